@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <isobit/dtype.hpp>
+
+namespace isobit::detail {
+struct Access;
+}
+
+#pragma GCC visibility push(default)
+namespace isobit {
+
+/// What a device is and what it can do.
+struct DeviceInfo {
+  std::string backend;           ///< "cpu", "cuda", "opencl" or "interp".
+  std::string hardware;          ///< The processor's own name.
+  std::string driver;            ///< The driver and the compiler, with their versions.
+  bool is_gpu = false;           ///< Whether the processor is a GPU.
+  int compute_units = 0;         ///< Cores, or a GPU's multiprocessors.
+  std::size_t memory_bytes = 0;  ///< The device's main memory.
+  bool has_float64 = true;       ///< Whether float64 and complex128 arrays can live here.
+  std::string inexact;           ///< Why the device cannot give the same bits as the others; empty if it can.
+};
+
+/// A processor with its memory and one in-order queue. Handles are cheap to copy, and devices stay open until exit.
+class Device {
+ public:
+  /// Opens "cpu", "cuda:N", "opencl:N" or "interp"; "cuda" means "cuda:0". A DeviceError says what is missing.
+  Device(std::string_view name);
+  /// As above.
+  Device(const char* name) : Device(std::string_view(name)) {}
+  /// As above.
+  Device(const std::string& name) : Device(std::string_view(name)) {}
+
+  /// The full name, such as "cuda:0".
+  const std::string& name() const;
+
+  /// What the device is and what it can do.
+  const DeviceInfo& info() const;
+
+  /// Whether arrays of this type can live here.
+  bool supports(DType dtype) const;
+
+  /// Waits until all work that was enqueued here is done.
+  void synchronize() const;
+
+  /// Caps the bytes that arrays and the pool hold together; an allocation past it is a MemoryError. 0 lifts the cap.
+  void set_memory_limit(std::size_t bytes) const;
+
+  /// Caps the bytes of unused memory that the pool keeps for reuse. The default is a quarter of the device's memory.
+  void set_pool_limit(std::size_t bytes) const;
+
+  /// Hands the pool's unused memory back to the system.
+  void trim_pool() const;
+
+  /// The device's `CUstream` or `cl_command_queue`; null for "cpu" and "interp".
+  void* native_queue() const;
+
+  /// Whether two handles name one device.
+  bool operator==(const Device& other) const = default;
+
+ private:
+  friend struct detail::Access;
+  Device() = default;
+  void* state_ = nullptr;
+};
+
+/// Writes the device's name.
+std::ostream& operator<<(std::ostream& out, const Device& device);
+
+/// Opens every device of this machine: "cpu", CUDA's, OpenCL's, then "interp".
+std::vector<Device> devices();
+
+/// A back end that offers no device here.
+struct AbsentBackend {
+  std::string name;    ///< "cuda" or "opencl".
+  std::string reason;  ///< What is missing, and what to install.
+};
+
+/// The back ends that offer no device here, each with the reason.
+std::vector<AbsentBackend> absent_backends();
+
+/// Where new arrays go: `ISOBIT_DEVICE`, else CUDA, else an exact OpenCL GPU, else the CPU.
+Device default_device();
+
+/// Changes the default device for the whole process.
+void set_default_device(const Device& device);
+
+/// Page-locked host memory, which a GPU copies from and to at the full speed of its bus.
+class PinnedMemory {
+ public:
+  /// Allocates `bytes` for transfers with `device`. The contents are unspecified.
+  PinnedMemory(std::size_t bytes, const Device& device);
+
+  /// The first byte; null once the memory was moved to another object.
+  void* data() const { return memory_.get(); }
+
+  /// The size in bytes.
+  std::size_t size() const { return memory_ ? size_ : 0; }
+
+ private:
+  std::shared_ptr<void> memory_;
+  std::size_t size_;
+};
+
+}  // namespace isobit
+#pragma GCC visibility pop

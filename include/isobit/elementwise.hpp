@@ -1,0 +1,197 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <isobit/array.hpp>
+
+#pragma GCC visibility push(default)
+namespace isobit {
+
+// Every function here broadcasts and promotes its arguments, of which at least one must be an array.
+
+/// `x` converted to `dtype`. Integers wrap; floats saturate to integers, NaN giving 0; complex to real is a TypeError.
+Array astype(const Array& x, DType dtype);
+
+/// `a + b`. Integers wrap.
+Array add(const Operand& a, const Operand& b);
+/// `a - b`.
+Array subtract(const Operand& a, const Operand& b);
+/// `a * b`.
+Array multiply(const Operand& a, const Operand& b);
+/// `a / b`. Integers are divided as float32.
+Array divide(const Operand& a, const Operand& b);
+/// `a / b` rounded down. An integer divided by zero gives 0.
+Array floor_divide(const Operand& a, const Operand& b);
+/// What `floor_divide` leaves, with the sign of `b`. Exact; for integers, 0 where `b` is 0.
+Array remainder(const Operand& a, const Operand& b);
+/// What division towards zero leaves, with the sign of `a`. Exact; for integers, 0 where `b` is 0.
+Array fmod(const Operand& a, const Operand& b);
+/// `-x`.
+Array negative(const Array& x);
+/// `+x`.
+Array positive(const Array& x);
+/// The magnitude; real for complex `x`.
+Array abs(const Array& x);
+/// -1, 0 or 1; NaN for NaN; `x / abs(x)` for complex `x`.
+Array sign(const Array& x);
+/// `x * x`.
+Array square(const Array& x);
+/// `1 / x`.
+Array reciprocal(const Array& x);
+/// The square root, correctly rounded for real `x`.
+Array sqrt(const Array& x);
+/// The magnitude of `a` with the sign of `b`.
+Array copysign(const Operand& a, const Operand& b);
+/// The lesser value. NaN is passed on, and -0 is below +0.
+Array minimum(const Operand& a, const Operand& b);
+/// The greater value. NaN is passed on, and -0 is below +0.
+Array maximum(const Operand& a, const Operand& b);
+/// `a * b + c`, rounded once.
+Array fma(const Operand& a, const Operand& b, const Operand& c);
+/// `a` where the bool `condition` holds, else `b`.
+Array where(const Array& condition, const Operand& a, const Operand& b);
+/// `x` held between `min` and `max`, in its own type. Either bound may be `none`.
+Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max);
+/// The sum of the arrays, added from first to last. Lists of all lengths share a few kernels.
+Array add_n(const std::vector<Array>& arrays);
+
+/// The nearest integer below or at `x`.
+Array floor(const Array& x);
+/// The nearest integer above or at `x`.
+Array ceil(const Array& x);
+/// The nearest integer towards zero.
+Array trunc(const Array& x);
+/// The nearest integer, ties to even.
+Array round(const Array& x);
+
+/// `a == b`.
+Array equal(const Operand& a, const Operand& b);
+/// `a != b`.
+Array not_equal(const Operand& a, const Operand& b);
+/// `a < b`.
+Array less(const Operand& a, const Operand& b);
+/// `a <= b`.
+Array less_equal(const Operand& a, const Operand& b);
+/// `a > b`.
+Array greater(const Operand& a, const Operand& b);
+/// `a >= b`.
+Array greater_equal(const Operand& a, const Operand& b);
+/// Whether `x` is NaN.
+Array isnan(const Array& x);
+/// Whether `x` is infinite.
+Array isinf(const Array& x);
+/// Whether `x` is neither infinite nor NaN.
+Array isfinite(const Array& x);
+/// Whether the sign bit of `x` is set.
+Array signbit(const Array& x);
+
+/// Whether both are nonzero.
+Array logical_and(const Operand& a, const Operand& b);
+/// Whether either is nonzero.
+Array logical_or(const Operand& a, const Operand& b);
+/// Whether exactly one is nonzero.
+Array logical_xor(const Operand& a, const Operand& b);
+/// Whether `x` is zero.
+Array logical_not(const Array& x);
+/// `a & b`, of integers or bools.
+Array bitwise_and(const Operand& a, const Operand& b);
+/// `a | b`, of integers or bools.
+Array bitwise_or(const Operand& a, const Operand& b);
+/// `a ^ b`, of integers or bools.
+Array bitwise_xor(const Operand& a, const Operand& b);
+/// `~x`, of integers or bools.
+Array bitwise_invert(const Array& x);
+/// `a << b`. A count that is negative or past the width gives 0.
+Array bitwise_left_shift(const Operand& a, const Operand& b);
+/// `a >> b`. A count that is negative or past the width gives 0, or -1 for negative `a`.
+Array bitwise_right_shift(const Operand& a, const Operand& b);
+
+/// The complex number with real part `a` and imaginary part `b`.
+Array complex(const Operand& a, const Operand& b);
+/// The real part.
+Array real(const Array& x);
+/// The imaginary part.
+Array imag(const Array& x);
+/// The complex conjugate.
+Array conj(const Array& x);
+
+/// e to the power `x`, within 1 ULP.
+Array exp(const Array& x);
+/// The natural logarithm, within 1 ULP.
+Array log(const Array& x);
+/// The sine, within 1 ULP.
+Array sin(const Array& x);
+/// The cosine, within 1 ULP.
+Array cos(const Array& x);
+/// The error function, within 1 ULP.
+Array erf(const Array& x);
+/// `1 - erf(x)`, within 1 ULP.
+Array erfc(const Array& x);
+
+/// `add(a, b)`.
+inline Array operator+(const Operand& a, const Operand& b) { return add(a, b); }
+/// `subtract(a, b)`.
+inline Array operator-(const Operand& a, const Operand& b) { return subtract(a, b); }
+/// `multiply(a, b)`.
+inline Array operator*(const Operand& a, const Operand& b) { return multiply(a, b); }
+/// `divide(a, b)`.
+inline Array operator/(const Operand& a, const Operand& b) { return divide(a, b); }
+/// `remainder(a, b)`.
+inline Array operator%(const Operand& a, const Operand& b) { return remainder(a, b); }
+/// `bitwise_and(a, b)`.
+inline Array operator&(const Operand& a, const Operand& b) { return bitwise_and(a, b); }
+/// `bitwise_or(a, b)`.
+inline Array operator|(const Operand& a, const Operand& b) { return bitwise_or(a, b); }
+/// `bitwise_xor(a, b)`.
+inline Array operator^(const Operand& a, const Operand& b) { return bitwise_xor(a, b); }
+/// `bitwise_left_shift(a, b)`.
+inline Array operator<<(const Operand& a, const Operand& b) { return bitwise_left_shift(a, b); }
+/// `bitwise_right_shift(a, b)`.
+inline Array operator>>(const Operand& a, const Operand& b) { return bitwise_right_shift(a, b); }
+/// `equal(a, b)`.
+inline Array operator==(const Operand& a, const Operand& b) { return equal(a, b); }
+/// `not_equal(a, b)`.
+inline Array operator!=(const Operand& a, const Operand& b) { return not_equal(a, b); }
+/// `less(a, b)`.
+inline Array operator<(const Operand& a, const Operand& b) { return less(a, b); }
+/// `less_equal(a, b)`.
+inline Array operator<=(const Operand& a, const Operand& b) { return less_equal(a, b); }
+/// `greater(a, b)`.
+inline Array operator>(const Operand& a, const Operand& b) { return greater(a, b); }
+/// `greater_equal(a, b)`.
+inline Array operator>=(const Operand& a, const Operand& b) { return greater_equal(a, b); }
+/// `negative(x)`.
+inline Array operator-(const Array& x) { return negative(x); }
+/// `positive(x)`.
+inline Array operator+(const Array& x) { return positive(x); }
+/// `bitwise_invert(x)`.
+inline Array operator~(const Array& x) { return bitwise_invert(x); }
+/// `logical_not(x)`.
+inline Array operator!(const Array& x) { return logical_not(x); }
+
+// A compound assignment keeps the shape and the type of `a`. A result of a higher kind is a TypeError.
+
+/// `a = a + b`.
+Array& operator+=(Array& a, const Operand& b);
+/// `a = a - b`.
+Array& operator-=(Array& a, const Operand& b);
+/// `a = a * b`.
+Array& operator*=(Array& a, const Operand& b);
+/// `a = a / b`.
+Array& operator/=(Array& a, const Operand& b);
+/// `a = a % b`.
+Array& operator%=(Array& a, const Operand& b);
+/// `a = a & b`.
+Array& operator&=(Array& a, const Operand& b);
+/// `a = a | b`.
+Array& operator|=(Array& a, const Operand& b);
+/// `a = a ^ b`.
+Array& operator^=(Array& a, const Operand& b);
+/// `a = a << b`.
+Array& operator<<=(Array& a, const Operand& b);
+/// `a = a >> b`.
+Array& operator>>=(Array& a, const Operand& b);
+
+}  // namespace isobit
+#pragma GCC visibility pop

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <stdexcept>
+
+#pragma GCC visibility push(default)
+namespace isobit {
+
+/// The base of everything that isobit throws. The library stays usable afterwards.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A shape, axis, size or setting that the call cannot take.
+class ValueError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An element type that the call or the device cannot take.
+class TypeError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An index outside its axis.
+class IndexError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The device is out of memory, or past the limit set for it.
+class MemoryError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A device that is missing, or whose driver or compiler failed.
+class DeviceError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file that cannot be read or written, or whose contents are damaged.
+class FileError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace isobit
+#pragma GCC visibility pop

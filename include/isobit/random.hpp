@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <isobit/array.hpp>
+
+#pragma GCC visibility push(default)
+namespace isobit {
+
+/// All that a Generator holds: a copy of it continues the same stream.
+struct GeneratorState {
+  std::uint64_t seed = 0;     ///< Philox's key.
+  std::uint64_t counter = 0;  ///< The number of draws so far. Each array takes one, whatever its size.
+};
+
+/// The options of `Generator::uniform`.
+struct UniformOptions {
+  double low = 0;                     ///< The least value.
+  double high = 1;                    ///< All values are below it.
+  std::optional<DType> dtype = {};    ///< A real floating type; by default float32.
+  std::optional<Device> device = {};  ///< By default `default_device()`.
+};
+
+/// The options of `Generator::normal`.
+struct NormalOptions {
+  double loc = 0;                     ///< The mean.
+  double scale = 1;                   ///< The standard deviation.
+  std::optional<DType> dtype = {};    ///< A real floating type; by default float32.
+  std::optional<Device> device = {};  ///< By default `default_device()`.
+};
+
+/// The options of `Generator::integers`.
+struct IntegersOptions {
+  std::optional<DType> dtype = {};    ///< An integer type; by default int64.
+  std::optional<Device> device = {};  ///< By default `default_device()`.
+  bool endpoint = false;              ///< Whether `high` itself can be drawn.
+};
+
+/// Random arrays from Philox4x32-10. An element depends on the seed, the counter and its row-major position alone,
+/// so it is the same on every device and in every release. Give each thread its own generator, with `split`.
+class Generator {
+ public:
+  /// The start of the stream of `seed`.
+  explicit Generator(std::uint64_t seed) : state_{seed, 0} {}
+
+  /// Values spread evenly over `[low, high)`.
+  Array uniform(const Shape& shape, const UniformOptions& options = {});
+  /// Normally distributed values, all finite.
+  Array normal(const Shape& shape, const NormalOptions& options = {});
+  /// Integers spread evenly over `[low, high)`.
+  Array integers(const Scalar& low, const Scalar& high, const Shape& shape, const IntegersOptions& options = {});
+
+  /// `count` generators whose streams are independent of this one and of each other. It takes one draw.
+  std::vector<Generator> split(int count);
+
+  /// The place in the stream.
+  GeneratorState state() const { return state_; }
+  /// Goes back, or on, to a place that `state` gave.
+  void set_state(const GeneratorState& state) { state_ = state; }
+
+ private:
+  GeneratorState state_;
+};
+
+}  // namespace isobit
+#pragma GCC visibility pop

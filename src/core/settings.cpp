@@ -1,0 +1,90 @@
+#include "core/settings.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <cstdlib>
+
+#include <isobit/control.hpp>
+
+#include "core/check.hpp"
+
+namespace isobit {
+namespace {
+
+constexpr std::array<std::string_view, 3> numerics_names{"standard", "reproducible", "fast"};
+constexpr int max_threads = 1024;
+
+Numerics parse_numerics(std::string_view context, std::string_view text) {
+  const auto* found = std::find(numerics_names.begin(), numerics_names.end(), text);
+  if (found == numerics_names.end())
+    fail<ValueError>("{}: \"{}\" is no mode; use standard, reproducible or fast", context, text);
+  return static_cast<Numerics>(found - numerics_names.begin());
+}
+
+Numerics& current_numerics() {
+  static const Numerics initial =
+      parse_numerics("ISOBIT_NUMERICS", environment("ISOBIT_NUMERICS").value_or("standard"));
+  thread_local Numerics current = initial;
+  return current;
+}
+
+int initial_thread_count() {
+  if (const auto text = environment("ISOBIT_THREADS")) {
+    int count = 0;
+    const char* end = text->data() + text->size();
+    if (std::from_chars(text->data(), end, count).ptr != end || count < 1 || count > max_threads) {
+      fail<ValueError>("ISOBIT_THREADS: \"{}\" is not a number from 1 to {}", *text, max_threads);
+    }
+    return count;
+  }
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+std::atomic<int> chosen_thread_count = 0;
+
+}  // namespace
+
+std::optional<std::string> environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+JitPolicy jit_policy() {
+  const std::string text = environment("ISOBIT_JIT").value_or("auto");
+  if (text == "auto") return JitPolicy::automatic;
+  if (text == "always") return JitPolicy::always;
+  if (text == "never") return JitPolicy::never;
+  fail<ValueError>("ISOBIT_JIT: \"{}\" is no policy; use auto, always or never", text);
+}
+
+std::string_view name(Numerics mode) { return numerics_names.at(static_cast<std::size_t>(mode)); }
+
+Numerics parse_numerics(std::string_view text) { return parse_numerics("numerics", text); }
+
+Numerics numerics() { return current_numerics(); }
+
+NumericsScope::NumericsScope(Numerics mode) : outer_(current_numerics()) { current_numerics() = mode; }
+
+NumericsScope::~NumericsScope() { current_numerics() = outer_; }
+
+int thread_count() {
+  if (const int chosen = chosen_thread_count.load(std::memory_order_relaxed); chosen != 0) return chosen;
+  static const int initial = initial_thread_count();
+  return initial;
+}
+
+void set_thread_count(int count) {
+  if (count < 1 || count > max_threads)
+    fail<ValueError>("set_thread_count: {} is not from 1 to {}", count, max_threads);
+  chosen_thread_count = count;
+}
+
+std::string_view version() { return ISOBIT_VERSION; }
+
+}  // namespace isobit

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <complex>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <isobit/dtype.hpp>
+
+namespace isobit {
+
+inline constexpr int dtype_count = 15;
+
+constexpr bool is_signed_integer(DType dtype) { return dtype >= int8 && dtype <= int64; }
+constexpr bool is_unsigned_integer(DType dtype) { return dtype >= uint8 && dtype <= uint64; }
+constexpr bool is_integer(DType dtype) { return dtype >= int8 && dtype <= uint64; }
+constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
+constexpr bool is_real_floating(DType dtype) { return dtype >= float16 && dtype <= float64; }
+constexpr bool is_complex(DType dtype) { return dtype >= complex64; }
+constexpr bool is_floating(DType dtype) { return dtype >= float16; }
+
+/// The type of a complex type's parts; any other type itself.
+constexpr DType real_type(DType dtype) { return dtype == complex64 ? float32 : dtype == complex128 ? float64 : dtype; }
+
+/// The smallest complex type that holds a floating type.
+constexpr DType complex_type(DType dtype) { return real_type(dtype) == float64 ? complex128 : complex64; }
+
+/// `result_type`, with errors that name `function`.
+DType promote(std::string_view function, DType a, DType b);
+
+/// The type of an array of type `array` combined with a plain number.
+DType promote(DType array, const Scalar& scalar);
+
+/// The type of an array made from a plain number alone: bool, int64, float32 or complex64.
+DType default_type(const Scalar& scalar);
+
+/// The bits of an element's real and imaginary parts, each in the low bits of its word.
+using ElementBits = std::array<std::uint64_t, 2>;
+
+/// `scalar` as an element of `dtype`, rounded once and whatever the host's floating-point mode.
+/// An integer that does not fit is a ValueError, and a complex number for a real type a TypeError.
+ElementBits convert(std::string_view function, const Scalar& scalar, DType dtype);
+
+/// A real number as a double; a complex one is a TypeError.
+double to_double(std::string_view function, const Scalar& scalar);
+
+/// The number as a double complex.
+std::complex<double> to_complex(const Scalar& scalar);
+
+}  // namespace isobit

@@ -1,0 +1,271 @@
+#include "ir/builder.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/check.hpp"
+#include "core/types.hpp"
+#include "ir/simplify.hpp"
+
+namespace isobit::ir {
+namespace {
+
+Value unary(Op op, Value x, Type type) { return x.builder().emit({.op = op, .type = type, .a = x.id()}); }
+
+Value of_float(Op op, Value x) {
+  expect(is_float(x.type()), "a float operand");
+  return unary(op, x, x.type());
+}
+
+Value binary(Op op, Value a, Value b) {
+  const Value model = a.is_literal() ? b : a;
+  Builder& builder = model.builder();
+  const Type type = model.type();
+  const bool compares = op >= Op::eq && op <= Op::le;
+  expect(!is_float(type) || compares || op <= Op::div, "integer operands");
+  expect(type != Type::b1 || (op >= Op::bit_and && op <= Op::bit_xor), "numeric operands");
+  return builder.emit({.op = op,
+                       .type = compares ? Type::b1 : type,
+                       .a = builder.typed(type, a).id(),
+                       .b = builder.typed(type, b).id()});
+}
+
+Value half(Op op, Value x, int count) {
+  return x.builder().emit({.op = op, .type = x.type(), .count = static_cast<std::uint16_t>(count), .a = x.id()});
+}
+
+bool is_shareable(Op op) { return op <= Op::pick || op == Op::lower_half || op == Op::upper_half; }
+
+}  // namespace
+
+Builder& Value::builder() const {
+  expect(builder_ != nullptr, "a typed value, not a literal");
+  return *builder_;
+}
+
+Variable::Variable(Value initial) : slot_(unary(Op::variable, initial, initial.type())) {}
+
+Value Variable::get() const { return unary(Op::read, slot_, slot_.type()); }
+
+void Variable::set(Value value) const {
+  Builder& builder = slot_.builder();
+  builder.emit({.op = Op::assign, .type = slot_.type(), .a = slot_.id(), .b = builder.typed(slot_.type(), value).id()});
+}
+
+Builder::Builder(Type index_type, int team) {
+  program_.index_type = index_type;
+  program_.team = team;
+}
+
+std::size_t Builder::InstructionHash::operator()(const Instruction& instruction) const {
+  std::uint64_t hash = instruction.immediate * 31 + static_cast<std::uint64_t>(instruction.op);
+  for (const Id operand : instruction.operands())
+    hash = hash * 0x9E3779B97F4A7C15U + static_cast<std::uint64_t>(operand);
+  return hash;
+}
+
+Value Builder::typed(Type type, Value value) {
+  if (!value.is_literal()) {
+    expect(value.builder_ == this && value.type() == type, "operands of one type");
+    return value;
+  }
+  if (is_float(type))
+    return bits(type, isobit::convert("literal", value.real_, type == Type::f32 ? float32 : float64)[0]);
+  expect(!is_float(value.type()), "an integer literal");
+  return bits(type, value.whole_);
+}
+
+Value Builder::bits(Type type, std::uint64_t pattern) {
+  return emit({.op = Op::constant, .type = type, .immediate = pattern & bit_mask(type)});
+}
+
+Value Builder::parameter(Type type) {
+  program_.parameters.push_back(type);
+  return emit({.op = Op::parameter, .type = type, .immediate = program_.parameters.size() - 1});
+}
+
+int Builder::buffer(Type element) {
+  expect(element != Type::b1, "bools to be stored as bytes");
+  program_.buffers.push_back({element});
+  return static_cast<int>(program_.buffers.size()) - 1;
+}
+
+Id Builder::mask_operand(Value mask) {
+  if (!mask.present()) return no_value;
+  const Id id = typed(Type::b1, mask).id();
+  return program_[id].op == Op::constant && program_[id].immediate == 1 ? no_value : id;
+}
+
+Value Builder::load(int buffer, Value index, Value mask) {
+  return emit({.op = Op::load,
+               .type = program_.buffers.at(buffer).element,
+               .a = typed(index_type(), index).id(),
+               .b = mask_operand(mask),
+               .immediate = static_cast<std::uint64_t>(buffer)});
+}
+
+std::vector<Value> Builder::load_run(int buffer, Value index, int count) {
+  const Value run = emit({.op = Op::load_run,
+                          .type = program_.buffers.at(buffer).element,
+                          .count = static_cast<std::uint16_t>(count),
+                          .a = typed(index_type(), index).id(),
+                          .immediate = static_cast<std::uint64_t>(buffer)});
+  std::vector<Value> elements;
+  elements.reserve(count);
+  for (int i = 0; i < count; ++i) {
+    elements.push_back(
+        emit({.op = Op::pick, .type = run.type(), .a = run.id(), .immediate = static_cast<std::uint64_t>(i)}));
+  }
+  return elements;
+}
+
+void Builder::write(Op op, int buffer, Value index, Value value, Value mask) {
+  program_.buffers.at(buffer).written = true;
+  const Type type = program_.buffers[buffer].element;
+  emit({.op = op,
+        .type = type,
+        .a = typed(index_type(), index).id(),
+        .b = typed(type, value).id(),
+        .c = mask_operand(mask),
+        .immediate = static_cast<std::uint64_t>(buffer)});
+}
+
+void Builder::store(int buffer, Value index, Value value, Value mask) { write(Op::store, buffer, index, value, mask); }
+
+void Builder::atomic_max(int buffer, Value index, Value value, Value mask) {
+  write(Op::atomic_max, buffer, index, typed(Type::i32, value), mask);
+}
+
+void Builder::region(const std::function<void()>& body) {
+  const Id first = program_.size() - 1;
+  body();
+  emit({.op = Op::end});
+  // Constants belong to no region: back ends write them where they are used.
+  for (Id id = first; id < program_.size(); ++id) visible_[id] = program_[id].op == Op::constant;
+}
+
+void Builder::loop(Value count, const std::function<void(Value)>& body, int unroll) {
+  const Value counter = emit({.op = Op::loop,
+                              .type = index_type(),
+                              .count = static_cast<std::uint16_t>(unroll),
+                              .a = typed(index_type(), count).id()});
+  region([&] { body(counter); });
+}
+
+void Builder::exit_unless(Value condition) { emit({.op = Op::exit_unless, .a = typed(Type::b1, condition).id()}); }
+
+void Builder::branch(Value condition, const std::function<void()>& body) {
+  emit({.op = Op::branch, .a = typed(Type::b1, condition).id()});
+  region(body);
+}
+
+Value Builder::emit(Instruction instruction) {
+  for (const Id operand : instruction.operands()) {
+    expect(operand == no_value || visible_[operand], "no use of a value outside its loop or branch");
+  }
+  if (const Id same = simplify(program_, instruction); same != no_value) return value(same);
+  if (is_shareable(instruction.op)) {
+    const auto [known, fresh] = shared_.try_emplace(instruction, program_.size());
+    const bool loads = instruction.op == Op::load || instruction.op == Op::load_run;
+    const bool stale = loads && program_.buffers[instruction.immediate].written;
+    if (!fresh && visible_[known->second] && !stale) return value(known->second);
+    known->second = program_.size();
+  }
+  program_.code.push_back(instruction);
+  visible_.push_back(true);
+  return value(program_.size() - 1);
+}
+
+Program Builder::finish() {
+  remove_dead_code(program_);
+  return std::move(program_);
+}
+
+Value operator+(Value a, Value b) { return binary(Op::add, a, b); }
+Value operator-(Value a, Value b) { return binary(Op::sub, a, b); }
+Value operator*(Value a, Value b) { return binary(Op::mul, a, b); }
+Value operator/(Value a, Value b) { return binary(Op::div, a, b); }
+Value operator&(Value a, Value b) { return binary(Op::bit_and, a, b); }
+Value operator|(Value a, Value b) { return binary(Op::bit_or, a, b); }
+Value operator^(Value a, Value b) { return binary(Op::bit_xor, a, b); }
+Value operator<<(Value a, Value b) { return binary(Op::shl, a, b); }
+Value operator>>(Value a, Value b) { return binary(Op::shr, a, b); }
+Value operator==(Value a, Value b) { return binary(Op::eq, a, b); }
+Value operator!=(Value a, Value b) { return binary(Op::ne, a, b); }
+Value operator<(Value a, Value b) { return binary(Op::lt, a, b); }
+Value operator<=(Value a, Value b) { return binary(Op::le, a, b); }
+Value operator>(Value a, Value b) { return binary(Op::lt, b, a); }
+Value operator>=(Value a, Value b) { return binary(Op::le, b, a); }
+Value operator-(Value x) { return is_float(x.type()) ? of_float(Op::neg, x) : 0 - x; }
+Value operator~(Value x) { return x ^ -1; }
+Value operator!(Value x) { return x.builder().typed(Type::b1, x) ^ true; }
+
+Value mul_high(Value a, Value b) {
+  const Value product = binary(Op::mul_high, a, b);
+  expect(product.type() == Type::u32 || product.type() == Type::u64, "u32 or u64 operands");
+  return product;
+}
+
+Value min(Value a, Value b) { return binary(Op::min, a, b); }
+Value max(Value a, Value b) { return binary(Op::max, a, b); }
+
+Value fma(Value a, Value b, Value c) {
+  const Value model = !a.is_literal() ? a : !b.is_literal() ? b : c;
+  expect(is_float(model.type()), "float operands");
+  return model.builder().emit({.op = Op::fma,
+                               .type = model.type(),
+                               .a = like(model, a).id(),
+                               .b = like(model, b).id(),
+                               .c = like(model, c).id()});
+}
+
+Value abs(Value x) { return of_float(Op::abs, x); }
+Value sqrt(Value x) { return of_float(Op::sqrt, x); }
+Value floor(Value x) { return of_float(Op::floor, x); }
+Value ceil(Value x) { return of_float(Op::ceil, x); }
+Value trunc(Value x) { return of_float(Op::trunc, x); }
+Value rint(Value x) { return of_float(Op::rint, x); }
+
+Value leading_zeros(Value x) {
+  expect(x.type() == Type::u32 || x.type() == Type::u64, "a u32 or u64 operand");
+  return unary(Op::leading_zeros, x, x.type());
+}
+
+Value select(Value condition, Value a, Value b) {
+  const Value model = a.is_literal() ? b : a;
+  Builder& builder = model.builder();
+  return builder.emit({.op = Op::select,
+                       .type = model.type(),
+                       .a = builder.typed(Type::b1, condition).id(),
+                       .b = like(model, a).id(),
+                       .c = like(model, b).id()});
+}
+
+Value convert(Value x, Type type) {
+  if (x.type() == type) return x;
+  return type == Type::b1 ? x != 0 : unary(Op::convert, x, type);
+}
+
+Value bitcast(Value x, Type type) {
+  expect(bit_width(x.type()) == bit_width(type), "types of one width");
+  return is_integer(x.type()) && is_integer(type) ? convert(x, type)
+         : x.type() == type                       ? x
+                                                  : unary(Op::bitcast, x, type);
+}
+
+Value to_half(Value x) { return unary(Op::to_half, x.builder().typed(Type::f32, x), Type::u16); }
+Value from_half(Value bits) { return unary(Op::from_half, bits.builder().typed(Type::u16, bits), Type::f32); }
+Value lower_half(Value x, int count) { return half(Op::lower_half, x, count); }
+Value upper_half(Value x, int count) { return half(Op::upper_half, x, count); }
+
+Value like(Value model, Value literal) { return model.builder().typed(model.type(), literal); }
+
+Value both(Value a, Value b) { return !a.present() ? b : !b.present() ? a : a & b; }
+
+Value rarely(Value condition, const std::function<Value()>& slow, Value usual) {
+  const Variable result(usual);
+  condition.builder().branch(condition, [&] { result.set(select(condition, slow(), usual)); });
+  return result.get();
+}
+
+}  // namespace isobit::ir

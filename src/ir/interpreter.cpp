@@ -1,0 +1,170 @@
+#include "ir/interpreter.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+
+#include "ir/arithmetic.hpp"
+
+namespace isobit::ir {
+namespace {
+
+using Word = std::uint64_t;
+
+/// Calls `function` with `memory` as a pointer to unsigned elements as wide as `type`.
+template <class Function>
+void with_elements(void* memory, Type type, Function function) {
+  switch (byte_width(type)) {
+    case 1: return function(static_cast<std::uint8_t*>(memory));
+    case 2: return function(static_cast<std::uint16_t*>(memory));
+    case 4: return function(static_cast<std::uint32_t*>(memory));
+    default: return function(static_cast<std::uint64_t*>(memory));
+  }
+}
+
+class Interpreter {
+ public:
+  Interpreter(const Program& program, void* const* buffers, const Word* parameters, std::size_t tile)
+      : program_(program),
+        buffers_(buffers),
+        tile_(tile),
+        words_((program.code.size() + 1) * tile, 1),
+        partner_(program.code.size()),
+        on_x_(program.code.size()) {
+    std::vector<Id> open;
+    for (Id id = 0; id < program.size(); ++id) {
+      const Instruction& instruction = program[id];
+      if (instruction.op == Op::constant) std::fill_n(lanes(id), tile, instruction.immediate);
+      if (instruction.op == Op::parameter)
+        std::fill_n(lanes(id), tile, parameters[instruction.immediate] & bit_mask(instruction.type));
+      if (instruction.op == Op::loop || instruction.op == Op::branch) open.push_back(id);
+      if (instruction.op == Op::exit_unless || instruction.op == Op::end) partner_[id] = open.back();
+      if (instruction.op == Op::end) {
+        partner_[open.back()] = id;
+        open.pop_back();
+      }
+      on_x_[id] = instruction.op == Op::lane_x;
+      for (const Id operand : instruction.operands()) on_x_[id] = on_x_[id] || (operand != no_value && on_x_[operand]);
+    }
+  }
+
+  void run(std::int64_t x, std::int64_t y, std::size_t count) {
+    count_ = count;
+    for (Id id = 0; id < program_.size(); ++id) {
+      const Instruction& instruction = program_[id];
+      Word* result = lanes(id);
+      const Word* a = lanes(instruction.a);
+      switch (instruction.op) {
+        case Op::constant:
+        case Op::parameter:
+        case Op::load_run: break;
+        case Op::lane_x: std::iota(result, result + count, static_cast<Word>(x)); break;
+        case Op::lane_y: std::fill_n(result, count, static_cast<Word>(y)); break;
+        case Op::load: load(instruction, 0, result); break;
+        case Op::pick: load(program_[instruction.a], static_cast<std::int64_t>(instruction.immediate), result); break;
+        case Op::store: store(instruction); break;
+        case Op::atomic_max: atomic_max(instruction); break;
+        case Op::variable:
+        case Op::read: std::copy_n(a, count, result); break;
+        case Op::assign: std::copy_n(lanes(instruction.b), count, lanes(instruction.a)); break;
+        case Op::loop:
+          std::fill_n(result, count, 0);
+          if (index(*a) <= 0) id = partner_[id];
+          break;
+        case Op::exit_unless:
+          if (!any(a)) id = partner_[partner_[id]];
+          break;
+        case Op::branch:
+          if (!any(a)) id = partner_[id];
+          break;
+        case Op::end:
+          if (repeats(partner_[id])) id = partner_[id];
+          break;
+        case Op::lower_half:
+        case Op::upper_half:
+          for (std::size_t i = 0; i < count; ++i) {
+            result[i] = a[i % instruction.count + (instruction.op == Op::upper_half ? instruction.count : 0)];
+          }
+          break;
+        default:
+          compute(instruction, program_[instruction.a].type,
+                  {a, lanes(instruction.b), lanes(instruction.c), result, count});
+      }
+    }
+  }
+
+ private:
+  /// An absent operand reads as all ones, which is what an absent mask means.
+  Word* lanes(Id id) { return &words_[static_cast<std::size_t>(id + 1) * tile_]; }
+
+  std::int64_t index(Word word) const {
+    return narrow_ ? static_cast<std::int32_t>(word) : static_cast<std::int64_t>(word);
+  }
+
+  bool any(const Word* mask) const { return std::find(mask, mask + count_, 1) != mask + count_; }
+
+  bool repeats(Id start) {
+    if (program_[start].op != Op::loop) return false;
+    const Word next = *lanes(start) + 1;
+    std::fill_n(lanes(start), count_, next);
+    return index(next) < index(*lanes(program_[start].a));
+  }
+
+  void load(const Instruction& instruction, std::int64_t offset, Word* result) {
+    const Word* at = lanes(instruction.a);
+    const Word* mask = lanes(instruction.b);
+    with_elements(buffers_[instruction.immediate], instruction.type, [&, count = count_](const auto* elements) {
+      for (std::size_t i = 0; i < count; ++i) result[i] = mask[i] != 0 ? elements[index(at[i]) + offset] : 0;
+    });
+  }
+
+  void store(const Instruction& instruction) {
+    const Word* at = lanes(instruction.a);
+    const Word* value = lanes(instruction.b);
+    const Word* mask = lanes(instruction.c);
+    const bool lane_zero = program_.team > 1 && !on_x_[instruction.a] && instruction.c == no_value;
+    with_elements(buffers_[instruction.immediate], instruction.type, [&]<class T>(T* elements) {
+      // Lanes of several threads may write one element, each with an equally good value.
+      for (std::size_t i = 0, count = lane_zero ? 1 : count_; i < count; ++i) {
+        if (mask[i] != 0)
+          std::atomic_ref(elements[index(at[i])]).store(static_cast<T>(value[i]), std::memory_order_relaxed);
+      }
+    });
+  }
+
+  void atomic_max(const Instruction& instruction) {
+    auto* elements = static_cast<std::int32_t*>(buffers_[instruction.immediate]);
+    for (std::size_t i = 0; i < count_; ++i) {
+      if (lanes(instruction.c)[i] == 0) continue;
+      const std::atomic_ref element(elements[index(lanes(instruction.a)[i])]);
+      const auto value = static_cast<std::int32_t>(lanes(instruction.b)[i]);
+      std::int32_t seen = element.load(std::memory_order_relaxed);
+      while (seen < value && !element.compare_exchange_weak(seen, value, std::memory_order_relaxed)) {
+      }
+    }
+  }
+
+  const Program& program_;
+  const bool narrow_ = program_.index_type == Type::i32;
+  void* const* buffers_;
+  std::size_t tile_;
+  std::size_t count_ = 0;
+  std::vector<Word> words_;
+  std::vector<Id> partner_;  // The other end of a region; of `exit_unless`, its loop.
+  std::vector<bool> on_x_;
+};
+
+}  // namespace
+
+void interpret(const Program& program, void* const* buffers, const Word* parameters, const Block& block) {
+  const std::int64_t tile = std::min<std::int64_t>(256, block.x_end - block.x_begin);
+  if (tile <= 0) return;
+  Interpreter interpreter(program, buffers, parameters, static_cast<std::size_t>(tile));
+  for (std::int64_t y = block.y_begin; y < block.y_end; ++y) {
+    for (std::int64_t x = block.x_begin; x < block.x_end; x += tile) {
+      interpreter.run(x, y, static_cast<std::size_t>(std::min(tile, block.x_end - x)));
+    }
+  }
+}
+
+}  // namespace isobit::ir

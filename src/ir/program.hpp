@@ -1,0 +1,145 @@
+// A lane program says what one lane does, in typed SSA. A launch runs it for every (x, y) of a rectangle.
+//
+// Back ends run neighbouring x in lockstep, as SIMD lanes or as the unrolled elements of one GPU thread. Control flow
+// is therefore structured, and is decided for such a group as a whole; a lane that must not act is masked, not
+// branched.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+namespace isobit::ir {
+
+enum class Type : std::uint8_t { b1, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64 };
+
+constexpr bool is_float(Type type) { return type >= Type::f32; }
+constexpr bool is_signed(Type type) { return type >= Type::i8 && type <= Type::i64; }
+constexpr bool is_integer(Type type) { return type >= Type::i8 && type <= Type::u64; }
+constexpr int bit_width(Type type) {
+  return std::array{1, 8, 16, 32, 64, 8, 16, 32, 64, 32, 64}[static_cast<int>(type)];
+}
+constexpr int byte_width(Type type) { return (bit_width(type) + 7) / 8; }
+
+/// The unsigned type as wide as `type`.
+constexpr Type unsigned_type(Type type) {
+  const int bytes = byte_width(type);
+  return bytes == 1 ? Type::u8 : bytes == 2 ? Type::u16 : bytes == 4 ? Type::u32 : Type::u64;
+}
+
+/// The signed type as wide as `type`.
+constexpr Type signed_type(Type type) { return static_cast<Type>(static_cast<int>(unsigned_type(type)) - 4); }
+
+/// The bits that a value of `type` occupies in its word.
+constexpr std::uint64_t bit_mask(Type type) { return ~std::uint64_t{0} >> (64 - bit_width(type)); }
+
+/// Operands are named a, b and c. Where a precondition fails, the result is unspecified.
+enum class Op : std::uint8_t {
+  constant,   ///< The bits in `immediate`.
+  parameter,  ///< The launch's scalar number `immediate`.
+  lane_x,
+  lane_y,
+
+  add,  ///< Integers wrap, and floats round to nearest, here and below.
+  sub,
+  mul,
+  div,       ///< Integers truncate. Their divisor must not be 0, nor -1 where that overflows, in any lane: it may trap.
+  mul_high,  ///< The upper half of the product of two u32 or u64.
+  neg,
+  abs,  ///< Of floats.
+  sqrt,
+  fma,
+  floor,
+  ceil,
+  trunc,
+  rint,
+  min,  ///< Of integers.
+  max,  ///< Of integers.
+  bit_and,
+  bit_or,
+  bit_xor,
+  shl,            ///< The count must be below the width.
+  shr,            ///< The same; signed types shift their sign in.
+  leading_zeros,  ///< Of a u32 or u64.
+  eq,
+  ne,  ///< True for NaN, unlike the other comparisons.
+  lt,
+  le,
+  select,
+  convert,  ///< As in C. A float must be in the range of the integer type; nothing converts to b1.
+  bitcast,
+  to_half,    ///< f32 to the u16 bits of the nearest IEEE half.
+  from_half,  ///< The reverse.
+
+  load,        ///< Element a of buffer `immediate`; 0 where the optional mask b is false.
+  load_run,    ///< `count` elements from a, which `pick` hands out. It lets a back end read across its lanes.
+  pick,        ///< Element `immediate` of the run a.
+  store,       ///< Writes b to element a of buffer `immediate`, where the optional mask c holds.
+  atomic_max,  ///< The same, for i32, keeping the greater value.
+
+  variable,     ///< A mutable value that starts as a.
+  read,         ///< The variable a, as it is now.
+  assign,       ///< Sets the variable a to b.
+  loop,         ///< Runs up to the matching `end` a times, and is the counter. The count must not depend on x.
+  exit_unless,  ///< Leaves the loop that it stands in, unless a holds in some lane of the group.
+  branch,       ///< Runs up to the matching `end` if a holds in some lane of the group, which is expected to be rare.
+  end,
+
+  lower_half,  ///< In a team, of the first `2 * count` lanes of a: lanes 0 to count - 1.
+  upper_half,  ///< The other `count` lanes, moved down to the same places.
+};
+
+/// Whether the result depends on the operands alone.
+constexpr bool is_arithmetic(Op op) { return op >= Op::add && op <= Op::from_half; }
+
+/// The position of an instruction in its program.
+using Id = std::int32_t;
+inline constexpr Id no_value = -1;
+
+struct Instruction {
+  Op op = Op::constant;
+  Type type = Type::b1;
+  std::uint16_t count = 0;  ///< Of a run or a half; of a loop, how often a back end should unroll it.
+  Id a = no_value;
+  Id b = no_value;
+  Id c = no_value;
+  std::uint64_t immediate = 0;
+
+  bool operator==(const Instruction&) const = default;
+  std::array<Id, 3> operands() const { return {a, b, c}; }
+};
+
+/// Memory that a program reads or writes. Its first byte is aligned to 64.
+struct BufferSlot {
+  Type element = Type::u8;
+  bool written = false;
+};
+
+struct Program {
+  std::vector<Instruction> code;
+  std::vector<BufferSlot> buffers;
+  std::vector<Type> parameters;
+  Type index_type = Type::i32;  ///< Of `lane_x` and `lane_y`.
+  /// If above 1, x runs over exactly this many lanes, which `lower_half` and `upper_half` fold together.
+  /// An unmasked store at an index that does not depend on x then writes the value of lane 0.
+  int team = 1;
+
+  const Instruction& operator[](Id id) const { return code[static_cast<std::size_t>(id)]; }
+  Id size() const { return static_cast<Id>(code.size()); }
+};
+
+/// The rectangle of lanes that a launch covers.
+struct Grid {
+  std::int64_t x = 1;
+  std::int64_t y = 1;
+};
+
+/// A part of a Grid, for one thread of the host.
+struct Block {
+  std::int64_t x_begin = 0;
+  std::int64_t x_end = 0;
+  std::int64_t y_begin = 0;
+  std::int64_t y_end = 0;
+};
+
+}  // namespace isobit::ir
