@@ -11,7 +11,8 @@ using namespace toolkit;
 /// A number that has been moved away from both ends of the range of floats.
 struct Moderated {
   Complex z;
-  Value root;  ///< The original is `z * root^2`. A power of two, and 1 for all but extreme numbers.
+  Value factor;  ///< What the original was multiplied by: a power of four, and 1 for all but extreme numbers.
+  Value root;    ///< `1 / sqrt(factor)`.
 };
 
 Moderated moderate(Complex z) {
@@ -22,7 +23,7 @@ Moderated moderate(Complex z) {
   const Value huge = size > std::ldexp(1.0, format.bias - 1);
   const Value tiny = size < format.least_normal() * lift;
   const Value factor = select(huge, 0.25, select(tiny, lift * lift, like(size, 1)));
-  return {{z.real * factor, z.imag * factor}, select(huge, 2, select(tiny, 1 / lift, like(size, 1)))};
+  return {{z.real * factor, z.imag * factor}, factor, select(huge, 2, select(tiny, 1 / lift, like(size, 1)))};
 }
 
 }  // namespace
@@ -34,25 +35,24 @@ Complex complex_multiply(Complex a, Complex b) {
 
 // Smith's formula, which squares nothing, and for a real divisor is the real division.
 Complex complex_divide(Complex a, Complex b) {
-  const auto [top, top_root] = moderate(a);
-  const auto [bottom, bottom_root] = moderate(b);
+  const Moderated top = moderate(a);
+  const Moderated bottom = moderate(b);
   // Multiplying both by -i makes the real part of the divisor the greater one.
-  const Value turn = abs(bottom.real) < abs(bottom.imag);
+  const Value turn = abs(bottom.z.real) < abs(bottom.z.imag);
   const auto turned = [&](Complex z) { return Complex{select(turn, z.imag, z.real), select(turn, -z.real, z.imag)}; };
-  const Complex n = turned(top);
-  const Complex d = turned(bottom);
+  const Complex n = turned(top.z);
+  const Complex d = turned(bottom.z);
 
   const Value ratio = select(d.imag == 0, d.imag, d.imag / d.real);
   const Value divisor = select(d.imag == 0, d.real, fma(d.imag, ratio, d.real));
-  const Value root = top_root / bottom_root;
-  const Value scale = root * root;
+  const Value scale = top.root * top.root * bottom.factor;
   return {fma(n.imag, ratio, n.real) / divisor * scale, fma(-n.real, ratio, n.imag) / divisor * scale};
 }
 
 Complex complex_sqrt(Complex z) {
-  const auto [w, root] = moderate(z);
+  const Moderated w = moderate(z);
   // The greater part of the result is a sum with no cancellation, and the lesser one follows from it.
-  const Value greater = sqrt((abs(w.real) + hypot(w.real, w.imag)) * 0.5) * root;
+  const Value greater = sqrt((abs(w.z.real) + hypot(w.z.real, w.z.imag)) * 0.5) * w.root;
   const Value height = abs(z.imag);
   const Value lesser = select(height == infinity, infinity, select(greater == 0, 0, height / (greater + greater)));
   const Value left = z.real < 0;
