@@ -9,6 +9,7 @@
 #include "math/division.hpp"
 #include "math/elementary.hpp"
 #include "math/lanes.hpp"
+#include "math/toolkit.hpp"
 
 namespace isobit::math {
 namespace {
@@ -193,6 +194,21 @@ TYPED_TEST(Elementary, AResultDoesNotDependOnItsNeighbours) {
       if (mixed[i] != plain[i]) continue;
       ASSERT_EQ(together[i], alone[i]) << std::hexfloat << plain[i];
     }
+  }
+}
+
+TEST(Toolkit, TwoSumIsExactInEitherOrder) {
+  Sampler<float> sampler;
+  std::vector<float> values(40);
+  for (float& x : values) x = std::exp2(sampler.within(10)) * (sampler.within(1) < 0 ? -1.0F : 1.0F);
+  const Columns<float> pairs = all_pairs(values);
+  const auto add = [](const Values& in) {
+    const toolkit::Pair sum = toolkit::two_sum(in[0], in[1]);
+    return Values{sum.high, sum.low};
+  };
+  const Columns<float> sums = run<float, float>(add, pairs);
+  for (std::size_t i = 0; i < sums[0].size(); ++i) {
+    ASSERT_EQ(double{sums[0][i]} + sums[1][i], double{pairs[0][i]} + pairs[1][i]);
   }
 }
 
