@@ -125,6 +125,18 @@ double to_double(std::string_view function, const Scalar& scalar) {
   return std::bit_cast<double>(convert(function, scalar, float64)[0]);
 }
 
+__int128_t to_integer(std::string_view function, const Scalar& scalar) {
+  if (is_floating(scalar.dtype()))
+    fail<TypeError>("{}: it takes integers here, not a {}", function, name(scalar.dtype()));
+  const Exact x = decode(scalar, 0);
+  return x.negative ? -__int128_t{x.magnitude} : x.magnitude;
+}
+
+void check_fits(std::string_view function, __int128_t value, DType dtype) {
+  encode_integer(function, {.negative = value < 0, .magnitude = static_cast<std::uint64_t>(value < 0 ? -value : value)},
+                 dtype);
+}
+
 std::complex<double> to_complex(const Scalar& scalar) {
   return {as_double(decode(scalar, 0)), as_double(decode(scalar, 1))};
 }

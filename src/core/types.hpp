@@ -45,6 +45,12 @@ ElementBits convert(std::string_view function, const Scalar& scalar, DType dtype
 /// A real number as a double; a complex one is a TypeError.
 double to_double(std::string_view function, const Scalar& scalar);
 
+/// A bool or an integer; a float is a TypeError.
+__int128_t to_integer(std::string_view function, const Scalar& scalar);
+
+/// Throws a ValueError unless the integer type `dtype` holds `value`, which int64 or uint64 does.
+void check_fits(std::string_view function, __int128_t value, DType dtype);
+
 /// The number as a double complex.
 std::complex<double> to_complex(const Scalar& scalar);
 

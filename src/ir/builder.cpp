@@ -176,6 +176,13 @@ Value Builder::emit(Instruction instruction) {
   return value(program_.size() - 1);
 }
 
+int Builder::usual_instructions() const {
+  int count = 0;
+  for (Id id = 0; id < program_.size(); ++id)
+    count += visible_[id] && is_arithmetic(program_[id].op) && program_[id].op != Op::bitcast ? 1 : 0;
+  return count;
+}
+
 Program Builder::finish() {
   remove_dead_code(program_);
   return std::move(program_);

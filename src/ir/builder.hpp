@@ -94,6 +94,9 @@ class Builder {
   const Instruction& definition(Value value) const { return program_[value.id()]; }
   Value value(Id id) { return {*this, id, program_[id].type}; }
 
+  /// The arithmetic instructions so far, outside loops and branches.
+  int usual_instructions() const;
+
   Program finish();
 
  private:

@@ -71,7 +71,7 @@ enum class Op : std::uint8_t {
   to_half,    ///< f32 to the u16 bits of the nearest IEEE half.
   from_half,  ///< The reverse.
 
-  load,        ///< Element a of buffer `immediate`; 0 where the optional mask b is false.
+  load,        ///< Element a of buffer `immediate`; where the optional mask b holds.
   load_run,    ///< `count` elements from a, which `pick` hands out. It lets a back end read across its lanes.
   pick,        ///< Element `immediate` of the run a.
   store,       ///< Writes b to element a of buffer `immediate`, where the optional mask c holds.

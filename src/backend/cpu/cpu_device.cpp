@@ -1,0 +1,99 @@
+// The device "cpu": a kernel is interpreted until that has cost about as much as compiling it, and compiled from then
+// on.
+#include "backend/cpu/host_device.hpp"
+#include "backend/cpu/llvm.hpp"
+#include "backend/cpu/llvm_printer.hpp"
+#include "backend/cpu/target.hpp"
+#include "backend/registry.hpp"
+#include "core/check.hpp"
+#include "core/settings.hpp"
+#include "ir/lanes.hpp"
+
+namespace isobit::backend::cpu {
+namespace {
+
+// The interpreter takes about a nanosecond an instruction, and the compiler a few milliseconds.
+constexpr std::int64_t work_of_compiling = 1 << 21;
+constexpr std::int64_t work_of_starting = 1 << 14;
+
+struct Compiler {
+  std::unique_ptr<Llvm> llvm;
+  std::string absence;
+};
+
+Compiler load_compiler() {
+  if (jit_policy() == JitPolicy::never) return {nullptr, "ISOBIT_JIT is \"never\""};
+  if (!host_target().missing.empty()) return {nullptr, fmt::format("the processor lacks {}", host_target().missing)};
+  try {
+    return {std::make_unique<Llvm>(), {}};
+  } catch (const DeviceError& failure) {
+    return {nullptr, failure.what()};
+  }
+}
+
+/// The interpreted form of a kernel is cached beside the compiled one.
+Hash interpreted_key(const Hash& key) { return {key.low + 1, ~key.high}; }
+
+class CpuDevice final : public HostDevice {
+ public:
+  explicit CpuDevice(Compiler compiler)
+      : HostDevice("cpu",
+                   host_info("cpu", compiler.llvm ? compiler.llvm->version() : "interpreted: " + compiler.absence),
+                   {.lanes_to_fill = 1024,
+                    .reads_in_streams = true,
+                    .tile_bytes = 64,
+                    .heavy_team = host_target().vector_bytes}),
+        compiler_(std::move(compiler)) {}
+
+  const Kernel* find(const Hash& key, std::int64_t work) override {
+    if (const Kernel* compiled = kernels_.find(key)) return compiled;
+    const auto* interpreted = static_cast<const HostKernel*>(kernels_.find(interpreted_key(key)));
+    if (interpreted != nullptr) interpreted->heat += work_of_starting;
+    return wants_compiling(interpreted, work) ? nullptr : interpreted;
+  }
+
+  void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) override {
+    if (!wants_compiling(static_cast<const HostKernel*>(kernels_.find(interpreted_key(key))), work)) {
+      if (!compiler_.llvm && policy_ != JitPolicy::never) {
+        warn_once("device \"cpu\" interprets its kernels, which is slow: " + compiler_.absence);
+      }
+      return HostDevice::prepare(interpreted_key(key), work, generate);
+    }
+    // The first byte of the stored code says whether the kernel is tiled, so that a disk hit generates nothing.
+    const auto compile = [&] {
+      const ir::Program program = generate();
+      return (ir::profile(program).run != 0 ? "t" : "-") + compiler_.llvm->compile(print_llvm(program));
+    };
+    const auto load = [](std::string_view stored) {
+      auto kernel = std::make_unique<HostKernel>();
+      kernel->is_tiled = stored.front() == 't';
+      kernel->code.emplace(stored.substr(1));
+      return kernel;
+    };
+    kernels_.get(key, {compiler_.llvm->target(), compile, load});
+  }
+
+  std::string source(const ir::Program& program) const override {
+    return compiler_.llvm ? print_llvm(program) : HostDevice::source(program);
+  }
+
+ private:
+  bool wants_compiling(const HostKernel* interpreted, std::int64_t work) const {
+    if (!compiler_.llvm) return false;
+    return policy_ == JitPolicy::always ||
+           work + (interpreted == nullptr ? 0 : interpreted->heat.load()) >= work_of_compiling;
+  }
+
+  const JitPolicy policy_ = jit_policy();
+  Compiler compiler_;
+};
+
+}  // namespace
+}  // namespace isobit::backend::cpu
+
+namespace isobit::backend {
+
+const Backend cpu_backend{"cpu", [] { return 1; },
+                          [](int) -> Device& { return *new cpu::CpuDevice(cpu::load_compiler()); }};
+
+}  // namespace isobit::backend

@@ -1,0 +1,251 @@
+#include "backend/cpu/llvm_memory.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backend/cpu/target.hpp"
+
+namespace isobit::backend::cpu {
+
+using ir::Id;
+using ir::Instruction;
+using ir::Type;
+
+namespace {
+
+std::string name_of(Type type, int count = 1) { return LlvmValues::type_name(type, count); }
+
+bool has_masked_access(Type type) { return ir::byte_width(type) >= host_target().masked_element_bytes; }
+
+}  // namespace
+
+LlvmMemory::LlvmMemory(LlvmValues& values)
+    : out_(values),
+      index_(values.program.index_type),
+      index_slot_(values.stack_slot(name_of(Type::i64, values.width))),
+      value_slot_(values.stack_slot(name_of(Type::i64, values.width))),
+      mask_slot_(values.stack_slot(name_of(Type::u8, values.width))) {}
+
+std::string LlvmMemory::pointer(const Instruction& access, const std::string& index) {
+  return out_.let("getelementptr {}, ptr %buffer{}, {} {}", name_of(access.type), access.immediate, name_of(index_),
+                  index);
+}
+
+std::string LlvmMemory::lane_mask(Id mask, int count) {
+  const std::string present =
+      out_.let("icmp slt {} {}, {}", name_of(Type::i32, count), out_.ramp("0", Type::i32, count, out_.width / count),
+               out_.splat("%left", Type::i32, count));
+  return mask == ir::no_value ? present
+                              : out_.let("and {} {}, {}", name_of(Type::b1, count), present, out_.get(mask, count));
+}
+
+std::string LlvmMemory::is_plain(Id index, Id mask, int count) {
+  std::string plain = out_.program.team > 1 ? "true" : "%whole";
+  if (mask != ir::no_value) {
+    const int lanes = out_.forms[mask].count;
+    plain = out_.let("and i1 {}, {}", plain, out_.all(out_.get(mask, lanes), lanes));
+  }
+  if (out_.forms[index].consecutive) return plain;
+  // Rolls, reshapes and padding give indices that are consecutive nearly everywhere.
+  const std::string expected = out_.ramp(out_.get(index, 1), index_, count, 1);
+  const std::string same = out_.let("icmp eq {} {}, {}", name_of(index_, count), out_.get(index, count), expected);
+  return out_.let("and i1 {}, {}", plain, out_.all(same, count));
+}
+
+std::string LlvmMemory::either(const std::string& condition, const std::string& type, const Step& usual,
+                               const Step& other) {
+  if (condition == "true") return usual();
+  const std::array labels{out_.new_label(), out_.new_label(), out_.new_label()};
+  out_.branch_likely(condition, labels[0], labels[1]);
+  std::array<std::string, 2> results;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    out_.start_block(labels[i]);
+    const std::string result = i == 0 ? usual() : other();
+    results[i] = fmt::format("[{}, %{}]", result, out_.block);
+    out_.line("br label %{}", labels[2]);
+  }
+  out_.start_block(labels[2]);
+  return type.empty() ? "" : out_.let("phi {} {}, {}", type, results[0], results[1]);
+}
+
+/// Every block of memory has at least 256 bytes, so masked lanes can read its start in place of a branch.
+std::string LlvmMemory::indices_or_zero(const Instruction& access, int count) {
+  const std::string mask = lane_mask(access.b, count);
+  return out_.let("select {0} {1}, {2} {3}, {2} zeroinitializer", name_of(Type::b1, count), mask,
+                  name_of(index_, count), out_.get(access.a, count));
+}
+
+std::string LlvmMemory::spill(const std::string& slot, Type type, int count, const std::string& vector) {
+  out_.line("store {} {}, ptr {}, align 64", name_of(type, count), vector, slot);
+  return slot;
+}
+
+std::string LlvmMemory::lane_of(const std::string& slot, Type type, const std::string& lane) {
+  return out_.let("load {}, ptr {}", name_of(type),
+                  out_.let("getelementptr {}, ptr {}, i64 {}", name_of(type), slot, lane));
+}
+
+void LlvmMemory::for_each_lane(int count, int unroll, const std::function<void(const std::string&)>& step) {
+  const std::string counter = out_.stack_slot("i64");
+  const std::string head = out_.new_label();
+  const std::string done = out_.new_label();
+  out_.line("store i64 0, ptr {}", counter);
+  out_.line("br label %{}", head);
+  out_.start_block(head);
+  const std::string first = out_.let("load i64, ptr {}", counter);
+  for (int i = 0; i < unroll; ++i) step(out_.let("add i64 {}, {}", first, i));
+  const std::string next = out_.let("add i64 {}, {}", first, unroll);
+  out_.line("store i64 {}, ptr {}", next, counter);
+  out_.line("br i1 {}, label %{}, label %{}", out_.let("icmp slt i64 {}, {}", next, count), head, done);
+  out_.start_block(done);
+}
+
+std::string LlvmMemory::gather(const Instruction& access, int count) {
+  const std::string type = name_of(access.type);
+  spill(index_slot_, index_, count, indices_or_zero(access, count));
+  for_each_lane(count, out_.forms[access.a].consecutive ? 1 : std::min(count, 4), [&](const std::string& lane) {
+    const std::string element = out_.let("load {}, ptr {}", type, pointer(access, lane_of(index_slot_, index_, lane)));
+    out_.line("store {} {}, ptr {}", type, element,
+              out_.let("getelementptr {}, ptr {}, i64 {}", type, value_slot_, lane));
+  });
+  return out_.let("load {}, ptr {}, align 64", name_of(access.type, count), value_slot_);
+}
+
+std::string LlvmMemory::load(Id id) {
+  const Instruction& access = out_.program[id];
+  const int count = out_.forms[id].count;
+  const std::string type = name_of(access.type, count);
+  const auto plain = [&](const std::string& index) {
+    return out_.let("load {}, ptr {}, align {}", type, pointer(access, index), ir::byte_width(access.type));
+  };
+  if (count == 1) {
+    if (access.b == ir::no_value) return plain(out_.get(access.a, 1));
+    const int lanes = out_.forms[access.b].count;
+    const std::string wanted = out_.any(lane_mask(access.b, lanes), lanes);
+    return plain(out_.let("select i1 {0}, {1} {2}, {1} 0", wanted, name_of(index_), out_.get(access.a, 1)));
+  }
+  return either(
+      is_plain(access.a, access.b, count), type, [&] { return plain(out_.get(access.a, 1)); },
+      [&] {
+        if (!out_.forms[access.a].consecutive || !has_masked_access(access.type)) return gather(access, count);
+        return out_.intrinsic(fmt::format("masked.load.{}.p0", LlvmValues::mangled(access.type, count)), type,
+                              {{"ptr", pointer(access, out_.get(access.a, 1))},
+                               {"i32", "1"},
+                               {name_of(Type::b1, count), lane_mask(access.b, count)},
+                               {type, "zeroinitializer"}});
+      });
+}
+
+/// Swaps the off-diagonal blocks of a square of vectors, from the largest blocks to single lanes.
+void LlvmMemory::transpose(std::vector<std::string>& rows, Type type) {
+  const int side = static_cast<int>(rows.size());
+  for (int size = side / 2; size >= 1; size /= 2) {
+    std::vector<int> low(side);
+    std::vector<int> high(side);
+    for (int lane = 0; lane < side; ++lane) {
+      low[lane] = (lane & size) == 0 ? lane : side + lane - size;
+      high[lane] = low[lane] + size;
+    }
+    for (int row = 0; row < side; ++row) {
+      if ((row & size) != 0) continue;
+      const std::string first = rows[row];
+      rows[row] = out_.shuffle(first, rows[row + size], type, side, low);
+      rows[row + size] = out_.shuffle(first, rows[row + size], type, side, high);
+    }
+  }
+}
+
+std::vector<std::string> LlvmMemory::load_run(Id id) {
+  const Instruction& access = out_.program[id];
+  const int count = out_.forms[id].count;
+  const int side =
+      std::min({count, static_cast<int>(access.count), host_target().vector_bytes / ir::byte_width(access.type)});
+  spill(index_slot_, index_, count, indices_or_zero(access, count));
+
+  std::vector<std::vector<std::string>> pieces(access.count);
+  for (int first_lane = 0; first_lane < count; first_lane += side) {
+    for (int first = 0; first < access.count; first += side) {
+      std::vector<std::string> square;
+      for (int lane = first_lane; lane < first_lane + side; ++lane) {
+        const std::string start = pointer(access, lane_of(index_slot_, index_, std::to_string(lane)));
+        const std::string address = out_.let("getelementptr {}, ptr {}, i64 {}", name_of(access.type), start, first);
+        square.push_back(
+            out_.let("load {}, ptr {}, align {}", name_of(access.type, side), address, ir::byte_width(access.type)));
+      }
+      transpose(square, access.type);
+      for (int i = 0; i < side; ++i) pieces[first + i].push_back(square[i]);
+    }
+  }
+
+  std::vector<std::string> elements;
+  for (std::vector<std::string>& parts : pieces) {
+    for (int lanes = side; lanes < count; lanes *= 2) {
+      std::vector<int> both(std::size_t{2} * lanes);
+      std::iota(both.begin(), both.end(), 0);
+      for (std::size_t i = 0; i < parts.size() / 2; ++i)
+        parts[i] = out_.shuffle(parts[2 * i], parts[2 * i + 1], access.type, lanes, both);
+      parts.resize(parts.size() / 2);
+    }
+    elements.push_back(parts[0]);
+  }
+  return elements;
+}
+
+void LlvmMemory::scatter(const Instruction& access) {
+  const int count = out_.width;
+  spill(index_slot_, index_, count, out_.get(access.a, count));
+  spill(value_slot_, access.type, count, out_.get(access.b, count));
+  spill(mask_slot_, Type::u8, count, out_.let("zext <{0} x i1> {1} to <{0} x i8>", count, lane_mask(access.c, count)));
+  for_each_lane(count, 1, [&](const std::string& lane) {
+    const auto write = [&] {
+      const std::string address = pointer(access, lane_of(index_slot_, index_, lane));
+      const std::string value = lane_of(value_slot_, access.type, lane);
+      if (access.op == ir::Op::atomic_max) return out_.let("atomicrmw max ptr {}, i32 {} monotonic", address, value);
+      out_.line("store {} {}, ptr {}", name_of(access.type), value, address);
+      return std::string();
+    };
+    either(out_.let("icmp ne i8 {}, 0", lane_of(mask_slot_, Type::u8, lane)), "", write, [] { return ""; });
+  });
+}
+
+/// An ordinary store reads its cache line first, which costs a large result a third of the memory bus or more.
+void LlvmMemory::store_whole(const Instruction& access) {
+  const std::string address = pointer(access, out_.get(access.a, 1));
+  const std::string value = fmt::format("{} {}", name_of(access.type, out_.width), out_.get(access.b, out_.width));
+  const int alignment = std::min(host_target().vector_bytes, out_.width * ir::byte_width(access.type));
+  const auto store = [&](int bytes, const char* hint) {
+    out_.line("store {}, ptr {}, align {}{}", value, address, bytes, hint);
+    return "";
+  };
+  const auto cached = [&] { return store(ir::byte_width(access.type), ""); };
+  if (alignment < 16 || !out_.forms[access.a].consecutive) {
+    cached();
+    return;
+  }
+  const std::string excess = out_.let("and i64 {}, {}", out_.let("ptrtoint ptr {} to i64", address), alignment - 1);
+  const std::string streams = out_.let("and i1 %stream, {}", out_.let("icmp eq i64 {}, 0", excess));
+  either(out_.let("xor i1 {}, true", streams), "", cached, [&] { return store(alignment, ", !nontemporal !1"); });
+}
+
+void LlvmMemory::store(Id id) {
+  const Instruction& access = out_.program[id];
+  const ir::LaneForm index = out_.forms[access.a];
+  if (access.op == ir::Op::store && index.uniform() && access.c == ir::no_value) {
+    const std::string value = out_.get(access.b, 1);
+    return out_.line("store {} {}, ptr {}", name_of(access.type), value, pointer(access, out_.get(access.a, 1)));
+  }
+  if (access.op == ir::Op::atomic_max || index.uniform()) return scatter(access);
+  const int count = out_.width;
+  either(
+      is_plain(access.a, access.c, count), "", [&] { return store_whole(access), ""; },
+      [&] {
+        if (!index.consecutive || !has_masked_access(access.type)) return scatter(access), std::string();
+        return out_.intrinsic(fmt::format("masked.store.{}.p0", LlvmValues::mangled(access.type, count)), "void",
+                              {{name_of(access.type, count), out_.get(access.b, count)},
+                               {"ptr", pointer(access, out_.get(access.a, 1))},
+                               {"i32", "1"},
+                               {name_of(Type::b1, count), lane_mask(access.c, count)}});
+      });
+}
+
+}  // namespace isobit::backend::cpu

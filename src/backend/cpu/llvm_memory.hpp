@@ -1,0 +1,47 @@
+// Loads and stores in LLVM IR. A kernel has one body for whole and for ragged groups of lanes: each access tests
+// whether it can be a plain vector access, and otherwise takes a masked or lane-by-lane path that lies out of line.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "backend/cpu/llvm_values.hpp"
+
+namespace isobit::backend::cpu {
+
+/// The function provides `%bufferN`, `%stream`, `%whole` (no lane is past the end) and `%left` (the lanes up to the
+/// end).
+class LlvmMemory {
+ public:
+  explicit LlvmMemory(LlvmValues& values);
+
+  std::string load(ir::Id id);
+  /// Returns each element of the run, for all the lanes.
+  std::vector<std::string> load_run(ir::Id id);
+  void store(ir::Id id);
+
+ private:
+  using Step = std::function<std::string()>;
+
+  std::string pointer(const ir::Instruction& access, const std::string& index);
+  std::string lane_mask(ir::Id mask, int count);
+  std::string is_plain(ir::Id index, ir::Id mask, int count);
+  std::string either(const std::string& condition, const std::string& type, const Step& usual, const Step& other);
+  std::string indices_or_zero(const ir::Instruction& access, int count);
+  std::string spill(const std::string& slot, ir::Type type, int count, const std::string& vector);
+  std::string lane_of(const std::string& slot, ir::Type type, const std::string& lane);
+  void for_each_lane(int count, int unroll, const std::function<void(const std::string&)>& step);
+  std::string gather(const ir::Instruction& access, int count);
+  void scatter(const ir::Instruction& access);
+  void store_whole(const ir::Instruction& access);
+  void transpose(std::vector<std::string>& rows, ir::Type type);
+
+  LlvmValues& out_;
+  ir::Type index_;
+  std::string index_slot_;
+  std::string value_slot_;
+  std::string mask_slot_;
+};
+
+}  // namespace isobit::backend::cpu

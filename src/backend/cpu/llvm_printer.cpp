@@ -1,0 +1,256 @@
+#include "backend/cpu/llvm_printer.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "backend/cpu/llvm_memory.hpp"
+#include "backend/cpu/llvm_values.hpp"
+#include "backend/cpu/target.hpp"
+#include "core/check.hpp"
+
+namespace isobit::backend::cpu {
+namespace {
+
+using ir::Id;
+using ir::Instruction;
+using ir::Op;
+using ir::Type;
+
+int choose_width(const ir::Program& program) {
+  if (program.team > 1) return program.team;
+  const ir::Profile profile = ir::profile(program);
+  if (profile.run != 0) return std::max(16, 64 / profile.widest_memory);
+  const int lanes = host_target().vector_bytes /
+                    std::max({profile.widest_memory, profile.widest_float, profile.arithmetic > 8 ? 4 : 2});
+  // Several vectors at once hide the latency of a chain, until their live values no longer fit the registers.
+  const int vectors = profile.arithmetic <= 4 * host_target().vector_registers ? 4 : 2;
+  return std::min(max_width, lanes * std::max(vectors, profile.sharing));
+}
+
+std::string name_of(Type type, int count = 1) { return LlvmValues::type_name(type, count); }
+
+const char* conversion(Type from, Type to) {
+  if (ir::is_float(from) && ir::is_float(to)) return to == Type::f64 ? "fpext" : "fptrunc";
+  if (ir::is_float(from)) return ir::is_signed(to) ? "fptosi" : "fptoui";
+  if (ir::is_float(to)) return ir::is_signed(from) ? "sitofp" : "uitofp";
+  if (ir::bit_width(to) == ir::bit_width(from)) return "bitcast";
+  return ir::bit_width(to) < ir::bit_width(from) ? "trunc" : ir::is_signed(from) ? "sext" : "zext";
+}
+
+class Printer {
+ public:
+  explicit Printer(const ir::Program& program)
+      : program_(program), out_(program, choose_width(program)), memory_(out_), index_(name_of(program.index_type)) {}
+
+  std::string print() {
+    for (std::size_t i = 0; i < program_.buffers.size(); ++i) {
+      out_.line("%buffer{} = load ptr, ptr {}", i, out_.let("getelementptr ptr, ptr %buffers, i64 {}", i));
+    }
+    for (Id id = 0; id < program_.size(); ++id) {
+      if (program_[id].op == Op::parameter) out_.names[id] = word("%words", program_[id].immediate, program_[id].type);
+    }
+    std::array<std::string, 4> bounds;
+    for (std::size_t i = 0; i < bounds.size(); ++i) bounds[i] = word("%block", i, program_.index_type);
+
+    y_ = open_loop(bounds[2], bounds[3], 1);
+    x_ = open_loop(bounds[0], bounds[1], out_.width);
+    const std::string left = out_.intrinsic(
+        "smin." + index_, index_,
+        {{index_, out_.let("sub {} {}, {}", index_, bounds[1], x_)}, {index_, std::to_string(out_.width)}});
+    out_.line("%left = {} {} {} to i32", conversion(program_.index_type, Type::i32), index_, left);
+    out_.line("%whole = icmp eq i32 %left, {}", out_.width);
+    for (Id id = 0; id < program_.size(); ++id) {
+      if (program_[id].op > Op::parameter) out_.names[id] = instruction(id);
+    }
+    close_region();
+    close_region();
+
+    return fmt::format(R"(target triple = "{}"
+define void @kernel(ptr %buffers, ptr %words, ptr %block, i1 zeroext %stream) nounwind {{
+entry:
+{}{}  br i1 %stream, label %flush, label %done
+flush:
+  {}
+  br label %done
+done:
+  ret void
+}}
+{}{}
+!0 = !{{!"branch_weights", i32 64, i32 1}}
+!1 = !{{i32 1}}
+)",
+                       host_target().triple, out_.stack, out_.body, host_target().fence, out_.declarations,
+                       host_target().fence_declaration);
+  }
+
+ private:
+  /// A loop or a branch. A branch has no counter.
+  struct Region {
+    std::string exit;
+    std::string head = {};
+    std::string slot = {};
+    std::string counter = {};
+    std::string end = {};
+    int step = 1;
+  };
+
+  std::string word(const char* array, std::uint64_t position, Type type) {
+    return out_.let("load {}, ptr {}", name_of(type), out_.let("getelementptr i64, ptr {}, i64 {}", array, position));
+  }
+
+  std::string open_loop(const std::string& begin, const std::string& end, int step) {
+    Region loop{
+        .exit = out_.new_label(), .head = out_.new_label(), .slot = out_.stack_slot(index_), .end = end, .step = step};
+    continue_loop(loop, begin);
+    out_.start_block(loop.head);
+    loop.counter = out_.let("load {}, ptr {}", index_, loop.slot);
+    return regions_.emplace_back(loop).counter;
+  }
+
+  void continue_loop(const Region& loop, const std::string& counter) {
+    out_.line("store {} {}, ptr {}", index_, counter, loop.slot);
+    out_.branch_likely(out_.let("icmp slt {} {}, {}", index_, counter, loop.end), loop.head, loop.exit);
+  }
+
+  void close_region() {
+    const Region region = regions_.back();
+    regions_.pop_back();
+    if (region.counter.empty()) {
+      out_.line("br label %{}", region.exit);
+    } else {
+      continue_loop(region, out_.let("add nsw {} {}, {}", index_, region.counter, region.step));
+    }
+    out_.start_block(region.exit);
+  }
+
+  /// Goes on if `condition` holds in some lane, and otherwise to the end of the innermost region.
+  void leave_unless(Id condition) {
+    const int count = out_.forms[condition].count;
+    const std::string onward = out_.new_label();
+    out_.branch_likely(out_.let("xor i1 {}, true", out_.any(out_.get(condition, count), count)), regions_.back().exit,
+                       onward);
+    out_.start_block(onward);
+  }
+
+  void assign(Id variable, Id value) {
+    const int count = out_.forms[variable].count;
+    out_.line("store {} {}, ptr {}", name_of(program_[variable].type, count), out_.get(value, count),
+              out_.names[variable]);
+  }
+
+  std::string instruction(Id id) {
+    const Instruction& it = program_[id];
+    const int count = out_.forms[id].count;
+    switch (it.op) {
+      case Op::lane_x: return x_;
+      case Op::lane_y: return y_;
+      case Op::load: return memory_.load(id);
+      case Op::load_run: runs_[id] = memory_.load_run(id); break;
+      case Op::pick: return runs_[it.a][it.immediate];
+      case Op::store:
+      case Op::atomic_max: memory_.store(id); break;
+      case Op::variable:
+        out_.names[id] = out_.stack_slot(name_of(it.type, count));
+        assign(id, it.a);
+        return out_.names[id];
+      case Op::read: return out_.let("load {}, ptr {}", name_of(it.type, count), out_.names[it.a]);
+      case Op::assign: assign(it.a, it.b); break;
+      case Op::loop: return open_loop("0", out_.get(it.a, 1), 1);
+      case Op::exit_unless: leave_unless(it.a); break;
+      case Op::branch:
+        regions_.push_back({.exit = out_.new_label()});
+        leave_unless(it.a);
+        break;
+      case Op::end: close_region(); break;
+      case Op::lower_half:
+      case Op::upper_half: {
+        std::vector<int> lanes(count);
+        std::iota(lanes.begin(), lanes.end(), it.op == Op::upper_half ? count : 0);
+        return out_.shuffle(out_.get(it.a, 2 * count), "undef", it.type, 2 * count, lanes);
+      }
+      default: return arithmetic(it, count);
+    }
+    return {};
+  }
+
+  std::string arithmetic(const Instruction& it, int count) {
+    const Type source = program_[it.a].type;
+    const std::string type = name_of(source, count);
+    const std::string result = name_of(it.type, count);
+    const std::string a = out_.get(it.a, count);
+    const std::string b = it.b == ir::no_value ? "" : out_.get(it.b, count);
+    const std::string c = it.c == ir::no_value ? "" : out_.get(it.c, count);
+    const auto by_type = [&](const char* real, const char* with_sign, const char* without) {
+      return ir::is_float(source) ? real : ir::is_signed(source) ? with_sign : without;
+    };
+    const auto binary = [&](const char* name) { return out_.let("{} {} {}, {}", name, type, a, b); };
+    const auto call = [&](const char* name, const std::vector<std::pair<std::string, std::string>>& arguments) {
+      return out_.intrinsic(fmt::format("{}.{}", name, LlvmValues::mangled(source, count)), type, arguments);
+    };
+    const auto vector_of = [&](const std::string& element) {
+      return count == 1 ? element : fmt::format("<{} x {}>", count, element);
+    };
+
+    switch (it.op) {
+      case Op::add: return binary(by_type("fadd", "add", "add"));
+      case Op::sub: return binary(by_type("fsub", "sub", "sub"));
+      case Op::mul: return binary(by_type("fmul", "mul", "mul"));
+      case Op::div: return binary(by_type("fdiv", "sdiv", "udiv"));
+      case Op::bit_and: return binary("and");
+      case Op::bit_or: return binary("or");
+      case Op::bit_xor: return binary("xor");
+      case Op::shl: return binary("shl");
+      case Op::shr: return binary(by_type("", "ashr", "lshr"));
+      case Op::eq: return binary(by_type("fcmp oeq", "icmp eq", "icmp eq"));
+      case Op::ne: return binary(by_type("fcmp une", "icmp ne", "icmp ne"));
+      case Op::lt: return binary(by_type("fcmp olt", "icmp slt", "icmp ult"));
+      case Op::le: return binary(by_type("fcmp ole", "icmp sle", "icmp ule"));
+      case Op::neg: return out_.let("fneg {} {}", type, a);
+      case Op::abs: return call("fabs", {{type, a}});
+      case Op::sqrt: return call("sqrt", {{type, a}});
+      case Op::floor: return call("floor", {{type, a}});
+      case Op::ceil: return call("ceil", {{type, a}});
+      case Op::trunc: return call("trunc", {{type, a}});
+      case Op::rint: return call("rint", {{type, a}});
+      case Op::fma: return call("fma", {{type, a}, {type, b}, {type, c}});
+      case Op::min: return call(by_type("", "smin", "umin"), {{type, a}, {type, b}});
+      case Op::max: return call(by_type("", "smax", "umax"), {{type, a}, {type, b}});
+      case Op::leading_zeros: return call("ctlz", {{type, a}, {"i1", "false"}});
+      case Op::select: return out_.let("select {0} {1}, {2} {3}, {2} {4}", type, a, result, b, c);
+      case Op::convert: return out_.let("{} {} {} to {}", conversion(source, it.type), type, a, result);
+      case Op::bitcast: return out_.let("bitcast {} {} to {}", type, a, result);
+      case Op::to_half:
+        return out_.let("bitcast {} {} to {}", vector_of("half"),
+                        out_.let("fptrunc {} {} to {}", type, a, vector_of("half")), result);
+      case Op::from_half:
+        return out_.let("fpext {} {} to {}", vector_of("half"),
+                        out_.let("bitcast {} {} to {}", type, a, vector_of("half")), result);
+      case Op::mul_high: {
+        const std::string element = fmt::format("i{}", 2 * ir::bit_width(source));
+        const std::string wide = vector_of(element);
+        const std::string wide_a = out_.let("zext {} {} to {}", type, a, wide);
+        const std::string product =
+            out_.let("mul {} {}, {}", wide, wide_a, out_.let("zext {} {} to {}", type, b, wide));
+        const std::string shift = LlvmValues::repeated(element, std::to_string(ir::bit_width(source)), count);
+        return out_.let("trunc {} {} to {}", wide, out_.let("lshr {} {}, {}", wide, product, shift), type);
+      }
+      default: internal_error("an arithmetic instruction");
+    }
+  }
+
+  const ir::Program& program_;
+  LlvmValues out_;
+  LlvmMemory memory_;
+  std::string index_;
+  std::string x_;
+  std::string y_;
+  std::vector<Region> regions_;
+  std::map<Id, std::vector<std::string>> runs_;
+};
+
+}  // namespace
+
+std::string print_llvm(const ir::Program& program) { return Printer(program).print(); }
+
+}  // namespace isobit::backend::cpu

@@ -1,0 +1,84 @@
+#include "backend/cpu/object_code.hpp"
+
+#include <elf.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "backend/cpu/target.hpp"
+#include "core/check.hpp"
+
+namespace isobit::backend::cpu {
+namespace {
+
+template <class Record>
+std::vector<Record> records(std::string_view object, std::size_t offset, std::size_t bytes) {
+  expect(offset + bytes <= object.size(), "a whole object file");
+  std::vector<Record> list(bytes / sizeof(Record));
+  std::copy_n(object.data() + offset, bytes, reinterpret_cast<char*>(list.data()));
+  return list;
+}
+
+bool is_loaded(const Elf64_Shdr& section) {
+  return section.sh_type == SHT_PROGBITS && (section.sh_flags & SHF_ALLOC) != 0;
+}
+
+}  // namespace
+
+ObjectCode::ObjectCode(std::string_view object) {
+  const Elf64_Ehdr header = records<Elf64_Ehdr>(object, 0, sizeof(Elf64_Ehdr))[0];
+  std::vector<Elf64_Shdr> sections = records<Elf64_Shdr>(object, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+
+  std::vector<std::byte> image;
+  std::vector<Elf64_Sym> symbols;
+  const char* names = nullptr;
+  for (Elf64_Shdr& section : sections) {
+    if (section.sh_type == SHT_SYMTAB) {
+      symbols = records<Elf64_Sym>(object, section.sh_offset, section.sh_size);
+      names = object.data() + sections.at(section.sh_link).sh_offset;
+    }
+    if (!is_loaded(section)) continue;
+    const std::size_t alignment = std::max<std::size_t>(section.sh_addralign, 1);
+    section.sh_addr = (image.size() + alignment - 1) / alignment * alignment;
+    image.resize(section.sh_addr);
+    const std::vector<std::byte> contents = records<std::byte>(object, section.sh_offset, section.sh_size);
+    image.insert(image.end(), contents.begin(), contents.end());
+  }
+
+  const auto offset_of = [&](const Elf64_Sym& symbol) {
+    if (symbol.st_shndx == SHN_UNDEF)
+      fail<DeviceError>("a CPU kernel needs the library function {}", names + symbol.st_name);
+    return sections.at(symbol.st_shndx).sh_addr + symbol.st_value;
+  };
+  for (const Elf64_Shdr& section : sections) {
+    if (section.sh_type != SHT_RELA || !is_loaded(sections.at(section.sh_info))) continue;
+    for (const Elf64_Rela& relocation : records<Elf64_Rela>(object, section.sh_offset, section.sh_size)) {
+      const std::byte* value =
+          image.data() + offset_of(symbols.at(ELF64_R_SYM(relocation.r_info))) + relocation.r_addend;
+      std::byte* place = image.data() + sections[section.sh_info].sh_addr + relocation.r_offset;
+      expect(relocate(ELF64_R_TYPE(relocation.r_info), place, value), "only relative relocations in a kernel");
+    }
+  }
+  const auto function = std::find_if(symbols.begin(), symbols.end(),
+                                     [](const Elf64_Sym& s) { return ELF64_ST_TYPE(s.st_info) == STT_FUNC; });
+  expect(function != symbols.end(), "a function in the object file");
+  const std::size_t start = offset_of(*function);
+
+  size_ = image.size();
+  void* memory = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) fail<MemoryError>("out of memory for a kernel's {} bytes of code", size_);
+  memory_ = static_cast<std::byte*>(memory);
+  std::copy(image.begin(), image.end(), memory_);
+  if (mprotect(memory, size_, PROT_READ | PROT_EXEC) != 0) {
+    munmap(memory, size_);
+    fail<DeviceError>("the system does not let this process run generated code; set ISOBIT_JIT=never");
+  }
+  __builtin___clear_cache(static_cast<char*>(memory), static_cast<char*>(memory) + size_);
+  entry_ = memory_ + start;
+}
+
+ObjectCode::~ObjectCode() { munmap(memory_, size_); }
+
+}  // namespace isobit::backend::cpu

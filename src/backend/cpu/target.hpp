@@ -1,0 +1,35 @@
+// All that the CPU back end knows of one processor architecture.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace isobit::backend::cpu {
+
+struct Target {
+  std::string_view triple;
+  /// LLVM's name for the architecture in `LLVMInitialize...Target`.
+  std::string_view llvm_name;
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  /// The narrowest element that has masked loads and stores.
+  int masked_element_bytes = 4;
+  /// Features to add to the host's, so that LLVM uses the widest vectors.
+  std::string_view extra_features;
+  /// The declaration and the call of the instruction that makes streaming stores visible to other threads.
+  std::string_view fence_declaration;
+  std::string_view fence;
+  /// What the processor lacks for kernels that call no library; empty if nothing.
+  std::string_view missing;
+};
+
+const Target& host_target();
+
+/// Applies an ELF relocation at `place` for the address `value`. Returns false for a type that it does not know.
+bool relocate(std::uint32_t type, std::byte* place, const std::byte* value);
+
+/// Tells the processor that the thread is waiting in a loop.
+void spin_pause();
+
+}  // namespace isobit::backend::cpu

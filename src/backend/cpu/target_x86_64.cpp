@@ -1,0 +1,36 @@
+#include <elf.h>
+
+#include <cstring>
+
+#include "backend/cpu/target.hpp"
+
+namespace isobit::backend::cpu {
+
+const Target& host_target() {
+  static const Target target = [] {
+    const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+    // Every processor with these two also has the rounding and half-precision conversion instructions.
+    const bool enough = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    return Target{.triple = "x86_64-unknown-linux-gnu",
+                  .llvm_name = "X86",
+                  .vector_bytes = avx512 ? 64 : 32,
+                  .vector_registers = avx512 ? 32 : 16,
+                  .masked_element_bytes = avx512 ? 1 : 4,
+                  .extra_features = ",-prefer-256-bit",
+                  .fence_declaration = "declare void @llvm.x86.sse.sfence()",
+                  .fence = "call void @llvm.x86.sse.sfence()",
+                  .missing = enough ? "" : "AVX2 and FMA"};
+  }();
+  return target;
+}
+
+bool relocate(std::uint32_t type, std::byte* place, const std::byte* value) {
+  if (type != R_X86_64_PC32 && type != R_X86_64_PLT32) return false;
+  const auto distance = static_cast<std::int32_t>(value - place);
+  std::memcpy(place, &distance, sizeof distance);
+  return true;
+}
+
+void spin_pause() { __builtin_ia32_pause(); }
+
+}  // namespace isobit::backend::cpu

@@ -1,0 +1,33 @@
+#include "backend/device.hpp"
+
+#include <utility>
+
+#include "backend/fork.hpp"
+#include "core/check.hpp"
+
+namespace isobit::backend {
+
+Device::Device(std::string name, DeviceInfo info, Traits traits)
+    : name_(std::move(name)), info_(std::move(info)), traits_(traits), pool_(*this, name_, info_.memory_bytes) {
+  hold_across_fork(queue_mutex_, LockOrder::queue);
+}
+
+Stats Device::stats() const {
+  const Pool::Usage usage = pool_.usage();
+  return {kernels_.compiles(), kernels_.disk_hits(), launches_, interpreted_, usage.in_use, usage.peak, usage.pooled};
+}
+
+void Device::warn_once(std::string_view message) {
+  if (!warned_.exchange(true)) warn(message);
+}
+
+const Kernel& Device::prepare_raw(const RawKernel& kernel) {
+  fail<DeviceError>(R"(launch: device "{}" cannot run the raw kernel "{}"; use a CUDA or OpenCL device)", name_,
+                    kernel.name);
+}
+
+void Device::launch_raw(const Kernel& /*kernel*/, const RawLaunch& /*arguments*/) {
+  internal_error("a device with raw kernels");
+}
+
+}  // namespace isobit::backend

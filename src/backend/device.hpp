@@ -1,0 +1,118 @@
+// What the layers above know of a processor: memory, one in-order queue, and kernels made from lane programs.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <isobit/control.hpp>
+#include <isobit/device.hpp>
+#include <isobit/kernel.hpp>
+
+#include "backend/kernel_cache.hpp"
+#include "backend/pool.hpp"
+#include "ir/program.hpp"
+
+namespace isobit::backend {
+
+/// What decides how work is best laid out on a device.
+struct Traits {
+  /// Memory is read by whole vectors only at multiples of this many bytes; 1 if anywhere.
+  int vector_alignment = 1;
+  /// A reduction with fewer independent results than this is split into partial ones.
+  std::int64_t lanes_to_fill = 1;
+  /// Rows that are far apart are slow to read in turn, so a long column is always split into 128 partial ones.
+  bool reads_in_streams = false;
+  /// The bytes of neighbouring rows that a lane of a transposing kernel reads at once.
+  int tile_bytes = 16;
+  /// The most lanes of one team, for a long expression.
+  int heavy_team = 32;
+};
+
+/// The arguments of one run of a generated kernel.
+struct Launch {
+  std::vector<Buffer*> buffers;
+  std::vector<std::uint64_t> words;
+  ir::Grid grid;
+  std::int64_t work = 0;  ///< Roughly the instructions of all lanes together.
+  std::size_t bytes_read = 0;
+  std::size_t bytes_written = 0;  ///< To memory that the kernel does not read.
+};
+
+/// One run of a user's kernel. Each argument is a buffer, or else bytes.
+struct RawLaunch {
+  struct Argument {
+    Buffer* buffer = nullptr;
+    std::span<const std::byte> bytes;
+  };
+  std::vector<Argument> arguments;
+  std::vector<std::int64_t> global;
+  std::vector<std::int64_t> local;
+};
+
+/// Devices are never destroyed, so an array may outlive `main`. Every member may be called from any thread.
+class Device : public Allocator {
+ public:
+  const std::string& name() const { return name_; }
+  const DeviceInfo& info() const { return info_; }
+  const Traits& traits() const { return traits_; }
+  Pool& pool() { return pool_; }
+  Stats stats() const;
+
+  /// Orders the launches, and guards the pending graph of this device's arrays. It is never held while compiling.
+  std::mutex& queue_mutex() { return queue_mutex_; }
+
+  /// Warns of a shortcoming of the device, unless it has warned before.
+  void warn_once(std::string_view message);
+
+  /// Throws if this process cannot use the device.
+  virtual void check_usable() const {}
+
+  /// Returns once `source` may be reused.
+  virtual void upload(Buffer& buffer, const void* source, std::size_t bytes) = 0;
+  /// Waits for the queue.
+  virtual void download(const Buffer& buffer, std::size_t offset, void* destination, std::size_t bytes) = 0;
+  /// Enqueues filling the buffer with zero bytes.
+  virtual void clear(Buffer& buffer) = 0;
+  virtual void synchronize() = 0;
+  virtual std::shared_ptr<void> allocate_pinned(std::size_t bytes) = 0;
+  virtual void* native_queue() { return nullptr; }
+
+  /// The kernel for `key`, or null if it must be prepared before a launch of `work` instructions.
+  virtual const Kernel* find(const Hash& key, std::int64_t /*work*/) { return kernels_.find(key); }
+  /// Loads the kernel from the disk cache, or compiles it.
+  virtual void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) = 0;
+  /// Enqueues a kernel, under the queue's mutex.
+  virtual void launch(const Kernel& kernel, const Launch& arguments) = 0;
+  /// The text that the device's compiler is given for `program`.
+  virtual std::string source(const ir::Program& program) const = 0;
+
+  /// Compiles a user's kernel, or finds it in the caches.
+  virtual const Kernel& prepare_raw(const RawKernel& kernel);
+  /// Enqueues what `prepare_raw` returned, under the queue's mutex.
+  virtual void launch_raw(const Kernel& kernel, const RawLaunch& arguments);
+
+ protected:
+  Device(std::string name, DeviceInfo info, Traits traits);
+  ~Device() = default;
+
+  KernelCache kernels_;
+  std::atomic<std::int64_t> launches_ = 0;
+  std::atomic<std::int64_t> interpreted_ = 0;
+
+ private:
+  std::string name_;
+  DeviceInfo info_;
+  Traits traits_;
+  Pool pool_;
+  std::mutex queue_mutex_;
+  std::atomic<bool> warned_ = false;
+};
+
+}  // namespace isobit::backend

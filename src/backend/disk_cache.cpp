@@ -1,0 +1,139 @@
+#include "backend/disk_cache.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <vector>
+
+#include <isobit/control.hpp>
+
+#include "core/check.hpp"
+#include "core/settings.hpp"
+
+namespace isobit::backend::disk_cache {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t hex_length = 32;
+constexpr std::string_view extension = ".kernel";
+
+/// Empty if the user has no cache folder.
+fs::path directory() {
+  if (const auto chosen = environment("ISOBIT_CACHE_DIR")) return *chosen;
+  if (const auto xdg = environment("XDG_CACHE_HOME"); xdg && xdg->front() == '/') return fs::path(*xdg) / "isobit";
+  if (const auto home = environment("HOME")) return fs::path(*home) / ".cache" / "isobit";
+  return {};
+}
+
+/// Entries are run as code, so nobody else may have been able to write them.
+bool is_private(const struct stat& status) {
+  return status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+fs::path entry_path(const Hash& key) { return directory() / (key.hex() + std::string(extension)); }
+
+/// It covers the key too, so an entry under another's name is damaged.
+std::string checksum(const Hash& key, std::string_view code) {
+  return hash_text(key.hex() + hash_text(code).hex()).hex();
+}
+
+struct Entry {
+  fs::path path;
+  std::int64_t bytes;
+  fs::file_time_type used;
+};
+
+/// Includes what a killed writer left, and nothing that is not the cache's own.
+std::vector<Entry> entries() {
+  std::vector<Entry> found;
+  std::error_code error;
+  for (fs::directory_iterator next(directory(), error); !error && next != fs::directory_iterator();
+       next.increment(error)) {
+    const std::string name = next->path().filename();
+    if (name.find_first_not_of("0123456789abcdef") != hex_length ||
+        name.compare(hex_length, extension.size(), extension) != 0)
+      continue;
+    std::error_code gone;
+    const auto bytes = static_cast<std::int64_t>(next->file_size(gone));
+    if (!gone) found.push_back({next->path(), bytes, next->last_write_time(gone)});
+  }
+  return found;
+}
+
+std::int64_t total_bytes(const std::vector<Entry>& list) {
+  std::int64_t total = 0;
+  for (const Entry& entry : list) total += entry.bytes;
+  return total;
+}
+
+}  // namespace
+
+std::optional<std::string> read(const Hash& key) {
+  if (directory().empty()) return std::nullopt;
+  const int file = open(entry_path(key).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return std::nullopt;
+  struct stat status {};
+  std::string bytes;
+  if (fstat(file, &status) == 0 && is_private(status) && status.st_size <= limit_bytes) {
+    bytes.resize(static_cast<std::size_t>(status.st_size));
+    if (::read(file, bytes.data(), bytes.size()) != status.st_size) bytes.clear();
+    futimens(file, nullptr);
+  }
+  close(file);
+  if (bytes.size() < hex_length) return std::nullopt;
+  std::string code = bytes.substr(hex_length);
+  if (!bytes.starts_with(checksum(key, code))) return std::nullopt;
+  return code;
+}
+
+void write(const Hash& key, std::string_view code) {
+  const fs::path folder = directory();
+  std::error_code error;
+  if (folder.empty()) return;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+
+  std::string temporary = entry_path(key).string() + ".XXXXXX";
+  const int file = mkostemp(temporary.data(), O_CLOEXEC);
+  if (file < 0) return;
+  const std::string bytes = checksum(key, code) + std::string(code);
+  const bool whole = ::write(file, bytes.data(), bytes.size()) == static_cast<ssize_t>(bytes.size());
+  if (close(file) != 0 || !whole || rename(temporary.c_str(), entry_path(key).c_str()) != 0) unlink(temporary.c_str());
+
+  // Listing a full cache takes longer than a compile, so one write in 64, picked by its key, trims it with room to
+  // spare.
+  if (key.high % 64 == 0) shrink_to(limit_bytes - limit_bytes / 16);
+}
+
+void shrink_to(std::int64_t bytes) {
+  std::vector<Entry> list = entries();
+  std::sort(list.begin(), list.end(), [](const Entry& a, const Entry& b) { return a.used < b.used; });
+  std::int64_t total = total_bytes(list);
+  for (const Entry& entry : list) {
+    std::error_code error;
+    if (total > bytes && fs::remove(entry.path, error)) total -= entry.bytes;
+  }
+}
+
+}  // namespace isobit::backend::disk_cache
+
+namespace isobit {
+
+CacheInfo cache_info() {
+  namespace cache = backend::disk_cache;
+  const std::vector<cache::Entry> list = cache::entries();
+  return {cache::directory(), static_cast<std::int64_t>(list.size()), cache::total_bytes(list), cache::limit_bytes};
+}
+
+void clear_cache() {
+  backend::disk_cache::shrink_to(-1);
+  if (const CacheInfo left = cache_info(); left.entries != 0 && access(left.directory.c_str(), W_OK) != 0) {
+    fail<FileError>("clear_cache: {} kernels are left, as \"{}\" is not writable", left.entries, left.directory);
+  }
+}
+
+}  // namespace isobit

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+
+namespace isobit::backend {
+
+/// A thread that holds several of the library's mutexes takes them in this order.
+enum class LockOrder : std::uint8_t { queue, threads, innermost };
+
+/// Makes `fork` wait for `mutex`, which lives until exit, so that the child finds it free and what it guards whole.
+void hold_across_fork(std::mutex& mutex, LockOrder order);
+
+/// How many forks lie between the first process and this one. Threads and GPU contexts do not survive a change.
+int fork_generation();
+
+}  // namespace isobit::backend

@@ -1,0 +1,322 @@
+#include "backend/gpu/c_printer.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "backend/gpu/c_expression.hpp"
+#include "core/check.hpp"
+#include "core/settings.hpp"
+#include "core/shape.hpp"
+#include "ir/lanes.hpp"
+#include "ir/text.hpp"
+
+namespace isobit::backend::gpu {
+namespace {
+
+using ir::Id;
+using ir::Instruction;
+using ir::Op;
+using ir::Type;
+using ir::type_name;
+
+constexpr int vector_bytes = 16;
+constexpr int warp_threads = 32;
+
+int knob(const char* name, int usual) { return std::stoi(environment(name).value_or(std::to_string(usual))); }
+
+int choose_lanes(const ir::Program& program) {
+  const ir::Profile profile = ir::profile(program);
+  // Long code waits for arithmetic, not for memory, and writing it out again would only slow the compiler.
+  const int affordable = profile.arithmetic <= 64 ? 16 : profile.arithmetic <= knob("K_HEAVY", 400) ? 4 : 1;
+  const int lanes = std::max(
+      profile.sharing,
+      std::min(affordable,
+               std::max(vector_bytes / profile.widest_memory,
+                        profile.sharing > 1 || profile.has_loops || profile.run != 0 ? 1 : knob("K_LANES", 1))));
+  if (program.team > 1) return std::clamp(lanes, std::max(1, program.team / warp_threads), 4);
+  return profile.run != 0 || profile.has_loops ? std::min(lanes, 4) : lanes;
+}
+
+/// The statements of a program, for a thread that runs `lanes` lanes from `x`.
+class Body {
+ public:
+  Body(const ir::Program& program, const Dialect& dialect, int lanes, std::set<std::string>& declarations)
+      : program_(program),
+        dialect_(dialect),
+        lanes_(lanes),
+        forms_(ir::analyze_lanes(program, lanes)),
+        team_forms_(ir::analyze_lanes(program, program.team)),
+        declarations_(declarations) {}
+
+  std::string print(std::size_t depth) {
+    depth_ = depth;
+    for (Id id = 0; id < program_.size(); ++id) statement(id);
+    return text_;
+  }
+
+ private:
+  void line(const std::string& statement) { text_.append(2 * depth_, ' ').append(statement).append("\n"); }
+
+  void open(const std::string& head) {
+    line(head + " {");
+    ++depth_;
+  }
+
+  /// Lane `lane` of `count` of a value.
+  std::string get(Id id, int lane, int count) const {
+    if (id == ir::no_value) return {};
+    const Instruction& it = program_[id];
+    if (it.op == Op::constant) return c_constant(it.type, it.immediate);
+    if (it.op == Op::parameter) return fmt::format("p{}", it.immediate);
+    std::string first = it.op == Op::lane_x ? "x" : it.op == Op::lane_y ? "y" : fmt::format("v{}", id);
+    if (forms_[id].consecutive && lane != 0)
+      return from_bits(it.type, fmt::format("{} + {}", to_bits(it.type, first), lane * lanes_ / count));
+    return forms_[id].count == 1 ? first : fmt::format("{}_{}", first, lane * forms_[id].count / count);
+  }
+
+  template <class Expression>
+  void define(Id id, Expression expression) {
+    const int count = forms_[id].count;
+    for (int lane = 0; lane < count; ++lane)
+      line(fmt::format("{} {} = {};", type_name(program_[id].type), get(id, lane, count), expression(lane, count)));
+  }
+
+  std::string any(Id mask) const {
+    std::string text = get(mask, 0, forms_[mask].count);
+    for (int lane = 1; lane < forms_[mask].count; ++lane) text += " | " + get(mask, lane, forms_[mask].count);
+    return text;
+  }
+
+  std::string vector_type(Type type, int count) {
+    std::string name = fmt::format("{}x{}", type_name(type), count);
+    if (!dialect_.declares_vectors) return name;
+    std::string members = "s0";
+    for (int i = 1; i < count; ++i) members += fmt::format(", s{:x}", i);
+    declarations_.insert(fmt::format("struct __align__({}) {} {{ {} {}; }};\n", count * ir::byte_width(type), name,
+                                     type_name(type), members));
+    return name;
+  }
+
+  /// How many of `count` consecutive elements one instruction can move.
+  int access_length(const Instruction& it, int count) const {
+    return std::min({count, vector_bytes / ir::byte_width(it.type), 1 << std::min(forms_[it.a].zeros, 4)});
+  }
+
+  std::string vector_at(const Instruction& it, int length, const std::string& index, int offset) {
+    return fmt::format("*(GLOBAL {}*)(m{} + {} + {})", vector_type(it.type, length), it.immediate, index, offset);
+  }
+
+  /// Reads `count` consecutive elements from `index`, and returns an expression for each.
+  std::vector<std::string> read(const Instruction& it, const std::string& index, int count) {
+    const int length = access_length(it, count);
+    std::vector<std::string> elements;
+    for (int first = 0; first < count; first += length) {
+      const std::string name = fmt::format("t{}", temporaries_++);
+      if (length == 1) {
+        line(fmt::format("{} {} = m{}[{} + {}];", type_name(it.type), name, it.immediate, index, first));
+      } else {
+        line(fmt::format("{} {} = {};", vector_type(it.type, length), name, vector_at(it, length, index, first)));
+      }
+      for (int i = 0; i < length; ++i) elements.push_back(length == 1 ? name : fmt::format("{}.s{:x}", name, i));
+    }
+    return elements;
+  }
+
+  void load(Id id) {
+    const Instruction& it = program_[id];
+    const auto single = [&](int lane, int count) {
+      std::string element = fmt::format("m{}[{}]", it.immediate, get(it.a, lane, count));
+      return it.b == ir::no_value
+                 ? element
+                 : fmt::format("({}) ? {} : 0", count == 1 ? any(it.b) : get(it.b, lane, count), element);
+    };
+    if (!forms_[it.a].consecutive || access_length(it, lanes_) == 1) return define(id, single);
+    if (it.b == ir::no_value) {
+      const std::vector<std::string> elements = read(it, get(it.a, 0, 1), lanes_);
+      return define(id, [&](int lane, int) { return elements[lane]; });
+    }
+    std::string all = get(it.b, 0, lanes_);
+    for (int lane = 1; lane < lanes_; ++lane) all += " & " + get(it.b, lane, lanes_);
+    define(id, [](int, int) { return "0"; });
+    open(fmt::format("if ({})", all));
+    const std::vector<std::string> elements = read(it, get(it.a, 0, 1), lanes_);
+    for (int lane = 0; lane < lanes_; ++lane) line(fmt::format("{} = {};", get(id, lane, lanes_), elements[lane]));
+    --depth_;
+    open("} else");
+    for (int lane = 0; lane < lanes_; ++lane)
+      line(fmt::format("{} = {};", get(id, lane, lanes_), single(lane, lanes_)));
+    close();
+  }
+
+  void close() {
+    --depth_;
+    line("}");
+  }
+
+  void store(const Instruction& it) {
+    const bool masked = it.c != ir::no_value;
+    const int length =
+        it.op == Op::store && forms_[it.a].consecutive && !masked && program_.team == 1 ? access_length(it, lanes_) : 1;
+    const bool lane_zero = program_.team > 1 && !masked && team_forms_[it.a].uniform();
+    for (int lane = 0; lane < (lane_zero ? 1 : lanes_); lane += length) {
+      const std::string value = get(it.b, lane, lanes_);
+      if (length > 1) {
+        std::string members;
+        for (int i = 0; i < length; ++i) members += fmt::format("t.s{:x} = {}; ", i, get(it.b, lane + i, lanes_));
+        line(fmt::format("{{ {} t; {}{} = t; }}", vector_type(it.type, length), members,
+                         vector_at(it, length, get(it.a, 0, 1), lane)));
+        continue;
+      }
+      std::string condition = lane_zero ? "if (live && x == 0) " : program_.team > 1 ? "if (live) " : "";
+      if (masked) condition += fmt::format("if ({}) ", get(it.c, lane, lanes_));
+      const std::string element = fmt::format("m{}[{}]", it.immediate, get(it.a, lane, lanes_));
+      line(condition + (it.op == Op::store ? fmt::format("{} = {};", element, value)
+                                           : fmt::format("atomic_max(&{}, {});", element, value)));
+    }
+  }
+
+  void half(Id id) {
+    const Instruction& it = program_[id];
+    const int held = std::min(2 * it.count, lanes_);
+    if (it.op == Op::lower_half || it.count < lanes_) {
+      return define(id,
+                    [&](int lane, int) { return get(it.a, lane + (it.op == Op::upper_half ? it.count : 0), held); });
+    }
+    const int distance = it.count / lanes_;
+    const auto bits = [&](int lane) { return to_bits(it.type, get(it.a, lane, lanes_)); };
+    if (dialect_.has_shuffle) {
+      return define(id, [&](int lane, int) {
+        const auto word = [&](int shift) {
+          return fmt::format("shuffle_down((u32)({} >> {}), {})", bits(lane), shift, distance);
+        };
+        return from_bits(it.type,
+                         ir::bit_width(it.type) == 64 ? fmt::format("{} | (u64){} << 32", word(0), word(32)) : word(0));
+      });
+    }
+    for (int lane = 0; lane < lanes_; ++lane) line(fmt::format("board[{}][THREAD] = {};", lane, bits(lane)));
+    line("barrier(CLK_LOCAL_MEM_FENCE);");
+    define(id,
+           [&](int lane, int) { return from_bits(it.type, fmt::format("board[{}][THREAD ^ {}]", lane, distance)); });
+    line("barrier(CLK_LOCAL_MEM_FENCE);");
+  }
+
+  void statement(Id id) {
+    const Instruction& it = program_[id];
+    switch (it.op) {
+      case Op::constant:
+      case Op::parameter:
+      case Op::lane_x:
+      case Op::lane_y: return;
+      case Op::load: return load(id);
+      case Op::load_run:
+        for (int lane = 0; lane < forms_[id].count; ++lane)
+          runs_[id].push_back(read(it, get(it.a, lane, forms_[id].count), it.count));
+        return;
+      case Op::pick: return define(id, [&](int lane, int) { return runs_[it.a][lane][it.immediate]; });
+      case Op::store:
+      case Op::atomic_max: return store(it);
+      case Op::variable:
+      case Op::read: return define(id, [&](int lane, int count) { return get(it.a, lane, count); });
+      case Op::assign:
+        for (int lane = 0, count = forms_[it.a].count; lane < count; ++lane)
+          line(fmt::format("{} = {};", get(it.a, lane, count), get(it.b, lane, count)));
+        return;
+      case Op::loop:
+        line(fmt::format("#pragma unroll {}", it.count == 8 ? knob("K_UNROLL", 8) : it.count));
+        return open(fmt::format("for ({0} v{1} = 0; v{1} < {2}; ++v{1})", type_name(it.type), id, get(it.a, 0, 1)));
+      case Op::exit_unless: return line(fmt::format("if (!({})) break;", any(it.a)));
+      case Op::branch: return open(fmt::format("if ({})", any(it.a)));
+      case Op::end: return close();
+      case Op::lower_half:
+      case Op::upper_half: return half(id);
+      default:
+        define(id, [&](int lane, int count) {
+          return c_expression(it, program_[it.a].type,
+                              {get(it.a, lane, count), get(it.b, lane, count), get(it.c, lane, count)});
+        });
+    }
+  }
+
+  const ir::Program& program_;
+  const Dialect& dialect_;
+  int lanes_;
+  std::vector<ir::LaneForm> forms_;
+  std::vector<ir::LaneForm> team_forms_;
+  std::set<std::string>& declarations_;
+  std::map<Id, std::vector<std::vector<std::string>>> runs_;
+  std::string text_;
+  std::size_t depth_ = 0;
+  int temporaries_ = 0;
+};
+
+/// The kernel's head, and the statements that name its arguments and find the thread's place.
+std::string opening(const ir::Program& program, const Layout& layout) {
+  std::vector<Type> types = program.parameters;
+  types.insert(types.end(), {program.index_type, program.index_type, Type::u32});
+  const std::size_t own = program.parameters.size();
+  std::string arguments;
+  std::string names;
+  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
+    arguments += fmt::format("GLOBAL {}{}* m{}, ", program.buffers[i].written ? "" : "const ",
+                             type_name(program.buffers[i].element), i);
+  }
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    const std::string name = i < own ? fmt::format("p{}", i) : std::array{"width", "height", "row_bits"}[i - own];
+    const std::string word = layout.spilled ? fmt::format("words[{}]", i) : fmt::format("w{}", i);
+    if (!layout.spilled) arguments += fmt::format("u64 {}{}", word, i + 1 < types.size() ? ", " : "");
+    names += fmt::format("  const {} {} = {};\n", type_name(types[i]), name, from_bits(types[i], word));
+  }
+  return fmt::format(R"(KERNEL void {0}({1}{2}) {{
+{3}  {4} x = ((({4})BLOCK_X << row_bits) + (THREAD & ((1u << row_bits) - 1))) * {5};
+  {4} y = ({4})BLOCK_Y * ({6} >> row_bits) + (THREAD >> row_bits);
+)",
+                     entry_name, arguments, layout.spilled ? "GLOBAL const u64* words" : "", names,
+                     type_name(program.index_type), layout.lanes, block_threads);
+}
+
+}  // namespace
+
+Source print_c(const ir::Program& program, const Dialect& dialect) {
+  const int lanes = choose_lanes(program);
+  const Layout layout{
+      .lanes = static_cast<std::uint8_t>(lanes),
+      .is_tiled = ir::profile(program).run != 0,
+      .spilled = 8 * (program.buffers.size() + program.parameters.size() + 3) > dialect.max_argument_bytes};
+  std::set<std::string> declarations;
+  const auto body = [&](int count, std::size_t depth) {
+    return Body(program, dialect, count, declarations).print(depth);
+  };
+
+  std::string text = opening(program, layout);
+  if (program.team > 1) {
+    // Every thread must reach the exchanges, so those past the end repeat the last row and write nothing.
+    if (!dialect.has_shuffle) text += fmt::format("  __local u64 board[{}][{}];\n", lanes, block_threads);
+    text += "  const b1 live = y < height;\n  y = live ? y : height - 1;\n" + body(lanes, 1);
+  } else if (lanes == 1) {
+    text += "  if (x >= width || y >= height) return;\n" + body(1, 1);
+  } else {
+    text += fmt::format("  if (y >= height) return;\n  if (x + {} <= width) {{\n{}    return;\n  }}\n", lanes,
+                        body(lanes, 2));
+    text += fmt::format("  #pragma unroll 1\n  for (; x < width; ++x) {{\n{}  }}\n", body(1, 2));
+  }
+  std::string head = dialect.prelude;
+  for (const std::string& declaration : declarations) head += declaration;
+  return {head + text + "}\n", layout};
+}
+
+Geometry cover(const ir::Grid& grid, const Layout& layout) {
+  constexpr std::int64_t most_blocks_down = 65535;
+  const std::int64_t threads = ceil_div(grid.x, layout.lanes);
+  // A transposing kernel needs neighbours along both axes in one warp.
+  const std::int64_t widest = layout.is_tiled ? knob("K_TILE", 8) : block_threads;
+  const auto row = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::min(threads, widest))));
+  const std::int64_t down = ceil_div(grid.y, block_threads / row);
+  const std::int64_t layers = ceil_div(down, most_blocks_down);
+  return {{static_cast<std::size_t>(ceil_div(threads, row)), static_cast<std::size_t>(ceil_div(down, layers)),
+           static_cast<std::size_t>(layers)},
+          std::countr_zero(static_cast<std::uint64_t>(row))};
+}
+
+}  // namespace isobit::backend::gpu

@@ -1,0 +1,56 @@
+// Lane programs as C for GPUs. CUDA and OpenCL get the same text after a short prelude of their own.
+//
+// A thread runs a few neighbouring lanes, written out one after another, so that it reads and writes 16 bytes at a
+// time. Every kernel is launched in one-dimensional blocks of `block_threads`, which it folds into a rectangle itself:
+// a driver that compiles once for each block shape then compiles once.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ir/program.hpp"
+
+namespace isobit::backend::gpu {
+
+inline constexpr const char* entry_name = "isobit_kernel";
+inline constexpr int block_threads = 256;
+
+struct Dialect {
+  std::string prelude;
+  /// Whether the prelude has `shuffle_down` for 32 neighbouring threads. Otherwise teams meet in local memory.
+  bool has_shuffle = false;
+  /// Whether `f32x4` and its kin must be declared as structs.
+  bool declares_vectors = false;
+  std::size_t max_argument_bytes = 1024;
+};
+
+Dialect cuda_dialect();
+Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argument_bytes);
+
+/// What a launch must know of a printed kernel. Its arguments are the buffers, then the words, the grid's two sizes and
+/// the block's shape, each in 8 bytes; or the buffers and a pointer to all of those, if they are `spilled`.
+struct Layout {
+  std::uint8_t lanes = 1;  ///< Of one thread.
+  bool is_tiled = false;
+  bool spilled = false;
+};
+
+struct Source {
+  std::string text;
+  Layout layout;
+};
+
+Source print_c(const ir::Program& program, const Dialect& dialect);
+
+/// The blocks that cover a grid.
+struct Geometry {
+  std::array<std::size_t, 3> blocks;
+  int row_bits;  ///< A block is 2 to this power threads wide.
+};
+
+Geometry cover(const ir::Grid& grid, const Layout& layout);
+
+}  // namespace isobit::backend::gpu

@@ -1,0 +1,79 @@
+#include "backend/gpu/c_printer.hpp"
+
+namespace isobit::backend::gpu {
+namespace {
+
+constexpr std::string_view cuda_prelude = R"(typedef bool b1;
+typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
+typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
+typedef float f32; typedef double f64;
+#define KERNEL extern "C" __global__ __launch_bounds__(256)
+#define GLOBAL
+#define THREAD threadIdx.x
+#define BLOCK_X blockIdx.x
+#define BLOCK_Y (blockIdx.z * gridDim.y + blockIdx.y)
+#define f32_of(x) __uint_as_float(x)
+#define f64_of(x) __longlong_as_double((i64)(x))
+#define bits_of_f32(x) __float_as_uint(x)
+#define bits_of_f64(x) ((u64)__double_as_longlong(x))
+#define mul_high_u32 __umulhi
+#define mul_high_u64 __umul64hi
+#define leading_zeros_u32(x) __clz((i32)(x))
+#define leading_zeros_u64(x) __clzll((i64)(x))
+#define atomic_max atomicMax
+#define shuffle_down(x, distance) __shfl_down_sync(0xffffffffu, x, distance)
+__device__ inline u16 to_half(f32 x) { u16 h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x)); return h; }
+__device__ inline f32 from_half(u16 h) { f32 x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(h)); return x; }
+)";
+
+constexpr std::string_view opencl_prelude = R"(#pragma OPENCL FP_CONTRACT OFF
+typedef bool b1;
+#define TYPES(ours, theirs) typedef theirs ours; typedef theirs##2 ours##x2; typedef theirs##4 ours##x4; \
+  typedef theirs##8 ours##x8; typedef theirs##16 ours##x16;
+TYPES(i8, char) TYPES(i16, short) TYPES(i32, int) TYPES(i64, long)
+TYPES(u8, uchar) TYPES(u16, ushort) TYPES(u32, uint) TYPES(u64, ulong) TYPES(f32, float)
+#define KERNEL __kernel __attribute__((reqd_work_group_size(256, 1, 1)))
+#define GLOBAL __global
+#define THREAD ((u32)get_local_id(0))
+#define BLOCK_X ((u32)get_group_id(0))
+#define BLOCK_Y ((u32)get_group_id(2) * (u32)get_num_groups(1) + (u32)get_group_id(1))
+#define f32_of(x) as_float(x)
+#define f64_of(x) as_double(x)
+#define bits_of_f32(x) as_uint(x)
+#define bits_of_f64(x) as_ulong(x)
+#define mul_high_u32 mul_hi
+#define mul_high_u64 mul_hi
+#define leading_zeros_u32 clz
+#define leading_zeros_u64 clz
+static inline u16 to_half(f32 x) { u16 h; vstore_half_rte(x, 0, (__private half*)&h); return h; }
+static inline f32 from_half(u16 h) { return vload_half(0, (const __private half*)&h); }
+)";
+
+constexpr std::string_view opencl_float64 = R"(#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+TYPES(f64, double)
+)";
+
+// NVIDIA's OpenCL has no sub-groups, but it takes PTX.
+constexpr std::string_view opencl_nvidia_shuffle = R"(static inline u32 shuffle_down(u32 x, u32 distance) {
+  u32 moved;
+  asm volatile("shfl.sync.down.b32 %0, %1, %2, 31, 0xffffffff;" : "=r"(moved) : "r"(x), "r"(distance));
+  return moved;
+}
+)";
+
+}  // namespace
+
+Dialect cuda_dialect() {
+  return {
+      .prelude = std::string(cuda_prelude), .has_shuffle = true, .declares_vectors = true, .max_argument_bytes = 4096};
+}
+
+Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argument_bytes) {
+  Dialect dialect{
+      .prelude = std::string(opencl_prelude), .has_shuffle = is_nvidia, .max_argument_bytes = max_argument_bytes};
+  if (has_float64) dialect.prelude += opencl_float64;
+  if (is_nvidia) dialect.prelude += opencl_nvidia_shuffle;
+  return dialect;
+}
+
+}  // namespace isobit::backend::gpu

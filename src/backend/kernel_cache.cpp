@@ -1,0 +1,66 @@
+#include "backend/kernel_cache.hpp"
+
+#include <exception>
+
+#include "backend/disk_cache.hpp"
+#include "backend/fork.hpp"
+#include "core/check.hpp"
+
+namespace isobit::backend {
+
+KernelCache::KernelCache() { hold_across_fork(mutex_, LockOrder::innermost); }
+
+const Kernel* KernelCache::find(const Hash& key) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? nullptr : found->second.kernel.get();
+}
+
+const Kernel& KernelCache::get(const Hash& key, const Recipe& recipe) {
+  std::unique_lock lock(mutex_);
+  Entry& entry = entries_[key];
+  while (!entry.kernel && entry.claimed_in == fork_generation()) {
+    const int seen = finished_;
+    lock.unlock();
+    finished_.wait(seen);
+    lock.lock();
+  }
+  if (entry.kernel) return *entry.kernel;
+
+  entry.claimed_in = fork_generation();
+  lock.unlock();
+  std::unique_ptr<Kernel> kernel;
+  std::exception_ptr failure;
+  try {
+    kernel = make(key, recipe);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  lock.lock();
+  entry = {std::move(kernel)};
+  ++finished_;
+  finished_.notify_all();
+  if (failure) std::rethrow_exception(failure);
+  return *entry.kernel;
+}
+
+std::unique_ptr<Kernel> KernelCache::make(const Hash& key, const Recipe& recipe) {
+  if (!recipe.compile) return recipe.load({});
+  const Hash disk_key = hash_text(fmt::format("{} {} {}", key.hex(), source_hash(), recipe.target));
+  if (const std::optional<std::string> stored = disk_cache::read(disk_key)) {
+    try {
+      std::unique_ptr<Kernel> kernel = recipe.load(*stored);
+      ++disk_hits_;
+      return kernel;
+    } catch (const DeviceError&) {
+      // A driver may refuse its own older output. That is a miss.
+    }
+  }
+  const std::string code = recipe.compile();
+  ++compiles_;
+  std::unique_ptr<Kernel> kernel = recipe.load(code);
+  disk_cache::write(disk_key, code);
+  return kernel;
+}
+
+}  // namespace isobit::backend

@@ -1,0 +1,116 @@
+#include "backend/pool.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "backend/fork.hpp"
+#include "core/check.hpp"
+
+namespace isobit::backend {
+namespace {
+
+/// Eight sizes an octave waste at most an eighth, and let arrays of similar sizes share blocks.
+std::size_t block_size(std::size_t bytes) {
+  const std::size_t step = std::max<std::size_t>(256, std::bit_floor(bytes) / 8);
+  return std::max((bytes + step - 1) / step * step, step);
+}
+
+}  // namespace
+
+Buffer::~Buffer() { pool_.release(block_, bytes_); }
+
+Pool::Pool(Allocator& allocator, std::string device, std::size_t memory_bytes)
+    : allocator_(allocator),
+      device_(std::move(device)),
+      memory_bytes_(memory_bytes),
+      memory_limit_(memory_bytes),
+      pool_limit_(memory_bytes / 4) {
+  hold_across_fork(mutex_, LockOrder::innermost);
+}
+
+BufferRef Pool::allocate(std::size_t bytes) {
+  const std::size_t size = block_size(bytes);
+  const std::lock_guard lock(mutex_);
+  void* block = nullptr;
+  if (const auto found = unused_.find(size); found != unused_.end() && !found->second.empty()) {
+    block = found->second.back();
+    found->second.pop_back();
+    pooled_ -= size;
+  } else {
+    block = new_block(size);
+  }
+  if (block == nullptr) {
+    fail<MemoryError>("device \"{}\": out of memory for {} bytes, with {} in use and a limit of {}; free some arrays{}",
+                      device_, bytes, in_use_, memory_limit_,
+                      memory_limit_ < memory_bytes_ ? " or raise the memory limit" : "");
+  }
+  in_use_ += bytes;
+  peak_ = std::max(peak_, in_use_);
+  return std::make_shared<Buffer>(*this, block, bytes);
+}
+
+void* Pool::new_block(std::size_t size) {
+  if (held_ - pooled_ + size > memory_limit_) return nullptr;
+  shrink_to(memory_limit_ - (held_ - pooled_ + size));
+  void* block = allocator_.allocate_block(size);
+  if (block == nullptr) {
+    shrink_to(0);
+    block = allocator_.allocate_block(size);
+  }
+  if (block != nullptr) held_ += size;
+  return block;
+}
+
+void Pool::release(void* block, std::size_t bytes) noexcept {
+  const std::size_t size = block_size(bytes);
+  const std::lock_guard lock(mutex_);
+  in_use_ -= bytes;
+  if (size > pool_limit_ || held_ > memory_limit_) {
+    allocator_.free_block(block, size);
+    held_ -= size;
+    return;
+  }
+  shrink_to(pool_limit_ - size);
+  unused_[size].push_back(block);
+  pooled_ += size;
+}
+
+void Pool::shrink_to(std::size_t bytes) noexcept {
+  for (auto& [size, blocks] : unused_) {
+    for (; pooled_ > bytes && !blocks.empty(); blocks.pop_back()) {
+      allocator_.free_block(blocks.back(), size);
+      pooled_ -= size;
+      held_ -= size;
+    }
+    if (pooled_ <= bytes) return;
+  }
+}
+
+void Pool::trim() {
+  const std::lock_guard lock(mutex_);
+  shrink_to(0);
+}
+
+void Pool::set_memory_limit(std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  memory_limit_ = bytes == 0 ? memory_bytes_ : std::min(bytes, memory_bytes_);
+  shrink_to(memory_limit_ - std::min(memory_limit_, held_ - pooled_));
+}
+
+void Pool::set_pool_limit(std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  pool_limit_ = bytes;
+  shrink_to(bytes);
+}
+
+void Pool::reset_peak() {
+  const std::lock_guard lock(mutex_);
+  peak_ = in_use_;
+}
+
+Pool::Usage Pool::usage() const {
+  const std::lock_guard lock(mutex_);
+  return {static_cast<std::int64_t>(in_use_), static_cast<std::int64_t>(peak_), static_cast<std::int64_t>(pooled_)};
+}
+
+}  // namespace isobit::backend

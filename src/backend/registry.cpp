@@ -1,0 +1,119 @@
+#include "backend/registry.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <map>
+
+#include "core/check.hpp"
+#include "core/settings.hpp"
+
+namespace isobit::backend {
+
+#ifndef ISOBIT_WITH_CUDA
+const Backend cuda_backend{
+    "cuda",
+    []() -> int {
+      fail<DeviceError>("this isobit was built without the CUDA headers; install the CUDA toolkit and build it again");
+    },
+    nullptr};
+#endif
+#ifndef ISOBIT_WITH_OPENCL
+const Backend opencl_backend{
+    "opencl",
+    []() -> int {
+      fail<DeviceError>(
+          "this isobit was built without the OpenCL headers; install opencl-c-headers and build it again");
+    },
+    nullptr};
+#endif
+
+namespace {
+
+constexpr std::array backends{&cpu_backend, &cuda_backend, &opencl_backend, &interp_backend};
+
+struct Registry {
+  std::mutex mutex;
+  std::map<std::pair<const Backend*, int>, Device*> devices;
+  std::atomic<Device*> default_device = nullptr;
+};
+
+Registry& registry() {
+  static auto* const state = new Registry;
+  return *state;
+}
+
+Device& open(const Backend& backend, int ordinal) {
+  const std::lock_guard lock(registry().mutex);
+  if (const auto found = registry().devices.find({&backend, ordinal}); found != registry().devices.end())
+    return *found->second;
+  if (const int count = backend.count(); ordinal >= count) {
+    fail<DeviceError>("there {} only {} of its kind, counted from 0; `isobit devices` lists them",
+                      count == 1 ? "is" : "are", count);
+  }
+  Device& device = backend.open(ordinal);
+  registry().devices[{&backend, ordinal}] = &device;
+  return device;
+}
+
+Device& choose_default() {
+  if (const auto name = environment("ISOBIT_DEVICE")) return open_device(*name);
+  for (const Backend* backend : {&cuda_backend, &opencl_backend}) {
+    try {
+      Device& device = open(*backend, 0);
+      if (device.info().is_gpu && device.info().inexact.empty()) return device;
+    } catch (const DeviceError&) {
+      // Nobody asked for this device, and `absent_backends` gives the reason.
+    }
+  }
+  return open(cpu_backend, 0);
+}
+
+}  // namespace
+
+Device& open_device(std::string_view name) {
+  const std::size_t colon = std::min(name.find(':'), name.size());
+  const auto* backend = std::find_if(backends.begin(), backends.end(),
+                                     [&](const Backend* b) { return b->name == name.substr(0, colon); });
+  int ordinal = 0;
+  const auto [end, error] = colon == name.size() ? std::from_chars_result{name.end(), {}}
+                                                 : std::from_chars(name.begin() + colon + 1, name.end(), ordinal);
+  if (backend == backends.end() || error != std::errc() || end != name.end() || ordinal < 0) {
+    fail<DeviceError>("\"{}\" is not a device; use cpu, cuda:N, opencl:N or interp", name);
+  }
+  try {
+    return open(**backend, ordinal);
+  } catch (const DeviceError& failure) {
+    fail<DeviceError>("device \"{}\": {}", name, failure.what());
+  }
+}
+
+std::vector<Device*> open_all_devices(std::vector<AbsentBackend>& absent) {
+  std::vector<Device*> devices;
+  for (const Backend* backend : backends) {
+    try {
+      const int count = backend->count();
+      for (int ordinal = 0; ordinal < count; ++ordinal) devices.push_back(&open(*backend, ordinal));
+    } catch (const DeviceError& failure) {
+      absent.push_back({std::string(backend->name), failure.what()});
+    }
+  }
+  return devices;
+}
+
+std::vector<Device*> opened_devices() {
+  const std::lock_guard lock(registry().mutex);
+  std::vector<Device*> devices;
+  for (const auto& [key, device] : registry().devices) devices.push_back(device);
+  return devices;
+}
+
+Device& default_device() {
+  Device* device = registry().default_device;
+  if (device == nullptr) registry().default_device.compare_exchange_strong(device, &choose_default());
+  return *registry().default_device;
+}
+
+void set_default_device(Device& device) { registry().default_device = &device; }
+
+}  // namespace isobit::backend

@@ -1,0 +1,35 @@
+#include "backend/shared_library.hpp"
+
+#include <dlfcn.h>
+
+#include <filesystem>
+
+#include "core/check.hpp"
+#include "core/settings.hpp"
+
+namespace isobit::backend {
+
+SharedLibrary::SharedLibrary(const char* variable, const std::vector<std::string>& names, std::string_view remedy) {
+  const auto chosen = environment(variable);
+  for (const std::string& name : chosen ? std::vector{*chosen} : names) {
+    name_ = name;
+    handle_ = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (handle_ != nullptr) return;
+  }
+  if (chosen) fail<DeviceError>("{} names a library that does not load: {}", variable, dlerror());
+  fail<DeviceError>("{} was not found; {} or set {} to its path", names.front(), remedy, variable);
+}
+
+void* SharedLibrary::find(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr) fail<DeviceError>("{} lacks the function {}; install a newer version", name_, name);
+  return address;
+}
+
+std::string SharedLibrary::file_of(const char* name) const {
+  Dl_info found{};
+  dladdr(find(name), &found);
+  return std::filesystem::weakly_canonical(found.dli_fname);
+}
+
+}  // namespace isobit::backend
