@@ -1,6 +1,21 @@
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include <unistd.h>
+
 int main(int argc, char** argv) {
+  // Unless the caller says otherwise, "cpu" interprets nothing, and the user's own kernel cache is left alone.
+  std::string scratch = std::filesystem::temp_directory_path() / "isobit-tests-XXXXXX";
+  if (mkdtemp(scratch.data()) == nullptr) return EXIT_FAILURE;
+  setenv("ISOBIT_CACHE_DIR", scratch.c_str(), 0);
+  setenv("ISOBIT_JIT", "always", 0);
+  setenv("ISOBIT_DEVICE", "cpu", 0);
+
   testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
+  const int status = RUN_ALL_TESTS();
+  std::filesystem::remove_all(scratch);
+  return status;
 }

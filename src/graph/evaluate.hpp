@@ -1,0 +1,26 @@
+#pragma once
+
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "graph/node.hpp"
+#include "graph/plan.hpp"
+
+namespace isobit::graph {
+
+/// Enqueues the work that gives each root its storage. The roots live on one device.
+void evaluate(std::span<const NodeRef> roots);
+
+/// Runs a step under its device's queue mutex, which it lets go of while it compiles.
+/// The step is left empty, so that its outputs are freed as soon as their readers have run.
+void run_step(Step& step, std::unique_lock<std::mutex>& lock);
+
+/// Describes what `evaluate` would do.
+std::string explain(std::span<const NodeRef> roots);
+
+/// Completes a node that has been given its inputs, and evaluates some of what is pending under it if that has grown
+/// too much. Throws, naming `function`, if the device cannot compute it.
+NodeRef finish(std::string_view function, NodeRef node);
+
+}  // namespace isobit::graph

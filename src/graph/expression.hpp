@@ -1,0 +1,88 @@
+// Follows a kernel's outputs down to stored arrays, turning views into index arithmetic on the way.
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "graph/index_space.hpp"
+#include "graph/node.hpp"
+
+namespace isobit::graph {
+
+/// A reduction, and the one over its partial results that finishes it.
+using Replacement = std::pair<const Node*, Node*>;
+
+/// The terms of one kernel, before its index arithmetic is settled.
+class Expression {
+ public:
+  struct Draft {
+    kernels::Term term;  ///< Its operands number drafts. An index operand is given by `form` instead.
+    int form = -1;
+    Node* node = nullptr;
+    std::int64_t extent = 0;  ///< Of `within`; of a store, the number of its destination.
+  };
+
+  /// A kernel over the elements of `shape`.
+  Expression(const Shape& shape, std::span<const Replacement> replacements);
+
+  /// The draft for the element of `node` at the kernel's own coordinates.
+  int value(Node& node);
+  /// The draft for the best value of the search `draft`.
+  int best(int draft);
+
+  /// Where the kernel's coordinates lie in `strides`, through the maps of a patch or scatter `node` if there are any.
+  Form address(const Strides& strides, const Node* node = nullptr, std::span<const AxisMap> axes = {});
+  void store(int value, Form address, std::size_t destination, kernels::TermKind kind = kernels::TermKind::store);
+
+  IndexSpace space;
+  std::vector<Draft> drafts;
+  /// The pending nodes that the kernel computes.
+  std::vector<Node*> computed;
+  int instructions = 0;
+  int buffers = 0;
+
+ private:
+  /// Where a node is read, and under which mask.
+  struct Context {
+    Coordinates coordinates;
+    int mask = -1;
+  };
+
+  /// A node's draft in one context. The node's `slot` numbers its latest note.
+  struct Note {
+    int draft = -1;
+    int context = -1;
+    int previous = -1;
+  };
+
+  struct Frame {
+    Node* node = nullptr;
+    int context = 0;
+    std::size_t visited = 0;
+  };
+
+  int add(const Draft& draft);
+  int add_context(Context context);
+  int find(const Node& node, int context) const;
+  Node& resolved(Node& node) const;
+  int input_context(const Node& node, int context, std::size_t input);
+  int finish(Node& node, int context);
+  int choose_pieces(Node& node, std::span<const int> inputs);
+
+  Coordinates mapped(const Coordinates& from, std::span<const AxisMap> axes, const Shape& shape,
+                     std::span<const int> inputs);
+  Coordinates reshaped(const Coordinates& from, const Shape& outer, const Shape& inner);
+  Context piece_context(const Node& node, int context, std::size_t input);
+  int reduction_context(const Node& node);
+
+  std::span<const Replacement> replacements_;
+  std::uint64_t walk_ = new_walk();
+  std::vector<Context> contexts_;
+  SmallVector<Note, 32> notes_;
+  SmallVector<int, 16> values_;  // The drafts of the inputs that the open frames have visited,
+  SmallVector<int, 16> masks_;   // and the mask of each.
+  int reduction_context_ = -1;
+};
+
+}  // namespace isobit::graph

@@ -1,0 +1,84 @@
+// A loop that never evaluates must still run in flat memory, and stop compiling. So a graph that has grown too large is
+// planned, and its oldest stages are run. Their kernels are cut where they would be anyway, not where the limit
+// happened to be reached, and so they repeat from one flush to the next.
+#include <algorithm>
+
+#include "core/check.hpp"
+#include "graph/evaluate.hpp"
+#include "graph/pending.hpp"
+
+namespace isobit::graph {
+namespace {
+
+constexpr std::size_t soft_node_limit = 1024;
+constexpr std::size_t hard_node_limit = 4096;
+/// The last stages may still get readers that change what is best stored.
+constexpr int unsettled_stages = 2;
+constexpr std::size_t large_array_bytes = std::size_t{4} << 20;
+
+void check_device(std::string_view function, const Node& node) {
+  const DeviceInfo& info = node.device->info();
+  if (!info.has_float64 && real_type(node.dtype) == float64) {
+    fail<TypeError>(R"({}: device "{}" has no {}; use a 32-bit type or another device)", function, node.device->name(),
+                    name(node.dtype));
+  }
+  if (info.inexact.empty() || node.kind != Kind::apply || node.numerics == Numerics::fast) return;
+  const std::string problem =
+      fmt::format(R"(device "{}" cannot give the same bits as other devices: {})", node.device->name(), info.inexact);
+  if (node.numerics == Numerics::reproducible) fail<DeviceError>("{}: {}", function, problem);
+  node.device->warn_once(problem);
+}
+
+/// Whether the graph alone keeps so many arrays alive that evaluating it would free a good deal of memory.
+bool holds_too_much(const std::vector<Visit>& pending, const backend::Device& device) {
+  std::size_t arrays = 0;
+  std::size_t bytes = 0;
+  for (const Visit& visit : pending) {
+    if (!visit.node->is_stored() || visit.node->has_handle()) continue;
+    ++arrays;
+    bytes += visit.node->bytes();
+  }
+  return (arrays >= 24 && bytes >= 16 * large_array_bytes) || (arrays >= 4 && bytes >= device.info().memory_bytes / 8);
+}
+
+void flush_if_needed(const NodeRef& node) {
+  backend::Device& device = *node->device;
+  device.check_usable();
+  std::unique_lock lock(device.queue_mutex());
+  std::vector<Visit> pending;
+  list_pending({&node, 1}, pending);
+  const bool urgent = pending.size() >= hard_node_limit || holds_too_much(pending, device);
+  if (!urgent && pending.size() < soft_node_limit) return;
+
+  std::vector<Step> steps = plan({&node, 1});
+  const int last = steps.back().stage - unsettled_stages;
+  if (!urgent || steps.front().stage <= last) std::erase_if(steps, [&](const Step& step) { return step.stage > last; });
+  // Running all of it would store the node itself, which a broadcast may have made huge.
+  if (node->bytes() > 4 * std::max(node->largest_bytes, large_array_bytes) && !steps.empty() &&
+      steps.back().stage > last)
+    steps.pop_back();
+  for (Step& step : steps) run_step(step, lock);
+}
+
+}  // namespace
+
+NodeRef finish(std::string_view function, NodeRef node) {
+  check_device(function, *node);
+  if (node->size == 0) {
+    node->storage = allocate_storage(*node);
+    node->evaluated = true;
+    if (!Trace::is_open()) node->inputs.clear();
+    return node;
+  }
+  for (const NodeRef& input : node->inputs) {
+    const bool stored = input->is_evaluated();
+    node->depth = std::max(node->depth, stored ? 1 : input->depth + 1);
+    node->largest_bytes = std::max(node->largest_bytes, stored ? input->bytes() : input->largest_bytes);
+  }
+  // Depth is a clock that ticks the same way in every run, and on every thread.
+  const std::uint32_t interval = node->largest_bytes >= large_array_bytes ? 8 : 32;
+  if (node->depth % interval == 0 && node->depth != 0 && !Trace::is_open()) flush_if_needed(node);
+  return node;
+}
+
+}  // namespace isobit::graph

@@ -1,0 +1,117 @@
+#include "graph/job.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace isobit::graph {
+
+using kernels::no_term;
+using kernels::TermId;
+using kernels::TermKind;
+
+namespace {
+
+bool is_store(TermKind kind) { return kind >= TermKind::store; }
+
+bool can_share_tile(const Expression::Draft& draft) {
+  return draft.term.kind == TermKind::load && draft.term.operands[1] == no_term && draft.term.dtype != complex128;
+}
+
+bool same_address(const Form& a, const Form& b) {
+  const auto count = static_cast<int>(std::max(a.coefficients.size(), b.coefficients.size()));
+  for (int variable = 0; variable < count; ++variable) {
+    if (a[variable] != b[variable]) return false;
+  }
+  return a.offset == b.offset;
+}
+
+/// A random number's block is shared by four positions; a vector is read whole if it is aligned.
+int wanted_alignment(const kernels::Term& term, const backend::Traits& traits) {
+  if (term.kind == TermKind::position) return 2;
+  if (term.kind == TermKind::within) return 0;
+  return std::countr_zero(std::max<std::size_t>(1, traits.vector_alignment / itemsize(term.dtype)));
+}
+
+}  // namespace
+
+Layout lay_out(Expression& expression, const backend::Traits& traits) {
+  Workload workload{.reads = {}, .instructions = expression.instructions};
+  for (const Expression::Draft& draft : expression.drafts) {
+    workload.reduces = workload.reduces || draft.term.kind == TermKind::reduce;
+    if (draft.term.kind != TermKind::load && draft.term.kind != TermKind::position) continue;
+    workload.reads.push_back({draft.form, can_share_tile(draft) ? static_cast<int>(itemsize(draft.term.dtype)) : 0});
+  }
+  expression.space.collapse();
+  return choose_layout(expression.space, workload, traits);
+}
+
+Job make_job(Expression& expression, const Layout& layout, const backend::Traits& traits) {
+  IndexSpace& space = expression.space;
+  const std::vector<Expression::Draft>& drafts = expression.drafts;
+  for (Expression::Draft& draft : expression.drafts) {
+    if (layout.tiled < 0 || !can_share_tile(draft) || !space.is_affine(draft.form) ||
+        space[draft.form][layout.tiled] != 1)
+      continue;
+    if (std::abs(space[draft.form][space.result_digits().back()]) > 1) draft.term.kind = TermKind::load_row;
+  }
+
+  Job job;
+  job.launch.grid = space.distribute(layout.fast_axes, layout.tiled);
+  if (layout.schedule.span != 0) space.set_parts(layout.extent.parts);
+  const std::int64_t lanes = job.launch.grid.x * job.launch.grid.y;
+  job.launch.work = static_cast<std::int64_t>(
+      std::min<__int128_t>(__int128_t{lanes} * layout.extent.length * (expression.instructions + 2), INT64_MAX / 4));
+  const std::int64_t stores = lanes * (layout.tiled >= 0 ? layout.extent.length : layout.extent.parts);
+  job.launch.grid = {layout.schedule.team > 1 ? layout.schedule.team : job.launch.grid.x,
+                     job.launch.grid.y * layout.extent.parts};
+  const bool in_halves =
+      std::any_of(drafts.begin(), drafts.end(), [](const auto& draft) { return draft.term.dtype == complex128; });
+  const bool has_long_axis = std::any_of(drafts.begin(), drafts.end(), [](const auto& draft) {
+    return (draft.term.kind == TermKind::checked ? draft.node->extent : draft.extent) > INT32_MAX;
+  });
+  job.signature.schedule = layout.schedule;
+  job.signature.schedule.index_type =
+      space.is_narrow(in_halves ? 2 : 1) && !has_long_axis ? ir::Type::i32 : ir::Type::i64;
+  job.signature.terms.reserve(2 * drafts.size() + 8);
+  job.signature.functions.reserve(drafts.size());
+  job.launch.words.reserve(drafts.size() + 8);
+  job.launch.buffers.reserve(expression.buffers);
+
+  Tape tape{job.signature, job.launch.words};
+  std::vector<TermId> terms(drafts.size());
+  for (std::size_t i = 0; i < drafts.size(); ++i) {
+    const Expression::Draft& draft = drafts[i];
+    kernels::Term term = draft.term;
+    for (TermId& input : term.operands) input = input == no_term ? no_term : terms[input];
+    if (draft.form >= 0) {
+      const int along = term.kind == TermKind::load_row ? IndexSpace::part
+                        : layout.schedule.team > 1      ? IndexSpace::reduced
+                                                        : IndexSpace::x;
+      term.operands[0] = space.emit({tape, terms}, draft.form, along, wanted_alignment(term, traits));
+    }
+    terms[i] = tape.add(term);
+
+    if (term.kind == TermKind::apply) job.signature.functions.push_back(draft.node->function);
+    if (term.kind == TermKind::within) tape.argument(draft.extent);
+    if (term.kind == TermKind::checked) tape.argument(draft.node->extent);
+    if (term.kind == TermKind::scalar) {
+      const auto [real, imag] = draft.node->bits;
+      tape.words.push_back(term.dtype == complex64 ? real | imag << 32 : real);
+      if (term.dtype == complex128) tape.words.push_back(imag);
+    }
+    const bool loads = term.kind == TermKind::load || term.kind == TermKind::load_row;
+    if (!loads && !is_store(term.kind) && term.kind != TermKind::checked) continue;
+    Job::Port port{terms[i], draft.node, is_store(term.kind) ? static_cast<int>(draft.extent) : -1};
+    port.in_place = loads && layout.schedule.span == 0 && layout.tiled < 0 &&
+                    same_address(space[draft.form], space[drafts.back().form]);
+    job.ports.push_back(port);
+    job.launch.buffers.push_back(loads ? draft.node->storage.buffer.get() : nullptr);
+    (loads ? job.launch.bytes_read : job.launch.bytes_written) +=
+        loads ? draft.node->bytes() : stores * itemsize(term.dtype);
+  }
+  kernels::append_extent(tape.words, job.signature.schedule, layout.extent);
+  job.computed = std::move(expression.computed);
+  return job;
+}
+
+}  // namespace isobit::graph

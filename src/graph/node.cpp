@@ -1,0 +1,58 @@
+#include "graph/node.hpp"
+
+namespace isobit::graph {
+namespace {
+
+thread_local int open_traces = 0;
+
+}  // namespace
+
+void drop(Node* node, std::uint64_t amount) noexcept {
+  if (node->counts.fetch_sub(amount, std::memory_order_acq_rel) != amount) return;
+  SmallVector<Node*, 8> unreachable{node};
+  while (!unreachable.empty()) {
+    const std::unique_ptr<Node> next(unreachable.back());
+    unreachable.pop_back();
+    for (NodeRef& reference : next->inputs) {
+      Node* input = reference.release();
+      if (input->counts.fetch_sub(1, std::memory_order_acq_rel) == 1) unreachable.push_back(input);
+    }
+  }
+}
+
+NodeRef make_node(Kind kind, DType dtype, Shape shape, backend::Device& device) {
+  NodeRef node(new Node);
+  node->kind = kind;
+  node->dtype = dtype;
+  node->numerics = numerics();
+  node->device = &device;
+  node->size = element_count(shape);
+  node->shape = std::move(shape);
+  return node;
+}
+
+Storage allocate_storage(const Node& node) {
+  return {.buffer = node.size == 0 ? nullptr : node.device->pool().allocate(node.bytes()),
+          .strides = packed_strides(node.shape)};
+}
+
+bool is_packed(const Shape& shape, const Storage& storage) {
+  std::int64_t stride = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
+    if (shape[axis] != 1 && storage.strides[axis] != stride) return false;
+  }
+  return true;
+}
+
+std::uint64_t new_walk() {
+  static std::atomic<std::uint64_t> walks = 0;
+  return walks.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+Trace::Trace() { ++open_traces; }
+
+Trace::~Trace() { --open_traces; }
+
+bool Trace::is_open() { return open_traces != 0; }
+
+}  // namespace isobit::graph

@@ -1,0 +1,157 @@
+// The lazy graph. What a node means never changes; evaluating it only gives it storage and lets go of its inputs.
+// Anything may read a node's description. Its inputs, and the fields that walks write, belong to its device's queue
+// mutex.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "backend/device.hpp"
+#include "core/shape.hpp"
+#include "core/types.hpp"
+#include "graph/fault.hpp"
+#include "kernels/signature.hpp"
+
+namespace isobit::graph {
+
+struct Node;
+
+/// A counted reference to a node. Dropping the last one frees a chain of any length without recursion.
+class NodeRef {
+ public:
+  NodeRef() = default;
+  explicit NodeRef(Node* node);
+  NodeRef(const NodeRef& other) : NodeRef(other.node_) {}
+  NodeRef(NodeRef&& other) noexcept : node_(other.release()) {}
+  NodeRef& operator=(NodeRef other) noexcept {
+    std::swap(node_, other.node_);
+    return *this;
+  }
+  ~NodeRef();
+
+  Node* get() const { return node_; }
+  Node* operator->() const { return node_; }
+  Node& operator*() const { return *node_; }
+  /// Gives up the pointer together with its count.
+  Node* release() { return std::exchange(node_, nullptr); }
+
+ private:
+  Node* node_ = nullptr;
+};
+
+enum class Kind : std::uint8_t {
+  buffer,    ///< Stored from the start.
+  scalar,    ///< `bits` in every element.
+  position,  ///< Each element's row-major position.
+  apply,     ///< `function` of the inputs, which have its shape or are scalars of rank 0.
+  check,     ///< The input as positions along an axis of `extent`; one that is outside is a Fault.
+  view,      ///< The input, read through `axes`.
+  reshape,   ///< The input in row-major order.
+  gather,    ///< The first input, read through `axes` at positions that the other inputs hold.
+  patch,    ///< Each input written at its own group of `axes`, over the first if `has_base`. The pieces do not overlap.
+  scatter,  ///< The first input, with the second written through `axes` at positions that the others hold.
+  reduce,   ///< `reduction` of the first input over `reduced`. A search's second input holds the positions.
+};
+
+/// The coordinate along one axis of the array that is read or written: `start + step * coordinate[axis]`.
+struct AxisMap {
+  static constexpr int fixed = -1;
+
+  int axis = fixed;
+  std::int64_t start = 0;
+  std::int64_t step = 1;
+  bool wraps = false;  ///< A coordinate that reaches the axis's size starts again from 0.
+  int index = -1;      ///< If not -1, the coordinate is instead the element of that index input, which is in range.
+};
+
+/// Where an evaluated node's elements are.
+struct Storage {
+  backend::BufferRef buffer;  ///< Null for an empty array.
+  std::int64_t offset = 0;    ///< In elements, as the strides are.
+  Strides strides = {};
+  Faults faults = {};
+};
+
+struct Node {
+  /// A user's Array counts in both halves, and any other reference in the lower.
+  static constexpr std::uint64_t one_handle = std::uint64_t{1} << 32;
+  std::atomic<std::uint64_t> counts = 0;
+
+  Kind kind = Kind::buffer;
+  DType dtype = float32;
+  Numerics numerics = Numerics::standard;
+  kernels::Reduction reduction = kernels::Reduction::sum;
+  bool has_base = false;
+  bool keeps_max = false;   ///< A scatter keeps the greater value, not the new one.
+  bool is_barrier = false;  ///< It is stored, not fused into what reads it.
+  int cost = 0;             ///< Its own instructions.
+  backend::Device* device = nullptr;
+  Shape shape;
+  std::int64_t size = 0;
+  const kernels::Function* function = nullptr;
+  ElementBits bits{};
+  AxisSet reduced = 0;
+  std::int64_t extent = 0;
+  std::vector<AxisMap> axes;
+  SmallVector<NodeRef, 3> inputs;
+
+  /// The longest chain of pending nodes that ended here when it was built, and the largest stored array under them.
+  std::uint32_t depth = 0;
+  std::size_t largest_bytes = 0;
+
+  /// Set once, after `storage`.
+  std::atomic<bool> evaluated = false;
+  Storage storage;
+
+  bool assumed = false;   ///< `explain` is pretending that it has been evaluated.
+  bool computed = false;  ///< A kernel has computed it without storing it.
+  int slot = 0;           ///< A walk's own note, valid while `walk` is that walk's number.
+  std::uint64_t walk = 0;
+
+  std::uint32_t references() const { return static_cast<std::uint32_t>(counts.load()); }
+  bool has_handle() const { return counts.load(std::memory_order_relaxed) >= one_handle; }
+  bool is_evaluated() const { return evaluated.load(std::memory_order_acquire); }
+  /// Whether a kernel loads it. A scalar of rank 0 is always an argument.
+  bool is_stored() const { return (is_evaluated() || assumed) && !(kind == Kind::scalar && shape.empty()); }
+  std::size_t bytes() const { return static_cast<std::size_t>(size) * itemsize(dtype); }
+};
+
+/// Takes `amount` from the node's counts, and frees what is then unreachable.
+void drop(Node* node, std::uint64_t amount) noexcept;
+
+inline NodeRef::NodeRef(Node* node) : node_(node) {
+  if (node != nullptr) node->counts.fetch_add(1, std::memory_order_relaxed);
+}
+
+inline NodeRef::~NodeRef() {
+  if (node_ != nullptr) drop(node_, 1);
+}
+
+/// A node with no inputs yet, under this thread's numerics. Its shape has been checked.
+NodeRef make_node(Kind kind, DType dtype, Shape shape, backend::Device& device);
+
+/// New packed row-major memory for the elements of `node`.
+Storage allocate_storage(const Node& node);
+
+/// Whether the elements lie in row-major order with no gaps.
+bool is_packed(const Shape& shape, const Storage& storage);
+
+/// A number that no other walk has had.
+std::uint64_t new_walk();
+
+/// While one is open, this thread's evaluations keep the inputs of what they evaluate, and nothing is evaluated
+/// unasked.
+class Trace {
+ public:
+  Trace();
+  ~Trace();
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+
+  static bool is_open();
+};
+
+}  // namespace isobit::graph

@@ -1,0 +1,312 @@
+// A forward pass gives each node the earliest stage that can compute it, and stores what must not be fused: a costly
+// value that would be computed again through several views, and whatever would make a kernel too long. A backward pass
+// then finds which kernel computes each node, and stores the heavy ones that several kernels want.
+#include "graph/plan.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "graph/pending.hpp"
+
+namespace isobit::graph {
+namespace {
+
+/// What computing a value takes, from the stored arrays up.
+struct Weight {
+  int instructions = 0;
+  int loads = 0;
+  int nodes = 0;
+
+  Weight& operator+=(const Weight& other) {
+    instructions += other.instructions;
+    loads += other.loads;
+    nodes += other.nodes;
+    return *this;
+  }
+  bool within(const Weight& limit) const {
+    return instructions <= limit.instructions && loads <= limit.loads && nodes <= limit.nodes;
+  }
+};
+
+constexpr Weight one_load{2, 1, 0};
+/// The most that one output's expression may hold.
+constexpr Weight budget{1024, 32, 192};
+/// Up to here, computing a value again for each view of it is quicker than storing it,
+constexpr int cheap = 6;
+/// and up to here if the view reads a small part of it.
+constexpr int cheap_in_part = 40;
+/// Past this, a second kernel loads a value and does not compute it again.
+constexpr Weight worth_repeating{48, 3, 48};
+/// Each patch that is fused into a read adds a test and a load to every element.
+constexpr int most_fused_pieces = 8;
+
+bool is_small_part(const Node& part, const Node& whole) { return part.size <= whole.size / 8; }
+
+/// Whether input `i` is read at the coordinates of the node itself.
+bool is_direct(const Node& node, std::size_t i) {
+  switch (node.kind) {
+    case Kind::apply:
+    case Kind::check: return true;
+    case Kind::gather: return i > 0;
+    case Kind::patch: return node.has_base && i == 0;
+    default: return false;
+  }
+}
+
+bool same_reduction_space(const Node& a, const Node& b) {
+  return a.reduced == b.reduced && a.shape == b.shape && a.inputs[0]->shape == b.inputs[0]->shape;
+}
+
+class Planner {
+ public:
+  std::vector<Step> run(std::span<const NodeRef> roots) {
+    order_.reserve(32);
+    list_pending(roots, order_);
+    entries_.resize(order_.size());
+    for (const NodeRef& root : roots) entry(root).stored = true;
+    for (const Visit& visit : order_) note_uses(*visit.node);
+    for (const Visit& visit : order_) place(*visit.node, visit.first);
+    for (auto visit = order_.rbegin(); visit != order_.rend(); ++visit) assign_kernel(*visit->node);
+
+    std::vector<Step> steps(groups_.size());
+    for (const Visit& visit : order_) {
+      const Entry& it = entry(*visit.node);
+      if (!it.stored || visit.node->is_evaluated()) continue;
+      Step& step = steps[it.kernel];
+      step.form = form_of(it);
+      step.stage = it.stage;
+      step.outputs.emplace_back(visit.node);
+    }
+    const auto turn = [](const Step& step) { return std::tuple(step.stage, step.form, step.outputs.back()->slot); };
+    std::sort(steps.begin(), steps.end(), [&](const Step& a, const Step& b) { return turn(a) < turn(b); });
+    return steps;
+  }
+
+ private:
+  static constexpr int no_kernel = -1;
+  static constexpr int several_kernels = -2;
+
+  struct Entry {
+    int readers = 0;
+    int last_reader = -1;
+    int view_limit = budget.instructions;  // The most it may cost if the views that read it are to compute it again.
+    bool broadcast = false;
+
+    Weight weight;
+    std::int64_t footprint = 0;  // The elements of the largest array that it comes from.
+    int lowest = 0;              // The first of the costly nodes under it,
+    int highest = 0;             // and the last reader of any of them.
+    int fused_patches = 0;
+    bool shared = false;  // It, or something costly under it, has another reader.
+    bool stale = false;   // It would repeat the work of an earlier evaluation.
+
+    int stage = 0;
+    const Node* reduction = nullptr;  // The one whose kernel computes it, as an epilogue.
+    bool fresh = false;               // It reads a result of its own stage.
+    bool stored = false;
+    bool closes_stage = false;  // Nothing of its own stage can read it.
+    bool piecewise = false;
+
+    int kernel = no_kernel;
+    int counted_for = -1;
+  };
+
+  Entry& entry(const Node& node) { return entries_[node.slot]; }
+  Entry& entry(const NodeRef& node) { return entries_[node->slot]; }
+
+  static Step::Form form_of(const Entry& it) {
+    return it.piecewise ? Step::Form::write : it.reduction != nullptr ? Step::Form::reduce : Step::Form::map;
+  }
+
+  /// Storing a value that broadcasts made much larger than its sources would cost memory that the user never asked for.
+  static bool is_expansion(const Node& node, const Entry& it) {
+    return node.size > 1 << 16 && it.footprint < node.size / 4;
+  }
+
+  void note_uses(const Node& node) {
+    if (node.is_stored()) return;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const Node& input = *node.inputs[i];
+      Entry& used = entry(input);
+      if (std::exchange(used.last_reader, node.slot) != node.slot || node.kind != Kind::apply) ++used.readers;
+      if (is_direct(node, i) || node.kind == Kind::reduce || node.kind == Kind::scatter) continue;
+      // The pieces of a concatenation may share their work, if they are written by one kernel.
+      if (node.kind == Kind::patch && !node.has_base) continue;
+      used.view_limit =
+          std::min(used.view_limit, is_small_part(node, input) || node.kind == Kind::patch ? cheap_in_part : cheap);
+      used.broadcast = used.broadcast || (node.kind != Kind::patch && node.size >= 2 * input.size);
+    }
+  }
+
+  bool is_loaded(const NodeRef& input, int stage) {
+    const Entry& it = entry(input);
+    return input->is_stored() || (it.stored && input->kind != Kind::scalar) ||
+           (it.reduction != nullptr && it.stage < stage);
+  }
+
+  Weight weight_as_input(const NodeRef& input, int stage) {
+    return is_loaded(input, stage) ? one_load : entry(input).weight;
+  }
+
+  /// Whether a patch is better written into its base than chosen element by element by whatever reads it.
+  bool is_piecewise(const Node& node) {
+    if (node.kind != Kind::patch) return node.kind == Kind::scatter;
+    if (std::any_of(node.axes.begin(), node.axes.end(), [](const AxisMap& map) { return map.step != 1; })) return true;
+    if (!node.has_base) {
+      int instructions = 0;
+      for (const NodeRef& piece : node.inputs) instructions += weight_as_input(piece, 0).instructions;
+      return node.inputs.size() > most_fused_pieces || instructions > worth_repeating.instructions;
+    }
+    const NodeRef& base = node.inputs[0];
+    if (!is_small_part(*node.inputs[1], node)) return false;
+    if (is_loaded(base, 0)) return !base->has_handle();
+    return entry(base).fused_patches >= most_fused_pieces ||
+           weight_as_input(node.inputs[1], 0).instructions > worth_repeating.instructions;
+  }
+
+  void choose_stage(const Node& node, Entry& it) {
+    const auto reads_in_place = [&](std::size_t i) { return is_direct(node, i) && !it.piecewise; };
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const Entry& input = entry(node.inputs[i]);
+      const bool made_in_stage =
+          input.reduction != nullptr || input.fresh || (input.stored && !node.inputs[i]->is_stored());
+      it.stage =
+          std::max(it.stage, input.stage + (input.closes_stage || (made_in_stage && !reads_in_place(i)) ? 1 : 0));
+    }
+    for (const NodeRef& input : node.inputs) {
+      const Entry& from = entry(input);
+      if (from.stage != it.stage) continue;
+      it.fresh = it.fresh || from.fresh || (from.stored && !input->is_stored());
+      if (from.reduction == nullptr) continue;
+      if (it.reduction != nullptr && !same_reduction_space(*it.reduction, *from.reduction)) return postpone(it);
+      it.reduction = from.reduction;
+    }
+    if (node.kind == Kind::reduce) it.reduction = &node;
+  }
+
+  static void postpone(Entry& it) {
+    ++it.stage;
+    it.reduction = nullptr;
+    it.fresh = false;
+  }
+
+  /// The weight with each shared value counted once.
+  Weight exact_weight(const Node& root, int stage) {
+    Weight total;
+    ++count_;
+    SmallVector<const Node*, 16> stack{&root};
+    while (!stack.empty()) {
+      const Node& node = *stack.back();
+      stack.pop_back();
+      total += {node.cost, 0, 1};
+      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+        const NodeRef& input = node.inputs[i];
+        const bool in_place = is_direct(node, i) || node.kind == Kind::reduce;
+        if (in_place && std::exchange(entry(input).counted_for, count_) == count_) continue;
+        if (in_place && input->kind != Kind::scalar && !is_loaded(input, stage)) {
+          stack.push_back(input.get());
+        } else {
+          total += weight_as_input(input, stage);
+        }
+      }
+    }
+    return total;
+  }
+
+  void weigh(const Node& node, Entry& it) {
+    it.weight = {node.cost, 0, 1};
+    for (const NodeRef& input : node.inputs) it.weight += weight_as_input(input, it.stage);
+    while (!it.weight.within(budget) && !(it.weight = exact_weight(node, it.stage)).within(budget)) {
+      const auto size = [&](const NodeRef& input) {
+        const Weight weight = is_loaded(input, it.stage) ? Weight() : entry(input).weight;
+        return weight.instructions + 4 * weight.nodes + 32 * weight.loads;
+      };
+      const NodeRef& heaviest =
+          *std::max_element(node.inputs.begin(), node.inputs.end(),
+                            [&](const NodeRef& a, const NodeRef& b) { return size(a) < size(b); });
+      if (size(heaviest) == 0) break;
+      entry(heaviest).stored = entry(heaviest).closes_stage = true;
+      it.reduction = nullptr;
+      it.fresh = false;
+      choose_stage(node, it);
+    }
+  }
+
+  void place(const Node& node, int first) {
+    Entry& it = entry(node);
+    it.lowest = it.highest = node.slot;
+    if (node.is_stored() || node.kind == Kind::scalar) {
+      it.footprint = node.is_stored() ? node.size : 0;
+      return;
+    }
+    it.piecewise = is_piecewise(node);
+    choose_stage(node, it);
+    for (const NodeRef& input : node.inputs) {
+      Entry& from = entry(input);
+      // An earlier stage computes most of it anyway.
+      if (from.stage < it.stage && from.shared && !from.weight.within(worth_repeating) && !is_expansion(*input, from))
+        from.stored = true;
+    }
+    if (it.piecewise || node.is_barrier) it.stored = it.closes_stage = true;
+    if (it.piecewise) return;
+    weigh(node, it);
+
+    it.footprint = node.kind == Kind::position || node.kind == Kind::gather ? node.size : 0;
+    for (const NodeRef& input : node.inputs) {
+      const Entry& from = entry(input);
+      const bool loaded = is_loaded(input, it.stage);
+      it.footprint = std::max(it.footprint, loaded ? input->size : from.footprint);
+      if (loaded) continue;
+      it.stale = it.stale || from.stale;
+      it.fused_patches = std::max(it.fused_patches, from.fused_patches);
+      if (from.weight.instructions <= cheap) continue;
+      it.lowest = std::min(it.lowest, from.lowest);
+      it.highest = std::max({it.highest, from.highest, from.last_reader});
+    }
+    if (node.kind == Kind::patch) ++it.fused_patches;
+    it.shared = it.readers > 1 || it.lowest < first || it.highest > node.slot;
+
+    if (it.weight.instructions <= cheap || is_expansion(node, it)) return;
+    it.stale = it.stale || node.computed;
+    const bool repeated_by_views = it.broadcast || (it.shared && it.weight.instructions > it.view_limit);
+    it.stored = it.stored || repeated_by_views || (it.stale && node.has_handle());
+  }
+
+  /// The kernel that stores `node`.
+  int kernel_for(const Node& node, const Entry& it) {
+    // Nodes arrive in reverse order, so a kernel of the same stage is a recent one.
+    const int count = static_cast<int>(groups_.size());
+    for (int kernel = count - 1; kernel >= std::max(0, count - 64) && !it.piecewise && !node.is_barrier; --kernel) {
+      const Node& other = *groups_[kernel];
+      const Entry& theirs = entry(other);
+      if (theirs.stage != it.stage || form_of(theirs) != form_of(it) || other.shape != node.shape || other.is_barrier)
+        continue;
+      if (it.reduction == nullptr || same_reduction_space(*it.reduction, *theirs.reduction)) return kernel;
+    }
+    groups_.push_back(&node);
+    return count;
+  }
+
+  void assign_kernel(const Node& node) {
+    if (node.is_evaluated()) return;
+    Entry& it = entry(node);
+    if (it.kernel == several_kernels && !it.weight.within(worth_repeating) && !is_expansion(node, it)) it.stored = true;
+    if (it.stored) it.kernel = kernel_for(node, it);
+    for (const NodeRef& input : node.inputs) {
+      Entry& from = entry(input);
+      if (from.reduction != nullptr && from.stage < it.stage) from.stored = true;
+      from.kernel = from.kernel == no_kernel || from.kernel == it.kernel ? it.kernel : several_kernels;
+    }
+  }
+
+  std::vector<Visit> order_;
+  std::vector<Entry> entries_;
+  std::vector<const Node*> groups_;  // One output of each kernel.
+  int count_ = 0;
+};
+
+}  // namespace
+
+std::vector<Step> plan(std::span<const NodeRef> roots) { return Planner().run(roots); }
+
+}  // namespace isobit::graph

@@ -1,0 +1,27 @@
+// The fusion planner: which pending nodes are stored, which of those share a kernel, and in what order they run.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/node.hpp"
+
+namespace isobit::graph {
+
+struct Step {
+  enum class Form : std::uint8_t {
+    map,     ///< Outputs of one shape, element by element.
+    reduce,  ///< Reductions of one shape over the same axes, and what is computed from their results.
+    write,   ///< One patch or scatter, written piece by piece into its base.
+  };
+
+  Form form = Form::map;
+  /// A step reads the stored results of earlier stages, and those of its own stage's earlier steps only in place.
+  int stage = 0;
+  std::vector<NodeRef> outputs;
+};
+
+/// The steps that evaluate `roots`, in order. It needs their device's queue mutex.
+std::vector<Step> plan(std::span<const NodeRef> roots);
+
+}  // namespace isobit::graph

@@ -1,0 +1,96 @@
+#include "graph/schedule.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace isobit::graph {
+namespace {
+
+/// Rows shorter than this would leave most lanes idle, so x then runs over all the axes.
+constexpr std::int64_t shortest_row = 32;
+/// The most instructions of a tile's rows together.
+constexpr int tile_instructions = 384;
+/// A reduction of no more elements than this is left to one lane.
+constexpr std::int64_t longest_solo = 16;
+constexpr int light_instructions = 12;
+constexpr int very_heavy_instructions = 400;
+
+std::int64_t product(const IndexSpace& space, const IndexSpace::Digits& digits) {
+  std::int64_t count = 1;
+  for (const int digit : digits) count *= space.extent(digit);
+  return count;
+}
+
+/// An operand that is contiguous along another axis than the result is read in tiles.
+void choose_tile(const IndexSpace& space, const Workload& workload, const backend::Traits& traits, Layout& layout) {
+  const IndexSpace::Digits& axes = space.result_digits();
+  for (const auto& [form, element_bytes] : workload.reads) {
+    if (element_bytes == 0 || std::abs(space[form][axes.back()]) <= 1 || !space.is_affine(form)) continue;
+    const int rows = std::min(traits.tile_bytes / element_bytes, traits.tile_bytes / 4);
+    for (const int axis : axes) {
+      if (space[form][axis] != 1 || space.extent(axis) < rows || rows * workload.instructions > tile_instructions)
+        continue;
+      layout.tiled = axis;
+      layout.schedule.tile = static_cast<std::uint8_t>(rows);
+      layout.schedule.ragged_tile = space.extent(axis) % rows != 0;
+      layout.schedule.has_parts = true;
+      layout.extent = {ceil_div(space.extent(axis), rows), space.extent(axis)};
+      return;
+    }
+  }
+}
+
+/// How many more of the operands are contiguous along the reduced elements than along the results.
+int votes_for_rows(const IndexSpace& space, const Workload& workload) {
+  int votes = 0;
+  for (const Workload::Read& read : workload.reads) {
+    const std::int64_t along = std::abs(space[read.form][space.reduced_digits().back()]);
+    const std::int64_t across = std::abs(space[read.form][space.result_digits().back()]);
+    if (along != 0 && across != 0) votes += (along < across ? 1 : 0) - (across < along ? 1 : 0);
+  }
+  return votes;
+}
+
+void choose_reduction(const IndexSpace& space, const Workload& workload, const backend::Traits& traits,
+                      Layout& layout) {
+  const std::int64_t results = product(space, space.result_digits());
+  const std::int64_t length = product(space, space.reduced_digits());
+  const std::int64_t chunks = ceil_div(length, kernels::chunk_length);
+  kernels::Schedule& schedule = layout.schedule;
+  schedule.light = workload.instructions <= light_instructions;
+  schedule.has_rows = length > kernels::row_length;
+  schedule.span = kernels::row_length;
+
+  if (length > longest_solo && (results < 16 || votes_for_rows(space, workload) >= 0)) {
+    const int wide = schedule.light                                     ? kernels::row_length
+                     : workload.instructions <= very_heavy_instructions ? traits.heavy_team
+                                                                        : 32;
+    schedule.team = static_cast<std::uint8_t>(schedule.has_rows ? wide : 32);
+    layout.fast_axes = 0;
+  } else if (!schedule.has_rows) {
+    schedule.span = length <= 4 ? 4 : length <= 16 ? 16 : length <= 32 ? 32 : kernels::row_length;
+  } else if (length >= 1024 && (traits.reads_in_streams || 32 * results * chunks < traits.lanes_to_fill)) {
+    schedule.columns = kernels::row_length;
+  } else if (length >= 256 && results * chunks < traits.lanes_to_fill) {
+    schedule.columns = 32;
+  }
+  layout.extent = {chunks * schedule.columns, length};
+  schedule.has_parts = layout.extent.parts > 1;
+}
+
+}  // namespace
+
+Layout choose_layout(const IndexSpace& space, const Workload& workload, const backend::Traits& traits) {
+  Layout layout;
+  const IndexSpace::Digits& axes = space.result_digits();
+  const bool long_rows = !axes.empty() && space.extent(axes.back()) >= shortest_row;
+  if (!long_rows) layout.fast_axes = axes.size();
+  if (workload.reduces) {
+    choose_reduction(space, workload, traits, layout);
+  } else if (long_rows && axes.size() > 1) {
+    choose_tile(space, workload, traits, layout);
+  }
+  return layout;
+}
+
+}  // namespace isobit::graph

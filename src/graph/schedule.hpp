@@ -1,0 +1,33 @@
+// Chooses how a kernel's work is laid over the lanes. No choice here changes a bit of any result.
+#pragma once
+
+#include <span>
+
+#include "backend/device.hpp"
+#include "graph/index_space.hpp"
+
+namespace isobit::graph {
+
+/// What the choice depends on.
+struct Workload {
+  struct Read {
+    int form;
+    int element_bytes;  ///< 0 for a read that a tile cannot share.
+  };
+
+  SmallVector<Read, 8> reads;
+  int instructions = 0;
+  bool reduces = false;
+};
+
+struct Layout {
+  kernels::Schedule schedule;
+  kernels::Extent extent;
+  std::size_t fast_axes = 1;
+  int tiled = -1;  ///< The axis that a tile's rows run along.
+};
+
+/// `space` has been collapsed.
+Layout choose_layout(const IndexSpace& space, const Workload& workload, const backend::Traits& traits);
+
+}  // namespace isobit::graph

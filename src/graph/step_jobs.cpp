@@ -1,0 +1,271 @@
+#include "graph/step_jobs.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "graph/pending.hpp"
+
+namespace isobit::graph {
+namespace {
+
+using kernels::TermKind;
+
+/// What one kernel may hold with all its outputs. The buffers' pointers take half of OpenCL's 1024 bytes of arguments.
+constexpr int most_instructions = 2048;
+constexpr int most_buffers = 64;
+/// Below this, looking for a buffer to write over costs more than it saves.
+constexpr std::size_t least_reused_bytes = std::size_t{1} << 15;
+
+bool is_pending(const Node& node) { return !node.is_evaluated() && !node.assumed; }
+
+/// The storage of a chain of views over a stored node, if strides can describe it.
+std::optional<Storage> alias(const Node& node) {
+  SmallVector<const Node*, 4> chain;
+  const Node* source = &node;
+  for (; !source->is_stored(); source = source->inputs[0].get()) {
+    if (source->kind != Kind::view && source->kind != Kind::reshape) return std::nullopt;
+    chain.push_back(source);
+  }
+  Storage storage = source->storage;
+  for (; !chain.empty(); chain.pop_back()) {
+    const Node& view = *chain.back();
+    if (view.kind == Kind::reshape && !is_packed(view.inputs[0]->shape, storage)) return std::nullopt;
+    Strides strides = view.kind == Kind::reshape ? packed_strides(view.shape) : Strides(view.shape.size(), 0);
+    for (std::size_t axis = 0; axis < view.axes.size(); ++axis) {
+      const AxisMap& map = view.axes[axis];
+      if (map.wraps) return std::nullopt;
+      storage.offset += map.start * storage.strides[axis];
+      if (map.axis != AxisMap::fixed) strides[map.axis] += map.step * storage.strides[axis];
+    }
+    storage.strides = strides;
+  }
+  return storage;
+}
+
+/// Whether `node` owns all of a buffer that nothing else refers to, in row-major order.
+bool owns_buffer(const Node& node) {
+  const Storage& storage = node.storage;
+  return storage.buffer.use_count() == 1 && storage.buffer->bytes() == node.bytes() && storage.offset == 0 &&
+         is_packed(node.shape, storage);
+}
+
+bool reads(const Job& job, const Node& node) {
+  return std::any_of(job.ports.begin(), job.ports.end(), [&](const Job::Port& port) { return port.node == &node; });
+}
+
+class BatchMaker {
+ public:
+  BatchMaker(backend::Device& device, bool dry) : device_(device), traits_(device.traits()), dry_(dry) {}
+
+  void add_alias(const NodeRef& node, Storage storage) { batch.results.push_back({node, std::move(storage)}); }
+
+  /// Computes a leading part of `outputs`, which have one shape.
+  void add_outputs(std::span<const NodeRef> outputs, std::vector<Replacement> replacements = {}) {
+    const Shape& shape = outputs[0]->shape;
+    const Strides strides = packed_strides(shape);
+    for (;;) {
+      Expression expression(shape, replacements);
+      const std::size_t first = batch.results.size();
+      const std::size_t fitting = fill(expression, outputs.size(), [&](std::size_t i) {
+        expression.store(expression.value(*outputs[i]), expression.address(strides), first + i);
+      });
+      if (fitting < outputs.size()) {
+        outputs = outputs.first(fitting);
+        continue;
+      }
+      const Layout layout = lay_out(expression, traits_);
+      if (layout.schedule.span != 0 && layout.schedule.has_parts) {
+        replacements = add_partial_pass(expression, layout, replacements);
+        continue;
+      }
+      Job& job = batch.jobs.emplace_back(make_job(expression, layout, traits_));
+      std::vector<Node*> expiring =
+          outputs[0]->bytes() >= least_reused_bytes && !dry_ ? list_expiring(outputs) : std::vector<Node*>();
+      for (const NodeRef& output : outputs) batch.results.push_back({output, reused_or_new(*output, job, expiring)});
+      return;
+    }
+  }
+
+  /// Writes the pieces of a patch or a scatter into its base, or into a copy if anything else can still see the base.
+  void add_write(const NodeRef& node) {
+    const bool has_base = node->kind == Kind::scatter || node->has_base;
+    std::vector<NodeRef> pieces(node->inputs.begin() + (has_base ? 1 : 0),
+                                node->kind == Kind::scatter ? node->inputs.begin() + 2 : node->inputs.end());
+    Node& base = *node->inputs[0];
+    const std::vector<Node*> expiring = list_expiring({&node, 1});
+    bool in_place =
+        has_base && std::find(expiring.begin(), expiring.end(), &base) != expiring.end() && (dry_ || owns_buffer(base));
+
+    add_pieces(*node, pieces);
+    if (in_place && reads(batch.jobs[0], base)) {
+      // A piece that reads what it overwrites is computed first. That is only possible if its place does not.
+      in_place = node->kind == Kind::patch;
+      if (in_place) {
+        batch.jobs.clear();
+        add_copy(*pieces[0], 0);
+        pieces[0] = temporary(pieces[0]->dtype, pieces[0]->shape);
+        add_pieces(*node, pieces);
+      }
+    }
+    if (has_base && !in_place) {
+      add_copy(base, 0);
+      std::rotate(batch.jobs.begin(), batch.jobs.end() - 1, batch.jobs.end());
+    }
+    if (in_place) batch.jobs.back().launch.bytes_written = 0;
+    batch.results.push_back({node, in_place ? base.storage : new_storage(*node)});
+  }
+
+  Batch batch;
+
+ private:
+  /// Adds items until the kernel is full, and returns how many fitted: at least one.
+  template <class Add>
+  static std::size_t fill(Expression& expression, std::size_t count, Add add) {
+    for (std::size_t i = 0; i < count; ++i) {
+      add(i);
+      if (i > 0 && (expression.instructions > most_instructions || expression.buffers > most_buffers)) return i;
+    }
+    return count;
+  }
+
+  Storage new_storage(const Node& node) const {
+    return dry_ ? Storage{.buffer = {}, .strides = packed_strides(node.shape)} : allocate_storage(node);
+  }
+
+  /// An input that dies with this kernel, and whose every element is read just where the result goes, is written over.
+  Storage reused_or_new(const Node& output, Job& job, std::vector<Node*>& expiring) const {
+    const auto fits = [&](const Node* input) {
+      const auto elsewhere = [&](const Job::Port& port) { return port.node == input && !port.in_place; };
+      return input->size == output.size && input->bytes() == output.bytes() && owns_buffer(*input) &&
+             reads(job, *input) && std::none_of(job.ports.begin(), job.ports.end(), elsewhere);
+    };
+    const auto found = std::find_if(expiring.begin(), expiring.end(), fits);
+    if (found == expiring.end()) return new_storage(output);
+    job.launch.bytes_written -= output.bytes();
+    return {.buffer = (*found)->storage.buffer, .strides = packed_strides(output.shape)};
+  }
+
+  /// A stored node for the next destination.
+  NodeRef temporary(DType dtype, const Shape& shape) {
+    NodeRef node = make_node(Kind::buffer, dtype, shape, device_);
+    node->storage = new_storage(*node);
+    node->assumed = true;
+    batch.results.push_back({node, node->storage});
+    return node;
+  }
+
+  void add_job(Expression& expression) {
+    batch.jobs.push_back(make_job(expression, lay_out(expression, traits_), traits_));
+  }
+
+  void add_copy(Node& node, std::size_t destination) {
+    Expression expression(node.shape, {});
+    expression.store(expression.value(node), expression.address(packed_strides(node.shape)), destination);
+    add_job(expression);
+  }
+
+  /// Neighbouring pieces of one shape share a kernel, and so share their work.
+  void add_pieces(const Node& node, std::span<const NodeRef> pieces) {
+    const std::size_t rank = node.shape.size();
+    const Strides strides = packed_strides(node.shape);
+    for (std::size_t first = 0, count = 0; first < pieces.size();) {
+      const Shape& shape = pieces[first]->shape;
+      if (count == 0) {
+        while (first + count < pieces.size() && count < most_buffers && pieces[first + count]->shape == shape) ++count;
+      }
+      Expression expression(shape, {});
+      const std::size_t fitting = fill(expression, count, [&](std::size_t i) {
+        const int value = expression.value(*pieces[first + i]);
+        expression.store(value,
+                         expression.address(strides, &node, std::span(node.axes).subspan((first + i) * rank, rank)),
+                         batch.results.size(), node.keeps_max ? TermKind::store_max : TermKind::store);
+      });
+      if (std::exchange(count, fitting) != fitting) continue;
+      add_job(expression);
+      first += std::exchange(count, 0);
+    }
+  }
+
+  /// Stores what `reductions` have gathered, with `parts` as leading axes, and returns the reductions of that over
+  /// `axis`.
+  std::vector<Node*> add_states(const std::vector<Node*>& reductions, Shape parts, std::size_t axis,
+                                std::optional<Layout> layout) {
+    const Shape& shape = reductions[0]->shape;
+    parts.insert(parts.end(), shape.begin(), shape.end());
+    Shape rest = parts;
+    rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(axis));
+
+    Expression expression(shape, {});
+    Form address = expression.address(packed_strides(shape));
+    if (layout) address.set(IndexSpace::part, reductions[0]->size);
+    std::vector<Node*> following;
+    for (Node* reduction : reductions) {
+      Node& next = *batch.kept.emplace_back(make_node(Kind::reduce, reduction->dtype, rest, device_));
+      next.reduction = reduction->reduction;
+      next.reduced = AxisSet{1} << axis;
+      next.cost = reduction->cost;
+      const int value = expression.value(*reduction);
+      for (const int draft :
+           kernels::is_search(next.reduction) ? std::vector{expression.best(value), value} : std::vector{value}) {
+        expression.store(draft, address, batch.results.size());
+        next.inputs.push_back(temporary(expression.drafts[draft].term.dtype, parts));
+      }
+      following.push_back(&next);
+    }
+    const Layout own = lay_out(expression, traits_);
+    batch.jobs.push_back(make_job(expression, layout.value_or(own), traits_));
+    return following;
+  }
+
+  /// Runs the reductions of `whole` as far as one result a chunk, and returns the reductions that go on from there.
+  std::vector<Replacement> add_partial_pass(const Expression& whole, const Layout& layout,
+                                            const std::vector<Replacement>& earlier) {
+    std::vector<Node*> reductions;
+    for (const Expression::Draft& draft : whole.drafts) {
+      if (draft.term.kind == TermKind::reduce) reductions.push_back(draft.node);
+    }
+    const std::int64_t columns = layout.schedule.columns;
+    const std::int64_t chunks = layout.extent.parts / columns;
+    // A chunk that is left as several columns is folded by a pass of its own, before the chunks are.
+    const std::vector<Node*> following =
+        columns > 1 && chunks > 1
+            ? add_states(add_states(reductions, {chunks, columns}, 1, layout), {}, 0, std::nullopt)
+            : add_states(reductions, {layout.extent.parts}, 0, layout);
+
+    std::vector<Replacement> replacements;
+    for (std::size_t i = 0; i < reductions.size(); ++i) {
+      const auto original = std::find_if(earlier.begin(), earlier.end(),
+                                         [&](const Replacement& pair) { return pair.second == reductions[i]; });
+      replacements.emplace_back(original == earlier.end() ? reductions[i] : original->first, following[i]);
+    }
+    return replacements;
+  }
+
+  backend::Device& device_;
+  const backend::Traits& traits_;
+  bool dry_;
+};
+
+}  // namespace
+
+Batch next_batch(const Step& step, bool dry) {
+  BatchMaker maker(*step.outputs[0]->device, dry);
+  SmallVector<NodeRef, 4> computed;
+  for (const NodeRef& output : step.outputs) {
+    if (!is_pending(*output)) continue;
+    if (std::optional<Storage> storage = alias(*output)) {
+      maker.add_alias(output, std::move(*storage));
+    } else {
+      computed.push_back(output);
+    }
+  }
+  if (computed.empty() || !maker.batch.results.empty()) return std::move(maker.batch);
+  if (step.form == Step::Form::write) {
+    maker.add_write(computed[0]);
+  } else {
+    maker.add_outputs(computed);
+  }
+  return std::move(maker.batch);
+}
+
+}  // namespace isobit::graph

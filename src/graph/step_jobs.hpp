@@ -1,0 +1,29 @@
+// Turns a step of the plan into launches, and gives them their memory.
+#pragma once
+
+#include <vector>
+
+#include "graph/job.hpp"
+#include "graph/plan.hpp"
+
+namespace isobit::graph {
+
+/// The launches for some of a step's outputs, which have storage once all of them have been enqueued.
+struct Batch {
+  struct Result {
+    NodeRef node;
+    Storage storage;
+  };
+
+  std::vector<Job> jobs;
+  /// The jobs' destinations. Each node gets its storage, and the faults that it depends on, after its last job.
+  std::vector<Result> results;
+  /// The nodes that were made for later passes, which the jobs point to.
+  std::vector<NodeRef> kept;
+};
+
+/// The batch for as many of the step's pending outputs as one kernel can take; empty if there are none.
+/// With `dry`, it gets no memory and must not be launched.
+Batch next_batch(const Step& step, bool dry);
+
+}  // namespace isobit::graph

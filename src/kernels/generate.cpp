@@ -1,0 +1,40 @@
+#include "kernels/reduce.hpp"
+#include "kernels/signature.hpp"
+#include "kernels/terms.hpp"
+
+namespace isobit::kernels {
+
+ir::Program generate(const Signature& signature) {
+  const Schedule& schedule = signature.schedule;
+  ir::Builder builder(schedule.index_type, schedule.team);
+  Terms terms(builder, signature);
+  const auto argument = [&] { return builder.parameter(schedule.index_type); };
+
+  const Value zero = builder.bits(schedule.index_type, 0);
+  Terms::Place place{.x = schedule.team > 1 ? zero : builder.x(), .y = builder.y(), .part = zero};
+  if (schedule.has_parts) {
+    const Value multiplier = argument();
+    const Value shift = argument();
+    place.y = divide(builder.y(), multiplier, shift);
+    place.part = builder.y() - place.y * argument();
+  }
+
+  if (schedule.span != 0) {
+    const Value length = argument();
+    terms.compute(Terms::Phase::before, place);
+    reduce(signature, terms, place, length);
+    terms.compute(Terms::Phase::after, place);
+    return builder.finish();
+  }
+
+  Value first_row = place.part * schedule.tile;
+  if (schedule.ragged_tile) first_row = min(first_row, argument() - schedule.tile);
+  for (place.row = 0; place.row < schedule.tile; ++place.row) {
+    place.part = first_row + place.row;
+    terms.compute(Terms::Phase::before, place);
+    terms.compute(Terms::Phase::after, place);
+  }
+  return builder.finish();
+}
+
+}  // namespace isobit::kernels

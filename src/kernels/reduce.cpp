@@ -1,0 +1,226 @@
+// The fixed order adds a chunk's rows into 128 columns, then folds the columns by halves: j with j + 64, then with
+// j + 32, and so on. Read from its root, that tree splits the columns by their lowest bit first. So a lane can own all
+// the columns that agree in their low bits, and walk its subtree with one two-step loop for each higher bit; the lanes
+// of a team, or a later pass, then do the last folds. Every team size gives the same tree, and so the same bits.
+#include "kernels/reduce.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/types.hpp"
+#include "math/basic.hpp"
+#include "math/complex.hpp"
+
+namespace isobit::kernels {
+namespace {
+
+using math::Element;
+
+/// What a reduction carries: a value, and the imaginary part or a search's position if there is one.
+using State = std::array<Value, 2>;
+
+struct Reducer {
+  TermId id;
+  Reduction reduction;
+  DType input;
+  DType result;
+
+  /// The state that `combine` leaves every other unchanged by, to the bit.
+  State identity(ir::Builder& builder) const {
+    const ir::Type type = math::lane_type(input);
+    if (reduction == Reduction::sum || reduction == Reduction::prod) {
+      const Value zero = ir::is_float(type) ? builder.typed(type, -0.0) : builder.typed(type, 0);
+      if (reduction == Reduction::sum) return {zero, is_complex(input) ? zero : Value()};
+      return {builder.typed(type, 1), is_complex(input) ? builder.typed(type, 0) : Value()};
+    }
+    const Value top = greatest(builder, type);
+    const bool least = reduction == Reduction::min || reduction == Reduction::argmin;
+    return {least                ? top
+            : ir::is_float(type) ? -top
+                                 : ~top,
+            is_search(reduction) ? greatest(builder, math::lane_type(result)) : Value()};
+  }
+
+  State combine(const State& a, const State& b) const {
+    switch (reduction) {
+      case Reduction::sum: return {a[0] + b[0], is_complex(input) ? a[1] + b[1] : Value()};
+      case Reduction::prod: return is_complex(input) ? complex_product(a, b) : State{a[0] * b[0]};
+      case Reduction::min: return {math::minimum(a[0], b[0])};
+      case Reduction::max: return {math::maximum(a[0], b[0])};
+      default: break;
+    }
+    const auto beats = [&](Value x, Value y) {
+      return (reduction == Reduction::argmin ? x < y : x > y) | (math::isnan(x) & !math::isnan(y));
+    };
+    return choose(beats(b[0], a[0]) | ((b[1] < a[1]) & !beats(a[0], b[0])), b, a);
+  }
+
+  static State choose(Value condition, const State& a, const State& b) {
+    return {select(condition, a[0], b[0]), a[1].present() ? select(condition, a[1], b[1]) : Value()};
+  }
+
+  static Value greatest(ir::Builder& builder, ir::Type type) {
+    if (ir::is_float(type)) return builder.typed(type, std::numeric_limits<double>::infinity());
+    return builder.bits(type, ir::bit_mask(type) >> (ir::is_signed(type) ? 1 : 0));
+  }
+
+  /// The formula alone would turn the parts of an infinity or a signed zero when multiplying by one.
+  static State complex_product(const State& a, const State& b) {
+    const auto is_one = [](const State& z) { return (z[0] == 1) & (z[1] == 0) & !math::signbit(z[1]); };
+    const math::Complex product = math::complex_multiply({a[0], a[1]}, {b[0], b[1]});
+    return choose(is_one(a), b, choose(is_one(b), a, {product.real, product.imag}));
+  }
+};
+
+/// The states of all the kernel's reductions.
+using States = std::vector<State>;
+
+class Walk {
+ public:
+  Walk(const Signature& signature, Terms& terms, const Terms::Place& place, Value length)
+      : signature_(signature),
+        schedule_(signature.schedule),
+        builder_(length.builder()),
+        terms_(terms),
+        place_(place),
+        length_(length) {
+    for (std::size_t id = 0; id < signature.terms.size(); ++id) {
+      const Term& term = signature.terms[id];
+      if (term.kind != TermKind::reduce) continue;
+      reducers_.push_back({static_cast<TermId>(id), static_cast<Reduction>(term.detail),
+                           signature.terms[term.operands[0]].dtype, term.dtype});
+    }
+  }
+
+  void run() {
+    Value column = like(length_, 0);
+    start_ = column;
+    if (schedule_.has_parts) {
+      column = place_.part & (schedule_.columns - 1);
+      start_ = (place_.part - column) * (chunk_length / schedule_.columns);
+      length_ = min(length_ - start_, chunk_length);
+    }
+    States states = subtree(column, std::max(schedule_.team, schedule_.columns), false);
+    for (int count = schedule_.team / 2; count >= 1; count /= 2) {
+      states = combine(each_value(states, [&](Value x) { return lower_half(x, count); }),
+                       each_value(states, [&](Value x) { return upper_half(x, count); }));
+    }
+    publish(states);
+  }
+
+ private:
+  template <class Function>
+  static States each_value(States states, Function function) {
+    for (State& state : states) {
+      for (Value& value : state) value = value.present() ? function(value) : value;
+    }
+    return states;
+  }
+
+  States combine(States a, const States& b) const {
+    for (std::size_t i = 0; i < a.size(); ++i) a[i] = reducers_[i].combine(a[i], b[i]);
+    return a;
+  }
+
+  States identities() const {
+    States states;
+    for (const Reducer& reducer : reducers_) states.push_back(reducer.identity(builder_));
+    return states;
+  }
+
+  /// `initial` combined with `step(0)`, then `step(1)`, up to `count`.
+  States accumulate(const States& initial, Value count, const std::function<States(Value)>& step,
+                    int unroll = 1) const {
+    std::vector<ir::Variable> variables;
+    each_value(initial, [&](Value x) { return variables.emplace_back(x), x; });
+    const auto current = [&] {
+      return each_value(initial, [&, i = 0](Value) mutable { return variables[i++].get(); });
+    };
+    builder_.loop(
+        count,
+        [&](Value counter) {
+          const States next = step(counter);
+          each_value(combine(current(), next), [&, i = 0](Value x) mutable { return variables[i++].set(x), x; });
+        },
+        unroll);
+    return current();
+  }
+
+  /// The fold of the columns `column`, `column + stride`, and so on. With `may_be_missing`, even the first may be none.
+  States subtree(Value column, int stride, bool may_be_missing) {
+    if (stride >= schedule_.span)
+      return schedule_.has_rows ? rows(column) : leaf(column, may_be_missing || schedule_.team > 1);
+    // Writing out the last two levels lets four loads be in flight at once.
+    if (schedule_.light && !schedule_.has_rows && schedule_.team == 1 && 4 * stride >= schedule_.span) {
+      const States first = subtree(column, 2 * stride, may_be_missing);
+      return combine(first, subtree(column + stride, 2 * stride, true));
+    }
+    const Value count = convert(column + stride < length_, length_.type()) + 1;
+    return accumulate(identities(), count,
+                      [&](Value half) { return subtree(column + half * stride, 2 * stride, false); });
+  }
+
+  /// The rows of one column, added in turn.
+  States rows(Value column) {
+    const auto rows_reaching = [&](Value last_column) { return (length_ - last_column + (row_length - 1)) >> 7; };
+    const auto row = [&](Value first, bool ragged) {
+      return [this, first, ragged](Value counter) { return leaf(first + counter * row_length, ragged); };
+    };
+    const int unroll = schedule_.light ? 8 : 1;
+    if (schedule_.team == 1 || !schedule_.light) {
+      return accumulate(identities(), rows_reaching(column), row(column, schedule_.team > 1), unroll);
+    }
+    const Value whole = rows_reaching(column + (schedule_.team - 1));
+    const States states = accumulate(identities(), whole, row(column, false), unroll);
+    return accumulate(states, rows_reaching(column) - whole, row(column + whole * row_length, true));
+  }
+
+  /// The element at `position` of the chunk, and those after it in the lanes of a team.
+  States leaf(Value position, bool may_be_missing) {
+    if (schedule_.team > 1) position = position + builder_.x();
+    Terms::Place place = place_;
+    place.reduced = start_ + position;
+    if (may_be_missing) place.live = position < length_;
+    terms_.compute(Terms::Phase::inside, place);
+
+    States states;
+    for (const Reducer& reducer : reducers_) {
+      const auto& operands = signature_.terms[reducer.id].operands;
+      const Element input = terms_[operands[0]];
+      const State state{input.real, is_search(reducer.reduction) ? terms_[operands[1]].real : input.imag};
+      states.push_back(may_be_missing ? Reducer::choose(place.live, state, reducer.identity(builder_)) : state);
+    }
+    return states;
+  }
+
+  void publish(const States& states) {
+    for (std::size_t i = 0; i < states.size(); ++i) {
+      const Reducer& reducer = reducers_[i];
+      const auto [value, extra] = states[i];
+      terms_[reducer.id] =
+          is_search(reducer.reduction) ? Element{reducer.result, extra} : Element{reducer.result, value, extra};
+      for (std::size_t id = reducer.id; id < signature_.terms.size(); ++id) {
+        const Term& term = signature_.terms[id];
+        if (term.kind == TermKind::best && term.operands[0] == reducer.id)
+          terms_[static_cast<TermId>(id)] = {reducer.input, value};
+      }
+    }
+  }
+
+  const Signature& signature_;
+  const Schedule& schedule_;
+  ir::Builder& builder_;
+  Terms& terms_;
+  Terms::Place place_;
+  Value start_;   // The chunk's first element.
+  Value length_;  // The chunk's.
+  std::vector<Reducer> reducers_;
+};
+
+}  // namespace
+
+void reduce(const Signature& signature, Terms& terms, const Terms::Place& place, Value length) {
+  Walk(signature, terms, place, length).run();
+}
+
+}  // namespace isobit::kernels

@@ -1,0 +1,104 @@
+// A fused kernel, as the structure that its code is generated from and nothing else. Sizes, strides, offsets and scalar
+// values are the launch's arguments, so the hash of a Signature is the kernel's key.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "core/hash.hpp"
+#include "ir/program.hpp"
+#include "kernels/function.hpp"
+
+namespace isobit::kernels {
+
+enum class Reduction : std::uint8_t { sum, prod, min, max, argmin, argmax };
+
+constexpr bool is_search(Reduction reduction) { return reduction >= Reduction::argmin; }
+
+/// A reduction cuts its elements into chunks of `chunk_rows` rows of `row_length`. This is the numerical contract.
+inline constexpr int row_length = 128;
+inline constexpr int chunk_rows = 32;
+inline constexpr int chunk_length = row_length * chunk_rows;
+
+/// Operands are named a to d. [Brackets] list the launch arguments that a term takes, in order.
+enum class TermKind : std::uint8_t {
+  // Indices.
+  x,          ///< The position along the grid's fast axis.
+  y,          ///< The position along the other axes.
+  reduced,    ///< The position among the reduced elements.
+  part,       ///< A tiled map's row, or which of its partial results a reduction writes.
+  offset,     ///< [offset]
+  plus,       ///< a + b
+  scaled,     ///< a + b * [stride]
+  quotient,   ///< a / [multiplier, shift]
+  remainder,  ///< a - b * [divisor]
+  wrapped,    ///< a, less [extent] if it has reached that.
+  index_of,   ///< The element a, as an index.
+  // Masks.
+  within,  ///< 0 <= a < [extent], and the optional mask b.
+  // Elements.
+  scalar,    ///< [word], or [word, word] for complex128.
+  position,  ///< The index a, as an element.
+  load,      ///< Element a of [buffer], under the optional mask b.
+  load_row,  ///< The same, unmasked, where a grows by one from each row of a tile to the next.
+  apply,     ///< The next of the signature's functions, of a to d.
+  choose,    ///< b where the mask a holds, else c.
+  checked,   ///< The element a as a position below [extent]. One that is none is written to [buffer], under mask b.
+  reduce,    ///< Of a; a search gives the b that belongs to the best a.
+  best,      ///< The best value that the search a found.
+  // Effects.
+  store,      ///< Writes the element b at index a of [buffer].
+  store_max,  ///< The same, atomically keeping the greater int32.
+};
+
+using TermId = std::uint16_t;
+inline constexpr TermId no_term = 0xFFFF;
+
+struct Term {
+  TermKind kind = TermKind::x;
+  DType dtype = bool_;
+  /// Of `offset` and `scaled`: the argument is a multiple of 2 to this power. Of `reduce`: the Reduction.
+  std::uint8_t detail = 0;
+  Numerics numerics = Numerics::standard;
+  std::array<TermId, max_operands> operands = {no_term, no_term, no_term, no_term};
+  std::uint32_t function = 0;
+};
+
+/// How the terms are laid over the lanes. The grid's y counts `y * parts + part`.
+struct Schedule {
+  ir::Type index_type = ir::Type::i32;
+  std::uint8_t tile = 1;     ///< The rows that a lane of a map computes.
+  bool ragged_tile = false;  ///< The rows are no multiple of that, so the last tile overlaps the one before.
+  std::uint8_t span = 0;     ///< A power of two that bounds a reduction's length or its rows' length; 0 for a map.
+  bool has_rows = false;     ///< The length is above `row_length`.
+  bool has_parts = false;    ///< The grid's y covers several tiles, chunks or columns.
+  std::uint8_t team = 1;     ///< The lanes that share one result.
+  std::uint8_t columns = 1;  ///< A chunk is left as this many partial results.
+  bool light = false;        ///< The reduced expression is short enough to be written out several times.
+};
+
+struct Signature {
+  Schedule schedule;
+  std::vector<Term> terms;
+  std::vector<const Function*> functions;
+
+  Hash key() const;
+};
+
+/// The sizes behind a Schedule. Those that it needs follow the terms' arguments.
+struct Extent {
+  std::int64_t parts = 1;
+  std::int64_t length = 1;  ///< The rows of a tiled map, or the elements that each result reduces.
+};
+
+/// Appends the two arguments of a `quotient` term.
+void append_divisor(std::vector<std::uint64_t>& words, std::int64_t divisor, ir::Type index_type);
+
+/// Appends the arguments that follow those of the terms.
+void append_extent(std::vector<std::uint64_t>& words, const Schedule& schedule, const Extent& extent);
+
+/// The lane program that computes `signature`.
+ir::Program generate(const Signature& signature);
+
+}  // namespace isobit::kernels

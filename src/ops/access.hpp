@@ -1,0 +1,53 @@
+// The bridge between the public handles and what they stand for.
+#pragma once
+
+#include <tuple>
+
+#include <isobit/array.hpp>
+#include <isobit/kernel.hpp>
+
+#include "backend/device.hpp"
+#include "core/check.hpp"
+#include "graph/node.hpp"
+
+namespace isobit {
+
+struct detail::Access {
+  static graph::Node& node(const Array& array) {
+    if (array.node_ == nullptr)
+      fail<ValueError>("this Array holds nothing, as it is new or was moved from; assign to it first");
+    return *static_cast<graph::Node*>(array.node_);
+  }
+
+  static Array array(graph::NodeRef node) {
+    Array result;
+    node->counts.fetch_add(graph::Node::one_handle, std::memory_order_relaxed);
+    result.node_ = node.release();
+    return result;
+  }
+
+  static backend::Device& state(const Device& device) { return *static_cast<backend::Device*>(device.state_); }
+
+  static Device device(backend::Device& state) {
+    Device result;
+    result.state_ = &state;
+    return result;
+  }
+
+  /// Null for a plain number.
+  static const Array* array(const Operand& operand) { return operand.array_; }
+  static const Scalar& scalar(const Operand& operand) {
+    return *operand.scalar_;
+  }  // NOLINT(bugprone-unchecked-optional-access)
+  static const auto& value(const Index& index) { return index.value_; }
+  static auto fields(const KernelArgument& argument) {
+    return std::tie(argument.array_, argument.output_, argument.bytes_);
+  }
+};
+
+using detail::Access;
+
+inline graph::Node& node_of(const Array& array) { return Access::node(array); }
+inline graph::NodeRef ref_of(const Array& array) { return graph::NodeRef(&Access::node(array)); }
+
+}  // namespace isobit

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+
+#include "kernels/function.hpp"
+#include "ops/primitives.hpp"
+
+namespace isobit::ops {
+
+/// Which types a function takes, after promotion, and which it gives.
+enum class Typing : std::uint8_t {
+  any,            ///< Every type.
+  numeric,        ///< All but bool.
+  real,           ///< Integers and real floats.
+  ordered,        ///< Those and bool.
+  floating,       ///< Real and complex floats; integers become float32.
+  real_floating,  ///< The same, without complex.
+  bits,           ///< Integers and bool.
+  integer,
+  logical,     ///< Every type, as whether it is nonzero.
+  test,        ///< Every type, giving bool.
+  order_test,  ///< As `ordered`, giving bool.
+  part,        ///< As `numeric`, giving the real type.
+  pair,        ///< As `real_floating`, giving the complex type.
+};
+
+/// One element-wise function.
+struct Row : kernels::Function {
+  constexpr Row(std::string_view function_name, Typing rule, math::Element (*builder)(const kernels::Call&))
+      : Function(function_name, builder), typing(rule) {}
+
+  Typing typing;
+};
+
+/// The function of `operands`, promoted and broadcast together.
+Array apply(const Row& row, std::initializer_list<const Operand*> operands);
+
+/// The function of inputs that have their types already, and have `shape` or are scalars of rank 0.
+Array apply_exactly(const kernels::Function& function, DType result, Shape shape, std::span<const Array> inputs);
+
+/// Operands that are ready for `apply_exactly`.
+struct Aligned {
+  SmallVector<Array, 3> inputs;
+  Shape shape;
+};
+
+/// The type that `operands` promote to.
+DType common_type(std::string_view function, std::initializer_list<const Operand*> operands);
+
+/// `operands` in one type, broadcast with each other and with `other`, if there is one.
+Aligned align(std::string_view function, std::initializer_list<const Operand*> operands, DType dtype,
+              const Array* other = nullptr);
+
+/// `value` converted to the type of `target`, on its device.
+Array assignable(std::string_view function, const Array& target, const Operand& value);
+
+}  // namespace isobit::ops

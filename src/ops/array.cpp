@@ -1,0 +1,114 @@
+// The Array handle, evaluation, and moving values to and from the host.
+#include <algorithm>
+#include <cstring>
+
+#include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
+#include <isobit/manipulation.hpp>
+
+#include "graph/evaluate.hpp"
+#include "ops/primitives.hpp"
+
+namespace isobit {
+namespace {
+
+constexpr std::uint64_t handle_count = graph::Node::one_handle + 1;
+
+/// Calls `action` with the arrays of each device in turn.
+template <class Action>
+void for_each_device(const std::vector<Array>& arrays, Action action) {
+  SmallVector<graph::NodeRef, 4> nodes;
+  for (const Array& array : arrays) nodes.push_back(ref_of(array));
+  for (graph::NodeRef* first = nodes.begin(); first != nodes.end();) {
+    const auto is_here = [device = (*first)->device](const graph::NodeRef& node) { return node->device == device; };
+    graph::NodeRef* end =
+        std::all_of(first, nodes.end(), is_here) ? nodes.end() : std::stable_partition(first, nodes.end(), is_here);
+    action(std::span<const graph::NodeRef>(first, end));
+    first = end;
+  }
+}
+
+}  // namespace
+
+Array::Array(const Array& other) noexcept : node_(other.node_) {
+  if (node_ != nullptr) static_cast<graph::Node*>(node_)->counts.fetch_add(handle_count, std::memory_order_relaxed);
+}
+
+Array& Array::operator=(const Array& other) & noexcept {
+  return *this = Array(other);
+}  // NOLINT(bugprone-unhandled-self-assignment)
+
+Array& Array::operator=(Array&& other) & noexcept {
+  Array taken(std::move(other));
+  std::swap(node_, taken.node_);
+  return *this;
+}
+
+Array::~Array() {
+  if (node_ != nullptr) graph::drop(static_cast<graph::Node*>(node_), handle_count);
+}
+
+const Shape& Array::shape() const { return node_of(*this).shape; }
+std::int64_t Array::shape(int axis) const { return shape()[normalize_axis("shape", axis, shape().size())]; }
+int Array::ndim() const { return static_cast<int>(shape().size()); }
+std::int64_t Array::size() const { return node_of(*this).size; }
+std::size_t Array::nbytes() const { return node_of(*this).bytes(); }
+DType Array::dtype() const { return node_of(*this).dtype; }
+Device Array::device() const { return Access::device(*node_of(*this).device); }
+
+void Array::to_host(void* destination, std::size_t bytes) const {
+  if (bytes != nbytes())
+    fail<ValueError>("to_host: {}{} takes {} bytes, not {}", name(dtype()), describe(shape()), nbytes(), bytes);
+  if (bytes == 0) return;
+  if (destination == nullptr) fail<ValueError>("to_host: the destination is null");
+  const Array packed = ops::packed(*this);
+  const graph::Node& node = node_of(packed);
+  node.device->check_usable();
+  graph::raise_faults(node.storage.faults);
+  node.device->download(*node.storage.buffer, node.storage.offset * itemsize(dtype()), destination, bytes);
+}
+
+void Array::read(void* destination, DType dtype, std::int64_t count) const {
+  if (count != size())
+    fail<ValueError>("item: the array has shape {}, not one element; use to_vector", describe(shape()));
+  eval(*this);
+  // A device without float64 can still be read as doubles.
+  const Array source = device().supports(dtype) ? *this : to("cpu");
+  astype(source, dtype).to_host(destination, static_cast<std::size_t>(count) * itemsize(dtype));
+}
+
+Array Array::to(const Device& device) const {
+  if (device == this->device()) return *this;
+  const auto staging = std::make_unique_for_overwrite<std::byte[]>(nbytes());
+  to_host(staging.get(), nbytes());
+  return from_host(staging.get(), shape(), dtype(), {.device = device});
+}
+
+Array from_host(const void* data, const Shape& shape, DType dtype, const CreateOptions& options) {
+  backend::Device& device = ops::device_or_default(options.device);
+  if (options.dtype && !Access::device(device).supports(dtype)) {
+    return from_host(data, shape, dtype, {options.dtype, "cpu"}).to(Access::device(device));
+  }
+  const Array x = ops::uninitialized("from_host", shape, dtype, device);
+  if (x.size() != 0) {
+    if (data == nullptr) fail<ValueError>("from_host: the data is null");
+    device.upload(*node_of(x).storage.buffer, data, x.nbytes());
+  }
+  return astype(x, options.dtype.value_or(dtype));
+}
+
+void eval(const std::vector<Array>& arrays) { for_each_device(arrays, graph::evaluate); }
+
+void synchronize(const std::vector<Array>& arrays) {
+  eval(arrays);
+  for_each_device(arrays,
+                  [](std::span<const graph::NodeRef> nodes) { Access::device(*nodes[0]->device).synchronize(); });
+}
+
+std::string explain(const std::vector<Array>& arrays) {
+  std::string text;
+  for_each_device(arrays, [&](std::span<const graph::NodeRef> nodes) { text += graph::explain(nodes); });
+  return text;
+}
+
+}  // namespace isobit

@@ -1,0 +1,147 @@
+#include <isobit/elementwise.hpp>
+#include <isobit/manipulation.hpp>
+
+#include "ops/function_table.hpp"
+
+namespace isobit {
+namespace {
+
+/// A row of the table, found by its name while compiling.
+struct Named {
+  consteval Named(const char* name) : number(ops::row_number(name)) {}
+  std::size_t number;
+};
+
+template <class... Operands>
+Array call(Named function, const Operands&... operands) {
+  return ops::apply(ops::function_table[function.number], {&operands...});
+}
+
+Array unary(Named function, const Array& x) { return call(function, Operand(x)); }
+
+/// `a` after a compound assignment.
+Array& update(std::string_view function, Array& a, const Array& result) {
+  const bool narrows = kind(result.dtype()) == kind(a.dtype()) || (is_integer(result.dtype()) && is_integer(a.dtype()));
+  if (!narrows)
+    fail<TypeError>("{}: a {} result cannot be stored in {}; write a = a {} b", function, name(result.dtype()),
+                    name(a.dtype()), function.substr(0, function.size() - 1));
+  if (result.shape() != a.shape())
+    fail<ValueError>("{}: a result of shape {} cannot be stored in {}", function, describe(result.shape()),
+                     describe(a.shape()));
+  return a = astype(result, a.dtype());
+}
+
+constexpr kernels::Function astype_function("astype", ops::formulas::cast);
+constexpr kernels::Function where_function("where", ops::formulas::where);
+
+}  // namespace
+
+Array negative(const Array& x) { return unary("negative", x); }
+Array positive(const Array& x) { return unary("positive", x); }
+Array abs(const Array& x) { return unary("abs", x); }
+Array sign(const Array& x) { return unary("sign", x); }
+Array square(const Array& x) { return unary("square", x); }
+Array reciprocal(const Array& x) { return unary("reciprocal", x); }
+Array sqrt(const Array& x) { return unary("sqrt", x); }
+Array floor(const Array& x) { return unary("floor", x); }
+Array ceil(const Array& x) { return unary("ceil", x); }
+Array trunc(const Array& x) { return unary("trunc", x); }
+Array round(const Array& x) { return unary("round", x); }
+Array isnan(const Array& x) { return unary("isnan", x); }
+Array isinf(const Array& x) { return unary("isinf", x); }
+Array isfinite(const Array& x) { return unary("isfinite", x); }
+Array signbit(const Array& x) { return unary("signbit", x); }
+Array logical_not(const Array& x) { return unary("logical_not", x); }
+Array bitwise_invert(const Array& x) { return unary("bitwise_invert", x); }
+Array real(const Array& x) { return unary("real", x); }
+Array imag(const Array& x) { return unary("imag", x); }
+Array conj(const Array& x) { return unary("conj", x); }
+Array exp(const Array& x) { return unary("exp", x); }
+Array log(const Array& x) { return unary("log", x); }
+Array sin(const Array& x) { return unary("sin", x); }
+Array cos(const Array& x) { return unary("cos", x); }
+Array erf(const Array& x) { return unary("erf", x); }
+Array erfc(const Array& x) { return unary("erfc", x); }
+Array copy(const Array& x) { return unary("copy", x); }
+
+Array add(const Operand& a, const Operand& b) { return call("add", a, b); }
+Array subtract(const Operand& a, const Operand& b) { return call("subtract", a, b); }
+Array multiply(const Operand& a, const Operand& b) { return call("multiply", a, b); }
+Array divide(const Operand& a, const Operand& b) { return call("divide", a, b); }
+Array floor_divide(const Operand& a, const Operand& b) { return call("floor_divide", a, b); }
+Array remainder(const Operand& a, const Operand& b) { return call("remainder", a, b); }
+Array fmod(const Operand& a, const Operand& b) { return call("fmod", a, b); }
+Array copysign(const Operand& a, const Operand& b) { return call("copysign", a, b); }
+Array minimum(const Operand& a, const Operand& b) { return call("minimum", a, b); }
+Array maximum(const Operand& a, const Operand& b) { return call("maximum", a, b); }
+Array equal(const Operand& a, const Operand& b) { return call("equal", a, b); }
+Array not_equal(const Operand& a, const Operand& b) { return call("not_equal", a, b); }
+Array less(const Operand& a, const Operand& b) { return call("less", a, b); }
+Array less_equal(const Operand& a, const Operand& b) { return call("less_equal", a, b); }
+Array greater(const Operand& a, const Operand& b) { return call("greater", a, b); }
+Array greater_equal(const Operand& a, const Operand& b) { return call("greater_equal", a, b); }
+Array logical_and(const Operand& a, const Operand& b) { return call("logical_and", a, b); }
+Array logical_or(const Operand& a, const Operand& b) { return call("logical_or", a, b); }
+Array logical_xor(const Operand& a, const Operand& b) { return call("logical_xor", a, b); }
+Array bitwise_and(const Operand& a, const Operand& b) { return call("bitwise_and", a, b); }
+Array bitwise_or(const Operand& a, const Operand& b) { return call("bitwise_or", a, b); }
+Array bitwise_xor(const Operand& a, const Operand& b) { return call("bitwise_xor", a, b); }
+Array bitwise_left_shift(const Operand& a, const Operand& b) { return call("bitwise_left_shift", a, b); }
+Array bitwise_right_shift(const Operand& a, const Operand& b) { return call("bitwise_right_shift", a, b); }
+Array complex(const Operand& a, const Operand& b) { return call("complex", a, b); }
+Array fma(const Operand& a, const Operand& b, const Operand& c) { return call("fma", a, b, c); }
+
+Array& operator+=(Array& a, const Operand& b) { return update("+=", a, a + b); }
+Array& operator-=(Array& a, const Operand& b) { return update("-=", a, a - b); }
+Array& operator*=(Array& a, const Operand& b) { return update("*=", a, a * b); }
+Array& operator/=(Array& a, const Operand& b) { return update("/=", a, a / b); }
+Array& operator%=(Array& a, const Operand& b) { return update("%=", a, a % b); }
+Array& operator&=(Array& a, const Operand& b) { return update("&=", a, a & b); }
+Array& operator|=(Array& a, const Operand& b) { return update("|=", a, a | b); }
+Array& operator^=(Array& a, const Operand& b) { return update("^=", a, a ^ b); }
+Array& operator<<=(Array& a, const Operand& b) { return update("<<=", a, a << b); }
+Array& operator>>=(Array& a, const Operand& b) { return update(">>=", a, a >> b); }
+
+Array astype(const Array& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  if (is_complex(x.dtype()) && !is_complex(dtype) && dtype != bool_) {
+    fail<TypeError>("astype: converting {} to {} would drop the imaginary part; use real or abs", name(x.dtype()),
+                    name(dtype));
+  }
+  return ops::apply_exactly(astype_function, dtype, x.shape(), {&x, 1});
+}
+
+Array where(const Array& condition, const Operand& a, const Operand& b) {
+  if (condition.dtype() != bool_)
+    fail<TypeError>("where: the condition must be bool, not {}; compare it with 0", name(condition.dtype()));
+  const bool plain = Access::array(a) == nullptr && Access::array(b) == nullptr;
+  const DType dtype =
+      plain ? promote(default_type(Access::scalar(a)), Access::scalar(b)) : ops::common_type("where", {&a, &b});
+  ops::Aligned aligned = ops::align("where", {&a, &b}, dtype, &condition);
+  aligned.inputs.push_back(broadcast_to(condition, aligned.shape));
+  return ops::apply_exactly(where_function, dtype, aligned.shape, aligned.inputs);
+}
+
+Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
+  if (is_complex(x.dtype())) fail<TypeError>("clip: it takes real values, not {}", name(x.dtype()));
+  const Array raised = min ? maximum(x, ops::assignable("clip", x, *min)) : x;
+  return max ? minimum(raised, ops::assignable("clip", x, *max)) : raised;
+}
+
+Array add_n(const std::vector<Array>& arrays) {
+  if (arrays.empty()) fail<ValueError>("add_n: the list is empty, so the sum has no shape; pass at least one array");
+  // A kernel adds up to this many arrays, so lists of every length need only the kernels for 2 to 8 of them.
+  constexpr std::size_t most_terms = 8;
+  // Each term is a node of its own, so that listing an array twice makes no new kernel.
+  const auto term = [](const Array& x) { return ops::view(x, x.shape(), ops::identity_maps(x.shape().size())); };
+  Array total = arrays[0];
+  for (std::size_t next = 1; next < arrays.size();) {
+    total = term(total);
+    const std::size_t end = std::min(next + most_terms - 1, arrays.size());
+    while (next < end) total = total + term(arrays[next++]);
+    if (next < arrays.size()) total = ops::barrier(total);
+  }
+  return total;
+}
+
+}  // namespace isobit

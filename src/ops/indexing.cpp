@@ -1,0 +1,153 @@
+#include <algorithm>
+
+#include <isobit/elementwise.hpp>
+#include <isobit/manipulation.hpp>
+
+#include "ops/apply.hpp"
+#include "ops/selection.hpp"
+
+namespace isobit {
+namespace {
+
+using ops::AxisMap;
+using ops::Selection;
+
+Array picked(const Array& x, const Selection& selection) {
+  if (selection.indices.empty()) return ops::view(x, selection.shape, selection.axes);
+  return ops::gather(x, selection.spread_indices(), selection.axes);
+}
+
+/// The one index, if it is a mask.
+const Array* only_mask(const std::vector<Index>& indices) {
+  const Array* array = indices.size() == 1 ? std::get_if<Array>(&Access::value(indices[0])) : nullptr;
+  return array != nullptr && array->dtype() == bool_ ? array : nullptr;
+}
+
+/// `x` with the axes that `mask` covers made into one.
+Array flattened_under(std::string_view function, const Array& x, const Array& mask) {
+  ops::check_mask(function, x, mask, 0);
+  Shape shape{mask.size()};
+  shape.insert(shape.end(), x.shape().begin() + mask.ndim(), x.shape().end());
+  return ops::reshaped(x, std::move(shape));
+}
+
+/// As in NumPy, a value may have more axes than its place if the extra ones have size 1.
+Array fitted(const Array& value, const Shape& shape) {
+  Extents own = value.shape();
+  while (own.size() > shape.size() && own[0] == 1) own = own.subspan(1);
+  return ops::broadcast_to("set", ops::reshaped(value, Shape(own.begin(), own.end())), shape);
+}
+
+Array with_slice(const Array& x, const Selection& selection, const Array& values) {
+  Shape shape;
+  ops::AxisMaps reads(selection.shape.size());
+  ops::AxisMaps place = ops::identity_maps(selection.axes.size());
+  for (std::size_t axis = 0; axis < place.size(); ++axis) {
+    const AxisMap& map = selection.axes[axis];
+    shape.push_back(map.axis == AxisMap::fixed ? 1 : selection.shape[map.axis]);
+    // A patch is written forwards, so a backward slice reads the values backwards.
+    const std::int64_t last = map.step < 0 ? shape.back() - 1 : 0;
+    if (map.axis != AxisMap::fixed) reads[map.axis] = {static_cast<int>(axis), last, map.step < 0 ? -1 : 1};
+    place[axis].start = map.start + last * map.step;
+    place[axis].step = std::abs(map.step);
+  }
+  const bool as_it_is =
+      shape == values.shape() && std::all_of(reads.begin(), reads.end(), [&, axis = 0](const AxisMap& map) mutable {
+        return map.axis == axis++ && map.step == 1;
+      });
+  return ops::patch(x.shape(), x, {as_it_is ? values : ops::view(values, shape, std::move(reads))}, std::move(place));
+}
+
+/// Replaces each value by that of the last write to the same place, so that the order of the writes does not matter.
+Array last_writes(const Array& x, const Selection& selection, const Array& values) {
+  const Array& model = selection.indices[0];
+  if (model.size() > INT32_MAX)
+    fail<ValueError>("set: {} indices are too many; the limit is 2^31 - 1 at once", model.size());
+  Shape extents;
+  ops::AxisMaps by_index;
+  for (std::size_t axis = 0; axis < selection.axes.size(); ++axis) {
+    if (selection.axes[axis].index < 0) continue;
+    extents.push_back(x.shape()[axis]);
+    by_index.push_back(selection.axes[axis]);
+  }
+  const Array turns = ops::positions(model.shape(), *node_of(x).device);
+  const Array last = ops::scatter(zeros(extents, {int32, x.device()}), turns, selection.indices, by_index, true);
+
+  Shape merged = selection.shape;
+  const auto first = merged.begin() + static_cast<std::ptrdiff_t>(selection.first_index_axis);
+  merged.insert(merged.erase(first, first + model.ndim()), model.size());
+  Selection winners{merged,
+                    ops::identity_maps(merged.size()),
+                    {reshape(ops::gather(last, selection.indices, by_index), {-1})},
+                    selection.first_index_axis};
+  winners.axes[selection.first_index_axis] = {.index = 0};
+  return ops::reshaped(picked(ops::reshaped(values, merged), winners), selection.shape);
+}
+
+Array with_values(const Array& x, const std::vector<Index>& indices, const Array& value, bool may_repeat) {
+  const Selection selection = ops::select("set", x, indices);
+  const Array values = fitted(value, selection.shape);
+  if (values.size() == 0) return x;
+  if (selection.indices.empty()) return with_slice(x, selection, values);
+  const bool order_matters = may_repeat && value.size() > 1 && selection.indices[0].size() > 1;
+  return ops::scatter(x, order_matters ? last_writes(x, selection, values) : values, selection.spread_indices(),
+                      selection.axes, false);
+}
+
+}  // namespace
+
+Array Array::at(const std::vector<Index>& indices) const {
+  const Array* mask = only_mask(indices);
+  if (mask == nullptr) return picked(*this, ops::select("at", *this, indices));
+  const Array rows = flattened_under("at", *this, *mask);
+  return rows.at(ops::true_positions(*mask));
+}
+
+void Array::set(const Index& index, const Operand& value) & { set(std::vector{index}, value); }
+
+void Array::set(std::initializer_list<Index> indices, const Operand& value) & { set(std::vector(indices), value); }
+
+void Array::set(const std::vector<Index>& indices, const Operand& value) & {
+  const Array converted = ops::assignable("set", *this, value);
+  const Array* mask = only_mask(indices);
+  if (mask == nullptr) {
+    *this = with_values(*this, indices, converted, true);
+    return;
+  }
+  const Array rows = flattened_under("set", *this, *mask);
+  const Shape row(rows.shape().begin() + 1, rows.shape().end());
+  if (converted.shape().size() > row.size() && converted.size() != 1) {
+    *this = ops::reshaped(with_values(rows, {ops::true_positions(*mask)}, converted, false), shape());
+    return;
+  }
+  // Every chosen row gets the same value, so nobody needs to know how many there are.
+  Shape spread = mask->shape();
+  spread.resize(shape().size(), 1);
+  *this = where(ops::reshaped(*mask, spread), fitted(converted, row), *this);
+}
+
+Array take(const Array& x, const Array& indices, const AxisOptions& options) {
+  if (indices.dtype() == bool_) fail<TypeError>("take: an index array must hold integers; select by a mask with at");
+  const Array source = options.axis ? x : ops::reshaped(x, {x.size()});
+  std::vector<Index> list(normalize_axis("take", options.axis.value_or(0), source.shape().size()), slice());
+  list.emplace_back(indices);
+  return picked(source, ops::select("take", source, list));
+}
+
+Array take_along_axis(const Array& x, const Array& indices, const TakeAlongAxisOptions& options) {
+  constexpr std::string_view function = "take_along_axis";
+  ops::check_same_device(function, node_of(x), node_of(indices));
+  const int axis = normalize_axis(function, options.axis, x.shape().size());
+  if (indices.ndim() != x.ndim())
+    fail<ValueError>("{}: the indices {} and the array {} differ in rank", function, describe(indices.shape()),
+                     describe(x.shape()));
+  Shape others = x.shape();
+  others[axis] = 1;
+  ops::AxisMaps axes = ops::identity_maps(others.size());
+  for (AxisMap& map : axes) map.axis = others[map.axis] == 1 ? AxisMap::fixed : map.axis;
+  axes[axis].index = 0;
+  const Shape shape = broadcast(function, others, indices.shape());
+  return ops::gather(x, {broadcast_to(ops::checked(function, indices, x.shape()[axis]), shape)}, std::move(axes));
+}
+
+}  // namespace isobit

@@ -1,0 +1,173 @@
+#include "ops/primitives.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include <isobit/manipulation.hpp>
+
+#include "backend/registry.hpp"
+#include "graph/evaluate.hpp"
+
+namespace isobit::ops {
+
+using graph::Kind;
+using graph::Node;
+using graph::NodeRef;
+
+namespace {
+
+/// A node with the type and the device of `model`, and `model` as its first input.
+NodeRef derived(Kind kind, const Array& model, Shape shape) {
+  NodeRef node = make_node(kind, model.dtype(), std::move(shape), *node_of(model).device);
+  node->inputs.push_back(ref_of(model));
+  return node;
+}
+
+Array finished(NodeRef node, const std::vector<Array>& more_inputs = {}) {
+  for (const Array& input : more_inputs) node->inputs.push_back(ref_of(input));
+  return Access::array(finish("array", std::move(node)));
+}
+
+}  // namespace
+
+backend::Device& device_or_default(const std::optional<Device>& device) {
+  return device ? Access::state(*device) : backend::default_device();
+}
+
+void check_same_device(std::string_view function, const Node& a, const Node& b) {
+  if (a.device != b.device) {
+    fail<ValueError>(R"({}: the arrays are on "{}" and "{}"; move one of them with to())", function, a.device->name(),
+                     b.device->name());
+  }
+}
+
+std::vector<int> listed_axes(std::string_view function, const Axes& axes, std::size_t rank) {
+  const std::optional<std::vector<int>>& given = axes.list();
+  std::vector<int> list = given.value_or(std::vector<int>(rank));
+  if (!given) std::iota(list.begin(), list.end(), 0);
+  for (auto axis = list.begin(); axis != list.end(); ++axis) {
+    *axis = normalize_axis(function, *axis, rank);
+    if (std::find(list.begin(), axis, *axis) != axis) fail<ValueError>("{}: axis {} is listed twice", function, *axis);
+  }
+  return list;
+}
+
+AxisSet axis_set(std::span<const int> axes) {
+  AxisSet set = 0;
+  for (const int axis : axes) set |= AxisSet{1} << axis;
+  return set;
+}
+
+Array constant(std::string_view function, const Shape& shape, const Scalar& value, DType dtype,
+               backend::Device& device) {
+  check_shape(function, shape);
+  NodeRef node = make_node(Kind::scalar, dtype, shape, device);
+  node->bits = convert(function, value, dtype);
+  return Access::array(finish(function, std::move(node)));
+}
+
+Array uninitialized(std::string_view function, const Shape& shape, DType dtype, backend::Device& device) {
+  check_shape(function, shape);
+  device.check_usable();
+  NodeRef node = finish(function, make_node(Kind::buffer, dtype, shape, device));
+  node->storage = allocate_storage(*node);
+  node->evaluated = true;
+  return Access::array(std::move(node));
+}
+
+Array positions(const Shape& shape, backend::Device& device) {
+  NodeRef node = make_node(Kind::position, element_count(shape) <= INT32_MAX ? int32 : int64, shape, device);
+  node->cost = 1;
+  return finished(std::move(node));
+}
+
+AxisMaps identity_maps(std::size_t rank) {
+  AxisMaps axes(rank);
+  for (std::size_t axis = 0; axis < rank; ++axis) axes[axis].axis = static_cast<int>(axis);
+  return axes;
+}
+
+Array view(const Array& x, Shape shape, AxisMaps axes) {
+  NodeRef node = derived(Kind::view, x, std::move(shape));
+  node->axes = std::move(axes);
+  for (AxisMap& map : node->axes) {
+    // A step that is never taken may be as large as the user likes.
+    if (map.axis != AxisMap::fixed && node->shape[map.axis] == 1) map.step = 1;
+    node->cost += map.wraps ? 1 : 0;
+  }
+  return finished(std::move(node));
+}
+
+Array reshaped(const Array& x, Shape shape) {
+  return shape == x.shape() ? x : finished(derived(Kind::reshape, x, std::move(shape)));
+}
+
+Array packed(const Array& x) {
+  eval(x);
+  if (x.size() == 0 || is_packed(x.shape(), node_of(x).storage)) return x;
+  Array moved = copy(x);
+  eval(moved);
+  return moved;
+}
+
+Array barrier(const Array& x) {
+  NodeRef node = derived(Kind::reshape, x, x.shape());
+  node->is_barrier = true;
+  return finished(std::move(node));
+}
+
+Array broadcast_to(std::string_view function, const Array& x, const Shape& shape) {
+  const Shape& own = x.shape();
+  if (own == shape) return x;
+  check_shape(function, shape);
+  const auto lead = static_cast<std::ptrdiff_t>(shape.size() - own.size());
+  if (lead < 0 || !std::equal(own.begin(), own.end(), shape.begin() + lead,
+                              [](auto from, auto to) { return from == to || from == 1; })) {
+    fail<ValueError>("{}: the shape {} does not broadcast to {}", function, describe(own), describe(shape));
+  }
+  AxisMaps axes(own.size());
+  for (std::size_t axis = 0; axis < own.size(); ++axis) {
+    if (own[axis] != 1) axes[axis].axis = static_cast<int>(lead + axis);
+  }
+  return view(x, shape, std::move(axes));
+}
+
+Array checked(std::string_view function, const Array& indices, std::int64_t extent) {
+  if (!is_integer(indices.dtype()))
+    fail<TypeError>("{}: an index array must hold integers, not {}", function, name(indices.dtype()));
+  if (extent == 0 && indices.size() != 0) fail<IndexError>("{}: an axis of size 0 has no valid index", function);
+  NodeRef node = derived(Kind::check, indices, indices.shape());
+  node->dtype = extent <= INT32_MAX ? int32 : int64;
+  node->extent = extent;
+  node->cost = 3;
+  return finished(std::move(node));
+}
+
+Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes) {
+  NodeRef node = derived(Kind::gather, x, indices[0].shape());
+  node->axes = std::move(axes);
+  node->cost = 2;
+  return finished(std::move(node), indices);
+}
+
+Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, AxisMaps axes,
+              bool keeps_max) {
+  if (values.size() == 0) return base;
+  NodeRef node = derived(Kind::scatter, base, base.shape());
+  node->inputs.push_back(ref_of(values));
+  node->axes = std::move(axes);
+  node->keeps_max = keeps_max;
+  return finished(std::move(node), indices);
+}
+
+Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces, AxisMaps axes) {
+  if (pieces[0].shape() == shape) return pieces[0];
+  NodeRef node = make_node(Kind::patch, pieces[0].dtype(), shape, *node_of(pieces[0]).device);
+  if (base) node->inputs.push_back(ref_of(*base));
+  node->has_base = base.has_value();
+  node->axes = std::move(axes);
+  node->cost = 2 * static_cast<int>(std::min<std::size_t>(pieces.size(), 64));
+  return finished(std::move(node), pieces);
+}
+
+}  // namespace isobit::ops

@@ -1,0 +1,68 @@
+// One function for each kind of node. They trust their arguments: the public functions check them first.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <isobit/creation.hpp>
+
+#include "ops/access.hpp"
+
+namespace isobit::ops {
+
+using graph::AxisMap;
+using AxisMaps = std::vector<AxisMap>;
+
+/// The device that was asked for, or the default one.
+backend::Device& device_or_default(const std::optional<Device>& device);
+
+/// Throws a ValueError that names both devices if they differ.
+void check_same_device(std::string_view function, const graph::Node& a, const graph::Node& b);
+
+/// The axes that `axes` lists, each once; all of them if it lists nothing.
+std::vector<int> listed_axes(std::string_view function, const Axes& axes, std::size_t rank);
+AxisSet axis_set(std::span<const int> axes);
+
+Array constant(std::string_view function, const Shape& shape, const Scalar& value, DType dtype,
+               backend::Device& device);
+
+/// A stored array whose memory is still to be written.
+Array uninitialized(std::string_view function, const Shape& shape, DType dtype, backend::Device& device);
+
+/// Each element's row-major position, as int32 if that holds them and otherwise as int64.
+Array positions(const Shape& shape, backend::Device& device);
+
+/// The maps that read an array of `rank` axes as it is.
+AxisMaps identity_maps(std::size_t rank);
+
+/// `axes` has an entry for each axis of `x`.
+Array view(const Array& x, Shape shape, AxisMaps axes);
+
+/// The elements in the same order under a shape of the same size.
+Array reshaped(const Array& x, Shape shape);
+
+/// The same values, evaluated, in row-major order with no gaps.
+Array packed(const Array& x);
+
+/// The same values, stored before anything reads them.
+Array barrier(const Array& x);
+
+/// `x` repeated to fill `shape`, or a ValueError naming `function`.
+Array broadcast_to(std::string_view function, const Array& x, const Shape& shape);
+
+/// `indices` as positions along an axis of `extent`. Reading a result of one that is outside throws an IndexError.
+Array checked(std::string_view function, const Array& indices, std::int64_t extent);
+
+/// A view in which some maps take their coordinates from `indices`, which are in range and have the result's shape.
+Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes);
+
+/// `base` with `values` written through `axes`. The indices have the values' shape. Where they repeat, any of the
+/// values is written, or with `keeps_max` the greatest.
+Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, AxisMaps axes, bool keeps_max);
+
+/// An array of `shape` made of pieces, each placed by its own run of `axes`, and elsewhere of `base`.
+Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces, AxisMaps axes);
+
+}  // namespace isobit::ops

@@ -1,0 +1,122 @@
+#include "math/random.hpp"
+
+#include <cmath>
+
+#include <isobit/elementwise.hpp>
+#include <isobit/random.hpp>
+
+#include "core/float_mode.hpp"
+#include "ops/apply.hpp"
+
+namespace isobit {
+namespace {
+
+using kernels::Call;
+using math::Element;
+
+math::Draw draw_of(const Call& call) { return {call.operands[1].real, call.operands[2].real, call.operands[0].real}; }
+
+constexpr kernels::Function uniform_function("uniform", [](const Call& call) {
+  const int precision = call.result == float16 ? 11 : call.result == bfloat16 ? 8 : call.result == float32 ? 24 : 53;
+  return Element{call.result, math::uniform(draw_of(call), math::lane_type(call.result), precision)};
+});
+
+constexpr kernels::Function normal_function("normal", [](const Call& call) {
+  return Element{call.result, math::normal(draw_of(call), math::lane_type(call.result))};
+});
+
+constexpr kernels::Function integers_function("integers", [](const Call& call) {
+  return Element{uint64, math::uniform_integer(draw_of(call), call.operands[3].real)};
+});
+
+/// One draw of `function`, which may take `extra` as a last operand.
+Array draw(const kernels::Function& function, const GeneratorState& state, const Shape& shape, DType dtype,
+           const std::optional<Device>& where, std::optional<std::uint64_t> extra = {}) {
+  check_shape(function.name, shape);
+  backend::Device& device = ops::device_or_default(where);
+  const auto word = [&](std::uint64_t value) { return ops::constant(function.name, {}, value, uint64, device); };
+  std::vector<Array> inputs{ops::positions(shape, device), word(state.seed), word(state.counter)};
+  if (extra) inputs.push_back(word(*extra));
+  return ops::apply_exactly(function, dtype, shape, inputs);
+}
+
+DType real_floating(std::string_view function, std::optional<DType> given) {
+  const DType dtype = given.value_or(float32);
+  if (!is_real_floating(dtype)) fail<TypeError>("{}: it draws real floats, not {}", function, name(dtype));
+  return dtype;
+}
+
+/// The greatest value of `dtype` that is below `x`, or with `direction` 1 the least that is not.
+double neighbour(double x, DType dtype, int direction) {
+  std::uint64_t bits = convert("uniform", x, dtype)[0];
+  const double nearest = to_double("uniform", Scalar(&bits, dtype));
+  if ((nearest < x) == (direction < 0)) return nearest;
+  if (nearest == 0) bits = convert("uniform", direction * 0.0, dtype)[0];
+  bits += nearest * direction >= 0 ? 1 : -1;
+  return to_double("uniform", Scalar(&bits, dtype));
+}
+
+}  // namespace
+
+Array Generator::uniform(const Shape& shape, const UniformOptions& options) {
+  const DefaultFloatMode mode;
+  const DType dtype = real_floating("uniform", options.dtype);
+  const DType wide = is_half(dtype) ? float32 : dtype;
+  const double least = neighbour(options.low, dtype, 1);
+  const double most = neighbour(options.high, dtype, -1);
+  const double range = options.high - options.low;
+  if (!(least <= most) || !std::isfinite(wide == float32 ? static_cast<float>(range) : range)) {
+    fail<ValueError>("uniform: [{}, {}) is no finite range with a {} in it", options.low, options.high, name(dtype));
+  }
+  Array values = draw(uniform_function, state_, shape, dtype, options.device);
+  // Rounding may reach either bound, which the clip undoes.
+  if (options.low != 0 || options.high != 1)
+    values = astype(clip(fma(astype(values, wide), range, options.low), least, most), dtype);
+  ++state_.counter;
+  return values;
+}
+
+Array Generator::normal(const Shape& shape, const NormalOptions& options) {
+  const DType dtype = real_floating("normal", options.dtype);
+  if (!std::isfinite(options.loc) || !std::isfinite(options.scale) || options.scale < 0) {
+    fail<ValueError>("normal: loc {} and scale {} must be finite, and the scale not negative", options.loc,
+                     options.scale);
+  }
+  Array values = draw(normal_function, state_, shape, is_half(dtype) ? float32 : dtype, options.device);
+  if (options.loc != 0 || options.scale != 1) values = fma(values, options.scale, options.loc);
+  ++state_.counter;
+  return astype(values, dtype);
+}
+
+Array Generator::integers(const Scalar& low, const Scalar& high, const Shape& shape, const IntegersOptions& options) {
+  const DType dtype = options.dtype.value_or(int64);
+  if (!is_integer(dtype)) fail<TypeError>("integers: it draws integers, not {}", name(dtype));
+  const __int128_t last = to_integer("integers", high) - (options.endpoint ? 0 : 1);
+  if (last < to_integer("integers", low)) fail<ValueError>("integers: the range is empty; high must be above low");
+  check_fits("integers", last, dtype);
+  Array values = astype(draw(integers_function, state_, shape, uint64, options.device,
+                             static_cast<std::uint64_t>(last - to_integer("integers", low))),
+                        dtype) +
+                 low;
+  ++state_.counter;
+  return values;
+}
+
+std::vector<Generator> Generator::split(int count) {
+  if (count < 0) fail<ValueError>("split: the count {} is negative", count);
+  // The seeds are this draw's full-range integers. Built from constants, they fold as they are built and need no
+  // device.
+  std::vector<Generator> children;
+  for (int child = 0; child < count; ++child) {
+    ir::Builder builder;
+    const auto word = [&](std::uint64_t bits) { return builder.bits(ir::Type::u64, bits); };
+    const ir::Value seed = math::uniform_integer(
+        {word(state_.seed), word(state_.counter), builder.typed(ir::Type::i64, child)}, word(~std::uint64_t{0}));
+    expect(builder.definition(seed).op == ir::Op::constant, "a seed to fold to a constant");
+    children.emplace_back(builder.definition(seed).immediate);
+  }
+  ++state_.counter;
+  return children;
+}
+
+}  // namespace isobit

@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include <isobit/elementwise.hpp>
+#include <isobit/reduction.hpp>
+
+#include "graph/evaluate.hpp"
+#include "ops/primitives.hpp"
+
+namespace isobit {
+namespace {
+
+using kernels::Reduction;
+
+/// One call's axes, worked out.
+class Reducer {
+ public:
+  Reducer(std::string_view function, const Array& x, const Axes& axes, bool keepdims)
+      : function_(function), axes_(ops::axis_set(ops::listed_axes(function, axes, x.shape().size()))) {
+    for (std::size_t axis = 0; axis < x.shape().size(); ++axis) {
+      const bool reduced = contains(axes_, axis);
+      if (!reduced || keepdims) shape_.push_back(reduced ? 1 : x.shape()[axis]);
+      inner_.push_back(reduced ? x.shape()[axis] : 1);
+    }
+  }
+
+  /// The elements behind each result.
+  std::int64_t count() const { return element_count(inner_); }
+
+  /// In the type of `x`, or for a search that of the positions.
+  Array operator()(Reduction reduction, const Array& x) const {
+    backend::Device& device = *node_of(x).device;
+    if (count() == 0 && reduction <= Reduction::prod)
+      return ops::constant(function_, shape_, reduction == Reduction::prod, x.dtype(), device);
+    if (count() == 0)
+      fail<ValueError>("{}: an axis of {} has no elements to choose from", function_, describe(x.shape()));
+    if (reduction > Reduction::prod && is_complex(x.dtype()))
+      fail<TypeError>("{}: {} has no order; use abs or real", function_, name(x.dtype()));
+
+    graph::NodeRef node = make_node(graph::Kind::reduce, x.dtype(), shape_, device);
+    node->reduction = reduction;
+    node->reduced = axes_;
+    node->cost = 2;
+    node->inputs.push_back(ref_of(x));
+    if (kernels::is_search(reduction)) {
+      node->inputs.push_back(ref_of(ops::broadcast_to(function_, ops::positions(inner_, device), x.shape())));
+      node->dtype = node->inputs[1]->dtype;
+      node->cost = 12;
+    }
+    return Access::array(finish(function_, std::move(node)));
+  }
+
+  /// `any` and `all`, which are `empty` of no elements.
+  Array logical(Reduction reduction, const Array& x, bool empty) const {
+    return count() == 0 ? full(shape_, empty, {.device = x.device()}) : (*this)(reduction, astype(x, bool_));
+  }
+
+ private:
+  std::string_view function_;
+  AxisSet axes_;
+  Shape shape_;
+  Shape inner_;
+};
+
+Array widened(const Array& x) { return is_half(x.dtype()) ? astype(x, float32) : x; }
+
+Array accumulate(std::string_view function, Reduction reduction, const Array& x, const SumOptions& options) {
+  const DType dtype = options.dtype.value_or(is_floating(x.dtype())           ? x.dtype()
+                                             : is_unsigned_integer(x.dtype()) ? uint64
+                                                                              : int64);
+  if (dtype == bool_) fail<TypeError>("{}: the result cannot be bool; use any or all", function);
+  return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(astype(x, dtype))), dtype);
+}
+
+DType floating_type(const Array& x) { return is_floating(x.dtype()) ? x.dtype() : float32; }
+
+/// The mean, before it is rounded to a 16-bit type.
+Array wide_mean(const Reducer& reducer, const Array& x) {
+  const Array total = reducer(Reduction::sum, x);
+  if (!is_complex(x.dtype())) return total / reducer.count();
+  return complex(real(total) / reducer.count(), imag(total) / reducer.count());
+}
+
+Array wide_variance(std::string_view function, const Array& x, const VarOptions& options) {
+  const Array values = widened(astype(x, floating_type(x)));
+  const Array offsets = values - wide_mean(Reducer(function, x, options.axis, true), values);
+  const Reducer reducer(function, x, options.axis, options.keepdims);
+  const Array squares = is_complex(x.dtype()) ? square(real(offsets)) + square(imag(offsets)) : square(offsets);
+  return reducer(Reduction::sum, squares) / std::max(static_cast<double>(reducer.count()) - options.correction, 0.0);
+}
+
+Array extreme(std::string_view function, Reduction reduction, const Array& x, const ReduceOptions& options) {
+  return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(x)), x.dtype());
+}
+
+Array search(std::string_view function, Reduction reduction, const Array& x, const ArgReduceOptions& options) {
+  return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(x)), int64);
+}
+
+}  // namespace
+
+Array sum(const Array& x, const SumOptions& options) { return accumulate("sum", Reduction::sum, x, options); }
+Array prod(const Array& x, const SumOptions& options) { return accumulate("prod", Reduction::prod, x, options); }
+Array min(const Array& x, const ReduceOptions& options) { return extreme("min", Reduction::min, x, options); }
+Array max(const Array& x, const ReduceOptions& options) { return extreme("max", Reduction::max, x, options); }
+Array argmin(const Array& x, const ArgReduceOptions& options) {
+  return search("argmin", Reduction::argmin, x, options);
+}
+Array argmax(const Array& x, const ArgReduceOptions& options) {
+  return search("argmax", Reduction::argmax, x, options);
+}
+
+Array any(const Array& x, const ReduceOptions& options) {
+  return Reducer("any", x, options.axis, options.keepdims).logical(Reduction::max, x, false);
+}
+
+Array all(const Array& x, const ReduceOptions& options) {
+  return Reducer("all", x, options.axis, options.keepdims).logical(Reduction::min, x, true);
+}
+
+Array mean(const Array& x, const ReduceOptions& options) {
+  const DType dtype = floating_type(x);
+  return astype(wide_mean(Reducer("mean", x, options.axis, options.keepdims), widened(astype(x, dtype))), dtype);
+}
+
+Array var(const Array& x, const VarOptions& options) {
+  return astype(wide_variance("var", x, options), real_type(floating_type(x)));
+}
+
+Array std(const Array& x, const VarOptions& options) {
+  return astype(sqrt(wide_variance("std", x, options)), real_type(floating_type(x)));
+}
+
+}  // namespace isobit

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "ops/primitives.hpp"
+
+namespace isobit::ops {
+
+/// What a list of indices picks from an array, by NumPy's rules.
+struct Selection {
+  Shape shape;    ///< Of the result.
+  AxisMaps axes;  ///< One for each axis of the array.
+  /// The checked index arrays, broadcast together. Their axes stand in the result from `first_index_axis`.
+  std::vector<Array> indices;
+  std::size_t first_index_axis = 0;
+
+  /// The index arrays, broadcast to the whole result.
+  std::vector<Array> spread_indices() const;
+};
+
+/// A mask among the indices is evaluated, since the shape depends on it.
+Selection select(std::string_view function, const Array& x, const std::vector<Index>& indices);
+
+/// Throws an IndexError unless `mask` has the shape of the axes of `x` from `axis`.
+void check_mask(std::string_view function, const Array& x, const Array& mask, std::size_t axis);
+
+/// The row-major positions at which `mask` is true, in order. It evaluates the mask.
+Array true_positions(const Array& mask);
+
+}  // namespace isobit::ops

@@ -1,0 +1,79 @@
+#include "support/devices.hpp"
+
+#include <bit>
+
+namespace isobit::test {
+namespace {
+
+bool same(double a, double b) {
+  return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b) || (std::isnan(a) && std::isnan(b));
+}
+
+std::vector<double> parts_of(const Array& x) {
+  const Array host = x.to("interp");
+  return (kind(x.dtype()) == DTypeKind::complex_floating ? stack({real(host), imag(host)}, {-1}) : host)
+      .to_vector<double>();
+}
+
+testing::AssertionResult compare(const std::vector<double>& actual, const std::vector<double>& expected) {
+  if (actual.size() != expected.size())
+    return testing::AssertionFailure() << actual.size() << " values, not " << expected.size();
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (!same(actual[i], expected[i]))
+      return testing::AssertionFailure() << "value " << i << " is " << actual[i] << ", not " << expected[i];
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace
+
+void EveryDevice::SetUp() {
+  try {
+    set_default_device(GetParam());
+  } catch (const DeviceError& absence) {
+    GTEST_SKIP() << absence.what();
+  }
+}
+
+void EveryDevice::TearDown() {
+  default_device().synchronize();
+  default_device().trim_pool();
+  set_default_device("cpu");
+}
+
+Counter::Counter() {
+  reset_peak_bytes();
+  start_ = stats(device_);
+}
+
+std::int64_t Counter::kernels() const {
+  const Stats now = stats(device_);
+  return now.compiles + now.disk_hits - start_.compiles - start_.disk_hits;
+}
+
+Array stored(const Array& x) {
+  Array result = copy(x);
+  eval(result);
+  return result;
+}
+
+Array counted(const Shape& shape, DType dtype) {
+  const Array like = zeros(shape, {.device = "interp"});
+  return reshape(astype(arange(like.size(), {.device = "interp"}), dtype), shape).to(default_device());
+}
+
+testing::AssertionResult holds(const Array& x, const std::vector<double>& expected) {
+  return compare(parts_of(x), expected);
+}
+
+testing::AssertionResult identical(const Array& a, const Array& b) {
+  if (a.dtype() != b.dtype() || a.shape() != b.shape()) {
+    return testing::AssertionFailure() << a.dtype() << testing::PrintToString(a.shape()) << " is not " << b.dtype()
+                                       << testing::PrintToString(b.shape());
+  }
+  if (digest(a) == digest(b)) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "the digests of " << a.dtype()
+                                     << " differ: " << compare(parts_of(a), parts_of(b)).message();
+}
+
+}  // namespace isobit::test
