@@ -42,7 +42,8 @@ void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
 
 void commit(Batch& batch) {
   for (const Job& job : batch.jobs) {
-    for (Node* node : job.computed) node->computed = true;
+    // Reading a few elements of a value is no reason to store all of it next time.
+    for (Node* node : job.computed) node->computed = node->computed || job.elements >= node->size / 4;
   }
   for (auto& [node, storage] : batch.results) {
     node->storage = std::move(storage);

@@ -59,8 +59,8 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
   job.launch.grid = space.distribute(layout.fast_axes, layout.tiled);
   if (layout.schedule.span != 0) space.set_parts(layout.extent.parts);
   const std::int64_t lanes = job.launch.grid.x * job.launch.grid.y;
-  job.launch.work = static_cast<std::int64_t>(
-      std::min<__int128_t>(__int128_t{lanes} * layout.extent.length * (expression.instructions + 2), INT64_MAX / 4));
+  job.elements = lanes * layout.extent.length;
+  job.launch.work = std::min(job.elements, std::int64_t{1} << 44) * (expression.instructions + 2);
   const std::int64_t stores = lanes * (layout.tiled >= 0 ? layout.extent.length : layout.extent.parts);
   job.launch.grid = {layout.schedule.team > 1 ? layout.schedule.team : job.launch.grid.x,
                      job.launch.grid.y * layout.extent.parts};

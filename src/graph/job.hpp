@@ -22,6 +22,7 @@ struct Job {
   backend::Launch launch;  ///< Its buffers are those of `ports`, and only the loads' are filled in.
   SmallVector<Port, 8> ports;
   std::vector<Node*> computed;
+  std::int64_t elements = 0;  ///< How often it evaluates its expression.
 
   kernels::TermKind kind(const Port& port) const { return signature.terms[port.term].kind; }
 };

@@ -244,8 +244,9 @@ class Planner {
     for (const NodeRef& input : node.inputs) {
       Entry& from = entry(input);
       // An earlier stage computes most of it anyway.
-      if (from.stage < it.stage && from.shared && !from.weight.within(worth_repeating) && !is_expansion(*input, from))
-        from.stored = true;
+      if (from.stage < it.stage && from.shared && !from.weight.within(worth_repeating) && !is_expansion(*input, from)) {
+        from.stored = from.closes_stage = true;
+      }
     }
     if (it.piecewise || node.is_barrier) it.stored = it.closes_stage = true;
     if (it.piecewise) return;

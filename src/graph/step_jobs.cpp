@@ -88,11 +88,12 @@ class BatchMaker {
 
   /// Writes the pieces of a patch or a scatter into its base, or into a copy if anything else can still see the base.
   void add_write(const NodeRef& node) {
+    // This counts references, so it comes before any are taken.
+    const std::vector<Node*> expiring = list_expiring({&node, 1});
     const bool has_base = node->kind == Kind::scatter || node->has_base;
     std::vector<NodeRef> pieces(node->inputs.begin() + (has_base ? 1 : 0),
                                 node->kind == Kind::scatter ? node->inputs.begin() + 2 : node->inputs.end());
     Node& base = *node->inputs[0];
-    const std::vector<Node*> expiring = list_expiring({&node, 1});
     bool in_place =
         has_base && std::find(expiring.begin(), expiring.end(), &base) != expiring.end() && (dry_ || owns_buffer(base));
 

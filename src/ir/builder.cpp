@@ -22,6 +22,9 @@ Value binary(Op op, Value a, Value b) {
   Builder& builder = model.builder();
   const Type type = model.type();
   const bool compares = op >= Op::eq && op <= Op::le;
+  if (compares && type == Type::b1) {
+    return binary(op, convert(builder.typed(type, a), Type::u8), convert(builder.typed(type, b), Type::u8));
+  }
   expect(!is_float(type) || compares || op <= Op::div, "integer operands");
   expect(type != Type::b1 || (op >= Op::bit_and && op <= Op::bit_xor), "numeric operands");
   return builder.emit({.op = op,

@@ -1,0 +1,149 @@
+#include <atomic>
+
+#include "backend/cpu/host_device.hpp"
+#include "backend/cpu/thread_pool.hpp"
+#include "backend/kernel_cache.hpp"
+#include "ops/access.hpp"
+#include "support/devices.hpp"
+
+namespace isobit::test {
+namespace {
+
+ISOBIT_ON_EVERY_DEVICE(Memory);
+
+TEST_P(Memory, IsPooledTrimmedAndCapped) {
+  device().trim_pool();
+  const std::int64_t in_use = stats(device()).bytes_in_use;
+  for (int i = 0; i < 5; ++i) stored(ones({1 << 20}));
+  EXPECT_EQ(stats(device()).bytes_in_use, in_use);
+  EXPECT_EQ(stats(device()).pooled_bytes, 4 << 20);
+  device().set_pool_limit(1 << 20);
+  stored(ones({1 << 20}));
+  EXPECT_EQ(stats(device()).pooled_bytes, 0);
+  device().set_pool_limit(device().info().memory_bytes / 4);
+}
+
+TEST_P(Memory, RunsOutWithAnErrorAndThenGoesOn) {
+  EXPECT_ERROR(MemoryError, eval(ones({std::int64_t{1} << 45})), "out of memory for 140737488355328 bytes");
+  const Array big = ones({4 << 20}) + 1;
+  device().set_memory_limit(8 << 20);
+  EXPECT_ERROR(MemoryError, eval(big), "raise the memory limit");
+  EXPECT_TRUE(holds(asarray({1}) + 1, {2}));
+  device().set_memory_limit(0);
+  eval(big);
+  EXPECT_TRUE(holds(big.at(-1), {2}));
+}
+
+TEST(Devices, AreNamedOrRefusedWithTheReason) {
+  EXPECT_EQ(Device("cpu"), devices().front());
+  EXPECT_EQ(devices().back().name(), "interp");
+  EXPECT_ERROR(DeviceError, Device("gpu"), "use cpu, cuda:N, opencl:N or interp");
+  EXPECT_ERROR(DeviceError, Device("cuda:x"), "is not a device");
+  EXPECT_ERROR(DeviceError, Device("cuda:99"), "device \"cuda:99\": ");
+  for (const AbsentBackend& absent : absent_backends())
+    EXPECT_ERROR(DeviceError, Device(absent.name).name(), absent.reason);
+}
+
+/// A device like the GPUs that have no float64 and flush subnormals.
+class LimitedDevice final : public backend::cpu::HostDevice {
+ public:
+  LimitedDevice()
+      : HostDevice("limited",
+                   {.backend = "interp",
+                    .hardware = "",
+                    .driver = "",
+                    .memory_bytes = 1 << 30,
+                    .has_float64 = false,
+                    .inexact = "it flushes"},
+                   {}) {}
+};
+
+TEST(Devices, SayWhatTheyCannotDo) {
+  static const Device limited = Access::device(*new LimitedDevice);
+  EXPECT_ERROR(TypeError, ones({1}, {complex128, limited}), R"(ones: device "limited" has no complex128)");
+  testing::internal::CaptureStderr();
+  const Array x = asarray({0.5}, {float32, limited}) + 1 + 1;
+  EXPECT_EQ(testing::internal::GetCapturedStderr(),
+            "isobit: warning: device \"limited\" cannot give the same bits as other devices: it flushes\n");
+  EXPECT_NE(explain(x).find("depend on the device, as it flushes"), std::string::npos);
+  EXPECT_EQ(x.item<double>(), 2.5);
+  const NumericsScope scope(Numerics::reproducible);
+  EXPECT_ERROR(DeviceError, x * x, "multiply: device \"limited\" cannot give the same bits");
+}
+
+TEST(ThreadPool, ThrowsAWorkersErrorInTheCallerAndGoesOn) {
+  std::atomic<int> runs = 0;
+  EXPECT_ERROR(
+      ValueError,
+      backend::cpu::parallel_for(1000, [](std::int64_t i) { i == 999 ? throw ValueError("the last task") : void(); }),
+      "the last task");
+  backend::cpu::parallel_for(1000, [&](std::int64_t) { ++runs; });
+  EXPECT_EQ(runs, 1000);
+}
+
+TEST(ThreadPool, ChangesNoBitWithItsSize) {
+  const Array x = stored(Generator(4).normal({700, 9001}));
+  const auto totals = [&] { return digest(concat({sum(x, {.axis = 0}), sum(x, {.axis = 1}), reshape(sum(x), {1})})); };
+  const int usual = thread_count();
+  const std::string expected = totals();
+  for (const int threads : {1, 3, 7}) {
+    set_thread_count(threads);
+    EXPECT_EQ(totals(), expected) << threads << " threads";
+  }
+  set_thread_count(usual);
+  EXPECT_ERROR(ValueError, set_thread_count(0), "0 is not from 1");
+}
+
+TEST(KernelCache, MissesWhatAnotherCompilerOrProcessorStored) {
+  const auto compiles_for = [](std::string_view target) {
+    // A cache registers its mutex for the life of the process.
+    static std::vector<backend::KernelCache*>& caches = *new std::vector<backend::KernelCache*>;
+    backend::KernelCache& cache = *caches.emplace_back(new backend::KernelCache);
+    cache.get({static_cast<std::uint64_t>(getpid()), 2},
+              {target, [] { return "code"; }, [](std::string_view) { return std::make_unique<backend::Kernel>(); }});
+    return cache.compiles();
+  };
+  EXPECT_EQ(compiles_for("LLVM 16 znver3"), 1);
+  EXPECT_EQ(compiles_for("LLVM 16 znver3"), 0);
+  EXPECT_EQ(compiles_for("LLVM 17 znver3"), 1);
+  EXPECT_EQ(compiles_for("LLVM 16 skylake"), 1);
+}
+
+RawKernel scaling(const std::string& formula) {
+  return {.name = "scale",
+          .cuda = R"(extern "C" __global__ void scale(const float* x, float* y, int* runs, float a) {
+                       const int i = blockIdx.x * blockDim.x + threadIdx.x; ++runs[i]; y[i] = )" +
+                  formula + "; }",
+          .opencl = R"(__kernel void scale(__global const float* x, __global float* y, __global int* runs, float a) {
+                         const int i = get_global_id(0); ++runs[i]; y[i] = )" +
+                    formula + "; }"};
+}
+
+class RawKernels : public EveryDevice {};
+INSTANTIATE_TEST_SUITE_P(, RawKernels, testing::Values("cuda", "opencl"),
+                         [](const auto& named) { return std::string(named.param); });
+
+TEST_P(RawKernels, RunTheirOwnCodeUnderOneName) {
+  const Array runs = stored(ones({3}, {int32}));
+  const std::vector<KernelArgument> arguments{counted({7}, float32).at(slice(1, none, 2)),
+                                              KernelArgument::output({3}, float32), KernelArgument::inout(runs), 2.0F};
+  const std::vector<Array> first = launch(scaling("a * x[i]"), arguments, {.global = {3}});
+  const Counter counter;
+  const std::vector<Array> second = launch(scaling("a + x[i]"), arguments, {.global = {3}, .local = {1}});
+  launch(scaling("a * x[i]"), arguments, {.global = {3}});
+  EXPECT_EQ(counter.kernels(), 1);
+  EXPECT_TRUE(holds(first[0], {2, 6, 10}));
+  EXPECT_TRUE(holds(second[0], {3, 5, 7}));
+  EXPECT_TRUE(holds(second[1], {2, 2, 2}));
+  EXPECT_TRUE(holds(runs, {1, 1, 1}));
+
+  EXPECT_ERROR(DeviceError, launch(scaling("missing"), arguments, {.global = {3}}), "missing");
+  EXPECT_ERROR(ValueError, launch(scaling("a * x[i]"), {runs}, {.global = {3}}), "takes 4 arguments, not 1");
+  EXPECT_ERROR(ValueError, launch(scaling("a * x[i]"), {runs, runs, runs, 2.0}, {.global = {3}}), "argument 3");
+  EXPECT_ERROR(ValueError, launch(scaling("a * x[i]"), arguments, {.global = {3}, .local = {2}}), "does not divide");
+  EXPECT_ERROR(ValueError, launch({.name = "none"}, {}, {.global = {1}}), "has no source");
+  EXPECT_ERROR(DeviceError, launch(scaling("a"), {}, {.global = {1}, .device = "cpu"}), "use a CUDA or OpenCL device");
+}
+
+}  // namespace
+}  // namespace isobit::test

@@ -1,0 +1,84 @@
+// One kernel of every kind, for the checks that need no GPU: NVRTC compiles them, and ctest runs them under Oclgrind.
+#include "backend/cpu/host_device.hpp"
+#include "backend/gpu/gpu_device.hpp"
+#include "ops/access.hpp"
+#include "support/devices.hpp"
+
+#ifdef ISOBIT_WITH_CUDA
+#include "backend/cuda/nvrtc.hpp"
+#endif
+
+namespace isobit::test {
+namespace {
+
+std::vector<Array> one_of_each_kind(const Device& device) {
+  const auto input = [&](const Shape& shape, DType dtype) {
+    return astype(Generator(1).normal(shape, {0, 9, float32, "interp"}), dtype).to(device);
+  };
+  const Array x = input({36, 300}, float32);
+  const Array tall = input({4200, 16}, float32);
+  const Array order = Generator(2).integers(-36, 36, {50}, {int16, "interp"}).to(device);
+  Array written = x;
+  written.set(order, take(x, flip(order), {0}));
+  return {exp(x.at(0)) + sin(astype(x.at(1), float64)),
+          astype(input({301}, float16) * 3, bfloat16) > input({301}, int8),
+          input({33}, complex128) * input({33}, complex64),
+          Generator(3).normal({5, 7}, {.device = device}),
+          pad(roll(x, 5, {1}), 2),
+          copy(transpose(x)),
+          copy(transpose(input({37, 21}, uint8))),
+          written,
+          sum(x, {.axis = 1}),
+          sum(x, {.axis = 0}),
+          prod(x.at(slice(), slice(0, 3)), {.axis = 1}),
+          var(input({9, 50}, float64), {.axis = 1}),
+          argmax(tall),
+          argmin(tall, {.axis = 0}),
+          any(input({200}, bool_))};
+}
+
+ISOBIT_ON_EVERY_DEVICE(KernelKinds);
+
+TEST_P(KernelKinds, GiveTheBitsOfTheCpu) {
+  const std::vector<Array> expected = one_of_each_kind(device().name() == "cpu" ? "interp" : "cpu");
+  const std::vector<Array> actual = one_of_each_kind(device());
+  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
+}
+
+#ifdef ISOBIT_WITH_CUDA
+/// Lays its kernels out as a GPU does and has NVRTC compile each, then interprets it.
+class CompilingDevice final : public backend::cpu::HostDevice {
+ public:
+  CompilingDevice()
+      : HostDevice("nvrtc", backend::cpu::host_info("interp", ""), backend::gpu::gpu_traits(like_a_gpu())) {}
+
+  void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) override {
+    const std::string text = backend::gpu::print_c(generate(), backend::gpu::cuda_dialect()).text;
+    EXPECT_TRUE(backend::cuda::compile_cubin(text, 90, backend::cuda::exact_options()).starts_with("\177ELF"));
+    ++compiled;
+    HostDevice::prepare(key, work, generate);
+  }
+
+  int compiled = 0;
+
+ private:
+  static DeviceInfo like_a_gpu() {
+    return {.backend = "", .hardware = "", .driver = "", .is_gpu = true, .compute_units = 132, .inexact = ""};
+  }
+};
+#endif
+
+TEST(Nvrtc, CompilesEveryKindOfKernel) {
+#ifdef ISOBIT_WITH_CUDA
+  static auto* const device = new CompilingDevice;
+  const std::vector<Array> expected = one_of_each_kind("cpu");
+  const std::vector<Array> actual = one_of_each_kind(Access::device(*device));
+  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
+  EXPECT_GE(device->compiled, std::ssize(expected));
+#else
+  GTEST_SKIP() << "built without the CUDA headers";
+#endif
+}
+
+}  // namespace
+}  // namespace isobit::test

@@ -1,0 +1,226 @@
+#include <thread>
+
+#include "graph/node.hpp"
+#include "ops/access.hpp"
+#include "support/devices.hpp"
+
+namespace isobit::test {
+namespace {
+
+ISOBIT_ON_EVERY_DEVICE(Fusion);
+
+TEST_P(Fusion, RunsViewsMapsAndAReductionAsOneLaunch) {
+  const Array x = counted({64, 100}, float32);
+  const Array w = counted({100}, float32);
+  const Counter counter;
+  const Array y = sqrt(mean(exp(-roll(flip(x), 3, {1}) * 1e-4) * w, {.axis = -1})) + 1;
+  const std::string text = explain(y);
+  EXPECT_EQ(counter.kernels() + counter.launches(), 0);
+  EXPECT_TRUE(text.starts_with("1 launch on " + device().name())) << text;
+  EXPECT_NE(text.find("writes: float32(64,)"), std::string::npos) << text;
+  eval(y);
+  EXPECT_EQ(counter.launches(), 1);
+  EXPECT_EQ(counter.peak_bytes(), 64 * 4);
+}
+
+TEST_P(Fusion, SharesOneKernelBetweenResults) {
+  const Array x = counted({1000}, float32);
+  const Counter counter;
+  const Array shared = erfc(log(x + 1));
+  eval(shared * x, shared - x);
+  EXPECT_EQ(counter.launches(), 1);
+  eval(min(x), sum(x * x));
+  EXPECT_EQ(counter.launches(), 2);
+  eval(transpose(reshape(x, {10, 100})).at(slice(1, 50, 2)));
+  EXPECT_EQ(counter.launches(), 2);
+}
+
+TEST_P(Fusion, NeverStoresAWideBroadcast) {
+  const Array points = counted({4000, 1, 32}, float32);
+  const Array centres = counted({20, 32}, float32) * 200;
+  const Counter counter;
+  const Array nearest = argmin(sum(square(points - centres), {.axis = -1}), {.axis = 1});
+  eval(nearest);
+  EXPECT_LE(counter.peak_bytes(), 2 * 4000 * 20 * 4);
+  EXPECT_TRUE(holds(nearest.at(slice(0, 4000, 1000)), {0, 5, 10, 15}));
+}
+
+TEST_P(Fusion, StoresACostlyValueThatIsBroadcast) {
+  const Array y = erf(counted({100}, float32)) * counted({50, 100}, float32);
+  EXPECT_TRUE(explain(y).starts_with("2 launches"));
+}
+
+TEST_P(Fusion, CompilesOnceForAllScalarsAndSizes) {
+  const Array x = counted({1000}, float32);
+  const Counter counter;
+  for (int i = 0; i < 1000; ++i) eval(x * (0.01 * i) - 7);
+  EXPECT_LE(counter.kernels(), device().name() == "interp" ? 0 : 1);
+  for (int size = 1; size <= 1000; ++size) eval(x.at(slice(0, size)) * 3 - 7);
+  EXPECT_LE(counter.kernels(), 2);
+  for (int size = 1; size <= 1000; ++size) ASSERT_EQ(sum(x.at(slice(0, size)) * 2).item<float>(), size * (size - 1));
+  EXPECT_LE(counter.kernels(), 7);
+}
+
+TEST_P(Fusion, SumsListsOfEveryLengthWithEightKernels) {
+  std::vector<Array> arrays;
+  const Counter counter;
+  for (int length = 1; length <= 64; ++length) {
+    arrays.push_back(length % 5 == 0 ? arrays.back() : asarray(std::vector<short>(40, 1)));
+    ASSERT_TRUE(holds(add_n(arrays), std::vector<double>(40, length)));
+  }
+  EXPECT_LE(counter.kernels(), 8);
+}
+
+TEST_P(Fusion, SplitsAKernelWithTooManyInputs) {
+  Array packed = zeros({6}, {int32});
+  Array strided = packed;
+  std::vector<Array> pieces;
+  for (int i = 0; i < 2000; ++i) {
+    pieces.push_back(asarray(std::vector<int>(12, i)));
+    packed += pieces.back().at(slice(0, 6));
+    strided += pieces.back().at(slice(none, none, -2));
+  }
+  EXPECT_TRUE(holds(concat({packed, strided}), std::vector<double>(12, 1999 * 1000)));
+  EXPECT_TRUE(holds(sum(concat(pieces)), {12 * 1999 * 1000}));
+}
+
+ISOBIT_ON_EVERY_DEVICE(Loops);
+
+/// Runs `step` until it has settled, then for `steps` more, and expects no new kernel and no more memory of those.
+template <class Step>
+double launches_once_settled(int settling, int steps, Step step) {
+  const Counter early;
+  for (int i = 0; i < settling; ++i) step();
+  const std::int64_t peak = stats(default_device()).peak_bytes;
+  const Counter late;
+  for (int i = 0; i < steps; ++i) step();
+  EXPECT_EQ(late.kernels(), 0);
+  EXPECT_LE(early.kernels(), 16);
+  EXPECT_LE(stats(default_device()).peak_bytes, peak);
+  return static_cast<double>(late.launches()) / steps;
+}
+
+TEST_P(Loops, LevelOffWhenOnlyOneResultIsRead) {
+  const Array g = counted({100}, float32);
+  Array s = zeros({100});
+  Array w = zeros({100});
+  const auto step = [&] {
+    s = 0.5 * s + g;
+    w = w - s;
+  };
+  EXPECT_LE(launches_once_settled(20, 500, [&] { step(), eval(w); }), 2);
+  EXPECT_LE(launches_once_settled(3000, 3000, step), 0.2);
+  EXPECT_TRUE(holds(s.at(slice(0, 3)), {0, 2, 4}));
+}
+
+TEST_P(Loops, StepAStencilInOneLaunch) {
+  Array u = counted({40, 40}, float32);
+  const Slice in = slice(1, -1);
+  const Slice low = slice(none, -2);
+  const Slice high = slice(2, none);
+  EXPECT_LE(
+      launches_once_settled(300, 10'000,
+                            [&] {
+                              u.set({in, in}, 0.25 * (u.at(low, in) + u.at(high, in) + u.at(in, low) + u.at(in, high)));
+                            }),
+      1.05);
+  // A linear field is its own average.
+  EXPECT_TRUE(identical(u, counted({40, 40}, float32)));
+}
+
+TEST_P(Loops, StreamAndCollideInAFewLaunches) {
+  constexpr int cx[] = {0, 1, 0, -1, 0, 1, -1, -1, 1};
+  constexpr int cy[] = {0, 0, 1, 0, -1, 1, 1, -1, -1};
+  std::vector<Array> f(9);
+  for (Array& population : f) population = asarray(std::vector<float>(512, 1));
+  for (Array& population : f) population = reshape(population, {16, 32});
+  const auto step = [&] {
+    std::vector<Array> moved(9);
+    for (int q = 0; q < 9; ++q) moved[q] = roll(f[q], {cy[q], cx[q]}, {{0, 1}});
+    for (const auto& [to, from] : {std::pair{2, 4}, {5, 7}, {6, 8}}) moved[to].set(0, f[from].at(0));
+    Array density = moved[0];
+    for (int q = 1; q < 9; ++q) density = density + moved[q];
+    const Array drift = (moved[1] - moved[3]) / density;
+    for (int q = 0; q < 9; ++q) f[q] = moved[q] + 0.5 * (density / 9 * (1 + cx[q] * drift) - moved[q]);
+  };
+  EXPECT_LE(launches_once_settled(200, 10'000, step), 2);
+  EXPECT_TRUE(holds(f[5], std::vector<double>(512, 1)));
+}
+
+TEST_P(Loops, AccumulateRandomArraysWithoutEval) {
+  Generator random(2);
+  Array total = zeros({1000});
+  EXPECT_LE(launches_once_settled(1000, 9000, [&] { total += random.normal({1000}); }), 0.5);
+  EXPECT_NEAR(isobit::std(total).item<float>(), 100, 10);
+}
+
+TEST_P(Loops, LetGoOfTheArraysThatTheyAddUp) {
+  const std::vector<float> values(1 << 20, 1);
+  Array total = zeros({1 << 20});
+  const Counter counter;
+  for (int i = 0; i < 200; ++i) total += asarray(values);
+  EXPECT_TRUE(holds(total.at(-1), {200}));
+  EXPECT_LE(counter.peak_bytes(), 40 << 22);
+}
+
+TEST_P(Loops, NegateAMillionTimes) {
+  Array x = asarray({1.0F, -2.0F});
+  const Counter counter;
+  for (int i = 0; i < 1'000'001; ++i) x = -x;
+  EXPECT_TRUE(holds(x, {-1, 2}));
+  EXPECT_LE(counter.kernels(), 2);
+}
+
+ISOBIT_ON_EVERY_DEVICE(Threads);
+
+TEST_P(Threads, ShareArraysAndCompileEachKernelOnce) {
+  Array shared = counted({5000}) ^ 21;
+  shared.set(slice(0, 2), 1000);
+  const Counter counter;
+  std::vector<std::int64_t> totals(16);
+  std::vector<std::thread> threads;
+  for (std::int64_t& total : totals) {
+    threads.emplace_back([&] {
+      Array own = shared;
+      for (int i = 0; i < 300; ++i) own = own - shared;
+      total = own.at(0).item<int>() + shared.at(9).item<int>();
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(totals, std::vector<std::int64_t>(16, -299'000 + (9 ^ 21)));
+  EXPECT_LE(counter.kernels(), 12);
+}
+
+TEST(Trace, KeepsTheInputsOfWhatIsEvaluated) {
+  const Array x = stored(full({10'000}, 2.0F));
+  Array y;
+  {
+    const graph::Trace trace;
+    y = stored(x + 1) * 2;
+    EXPECT_TRUE(holds(y.at(0), {6}));
+    eval(y);
+  }
+  const graph::Node& product = node_of(y);
+  ASSERT_EQ(product.inputs.size(), 2U);
+  const Array middle = Access::array(product.inputs[0]);
+  EXPECT_TRUE(holds(middle.at(0), {3})) << "a kept input is not written over";
+  EXPECT_EQ(node_of(middle).inputs[0]->inputs[0].get(), &node_of(x));
+
+  const Array untraced = x + 1;
+  eval(untraced);
+  EXPECT_TRUE(node_of(untraced).inputs.empty());
+}
+
+TEST(Trace, HoldsAMillionNodesThatAreReadOrDropped) {
+  const graph::Trace trace;
+  const Counter counter;
+  for (const bool read : {false, true}) {
+    Array x = asarray({1.0F});
+    for (int i = 0; i < 1'000'001; ++i) x = -x;
+    EXPECT_EQ(counter.launches(), 0);
+    EXPECT_TRUE(!read || holds(x, {-1}));
+  }
+}
+
+}  // namespace
+}  // namespace isobit::test
