@@ -1,0 +1,133 @@
+#include "io/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <random>
+#include <system_error>
+#include <tuple>
+
+#include "core/check.hpp"
+
+namespace isobit::io {
+namespace {
+
+[[noreturn]] void fail_with_errno(std::string_view action) {
+  fail<FileError>("cannot {}: {}", action, std::generic_category().message(errno));
+}
+
+const char* c_path(const std::string& path) {
+  if (path.find('\0') != std::string::npos) fail<FileError>("the path holds a null character");
+  return path.c_str();
+}
+
+/// Up to and with the last slash.
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+/// Unlike `realpath`, this also follows a link to a file that does not exist yet. The links must not form a loop.
+std::string follow_links(const std::string& path) {
+  std::string target(PATH_MAX, '\0');
+  const ssize_t length = readlink(path.c_str(), target.data(), target.size());
+  if (length < 0) return path;
+  target.resize(length);
+  return follow_links(target.starts_with('/') ? target : folder_of(path) + target);
+}
+
+void write_all(const Descriptor& file, std::initializer_list<std::string_view> parts) {
+  for (std::string_view rest : parts) {
+    while (!rest.empty()) {
+      const ssize_t count = write(file.get(), rest.data(), rest.size());
+      if (count < 0 && errno != EINTR) fail_with_errno("write it");
+      if (count > 0) rest.remove_prefix(count);
+    }
+  }
+}
+
+/// `old` is the status of the file at `target`, if there is one.
+void write_and_rename(const std::string& target, const struct stat* old,
+                      std::initializer_list<std::string_view> parts) {
+  std::random_device entropy;
+  const std::string draft = fmt::format("{}.isobit-{:08x}{:08x}", folder_of(target), entropy(), entropy());
+  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old != nullptr ? 0600 : 0666));
+  if (file.get() < 0) fail_with_errno("create a file in its folder");
+  try {
+    if (old != nullptr) {
+      // Only root may give a file away, and some file systems have no owners or modes, so none of this must succeed.
+      std::ignore = fchown(file.get(), static_cast<uid_t>(-1), old->st_gid);
+      std::ignore = fchown(file.get(), old->st_uid, static_cast<gid_t>(-1));
+      fchmod(file.get(), old->st_mode & ACCESSPERMS);
+    }
+    write_all(file, parts);
+    // Without this a power cut could leave the new name on an empty file.
+    if (fsync(file.get()) != 0) fail_with_errno("write it");
+    if (std::rename(draft.c_str(), target.c_str()) != 0) fail_with_errno("replace it");
+  } catch (...) {
+    unlink(draft.c_str());
+    throw;
+  }
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+// Opening a pipe would wait for a writer, but for O_NONBLOCK.
+InputFile::InputFile(const std::string& path) : file_(open(c_path(path), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+  struct stat status {};
+  if (file_.get() < 0 || fstat(file_.get(), &status) != 0) fail_with_errno("open it");
+  if (S_ISDIR(status.st_mode)) fail<FileError>("it is a directory");
+  if (!S_ISREG(status.st_mode)) fail<FileError>("it is a pipe or a device; copy its contents to a regular file");
+  size_ = status.st_size;
+}
+
+void InputFile::read(char* destination, std::size_t bytes) {
+  read_at(position_, destination, bytes);
+  position_ += bytes;
+}
+
+std::string InputFile::read_up_to(std::size_t bytes) {
+  std::string text = peek(0, bytes);
+  position_ += text.size();
+  return text;
+}
+
+std::string InputFile::peek(std::uint64_t skip, std::size_t bytes) const {
+  std::string text(std::min<std::uint64_t>(bytes, remaining() - skip), '\0');
+  read_at(position_ + skip, text.data(), text.size());
+  return text;
+}
+
+void InputFile::read_at(std::uint64_t position, char* destination, std::size_t bytes) const {
+  for (std::size_t done = 0; done < bytes;) {
+    const ssize_t count = pread(file_.get(), destination + done, bytes - done, static_cast<off_t>(position + done));
+    if (count < 0 && errno != EINTR) fail_with_errno("read it");
+    if (count == 0) fail<FileError>("it was truncated while it was being read");
+    if (count > 0) done += count;
+  }
+}
+
+void replace_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+  // A rename needs no permission on the file itself, so opening it is what honours a read-only one.
+  const Descriptor existing(open(c_path(path), O_WRONLY | O_CLOEXEC));
+  if (existing.get() < 0) {
+    if (errno != ENOENT || path.empty()) fail_with_errno("write it");
+    write_and_rename(follow_links(path), nullptr, parts);
+    return;
+  }
+  struct stat status {};
+  if (fstat(existing.get(), &status) != 0) fail_with_errno("write it");
+  if (S_ISREG(status.st_mode)) {
+    write_and_rename(follow_links(path), &status, parts);
+  } else {
+    write_all(existing, parts);
+  }
+}
+
+}  // namespace isobit::io

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace isobit::io {
+
+/// An open file descriptor, or a negative number.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  ~Descriptor();
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// A regular file, read from its start. Its size is known, so what it claims can be checked before memory is spent.
+/// Errors are FileErrors that give the cause alone: the caller adds the function and the path.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+
+  std::uint64_t remaining() const { return size_ - position_; }
+
+  /// Reads exactly `bytes`.
+  void read(char* destination, std::size_t bytes);
+
+  /// Reads `bytes`, or as many as remain.
+  std::string read_up_to(std::size_t bytes);
+
+  /// What `read_up_to` would give after `skip` more bytes, which must remain. It moves nothing on.
+  std::string peek(std::uint64_t skip, std::size_t bytes) const;
+
+ private:
+  void read_at(std::uint64_t position, char* destination, std::size_t bytes) const;
+
+  Descriptor file_;
+  std::uint64_t size_ = 0;
+  std::uint64_t position_ = 0;
+};
+
+/// Makes `parts` the contents of `path`, all at once or not at all. A symbolic link is followed, and a file that exists
+/// keeps its permissions. A pipe or device is simply written to. Errors are as InputFile's.
+void replace_file(const std::string& path, std::initializer_list<std::string_view> parts);
+
+}  // namespace isobit::io
