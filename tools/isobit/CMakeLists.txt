@@ -1,0 +1,21 @@
+find_package(Threads REQUIRED)
+find_package(fmt 8 REQUIRED)
+find_package(CLI11 2 REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+
+# All but the command line, so that the tests can give the runner cases of their own.
+add_library(isobit_tool_parts STATIC ${sources})
+target_include_directories(isobit_tool_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(isobit_tool_parts
+  PUBLIC isobit::isobit fmt::fmt
+  PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(isobit_tool main.cpp)
+set_target_properties(isobit_tool PROPERTIES OUTPUT_NAME isobit RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(isobit_tool PRIVATE isobit_tool_parts CLI11::CLI11)
+
+# Nothing that is timed runs in these, and optimising their templates would take a large part of the whole build.
+set_source_files_properties(main.cpp json_output.cpp bench/protocol.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,97 @@
+// What a benchmark case is. A case only says what to run and what the result must be; measure.cpp does the rest.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <isobit/array.hpp>
+#include <isobit/random.hpp>
+
+#include "floors/floor.hpp"
+
+namespace ib = isobit;
+
+namespace tool {
+
+/// One choice of `--size`.
+struct Sizes {
+  std::string_view name;
+  std::int64_t vector;         ///< The length of V.
+  std::int64_t elements;       ///< The length of E.
+  std::int64_t wide_elements;  ///< The length of E for 8-byte types.
+  std::int64_t side;           ///< M is a square of this side.
+};
+
+inline constexpr Sizes quick_sizes{"quick", 1 << 18, 1 << 18, 1 << 18, 256};
+inline constexpr Sizes classic_sizes{"classic", 1 << 24, 1 << 25, 1 << 24, 2048};
+inline constexpr Sizes large_sizes{"large", 1 << 26, 1 << 26, 1 << 26, 8192};
+inline constexpr std::array all_sizes{quick_sizes, classic_sizes, large_sizes};
+
+/// Makes a case's inputs, on the default device.
+class Inputs {
+ public:
+  static constexpr std::uint64_t seed = 163;
+
+  Inputs(const Sizes& sizes, ib::DType dtype) : sizes_(sizes), dtype_(dtype) {}
+
+  ib::DType dtype() const { return dtype_; }
+  ib::Shape vector() const { return {sizes_.vector}; }
+  ib::Shape elements() const { return {ib::itemsize(dtype_) == 8 ? sizes_.wide_elements : sizes_.elements}; }
+  ib::Shape matrix() const { return {sizes_.side, sizes_.side}; }
+
+  /// Seeded values on `[low, high)`, stored, so that no run pays for drawing them.
+  ib::Array uniform(const ib::Shape& shape, double low = 0, double high = 1) {
+    ib::Array x = generator_.uniform(shape, {.low = low, .high = high, .dtype = dtype_});
+    ib::synchronize(x);
+    return x;
+  }
+
+ private:
+  Sizes sizes_;
+  ib::DType dtype_;
+  ib::Generator generator_{seed};
+};
+
+using Arrays = std::vector<ib::Array>;
+
+/// A case with its inputs made.
+struct Workload {
+  std::function<Arrays()> run;               ///< Builds the results anew. It is timed until they are stored.
+  std::function<void(const Arrays&)> check;  ///< Throws WrongResult unless the latest run's results are right.
+  std::size_t bytes = 0;                     ///< What one run must read and write; 0 for a case with no floor.
+  Path path = Path::copy;                    ///< The way those bytes go.
+  int steps = 1;                             ///< The time steps of a simulation.
+  double operations = 0;                     ///< The arithmetic of one run, for a case that it bounds.
+  int repeats = 0;                           ///< The timed runs, where the time budget must not choose them.
+};
+
+using Prepare = std::function<Workload(Inputs&)>;
+
+/// The process that a case runs in.
+enum class Start : std::uint8_t {
+  shared,        ///< The one that the cases before it ran in.
+  empty_cache,   ///< A new one, whose disk caches are empty.
+  filled_cache,  ///< A new one, whose disk caches hold what an earlier run of the case left there.
+};
+
+/// The group of the 163 cases that run when none is selected.
+inline constexpr std::string_view main_group = "suite";
+
+struct Case {
+  int number = 0;
+  std::string name;
+  std::string group;
+  Prepare prepare = {};  ///< Empty while the library lacks the functions.
+  ib::DType dtype = ib::float32;
+  Start start = Start::shared;
+
+  /// The name's first word.
+  std::string family() const { return name.substr(0, name.find('_')); }
+};
+
+}  // namespace tool

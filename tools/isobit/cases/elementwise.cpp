@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <cmath>
+
+#include <isobit/elementwise.hpp>
+
+#include "bench/check.hpp"
+#include "cases/workloads.hpp"
+
+namespace tool::cases {
+namespace {
+
+using ib::Array;
+
+// The error allowed, in units in the last place.
+constexpr double rounded = 0.5;
+constexpr double elementary = 1;
+
+Workload map(const Array& a, Array (*function)(const Array&), const std::function<Exact(Exact)>& exact, ib::DType dtype,
+             double error) {
+  const auto check = [=](const Arrays& results) {
+    expect_form(results[0], a.shape(), dtype);
+    const Positions positions = sample(a.size());
+    const std::vector<double> x = read(a, positions);
+    const auto exact_at = [&](std::size_t i) { return exact(x[i]); };
+    expect_values(results[0], positions, exact_at, ulps(a.dtype(), error));
+  };
+  return {[=] { return Arrays{function(a)}; }, check, a.nbytes() + a.size() * ib::itemsize(dtype)};
+}
+
+Prepare unary(Array (*function)(const Array&), Exact (*exact)(Exact), double error) {
+  return [=](Inputs& inputs) { return map(inputs.uniform(inputs.elements()), function, exact, inputs.dtype(), error); };
+}
+
+Prepare predicate(Array (*function)(const Array&), bool (*exact)(Exact)) {
+  return [=](Inputs& inputs) {
+    // Uniform values alone would make every answer false.
+    Array a = inputs.uniform(inputs.elements());
+    a.set(1, 0.0);
+    a.set(2, INFINITY);
+    a.set(3, NAN);
+    ib::synchronize(a);
+    return map(a, function, exact, ib::bool_, 0);
+  };
+}
+
+Prepare binary(Array (*function)(const ib::Operand&, const ib::Operand&), Exact (*exact)(Exact, Exact), double error) {
+  return [=](Inputs& inputs) -> Workload {
+    const Array a = inputs.uniform(inputs.elements());
+    const Array b = inputs.uniform(inputs.elements());
+    const auto check = [=](const Arrays& results) {
+      expect_form(results[0], a.shape(), a.dtype());
+      const Positions positions = sample(a.size());
+      const std::vector<double> x = read(a, positions);
+      const std::vector<double> y = read(b, positions);
+      const auto exact_at = [&](std::size_t i) { return exact(x[i], y[i]); };
+      expect_values(results[0], positions, exact_at, ulps(a.dtype(), error));
+    };
+    return {[=] { return Arrays{function(a, b)}; }, check, 3 * a.nbytes()};
+  };
+}
+
+/// M plus a `view` of `source`. Element (row, column) of the view is at `position_of(row, column)` of the source.
+Workload add_view(Inputs& inputs, const ib::Shape& source_shape, const std::vector<ib::Index>& view,
+                  const std::function<std::int64_t(std::int64_t, std::int64_t)>& position_of) {
+  const Array matrix = inputs.uniform(inputs.matrix());
+  const Array source = inputs.uniform(source_shape);
+  const auto check = [=](const Arrays& results) {
+    expect_form(results[0], matrix.shape(), matrix.dtype());
+    const Positions positions = sample(matrix.size());
+    Positions in_source = positions;
+    for (std::int64_t& at : in_source) at = position_of(at / matrix.shape(1), at % matrix.shape(1));
+    const std::vector<double> x = read(matrix, positions);
+    const std::vector<double> y = read(source, in_source);
+    const auto exact_at = [&](std::size_t i) { return Exact{x[i]} + y[i]; };
+    expect_values(results[0], positions, exact_at, ulps(matrix.dtype(), rounded));
+  };
+  return {[=] { return Arrays{matrix + source.at(view)}; }, check, 2 * matrix.nbytes() + source.at(view).nbytes()};
+}
+
+}  // namespace
+
+std::vector<Row> elementwise_rows() {
+  // clang-format off
+  std::vector<Row> rows{
+      {"ADD", binary(ib::add, [](Exact a, Exact b) { return a + b; }, rounded)},
+      {"ADD_CONSTANT", unary([](const Array& a) { return a + 1; }, [](Exact a) { return a + 1; }, rounded)},
+      {"ARC_COS"},
+      {"ARC_SIN"},
+      {"ARC_TAN"},
+      {"ATAN2"},
+      {"CBRT"},
+      {"COS", unary(ib::cos, cosl, elementary)},
+      {"DIVIDE", binary(ib::divide, [](Exact a, Exact b) { return a / b; }, rounded)},
+      {"DIVIDE_CONSTANT", unary([](const Array& a) { return a / 2; }, [](Exact a) { return a / 2; }, rounded)},
+      {"ERF", unary(ib::erf, erfl, elementary)},
+      {"ERFC", unary(ib::erfc, erfcl, elementary)},
+      {"EXP", unary(ib::exp, expl, elementary)},
+      {"EXP_M1"},
+      {"HYPOT"},
+      {"HYP_ARC_COS"},
+      {"HYP_ARC_SIN"},
+      {"HYP_ARC_TAN"},
+      {"HYP_COS"},
+      {"HYP_SIN"},
+      {"HYP_TAN"},
+      {"IS_INF", predicate(ib::isinf, [](Exact a) { return std::isinf(a); })},
+      {"IS_NAN", predicate(ib::isnan, [](Exact a) { return std::isnan(a); })},
+      {"IS_ZERO", predicate([](const Array& a) { return a == 0; }, [](Exact a) { return a == 0; })},
+      {"LGAMMA"},
+      {"LOG10"},
+      {"LOG_1P"},
+      {"LOG_E", unary(ib::log, logl, elementary)},
+      {"MAX", binary(ib::maximum, fmaxl, 0)},
+      {"MIN", binary(ib::minimum, fminl, 0)},
+      {"MODULO", binary(ib::fmod, fmodl, 0)},
+      {"MULTIPLY", binary(ib::multiply, [](Exact a, Exact b) { return a * b; }, rounded)},
+      {"MULTIPY_CONSTANT", unary([](const Array& a) { return 2 * a; }, [](Exact a) { return 2 * a; }, rounded)},
+      {"POW"},
+      {"REMAINDER"},  // IEEE's, to the nearest quotient, which `ib::remainder` is not.
+      {"SIN", unary(ib::sin, sinl, elementary)},
+      {"SQRT", unary(ib::sqrt, sqrtl, rounded)},
+      {"SUBTRACT", binary(ib::subtract, [](Exact a, Exact b) { return a - b; }, rounded)},
+      {"SUBTRACT_CONSTANT", unary([](const Array& a) { return a - 1; }, [](Exact a) { return a - 1; }, rounded)},
+      {"TAN"},
+      {"TGAMMA"},
+  };
+  // clang-format on
+  for (Row& row : rows) row.name.insert(0, "ELWISE_{}_");
+  return rows;
+}
+
+Workload add_row(Inputs& inputs) {
+  const auto position_of = [](std::int64_t /*row*/, std::int64_t column) { return column; };
+  return add_view(inputs, {inputs.matrix()[1]}, {ib::newaxis, ib::slice()}, position_of);
+}
+
+Workload add_column(Inputs& inputs) {
+  const auto position_of = [](std::int64_t row, std::int64_t /*column*/) { return row; };
+  return add_view(inputs, {inputs.matrix()[0]}, {ib::slice(), ib::newaxis}, position_of);
+}
+
+Workload add_strided(Inputs& inputs) {
+  const std::int64_t side = inputs.matrix()[0];
+  const auto position_of = [=](std::int64_t row, std::int64_t column) { return 2 * row * side + column; };
+  return add_view(inputs, {2 * side, side}, {ib::slice(0, ib::none, 2)}, position_of);
+}
+
+Workload add_many(Inputs& inputs) {
+  constexpr int count = 11;
+  Arrays terms(count);
+  for (Array& term : terms) term = inputs.uniform(inputs.vector());
+  const auto check = [=](const Arrays& results) {
+    expect_form(results[0], terms[0].shape(), terms[0].dtype());
+    const Positions positions = sample(terms[0].size());
+    std::vector<Exact> totals(positions.size());
+    for (const Array& term : terms) std::ranges::transform(totals, read(term, positions), totals.begin(), std::plus{});
+    const auto exact_at = [&](std::size_t i) { return totals[i]; };
+    expect_values(results[0], positions, exact_at, ulps(terms[0].dtype(), count * rounded));
+  };
+  return {[=] { return Arrays{ib::add_n(terms)}; }, check, (count + 1) * terms[0].nbytes()};
+}
+
+}  // namespace tool::cases

@@ -1,0 +1,56 @@
+#include <numeric>
+
+#include <isobit/reduction.hpp>
+
+#include "bench/check.hpp"
+#include "cases/workloads.hpp"
+
+namespace tool::cases {
+namespace {
+
+// A tree of sums stays well within this; a plain loop over a long float32 vector does not.
+constexpr double error_ulps = 16;
+
+/// Adds up a vector of `T` on the host, a piece at a time, so that no copy of the whole is made.
+template <class T>
+Exact host_total(const ib::Array& vector) {
+  constexpr std::int64_t piece = 1 << 20;
+  Exact total = 0;
+  for (std::int64_t start = 0; start < vector.size(); start += piece) {
+    const std::vector<T> values = vector.at(ib::slice(start, start + piece)).to_vector<T>();
+    total += std::accumulate(values.begin(), values.end(), Exact{0});
+  }
+  return total;
+}
+
+Workload sum_lines(Inputs& inputs, int axis) {
+  const ib::Array matrix = inputs.uniform(inputs.matrix());
+  const std::int64_t count = matrix.shape(1 - axis);
+  const auto check = [=](const Arrays& results) {
+    expect_form(results[0], {count}, matrix.dtype());
+    const Positions chosen = sample(count, 64);
+    const auto lines = read_lines(matrix, axis, chosen);
+    const auto total = [&](std::size_t i) { return std::accumulate(lines[i].begin(), lines[i].end(), Exact{0}); };
+    expect_values(results[0], chosen, total, ulps(matrix.dtype(), error_ulps));
+  };
+  const auto run = [=] { return Arrays{ib::sum(matrix, {.axis = axis})}; };
+  return {run, check, matrix.nbytes() + count * ib::itemsize(matrix.dtype())};
+}
+
+}  // namespace
+
+Workload sum_vector(Inputs& inputs) {
+  const ib::Array vector = inputs.uniform(inputs.vector());
+  const auto check = [=](const Arrays& results) {
+    expect_form(results[0], {}, vector.dtype());
+    const Exact total = vector.dtype() == ib::float32 ? host_total<float>(vector) : host_total<double>(vector);
+    expect_near("element", 0, read(results[0])[0], total, ulps(vector.dtype(), error_ulps));
+  };
+  return {[=] { return Arrays{ib::sum(vector)}; }, check, vector.nbytes() + ib::itemsize(vector.dtype())};
+}
+
+Workload sum_rows(Inputs& inputs) { return sum_lines(inputs, 1); }
+
+Workload sum_columns(Inputs& inputs) { return sum_lines(inputs, 0); }
+
+}  // namespace tool::cases

@@ -1,0 +1,113 @@
+// The table of cases. A case's number is its place here, and the first 163 keep the names and numbers of ArrayFire's
+// profile in the Phoronix Test Suite. A row with only a name is reported as unsupported.
+#include "cases/suite.hpp"
+
+#include "cases/workloads.hpp"
+
+namespace tool {
+namespace {
+
+using cases::Row;
+
+class Table {
+ public:
+  void start_group(std::string_view group) { group_ = group; }
+
+  /// Adds the rows in float32; then, if their names have a place for the type, all of them again in float64.
+  void add(const std::vector<Row>& rows) {
+    for (const Row& row : rows) add(row, ib::float32, "f32");
+    for (const Row& row : rows) {
+      if (row.name.find("{}") != std::string::npos) add(row, ib::float64, "f64");
+    }
+  }
+
+  const std::vector<Case>& cases() const { return cases_; }
+
+ private:
+  void add(const Row& row, ib::DType dtype, std::string_view tag) {
+    std::string name = row.name;
+    if (const std::size_t place = name.find("{}"); place != std::string::npos) name.replace(place, 2, tag);
+    cases_.push_back({static_cast<int>(cases_.size()) + 1, name, group_, row.prepare, dtype, row.start});
+  }
+
+  std::string group_;
+  std::vector<Case> cases_;
+};
+
+}  // namespace
+
+std::vector<Case> all_cases() {
+  Table table;
+  table.start_group(main_group);
+  table.add({Row{"Accumulate_1D_{}"}});
+  table.add({Row{"Accumulate_2D_{}"}});
+  table.add({Row{"Bandwidth_{}", cases::copy}});
+  table.add({Row{"BilateralFilter_{}"}});
+  table.add({Row{"Convolve_{}_11x11"}, Row{"Convolve_{}_5x5"}, Row{"Convolve_{}_9x9"}});
+  table.add({
+      Row{"Data_{}_CONSTANT", cases::constant},
+      Row{"Data_{}_IDENTITY", cases::identity},
+      Row{"Data_{}_RANDN", cases::normal},
+      Row{"Data_{}_RANDU", cases::uniform},
+      Row{"Data_{}_RANGE", cases::range},
+  });
+  table.add(cases::elementwise_rows());
+  table.add({Row{"Erode_{}_5x5"}});
+  table.add({Row{"FFT_1D_{}"}});
+  table.add({Row{"FFT_2D_{}"}});
+  table.add({Row{"GFOR_FOR_LOOP_SUM"}, Row{"GFOR_NO_LOOP_SUM"}, Row{"GFOR_SUM"}});
+  table.add({Row{"Histogram_{}"}});
+  table.add({Row{"Image_Bilateral_11x11"}, Row{"Image_Bilateral_5x5"}, Row{"Image_Bilateral_9x9"}});
+  table.add({Row{"Image_Convolve_11x11"}, Row{"Image_Convolve_5x5"}, Row{"Image_Convolve_9x9"}});
+  table.add({Row{"Image_Erode_11x11"}, Row{"Image_Erode_5x5"}, Row{"Image_Erode_9x9"}});
+  table.add({Row{"Image_FAST"}, Row{"Image_Histogram"}, Row{"Image_ORB"}});
+  table.add({Row{"Image_Resize_Expand_2x"}, Row{"Image_Resize_Shrink_2x"}});
+  table.add({Row{"Cholesky_{}"}});
+  table.add({Row{"LU_{}"}});
+  table.add({Row{"MatrixMultiply_{}"}});
+  table.add({Row{"MedianFilter_{}_4x4_PAD_SYM"}, Row{"MedianFilter_{}_4x4_PAD_ZERO"}});
+  table.add({Row{"PinnedMemory_{}_Bandwidth", cases::upload}});
+  table.add({Row{"Expand_2D_{}_AF_INTERP_BILINEAR"}, Row{"Expand_2D_{}_AF_INTERP_NEAREST"}});
+  table.add({Row{"Shrink_2D_{}_AF_INTERP_BILINEAR"}, Row{"Shrink_2D_{}_AF_INTERP_NEAREST"}});
+  table.add({Row{"Rotate_{}_INTERP_NEAREST"}});
+  table.add({Row{"Sort_{}_ASCENDING"}, Row{"Sort_{}_DESCENDING"}});
+  table.add({Row{"Sum_1D_{}", cases::sum_vector}});
+  table.add({Row{"Sum_2D_{}", cases::sum_rows}});
+  table.add({Row{"Transpose_{}", cases::transpose}});
+
+  table.start_group("axes");
+  table.add({
+      Row{"Axes_{}_SUM_COLUMNS", cases::sum_columns},
+      Row{"Axes_{}_ACCUMULATE_COLUMNS"},
+      Row{"Axes_{}_ADD_ROW", cases::add_row},
+      Row{"Axes_{}_ADD_COLUMN", cases::add_column},
+      Row{"Axes_{}_ADD_STRIDED", cases::add_strided},
+  });
+
+  table.start_group("programs");
+  table.add({
+      Row{"BlackScholes", cases::black_scholes},
+      Row{"MonteCarlo", cases::monte_carlo},
+      Row{"Heat_128x128", cases::heat_small},
+      Row{"Heat_M", cases::heat},
+      Row{"KMeans", cases::k_means},
+      Row{"Softmax", cases::softmax},
+      Row{"LayerNorm", cases::layer_norm},
+      Row{"ElementWiseSum", cases::add_many},
+      Row{"LatticeBoltzmann", cases::lattice_boltzmann},
+      Row{"ConjugateGradient"},
+      Row{"Attention"},
+      Row{"TrainingStep"},
+  });
+
+  table.start_group("overhead");
+  table.add({
+      Row{"Overhead_Compile", cases::new_expressions, Start::empty_cache},
+      Row{"Overhead_DiskCache", cases::new_expressions, Start::filled_cache},
+      Row{"Overhead_Cached", cases::cached_expression},
+      Row{"Overhead_Queued", cases::queued_expressions},
+  });
+  return table.cases();
+}
+
+}  // namespace tool

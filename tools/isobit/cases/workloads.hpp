@@ -1,0 +1,63 @@
+// The work behind the rows of suite.cpp. docs/tool.md says what each case does.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bench/case.hpp"
+
+namespace tool::cases {
+
+/// One line of the table of cases. "{}" in the name stands for the type.
+struct Row {
+  std::string name;
+  Prepare prepare = {};
+  Start start = Start::shared;
+};
+
+// creation.cpp
+Workload constant(Inputs& inputs);
+Workload identity(Inputs& inputs);
+Workload normal(Inputs& inputs);
+Workload uniform(Inputs& inputs);
+Workload range(Inputs& inputs);
+
+// elementwise.cpp
+std::vector<Row> elementwise_rows();
+Workload add_row(Inputs& inputs);
+Workload add_column(Inputs& inputs);
+Workload add_strided(Inputs& inputs);
+Workload add_many(Inputs& inputs);
+
+// movement.cpp
+Workload copy(Inputs& inputs);
+Workload upload(Inputs& inputs);
+Workload transpose(Inputs& inputs);
+
+// reduction.cpp
+Workload sum_vector(Inputs& inputs);
+Workload sum_rows(Inputs& inputs);
+Workload sum_columns(Inputs& inputs);
+
+// finance.cpp
+Workload black_scholes(Inputs& inputs);
+Workload monte_carlo(Inputs& inputs);
+
+// learning.cpp
+Workload k_means(Inputs& inputs);
+Workload softmax(Inputs& inputs);
+Workload layer_norm(Inputs& inputs);
+
+// heat.cpp
+Workload heat_small(Inputs& inputs);
+Workload heat(Inputs& inputs);
+
+// lattice_boltzmann.cpp
+Workload lattice_boltzmann(Inputs& inputs);
+
+// overhead.cpp
+Workload new_expressions(Inputs& inputs);
+Workload cached_expression(Inputs& inputs);
+Workload queued_expressions(Inputs& inputs);
+
+}  // namespace tool::cases

@@ -1,0 +1,107 @@
+#include "commands.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <stdexcept>
+#include <system_error>
+
+#include <isobit/error.hpp>
+
+#include "bench/runner.hpp"
+#include "bench/selection.hpp"
+#include "cases/suite.hpp"
+
+namespace tool {
+namespace {
+
+void print(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF) {
+    throw std::system_error(errno, std::generic_category(), "writing the output");
+  }
+}
+
+/// On a terminal each line replaces the last, and an empty one clears it. A log gets them all.
+void show_progress(std::string_view text) {
+  if (isatty(STDERR_FILENO) != 0) {
+    std::fputs(fmt::format("\r\033[K{}", text).c_str(), stderr);
+  } else if (!text.empty()) {
+    std::fputs(fmt::format("{}\n", text).c_str(), stderr);
+  }
+}
+
+ib::Numerics chosen_numerics(const std::string& option) try {
+  return option.empty() ? ib::numerics() : ib::parse_numerics(option);
+} catch (const ib::ValueError& error) {
+  throw std::invalid_argument(error.what());
+}
+
+Plan make_plan(const BenchOptions& options, const std::vector<Case>& cases) {
+  const auto* sizes = std::ranges::find(all_sizes, options.size, &Sizes::name);
+  if (sizes == all_sizes.end()) {
+    throw std::invalid_argument(fmt::format("--size: \"{}\" is no size; use quick, classic or large", options.size));
+  }
+  if (std::isnan(options.timeout) || options.timeout <= 0) {
+    throw std::invalid_argument(fmt::format("--timeout: {} is not a positive number of seconds", options.timeout));
+  }
+  if (!std::isfinite(options.budget) || options.budget < 0) {
+    throw std::invalid_argument(fmt::format("--min-time: {} is not a number of seconds from 0 up", options.budget));
+  }
+  std::string selection;
+  for (const std::string& items : options.selection) selection += ',' + items;
+  return {.cases = select(cases, selection.empty() ? main_group : std::string_view(selection).substr(1)),
+          .sizes = *sizes,
+          .numerics = chosen_numerics(options.numerics),
+          .timeout = options.timeout,
+          .budget = options.budget};
+}
+
+}  // namespace
+
+int show_devices(const Output& output) {
+  print(output.devices({ib::devices(), ib::absent_backends(), ib::default_device()}));
+  return 0;
+}
+
+int show_cache(const Output& output) {
+  print(output.cache(ib::cache_info()));
+  return 0;
+}
+
+int clear_cache(const Output& output) {
+  const ib::CacheInfo before = ib::cache_info();
+  ib::clear_cache();
+  print(output.cleared_cache(before, ib::cache_info()));
+  return 0;
+}
+
+int bench(const BenchOptions& options, const Output& output) {
+  const std::vector<Case> cases = all_cases();
+  const Plan plan = make_plan(options, cases);
+  if (options.list) {
+    print(output.cases(plan.cases));
+    return 0;
+  }
+  catch_interrupts();
+  const std::vector<std::string> default_device(1);
+  const std::vector<Run> runs =
+      run_plan(plan, options.devices.empty() ? default_device : options.devices, show_progress);
+  show_progress("");
+  print(output.runs(plan, runs));
+  for (const Run& run : runs) {
+    for (const std::string& error : run.errors) complain(error);
+  }
+  if (interrupt_signal() != 0) {
+    complain("interrupted; the report holds the cases that were done");
+    return 128 + interrupt_signal();
+  }
+  return std::ranges::any_of(runs, &Run::failed) ? failure_status : 0;
+}
+
+void complain(std::string_view message) { std::fputs(fmt::format("isobit: {}\n", message).c_str(), stderr); }
+
+}  // namespace tool

@@ -1,0 +1,34 @@
+// The commands, apart from the parsing of their arguments. Each returns the exit status.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "output.hpp"
+
+namespace tool {
+
+inline constexpr int failure_status = 1;
+inline constexpr int usage_status = 2;
+
+int show_devices(const Output& output);
+int show_cache(const Output& output);
+int clear_cache(const Output& output);
+
+struct BenchOptions {
+  std::vector<std::string> selection;
+  std::vector<std::string> devices;
+  std::string size{Plan{}.sizes.name};
+  std::string numerics;  ///< Empty for the library's default.
+  double timeout = Plan{}.timeout;
+  double budget = Plan{}.budget;
+  bool list = false;
+};
+
+/// An option that makes no sense is a `std::invalid_argument`.
+int bench(const BenchOptions& options, const Output& output);
+
+/// Writes a line to standard error, under the program's name.
+void complain(std::string_view message);
+
+}  // namespace tool

@@ -1,0 +1,132 @@
+#include <nlohmann/json.hpp>
+
+#include "output.hpp"
+
+namespace tool {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Rises when a field changes its meaning or goes. New fields leave it as it is.
+constexpr int format_version = 1;
+
+std::string document(const Json& fields) {
+  Json all{{"format_version", format_version}, {"isobit_version", ib::version()}};
+  all.update(fields);
+  return all.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+template <class T>
+Json value_if(bool known, const T& value) {
+  return known ? Json(value) : Json();
+}
+
+std::string devices(const Inventory& inventory) {
+  Json present = Json::array();
+  for (const ib::Device& device : inventory.devices) {
+    const ib::DeviceInfo& info = device.info();
+    present.push_back({{"name", device.name()},
+                       {"default", device == inventory.default_device},
+                       {"backend", info.backend},
+                       {"hardware", info.hardware},
+                       {"driver", info.driver},
+                       {"is_gpu", info.is_gpu},
+                       {"compute_units", info.compute_units},
+                       {"memory_bytes", info.memory_bytes},
+                       {"has_float64", info.has_float64},
+                       {"inexact", value_if(!info.inexact.empty(), info.inexact)}});
+  }
+  Json absent = Json::array();
+  for (const ib::AbsentBackend& backend : inventory.absent) {
+    absent.push_back({{"backend", backend.name}, {"reason", backend.reason}});
+  }
+  return document({{"devices", present}, {"absent", absent}});
+}
+
+Json cache_fields(const ib::CacheInfo& info) {
+  return {{"directory", info.directory},
+          {"entries", info.entries},
+          {"bytes", info.bytes},
+          {"limit_bytes", info.limit_bytes}};
+}
+
+std::string cache(const ib::CacheInfo& info) { return document(cache_fields(info)); }
+
+std::string cleared_cache(const ib::CacheInfo& before, const ib::CacheInfo& after) {
+  Json fields = cache_fields(after);
+  fields["removed_entries"] = before.entries - after.entries;
+  fields["removed_bytes"] = before.bytes - after.bytes;
+  return document(fields);
+}
+
+Json case_fields(const Case& which) {
+  return {{"number", which.number}, {"name", which.name}, {"family", which.family()}, {"group", which.group}};
+}
+
+std::string cases(const std::vector<const Case*>& selected) {
+  Json list = Json::array();
+  for (const Case* which : selected) {
+    list.push_back(case_fields(*which));
+    list.back()["supported"] = static_cast<bool>(which->prepare);
+  }
+  return document({{"cases", list}});
+}
+
+Json result_fields(const CaseResult& result) {
+  const Outcome& outcome = result.outcome;
+  const bool ok = outcome.status == Status::ok;
+  Json fields = case_fields(*result.source);
+  fields.update({{"status", name(outcome.status)},
+                 {"median_us", value_if(ok, 1e6 * outcome.median_seconds)},
+                 {"first_us", value_if(ok, 1e6 * outcome.first_seconds)},
+                 {"floor_us", value_if(ok, 1e6 * result.floor_seconds)}});
+  if (!ok) {
+    fields["message"] = outcome.message;
+    return fields;
+  }
+  fields.update({{"over_floor", result.floor_seconds > 0 ? Json(result.over_floor()) : Json()},
+                 {"floor_bytes", outcome.bytes},
+                 {"repeats", outcome.repeats},
+                 {"steps", outcome.steps},
+                 {"launches", outcome.launches},
+                 {"launches_per_step", static_cast<double>(outcome.launches) / outcome.steps},
+                 {"compiles", outcome.compiles},
+                 {"disk_hits", outcome.disk_hits},
+                 {"interpreted", outcome.interpreted},
+                 {"peak_extra_bytes", outcome.peak_extra_bytes}});
+  if (outcome.operations > 0) fields["operations_per_second"] = outcome.operations / outcome.median_seconds;
+  return fields;
+}
+
+Json run_fields(const Plan& plan, const Run& run) {
+  Json bandwidths = Json::object();
+  for (const Path path : all_paths) bandwidths[std::string(name(path))] = run.bandwidths[static_cast<int>(path)];
+  Json results = Json::array();
+  for (const CaseResult& result : run.cases) results.push_back(result_fields(result));
+  Json means = Json::array();
+  for (const Mean& mean : geometric_means(run)) {
+    means.push_back({{"name", mean.name}, {"cases", mean.cases}, {"over_floor", mean.over_floor}});
+  }
+  return {{"device", run.device.name},
+          {"hardware", run.device.hardware},
+          {"driver", run.device.driver},
+          {"host_threads", run.device.host_threads},
+          {"size", plan.sizes.name},
+          {"numerics", ib::name(plan.numerics)},
+          {"bytes_per_second", bandwidths},
+          {"errors", run.errors},
+          {"cases", results},
+          {"geometric_means", means}};
+}
+
+std::string runs(const Plan& plan, const std::vector<Run>& all) {
+  Json list = Json::array();
+  for (const Run& run : all) list.push_back(run_fields(plan, run));
+  return document({{"runs", list}});
+}
+
+}  // namespace
+
+const Output json_output{devices, cache, cleared_cache, cases, runs};
+
+}  // namespace tool

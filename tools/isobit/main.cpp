@@ -1,0 +1,68 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <exception>
+#include <stdexcept>
+
+#include "commands.hpp"
+
+namespace {
+
+CLI::App* add_bench(CLI::App& app, tool::BenchOptions& options) {
+  CLI::App* bench = app.add_subcommand("bench", "Time the benchmark suite against the speed of memory");
+  bench->add_option("selection", options.selection,
+                    "Numbers, ranges, names, globs, families and groups, as in 1-10,57 or 'Sum_*' or programs; "
+                    "by default cases 1-163");
+  bench->add_option("--device", options.devices, "A device, several with commas, or all; by default the default device")
+      ->type_name("DEVICE")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  bench->add_option("--size", options.size, "quick, classic or large")->type_name("SIZE")->capture_default_str();
+  bench->add_option("--numerics", options.numerics, "standard, reproducible or fast")->type_name("MODE");
+  bench->add_option("--timeout", options.timeout, "Give up on a case after this long")
+      ->type_name("SECONDS")
+      ->capture_default_str();
+  bench->add_option("--min-time", options.budget, "Repeat each case for this long")
+      ->type_name("SECONDS")
+      ->capture_default_str();
+  bench->add_flag("--list", options.list, "List the selected cases, and run nothing");
+  return bench;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Devices, the kernel cache and the benchmarks of the isobit array library", "isobit");
+  app.set_version_flag("--version", "isobit " + std::string(isobit::version()));
+  app.require_subcommand(0, 1);
+
+  tool::BenchOptions options;
+  CLI::App* devices = app.add_subcommand("devices", "List the devices, and say why a back end is absent");
+  CLI::App* cache = app.add_subcommand("cache", "Show or clear the disk cache of compiled kernels");
+  CLI::App* show = cache->add_subcommand("show", "Show where the cache is and what it holds (the default)");
+  CLI::App* clear = cache->add_subcommand("clear", "Remove every kernel from the cache");
+  cache->require_subcommand(0, 1);
+  CLI::App* bench = add_bench(app, options);
+  bool json = false;
+  for (CLI::App* command : {&app, devices, cache, show, clear, bench}) command->add_flag("--json", json, "Print JSON");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : tool::usage_status;
+  }
+  const tool::Output& output = json ? tool::json_output : tool::text_output;
+  if (devices->parsed()) return tool::show_devices(output);
+  if (cache->parsed()) return clear->parsed() ? tool::clear_cache(output) : tool::show_cache(output);
+  if (bench->parsed()) return tool::bench(options, output);
+  std::fputs(app.help().c_str(), stderr);
+  return tool::usage_status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try { return run(argc, argv); } catch (const std::invalid_argument& error) {
+  tool::complain(error.what());
+  return tool::usage_status;
+} catch (const std::exception& error) {
+  tool::complain(error.what());
+  return tool::failure_status;
+}

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <isobit/control.hpp>
+#include <isobit/device.hpp>
+
+#include "bench/result.hpp"
+#include "bench/session.hpp"
+
+namespace tool {
+
+/// The devices of this machine.
+struct Inventory {
+  std::vector<ib::Device> devices;
+  std::vector<ib::AbsentBackend> absent;
+  ib::Device default_device;
+};
+
+/// How each command's findings are written: there is one of these for people and one for programs.
+struct Output {
+  std::string (*devices)(const Inventory& inventory);
+  std::string (*cache)(const ib::CacheInfo& cache);
+  std::string (*cleared_cache)(const ib::CacheInfo& before, const ib::CacheInfo& after);
+  std::string (*cases)(const std::vector<const Case*>& cases);
+  std::string (*runs)(const Plan& plan, const std::vector<Run>& runs);
+};
+
+extern const Output text_output;
+extern const Output json_output;
+
+}  // namespace tool

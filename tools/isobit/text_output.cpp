@@ -1,0 +1,160 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "output.hpp"
+
+namespace tool {
+namespace {
+
+/// `value` to about three digits, in the largest of `units` that it fills. Each is `step` times the one before.
+std::string scaled(double value, double step, std::span<const std::string_view> units) {
+  std::size_t unit = 0;
+  for (; value >= step && unit + 1 < units.size(); ++unit) value /= step;
+  return fmt::format("{:.{}f} {}", value, value >= 100 ? 0 : value >= 10 ? 1 : 2, units[unit]);
+}
+
+std::string duration(double seconds) {
+  return scaled(1e6 * seconds, 1000, std::array<std::string_view, 3>{"us", "ms", "s"});
+}
+
+template <class Integer>
+std::string memory(Integer bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  return scaled(static_cast<double>(bytes) / 1024, 1024, std::array<std::string_view, 3>{"KiB", "MiB", "GiB"});
+}
+
+std::string devices(const Inventory& inventory) {
+  std::string text;
+  const auto line = [&](std::string_view label, std::string_view rest) {
+    text += fmt::format("{:<10}{}\n", label, rest);
+  };
+  for (const ib::Device& device : inventory.devices) {
+    const ib::DeviceInfo& info = device.info();
+    line(device.name(), info.hardware + (device == inventory.default_device ? " (default)" : ""));
+    line("", fmt::format("{}, {} compute unit{}, {}{}", info.is_gpu ? "GPU" : "CPU", info.compute_units,
+                         info.compute_units == 1 ? "" : "s", memory(info.memory_bytes),
+                         info.has_float64 ? "" : ", no float64"));
+    if (!info.driver.empty()) line("", info.driver);
+    if (!info.inexact.empty()) line("", "its bits may differ from other devices': " + info.inexact);
+  }
+  for (const ib::AbsentBackend& backend : inventory.absent) line(backend.name, "absent: " + backend.reason);
+  return text;
+}
+
+std::string cache(const ib::CacheInfo& info) {
+  return fmt::format("folder   {}\nkernels  {}\nsize     {} of at most {}\n", info.directory, info.entries,
+                     memory(info.bytes), memory(info.limit_bytes));
+}
+
+std::string cleared_cache(const ib::CacheInfo& before, const ib::CacheInfo& after) {
+  return fmt::format("removed {} of {} kernels ({}) from {}\n", before.entries - after.entries, before.entries,
+                     memory(before.bytes - after.bytes), after.directory);
+}
+
+std::string cases(const std::vector<const Case*>& selected) {
+  std::string text;
+  for (const Case* which : selected) {
+    text += fmt::format("{:>3}  {:<34}{}{}\n", which->number, which->name, which->group,
+                        which->prepare ? "" : " (unsupported)");
+  }
+  return text;
+}
+
+std::string heading(const Plan& plan, const Run& run) {
+  std::string text = fmt::format("{}: {} ({}); size {}, numerics {}\n", run.device.name, run.device.hardware,
+                                 run.device.driver, plan.sizes.name, ib::name(plan.numerics));
+  for (const Path path : all_paths) {
+    const std::vector<double>& seen = run.bandwidths[static_cast<std::size_t>(path)];
+    if (seen.empty()) continue;
+    const auto [worst, best] = std::ranges::minmax(seen);
+    text += fmt::format("{} floor: {:.1f} GB/s (best of {} probes; worst {:.1f})\n", name(path), best / 1e9,
+                        seen.size(), worst / 1e9);
+  }
+  return text;
+}
+
+std::string notes(const Outcome& outcome) {
+  std::string text;
+  if (outcome.steps > 1) {
+    text += fmt::format("  {} and {:.2f} launches a step", duration(outcome.median_seconds / outcome.steps),
+                        static_cast<double>(outcome.launches) / outcome.steps);
+  }
+  if (outcome.operations > 0) text += fmt::format("  {:.3g} Gop/s", outcome.operations / outcome.median_seconds / 1e9);
+  if (outcome.interpreted > 0) text += "  interpreted";
+  return text;
+}
+
+constexpr std::string_view row_format = "{:>3}  {:<28}{:>9}{:>10}{:>8}{:>10}{:>9}{:>9}{:>10}{}\n";
+
+std::string row(const CaseResult& result) {
+  const Case& which = *result.source;
+  const Outcome& outcome = result.outcome;
+  if (outcome.status != Status::ok) {
+    return fmt::format("{:>3}  {:<28}  {}: {}\n", which.number, which.name, name(outcome.status), outcome.message);
+  }
+  const bool has_floor = result.floor_seconds > 0;
+  return fmt::format(row_format, which.number, which.name, duration(outcome.median_seconds),
+                     has_floor ? duration(result.floor_seconds) : "-",
+                     has_floor ? fmt::format("{:.2f}", result.over_floor()) : "-", duration(outcome.first_seconds),
+                     outcome.launches, outcome.compiles, memory(outcome.peak_extra_bytes), notes(outcome));
+}
+
+/// Ascending numbers as a selection: "1-4,7".
+std::string ranges(const std::vector<int>& numbers) {
+  std::string text;
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    text += fmt::format("{}{}", first == 0 ? "" : ",", numbers[first]);
+    if (last > first) text += fmt::format("-{}", numbers[last]);
+  }
+  return text;
+}
+
+std::string table(const Run& run) {
+  // Past this many, rows that only say "unsupported" would bury the figures.
+  constexpr std::size_t most_unsupported_rows = 12;
+  std::vector<int> missing;
+  for (const CaseResult& result : run.cases) {
+    if (!result.source->prepare) missing.push_back(result.source->number);
+  }
+  const bool folded = missing.size() > most_unsupported_rows;
+  std::string text =
+      fmt::format(row_format, "#", "case", "median", "floor", "ratio", "first", "launches", "compiles", "extra", "");
+  for (const CaseResult& result : run.cases) {
+    if (result.source->prepare || !folded) text += row(result);
+  }
+  if (folded) text += fmt::format("unsupported, as the library lacks the functions: {}\n", ranges(missing));
+  return text;
+}
+
+std::string summary(const Run& run) {
+  std::string text;
+  for (const Mean& mean : geometric_means(run)) {
+    if (text.empty()) text = "time over floor, geometric means:\n";
+    text += fmt::format("  {:<14}{:>7.2f}  of {}\n", mean.name, mean.over_floor, mean.cases);
+  }
+  std::string counts;
+  for (const Status status : all_statuses) {
+    const auto count = std::ranges::count(run.cases, status, [](const CaseResult& one) { return one.outcome.status; });
+    if (count > 0) counts += fmt::format("{}{} {}", counts.empty() ? "" : ", ", count, name(status));
+  }
+  return text + counts + '\n';
+}
+
+std::string runs(const Plan& plan, const std::vector<Run>& all) {
+  std::string text;
+  for (const Run& run : all) {
+    if (run.cases.empty()) continue;
+    text += fmt::format("{}{}\n{}\n{}", text.empty() ? "" : "\n", heading(plan, run), table(run), summary(run));
+  }
+  return text;
+}
+
+}  // namespace
+
+const Output text_output{devices, cache, cleared_cache, cases, runs};
+
+}  // namespace tool
