@@ -5,19 +5,37 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
 
+option(ISOBIT_BUILD_TOOL "Build the isobit command" ${PROJECT_IS_TOP_LEVEL})
+option(ISOBIT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ISOBIT_BUILD_TESTS "Build the tests" OFF)
+option(ISOBIT_INSTALL "Add the rules for installing" ON)
 option(ISOBIT_WERROR "Treat warnings as errors" OFF)
+set(ISOBIT_SANITIZE "" CACHE STRING "The sanitizers to build with, as -fsanitize takes them")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# A build folder then still runs after it is moved or copied to another machine.
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # The hot loops are generated at run time, so -O3 would only lengthen the build.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off $<$<BOOL:${ISOBIT_WERROR}>:-Werror>)
+if(ISOBIT_SANITIZE)
+  add_compile_options(-fsanitize=${ISOBIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${ISOBIT_SANITIZE})
+endif()
 
 add_subdirectory(src)
-
+if(ISOBIT_BUILD_TOOL)
+  add_subdirectory(tools/isobit)
+endif()
+if(ISOBIT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(ISOBIT_INSTALL)
+  include(cmake/install.cmake)
+endif()
 if(ISOBIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

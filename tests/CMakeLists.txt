@@ -8,4 +8,19 @@ target_include_directories(isobit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Optimising the tests would take longer than running them.
 target_compile_options(isobit_tests PRIVATE -O0)
 target_link_libraries(isobit_tests PRIVATE isobit_objects GTest::gtest ${ISOBIT_MPFR_LIBRARY})
-add_test(NAME library COMMAND isobit_tests)
+
+# A few shards keep several cores busy, while the tests within one still share their compiled kernels.
+set(shards 4)
+foreach(number RANGE 1 ${shards})
+  math(EXPR index "${number} - 1")
+  add_test(NAME library_${number} COMMAND isobit_tests --gtest_brief=1)
+  set_tests_properties(library_${number} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
+endforeach()
+
+if(ISOBIT_BUILD_TOOL AND ISOBIT_BUILD_EXAMPLES)
+  add_subdirectory(tool)
+endif()
+# A sanitized library does not link into a plain program.
+if(ISOBIT_BUILD_TOOL AND ISOBIT_INSTALL AND NOT ISOBIT_SANITIZE)
+  add_subdirectory(package)
+endif()

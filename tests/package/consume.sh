@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Builds and runs a user's project outside the checkout, with isobit installed or fetched from a git URL.
+set -euo pipefail
+way=$1 source=$2 build=$3
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cp -r "$source/tests/package/consumer" "$scratch"
+cd "$scratch"
+export ISOBIT_CACHE_DIR=$scratch/cache
+export CCACHE_BASEDIR=$scratch # Each run has another folder, yet hits what the last one compiled.
+
+if [[ $way == installed ]]; then
+  cmake --install "$build" --prefix "$scratch/staged"
+  mv staged prefix # Nothing may remember where it was installed.
+  prefix/bin/isobit cache
+  cmake -S consumer -B build -DCMAKE_PREFIX_PATH="$scratch/prefix"
+else
+  # A new repository holds the files as they are now, committed or not.
+  mkdir isobit
+  cp -r "$source"/{CMakeLists.txt,cmake,include,src} isobit
+  unset "${!GIT_@}"
+  export GIT_CONFIG_GLOBAL=/dev/null
+  git -C isobit init --quiet --initial-branch main
+  git -C isobit add .
+  git -C isobit -c user.name=test -c user.email=test@example.org commit --quiet --message snapshot
+  cmake -S consumer -B build -DISOBIT_URL="file://$scratch/isobit"
+  grep -qx 'CMAKE_BUILD_TYPE:STRING=' build/CMakeCache.txt # The user's choice, here none, stands.
+fi
+cmake --build build -j 2
+[[ $(build/consumer) == "[ 5 14]" ]]

@@ -1,0 +1,11 @@
+# A program of its own, because the runner forks its workers from a process that has opened no device.
+add_executable(isobit_tool_tests command_test.cpp runner_test.cpp selection_test.cpp)
+target_compile_options(isobit_tool_tests PRIVATE -O0)
+target_compile_definitions(isobit_tool_tests PRIVATE
+  TOOL="$<TARGET_FILE:isobit_tool>" EXAMPLE="$<TARGET_FILE:black_scholes>" SOURCE="${PROJECT_SOURCE_DIR}")
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(isobit_tool_tests PRIVATE isobit_tool_parts nlohmann_json::nlohmann_json GTest::gtest_main)
+add_dependencies(isobit_tool_tests isobit_tool black_scholes)
+
+add_test(NAME tool COMMAND isobit_tool_tests)
+set_tests_properties(tool PROPERTIES ENVIRONMENT ISOBIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)

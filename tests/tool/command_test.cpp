@@ -1,0 +1,169 @@
+// The programs and scripts, run through a shell as a user runs them.
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <sstream>
+
+#include "bench/scratch_folder.hpp"
+
+namespace {
+
+using Json = nlohmann::json;
+
+struct Finished {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+class Command : public testing::Test {
+ protected:
+  /// Runs `line` in a scratch folder, which also holds the kernel cache.
+  Finished shell(const std::string& line) const {
+    const std::string setting = "cd '" + folder_.path() + "' && export ISOBIT_CACHE_DIR=\"$PWD/cache\" && ";
+    const int status = std::system((setting + '(' + line + ") >out 2>err").c_str());
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents("out"), contents("err")};
+  }
+
+  Finished isobit(const std::string& arguments) const { return shell("'" TOOL "' " + arguments); }
+
+  Json json(const std::string& arguments) const {
+    const Finished finished = isobit(arguments + " --json");
+    EXPECT_EQ(finished.status, 0) << finished.err;
+    Json document = Json::parse(finished.out);
+    EXPECT_EQ(document["format_version"], 1);
+    return document;
+  }
+
+  /// Writes `options.npy`, of float64.
+  void write_npy(const std::string& shape, const std::vector<double>& values) const {
+    const std::string header = "{'descr': '<f8', 'fortran_order': False, 'shape': " + shape + "}\n";
+    std::ofstream file(folder_.path() + "/options.npy", std::ios::binary);
+    file << "\x93NUMPY\x01" << '\0' << static_cast<char>(header.size()) << '\0' << header;
+    file.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * 8);
+  }
+
+ private:
+  std::string contents(const std::string& name) const {
+    std::ostringstream text;
+    text << std::ifstream(folder_.path() + '/' + name).rdbuf();
+    return text.str();
+  }
+
+  tool::ScratchFolder folder_;
+};
+
+testing::AssertionResult has(const std::string& text, const std::string& part) {
+  return testing::AssertionResult(text.find(part) != std::string::npos) << '"' << part << "\" in:\n" << text;
+}
+
+TEST_F(Command, EachHasHelp) {
+  for (const std::string command : {"", "devices", "cache", "cache show", "cache clear", "bench"}) {
+    const Finished finished = isobit(command + " --help");
+    EXPECT_EQ(finished.status, 0);
+    EXPECT_TRUE(has(finished.out, "--json"));
+  }
+}
+
+TEST_F(Command, BadArgumentsAreNamed) {
+  const std::vector<std::pair<std::string, std::string>> mistakes{{"frobnicate", "frobnicate"},
+                                                                  {"cache purge", "purge"},
+                                                                  {"bench Sum_1D", "Sum_1D"},
+                                                                  {"bench --size huge", "quick, classic or large"},
+                                                                  {"bench --numerics loose", "reproducible"},
+                                                                  {"bench --timeout 0", "--timeout"},
+                                                                  {"bench --min-time nan", "--min-time"}};
+  for (const auto& [arguments, complaint] : mistakes) {
+    const Finished finished = isobit(arguments);
+    EXPECT_EQ(finished.status, 2) << arguments;
+    EXPECT_EQ(finished.out, "");
+    EXPECT_TRUE(has(finished.err, complaint));
+  }
+}
+
+TEST_F(Command, DevicesAccountsForEveryBackEnd) {
+  Json inventory = json("devices");
+  std::set<std::string> backends;
+  for (Json& device : inventory["devices"]) backends.insert(device["backend"]);
+  for (Json& absent : inventory["absent"]) {
+    EXPECT_TRUE(backends.insert(absent["backend"]).second);
+    EXPECT_TRUE(has(isobit("devices").out, absent["reason"]));
+  }
+  EXPECT_EQ(backends, (std::set<std::string>{"cpu", "cuda", "interp", "opencl"}));
+}
+
+TEST_F(Command, CacheShowsAndClearsWhatWasCompiled) {
+  EXPECT_EQ(json("cache")["entries"], 0);
+  const Json compiles = json("bench Overhead_Cached --device cpu")["runs"][0]["cases"][0]["compiles"];
+  EXPECT_GT(compiles, 0);
+  EXPECT_EQ(json("cache show")["entries"], compiles);
+  EXPECT_EQ(json("cache clear")["removed_entries"], compiles);
+  EXPECT_EQ(json("cache")["entries"], 0);
+}
+
+TEST_F(Command, BenchListsTheNumberedSuiteByDefault) { EXPECT_EQ(json("bench --list")["cases"].size(), 163U); }
+
+TEST_F(Command, BenchPrintsOnlyJsonOnStandardOutput) {
+  const Finished finished = isobit("bench --device cpu ELWISE_f32_ADD TrainingStep --size quick --json");
+  EXPECT_EQ(finished.status, 0);
+  EXPECT_TRUE(has(finished.err, "ELWISE_f32_ADD"));
+  Json run = Json::parse(finished.out)["runs"][0];
+  EXPECT_EQ(run["device"], "cpu");
+  EXPECT_EQ(run["size"], "quick");
+  EXPECT_EQ(run["cases"][0]["status"], "ok");
+  EXPECT_EQ(run["cases"][0]["floor_bytes"], 3 * 4 << 18);
+  for (const char* figure : {"median_us", "first_us", "floor_us"}) {
+    EXPECT_GT(run["cases"][0][figure], 0) << figure;
+    EXPECT_TRUE(run["cases"][1].at(figure).is_null()) << figure;
+  }
+}
+
+TEST_F(Command, BenchGoesOnPastAMissingDevice) {
+  const Finished finished = isobit("bench Overhead_Cached --device cuda:99,cpu");
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_TRUE(has(finished.err, "cuda:99"));
+  EXPECT_TRUE(has(finished.out, "1 ok"));
+}
+
+TEST_F(Command, BenchKeepsFinishedCasesWhenInterrupted) {
+  const Finished finished = shell("'" TOOL
+                                  "' bench MonteCarlo,Heat_M --device cpu --size large --json 2>log & "
+                                  "until grep -qs Heat_M log || ! kill -0 $!; do sleep 0.1; done; kill $!; wait $!");
+  EXPECT_EQ(finished.status, 128 + SIGTERM);
+  Json cases = Json::parse(finished.out)["runs"][0]["cases"];
+  ASSERT_EQ(cases.size(), 1U);
+  EXPECT_EQ(cases[0]["status"], "ok");
+}
+
+TEST_F(Command, TheExamplePricesAFile) {
+  // The usual textbook option, whose call is worth 10.4506 and whose put 5.5735.
+  write_npy("(1, 5)", {100, 100, 1, 0.05, 0.2});
+  const Finished finished = shell("'" EXAMPLE "' options.npy");
+  EXPECT_EQ(finished.status, 0) << finished.err;
+  for (const char* part : {"10.45058", "5.57352", "same bits"}) EXPECT_TRUE(has(finished.out, part));
+}
+
+TEST_F(Command, TheExampleSaysWhatShapeItNeeds) {
+  write_npy("(2,)", {1, 2});
+  const Finished finished = shell("'" EXAMPLE "' options.npy");
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_TRUE(has(finished.err, "shape (n, 5)"));
+}
+
+TEST_F(Command, TheLayeringCheckFindsEachKindOfFault) {
+  const Finished finished = shell(R"(mkdir -p include tools examples src/ir src/graph src/backend &&
+    echo '#include "graph/node.hpp"' | tee src/ir/up.cpp src/graph/node.hpp tools/private.cpp >/dev/null &&
+    echo '#include <cuda.h>' | tee src/graph/vendor.cpp src/backend/cuda.cpp >/dev/null &&
+    ')" SOURCE "/scripts/check_layers.sh' .");
+  EXPECT_EQ(finished.status, 1);
+  for (const char* file : {"up.cpp", "private.cpp", "vendor.cpp"}) EXPECT_TRUE(has(finished.err, file));
+  EXPECT_EQ(std::ranges::count(finished.err, '\n'), 3) << finished.err;
+}
+
+}  // namespace
