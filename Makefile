@@ -1,0 +1,29 @@
+# Short cuts that install what is missing, build with CMake, and run. docs/install.md describes them.
+
+BUILD ?= build
+
+# CMake reads these only when it first configures a folder, so one that was set up another way keeps working.
+CONFIGURE = CMAKE_GENERATOR=$${CMAKE_GENERATOR:-$$(command -v ninja >/dev/null && echo Ninja)} \
+	CMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
+JOBS ?= $(shell nproc)
+
+.PHONY: all run test clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install_packages.sh run
+	@$(CONFIGURE)
+	cmake --build $(BUILD) -j $(JOBS) --target isobit_tool black_scholes
+
+run: all
+	$(BUILD)/examples/black_scholes $(if $(OPTIONS),"$(OPTIONS)")
+	$(BUILD)/isobit bench suite,axes,programs --size quick --device all
+
+test:
+	@scripts/install_packages.sh test
+	@$(CONFIGURE) -DISOBIT_BUILD_TESTS=ON
+	cmake --build $(BUILD) -j $(JOBS)
+	ctest --test-dir $(BUILD) -j 2 --output-on-failure
+
+clean:
+	cmake --build $(BUILD) --target clean

@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Installs the system packages that are missing for a job: run, test or ci. Where it cannot, it lists them and lets
+# the build try with what is there.
+set -euo pipefail
+
+packages=(g++ cmake ninja-build ccache libfmt-dev libxxhash-dev nlohmann-json3-dev libcli11-dev
+  opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd libllvm16)
+for_tests=(git libgtest-dev libmpfr-dev oclgrind locales)
+for_ci=(make clang-format-16 clang-tidy-16 shellcheck python3-venv)
+case "${1:-}" in
+  run) ;;
+  test) packages+=("${for_tests[@]}") ;;
+  ci) packages+=("${for_tests[@]}" "${for_ci[@]}") ;;
+  *)
+    echo "usage: $0 run|test|ci" >&2
+    exit 2
+    ;;
+esac
+
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+  echo "This system has no apt. The build needs what Debian calls: ${packages[*]}" >&2
+  exit 0
+fi
+
+# One a line: the names of the installed packages, and of all that they provide.
+installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package} ${Provides}\n' |
+  sed -n 's/^installed //p' | tr -s ' ,' '\n')
+
+is_installed() {
+  case "$1" in
+    libllvm16) grep -qE '^libllvm(1[5-9]|[2-9][0-9])(t64)?$' <<<"$installed" ;;
+    ocl-icd-libopencl1) grep -qxF libopencl1 <<<"$installed" ;; # A GPU vendor's loader serves too.
+    *) grep -qxF -- "$1" <<<"$installed" ;;
+  esac
+}
+
+missing=()
+for package in "${packages[@]}"; do
+  is_installed "$package" || missing+=("$package")
+done
+((${#missing[@]} > 0)) || exit 0
+
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get --yes --quiet -o DPkg::Lock::Timeout=120)
+((EUID == 0)) || apt=(sudo "${apt[@]}")
+
+echo "Installing ${missing[*]}" >&2
+"${apt[@]}" update || true # One unreachable third-party source must not stop the rest.
+if ! "${apt[@]}" install --no-install-recommends --no-remove "${missing[@]}"; then
+  echo "Could not install. Should the build fail, run as root: apt-get install ${missing[*]}" >&2
+fi
