@@ -11,6 +11,7 @@
 #include <isobit/isobit.hpp>
 
 #include "core/types.hpp"
+#include "support/devices.hpp"
 
 namespace isobit {
 namespace {
@@ -50,18 +51,8 @@ class Npy : public testing::Test {
     return bytes.str();
   }
 
-  template <class E = FileError, class Action>
-  static void expect_refusal(const Action& action, const std::string& cause) {
-    try {
-      action();
-      ADD_FAILURE() << "no error about: " << cause;
-    } catch (const E& error) {
-      EXPECT_NE(std::string(error.what()).find(cause), std::string::npos) << error.what() << "\nlacks: " << cause;
-    }
-  }
-
   void expect_unloadable(const std::string& bytes, const std::string& cause) const {
-    expect_refusal([&] { load_bytes(bytes); }, cause);
+    EXPECT_ERROR(FileError, load_bytes(bytes), cause) << "expected: " << cause;
   }
 
   static Array counting(std::int64_t count) { return arange(count, {.dtype = int16, .device = "cpu"}); }
@@ -88,7 +79,7 @@ TEST_F(Npy, EveryTypeAndShapeComesBackOnEveryDevice) {
         save(path, x);
         const Array back = load(path, {.device = device});
         EXPECT_EQ(back.device(), device);
-        EXPECT_EQ(digest(back), digest(x)) << dtype << " on " << device;
+        EXPECT_TRUE(test::identical(back, x)) << dtype << " on " << device;
       }
     }
   }
@@ -167,13 +158,13 @@ TEST_F(Npy, NamesWhatItCannotHold) {
 }
 
 TEST_F(Npy, NamesAPathThatIsNoFile) {
-  expect_refusal([&] { load(path); }, path.string() + "\": cannot open it");
-  expect_refusal([&] { load(folder); }, "directory");
-  expect_refusal([&] { save(folder, counting(1)); }, "cannot write it");
-  expect_refusal([&] { save(folder / "absent" / "a.npy", counting(1)); }, "cannot create a file in its folder");
-  expect_refusal([&] { save(path.string() + "\0.bak"s, counting(1)); }, "null character");
+  EXPECT_ERROR(FileError, load(path), path.string() + "\": cannot open it");
+  EXPECT_ERROR(FileError, load(folder), "directory");
+  EXPECT_ERROR(FileError, save(folder, counting(1)), "cannot write it");
+  EXPECT_ERROR(FileError, save(folder / "absent" / "a.npy", counting(1)), "cannot create a file in its folder");
+  EXPECT_ERROR(FileError, save(path.string() + "\0.bak"s, counting(1)), "null character");
   ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
-  expect_refusal([&] { load(path); }, "pipe");
+  EXPECT_ERROR(FileError, load(path), "pipe");
 }
 
 TEST_F(Npy, SavesOverTheFileThatAnArrayCameFrom) {
@@ -190,7 +181,7 @@ TEST_F(Npy, AFailedSaveLeavesOnlyTheOldFile) {
   synchronize(large);
   const std::string old = saved_bytes();
 
-  expect_refusal<TypeError>([&] { save(path, astype(large, bfloat16)); }, "astype(x, float32)");
+  EXPECT_ERROR(TypeError, save(path, astype(large, bfloat16)), "astype(x, float32)");
 
   rlimit limit{};
   getrlimit(RLIMIT_FSIZE, &limit);

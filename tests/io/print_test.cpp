@@ -1,4 +1,4 @@
-// Each expected text is NumPy's `str` of the same array.
+// But for bfloat16, which NumPy lacks, each expected text is its `str` of the same array.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -7,9 +7,12 @@
 
 #include <isobit/isobit.hpp>
 
+#include "support/devices.hpp"
+
 namespace isobit {
 namespace {
 
+using test::counted;
 using Complex = std::complex<double>;
 
 template <class T>
@@ -19,12 +22,6 @@ std::string text(std::initializer_list<T> values, std::optional<DType> dtype = {
 
 std::string scalar_text(const Scalar& value, DType dtype) {
   return to_string(full({}, value, {.dtype = dtype, .device = "cpu"}));
-}
-
-Array counting(const Shape& shape, const Device& device = "cpu") {
-  std::int64_t count = 1;
-  for (const std::int64_t extent : shape) count *= extent;
-  return reshape(arange(count, {.device = device}), shape);
 }
 
 TEST(Print, AlignsBoolsAndIntegers) {
@@ -66,29 +63,28 @@ TEST(Print, GivesAScalarInFull) {
 }
 
 TEST(Print, NestsAndWraps) {
-  EXPECT_EQ(to_string(counting({2, 0})), "[]");
-  EXPECT_EQ(to_string(counting({2, 2, 2})), "[[[0 1]\n  [2 3]]\n\n [[4 5]\n  [6 7]]]");
-  EXPECT_EQ(to_string(counting({1, 26})),
+  EXPECT_EQ(to_string(counted({2, 0})), "[]");
+  EXPECT_EQ(to_string(counted({2, 2, 2})), "[[[0 1]\n  [2 3]]\n\n [[4 5]\n  [6 7]]]");
+  EXPECT_EQ(to_string(counted({1, 26})),
             "[[ 0  1  2  3  4  5  6  7  8  9 10 11 12 13 14 15 16 17 18 19 20 21 22 23\n  24 25]]");
 }
 
-TEST(Print, ShowsTheEdgesOfALargeArrayOnEveryDevice) {
-  EXPECT_EQ(to_string(counting({1000})).find("..."), std::string::npos);
-  for (const Device& device : devices()) {
-    EXPECT_EQ(to_string(counting({7, 1000}, device)),
-              "[[   0    1    2 ...  997  998  999]\n"
-              " [1000 1001 1002 ... 1997 1998 1999]\n"
-              " [2000 2001 2002 ... 2997 2998 2999]\n"
-              " ...\n"
-              " [4000 4001 4002 ... 4997 4998 4999]\n"
-              " [5000 5001 5002 ... 5997 5998 5999]\n"
-              " [6000 6001 6002 ... 6997 6998 6999]]")
-        << device;
-  }
+ISOBIT_ON_EVERY_DEVICE(PrintLarge);
+
+TEST_P(PrintLarge, ShowsTheEdges) {
+  EXPECT_EQ(to_string(counted({1000})).find("..."), std::string::npos);
+  EXPECT_EQ(to_string(counted({7, 1000})),
+            "[[   0    1    2 ...  997  998  999]\n"
+            " [1000 1001 1002 ... 1997 1998 1999]\n"
+            " [2000 2001 2002 ... 2997 2998 2999]\n"
+            " ...\n"
+            " [4000 4001 4002 ... 4997 4998 4999]\n"
+            " [5000 5001 5002 ... 5997 5998 5999]\n"
+            " [6000 6001 6002 ... 6997 6998 6999]]");
 }
 
-TEST(Print, ReadsNothingButTheEdges) {
-  EXPECT_EQ(to_string(counting({std::int64_t{1} << 40}) % 10), "[0 1 2 ... 3 4 5]");
+TEST_P(PrintLarge, ReadsNothingButTheEdges) {
+  EXPECT_EQ(to_string(arange(std::int64_t{1} << 40) % 10), "[0 1 2 ... 3 4 5]");
 }
 
 TEST(Print, IgnoresTheLocale) {
