@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include <isobit/reduction.hpp>
@@ -23,12 +24,12 @@ Exact host_total(const ib::Array& vector) {
   return total;
 }
 
-Workload sum_lines(Inputs& inputs, int axis) {
-  const ib::Array matrix = inputs.uniform(inputs.matrix());
+Workload sum_lines(Inputs& inputs, const ib::Shape& shape, int axis) {
+  const ib::Array matrix = inputs.uniform(shape);
   const std::int64_t count = matrix.shape(1 - axis);
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], {count}, matrix.dtype());
-    const Positions chosen = sample(count, 64);
+    const Positions chosen = sample(count, std::clamp<std::int64_t>((1 << 20) / matrix.shape(axis), 2, 64));
     const auto lines = read_lines(matrix, axis, chosen);
     const auto total = [&](std::size_t i) { return std::accumulate(lines[i].begin(), lines[i].end(), Exact{0}); };
     expect_values(results[0], chosen, total, ulps(matrix.dtype(), error_ulps));
@@ -49,8 +50,24 @@ Workload sum_vector(Inputs& inputs) {
   return {[=] { return Arrays{ib::sum(vector)}; }, check, vector.nbytes() + ib::itemsize(vector.dtype())};
 }
 
-Workload sum_rows(Inputs& inputs) { return sum_lines(inputs, 1); }
+Workload sum_rows(Inputs& inputs) { return sum_lines(inputs, inputs.matrix(), 1); }
 
-Workload sum_columns(Inputs& inputs) { return sum_lines(inputs, 0); }
+Workload sum_columns(Inputs& inputs) { return sum_lines(inputs, inputs.matrix(), 0); }
+
+std::vector<Row> line_rows() {
+  std::vector<Row> rows;
+  // V is cut into lines of `short_side`, which lie along `short_axis`, and is summed along `axis`.
+  const auto add = [&](const char* name, std::int64_t short_side, int short_axis, int axis) {
+    rows.push_back({name + std::to_string(short_side), [=](Inputs& inputs) {
+                      ib::Shape shape(2, inputs.vector()[0] / short_side);
+                      shape[short_axis] = short_side;
+                      return sum_lines(inputs, shape, axis);
+                    }});
+  };
+  for (const int length : {2, 3, 4, 8, 10, 16, 24, 32, 50, 64, 100, 200, 1000}) add("Lines_ROWS_OF_", length, 1, 1);
+  for (const int length : {2, 3, 16, 100, 1000}) add("Lines_COLUMNS_OF_", length, 0, 0);
+  for (const int count : {3, 16, 100}) add("Lines_TALL_BY_", count, 1, 0);
+  return rows;
+}
 
 }  // namespace tool::cases

@@ -84,6 +84,9 @@ std::vector<Case> all_cases() {
       Row{"Axes_{}_ADD_STRIDED", cases::add_strided},
   });
 
+  table.start_group("lines");
+  table.add(cases::line_rows());
+
   table.start_group("programs");
   table.add({
       Row{"BlackScholes", cases::black_scholes},

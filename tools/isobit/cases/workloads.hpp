@@ -38,6 +38,7 @@ Workload transpose(Inputs& inputs);
 Workload sum_vector(Inputs& inputs);
 Workload sum_rows(Inputs& inputs);
 Workload sum_columns(Inputs& inputs);
+std::vector<Row> line_rows();
 
 // finance.cpp
 Workload black_scholes(Inputs& inputs);
