@@ -17,6 +17,14 @@ foreach(number RANGE 1 ${shards})
   set_tests_properties(library_${number} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
 endforeach()
 
+# Oclgrind stands in for the OpenCL driver, and reports races and bad accesses without failing.
+if(ISOBIT_OPENCL_INCLUDE AND NOT ISOBIT_SANITIZE)
+  find_program(ISOBIT_OCLGRIND oclgrind REQUIRED)
+  add_test(NAME oclgrind COMMAND ${ISOBIT_OCLGRIND} --data-races --check-api --num-threads 1
+    $<TARGET_FILE:isobit_tests> --gtest_filter=KernelKinds.*/opencl)
+  set_tests_properties(oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|Oclgrind - |SKIPPED")
+endif()
+
 if(ISOBIT_BUILD_TOOL AND ISOBIT_BUILD_EXAMPLES)
   add_subdirectory(tool)
 endif()

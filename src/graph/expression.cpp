@@ -26,7 +26,8 @@ std::size_t input_at_turn(const Node& node, std::size_t turn) {
 }  // namespace
 
 Expression::Expression(const Shape& shape, std::span<const Replacement> replacements) : replacements_(replacements) {
-  drafts.reserve(32);
+  // Larger blocks would miss the allocator's per-thread cache.
+  drafts.reserve(1024 / sizeof(Draft));
   computed.reserve(32);
   contexts_.push_back({space.result_axes(shape)});
 }

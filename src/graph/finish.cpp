@@ -75,9 +75,12 @@ NodeRef finish(std::string_view function, NodeRef node) {
     node->depth = std::max(node->depth, stored ? 1 : input->depth + 1);
     node->largest_bytes = std::max(node->largest_bytes, stored ? input->bytes() : input->largest_bytes);
   }
-  // Depth is a clock that ticks the same way in every run, and on every thread.
-  const std::uint32_t interval = node->largest_bytes >= large_array_bytes ? 8 : 32;
-  if (node->depth % interval == 0 && node->depth != 0 && !Trace::is_open()) flush_if_needed(node);
+  // Depth is a clock that ticks the same way in every run, and along every chain that a loop can grow.
+  const std::uint32_t interval = node->largest_bytes >= large_array_bytes ? 8 : 64;
+  if (node->depth >= interval) {
+    node->depth = 0;
+    if (!Trace::is_open()) flush_if_needed(node);
+  }
   return node;
 }
 

@@ -133,9 +133,8 @@ void IndexSpace::collapse() {
 
 bool IndexSpace::is_affine(int form) const {
   for (int variable = 0; variable < static_cast<int>(variables_.size()); ++variable) {
-    if (forms_[form][variable] != 0 &&
-        std::find(result_digits_.begin(), result_digits_.end(), variable) == result_digits_.end())
-      return false;
+    const auto among = [&](const Digits& digits) { return std::count(digits.begin(), digits.end(), variable) != 0; };
+    if (forms_[form][variable] != 0 && !among(result_digits_) && !among(reduced_digits_)) return false;
   }
   return true;
 }

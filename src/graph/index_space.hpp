@@ -67,7 +67,7 @@ class IndexSpace {
   const Digits& result_digits() const { return result_digits_; }
   const Digits& reduced_digits() const { return reduced_digits_; }
   std::int64_t extent(int variable) const { return variables_[variable].extent; }
-  /// Whether a form depends on the result's coordinates alone, and on those linearly.
+  /// Whether a form depends on the kernel's own coordinates alone, and on those linearly.
   bool is_affine(int form) const;
 
   /// Spreads the result's last `fast_axes` axes over x, and the others over y, except `tiled` (or -1), which is `part`.

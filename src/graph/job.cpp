@@ -25,6 +25,16 @@ bool same_address(const Form& a, const Form& b) {
   return a.offset == b.offset;
 }
 
+/// Marks the loads that are contiguous along `axis` and not from lane to lane.
+void read_in_runs(Expression& expression, int axis) {
+  const IndexSpace& space = expression.space;
+  for (Expression::Draft& draft : expression.drafts) {
+    if (can_share_tile(draft) && space.is_affine(draft.form) && space[draft.form][axis] == 1 &&
+        space[draft.form][space.result_digits().back()] != 1)
+      draft.term.kind = TermKind::load_row;
+  }
+}
+
 /// A random number's block is shared by four positions; a vector is read whole if it is aligned.
 int wanted_alignment(const kernels::Term& term, const backend::Traits& traits) {
   if (term.kind == TermKind::position) return 2;
@@ -48,16 +58,13 @@ Layout lay_out(Expression& expression, const backend::Traits& traits) {
 Job make_job(Expression& expression, const Layout& layout, const backend::Traits& traits) {
   IndexSpace& space = expression.space;
   const std::vector<Expression::Draft>& drafts = expression.drafts;
-  for (Expression::Draft& draft : expression.drafts) {
-    if (layout.tiled < 0 || !can_share_tile(draft) || !space.is_affine(draft.form) ||
-        space[draft.form][layout.tiled] != 1)
-      continue;
-    if (std::abs(space[draft.form][space.result_digits().back()]) > 1) draft.term.kind = TermKind::load_row;
-  }
+  const bool reduces = layout.schedule.span != 0;
+  if (layout.schedule.tile > 1 && (!reduces || space.reduced_digits().size() == 1))
+    read_in_runs(expression, reduces ? space.reduced_digits().back() : layout.tiled);
 
   Job job;
   job.launch.grid = space.distribute(layout.fast_axes, layout.tiled);
-  if (layout.schedule.span != 0) space.set_parts(layout.extent.parts);
+  if (reduces) space.set_parts(layout.extent.parts);
   const std::int64_t lanes = job.launch.grid.x * job.launch.grid.y;
   job.elements = lanes * layout.extent.length;
   job.launch.work = std::min(job.elements, std::int64_t{1} << 44) * (expression.instructions + 2);
@@ -84,9 +91,10 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
     kernels::Term term = draft.term;
     for (TermId& input : term.operands) input = input == no_term ? no_term : terms[input];
     if (draft.form >= 0) {
-      const int along = term.kind == TermKind::load_row ? IndexSpace::part
-                        : layout.schedule.team > 1      ? IndexSpace::reduced
-                                                        : IndexSpace::x;
+      const bool in_runs = term.kind == TermKind::load_row;
+      const int along = in_runs && !reduces                   ? IndexSpace::part
+                        : in_runs || layout.schedule.team > 1 ? IndexSpace::reduced
+                                                              : IndexSpace::x;
       term.operands[0] = space.emit({tape, terms}, draft.form, along, wanted_alignment(term, traits));
     }
     terms[i] = tape.add(term);
@@ -102,8 +110,7 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
     const bool loads = term.kind == TermKind::load || term.kind == TermKind::load_row;
     if (!loads && !is_store(term.kind) && term.kind != TermKind::checked) continue;
     Job::Port port{terms[i], draft.node, is_store(term.kind) ? static_cast<int>(draft.extent) : -1};
-    port.in_place = loads && layout.schedule.span == 0 && layout.tiled < 0 &&
-                    same_address(space[draft.form], space[drafts.back().form]);
+    port.in_place = loads && !reduces && layout.tiled < 0 && same_address(space[draft.form], space[drafts.back().form]);
     job.ports.push_back(port);
     job.launch.buffers.push_back(loads ? draft.node->storage.buffer.get() : nullptr);
     (loads ? job.launch.bytes_read : job.launch.bytes_written) +=

@@ -5,23 +5,30 @@ namespace {
 
 thread_local int open_traces = 0;
 
+/// Lets go of a reference. The only one needs no locked instruction, since no other thread can copy it.
+bool was_last(Node& node, std::uint64_t amount) {
+  return node.counts.load(std::memory_order_acquire) == amount ||
+         node.counts.fetch_sub(amount, std::memory_order_acq_rel) == amount;
+}
+
 }  // namespace
 
 void drop(Node* node, std::uint64_t amount) noexcept {
-  if (node->counts.fetch_sub(amount, std::memory_order_acq_rel) != amount) return;
+  if (!was_last(*node, amount)) return;
   SmallVector<Node*, 8> unreachable{node};
   while (!unreachable.empty()) {
     const std::unique_ptr<Node> next(unreachable.back());
     unreachable.pop_back();
     for (NodeRef& reference : next->inputs) {
       Node* input = reference.release();
-      if (input->counts.fetch_sub(1, std::memory_order_acq_rel) == 1) unreachable.push_back(input);
+      if (was_last(*input, 1)) unreachable.push_back(input);
     }
   }
 }
 
 NodeRef make_node(Kind kind, DType dtype, Shape shape, backend::Device& device) {
-  NodeRef node(new Node);
+  NodeRef node = NodeRef::adopt(new Node);
+  node->counts.store(1, std::memory_order_relaxed);
   node->kind = kind;
   node->dtype = dtype;
   node->numerics = numerics();

@@ -32,6 +32,13 @@ class NodeRef {
   }
   ~NodeRef();
 
+  /// Takes over a count that the node has already.
+  static NodeRef adopt(Node* node) {
+    NodeRef reference;
+    reference.node_ = node;
+    return reference;
+  }
+
   Node* get() const { return node_; }
   Node* operator->() const { return node_; }
   Node& operator*() const { return *node_; }
@@ -98,7 +105,7 @@ struct Node {
   std::vector<AxisMap> axes;
   SmallVector<NodeRef, 3> inputs;
 
-  /// The longest chain of pending nodes that ended here when it was built, and the largest stored array under them.
+  /// The longest chain of pending nodes up to here since the graph was last weighed, and the largest stored array.
   std::uint32_t depth = 0;
   std::size_t largest_bytes = 0;
 

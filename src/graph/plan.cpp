@@ -62,7 +62,12 @@ class Planner {
   std::vector<Step> run(std::span<const NodeRef> roots) {
     order_.reserve(32);
     list_pending(roots, order_);
-    entries_.resize(order_.size());
+    if (roots.size() == 1 && is_one_map()) {
+      std::vector<Step> steps(1);
+      steps[0].outputs.push_back(roots[0]);
+      return steps;
+    }
+    entries_.assign(order_.size(), Entry());
     for (const NodeRef& root : roots) entry(root).stored = true;
     for (const Visit& visit : order_) note_uses(*visit.node);
     for (const Visit& visit : order_) place(*visit.node, visit.first);
@@ -113,6 +118,17 @@ class Planner {
 
   Entry& entry(const Node& node) { return entries_[node.slot]; }
   Entry& entry(const NodeRef& node) { return entries_[node->slot]; }
+
+  /// A short element-wise expression that is new leaves nothing to decide, and is what small arrays mostly wait for.
+  bool is_one_map() const {
+    Weight total;
+    for (const Visit& visit : order_) {
+      const Node& node = *visit.node;
+      if (!node.is_stored() && node.kind != Kind::scalar && (node.kind != Kind::apply || node.computed)) return false;
+      total += node.is_stored() ? one_load : Weight{node.cost, 0, 1};
+    }
+    return total.within(budget) && !order_.back().node->is_evaluated();
+  }
 
   static Step::Form form_of(const Entry& it) {
     return it.piecewise ? Step::Form::write : it.reduction != nullptr ? Step::Form::reduce : Step::Form::map;

@@ -12,6 +12,8 @@ constexpr std::int64_t shortest_row = 32;
 constexpr int tile_instructions = 384;
 /// A reduction of no more elements than this is left to one lane.
 constexpr std::int64_t longest_solo = 16;
+/// From here on it is worth a kernel of its own for each of those lengths.
+constexpr std::int64_t many_results = 1 << 14;
 constexpr int light_instructions = 12;
 constexpr int very_heavy_instructions = 400;
 
@@ -34,7 +36,7 @@ void choose_tile(const IndexSpace& space, const Workload& workload, const backen
       layout.schedule.tile = static_cast<std::uint8_t>(rows);
       layout.schedule.ragged_tile = space.extent(axis) % rows != 0;
       layout.schedule.has_parts = true;
-      layout.extent = {ceil_div(space.extent(axis), rows), space.extent(axis)};
+      layout.extent = {.parts = ceil_div(space.extent(axis), rows), .length = space.extent(axis)};
       return;
     }
   }
@@ -69,12 +71,14 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
     layout.fast_axes = 0;
   } else if (!schedule.has_rows) {
     schedule.span = length <= 4 ? 4 : length <= 16 ? 16 : length <= 32 ? 32 : kernels::row_length;
+    if (length <= longest_solo && results >= many_results && length * workload.instructions <= tile_instructions)
+      schedule.tile = static_cast<std::uint8_t>(length);
   } else if (length >= 1024 && (traits.reads_in_streams || 32 * results * chunks < traits.lanes_to_fill)) {
     schedule.columns = kernels::row_length;
   } else if (length >= 256 && results * chunks < traits.lanes_to_fill) {
     schedule.columns = 32;
   }
-  layout.extent = {chunks * schedule.columns, length};
+  layout.extent = {results, chunks * schedule.columns, length};
   schedule.has_parts = layout.extent.parts > 1;
 }
 

@@ -44,7 +44,9 @@ LaneForm arithmetic_form(const Program& program, const Instruction& instruction,
     if (operand != no_value)
       form.count = std::max(form.count, forms[operand].consecutive ? width : forms[operand].count);
   }
-  if (!a.consecutive && !b.consecutive) form.zeros = zeros;
+  // What is known of a consecutive value holds for its first lane only.
+  if (is_integer(instruction.type))
+    form.zeros = known_zeros(program, instruction, a.consecutive ? 0 : a.zeros, b.consecutive ? 0 : b.zeros);
   return form;
 }
 
@@ -105,7 +107,8 @@ Profile profile(const Program& program) {
       result.widest_memory = std::max(result.widest_memory, byte_width(instruction.type));
     if (instruction.op == Op::shr && forms[instruction.a].consecutive)
       result.sharing = std::max(result.sharing, width / forms[id].count);
-    if (instruction.op == Op::load_run) result.run = std::max<int>(result.run, instruction.count);
+    if (instruction.op == Op::load_run && varies)
+      result.run_bytes = std::max(result.run_bytes, instruction.count * byte_width(instruction.type));
     result.has_loops = result.has_loops || instruction.op == Op::loop;
   }
   return result;

@@ -28,8 +28,8 @@ struct Profile {
   int arithmetic = 0;     ///< Instructions that depend on x, outside branches.
   int widest_memory = 1;  ///< The bytes of the widest element that is loaded or stored by each lane.
   int widest_float = 0;
-  int run = 0;      ///< The length of the longest `load_run`.
-  int sharing = 1;  ///< The most neighbouring lanes that share work.
+  int run_bytes = 0;  ///< Of the longest `load_run` that depends on x.
+  int sharing = 1;    ///< The most neighbouring lanes that share work.
   bool has_loops = false;
 };
 

@@ -123,6 +123,8 @@ struct Program {
   /// If above 1, x runs over exactly this many lanes, which `lower_half` and `upper_half` fold together.
   /// An unmasked store at an index that does not depend on x then writes the value of lane 0.
   int team = 1;
+  /// Neighbouring y read neighbouring memory, so a back end should run them close together.
+  bool transposes = false;
 
   const Instruction& operator[](Id id) const { return code[static_cast<std::size_t>(id)]; }
   Id size() const { return static_cast<Id>(code.size()); }

@@ -17,6 +17,7 @@ ir::Program generate(const Signature& signature) {
     const Value shift = argument();
     place.y = divide(builder.y(), multiplier, shift);
     place.part = builder.y() - place.y * argument();
+    if (schedule.team > 1) std::swap(place.y, place.part);
   }
 
   if (schedule.span != 0) {
@@ -34,7 +35,9 @@ ir::Program generate(const Signature& signature) {
     terms.compute(Terms::Phase::before, place);
     terms.compute(Terms::Phase::after, place);
   }
-  return builder.finish();
+  ir::Program program = builder.finish();
+  program.transposes = schedule.tile > 1;
+  return program;
 }
 
 }  // namespace isobit::kernels

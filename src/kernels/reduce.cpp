@@ -83,6 +83,7 @@ class Walk {
         builder_(length.builder()),
         terms_(terms),
         place_(place),
+        start_(like(length, 0)),
         length_(length) {
     for (std::size_t id = 0; id < signature.terms.size(); ++id) {
       const Term& term = signature.terms[id];
@@ -93,8 +94,8 @@ class Walk {
   }
 
   void run() {
-    Value column = like(length_, 0);
-    start_ = column;
+    if (schedule_.tile > 1) return publish(written_out(0, 1));
+    Value column = start_;
     if (schedule_.has_parts) {
       column = place_.part & (schedule_.columns - 1);
       start_ = (place_.part - column) * (chunk_length / schedule_.columns);
@@ -160,13 +161,23 @@ class Walk {
                       [&](Value half) { return subtree(column + half * stride, 2 * stride, false); });
   }
 
+  /// `subtree`, where the length is known. Adding a missing element would change nothing.
+  States written_out(int column, int stride) {
+    if (column + stride >= schedule_.tile) {
+      place_.row = column;
+      return leaf(like(length_, column), false);
+    }
+    const States first = written_out(column, 2 * stride);
+    return combine(first, written_out(column + stride, 2 * stride));
+  }
+
   /// The rows of one column, added in turn.
   States rows(Value column) {
     const auto rows_reaching = [&](Value last_column) { return (length_ - last_column + (row_length - 1)) >> 7; };
     const auto row = [&](Value first, bool ragged) {
       return [this, first, ragged](Value counter) { return leaf(first + counter * row_length, ragged); };
     };
-    const int unroll = schedule_.light ? 8 : 1;
+    const int unroll = !schedule_.light ? 1 : schedule_.team > 1 && schedule_.has_parts ? chunk_rows : 8;
     if (schedule_.team == 1 || !schedule_.light) {
       return accumulate(identities(), rows_reaching(column), row(column, schedule_.team > 1), unroll);
     }

@@ -26,8 +26,9 @@ void append_divisor(std::vector<std::uint64_t>& words, std::int64_t divisor, ir:
 
 void append_extent(std::vector<std::uint64_t>& words, const Schedule& schedule, const Extent& extent) {
   if (schedule.has_parts) {
-    append_divisor(words, extent.parts, schedule.index_type);
-    words.push_back(static_cast<std::uint64_t>(extent.parts));
+    const std::int64_t minor = schedule.team > 1 ? extent.results : extent.parts;
+    append_divisor(words, minor, schedule.index_type);
+    words.push_back(static_cast<std::uint64_t>(minor));
   }
   if (schedule.span != 0 || schedule.ragged_tile) words.push_back(static_cast<std::uint64_t>(extent.length));
 }

@@ -41,7 +41,7 @@ enum class TermKind : std::uint8_t {
   scalar,    ///< [word], or [word, word] for complex128.
   position,  ///< The index a, as an element.
   load,      ///< Element a of [buffer], under the optional mask b.
-  load_row,  ///< The same, unmasked, where a grows by one from each row of a tile to the next.
+  load_row,  ///< The same, unmasked, where a grows by one from each row or reduced element of a tile to the next.
   apply,     ///< The next of the signature's functions, of a to d.
   choose,    ///< b where the mask a holds, else c.
   checked,   ///< The element a as a position below [extent]. One that is none is written to [buffer], under mask b.
@@ -65,10 +65,11 @@ struct Term {
   std::uint32_t function = 0;
 };
 
-/// How the terms are laid over the lanes. The grid's y counts `y * parts + part`.
+/// How the terms are laid over the lanes. The grid's y counts `y * parts + part`; with teams, `part * results + y`, so
+/// that results whose elements are interleaved read them at about the same time.
 struct Schedule {
   ir::Type index_type = ir::Type::i32;
-  std::uint8_t tile = 1;     ///< The rows that a lane of a map computes.
+  std::uint8_t tile = 1;     ///< The rows that a lane of a map computes; the length of a reduction that is written out.
   bool ragged_tile = false;  ///< The rows are no multiple of that, so the last tile overlaps the one before.
   std::uint8_t span = 0;     ///< A power of two that bounds a reduction's length or its rows' length; 0 for a map.
   bool has_rows = false;     ///< The length is above `row_length`.
@@ -88,6 +89,7 @@ struct Signature {
 
 /// The sizes behind a Schedule. Those that it needs follow the terms' arguments.
 struct Extent {
+  std::int64_t results = 1;  ///< Of a reduction.
   std::int64_t parts = 1;
   std::int64_t length = 1;  ///< The rows of a tiled map, or the elements that each result reduces.
 };

@@ -1,6 +1,7 @@
 #include "kernels/terms.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/check.hpp"
 #include "core/types.hpp"
@@ -13,6 +14,17 @@ using math::Element;
 namespace {
 
 Value as_unsigned(Value x) { return convert(x, ir::unsigned_type(x.type())); }
+
+/// Any count above 1, as one run or as two that overlap.
+std::vector<Value> load_elements(int buffer, Value index, int count) {
+  const auto whole = static_cast<int>(std::bit_floor(static_cast<unsigned>(count)));
+  std::vector<Value> elements = index.builder().load_run(buffer, index, whole);
+  if (whole == count) return elements;
+  const int rest = std::max(2, static_cast<int>(std::bit_ceil(static_cast<unsigned>(count - whole))));
+  const std::vector<Value> last = index.builder().load_run(buffer, index + (count - rest), rest);
+  elements.insert(elements.end(), last.end() - (count - whole), last.end());
+  return elements;
+}
 
 }  // namespace
 
@@ -116,7 +128,7 @@ Element Terms::element(const Term& term, Slot& slot, const Place& place) {
       return {term.dtype, builder_.load(slot.buffer, a * 2, mask), builder_.load(slot.buffer, a * 2 + 1, mask)};
     }
     case TermKind::load_row:
-      if (place.row == 0) slot.run = builder_.load_run(slot.buffer, a, signature_.schedule.tile);
+      if (place.row == 0) slot.run = load_elements(slot.buffer, a, signature_.schedule.tile);
       return math::decode(term.dtype, slot.run[place.row]);
     case TermKind::apply:
       return slot.function->build({{input(0), input(1), input(2), input(3)}, term.dtype, term.numerics});

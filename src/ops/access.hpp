@@ -21,7 +21,11 @@ struct detail::Access {
 
   static Array array(graph::NodeRef node) {
     Array result;
-    node->counts.fetch_add(graph::Node::one_handle, std::memory_order_relaxed);
+    if (node->counts.load(std::memory_order_relaxed) == 1) {
+      node->counts.store(graph::Node::one_handle + 1, std::memory_order_relaxed);
+    } else {
+      node->counts.fetch_add(graph::Node::one_handle, std::memory_order_relaxed);
+    }
     result.node_ = node.release();
     return result;
   }
@@ -36,9 +40,8 @@ struct detail::Access {
 
   /// Null for a plain number.
   static const Array* array(const Operand& operand) { return operand.array_; }
-  static const Scalar& scalar(const Operand& operand) {
-    return *operand.scalar_;
-  }  // NOLINT(bugprone-unchecked-optional-access)
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+  static const Scalar& scalar(const Operand& operand) { return *operand.scalar_; }
   static const auto& value(const Index& index) { return index.value_; }
   static auto fields(const KernelArgument& argument) {
     return std::tie(argument.array_, argument.output_, argument.bytes_);

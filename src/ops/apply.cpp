@@ -10,11 +10,11 @@ namespace isobit::ops {
 namespace {
 
 /// The instructions of a function, outside its rare paths, which are counted by building it.
-int count_instructions(const kernels::Function& function, DType result, std::span<const Array> inputs) {
+int count_instructions(const kernels::Function& function, DType result, const Inputs& inputs) {
   ir::Builder builder;
   kernels::Call call{.operands = {}, .result = result};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const DType dtype = inputs[i].dtype();
+    const DType dtype = inputs[i]->dtype;
     const ir::Type type = math::lane_type(dtype);
     call.operands[i] = {dtype, builder.parameter(type), is_complex(dtype) ? builder.parameter(type) : ir::Value()};
   }
@@ -22,11 +22,11 @@ int count_instructions(const kernels::Function& function, DType result, std::spa
   return std::max(1, builder.usual_instructions());
 }
 
-int cost_of(const kernels::Function& function, DType result, std::span<const Array> inputs) {
+int cost_of(const kernels::Function& function, DType result, const Inputs& inputs) {
   // A direct-mapped cache: each word holds a key above its cost.
   static std::array<std::atomic<std::uint64_t>, 1024> known;
   const std::uint64_t key =
-      std::uint64_t{function.id} << 16 | static_cast<unsigned>(result) << 8 | static_cast<unsigned>(inputs[0].dtype());
+      std::uint64_t{function.id} << 16 | static_cast<unsigned>(result) << 8 | static_cast<unsigned>(inputs[0]->dtype);
   std::atomic<std::uint64_t>& word = known[key * 0x9E3779B97F4A7C15U >> 54];
   if (const std::uint64_t seen = word.load(std::memory_order_relaxed); seen >> 16 == key)
     return static_cast<int>(seen & 0xFFFF);
@@ -95,28 +95,28 @@ Aligned align(std::string_view function, std::initializer_list<const Operand*> o
   for (const Operand* operand : operands) {
     const Array* array = Access::array(*operand);
     if (array == nullptr) {
-      aligned.inputs.push_back(constant(function, {}, Access::scalar(*operand), dtype, *first->device));
+      aligned.inputs.push_back(constant_node(function, {}, Access::scalar(*operand), dtype, *first->device));
     } else if (array->dtype() == dtype && array->shape() == aligned.shape) {
-      aligned.inputs.push_back(*array);
+      aligned.inputs.push_back(ref_of(*array));
     } else {
-      aligned.inputs.push_back(broadcast_to(function, astype(*array, dtype), aligned.shape));
+      aligned.inputs.push_back(ref_of(broadcast_to(function, astype(*array, dtype), aligned.shape)));
     }
   }
   return aligned;
 }
 
-Array apply_exactly(const kernels::Function& function, DType result, Shape shape, std::span<const Array> inputs) {
-  graph::NodeRef node = make_node(graph::Kind::apply, result, std::move(shape), *node_of(inputs[0]).device);
+Array apply_exactly(const kernels::Function& function, DType result, Shape shape, Inputs inputs) {
+  graph::NodeRef node = make_node(graph::Kind::apply, result, std::move(shape), *inputs[0]->device);
   node->function = &function;
   node->cost = cost_of(function, result, inputs);
-  for (const Array& input : inputs) node->inputs.push_back(ref_of(input));
+  for (graph::NodeRef& input : inputs) node->inputs.push_back(std::move(input));
   return Access::array(finish(function.name, std::move(node)));
 }
 
 Array apply(const Row& row, std::initializer_list<const Operand*> operands) {
   const DType dtype = operand_type(row, common_type(row.name, operands));
   Aligned aligned = align(row.name, operands, dtype);
-  return apply_exactly(row, result_of(row.typing, dtype), std::move(aligned.shape), aligned.inputs);
+  return apply_exactly(row, result_of(row.typing, dtype), std::move(aligned.shape), std::move(aligned.inputs));
 }
 
 Array assignable(std::string_view function, const Array& target, const Operand& value) {

@@ -37,12 +37,14 @@ struct Row : kernels::Function {
 /// The function of `operands`, promoted and broadcast together.
 Array apply(const Row& row, std::initializer_list<const Operand*> operands);
 
+using Inputs = SmallVector<graph::NodeRef, 3>;
+
 /// The function of inputs that have their types already, and have `shape` or are scalars of rank 0.
-Array apply_exactly(const kernels::Function& function, DType result, Shape shape, std::span<const Array> inputs);
+Array apply_exactly(const kernels::Function& function, DType result, Shape shape, Inputs inputs);
 
 /// Operands that are ready for `apply_exactly`.
 struct Aligned {
-  SmallVector<Array, 3> inputs;
+  Inputs inputs;
   Shape shape;
 };
 

@@ -34,9 +34,8 @@ Array::Array(const Array& other) noexcept : node_(other.node_) {
   if (node_ != nullptr) static_cast<graph::Node*>(node_)->counts.fetch_add(handle_count, std::memory_order_relaxed);
 }
 
-Array& Array::operator=(const Array& other) & noexcept {
-  return *this = Array(other);
-}  // NOLINT(bugprone-unhandled-self-assignment)
+// NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
+Array& Array::operator=(const Array& other) & noexcept { return *this = Array(other); }
 
 Array& Array::operator=(Array&& other) & noexcept {
   Array taken(std::move(other));

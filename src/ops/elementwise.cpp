@@ -108,7 +108,7 @@ Array astype(const Array& x, DType dtype) {
     fail<TypeError>("astype: converting {} to {} would drop the imaginary part; use real or abs", name(x.dtype()),
                     name(dtype));
   }
-  return ops::apply_exactly(astype_function, dtype, x.shape(), {&x, 1});
+  return ops::apply_exactly(astype_function, dtype, x.shape(), {ref_of(x)});
 }
 
 Array where(const Array& condition, const Operand& a, const Operand& b) {
@@ -118,8 +118,8 @@ Array where(const Array& condition, const Operand& a, const Operand& b) {
   const DType dtype =
       plain ? promote(default_type(Access::scalar(a)), Access::scalar(b)) : ops::common_type("where", {&a, &b});
   ops::Aligned aligned = ops::align("where", {&a, &b}, dtype, &condition);
-  aligned.inputs.push_back(broadcast_to(condition, aligned.shape));
-  return ops::apply_exactly(where_function, dtype, aligned.shape, aligned.inputs);
+  aligned.inputs.push_back(ref_of(broadcast_to(condition, aligned.shape)));
+  return ops::apply_exactly(where_function, dtype, std::move(aligned.shape), std::move(aligned.inputs));
 }
 
 Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {

@@ -58,12 +58,17 @@ AxisSet axis_set(std::span<const int> axes) {
   return set;
 }
 
-Array constant(std::string_view function, const Shape& shape, const Scalar& value, DType dtype,
-               backend::Device& device) {
+NodeRef constant_node(std::string_view function, const Shape& shape, const Scalar& value, DType dtype,
+                      backend::Device& device) {
   check_shape(function, shape);
   NodeRef node = make_node(Kind::scalar, dtype, shape, device);
   node->bits = convert(function, value, dtype);
-  return Access::array(finish(function, std::move(node)));
+  return finish(function, std::move(node));
+}
+
+Array constant(std::string_view function, const Shape& shape, const Scalar& value, DType dtype,
+               backend::Device& device) {
+  return Access::array(constant_node(function, shape, value, dtype, device));
 }
 
 Array uninitialized(std::string_view function, const Shape& shape, DType dtype, backend::Device& device) {

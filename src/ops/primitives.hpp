@@ -27,6 +27,8 @@ AxisSet axis_set(std::span<const int> axes);
 
 Array constant(std::string_view function, const Shape& shape, const Scalar& value, DType dtype,
                backend::Device& device);
+graph::NodeRef constant_node(std::string_view function, const Shape& shape, const Scalar& value, DType dtype,
+                             backend::Device& device);
 
 /// A stored array whose memory is still to be written.
 Array uninitialized(std::string_view function, const Shape& shape, DType dtype, backend::Device& device);

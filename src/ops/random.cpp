@@ -34,10 +34,10 @@ Array draw(const kernels::Function& function, const GeneratorState& state, const
            const std::optional<Device>& where, std::optional<std::uint64_t> extra = {}) {
   check_shape(function.name, shape);
   backend::Device& device = ops::device_or_default(where);
-  const auto word = [&](std::uint64_t value) { return ops::constant(function.name, {}, value, uint64, device); };
-  std::vector<Array> inputs{ops::positions(shape, device), word(state.seed), word(state.counter)};
+  const auto word = [&](std::uint64_t value) { return ops::constant_node(function.name, {}, value, uint64, device); };
+  ops::Inputs inputs{ref_of(ops::positions(shape, device)), word(state.seed), word(state.counter)};
   if (extra) inputs.push_back(word(*extra));
-  return ops::apply_exactly(function, dtype, shape, inputs);
+  return ops::apply_exactly(function, dtype, shape, std::move(inputs));
 }
 
 DType real_floating(std::string_view function, std::optional<DType> given) {

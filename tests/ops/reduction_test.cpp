@@ -45,6 +45,23 @@ TEST_P(Reductions, SumInTheDocumentedOrderWhateverTheLayout) {
   }
 }
 
+TEST_P(Reductions, KeepTheOrderForManyShortLines) {
+  for (const std::int64_t length : {2, 3, 4, 7, 8, 13, 16}) {
+    constexpr std::int64_t rows = 16411;
+    const std::vector<float> values = scattered_values(rows * length);
+    std::vector<double> sums;
+    std::vector<double> places;
+    for (auto row = values.begin(); row != values.end(); row += length) {
+      sums.push_back(ordered_sum({row, row + length}));
+      places.push_back(std::min_element(row, row + length) - row);
+    }
+    const Array host = from_host(values.data(), {rows, length}, float32, {.device = "interp"});
+    EXPECT_TRUE(holds(sum(host.to(device()), {.axis = 1}), sums)) << "rows of " << length;
+    EXPECT_TRUE(holds(sum(stored(transpose(host)).to(device()), {.axis = 0}), sums)) << "columns of " << length;
+    EXPECT_TRUE(holds(argmin(astype(host, float64).to(device()), {.axis = 1}), places)) << "rows of " << length;
+  }
+}
+
 TEST_P(Reductions, SumInLogicalOrderOverSeveralAxesAndLevels) {
   const std::vector<float> values = scattered_values(4100 * 4099);
   const Array x = from_host(values.data(), {4100, 4099}, float32);

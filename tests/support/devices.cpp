@@ -59,7 +59,7 @@ Array stored(const Array& x) {
 
 Array counted(const Shape& shape, DType dtype) {
   const Array like = zeros(shape, {.device = "interp"});
-  return reshape(astype(arange(like.size(), {.device = "interp"}), dtype), shape).to(default_device());
+  return stored(reshape(astype(arange(like.size(), {.device = "interp"}), dtype), shape)).to(default_device());
 }
 
 testing::AssertionResult holds(const Array& x, const std::vector<double>& expected) {

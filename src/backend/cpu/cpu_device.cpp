@@ -7,7 +7,6 @@
 #include "backend/registry.hpp"
 #include "core/check.hpp"
 #include "core/settings.hpp"
-#include "ir/lanes.hpp"
 
 namespace isobit::backend::cpu {
 namespace {
@@ -62,7 +61,7 @@ class CpuDevice final : public HostDevice {
     // The first byte of the stored code says whether the kernel is tiled, so that a disk hit generates nothing.
     const auto compile = [&] {
       const ir::Program program = generate();
-      return (ir::profile(program).run != 0 ? "t" : "-") + compiler_.llvm->compile(print_llvm(program));
+      return (program.transposes ? "t" : "-") + compiler_.llvm->compile(print_llvm(program));
     };
     const auto load = [](std::string_view stored) {
       auto kernel = std::make_unique<HostKernel>();

@@ -111,6 +111,18 @@ std::string LlvmMemory::gather(const Instruction& access, int count) {
   return out_.let("load {}, ptr {}, align 64", name_of(access.type, count), value_slot_);
 }
 
+/// The processor's own prefetcher stops at each page, and a long kernel leaves it no room to run ahead.
+void LlvmMemory::prefetch(const Instruction& access, int count) {
+  constexpr int line_bytes = 64;
+  constexpr int distance = 4096;
+  const std::string first = pointer(access, out_.get(access.a, 1));
+  for (int line = 0; line < count * ir::byte_width(access.type); line += line_bytes) {
+    const std::string address = out_.let("getelementptr i8, ptr {}, i64 {}", first, distance + line);
+    // For reading, into the second-level cache, of data.
+    out_.intrinsic("prefetch.p0", "void", {{"ptr", address}, {"i32", "0"}, {"i32", "2"}, {"i32", "1"}});
+  }
+}
+
 std::string LlvmMemory::load(Id id) {
   const Instruction& access = out_.program[id];
   const int count = out_.forms[id].count;
@@ -124,6 +136,7 @@ std::string LlvmMemory::load(Id id) {
     const std::string wanted = out_.any(lane_mask(access.b, lanes), lanes);
     return plain(out_.let("select i1 {0}, {1} {2}, {1} 0", wanted, name_of(index_), out_.get(access.a, 1)));
   }
+  if (out_.forms[access.a].consecutive) prefetch(access, count);
   return either(
       is_plain(access.a, access.b, count), type, [&] { return plain(out_.get(access.a, 1)); },
       [&] {

@@ -20,7 +20,7 @@ using ir::Type;
 int choose_width(const ir::Program& program) {
   if (program.team > 1) return program.team;
   const ir::Profile profile = ir::profile(program);
-  if (profile.run != 0) return std::max(16, 64 / profile.widest_memory);
+  if (profile.run_bytes != 0) return std::max(16, 64 / profile.widest_memory);
   const int lanes = host_target().vector_bytes /
                     std::max({profile.widest_memory, profile.widest_float, profile.arithmetic > 8 ? 4 : 2});
   // Several vectors at once hide the latency of a chain, until their live values no longer fit the registers.

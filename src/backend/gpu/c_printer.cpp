@@ -7,7 +7,6 @@
 
 #include "backend/gpu/c_expression.hpp"
 #include "core/check.hpp"
-#include "core/settings.hpp"
 #include "core/shape.hpp"
 #include "ir/lanes.hpp"
 #include "ir/text.hpp"
@@ -24,19 +23,15 @@ using ir::type_name;
 constexpr int vector_bytes = 16;
 constexpr int warp_threads = 32;
 
-int knob(const char* name, int usual) { return std::stoi(environment(name).value_or(std::to_string(usual))); }
-
 int choose_lanes(const ir::Program& program) {
   const ir::Profile profile = ir::profile(program);
   // Long code waits for arithmetic, not for memory, and writing it out again would only slow the compiler.
-  const int affordable = profile.arithmetic <= 64 ? 16 : profile.arithmetic <= knob("K_HEAVY", 400) ? 4 : 1;
-  const int lanes = std::max(
-      profile.sharing,
-      std::min(affordable,
-               std::max(vector_bytes / profile.widest_memory,
-                        profile.sharing > 1 || profile.has_loops || profile.run != 0 ? 1 : knob("K_LANES", 1))));
+  const int affordable = profile.arithmetic <= 64 ? 16 : profile.arithmetic <= 400 ? 4 : 1;
+  const int lanes = std::max(profile.sharing, std::min(affordable, vector_bytes / profile.widest_memory));
   if (program.team > 1) return std::clamp(lanes, std::max(1, program.team / warp_threads), 4);
-  return profile.run != 0 || profile.has_loops ? std::min(lanes, 4) : lanes;
+  // The farther apart the runs of neighbouring threads lie, the more cache lines each load touches.
+  if (profile.run_bytes != 0) return std::clamp(64 / profile.run_bytes, 1, std::min(lanes, 4));
+  return profile.has_loops ? std::min(lanes, 4) : lanes;
 }
 
 /// The statements of a program, for a thread that runs `lanes` lanes from `x`.
@@ -224,7 +219,7 @@ class Body {
           line(fmt::format("{} = {};", get(it.a, lane, count), get(it.b, lane, count)));
         return;
       case Op::loop:
-        line(fmt::format("#pragma unroll {}", it.count == 8 ? knob("K_UNROLL", 8) : it.count));
+        line(fmt::format("#pragma unroll {}", it.count));
         return open(fmt::format("for ({0} v{1} = 0; v{1} < {2}; ++v{1})", type_name(it.type), id, get(it.a, 0, 1)));
       case Op::exit_unless: return line(fmt::format("if (!({})) break;", any(it.a)));
       case Op::branch: return open(fmt::format("if ({})", any(it.a)));
@@ -282,7 +277,7 @@ Source print_c(const ir::Program& program, const Dialect& dialect) {
   const int lanes = choose_lanes(program);
   const Layout layout{
       .lanes = static_cast<std::uint8_t>(lanes),
-      .is_tiled = ir::profile(program).run != 0,
+      .is_tiled = program.transposes,
       .spilled = 8 * (program.buffers.size() + program.parameters.size() + 3) > dialect.max_argument_bytes};
   std::set<std::string> declarations;
   const auto body = [&](int count, std::size_t depth) {
@@ -310,7 +305,7 @@ Geometry cover(const ir::Grid& grid, const Layout& layout) {
   constexpr std::int64_t most_blocks_down = 65535;
   const std::int64_t threads = ceil_div(grid.x, layout.lanes);
   // A transposing kernel needs neighbours along both axes in one warp.
-  const std::int64_t widest = layout.is_tiled ? knob("K_TILE", 8) : block_threads;
+  const std::int64_t widest = layout.is_tiled ? 4 : block_threads;
   const auto row = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::min(threads, widest))));
   const std::int64_t down = ceil_div(grid.y, block_threads / row);
   const std::int64_t layers = ceil_div(down, most_blocks_down);
