@@ -19,10 +19,11 @@ endforeach()
 
 # Oclgrind stands in for the OpenCL driver, and reports races and bad accesses without failing.
 if(ISOBIT_OPENCL_INCLUDE AND NOT ISOBIT_SANITIZE)
-  find_program(ISOBIT_OCLGRIND oclgrind REQUIRED)
-  add_test(NAME oclgrind COMMAND ${ISOBIT_OCLGRIND} --data-races --check-api --num-threads 1
-    $<TARGET_FILE:isobit_tests> --gtest_filter=KernelKinds.*/opencl)
-  set_tests_properties(oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|Oclgrind - |SKIPPED")
+  find_library(ISOBIT_OCLGRIND oclgrind-rt PATH_SUFFIXES oclgrind REQUIRED)
+  add_test(NAME oclgrind COMMAND isobit_tests --gtest_filter=KernelKinds.*/opencl)
+  set_tests_properties(oclgrind PROPERTIES
+    ENVIRONMENT "ISOBIT_OPENCL=${ISOBIT_OCLGRIND};OCLGRIND_DATA_RACES=1;OCLGRIND_CHECK_API=1"
+    FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|Oclgrind - |SKIPPED")
 endif()
 
 if(ISOBIT_BUILD_TOOL AND ISOBIT_BUILD_EXAMPLES)

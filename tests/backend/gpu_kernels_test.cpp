@@ -41,8 +41,8 @@ std::vector<Array> one_of_each_kind(const Device& device) {
 
 ISOBIT_ON_EVERY_DEVICE(KernelKinds);
 
-TEST_P(KernelKinds, GiveTheBitsOfTheCpu) {
-  const std::vector<Array> expected = one_of_each_kind(device().name() == "cpu" ? "interp" : "cpu");
+TEST_P(KernelKinds, GiveTheInterpretersBits) {
+  const std::vector<Array> expected = one_of_each_kind(device().name() == "interp" ? "cpu" : "interp");
   const std::vector<Array> actual = one_of_each_kind(device());
   for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
 }
