@@ -58,14 +58,15 @@ class CpuDevice final : public HostDevice {
       }
       return HostDevice::prepare(interpreted_key(key), work, generate);
     }
-    // The first byte of the stored code says whether the kernel is tiled, so that a disk hit generates nothing.
+    // The first byte of the stored code is the width of its strips, so that a disk hit generates nothing.
     const auto compile = [&] {
       const ir::Program program = generate();
-      return (program.transposes ? "t" : "-") + compiler_.llvm->compile(print_llvm(program));
+      return static_cast<char>(program.transposes ? std::max(32, choose_width(program)) : 0) +
+             compiler_.llvm->compile(print_llvm(program));
     };
     const auto load = [](std::string_view stored) {
       auto kernel = std::make_unique<HostKernel>();
-      kernel->is_tiled = stored.front() == 't';
+      kernel->strip = static_cast<std::uint8_t>(stored.front());
       kernel->code.emplace(stored.substr(1));
       return kernel;
     };

@@ -13,6 +13,9 @@ using ir::Type;
 
 namespace {
 
+constexpr int line_bytes = 64;
+constexpr int page_bytes = 4096;
+
 std::string name_of(Type type, int count = 1) { return LlvmValues::type_name(type, count); }
 
 bool has_masked_access(Type type) { return ir::byte_width(type) >= host_target().masked_element_bytes; }
@@ -112,15 +115,13 @@ std::string LlvmMemory::gather(const Instruction& access, int count) {
 }
 
 /// The processor's own prefetcher stops at each page, and a long kernel leaves it no room to run ahead.
-void LlvmMemory::prefetch(const Instruction& access, int count) {
-  constexpr int line_bytes = 64;
-  constexpr int distance = 4096;
-  const std::string first = pointer(access, out_.get(access.a, 1));
-  for (int line = 0; line < count * ir::byte_width(access.type); line += line_bytes) {
-    const std::string address = out_.let("getelementptr i8, ptr {}, i64 {}", first, distance + line);
-    // For reading, into the second-level cache, of data.
-    out_.intrinsic("prefetch.p0", "void", {{"ptr", address}, {"i32", "0"}, {"i32", "2"}, {"i32", "1"}});
-  }
+void LlvmMemory::prefetch(const std::string& address, int distance) {
+  // For reading, into the second-level cache, of data.
+  out_.intrinsic("prefetch.p0", "void",
+                 {{"ptr", out_.let("getelementptr i8, ptr {}, i64 {}", address, distance)},
+                  {"i32", "0"},
+                  {"i32", "2"},
+                  {"i32", "1"}});
 }
 
 std::string LlvmMemory::load(Id id) {
@@ -136,7 +137,11 @@ std::string LlvmMemory::load(Id id) {
     const std::string wanted = out_.any(lane_mask(access.b, lanes), lanes);
     return plain(out_.let("select i1 {0}, {1} {2}, {1} 0", wanted, name_of(index_), out_.get(access.a, 1)));
   }
-  if (out_.forms[access.a].consecutive) prefetch(access, count);
+  if (out_.forms[access.a].consecutive) {
+    const std::string first = pointer(access, out_.get(access.a, 1));
+    for (int line = 0; line < count * ir::byte_width(access.type); line += line_bytes)
+      prefetch(first, page_bytes + line);
+  }
   return either(
       is_plain(access.a, access.b, count), type, [&] { return plain(out_.get(access.a, 1)); },
       [&] {
@@ -182,6 +187,7 @@ std::vector<std::string> LlvmMemory::load_run(Id id) {
       for (int lane = first_lane; lane < first_lane + side; ++lane) {
         const std::string start = pointer(access, lane_of(index_slot_, index_, std::to_string(lane)));
         const std::string address = out_.let("getelementptr {}, ptr {}, i64 {}", name_of(access.type), start, first);
+        if (out_.program.transposes && first == 0) prefetch(start, 4 * line_bytes);
         square.push_back(
             out_.let("load {}, ptr {}, align {}", name_of(access.type, side), address, ir::byte_width(access.type)));
       }

@@ -32,7 +32,7 @@ class LlvmMemory {
   std::string spill(const std::string& slot, ir::Type type, int count, const std::string& vector);
   std::string lane_of(const std::string& slot, ir::Type type, const std::string& lane);
   void for_each_lane(int count, int unroll, const std::function<void(const std::string&)>& step);
-  void prefetch(const ir::Instruction& access, int count);
+  void prefetch(const std::string& address, int distance);
   std::string gather(const ir::Instruction& access, int count);
   void scatter(const ir::Instruction& access);
   void store_whole(const ir::Instruction& access);

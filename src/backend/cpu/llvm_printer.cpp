@@ -17,17 +17,6 @@ using ir::Instruction;
 using ir::Op;
 using ir::Type;
 
-int choose_width(const ir::Program& program) {
-  if (program.team > 1) return program.team;
-  const ir::Profile profile = ir::profile(program);
-  if (profile.run_bytes != 0) return std::max(16, 64 / profile.widest_memory);
-  const int lanes = host_target().vector_bytes /
-                    std::max({profile.widest_memory, profile.widest_float, profile.arithmetic > 8 ? 4 : 2});
-  // Several vectors at once hide the latency of a chain, until their live values no longer fit the registers.
-  const int vectors = profile.arithmetic <= 4 * host_target().vector_registers ? 4 : 2;
-  return std::min(max_width, lanes * std::max(vectors, profile.sharing));
-}
-
 std::string name_of(Type type, int count = 1) { return LlvmValues::type_name(type, count); }
 
 const char* conversion(Type from, Type to) {
@@ -250,6 +239,17 @@ done:
 };
 
 }  // namespace
+
+int choose_width(const ir::Program& program) {
+  if (program.team > 1) return program.team;
+  const ir::Profile profile = ir::profile(program);
+  if (profile.run_bytes != 0) return std::max(16, 64 / profile.widest_memory);
+  const int lanes = host_target().vector_bytes /
+                    std::max({profile.widest_memory, profile.widest_float, profile.arithmetic > 8 ? 4 : 2});
+  // Several vectors at once hide the latency of a chain, until their live values no longer fit the registers.
+  const int vectors = profile.arithmetic <= 4 * host_target().vector_registers ? 4 : 2;
+  return std::min(max_width, lanes * std::max(vectors, profile.sharing));
+}
 
 std::string print_llvm(const ir::Program& program) { return Printer(program).print(); }
 
