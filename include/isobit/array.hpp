@@ -13,6 +13,7 @@
 
 #include <isobit/device.hpp>
 #include <isobit/dtype.hpp>
+#include <isobit/error.hpp>
 
 #pragma GCC visibility push(default)
 namespace isobit {
@@ -39,10 +40,12 @@ class Array {
   Array& operator=(Array&& other) & noexcept;
   ~Array();
 
-  /// The size of each axis.
-  const Shape& shape() const;
+  /// The size of each axis. The reference lasts until this handle is assigned to or `set`.
+  const Shape& shape() const&;
+  /// The size of each axis of a temporary.
+  Shape shape() const&& { return shape(); }
   /// The size of one axis; negative axes count from the last.
-  std::int64_t shape(int axis) const;
+  std::int64_t shape(int axis) const&;
   /// The number of axes.
   int ndim() const;
   /// The number of elements.
@@ -77,7 +80,7 @@ class Array {
 
   /// The elements in row-major order, converted as by `astype`.
   template <HostType T>
-  std::vector<T> to_vector() const {
+  std::vector<T> to_vector() const try {
     if constexpr (std::is_same_v<T, bool>) {
       std::vector<unsigned char> bytes(static_cast<std::size_t>(size()));
       read(bytes.data(), bool_, size());
@@ -87,6 +90,8 @@ class Array {
       read(values.data(), dtype_of<T>(), size());
       return values;
     }
+  } catch (const std::bad_alloc&) {
+    throw MemoryError("to_vector: out of host memory");
   }
 
   /// The only element, converted as by `astype`.
@@ -175,6 +180,8 @@ class Axes {
  public:
   /// All axes.
   Axes() = default;
+  /// All axes.
+  Axes(std::nullopt_t /*all*/) {}
   /// One axis.
   Axes(int axis) : list_(std::vector<int>{axis}) {}
   /// Several axes.

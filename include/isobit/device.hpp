@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <iosfwd>
@@ -38,6 +39,8 @@ class Device {
   Device(const char* name) : Device(std::string_view(name)) {}
   /// As above.
   Device(const std::string& name) : Device(std::string_view(name)) {}
+  /// 0 is no name.
+  Device(std::nullptr_t) = delete;
 
   /// The full name, such as "cuda:0".
   const std::string& name() const;
@@ -66,9 +69,16 @@ class Device {
   /// Whether two handles name one device.
   bool operator==(const Device& other) const = default;
 
+  /// Whether `text` names this device. It opens none, so `device == "cuda"` is false where there is no CUDA.
+  template <std::convertible_to<std::string_view> Text>
+  bool operator==(const Text& text) const {
+    return is_called(text);
+  }
+
  private:
   friend struct detail::Access;
   Device() = default;
+  bool is_called(std::string_view text) const;
   void* state_ = nullptr;
 };
 

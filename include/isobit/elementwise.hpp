@@ -8,7 +8,8 @@
 #pragma GCC visibility push(default)
 namespace isobit {
 
-// Every function here broadcasts and promotes its arguments, of which at least one must be an array.
+// Every function here broadcasts and promotes its arguments, of which at least one must be an array. Arithmetic on
+// bools alone is a TypeError.
 
 /// `x` converted to `dtype`. Integers wrap; floats saturate to integers, NaN giving 0; complex to real is a TypeError.
 Array astype(const Array& x, DType dtype);
@@ -129,38 +130,91 @@ Array erf(const Array& x);
 /// `1 - erf(x)`, within 1 ULP.
 Array erfc(const Array& x);
 
+/// Two operands of which at least one is an array, so that the operators leave plain numbers alone.
+template <class B, class A>
+concept OperandWith = (std::derived_from<A, Array> || std::derived_from<B, Array>)&&std::convertible_to<A, Operand> &&
+                      std::convertible_to<B, Operand>;
+
 /// `add(a, b)`.
-inline Array operator+(const Operand& a, const Operand& b) { return add(a, b); }
+template <class A, OperandWith<A> B>
+Array operator+(const A& a, const B& b) {
+  return add(a, b);
+}
 /// `subtract(a, b)`.
-inline Array operator-(const Operand& a, const Operand& b) { return subtract(a, b); }
+template <class A, OperandWith<A> B>
+Array operator-(const A& a, const B& b) {
+  return subtract(a, b);
+}
 /// `multiply(a, b)`.
-inline Array operator*(const Operand& a, const Operand& b) { return multiply(a, b); }
+template <class A, OperandWith<A> B>
+Array operator*(const A& a, const B& b) {
+  return multiply(a, b);
+}
 /// `divide(a, b)`.
-inline Array operator/(const Operand& a, const Operand& b) { return divide(a, b); }
+template <class A, OperandWith<A> B>
+Array operator/(const A& a, const B& b) {
+  return divide(a, b);
+}
 /// `remainder(a, b)`.
-inline Array operator%(const Operand& a, const Operand& b) { return remainder(a, b); }
+template <class A, OperandWith<A> B>
+Array operator%(const A& a, const B& b) {
+  return remainder(a, b);
+}
 /// `bitwise_and(a, b)`.
-inline Array operator&(const Operand& a, const Operand& b) { return bitwise_and(a, b); }
+template <class A, OperandWith<A> B>
+Array operator&(const A& a, const B& b) {
+  return bitwise_and(a, b);
+}
 /// `bitwise_or(a, b)`.
-inline Array operator|(const Operand& a, const Operand& b) { return bitwise_or(a, b); }
+template <class A, OperandWith<A> B>
+Array operator|(const A& a, const B& b) {
+  return bitwise_or(a, b);
+}
 /// `bitwise_xor(a, b)`.
-inline Array operator^(const Operand& a, const Operand& b) { return bitwise_xor(a, b); }
+template <class A, OperandWith<A> B>
+Array operator^(const A& a, const B& b) {
+  return bitwise_xor(a, b);
+}
 /// `bitwise_left_shift(a, b)`.
-inline Array operator<<(const Operand& a, const Operand& b) { return bitwise_left_shift(a, b); }
+template <class A, OperandWith<A> B>
+Array operator<<(const A& a, const B& b) {
+  return bitwise_left_shift(a, b);
+}
 /// `bitwise_right_shift(a, b)`.
-inline Array operator>>(const Operand& a, const Operand& b) { return bitwise_right_shift(a, b); }
+template <class A, OperandWith<A> B>
+Array operator>>(const A& a, const B& b) {
+  return bitwise_right_shift(a, b);
+}
 /// `equal(a, b)`.
-inline Array operator==(const Operand& a, const Operand& b) { return equal(a, b); }
+template <class A, OperandWith<A> B>
+Array operator==(const A& a, const B& b) {
+  return equal(a, b);
+}
 /// `not_equal(a, b)`.
-inline Array operator!=(const Operand& a, const Operand& b) { return not_equal(a, b); }
+template <class A, OperandWith<A> B>
+Array operator!=(const A& a, const B& b) {
+  return not_equal(a, b);
+}
 /// `less(a, b)`.
-inline Array operator<(const Operand& a, const Operand& b) { return less(a, b); }
+template <class A, OperandWith<A> B>
+Array operator<(const A& a, const B& b) {
+  return less(a, b);
+}
 /// `less_equal(a, b)`.
-inline Array operator<=(const Operand& a, const Operand& b) { return less_equal(a, b); }
+template <class A, OperandWith<A> B>
+Array operator<=(const A& a, const B& b) {
+  return less_equal(a, b);
+}
 /// `greater(a, b)`.
-inline Array operator>(const Operand& a, const Operand& b) { return greater(a, b); }
+template <class A, OperandWith<A> B>
+Array operator>(const A& a, const B& b) {
+  return greater(a, b);
+}
 /// `greater_equal(a, b)`.
-inline Array operator>=(const Operand& a, const Operand& b) { return greater_equal(a, b); }
+template <class A, OperandWith<A> B>
+Array operator>=(const A& a, const B& b) {
+  return greater_equal(a, b);
+}
 /// `negative(x)`.
 inline Array operator-(const Array& x) { return negative(x); }
 /// `positive(x)`.

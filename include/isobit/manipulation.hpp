@@ -91,17 +91,22 @@ Array pad(const Array& x, std::int64_t width, const PadOptions& options = {});
 /// `x` laid end to end `repetitions[i]` times along each axis, counted from the last.
 Array tile(const Array& x, const std::vector<std::int64_t>& repetitions);
 
-/// The options of `repeat` and `take`.
-struct AxisOptions {
+/// The options of `repeat`.
+struct RepeatOptions {
   std::optional<int> axis = {};  ///< By default the array is flattened first.
 };
 
 /// `x` with each element repeated `repeats` times.
-Array repeat(const Array& x, std::int64_t repeats, const AxisOptions& options = {});
+Array repeat(const Array& x, std::int64_t repeats, const RepeatOptions& options = {});
+
+/// The options of `take`.
+struct TakeOptions {
+  std::optional<int> axis = {};  ///< By default the array is flattened first.
+};
 
 /// The slices of `x` at `indices`, whose axes replace the chosen one. Negative indices count from the end.
 /// An index outside the axis is an IndexError when the result, or one derived from it, is read.
-Array take(const Array& x, const Array& indices, const AxisOptions& options = {});
+Array take(const Array& x, const Array& indices, const TakeOptions& options = {});
 
 /// The options of `take_along_axis`.
 struct TakeAlongAxisOptions {

@@ -47,7 +47,7 @@ class Generator {
 
   /// Values spread evenly over `[low, high)`.
   Array uniform(const Shape& shape, const UniformOptions& options = {});
-  /// Normally distributed values, all finite.
+  /// Normally distributed values, less than 10 times `scale` from `loc`.
   Array normal(const Shape& shape, const NormalOptions& options = {});
   /// Integers spread evenly over `[low, high)`.
   Array integers(const Scalar& low, const Scalar& high, const Shape& shape, const IntegersOptions& options = {});

@@ -7,30 +7,51 @@
 #pragma GCC visibility push(default)
 namespace isobit {
 
-/// The options of `min`, `max`, `any`, `all` and `mean`.
+/// A bool that no number converts to. `sum(x, {0, 1})` thus does not compile: write `sum(x, {.axis = {0, 1}})`.
+class Flag {
+ public:
+  /// `true` or `false`.
+  template <std::same_as<bool> Bool>
+  constexpr Flag(Bool value) : value_(value) {}
+  /// The value.
+  constexpr operator bool() const { return value_; }
+
+ private:
+  bool value_;
+};
+
+/// The options of `min`, `max`, `any` and `all`.
 struct ReduceOptions {
   Axes axis = {};         ///< The axes to reduce; by default all.
-  bool keepdims = false;  ///< Whether those axes stay, with size 1.
+  Flag keepdims = false;  ///< Whether those axes stay, with size 1.
 };
 
 /// The options of `sum` and `prod`.
 struct SumOptions {
   Axes axis = {};                   ///< The axes to reduce; by default all.
-  bool keepdims = false;            ///< Whether those axes stay, with size 1.
+  Flag keepdims = false;            ///< Whether those axes stay, with size 1.
   std::optional<DType> dtype = {};  ///< By default the array's; int64 for bools and integers, uint64 for unsigned ones.
 };
 
 /// The options of `argmin` and `argmax`.
 struct ArgReduceOptions {
   Axes axis = {};         ///< The axes to search, counted together in row-major order; by default all.
-  bool keepdims = false;  ///< Whether those axes stay, with size 1.
+  Flag keepdims = false;  ///< Whether those axes stay, with size 1.
+};
+
+/// The options of `mean`.
+struct MeanOptions {
+  Axes axis = {};                   ///< The axes to reduce; by default all.
+  Flag keepdims = false;            ///< Whether those axes stay, with size 1.
+  std::optional<DType> dtype = {};  ///< The floating type to work in; by default the array's, else float32.
 };
 
 /// The options of `var` and `std`.
 struct VarOptions {
-  Axes axis = {};         ///< The axes to reduce; by default all.
-  bool keepdims = false;  ///< Whether those axes stay, with size 1.
-  double correction = 0;  ///< Taken from the count before dividing: 1 gives the sample variance.
+  Axes axis = {};                   ///< The axes to reduce; by default all.
+  Flag keepdims = false;            ///< Whether those axes stay, with size 1.
+  double correction = 0;            ///< Taken from the count before dividing: 1 gives the sample variance.
+  std::optional<DType> dtype = {};  ///< The floating type to work in; by default the array's, else float32.
 };
 
 /// The sum, in an order that is the same for every device, layout and thread count.
@@ -49,8 +70,8 @@ Array argmax(const Array& x, const ArgReduceOptions& options = {});
 Array any(const Array& x, const ReduceOptions& options = {});
 /// Whether every element is nonzero.
 Array all(const Array& x, const ReduceOptions& options = {});
-/// The sum divided by the count; float32 for bools and integers.
-Array mean(const Array& x, const ReduceOptions& options = {});
+/// The sum divided by the count.
+Array mean(const Array& x, const MeanOptions& options = {});
 /// The mean squared distance from the mean, in two passes.
 Array var(const Array& x, const VarOptions& options = {});
 /// The square root of `var`.

@@ -41,8 +41,8 @@ BufferRef Pool::allocate(std::size_t bytes) {
   }
   if (block == nullptr) {
     fail<MemoryError>("device \"{}\": out of memory for {} bytes, with {} in use and a limit of {}; free some arrays{}",
-                      device_, bytes, in_use_, memory_limit_,
-                      memory_limit_ < memory_bytes_ ? " or raise the memory limit" : "");
+                      device_, bytes, in_use_, memory_limit(),
+                      memory_limit() < memory_bytes_ ? " or raise the memory limit" : "");
   }
   in_use_ += bytes;
   peak_ = std::max(peak_, in_use_);
@@ -50,8 +50,8 @@ BufferRef Pool::allocate(std::size_t bytes) {
 }
 
 void* Pool::new_block(std::size_t size) {
-  if (held_ - pooled_ + size > memory_limit_) return nullptr;
-  shrink_to(memory_limit_ - (held_ - pooled_ + size));
+  if (held_ - pooled_ + size > memory_limit()) return nullptr;
+  shrink_to(memory_limit() - (held_ - pooled_ + size));
   void* block = allocator_.allocate_block(size);
   if (block == nullptr) {
     shrink_to(0);
@@ -65,7 +65,7 @@ void Pool::release(void* block, std::size_t bytes) noexcept {
   const std::size_t size = block_size(bytes);
   const std::lock_guard lock(mutex_);
   in_use_ -= bytes;
-  if (size > pool_limit_ || held_ > memory_limit_) {
+  if (size > pool_limit_ || held_ > memory_limit()) {
     allocator_.free_block(block, size);
     held_ -= size;
     return;
@@ -94,7 +94,7 @@ void Pool::trim() {
 void Pool::set_memory_limit(std::size_t bytes) {
   const std::lock_guard lock(mutex_);
   memory_limit_ = bytes == 0 ? memory_bytes_ : std::min(bytes, memory_bytes_);
-  shrink_to(memory_limit_ - std::min(memory_limit_, held_ - pooled_));
+  shrink_to(memory_limit() - std::min(memory_limit(), held_ - pooled_));
 }
 
 void Pool::set_pool_limit(std::size_t bytes) {

@@ -1,6 +1,7 @@
 // Memory is reused without waiting for the device: its one queue runs the last use of a block before the next.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -57,6 +58,7 @@ class Pool {
   /// Throws a MemoryError if there is no room even with the pool emptied.
   BufferRef allocate(std::size_t bytes);
   void trim();
+  std::size_t memory_limit() const { return memory_limit_.load(std::memory_order_relaxed); }
   void set_memory_limit(std::size_t bytes);
   void set_pool_limit(std::size_t bytes);
   void reset_peak();
@@ -73,7 +75,7 @@ class Pool {
   std::size_t memory_bytes_;
   mutable std::mutex mutex_;
   std::unordered_map<std::size_t, std::vector<void*>> unused_;
-  std::size_t memory_limit_;
+  std::atomic<std::size_t> memory_limit_;
   std::size_t pool_limit_;
   std::size_t held_ = 0;  // Whole blocks, in use or pooled.
   std::size_t pooled_ = 0;

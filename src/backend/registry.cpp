@@ -1,10 +1,13 @@
 #include "backend/registry.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <map>
 
+#include "backend/fork.hpp"
 #include "core/check.hpp"
 #include "core/settings.hpp"
 
@@ -33,25 +36,39 @@ namespace {
 constexpr std::array backends{&cpu_backend, &cuda_backend, &opencl_backend, &interp_backend};
 
 struct Registry {
+  Registry() { hold_across_fork(mutex, LockOrder::innermost); }
   std::mutex mutex;
+  /// Held while a device opens. A driver may fork meanwhile, so `fork` cannot wait for it: the child gets a new one.
+  std::mutex* opening = new std::mutex;
   std::map<std::pair<const Backend*, int>, Device*> devices;
   std::atomic<Device*> default_device = nullptr;
 };
 
 Registry& registry() {
-  static auto* const state = new Registry;
+  static auto* const state = [] {
+    auto* const made = new Registry;
+    pthread_atfork(nullptr, nullptr, [] { registry().opening = new std::mutex; });
+    return made;
+  }();
   return *state;
 }
 
-Device& open(const Backend& backend, int ordinal) {
+Device* find_open(const Backend& backend, int ordinal) {
   const std::lock_guard lock(registry().mutex);
-  if (const auto found = registry().devices.find({&backend, ordinal}); found != registry().devices.end())
-    return *found->second;
+  const auto found = registry().devices.find({&backend, ordinal});
+  return found == registry().devices.end() ? nullptr : found->second;
+}
+
+Device& open(const Backend& backend, int ordinal) {
+  if (Device* device = find_open(backend, ordinal)) return *device;
+  const std::lock_guard opening(*registry().opening);
+  if (Device* device = find_open(backend, ordinal)) return *device;
   if (const int count = backend.count(); ordinal >= count) {
     fail<DeviceError>("there {} only {} of its kind, counted from 0; `isobit devices` lists them",
                       count == 1 ? "is" : "are", count);
   }
   Device& device = backend.open(ordinal);
+  const std::lock_guard lock(registry().mutex);
   registry().devices[{&backend, ordinal}] = &device;
   return device;
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/check.hpp"
+#include "graph/backlog.hpp"
 #include "graph/evaluate.hpp"
 #include "graph/pending.hpp"
 
@@ -29,8 +30,14 @@ void check_device(std::string_view function, const Node& node) {
   node.device->warn_once(problem);
 }
 
+/// Whether so many arrays, with so many bytes together, are worth evaluating something to free them.
+bool is_too_much(std::size_t arrays, std::size_t bytes, backend::Device& device) {
+  return (arrays >= 24 && bytes >= 16 * large_array_bytes) ||
+         (arrays >= 4 && bytes >= device.pool().memory_limit() / 8);
+}
+
 /// Whether the graph alone keeps so many arrays alive that evaluating it would free a good deal of memory.
-bool holds_too_much(const std::vector<Visit>& pending, const backend::Device& device) {
+bool holds_too_much(const std::vector<Visit>& pending, backend::Device& device) {
   std::size_t arrays = 0;
   std::size_t bytes = 0;
   for (const Visit& visit : pending) {
@@ -38,7 +45,7 @@ bool holds_too_much(const std::vector<Visit>& pending, const backend::Device& de
     ++arrays;
     bytes += visit.node->bytes();
   }
-  return (arrays >= 24 && bytes >= 16 * large_array_bytes) || (arrays >= 4 && bytes >= device.info().memory_bytes / 8);
+  return is_too_much(arrays, bytes, device);
 }
 
 void flush_if_needed(const NodeRef& node) {
@@ -60,6 +67,20 @@ void flush_if_needed(const NodeRef& node) {
   for (Step& step : steps) run_step(step, lock);
 }
 
+/// Lists a reduction that is far smaller than what it holds on to, and evaluates one that has waited too long.
+void join_backlog(Node& node) {
+  if (node.size > node.inputs[0]->size / 16 || node.bytes() > std::max<std::size_t>(node.largest_bytes / 16, 4096))
+    return;
+  add_to_backlog(node);
+  node.device->check_usable();
+  std::unique_lock lock(node.device->queue_mutex());
+  const NodeRef overdue = take_overdue(*node.device, is_too_much);
+  if (overdue.get() == nullptr || overdue->is_evaluated()) return;
+  // Whatever else reads its input would compute that a second time.
+  overdue->inputs[0]->computed = true;
+  for (Step& step : plan({&overdue, 1})) run_step(step, lock);
+}
+
 }  // namespace
 
 NodeRef finish(std::string_view function, NodeRef node) {
@@ -76,11 +97,14 @@ NodeRef finish(std::string_view function, NodeRef node) {
     node->largest_bytes = std::max(node->largest_bytes, stored ? input->bytes() : input->largest_bytes);
   }
   // Depth is a clock that ticks the same way in every run, and along every chain that a loop can grow.
-  const std::uint32_t interval = node->largest_bytes >= large_array_bytes ? 8 : 64;
+  const std::uint32_t interval = node->largest_bytes >= node->device->pool().memory_limit() / 32 ? 1
+                                 : node->largest_bytes >= large_array_bytes                      ? 8
+                                                                                                 : 64;
   if (node->depth >= interval) {
     node->depth = 0;
     if (!Trace::is_open()) flush_if_needed(node);
   }
+  if (node->kind == Kind::reduce && !node->is_evaluated() && !Trace::is_open()) join_backlog(*node);
   return node;
 }
 

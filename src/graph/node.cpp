@@ -1,14 +1,18 @@
 #include "graph/node.hpp"
 
+#include "graph/backlog.hpp"
+
 namespace isobit::graph {
 namespace {
 
 thread_local int open_traces = 0;
 
-/// Lets go of a reference. The only one needs no locked instruction, since no other thread can copy it.
+/// Lets go of a reference. The only one needs no locked instruction, unless the backlog could make another.
 bool was_last(Node& node, std::uint64_t amount) {
-  return node.counts.load(std::memory_order_acquire) == amount ||
-         node.counts.fetch_sub(amount, std::memory_order_acq_rel) == amount;
+  if (!node.in_backlog && node.counts.load(std::memory_order_acquire) == amount) return true;
+  if (node.counts.fetch_sub(amount, std::memory_order_acq_rel) != amount) return false;
+  if (node.in_backlog) remove_from_backlog(node);
+  return true;
 }
 
 }  // namespace

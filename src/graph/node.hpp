@@ -93,6 +93,7 @@ struct Node {
   kernels::Reduction reduction = kernels::Reduction::sum;
   bool has_base = false;
   bool keeps_max = false;   ///< A scatter keeps the greater value, not the new one.
+  bool in_backlog = false;  ///< It has been listed there.
   bool is_barrier = false;  ///< It is stored, not fused into what reads it.
   int cost = 0;             ///< Its own instructions.
   backend::Device* device = nullptr;

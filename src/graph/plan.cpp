@@ -93,15 +93,18 @@ class Planner {
 
   struct Entry {
     int readers = 0;
+    std::uint32_t edges = 0;  // The references that this plan's nodes have to it.
     int last_reader = -1;
     int view_limit = budget.instructions;  // The most it may cost if the views that read it are to compute it again.
     bool broadcast = false;
+    bool read_in_part = false;
 
     Weight weight;
     std::int64_t footprint = 0;  // The elements of the largest array that it comes from.
     int lowest = 0;              // The first of the costly nodes under it,
     int highest = 0;             // and the last reader of any of them.
     int fused_patches = 0;
+    bool checks = false;  // It checks indices, which is skipped for the elements that nobody reads.
     bool shared = false;  // It, or something costly under it, has another reader.
     bool stale = false;   // It would repeat the work of an earlier evaluation.
 
@@ -144,6 +147,10 @@ class Planner {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Node& input = *node.inputs[i];
       Entry& used = entry(input);
+      ++used.edges;
+      used.read_in_part =
+          used.read_in_part ||
+          (i == 0 && (node.kind == Kind::gather || (node.kind == Kind::view && node.size < input.size)));
       if (std::exchange(used.last_reader, node.slot) != node.slot || node.kind != Kind::apply) ++used.readers;
       if (is_direct(node, i) || node.kind == Kind::reduce || node.kind == Kind::scatter) continue;
       // The pieces of a concatenation may share their work, if they are written by one kernel.
@@ -275,6 +282,7 @@ class Planner {
       it.footprint = std::max(it.footprint, loaded ? input->size : from.footprint);
       if (loaded) continue;
       it.stale = it.stale || from.stale;
+      it.checks = it.checks || from.checks;
       it.fused_patches = std::max(it.fused_patches, from.fused_patches);
       if (from.weight.instructions <= cheap) continue;
       it.lowest = std::min(it.lowest, from.lowest);
@@ -283,10 +291,13 @@ class Planner {
     if (node.kind == Kind::patch) ++it.fused_patches;
     it.shared = it.readers > 1 || it.lowest < first || it.highest > node.slot;
 
-    if (it.weight.instructions <= cheap || is_expansion(node, it)) return;
+    it.checks = it.checks || node.kind == Kind::check;
+    if (is_expansion(node, it)) return;
+    it.stored = it.stored || (it.checks && it.read_in_part);
+    if (it.weight.instructions <= cheap) return;
     it.stale = it.stale || node.computed;
     const bool repeated_by_views = it.broadcast || (it.shared && it.weight.instructions > it.view_limit);
-    it.stored = it.stored || repeated_by_views || (it.stale && node.has_handle());
+    it.stored = it.stored || repeated_by_views || (it.stale && node.references() > it.edges);
   }
 
   /// The kernel that stores `node`.

@@ -47,8 +47,8 @@ Array::~Array() {
   if (node_ != nullptr) graph::drop(static_cast<graph::Node*>(node_), handle_count);
 }
 
-const Shape& Array::shape() const { return node_of(*this).shape; }
-std::int64_t Array::shape(int axis) const { return shape()[normalize_axis("shape", axis, shape().size())]; }
+const Shape& Array::shape() const& { return node_of(*this).shape; }
+std::int64_t Array::shape(int axis) const& { return shape()[normalize_axis("shape", axis, shape().size())]; }
 int Array::ndim() const { return static_cast<int>(shape().size()); }
 std::int64_t Array::size() const { return node_of(*this).size; }
 std::size_t Array::nbytes() const { return node_of(*this).bytes(); }
@@ -70,17 +70,22 @@ void Array::to_host(void* destination, std::size_t bytes) const {
 void Array::read(void* destination, DType dtype, std::int64_t count) const {
   if (count != size())
     fail<ValueError>("item: the array has shape {}, not one element; use to_vector", describe(shape()));
+  if (is_complex(this->dtype()) && !is_complex(dtype) && dtype != bool_)
+    fail<TypeError>("reading {} as {} would drop the imaginary part; use real or abs", name(this->dtype()),
+                    name(dtype));
   eval(*this);
   // A device without float64 can still be read as doubles.
   const Array source = device().supports(dtype) ? *this : to("cpu");
   astype(source, dtype).to_host(destination, static_cast<std::size_t>(count) * itemsize(dtype));
 }
 
-Array Array::to(const Device& device) const {
+Array Array::to(const Device& device) const try {
   if (device == this->device()) return *this;
   const auto staging = std::make_unique_for_overwrite<std::byte[]>(nbytes());
   to_host(staging.get(), nbytes());
   return from_host(staging.get(), shape(), dtype(), {.device = device});
+} catch (const std::bad_alloc&) {
+  fail<MemoryError>("to: out of host memory for {} bytes", nbytes());
 }
 
 Array from_host(const void* data, const Shape& shape, DType dtype, const CreateOptions& options) {

@@ -17,6 +17,10 @@ backend::Device& usable(const Device& device) {
 Device::Device(std::string_view name) : state_(&backend::open_device(name)) {}
 
 const std::string& Device::name() const { return Access::state(*this).name(); }
+bool Device::is_called(std::string_view text) const {
+  const auto full = [](std::string_view name) { return std::string(name) + (name.find(':') == name.npos ? ":0" : ""); };
+  return full(text) == full(name());
+}
 const DeviceInfo& Device::info() const { return Access::state(*this).info(); }
 bool Device::supports(DType dtype) const { return info().has_float64 || real_type(dtype) != float64; }
 void Device::synchronize() const { usable(*this).synchronize(); }

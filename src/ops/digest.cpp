@@ -19,7 +19,7 @@ void make_nans_alike(std::string& bytes, Word infinity) {
 
 }  // namespace
 
-std::string digest(const Array& x) {
+std::string digest(const Array& x) try {
   std::string bytes(x.nbytes(), '\0');
   x.to_host(bytes.data(), bytes.size());
   switch (real_type(x.dtype())) {
@@ -33,6 +33,8 @@ std::string digest(const Array& x) {
     default: break;
   }
   return hash_text(fmt::format("{} {} {}", name(x.dtype()), describe(x.shape()), hash_text(bytes).hex())).hex();
+} catch (const std::bad_alloc&) {
+  fail<MemoryError>("digest: out of host memory for {} bytes", x.nbytes());
 }
 
 }  // namespace isobit

@@ -1,3 +1,4 @@
+#include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
 
@@ -29,6 +30,16 @@ Array& update(std::string_view function, Array& a, const Array& result) {
     fail<ValueError>("{}: a result of shape {} cannot be stored in {}", function, describe(result.shape()),
                      describe(a.shape()));
   return a = astype(result, a.dtype());
+}
+
+/// The integers `x`, held to the range of the integer type `dtype`.
+Array saturated(const Array& x, DType dtype) {
+  const auto greatest = [](DType type) {
+    return UINT64_MAX >> (64 - 8 * itemsize(type) + (is_signed_integer(type) ? 1 : 0));
+  };
+  const std::uint64_t most = std::min(greatest(x.dtype()), greatest(dtype));
+  const bool both_signed = is_signed_integer(x.dtype()) && is_signed_integer(dtype);
+  return maximum(minimum(x, most), both_signed ? -static_cast<std::int64_t>(most) - 1 : 0);
 }
 
 constexpr kernels::Function astype_function("astype", ops::formulas::cast);
@@ -124,8 +135,17 @@ Array where(const Array& condition, const Operand& a, const Operand& b) {
 
 Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
   if (is_complex(x.dtype())) fail<TypeError>("clip: it takes real values, not {}", name(x.dtype()));
-  const Array raised = min ? maximum(x, ops::assignable("clip", x, *min)) : x;
-  return max ? minimum(raised, ops::assignable("clip", x, *max)) : raised;
+  // An integer bound that the type of `x` cannot hold must not wrap.
+  const auto bound = [&](const Operand& given) {
+    const Array* array = Access::array(given);
+    const DType dtype = array != nullptr ? array->dtype() : Access::scalar(given).dtype();
+    if (!is_integer(x.dtype()) || !is_integer(dtype) || dtype == x.dtype()) return ops::assignable("clip", x, given);
+    return ops::assignable(
+        "clip", x,
+        saturated(array != nullptr ? *array : full({}, Access::scalar(given), {dtype, x.device()}), x.dtype()));
+  };
+  const Array raised = min ? maximum(x, bound(*min)) : x;
+  return max ? minimum(raised, bound(*max)) : raised;
 }
 
 Array add_n(const std::vector<Array>& arrays) {

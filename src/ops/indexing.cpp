@@ -2,6 +2,7 @@
 
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
+#include <isobit/reduction.hpp>
 
 #include "ops/apply.hpp"
 #include "ops/selection.hpp"
@@ -58,11 +59,11 @@ Array with_slice(const Array& x, const Selection& selection, const Array& values
   return ops::patch(x.shape(), x, {as_it_is ? values : ops::view(values, shape, std::move(reads))}, std::move(place));
 }
 
-/// Replaces each value by that of the last write to the same place, so that the order of the writes does not matter.
-Array last_writes(const Array& x, const Selection& selection, const Array& values) {
+/// For each write of `selection`, as a vector: the number of the last write to the same place.
+Array last_turns(const Array& x, const Selection& selection) {
   const Array& model = selection.indices[0];
-  if (model.size() > INT32_MAX)
-    fail<ValueError>("set: {} indices are too many; the limit is 2^31 - 1 at once", model.size());
+  const std::int64_t count = model.size();
+  if (count > INT32_MAX) fail<ValueError>("set: {} indices are too many; the limit is 2^31 - 1 at once", count);
   Shape extents;
   ops::AxisMaps by_index;
   for (std::size_t axis = 0; axis < selection.axes.size(); ++axis) {
@@ -71,15 +72,24 @@ Array last_writes(const Array& x, const Selection& selection, const Array& value
     by_index.push_back(selection.axes[axis]);
   }
   const Array turns = ops::positions(model.shape(), *node_of(x).device);
-  const Array last = ops::scatter(zeros(extents, {int32, x.device()}), turns, selection.indices, by_index, true);
+  // Comparing every pair of a few writes is quicker than clearing a table of all places.
+  if (count * count <= element_count(extents)) {
+    Array last = ops::reshaped(turns, {count});
+    for (const Array& index : selection.indices)
+      last = where(ops::reshaped(index, {count, 1}) == ops::reshaped(index, {count}), last, 0);
+    return max(last, {.axis = 1});
+  }
+  const Array table = ops::scatter(zeros(extents, {int32, x.device()}), turns, selection.indices, by_index, true);
+  return ops::reshaped(ops::gather(table, selection.indices, by_index), {count});
+}
 
+/// Replaces each value by that of the last write to the same place, so that the order of the writes does not matter.
+Array last_writes(const Array& x, const Selection& selection, const Array& values) {
+  const Array& model = selection.indices[0];
   Shape merged = selection.shape;
   const auto first = merged.begin() + static_cast<std::ptrdiff_t>(selection.first_index_axis);
   merged.insert(merged.erase(first, first + model.ndim()), model.size());
-  Selection winners{merged,
-                    ops::identity_maps(merged.size()),
-                    {reshape(ops::gather(last, selection.indices, by_index), {-1})},
-                    selection.first_index_axis};
+  Selection winners{merged, ops::identity_maps(merged.size()), {last_turns(x, selection)}, selection.first_index_axis};
   winners.axes[selection.first_index_axis] = {.index = 0};
   return ops::reshaped(picked(ops::reshaped(values, merged), winners), selection.shape);
 }
@@ -126,7 +136,7 @@ void Array::set(const std::vector<Index>& indices, const Operand& value) & {
   *this = where(ops::reshaped(*mask, spread), fitted(converted, row), *this);
 }
 
-Array take(const Array& x, const Array& indices, const AxisOptions& options) {
+Array take(const Array& x, const Array& indices, const TakeOptions& options) {
   if (indices.dtype() == bool_) fail<TypeError>("take: an index array must hold integers; select by a mask with at");
   const Array source = options.axis ? x : ops::reshaped(x, {x.size()});
   std::vector<Index> list(normalize_axis("take", options.axis.value_or(0), source.shape().size()), slice());

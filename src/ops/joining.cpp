@@ -64,6 +64,7 @@ Array concat(const std::vector<Array>& arrays, const ConcatOptions& options) {
 Array stack(const std::vector<Array>& arrays, const StackOptions& options) {
   if (arrays.empty()) fail<ValueError>("stack: the list is empty; pass at least one array");
   const int axis = normalize_axis("stack", options.axis, arrays[0].shape().size() + 1);
+  if (arrays[0].ndim() == max_rank) fail<ValueError>("stack: the result would have more than {} axes", max_rank);
   std::vector<Array> slices = arrays;
   for (Array& array : slices) {
     if (array.shape() != arrays[0].shape())

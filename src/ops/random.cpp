@@ -65,8 +65,13 @@ Array Generator::uniform(const Shape& shape, const UniformOptions& options) {
   const double least = neighbour(options.low, dtype, 1);
   const double most = neighbour(options.high, dtype, -1);
   const double range = options.high - options.low;
-  if (!(least <= most) || !std::isfinite(wide == float32 ? static_cast<float>(range) : range)) {
-    fail<ValueError>("uniform: [{}, {}) is no finite range with a {} in it", options.low, options.high, name(dtype));
+  const auto rounded = [&](double x) {
+    const std::uint64_t bits = convert("uniform", x, dtype)[0];
+    return to_double("uniform", Scalar(&bits, dtype));
+  };
+  if (!(least <= most) || std::isinf(rounded(options.low)) || std::isinf(rounded(options.high)) ||
+      !std::isfinite(wide == float32 ? static_cast<float>(range) : range)) {
+    fail<ValueError>("uniform: [{}, {}) is empty or not finite in {}", options.low, options.high, name(dtype));
   }
   Array values = draw(uniform_function, state_, shape, dtype, options.device);
   // Rounding may reach either bound, which the clip undoes.
@@ -93,6 +98,7 @@ Array Generator::integers(const Scalar& low, const Scalar& high, const Shape& sh
   if (!is_integer(dtype)) fail<TypeError>("integers: it draws integers, not {}", name(dtype));
   const __int128_t last = to_integer("integers", high) - (options.endpoint ? 0 : 1);
   if (last < to_integer("integers", low)) fail<ValueError>("integers: the range is empty; high must be above low");
+  check_fits("integers", to_integer("integers", low), dtype);
   check_fits("integers", last, dtype);
   Array values = astype(draw(integers_function, state_, shape, uint64, options.device,
                              static_cast<std::uint64_t>(last - to_integer("integers", low))),

@@ -3,6 +3,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/reduction.hpp>
 
+#include "core/float_mode.hpp"
 #include "graph/evaluate.hpp"
 #include "ops/primitives.hpp"
 
@@ -71,7 +72,10 @@ Array accumulate(std::string_view function, Reduction reduction, const Array& x,
   return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(astype(x, dtype))), dtype);
 }
 
-DType floating_type(const Array& x) { return is_floating(x.dtype()) ? x.dtype() : float32; }
+DType floating_type(std::string_view function, const Array& x, std::optional<DType> given) {
+  if (given && !is_floating(*given)) fail<TypeError>("{}: it works in a floating type, not {}", function, name(*given));
+  return given.value_or(is_floating(x.dtype()) ? x.dtype() : float32);
+}
 
 /// The mean, before it is rounded to a 16-bit type.
 Array wide_mean(const Reducer& reducer, const Array& x) {
@@ -81,7 +85,8 @@ Array wide_mean(const Reducer& reducer, const Array& x) {
 }
 
 Array wide_variance(std::string_view function, const Array& x, const VarOptions& options) {
-  const Array values = widened(astype(x, floating_type(x)));
+  const DefaultFloatMode mode;
+  const Array values = widened(astype(x, floating_type(function, x, options.dtype)));
   const Array offsets = values - wide_mean(Reducer(function, x, options.axis, true), values);
   const Reducer reducer(function, x, options.axis, options.keepdims);
   const Array squares = is_complex(x.dtype()) ? square(real(offsets)) + square(imag(offsets)) : square(offsets);
@@ -117,17 +122,17 @@ Array all(const Array& x, const ReduceOptions& options) {
   return Reducer("all", x, options.axis, options.keepdims).logical(Reduction::min, x, true);
 }
 
-Array mean(const Array& x, const ReduceOptions& options) {
-  const DType dtype = floating_type(x);
+Array mean(const Array& x, const MeanOptions& options) {
+  const DType dtype = floating_type("mean", x, options.dtype);
   return astype(wide_mean(Reducer("mean", x, options.axis, options.keepdims), widened(astype(x, dtype))), dtype);
 }
 
 Array var(const Array& x, const VarOptions& options) {
-  return astype(wide_variance("var", x, options), real_type(floating_type(x)));
+  return astype(wide_variance("var", x, options), real_type(floating_type("var", x, options.dtype)));
 }
 
 Array std(const Array& x, const VarOptions& options) {
-  return astype(sqrt(wide_variance("std", x, options)), real_type(floating_type(x)));
+  return astype(sqrt(wide_variance("std", x, options)), real_type(floating_type("std", x, options.dtype)));
 }
 
 }  // namespace isobit

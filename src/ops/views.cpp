@@ -168,7 +168,7 @@ Array tile(const Array& x, const std::vector<std::int64_t>& repetitions) {
   return with_copies("tile", ops::reshaped(x, shape), counts, 0);
 }
 
-Array repeat(const Array& x, std::int64_t repeats, const AxisOptions& options) {
+Array repeat(const Array& x, std::int64_t repeats, const RepeatOptions& options) {
   const Array source = options.axis ? x : ops::reshaped(x, {x.size()});
   Shape counts(source.shape().size(), 1);
   counts[normalize_axis("repeat", options.axis.value_or(0), counts.size())] = repeats;

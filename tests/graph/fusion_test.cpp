@@ -113,6 +113,30 @@ TEST_P(Loops, LevelOffWhenOnlyOneResultIsRead) {
   EXPECT_TRUE(holds(s.at(slice(0, 3)), {0, 2, 4}));
 }
 
+TEST_P(Loops, MayKeepALazySumOfEveryStep) {
+  constexpr std::int64_t size = 1 << 12;
+  Array x = stored(zeros({size}));
+  std::vector<Array> log;
+  const Counter counter;
+  for (int step = 0; step < 600; ++step) {
+    x = x * 1 + 1;
+    log.push_back(mean(x));
+    if (step < 300) eval(x);
+  }
+  for (int step = 0; step < 600; ++step) ASSERT_EQ(log[step].item<float>(), step + 1);
+  EXPECT_LE(counter.peak_bytes(), 80 * size * 4);
+  EXPECT_LE(counter.kernels(), 16);
+}
+
+TEST_P(Loops, StayUnderTheMemoryLimit) {
+  const std::vector<float> batch(1 << 16, 1);
+  device().set_memory_limit(stats(device()).bytes_in_use + 6 * batch.size() * sizeof(float));
+  Array total = zeros({std::ssize(batch)});
+  EXPECT_NO_THROW(for (int step = 0; step < 30; ++step) total += asarray(batch));
+  device().set_memory_limit(0);
+  EXPECT_TRUE(holds(total.at(-1), {30}));
+}
+
 TEST_P(Loops, StepAStencilInOneLaunch) {
   Array u = counted({40, 40}, float32);
   const Slice in = slice(1, -1);

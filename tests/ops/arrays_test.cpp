@@ -120,5 +120,28 @@ TEST(Digest, MakesNaNsAlikeAndNothingElse) {
   EXPECT_NE(digest(zeros({2})), digest(zeros({2}, {int32})));
 }
 
+TEST_P(Arrays, SpaceValuesAccuratelyAroundZero) {
+  EXPECT_TRUE(holds(linspace(-1, 1, 11).at(5), {0}));
+  EXPECT_TRUE(holds(linspace(-1, 1, 11, {.dtype = float64}).at(5), {0}));
+  const std::vector<double> exact = linspace(-1, 1, 2001, {.dtype = float64}).to_vector<double>();
+  const std::vector<float> values = linspace(-1, 1, 2001).to_vector<float>();
+  for (std::size_t i = 0; i < exact.size(); ++i) ASSERT_NEAR(values[i], exact[i], std::abs(exact[i]) * 0x1p-23) << i;
+}
+
+template <class A, class B>
+concept Multiplies = requires(A a, B b) { a* b; };
+template <class Options>
+concept TakesTwoNumbers = requires {
+  Options{0, 1};
+};
+static_assert(Multiplies<int, Array> && !Multiplies<std::complex<double>, int>);
+static_assert(!TakesTwoNumbers<SumOptions> && !TakesTwoNumbers<VarOptions>);
+static_assert(!std::is_reference_v<decltype(Array().shape())>);
+
+TEST(Devices, CompareWithANameWithoutOpeningIt) {
+  EXPECT_TRUE(Device("cpu") == "cpu:0");
+  EXPECT_TRUE(Device("cpu") != "cuda:99");
+}
+
 }  // namespace
 }  // namespace isobit::test

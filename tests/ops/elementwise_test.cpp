@@ -203,5 +203,12 @@ TEST(ElementwiseErrors, NameTheFunctionAndTheCause) {
   EXPECT_ERROR(ValueError, Array().shape(), "holds nothing");
 }
 
+TEST_P(Elementwise, ClipToBoundsThatTheTypeCannotHold) {
+  const Array x = asarray<std::uint8_t>({1, 2, 200});
+  EXPECT_TRUE(identical(clip(x, asarray({-1}), asarray({300})), x));
+  EXPECT_TRUE(identical(clip(x, -5, 300), x));
+  EXPECT_TRUE(holds(clip(astype(x, int8), -300, asarray<std::uint64_t>({UINT64_MAX})), {1, 2, -56}));
+}
+
 }  // namespace
 }  // namespace isobit::test

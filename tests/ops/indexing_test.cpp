@@ -125,5 +125,21 @@ TEST(IndexingErrors, NameTheCause) {
   EXPECT_ERROR(ValueError, x.item<float>(), "not one element");
 }
 
+TEST_P(Indexing, WriteAFewValuesWithoutATableOfAllPlaces) {
+  Array x = stored(zeros({300, 400}));
+  const Counter counter;
+  x.set({asarray({1, 5, 1, 1, -299}), asarray({7, 7, 8, 7, 8})}, asarray({1.0F, 2.0F, 3.0F, 4.0F, 5.0F}));
+  eval(x);
+  EXPECT_LE(counter.peak_bytes(), 1024);
+  EXPECT_TRUE(holds(x.at(slice(1, 6, 4), slice(7, 9)), {4, 5, 2, 0}));
+}
+
+TEST_P(Indexing, ReportABadIndexWhenOnlyOtherElementsAreRead) {
+  Array i = arange(2000);
+  i.set(1000, 99999);
+  EXPECT_ERROR(IndexError, to_string(take(arange(2000), i) + 1), "99999");
+  EXPECT_ERROR(IndexError, take(arange(3), asarray({0, 7})).at(0).item<int>(), "7");
+}
+
 }  // namespace
 }  // namespace isobit::test

@@ -128,6 +128,7 @@ TEST_P(Reductions, GiveTheStandardsTypesAndValues) {
   EXPECT_TRUE(holds(stack({prod(x), prod(x, {.dtype = int8}), min(x), any(x > 5), all(x > 1)}), {720, -48, 1, 1, 0}));
   EXPECT_TRUE(holds(stack({mean(x, {.axis = 0}), var(x, {.axis = 0}), isobit::std(x, {.axis = 0})}),
                     {2.5, 3.5, 4.5, 2.25, 2.25, 2.25, 1.5, 1.5, 1.5}));
+  EXPECT_TRUE(holds(var(astype(x.at(0, slice(0, 3, 2)), int64) + 1700000000, {.axis = none, .dtype = float64}), {1}));
   EXPECT_TRUE(holds(var(x + 1e6, {.axis = 1, .correction = 1}), {1, 1}));
   EXPECT_EQ(prod(full({203}, std::complex<float>(0, 1))).item<std::complex<float>>(), std::complex<float>(0, -1));
   EXPECT_TRUE(holds(prod(asarray({std::complex<float>(infinity, -0.0F)})), {infinity, -0.0}));
