@@ -1,8 +1,10 @@
 #include "piglit/piglit.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
 
@@ -142,16 +144,26 @@ TEST(PiglitFile, WhatItNeedsIsSkippedByName) {
             R"(skip  device "interp" lacks OpenCL C; choose an OpenCL device)");
 }
 
-class PiglitOnOpenCL : public ::testing::Test {
- protected:
-  void SetUp() override {
+/// Runs `checks` in a child, because other tests fork from this process, and no driver survives a fork.
+void with_opencl(void (*checks)()) {
+  constexpr int absent = 77;
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
     try {
       isobit::Device("opencl").synchronize();
-    } catch (const isobit::DeviceError& absence) {
-      GTEST_SKIP() << absence.what();
+    } catch (const isobit::DeviceError&) {
+      _exit(absent);
     }
+    EXPECT_NO_THROW(checks());
+    std::fflush(nullptr);
+    _exit(::testing::Test::HasFailure() ? 1 : 0);
   }
-};
+  int status = -1;
+  waitpid(child, &status, 0);
+  if (WIFEXITED(status) && WEXITSTATUS(status) == absent) GTEST_SKIP() << "there is no OpenCL device";
+  EXPECT_EQ(status, 0);
+}
 
 constexpr std::string_view shifting = R"(/*!
 [config]
@@ -198,40 +210,47 @@ kernel void shift(global float3* x, float3 step, global int* pointer, global int
 }
 )";
 
-TEST_F(PiglitOnOpenCL, EachTestGetsItsVerdictHoweverTheFileWasSaved) {
-  const std::string first_failure =
-      "fail 16: argument 0, value 0: got 1.5 (0x1.8p+0), expected 1.50000036 (0x1.800006p+0): off by at least 2.5 ULP, "
-      "with 2 allowed; 6 of 6 values differ";
-  const std::vector<std::string> expected{
-      "pass",
-      first_failure,
-      "fail 24: argument 3, value 2: got -2147483648, expected 0; 1 of 3 values differ",
-      "pass",
-      "skip 32: the sampler argument is not supported",
-      "skip 33: global_offset is not supported",
-      "skip 37: NULL for local memory is not supported"};
-  std::string from_windows = "\xEF\xBB\xBF";
-  for (const char c : shifting) from_windows += c == '\n' ? "\r\n" : std::string(1, c);
-  for (const std::string& text : {std::string(shifting), from_windows}) {
-    const FileResult file = run_text(text, "opencl");
-    ASSERT_EQ(file.tests.size(), expected.size()) << file.message;
-    for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_EQ(summary(file.tests[i]), expected[i]);
-    EXPECT_EQ(summary(file), first_failure);
-    EXPECT_EQ(file.tests[0].name, "right");
-    EXPECT_EQ(file.tests[1].name, "test 2");
-  }
+TEST(PiglitOnOpenCL, EachTestGetsItsVerdictHoweverTheFileWasSaved) {
+  with_opencl([] {
+    const std::string first_failure =
+        "fail 16: argument 0, value 0: got 1.5 (0x1.8p+0), expected 1.50000036 (0x1.800006p+0): off by at least 2.5 "
+        "ULP, "
+        "with 2 allowed; 6 of 6 values differ";
+    const std::vector<std::string> expected{
+        "pass",
+        first_failure,
+        "fail 24: argument 3, value 2: got -2147483648, expected 0; 1 of 3 values differ",
+        "pass",
+        "skip 32: the sampler argument is not supported",
+        "skip 33: global_offset is not supported",
+        "skip 37: NULL for local memory is not supported"};
+    std::string from_windows = "\xEF\xBB\xBF";
+    for (const char c : shifting) from_windows += c == '\n' ? "\r\n" : std::string(1, c);
+    for (const std::string& text : {std::string(shifting), from_windows}) {
+      const FileResult file = run_text(text, "opencl");
+      ASSERT_EQ(file.tests.size(), expected.size()) << file.message;
+      for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_EQ(summary(file.tests[i]), expected[i]);
+      EXPECT_EQ(summary(file), first_failure);
+      EXPECT_EQ(file.tests[0].name, "right");
+      EXPECT_EQ(file.tests[1].name, "test 2");
+    }
+  });
 }
 
-TEST_F(PiglitOnOpenCL, AMissingExtensionIsSkippedByName) {
-  const std::string text = "/*!\n[config]\nrequire_device_extensions:\tcl_no_such\n[test]\nkernel_name:\tk\t\n!*/";
-  EXPECT_EQ(summary(run_text(text, "opencl")), R"(skip 3: device "opencl:0" lacks cl_no_such)");
+TEST(PiglitOnOpenCL, AMissingExtensionIsSkippedByName) {
+  with_opencl([] {
+    const std::string text = "/*!\n[config]\nrequire_device_extensions:\tcl_no_such\n[test]\nkernel_name:\tk\t\n!*/";
+    EXPECT_EQ(summary(run_text(text, "opencl")), R"(skip 3: device "opencl:0" lacks cl_no_such)");
+  });
 }
 
-TEST_F(PiglitOnOpenCL, SourceThatDoesNotCompileFailsWithTheLog) {
-  const FileResult file = run_text(with_test("[test]") + "kernel void k() { undeclared_name; }", "opencl");
-  EXPECT_EQ(file.verdict, Verdict::fail);
-  EXPECT_NE(file.message.find("undeclared_name"), std::string::npos) << file.message;
-  EXPECT_EQ(summary(file.tests.at(1)), "fail 5: the source does not compile");
+TEST(PiglitOnOpenCL, SourceThatDoesNotCompileFailsWithTheLog) {
+  with_opencl([] {
+    const FileResult file = run_text(with_test("[test]") + "kernel void k() { undeclared_name; }", "opencl");
+    EXPECT_EQ(file.verdict, Verdict::fail);
+    EXPECT_NE(file.message.find("undeclared_name"), std::string::npos) << file.message;
+    EXPECT_EQ(summary(file.tests.at(1)), "fail 5: the source does not compile");
+  });
 }
 
 }  // namespace
