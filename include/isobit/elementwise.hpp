@@ -28,6 +28,8 @@ Array floor_divide(const Operand& a, const Operand& b);
 Array remainder(const Operand& a, const Operand& b);
 /// What division towards zero leaves, with the sign of `a`. Exact; for integers, 0 where `b` is 0.
 Array fmod(const Operand& a, const Operand& b);
+/// What division to the nearest quotient leaves, ties to even: C's `remainder`. Exact; of floats.
+Array ieee_remainder(const Operand& a, const Operand& b);
 /// `-x`.
 Array negative(const Array& x);
 /// `+x`.
@@ -44,6 +46,8 @@ Array reciprocal(const Array& x);
 Array sqrt(const Array& x);
 /// The magnitude of `a` with the sign of `b`.
 Array copysign(const Operand& a, const Operand& b);
+/// The float that follows `a` in the direction of `b`.
+Array nextafter(const Operand& a, const Operand& b);
 /// The lesser value. NaN is passed on, and -0 is below +0.
 Array minimum(const Operand& a, const Operand& b);
 /// The greater value. NaN is passed on, and -0 is below +0.
@@ -117,18 +121,69 @@ Array imag(const Array& x);
 /// The complex conjugate.
 Array conj(const Array& x);
 
-/// e to the power `x`, within 1 ULP.
+// The elementary functions. A real result is within 1 ULP of the exact value, with the special values of C's Annex F.
+// Integers are taken as float32, except by `pow`.
+
+/// e to the power `x`. Also complex.
 Array exp(const Array& x);
-/// The natural logarithm, within 1 ULP.
+/// 2 to the power `x`.
+Array exp2(const Array& x);
+/// `exp(x) - 1`, accurate near 0 too. Also complex.
+Array expm1(const Array& x);
+/// `1 / (1 + exp(-x))`.
+Array sigmoid(const Array& x);
+/// The natural logarithm. Also complex.
 Array log(const Array& x);
-/// The sine, within 1 ULP.
+/// The logarithm to base 2. Also complex.
+Array log2(const Array& x);
+/// The logarithm to base 10. Also complex.
+Array log10(const Array& x);
+/// `log(1 + x)`, accurate near 0 too. Also complex.
+Array log1p(const Array& x);
+/// `log(exp(a) + exp(b))`, with no overflow on the way. A result below 1 in size is within one ULP of 1.
+Array logaddexp(const Operand& a, const Operand& b);
+/// `a` to the power `b`. Integers wrap, and their negative powers are rounded towards zero. Also complex.
+Array pow(const Operand& a, const Operand& b);
+/// `1 / sqrt(x)`.
+Array rsqrt(const Array& x);
+/// The cube root.
+Array cbrt(const Array& x);
+/// `sqrt(a * a + b * b)`, with no overflow or underflow on the way.
+Array hypot(const Operand& a, const Operand& b);
+/// The sine. Also complex.
 Array sin(const Array& x);
-/// The cosine, within 1 ULP.
+/// The cosine. Also complex.
 Array cos(const Array& x);
-/// The error function, within 1 ULP.
+/// The tangent. Also complex.
+Array tan(const Array& x);
+/// The inverse sine. Also complex.
+Array asin(const Array& x);
+/// The inverse cosine. Also complex.
+Array acos(const Array& x);
+/// The inverse tangent. Also complex.
+Array atan(const Array& x);
+/// The angle of the point (`b`, `a`), from -pi to pi.
+Array atan2(const Operand& a, const Operand& b);
+/// The hyperbolic sine. Also complex.
+Array sinh(const Array& x);
+/// The hyperbolic cosine. Also complex.
+Array cosh(const Array& x);
+/// The hyperbolic tangent. Also complex.
+Array tanh(const Array& x);
+/// The inverse hyperbolic sine. Also complex.
+Array asinh(const Array& x);
+/// The inverse hyperbolic cosine. Also complex.
+Array acosh(const Array& x);
+/// The inverse hyperbolic tangent. Also complex.
+Array atanh(const Array& x);
+/// The error function.
 Array erf(const Array& x);
-/// `1 - erf(x)`, within 1 ULP.
+/// `1 - erf(x)`, accurate where that is small too.
 Array erfc(const Array& x);
+/// `log(abs(tgamma(x)))`. For a negative `x`, a result below 1 in size is within one ULP of 1.
+Array lgamma(const Array& x);
+/// The gamma function.
+Array tgamma(const Array& x);
 
 /// Two operands of which at least one is an array, so that the operators leave plain numbers alone.
 template <class B, class A>

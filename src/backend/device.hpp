@@ -33,6 +33,8 @@ struct Traits {
   int tile_bytes = 16;
   /// The most lanes of one team, for a long expression.
   int heavy_team = 32;
+  /// Its compiler has C's mathematical functions, for `Numerics::fast`.
+  bool has_builtins = false;
 };
 
 /// The arguments of one run of a generated kernel.

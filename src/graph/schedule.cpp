@@ -86,6 +86,7 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
 
 Layout choose_layout(const IndexSpace& space, const Workload& workload, const backend::Traits& traits) {
   Layout layout;
+  layout.schedule.builtins = traits.has_builtins;
   const IndexSpace::Digits& axes = space.result_digits();
   const bool long_rows = !axes.empty() && space.extent(axes.back()) >= shortest_row;
   if (!long_rows) layout.fast_axes = axes.size();

@@ -139,6 +139,13 @@ void Builder::atomic_max(int buffer, Value index, Value value, Value mask) {
   write(Op::atomic_max, buffer, index, typed(Type::i32, value), mask);
 }
 
+Value Builder::builtin(std::string_view name, Value a, Value b) {
+  std::vector<std::string_view>& names = program_.builtins;
+  const auto number = static_cast<std::uint64_t>(std::ranges::find(names, name) - names.begin());
+  if (number == names.size()) names.push_back(name);
+  return emit({.op = Op::builtin, .type = a.type(), .a = a.id(), .b = b.id(), .immediate = number});
+}
+
 void Builder::region(const std::function<void()>& body) {
   const Id first = program_.size() - 1;
   body();

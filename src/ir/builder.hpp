@@ -81,6 +81,9 @@ class Builder {
   void store(int buffer, Value index, Value value, Value mask = {});
   void atomic_max(int buffer, Value index, Value value, Value mask = {});
 
+  /// Calls the device's own function. `name` must outlive the program.
+  Value builtin(std::string_view name, Value a, Value b);
+
   /// Runs `body(counter)` `count` times. Values made inside reach the outside through a Variable only.
   void loop(Value count, const std::function<void(Value)>& body, int unroll = 1);
   /// Directly inside a loop: leaves it once `condition` holds in no lane of the group. Finished lanes may thus go on.

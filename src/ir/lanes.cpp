@@ -89,6 +89,7 @@ std::vector<LaneForm> analyze_lanes(const Program& program, int width) {
 
 Profile profile(const Program& program) {
   constexpr int width = 16;
+  constexpr int typical_builtin = 40;
   const std::vector<LaneForm> forms = analyze_lanes(program, width);
   Profile result;
   std::vector<bool> rare{false};
@@ -100,7 +101,8 @@ Profile profile(const Program& program) {
     if (rare.back()) continue;
     const bool varies = forms[id].count > 1;
     const bool accesses = instruction.op >= Op::load && instruction.op <= Op::atomic_max;
-    if (is_arithmetic(instruction.op) && varies) ++result.arithmetic;
+    if (is_arithmetic(instruction.op) && varies)
+      result.arithmetic += instruction.op == Op::builtin ? typical_builtin : 1;
     if (is_float(instruction.type) && varies)
       result.widest_float = std::max(result.widest_float, byte_width(instruction.type));
     if (accesses && !forms[instruction.a].uniform())

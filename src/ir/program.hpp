@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 namespace isobit::ir {
@@ -68,6 +69,7 @@ enum class Op : std::uint8_t {
   select,
   convert,  ///< As in C. A float must be in the range of the integer type; nothing converts to b1.
   bitcast,
+  builtin,    ///< The device's own function number `immediate` of a and the optional b. Only the C printer has it.
   to_half,    ///< f32 to the u16 bits of the nearest IEEE half.
   from_half,  ///< The reverse.
 
@@ -119,7 +121,8 @@ struct Program {
   std::vector<Instruction> code;
   std::vector<BufferSlot> buffers;
   std::vector<Type> parameters;
-  Type index_type = Type::i32;  ///< Of `lane_x` and `lane_y`.
+  std::vector<std::string_view> builtins;  ///< Their names in C.
+  Type index_type = Type::i32;             ///< Of `lane_x` and `lane_y`.
   /// If above 1, x runs over exactly this many lanes, which `lower_half` and `upper_half` fold together.
   /// An unmasked store at an index that does not depend on x then writes the value of lane 0.
   int team = 1;

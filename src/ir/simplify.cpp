@@ -50,7 +50,7 @@ Id integer_identity(const Instruction& instruction, std::uint64_t b) {
 }  // namespace
 
 Id simplify(const Program& program, Instruction& instruction) {
-  if (!is_arithmetic(instruction.op) || fold(program, instruction)) return no_value;
+  if (!is_arithmetic(instruction.op) || instruction.op == Op::builtin || fold(program, instruction)) return no_value;
   if (instruction.op == Op::select) {
     if (instruction.b == instruction.c) return instruction.b;
     const auto condition = constant_of(program, instruction.a);

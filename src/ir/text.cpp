@@ -6,12 +6,13 @@ namespace isobit::ir {
 namespace {
 
 constexpr std::array op_names{
-    "constant",      "parameter", "lane_x", "lane_y",      "add",    "sub",     "mul",        "div",
-    "mul_high",      "neg",       "abs",    "sqrt",        "fma",    "floor",   "ceil",       "trunc",
-    "rint",          "min",       "max",    "bit_and",     "bit_or", "bit_xor", "shl",        "shr",
-    "leading_zeros", "eq",        "ne",     "lt",          "le",     "select",  "convert",    "bitcast",
-    "to_half",       "from_half", "load",   "load_run",    "pick",   "store",   "atomic_max", "variable",
-    "read",          "assign",    "loop",   "exit_unless", "branch", "end",     "lower_half", "upper_half"};
+    "constant", "parameter", "lane_x",      "lane_y",        "add",        "sub",        "mul",
+    "div",      "mul_high",  "neg",         "abs",           "sqrt",       "fma",        "floor",
+    "ceil",     "trunc",     "rint",        "min",           "max",        "bit_and",    "bit_or",
+    "bit_xor",  "shl",       "shr",         "leading_zeros", "eq",         "ne",         "lt",
+    "le",       "select",    "convert",     "bitcast",       "builtin",    "to_half",    "from_half",
+    "load",     "load_run",  "pick",        "store",         "atomic_max", "variable",   "read",
+    "assign",   "loop",      "exit_unless", "branch",        "end",        "lower_half", "upper_half"};
 static_assert(op_names.size() == static_cast<std::size_t>(Op::upper_half) + 1);
 
 }  // namespace

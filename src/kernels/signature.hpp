@@ -77,6 +77,7 @@ struct Schedule {
   std::uint8_t team = 1;     ///< The lanes that share one result.
   std::uint8_t columns = 1;  ///< A chunk is left as this many partial results.
   bool light = false;        ///< The reduced expression is short enough to be written out several times.
+  bool builtins = false;     ///< Terms under `Numerics::fast` may call the device's own functions.
 };
 
 struct Signature {

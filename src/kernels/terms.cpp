@@ -131,6 +131,9 @@ Element Terms::element(const Term& term, Slot& slot, const Place& place) {
       if (place.row == 0) slot.run = load_elements(slot.buffer, a, signature_.schedule.tile);
       return math::decode(term.dtype, slot.run[place.row]);
     case TermKind::apply:
+      if (signature_.schedule.builtins && term.numerics == Numerics::fast && !slot.function->builtin.empty() &&
+          is_real_floating(term.dtype))
+        return math::rounded({term.dtype, builder_.builtin(slot.function->builtin, a, b)});
       return slot.function->build({{input(0), input(1), input(2), input(3)}, term.dtype, term.numerics});
     case TermKind::choose: return math::select(a, input(1), input(2));
     case TermKind::checked: {

@@ -125,6 +125,142 @@ inline constexpr Table<5, 11> erfc_exp{
      0x1.a01a01bcda5e6p-13, 0x1.a01a015abe132p-16, 0x1.71ddd9ddd7e8cp-19, 0x1.27e5659340f88p-22, 0x1.af90d723a7322p-26,
      0x1.1ec0c2d42c3dfp-29}};
 
+/// 1 / log(2) as a sum of two parts.
+inline constexpr Table<2, 2> log2_e{{0x1.715476p0, 0x1.4ae0cp-26}, {0x1.71547652b82fep0, 0x1.777d0ffda0d24p-56}};
+
+/// 1 / log(10) as a sum of two parts.
+inline constexpr Table<2, 2> log10_e{{0x1.bcb7b2p-2, -0x1.5b235ep-27}, {0x1.bcb7b1526e50ep-2, 0x1.95355baaafad3p-57}};
+
+/// log10(2) as a sum of two parts.
+inline constexpr Table<2, 2> log10_2{{0x1.344136p-2, -0x1.ec10cp-27}, {0x1.34413509f79ffp-2, -0x1.9dc1da994fd21p-59}};
+
+/// 2^f = 1 + f P(f), for |f| up to 1/2.
+/// The errors are below 2^-28 and 2^-59.
+inline constexpr Table<6, 12> exp2{
+    {0x1.62e43p-1, 0x1.ebfbd8p-3, 0x1.c6af76p-5, 0x1.3b30ap-7, 0x1.5f0b82p-10, 0x1.3fa206p-13},
+    {0x1.62e42fefa39efp-1, 0x1.ebfbdff82c58dp-3, 0x1.c6b08d704a182p-5, 0x1.3b2ab6fba53b8p-7, 0x1.5d87fe7888dffp-10,
+     0x1.430912f7013a2p-13, 0x1.ffcbfcdb1c5bep-17, 0x1.62c027b683cf7p-20, 0x1.b524232262315p-24, 0x1.e4bbc00d2bdaap-28,
+     0x1.eafdc2f7f8aa1p-32, 0x1.de49d623857dp-36}};
+
+/// exp(r) - 1 = r + r^2/2 + r^3 P(r), for |r| up to log(2)/2.
+/// The errors are below 2^-30 and 2^-61.
+inline constexpr Table<5, 10> expm1{
+    {0x1.555556p-3, 0x1.5554f2p-5, 0x1.11100cp-7, 0x1.6d4122p-10, 0x1.a22dc2p-13},
+    {0x1.5555555555559p-3, 0x1.555555555554ap-5, 0x1.111111110f651p-7, 0x1.6c16c16c1c0ccp-10, 0x1.a01a01b005b55p-13,
+     0x1.a01a01873164ap-16, 0x1.71ddf808ef2f4p-19, 0x1.27e521b843b61p-22, 0x1.af5f387fc3188p-26,
+     0x1.1f044a882a953p-29}};
+
+/// sinh(r) = r + r^3 P(r^2), on the same range.
+/// The errors are below 2^-34 and 2^-61.
+inline constexpr Table<3, 5> sinh{
+    {0x1.555556p-3, 0x1.110fe2p-7, 0x1.a28f3ep-13},
+    {0x1.5555555555559p-3, 0x1.111111110f652p-7, 0x1.a01a01b0053f1p-13, 0x1.71ddf80a073e6p-19, 0x1.af5f36d38b2p-26}};
+
+/// cosh(r) = 1 + r^2 P(r^2), on the same range.
+/// The errors are below 2^-33 and 2^-70.
+inline constexpr Table<3, 6> cosh{{0x1p-1, 0x1.5554e4p-5, 0x1.6d5152p-10},
+                                  {0x1p-1, 0x1.5555555555558p-5, 0x1.6c16c16c1500dp-10, 0x1.a01a01ad75f66p-16,
+                                   0x1.27e4cc29e48b9p-22, 0x1.1f8bb03c26457p-29}};
+
+/// log((2 + t) / (2 - t)) = t + t^3 P(t^2), for a ratio from sqrt(1/2) to sqrt(2).
+/// The errors are below 2^-30 and 2^-59.
+inline constexpr Table<3, 7> log_odd{
+    {0x1.55557ap-4, 0x1.995ed6p-7, 0x1.31e096p-9},
+    {0x1.5555555555592p-4, 0x1.999999997ff2bp-7, 0x1.24924941e0829p-9, 0x1.c71c5214811cdp-12, 0x1.74663d04574f6p-14,
+     0x1.39a1e2daf37a5p-16, 0x1.2f041b8e6ae61p-18}};
+
+/// The same, to some ten bits more.
+/// The errors are below 2^-37 and 2^-73.
+inline constexpr Table<4, 9> log_precise{
+    {0x1.555554p-4, 0x1.999a7ap-7, 0x1.2438f4p-9, 0x1.e2f2ep-12},
+    {0x1.5555555555555p-4, 0x1.999999999998ep-7, 0x1.24924924939bep-9, 0x1.c71c71c4be5b1p-12, 0x1.745d187858611p-14,
+     0x1.3b1353bafcf5p-16, 0x1.112297834fe8dp-18, 0x1.ddf1ba2993ef7p-21, 0x1.ecf17c5458b63p-23}};
+
+/// What its first coefficients lack.
+inline constexpr Table<1, 1> log_precise_low{{0x1.fbfc94p-29}, {0x1.59b68b4972936p-58}};
+
+/// As `sin`, to a few bits more.
+/// The errors are below 2^-32 and 2^-62.
+inline constexpr Table<4, 7> tan_sin{
+    {-0x1.555556p-3, 0x1.111162p-7, -0x1.a045f4p-13, 0x1.772dfap-19},
+    {-0x1.5555555555555p-3, 0x1.111111111108bp-7, -0x1.a01a01a006d8cp-13, 0x1.71de3a4019c14p-19, -0x1.ae643d44654b8p-26,
+     0x1.6114a655cb68dp-33, -0x1.a55ce8e1b15ep-41}};
+
+/// cos(r) = 1 - r^2/2 + r^4 P(r^2), likewise.
+/// The errors are below 2^-32 and 2^-63.
+inline constexpr Table<3, 6> tan_cos{{0x1.55554ap-5, -0x1.6c0c16p-10, 0x1.99df48p-16},
+                                     {0x1.555555555554bp-5, -0x1.6c16c16c15018p-10, 0x1.a01a019c8f93fp-16,
+                                      -0x1.27e4f7f1edeecp-22, 0x1.1ee9dc1214afdp-29, -0x1.8fa6a8271ddd7p-37}};
+
+/// asin(s) = s + s^3 P(s^2), for |s| up to 1/2.
+/// The errors are below 2^-31 and 2^-59.
+inline constexpr Table<6, 13> asin{
+    {0x1.55554cp-3, 0x1.33389ep-4, 0x1.6caab6p-5, 0x1.04af34p-5, 0x1.d7924cp-7, 0x1.33d432p-5},
+    {0x1.5555555555577p-3, 0x1.333333332e133p-4, 0x1.6db6db721248ep-5, 0x1.f1c71a94ff38ep-6, 0x1.6e8bdedee90d3p-6,
+     0x1.1c49f073fdf7ap-6, 0x1.ca1f8b62cc848p-7, 0x1.75859974eff51p-7, 0x1.613c39436c58bp-7, 0x1.e5fa264d9c103p-9,
+     0x1.639b1f0dd229bp-6, -0x1.57fbb5e71085p-6, 0x1.0b4636a8aece3p-5}};
+
+/// atan(t) = t + t^3 P(t^2), for |t| up to 1/2.
+/// The errors are below 2^-27 and 2^-57.
+inline constexpr Table<5, 12> atan{
+    {-0x1.555512p-2, 0x1.997b1ep-3, -0x1.224ba2p-3, 0x1.a01414p-4, -0x1.a43b1ep-5},
+    {-0x1.5555555555516p-2, 0x1.9999999991141p-3, -0x1.249249215ddc5p-3, 0x1.c71c7090e62dp-4, -0x1.745cf4caf248ep-4,
+     0x1.3b113dbce92ap-4, -0x1.10f31ef0c6b52p-4, 0x1.dfe9756aba8f9p-5, -0x1.a3985a7da71afp-5, 0x1.56f5a335f9d53p-5,
+     -0x1.c17f5a8ab64b7p-6, 0x1.4b835cc8be81bp-7}};
+
+/// sin(pi t) / (pi t) = 1 + t^2 P(t^2), for |t| up to 1/2.
+/// The errors are below 2^-35 and 2^-61.
+inline constexpr Table<5, 8> sinc{
+    {-0x1.a51a66p0, 0x1.9f9cacp-1, -0x1.86a6dep-3, 0x1.abe8e6p-6, -0x1.2539ep-9},
+    {-0x1.a51a6625307d3p0, 0x1.9f9cb402bc3f2p-1, -0x1.86a8e4720896p-3, 0x1.ac6805cbdb1e9p-6, -0x1.3381696cdda9dp-9,
+     0x1.374695b2f839dp-13, -0x1.d3e335b961a41p-18, 0x1.070f44d7dabd7p-22}};
+
+/// What its first coefficients lack.
+inline constexpr Table<2, 2> sinc_low{{-0x1.4014ep-28, 0x1.788858p-26}, {0x1.6726148ec33dcp-54, 0x1.5795523bb1f16p-55}};
+
+/// log(gamma(2 + t)) = t P(t), for |t| up to 1/2.
+/// The errors are below 2^-31 and 2^-62.
+inline constexpr Table<10, 20> lgamma{
+    {0x1.b0ee6p-2, 0x1.4a34ccp-2, -0x1.13dffcp-4, 0x1.5131dcp-6, -0x1.e40f3p-8, 0x1.7b062ap-9, -0x1.36e42ep-10,
+     0x1.06f604p-11, -0x1.09f1cp-12, 0x1.00784ap-13},
+    {0x1.b0ee6072093cep-2,   0x1.4a34cc4a60fa6p-2,  -0x1.13e001a55760ap-4,  0x1.51322ac7d84fp-6,
+     -0x1.e404fc218dcc6p-8,  0x1.7add6eada7189p-9,  -0x1.38ac5c2d3ce83p-10, 0x1.0b36af8e86c8p-11,
+     -0x1.d3fd4b6ed210fp-13, 0x1.a127ac1c60a08p-14, -0x1.78de996a1bdfbp-15, 0x1.580ea698058f9p-16,
+     -0x1.3cb3e18be183cp-17, 0x1.25803919a3cddp-18, -0x1.1274bcd61d40ep-19, 0x1.01fb0924ee0cfp-20,
+     -0x1.ce3c94f978171p-22, 0x1.a65af90513996p-23, -0x1.1fc787503230dp-23, 0x1.29085d60f78b7p-24}};
+
+/// What its first coefficients lack.
+inline constexpr Table<3, 3> lgamma_low{{0x1.c1ce28p-28, 0x1.7f60dp-28, -0x1.2e1ba8p-29},
+                                        {0x1.708ba35afe7fp-58, 0x1.f94c9c5edc77cp-57, 0x1.e2cf3e87369dcp-58}};
+
+/// 1 / gamma(2 + t) = 1 + t P(t), on the same range.
+/// The errors are below 2^-29 and 2^-60.
+inline constexpr Table<8, 15> gamma{
+    {-0x1.b0ee62p-2, -0x1.dd6042p-3, 0x1.875b5p-3, -0x1.924398p-6, -0x1.2158dep-6, 0x1.06e28cp-7, -0x1.7b2ad6p-11,
+     -0x1.7f3154p-12},
+    {-0x1.b0ee6072093cep-2, -0x1.dd603fb6ac123p-3, 0x1.875ac578224fbp-3, -0x1.92449b66f124fp-6, -0x1.2119851174407p-6,
+     0x1.06e8179dff9c8p-7, -0x1.a5b350a96d2d9p-11, -0x1.7a5da91874cdp-12, 0x1.315655c6b660dp-13, -0x1.265f5809137e9p-16,
+     -0x1.5b7d9525835e5p-19, 0x1.676fbc13af071p-20, -0x1.b9388c2d34617p-23, -0x1.851392e22a276p-30,
+     0x1.b1acb886e230ap-28}};
+
+/// What its first coefficients lack.
+inline constexpr Table<3, 3> gamma_low{{0x1.298d4p-28, 0x1.e46ed8p-29, 0x1.36a7c4p-28},
+                                       {-0x1.8787029aeb4p-59, 0x1.87faa99f8235ap-57, 0x1.3659d59f86f24p-57}};
+
+/// (log(2 pi) - 1) / 2 as a sum of two parts.
+inline constexpr Table<2, 2> stirling_constant{{0x1.acfe3ap-2, -0x1.e6d052p-27},
+                                               {0x1.acfe390c97d69p-2, 0x1.3494bc9001442p-56}};
+
+/// Where the gamma functions change to Stirling's series.
+inline constexpr double stirling_start = 0x1p3;
+
+/// log(gamma(z)) = constant + (z - 1/2) (log(z) - 1) + P(1/z^2) / z, from there on.
+/// The errors are below 2^-25 and 2^-54.
+inline constexpr Table<3, 7> stirling{
+    {0x1.555556p-4, -0x1.6c2a0ap-9, 0x1.aa8624p-11},
+    {0x1.5555555555555p-4, -0x1.6c16c16c10998p-9, 0x1.a01a015dd70b5p-11, -0x1.3813320be94f3p-11, 0x1.b920e3b8a9fd3p-11,
+     -0x1.ee6ccf4c83027p-10, 0x1.4676d12f6444bp-8}};
+
 /// Frozen: -2 log(1 + f) = -2 f + f^2 P(f), for 1 + f from sqrt(1/2) to sqrt(2).
 /// The errors are below 2^-24 and 2^-54.
 inline constexpr Table<8, 19> normal_log{

@@ -72,6 +72,14 @@ Value remainder(Value a, Value b) {
   return is_float(a.type()) ? with_sign_of(b, abs(floored)) : floored;
 }
 
+Value ieee_remainder(Value a, Value b) {
+  // Taking off an even multiple first leaves a tie to be settled towards 0 or 2 times the divisor.
+  const Value y = abs(b);
+  const Value rest = float_modulo(abs(a), y + y);
+  const Value once = rest - y;
+  return flip_sign(select(rest + rest > y, select(once + once >= y, once - y, once), rest), to_bits(a));
+}
+
 Value floor_divide(Value a, Value b) {
   if (is_integer(a.type())) {
     const auto [quotient, rest] = divide_integers(a, b);

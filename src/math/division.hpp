@@ -13,6 +13,9 @@ Value fmod(Value a, Value b);
 /// The remainder with the sign of `b`, as Python's `%`.
 Value remainder(Value a, Value b);
 
+/// Of floats: the exact remainder for the nearest quotient, as C's `remainder`.
+Value ieee_remainder(Value a, Value b);
+
 /// The quotient rounded down, as NumPy's `//`.
 Value floor_divide(Value a, Value b);
 

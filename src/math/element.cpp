@@ -86,6 +86,17 @@ Element cast(const Element& element, DType dtype) {
   return {dtype, convert(x, type), is_complex(element.dtype) ? convert(element.imag, type) : x.builder().bits(type, 0)};
 }
 
+Element next_after(const Element& a, const Element& b) {
+  const Value word = encode(a);
+  const Type type = ir::unsigned_type(word.type());
+  const Value bits = bitcast(word, type);
+  const Value rises = b.real > a.real;
+  const Value least = ir::select(rises, 1, like(bits, std::uint64_t{1} << (ir::bit_width(type) - 1) | 1));
+  const Value moved = ir::select(a.real == 0, least, ir::select(rises ^ (a.real < 0), bits + 1, bits - 1));
+  const Value next = decode(a.dtype, bitcast(moved, word.type())).real;
+  return {a.dtype, ir::select(rises | (b.real < a.real), next, ir::select(a.real == b.real, b.real, a.real + b.real))};
+}
+
 Element select(Value condition, const Element& a, const Element& b) {
   return {a.dtype, ir::select(condition, a.real, b.real),
           a.imag.present() ? ir::select(condition, a.imag, b.imag) : Value()};

@@ -34,6 +34,9 @@ Element rounded(const Element& element);
 /// `element` in another type, rounded once. Integers wrap, and floats saturate to integers with NaN giving 0.
 Element cast(const Element& element, DType dtype);
 
+/// The value of the real float type of `a` that follows it in the direction of `b`.
+Element next_after(const Element& a, const Element& b);
+
 /// `a` where `condition` holds, else `b`.
 Element select(Value condition, const Element& a, const Element& b);
 

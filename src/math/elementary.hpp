@@ -9,13 +9,44 @@ namespace isobit::math {
 using ir::Value;
 
 Value exp(Value x);
-Value log(Value x);
-Value sin(Value x);
-Value cos(Value x);
-Value erf(Value x);
-Value erfc(Value x);
+Value exp2(Value x);
+Value expm1(Value x);
+Value sigmoid(Value x);
 
+Value log(Value x);
+Value log2(Value x);
+Value log10(Value x);
+Value log1p(Value x);
+/// A result below 1 in size is within one ULP of 1.
+Value logaddexp(Value a, Value b);
+
+/// Of integers too, which wrap. A negative power of one is the exact value rounded towards zero, and 0 for a base of 0.
+Value pow(Value a, Value b);
+
+Value rsqrt(Value x);
+Value cbrt(Value x);
 /// The square root of `a * a + b * b`, with no overflow or underflow on the way.
 Value hypot(Value a, Value b);
+
+Value sin(Value x);
+Value cos(Value x);
+Value tan(Value x);
+Value asin(Value x);
+Value acos(Value x);
+Value atan(Value x);
+Value atan2(Value y, Value x);
+
+Value sinh(Value x);
+Value cosh(Value x);
+Value tanh(Value x);
+Value asinh(Value x);
+Value acosh(Value x);
+Value atanh(Value x);
+
+Value erf(Value x);
+Value erfc(Value x);
+/// Of a negative `x`, a result below 1 in size is within one ULP of 1.
+Value lgamma(Value x);
+Value tgamma(Value x);
 
 }  // namespace isobit::math

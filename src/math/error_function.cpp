@@ -3,35 +3,15 @@
 
 #include "math/coefficients.hpp"
 #include "math/elementary.hpp"
-#include "math/toolkit.hpp"
+#include "math/pair.hpp"
 
 namespace isobit::math {
-namespace {
 
 using namespace toolkit;
 
-/// `|x|`, but no more than `limit`. NaN stays NaN.
-Value magnitude_up_to(Value x, double limit) { return select(abs(x) > limit, limit, abs(x)); }
-
-/// `1 / x` to within 1 ULP, for a positive `x` far from both ends of the range. On a GPU it is cheaper than a division.
-Value reciprocal(Value x) {
-  const Format format = format_of(x);
-  // Negating the bits negates the exponent, and the offset centres the mantissa's error, which is then 5.1% at most.
-  const auto offset = static_cast<std::uint64_t>(std::ldexp(0.101, format.fraction));
-  Value guess = from_bits(format.exponent_field(2 * format.bias) - offset - to_bits(x));
-  // Each of these steps cubes the error, and the last one squares it.
-  for (int step = format.choose(1, 2); step > 0; --step) {
-    const Value error = fma(-x, guess, 1);
-    guess = fma(guess, fma(error, error, error), guess);
-  }
-  return fma(guess, fma(-x, guess, 1), guess);
-}
-
-}  // namespace
-
 Value erf(Value x) {
   const Format format = format_of(x);
-  const Value a = magnitude_up_to(x, coefficients::erf_limit.of(x)[0]);
+  const Value a = at_most(abs(x), coefficients::erf_limit.of(x)[0]);
   const Value near = fma(horner(a * a, coefficients::erf_near.of(x)), a, a);
 
   // 1 - exp(g). The multiple of log(2) comes off g's constant term, so that g itself is never rounded.
@@ -53,7 +33,7 @@ Value erf(Value x) {
 Value erfc(Value x) {
   using coefficients::erfc_c, coefficients::erfc_p, coefficients::erfc_q, coefficients::erfc_s;
   const Format format = format_of(x);
-  const Value a = magnitude_up_to(x, coefficients::erfc_limit.of(x)[0]);
+  const Value a = at_most(abs(x), coefficients::erfc_limit.of(x)[0]);
 
   // The fraction n / d. The constants are short enough for the fast sums to be exact.
   const Pair n = fast_two_sum(erfc_p, a);

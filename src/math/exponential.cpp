@@ -1,58 +1,89 @@
-// The exponential and the logarithm.
+// The exponentials. Each takes a multiple k of log(2) off its argument, and scales the result by 2^k.
 #include <numbers>
 
+#include "math/basic.hpp"
 #include "math/coefficients.hpp"
+#include "math/cores.hpp"
 #include "math/elementary.hpp"
-#include "math/toolkit.hpp"
 
 namespace isobit::math {
+namespace toolkit {
+namespace {
+
+double offset_of(Value x) { return format_of(x).rounder() + format_of(x).bias; }
+
+}  // namespace
+
+Power Power::nearest(Value x, double factor) { return {fma(x, factor, offset_of(x))}; }
+
+Value Power::k() const { return rounded - offset_of(rounded); }
+
+Value Power::fraction(int factor) const { return nearest(at_most(k(), -80 / factor), factor).value(); }
+
+Value scale(Value mantissa, Power power) {
+  const int bias = format_of(mantissa).bias;
+  const Value k = power.k();
+  // Where 2^k is no normal float, its thirds are, until the result is long since 0 or infinite.
+  const auto extreme = [&] {
+    const double limit = std::floor(2.5 * bias);
+    const Value bounded = with_sign_of(k, at_most(abs(k), limit));
+    const Power third = Power::nearest(bounded, 1.0 / 3);
+    const Power rest = Power::nearest(fma(third.k(), -2, bounded), 1);
+    return select(abs(k) > limit, 1, mantissa) * third.value() * third.value() * rest.value();
+  };
+  return rarely(abs(k) > bias - 1, extreme, mantissa * power.value());
+}
+
+Reduced reduce_by_ln2(Pair x) {
+  const auto ln2 = coefficients::ln2.of(x.high);
+  const Power power = Power::nearest(x.high, std::numbers::log2e);
+  const Value k = power.k();
+  const Value small = x.low.present() ? fma(k, -ln2[1], x.low) : k * -ln2[1];
+  return {power, fast_two_sum(fma(k, -ln2[0], x.high), small)};
+}
+
+Exponential exponential(Pair x) {
+  const auto [power, r] = reduce_by_ln2(x);
+  const Pair head = fast_two_fma(r.high * 0.5, r.high, r.high);
+  const Value small = head.low + fma(r.low, head.high, r.low);
+  return {power, {head.high, fma(horner(r.high, coefficients::expm1.of(r.high)), r.high * r.high * r.high, small)}};
+}
+
+}  // namespace toolkit
 
 using namespace toolkit;
 
-// exp(x) = 2^k exp(r), where k is the integer nearest to x / log(2).
 Value exp(Value x) {
-  const Format format = format_of(x);
   const auto ln2 = coefficients::ln2.of(x);
-  const double rounder = format.rounder() + format.bias;
-  const Value rounded = fma(x, std::numbers::log2e, rounder);
-  const Value k = rounded - rounder;
-  const Value r = fma(k, -ln2[1], fma(k, -ln2[0], x));
-  const Value mantissa = fma(fma(horner(r, coefficients::exp.of(x)), r, 1), r, 1);
-
-  // Where 2^k is no normal float, two halves of it are, until the result is long since 0 or infinite.
-  const double normal_limit = (format.bias - 1) * std::numbers::ln2;
-  const auto extreme = [&] {
-    const Value half = fma(k, 0.5, rounder);
-    const Value scaled = mantissa * power_of_two(half) * power_of_two(rounded - (half - rounder));
-    return select(abs(x) > 1.5 * normal_limit, select(x < 0, 0, like(x, infinity)), scaled);
-  };
-  return rarely(abs(x) > normal_limit, extreme, mantissa * power_of_two(rounded));
+  const Power power = Power::nearest(x, std::numbers::log2e);
+  const Value r = fma(power.k(), -ln2[1], fma(power.k(), -ln2[0], x));
+  return scale(fma(fma(horner(r, coefficients::exp.of(x)), r, 1), r, 1), power);
 }
 
-// log(x) = k log(2) + log(1 + f). The series in f is longer than one in f / (2 + f), but cheaper than that division.
-Value log(Value x) {
-  const Format format = format_of(x);
-  const auto ln2 = coefficients::ln2.of(x);
-  const Decomposed usual = decompose(x);
-  const ir::Variable mantissa(usual.mantissa);
-  const ir::Variable exponent(usual.exponent);
+Value exp2(Value x) {
+  const Power power = Power::nearest(x, 1);
+  const Value f = x - power.k();
+  return scale(fma(horner(f, coefficients::exp2.of(x)), f, 1), power);
+}
 
-  // One unsigned comparison finds all that is not positive, normal and finite.
-  const std::uint64_t least = format.exponent_field(1);
-  const Value unusual = to_bits(x) - least >= format.exponent_mask() - least;
-  x.builder().branch(unusual, [&] {
-    const Decomposed lifted = decompose(x * std::ldexp(1.0, format.precision()));
-    // A mantissa is always finite, so an exponent that is infinite or NaN becomes the result.
-    const Value special = select(x == 0, -infinity, select(x < 0, not_a_number, x));
-    const Value subnormal = (x > 0) & (x < infinity);
-    mantissa.set(select(unusual, lifted.mantissa, usual.mantissa));
-    exponent.set(select(unusual, select(subnormal, lifted.exponent - format.precision(), special), usual.exponent));
-  });
+// 2^k (1 - 2^-k + excess), where the first difference is exact for the small k that make the sum cancel.
+Value expm1(Value x) {
+  const Exponential e = exponential({select(x < -40, -40, x), {}});
+  const Pair difference = two_sum(like(x, 1), -e.power.fraction(-1));
+  const Pair sum = fast_sum(difference.high, e.excess);
+  return copysign(scale(sum.high + (sum.low + difference.low), e.power), x);
+}
 
-  const Value f = mantissa.get() - 1;
-  const Value k = exponent.get();
-  const Value tail = fma(horner(f, coefficients::log.of(x)), f * f, k * ln2[1]);
-  return fma(k, ln2[0], f + tail);
+// With e = exp(-|x|), it is 1 / (1 + e) or e / (1 + e).
+Value sigmoid(Value x) {
+  const Exponential e = exponential({-at_most(abs(x), format_of(x).bias), {}});
+  const Pair mantissa = normal(e.mantissa());
+  const Value share = Power::nearest(e.power.k(), -1).fraction(-1);
+  const Pair divisor = fast_two_fma(mantissa.high, share, 1);
+  const Value negative = x < 0;
+  const Pair quotient =
+      select(negative, mantissa, {like(x, 1), like(x, 0)}) / Pair{divisor.high, fma(mantissa.low, share, divisor.low)};
+  return scale(quotient.rounded(), {select(negative, e.power.rounded, offset_of(x))});
 }
 
 }  // namespace isobit::math

@@ -9,7 +9,7 @@
 
 #include "core/check.hpp"
 #include "math/coefficients.hpp"
-#include "math/toolkit.hpp"
+#include "math/pair.hpp"
 
 namespace isobit::math {
 namespace {

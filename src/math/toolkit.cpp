@@ -34,26 +34,45 @@ Value to_float(Value whole, int offset) {
 
 Value power_of_two(Value rounded) { return from_bits(to_bits(rounded) << format_of(rounded).fraction); }
 
-Pair two_sum(Value a, Value b) {
-  const Value sum = a + b;
-  const Value b_share = sum - a;
-  const Value a_error = a - (sum - b_share);
-  return {sum, a_error + (b - b_share)};
+Value at_most(Value x, double limit) { return select(x > limit, limit, x); }
+
+Value is_at_least(Value x, double least) {
+  const Value first = to_bits(like(x, least));
+  return to_bits(x) - first < format_of(x).exponent_mask() - first;
 }
 
-Pair fast_two_sum(Value a, Value b) {
-  const Value sum = a + b;
-  return {sum, (a - sum) + b};
+Value reciprocal(Value x) {
+  const Format format = format_of(x);
+  // Negating the bits negates the exponent, and the offset centres the mantissa's error, which is then 5.1% at most.
+  const auto offset = static_cast<std::uint64_t>(std::ldexp(0.101, format.fraction));
+  Value guess = from_bits(format.exponent_field(2 * format.bias) - offset - to_bits(x));
+  // Each of these steps cubes the error, and the last one squares it.
+  for (int step = format.choose(1, 2); step > 0; --step) {
+    const Value error = fma(-x, guess, 1);
+    guess = fma(guess, fma(error, error, error), guess);
+  }
+  return fma(guess, fma(-x, guess, 1), guess);
 }
 
-Pair two_product(Value a, Value b) {
-  const Value product = a * b;
-  return {product, fma(a, b, -product)};
+Value inverse_root(Value x) {
+  const Format format = format_of(x);
+  // Halving the bits halves the exponent. With this offset the error is 3.5% at most.
+  const auto offset = static_cast<std::uint64_t>(std::ldexp(0.0675, format.fraction));
+  Value guess = from_bits(format.exponent_field(3) / 2 * format.bias - offset - (to_bits(x) >> 1));
+  // Each step cubes the error.
+  for (int step = format.choose(1, 2); step > 0; --step) {
+    const Value error = fma(-x * guess, guess, 1);
+    guess = fma(guess * error, fma(error, 0.375, 0.5), guess);
+  }
+  return guess;
 }
 
-Pair fast_two_fma(Value a, Value b, Value c) {
-  const Value sum = fma(a, b, c);
-  return {sum, fma(a, b, c - sum)};
+Moderator moderator(Value x) {
+  const Format format = format_of(x);
+  // The middle of the eighth of the exponents that `x` is in.
+  const std::uint64_t eighth = format.sign_mask() >> 3;
+  const Value scale = (to_bits(x) & (7 * eighth)) | (eighth / 2);
+  return {from_bits(scale), from_bits(format.exponent_field(2 * format.bias) - scale)};
 }
 
 Decomposed decompose(Value x) {

@@ -1,5 +1,5 @@
-// What the real functions are made of: the layout of a float, tables of constants, and sums and products that keep
-// their rounding errors. All of it serves f32 and f64 alike, so that each function is written once.
+// What the real functions are made of: the layout of a float, tables of constants, and first guesses.
+// All of it serves f32 and f64 alike, so that each function is written once.
 #pragma once
 
 #include <array>
@@ -71,20 +71,23 @@ Value to_float(Value whole, int offset = 0);
 /// 2^k for a normal power, where the low bits of the float `rounded` are k plus the bias: see `Format::rounder`.
 Value power_of_two(Value rounded);
 
-/// A number as an unevaluated sum, with about twice the precision of either part.
-struct Pair {
-  Value high;
-  Value low;
+/// `x`, but no more than `limit`. NaN stays NaN.
+Value at_most(Value x, double limit);
+/// Whether `x` is finite and at least the positive `least`, in one unsigned comparison.
+Value is_at_least(Value x, double least);
+
+/// `1 / x` to within 1 ULP, for an `x` far from both ends of the range. It is cheaper than a division.
+Value reciprocal(Value x);
+/// `1 / sqrt(x)` to half the precision, for any normal `x`. It is finite for 0.
+Value inverse_root(Value x);
+
+/// A power of two near a positive number, and its reciprocal. Both are normal, whatever the number.
+struct Moderator {
+  Value scale;
+  Value inverse;
 };
 
-/// `a + b`, exactly.
-Pair two_sum(Value a, Value b);
-/// The same in half the time, if `a` is a multiple of the last place of `b`: for one, if `|a| >= |b|`.
-Pair fast_two_sum(Value a, Value b);
-/// `a * b`, exactly unless it underflows.
-Pair two_product(Value a, Value b);
-/// `a * b + c` to twice the precision, if `c` differs from the rounded result by a float.
-Pair fast_two_fma(Value a, Value b, Value c);
+Moderator moderator(Value x);
 
 /// A positive normal float as `mantissa * 2^exponent`, with the mantissa from sqrt(1/2) to sqrt(2).
 struct Decomposed {

@@ -3,8 +3,8 @@
 #include <numbers>
 
 #include "math/coefficients.hpp"
+#include "math/cores.hpp"
 #include "math/elementary.hpp"
-#include "math/toolkit.hpp"
 
 namespace isobit::math {
 namespace {
@@ -96,14 +96,8 @@ Angle reduce(Value x) {
   return {quadrant.get(), {high.get(), low.get()}};
 }
 
-/// The sine and the cosine of a rest.
-struct Projections {
-  Value sine;
-  Value cosine;
-};
-
 // Both polynomials together are cheaper than one with selected coefficients.
-Projections project(Pair r) {
+Circular project(Pair r) {
   // With the low part in the square, the cosine needs no correction of its own.
   const Value square = fma(r.high, r.high, (r.high + r.high) * r.low);
   return {r.high + fma(horner(square, coefficients::sin.of(square)), r.high * square, r.low),
@@ -112,18 +106,31 @@ Projections project(Pair r) {
 
 }  // namespace
 
-Value sin(Value x) {
+Circular toolkit::sin_and_cos(Value x) {
   const Angle angle = reduce(abs(x));
-  const Projections rest = project(angle.rest);
-  const Value negative = angle.quadrant << (format_of(x).width - 2);
-  return flip_sign(select((angle.quadrant & 1) == 0, rest.sine, rest.cosine), negative ^ to_bits(x));
+  const Circular rest = project(angle.rest);
+  const Value even = (angle.quadrant & 1) == 0;
+  const int to_sign = format_of(x).width - 2;
+  return {flip_sign(select(even, rest.sine, rest.cosine), (angle.quadrant << to_sign) ^ to_bits(x)),
+          flip_sign(select(even, rest.cosine, rest.sine), (angle.quadrant + 1) << to_sign)};
 }
 
-Value cos(Value x) {
-  const Angle angle = reduce(abs(x));
-  const Projections rest = project(angle.rest);
-  const Value negative = (angle.quadrant + 1) << (format_of(x).width - 2);
-  return flip_sign(select((angle.quadrant & 1) == 0, rest.cosine, rest.sine), negative);
+Value sin(Value x) { return sin_and_cos(x).sine; }
+
+Value cos(Value x) { return sin_and_cos(x).cosine; }
+
+// The quotient of a sine and a cosine that are not rounded yet.
+Value tan(Value x) {
+  const auto [quadrant, r] = reduce(abs(x));
+  const Value square = r.high * r.high;
+  const Pair head = fast_two_fma(r.high * -0.5, r.high, 1);
+  const Pair odd = fast_two_fma(horner(square, coefficients::tan_sin.of(x)), r.high * square, r.high);
+  const Pair sine = fast_two_sum(odd.high, fma(r.low, head.high, odd.low));
+  const Value tail = fma(horner(square, coefficients::tan_cos.of(x)), square * square, fma(-r.low, odd.high, head.low));
+  const Pair cosine = fast_two_sum(head.high, tail);
+  const Value even = (quadrant & 1) == 0;
+  const Value size = (select(even, sine, cosine) / select(even, cosine, sine)).rounded();
+  return flip_sign(size, (quadrant << (format_of(x).width - 1)) ^ to_bits(x));
 }
 
 }  // namespace isobit::math

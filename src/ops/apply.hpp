@@ -28,8 +28,9 @@ enum class Typing : std::uint8_t {
 
 /// One element-wise function.
 struct Row : kernels::Function {
-  constexpr Row(std::string_view function_name, Typing rule, math::Element (*builder)(const kernels::Call&))
-      : Function(function_name, builder), typing(rule) {}
+  constexpr Row(std::string_view function_name, Typing rule, math::Element (*builder)(const kernels::Call&),
+                std::string_view c_name = {})
+      : Function(function_name, builder, c_name), typing(rule) {}
 
   Typing typing;
 };

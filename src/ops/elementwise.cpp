@@ -68,11 +68,31 @@ Array real(const Array& x) { return unary("real", x); }
 Array imag(const Array& x) { return unary("imag", x); }
 Array conj(const Array& x) { return unary("conj", x); }
 Array exp(const Array& x) { return unary("exp", x); }
+Array exp2(const Array& x) { return unary("exp2", x); }
+Array expm1(const Array& x) { return unary("expm1", x); }
+Array sigmoid(const Array& x) { return unary("sigmoid", x); }
 Array log(const Array& x) { return unary("log", x); }
+Array log2(const Array& x) { return unary("log2", x); }
+Array log10(const Array& x) { return unary("log10", x); }
+Array log1p(const Array& x) { return unary("log1p", x); }
+Array rsqrt(const Array& x) { return unary("rsqrt", x); }
+Array cbrt(const Array& x) { return unary("cbrt", x); }
 Array sin(const Array& x) { return unary("sin", x); }
 Array cos(const Array& x) { return unary("cos", x); }
+Array tan(const Array& x) { return unary("tan", x); }
+Array asin(const Array& x) { return unary("asin", x); }
+Array acos(const Array& x) { return unary("acos", x); }
+Array atan(const Array& x) { return unary("atan", x); }
+Array sinh(const Array& x) { return unary("sinh", x); }
+Array cosh(const Array& x) { return unary("cosh", x); }
+Array tanh(const Array& x) { return unary("tanh", x); }
+Array asinh(const Array& x) { return unary("asinh", x); }
+Array acosh(const Array& x) { return unary("acosh", x); }
+Array atanh(const Array& x) { return unary("atanh", x); }
 Array erf(const Array& x) { return unary("erf", x); }
 Array erfc(const Array& x) { return unary("erfc", x); }
+Array lgamma(const Array& x) { return unary("lgamma", x); }
+Array tgamma(const Array& x) { return unary("tgamma", x); }
 Array copy(const Array& x) { return unary("copy", x); }
 
 Array add(const Operand& a, const Operand& b) { return call("add", a, b); }
@@ -99,8 +119,27 @@ Array bitwise_or(const Operand& a, const Operand& b) { return call("bitwise_or",
 Array bitwise_xor(const Operand& a, const Operand& b) { return call("bitwise_xor", a, b); }
 Array bitwise_left_shift(const Operand& a, const Operand& b) { return call("bitwise_left_shift", a, b); }
 Array bitwise_right_shift(const Operand& a, const Operand& b) { return call("bitwise_right_shift", a, b); }
+Array logaddexp(const Operand& a, const Operand& b) { return call("logaddexp", a, b); }
+Array hypot(const Operand& a, const Operand& b) { return call("hypot", a, b); }
+Array atan2(const Operand& a, const Operand& b) { return call("atan2", a, b); }
+Array ieee_remainder(const Operand& a, const Operand& b) { return call("ieee_remainder", a, b); }
+Array nextafter(const Operand& a, const Operand& b) { return call("nextafter", a, b); }
 Array complex(const Operand& a, const Operand& b) { return call("complex", a, b); }
 Array fma(const Operand& a, const Operand& b, const Operand& c) { return call("fma", a, b, c); }
+
+Array pow(const Operand& a, const Operand& b) {
+  const Array* base = Access::array(a);
+  if (base == nullptr || Access::array(b) != nullptr || is_complex(Access::scalar(b).dtype()) || base->dtype() == bool_)
+    return call("pow", a, b);
+  // The commonest plain exponents are one correctly rounded operation.
+  const double exponent = to_double("pow", Access::scalar(b));
+  const Array x = astype(*base, ops::common_type("pow", {&a, &b}));
+  if (exponent == 1) return x;
+  if (exponent == 2) return square(x);
+  if (exponent == -1 && is_real_floating(x.dtype())) return reciprocal(x);
+  if (exponent == 0.5 && is_real_floating(x.dtype())) return where(isinf(x), abs(x), abs(sqrt(x)));
+  return call("pow", a, b);
+}
 
 Array& operator+=(Array& a, const Operand& b) { return update("+=", a, a + b); }
 Array& operator-=(Array& a, const Operand& b) { return update("-=", a, a - b); }

@@ -66,6 +66,7 @@ Element add(const Call& call);
 Element subtract(const Call& call);
 Element cast(const Call& call);
 Element where(const Call& call);
+inline Element next_after(const Call& call) { return math::next_after(call.operands[0], call.operands[1]); }
 inline Element same(const Call& call) { return call.operands[0]; }
 
 inline Value times(Value a, Value b) { return a * b; }

@@ -13,6 +13,8 @@ int main(int argc, char** argv) {
   setenv("ISOBIT_CACHE_DIR", scratch.c_str(), 0);
   setenv("ISOBIT_JIT", "always", 0);
   setenv("ISOBIT_DEVICE", "cpu", 0);
+  // PoCL would otherwise compile each kernel a second time, for its block size.
+  setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
 
   testing::InitGoogleTest(&argc, argv);
   const int status = RUN_ALL_TESTS();

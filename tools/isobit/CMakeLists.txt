@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 find_package(fmt 8 REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(nlohmann_json 3.9 REQUIRED)
+find_library(ISOBIT_MPFR_LIBRARY mpfr REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
@@ -10,7 +11,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(isobit_tool_parts STATIC ${sources})
 target_include_directories(isobit_tool_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(isobit_tool_parts
-  PUBLIC isobit::isobit fmt::fmt
+  PUBLIC isobit::isobit fmt::fmt ${ISOBIT_MPFR_LIBRARY}
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(isobit_tool main.cpp)

@@ -1,44 +1,20 @@
 #include "commands.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstdio>
 #include <stdexcept>
-#include <system_error>
 
 #include <isobit/error.hpp>
 
 #include "bench/runner.hpp"
 #include "bench/selection.hpp"
 #include "cases/suite.hpp"
+#include "console.hpp"
 
 namespace tool {
 namespace {
-
-void print(const std::string& text) {
-  if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) == EOF) {
-    throw std::system_error(errno, std::generic_category(), "writing the output");
-  }
-}
-
-/// On a terminal each line replaces the last, and an empty one clears it. A log gets them all.
-void show_progress(std::string_view text) {
-  if (isatty(STDERR_FILENO) != 0) {
-    std::fputs(fmt::format("\r\033[K{}", text).c_str(), stderr);
-  } else if (!text.empty()) {
-    std::fputs(fmt::format("{}\n", text).c_str(), stderr);
-  }
-}
-
-ib::Numerics chosen_numerics(const std::string& option) try {
-  return option.empty() ? ib::numerics() : ib::parse_numerics(option);
-} catch (const ib::ValueError& error) {
-  throw std::invalid_argument(error.what());
-}
 
 Plan make_plan(const BenchOptions& options, const std::vector<Case>& cases) {
   const auto* sizes = std::ranges::find(all_sizes, options.size, &Sizes::name);
@@ -102,6 +78,10 @@ int bench(const BenchOptions& options, const Output& output) {
   return std::ranges::any_of(runs, &Run::failed) ? failure_status : 0;
 }
 
-void complain(std::string_view message) { std::fputs(fmt::format("isobit: {}\n", message).c_str(), stderr); }
+ib::Numerics chosen_numerics(const std::string& option) try {
+  return option.empty() ? ib::numerics() : ib::parse_numerics(option);
+} catch (const ib::ValueError& error) {
+  throw std::invalid_argument(error.what());
+}
 
 }  // namespace tool

@@ -28,7 +28,21 @@ struct BenchOptions {
 /// An option that makes no sense is a `std::invalid_argument`.
 int bench(const BenchOptions& options, const Output& output);
 
-/// Writes a line to standard error, under the program's name.
-void complain(std::string_view message);
+struct UlpOptions {
+  std::vector<std::string> functions;
+  std::vector<std::string> devices;
+  std::vector<std::string> dtypes{"float32", "float64"};
+  std::string numerics;
+  std::int64_t samples = ulp::Plan{}.samples;
+  bool exhaustive = false;
+  std::string html;
+  std::vector<std::string> piglit;
+};
+
+/// Likewise.
+int audit_ulp(const UlpOptions& options, const Output& output);
+
+/// The mode that `--numerics` names; the library's default if it is empty.
+ib::Numerics chosen_numerics(const std::string& option);
 
 }  // namespace tool

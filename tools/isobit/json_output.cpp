@@ -125,8 +125,53 @@ std::string runs(const Plan& plan, const std::vector<Run>& all) {
   return document({{"runs", list}});
 }
 
+Json finding_fields(const ulp::Finding& finding) {
+  // JSON has no infinity, which is the error of a wrong special value.
+  return {{"name", finding.subject->name},
+          {"dtype", ib::name(finding.dtype)},
+          {"max_ulp", std::min(finding.errors.worst, std::numeric_limits<double>::max())},
+          {"worst_input", finding.worst_input},
+          {"worst_result", finding.worst_result},
+          {"worst_exact", finding.worst_exact},
+          {"bound", value_if(finding.bound.has_value(), finding.bound.value_or(0))},
+          {"pass", finding.passed()},
+          {"digest", finding.digest},
+          {"differs_from", value_if(!finding.differs_from.empty(), finding.differs_from)},
+          {"arguments", finding.arguments},
+          {"exhaustive", finding.exhaustive}};
+}
+
+Json device_fields(const ib::Device& device) {
+  return {{"device", device.name()}, {"hardware", device.info().hardware}, {"driver", device.info().driver}};
+}
+
+std::string audits(const ulp::Plan& plan, const std::vector<ulp::DeviceAudit>& all) {
+  Json list = Json::array();
+  for (const auto& [device, findings] : all) {
+    Json& run = list.emplace_back(device_fields(device));
+    run.update({{"numerics", ib::name(plan.numerics)}, {"samples", plan.samples}, {"functions", Json::array()}});
+    for (const ulp::Finding& finding : findings) run["functions"].push_back(finding_fields(finding));
+  }
+  return document({{"runs", list}});
+}
+
+std::string piglit_runs(const std::vector<PiglitRun>& all) {
+  Json list = Json::array();
+  for (const auto& [device, files] : all) {
+    Json& run = list.emplace_back(device_fields(device));
+    for (const piglit::FileResult& file : files) {
+      Json tests = Json::array();
+      for (const piglit::TestResult& test : file.tests)
+        tests.push_back({{"name", test.name}, {"verdict", name(test.verdict)}, {"message", test.message}});
+      run["files"].push_back(
+          {{"path", file.path}, {"verdict", name(file.verdict)}, {"message", file.message}, {"tests", tests}});
+    }
+  }
+  return document({{"runs", list}});
+}
+
 }  // namespace
 
-const Output json_output{devices, cache, cleared_cache, cases, runs};
+const Output json_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs};
 
 }  // namespace tool

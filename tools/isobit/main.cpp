@@ -1,22 +1,53 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <array>
 #include <exception>
 #include <stdexcept>
 
 #include "commands.hpp"
+#include "console.hpp"
 
 namespace {
+
+void add_devices(CLI::App& command, std::vector<std::string>& devices) {
+  command.add_option("--device", devices, "A device, several with commas, or all; by default the default device")
+      ->type_name("DEVICE")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+}
+
+CLI::App* add_ulp(CLI::App& app, tool::UlpOptions& options) {
+  CLI::App* ulp = app.add_subcommand("ulp", "Measure the mathematical functions against MPFR");
+  add_devices(*ulp, options.devices);
+  const std::array of_the_audit{
+      ulp->add_option("function", options.functions, "The functions; by default all")->delimiter(','),
+      ulp->add_option("--dtype", options.dtypes,
+                      "A float or complex type, several with commas, or all; by default float32,float64")
+          ->type_name("TYPE")
+          ->delimiter(',')
+          ->allow_extra_args(false),
+      ulp->add_option("--numerics", options.numerics,
+                      "standard, reproducible, or fast to audit the driver's own functions")
+          ->type_name("MODE"),
+      ulp->add_option("--samples", options.samples, "Seeded arguments, beside the special and hard ones")
+          ->type_name("COUNT")
+          ->capture_default_str(),
+      ulp->add_flag("--exhaustive", options.exhaustive,
+                    "Also try every float32 or 16-bit argument of a one-argument function"),
+      ulp->add_option("--html", options.html, "Plot error against argument")->type_name("FILE")};
+  CLI::Option* piglit =
+      ulp->add_option("--piglit", options.piglit, "Run Piglit's OpenCL program tests instead")->type_name("FILE");
+  for (CLI::Option* option : of_the_audit) piglit->excludes(option);
+  return ulp;
+}
 
 CLI::App* add_bench(CLI::App& app, tool::BenchOptions& options) {
   CLI::App* bench = app.add_subcommand("bench", "Time the benchmark suite against the speed of memory");
   bench->add_option("selection", options.selection,
                     "Numbers, ranges, names, globs, families and groups, as in 1-10,57 or 'Sum_*' or programs; "
                     "by default cases 1-163");
-  bench->add_option("--device", options.devices, "A device, several with commas, or all; by default the default device")
-      ->type_name("DEVICE")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  add_devices(*bench, options.devices);
   bench->add_option("--size", options.size, "quick, classic or large")->type_name("SIZE")->capture_default_str();
   bench->add_option("--numerics", options.numerics, "standard, reproducible or fast")->type_name("MODE");
   bench->add_option("--timeout", options.timeout, "Give up on a case after this long")
@@ -30,7 +61,8 @@ CLI::App* add_bench(CLI::App& app, tool::BenchOptions& options) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Devices, the kernel cache and the benchmarks of the isobit array library", "isobit");
+  CLI::App app("Devices, the kernel cache, the benchmarks and the accuracy audit of the isobit array library",
+               "isobit");
   app.set_version_flag("--version", "isobit " + std::string(isobit::version()));
   app.require_subcommand(0, 1);
 
@@ -41,8 +73,11 @@ int run(int argc, char** argv) {
   CLI::App* clear = cache->add_subcommand("clear", "Remove every kernel from the cache");
   cache->require_subcommand(0, 1);
   CLI::App* bench = add_bench(app, options);
+  tool::UlpOptions ulp_options;
+  CLI::App* ulp = add_ulp(app, ulp_options);
   bool json = false;
-  for (CLI::App* command : {&app, devices, cache, show, clear, bench}) command->add_flag("--json", json, "Print JSON");
+  for (CLI::App* command : {&app, devices, cache, show, clear, bench, ulp})
+    command->add_flag("--json", json, "Print JSON");
 
   try {
     app.parse(argc, argv);
@@ -53,6 +88,7 @@ int run(int argc, char** argv) {
   if (devices->parsed()) return tool::show_devices(output);
   if (cache->parsed()) return clear->parsed() ? tool::clear_cache(output) : tool::show_cache(output);
   if (bench->parsed()) return tool::bench(options, output);
+  if (ulp->parsed()) return tool::audit_ulp(ulp_options, output);
   std::fputs(app.help().c_str(), stderr);
   return tool::usage_status;
 }

@@ -8,6 +8,8 @@
 
 #include "bench/result.hpp"
 #include "bench/session.hpp"
+#include "piglit/piglit.hpp"
+#include "ulp/finding.hpp"
 
 namespace tool {
 
@@ -18,6 +20,12 @@ struct Inventory {
   ib::Device default_device;
 };
 
+/// Piglit's files on one device.
+struct PiglitRun {
+  ib::Device device;
+  std::vector<piglit::FileResult> files;
+};
+
 /// How each command's findings are written: there is one of these for people and one for programs.
 struct Output {
   std::string (*devices)(const Inventory& inventory);
@@ -25,6 +33,8 @@ struct Output {
   std::string (*cleared_cache)(const ib::CacheInfo& before, const ib::CacheInfo& after);
   std::string (*cases)(const std::vector<const Case*>& cases);
   std::string (*runs)(const Plan& plan, const std::vector<Run>& runs);
+  std::string (*audits)(const ulp::Plan& plan, const std::vector<ulp::DeviceAudit>& audits);
+  std::string (*piglit)(const std::vector<PiglitRun>& runs);
 };
 
 extern const Output text_output;

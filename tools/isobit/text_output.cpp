@@ -153,8 +153,55 @@ std::string runs(const Plan& plan, const std::vector<Run>& all) {
   return text;
 }
 
+std::string heading(const ib::Device& device) {
+  return fmt::format("{}: {} ({})", device.name(), device.info().hardware, device.info().driver);
+}
+
+std::string audits(const ulp::Plan& plan, const std::vector<ulp::DeviceAudit>& all) {
+  std::string text;
+  const auto row = [&](const auto&... cells) {
+    text += fmt::format("{:<15}{:<11}{:>10} {:>9} {:>6}  {:<8}{:<34}{}\n", cells...);
+  };
+  for (const auto& [device, findings] : all) {
+    text += fmt::format("{}{}; numerics {}\n\n", text.empty() ? "" : "\n", heading(device), ib::name(plan.numerics));
+    row("function", "type", "arguments", "worst ULP", "bound", "verdict", "digest", "worst input");
+    for (const ulp::Finding& it : findings) {
+      // Rounded up, so that what is past its bound never looks within it.
+      const double worst = it.errors.worst;
+      row(it.subject->name, ib::name(it.dtype), it.arguments,
+          worst < 1000 ? fmt::format("{:.3f}", std::ceil(worst * 1000) / 1000) : fmt::format("{:.2e}", worst),
+          it.bound ? fmt::format("{}", *it.bound) : "none", it.passed() ? "pass" : "FAIL", it.digest, it.worst_input);
+      if (it.bound && worst > *it.bound)
+        text += fmt::format("    it gave {} for {}\n", it.worst_result, it.worst_exact);
+      if (!it.differs_from.empty()) text += fmt::format("    its bits differ from those of {}\n", it.differs_from);
+    }
+    text += fmt::format("\n{} of {} pass\n", std::ranges::count_if(findings, &ulp::Finding::passed), findings.size());
+  }
+  return text;
+}
+
+std::string piglit_runs(const std::vector<PiglitRun>& all) {
+  using enum piglit::Verdict;
+  std::string text;
+  for (const auto& [device, files] : all) {
+    text += fmt::format("{}{}\n\n", text.empty() ? "" : "\n", heading(device));
+    for (const piglit::FileResult& file : files) {
+      text += fmt::format("{:<10}{}\n", name(file.verdict), file.message.empty() ? file.path : file.message);
+      for (const piglit::TestResult& test : file.tests) {
+        if (test.verdict != pass) text += fmt::format("    {} {}: {}\n", name(test.verdict), test.name, test.message);
+      }
+    }
+    const auto count = [&, &list = files](piglit::Verdict verdict) {
+      return std::ranges::count(list, verdict, &piglit::FileResult::verdict);
+    };
+    text += fmt::format("\nfiles: {} pass, {} fail, {} skipped, {} malformed\n", count(pass), count(fail), count(skip),
+                        count(malformed));
+  }
+  return text;
+}
+
 }  // namespace
 
-const Output text_output{devices, cache, cleared_cache, cases, runs};
+const Output text_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs};
 
 }  // namespace tool

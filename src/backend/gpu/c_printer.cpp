@@ -226,6 +226,11 @@ class Body {
       case Op::end: return close();
       case Op::lower_half:
       case Op::upper_half: return half(id);
+      case Op::builtin:
+        return define(id, [&](int lane, int count) {
+          return fmt::format("{}({}{}{})", program_.builtins[it.immediate], get(it.a, lane, count),
+                             it.b == ir::no_value ? "" : ", ", get(it.b, lane, count));
+        });
       default:
         define(id, [&](int lane, int count) {
           return c_expression(it, program_[it.a].type,

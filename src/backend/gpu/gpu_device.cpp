@@ -23,7 +23,8 @@ Traits gpu_traits(const DeviceInfo& info) {
   // A multiprocessor hides the latency of memory with about 512 threads of four lanes each.
   return {.vector_alignment = 16,
           .lanes_to_fill = std::int64_t{info.compute_units} * (info.is_gpu ? 2048 : 256),
-          .heavy_team = 128};
+          .heavy_team = 128,
+          .has_builtins = true};
 }
 
 GpuDevice::GpuDevice(std::string name, DeviceInfo info, Traits traits, Toolchain toolchain)

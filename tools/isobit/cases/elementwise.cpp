@@ -27,8 +27,12 @@ Workload map(const Array& a, Array (*function)(const Array&), const std::functio
   return {[=] { return Arrays{function(a)}; }, check, a.nbytes() + a.size() * ib::itemsize(dtype)};
 }
 
-Prepare unary(Array (*function)(const Array&), Exact (*exact)(Exact), double error) {
-  return [=](Inputs& inputs) { return map(inputs.uniform(inputs.elements()), function, exact, inputs.dtype(), error); };
+Prepare unary(Array (*function)(const Array&), Exact (*exact)(Exact), double error, double least = 0) {
+  return [=](Inputs& inputs) {
+    Array a = inputs.uniform(inputs.elements());
+    if (least != 0) ib::synchronize(a += least);
+    return map(a, function, exact, inputs.dtype(), error);
+  };
 }
 
 Prepare predicate(Array (*function)(const Array&), bool (*exact)(Exact)) {
@@ -84,45 +88,45 @@ std::vector<Row> elementwise_rows() {
   std::vector<Row> rows{
       {"ADD", binary(ib::add, [](Exact a, Exact b) { return a + b; }, rounded)},
       {"ADD_CONSTANT", unary([](const Array& a) { return a + 1; }, [](Exact a) { return a + 1; }, rounded)},
-      {"ARC_COS"},
-      {"ARC_SIN"},
-      {"ARC_TAN"},
-      {"ATAN2"},
-      {"CBRT"},
+      {"ARC_COS", unary(ib::acos, acosl, elementary)},
+      {"ARC_SIN", unary(ib::asin, asinl, elementary)},
+      {"ARC_TAN", unary(ib::atan, atanl, elementary)},
+      {"ATAN2", binary(ib::atan2, atan2l, elementary)},
+      {"CBRT", unary(ib::cbrt, cbrtl, elementary)},
       {"COS", unary(ib::cos, cosl, elementary)},
       {"DIVIDE", binary(ib::divide, [](Exact a, Exact b) { return a / b; }, rounded)},
       {"DIVIDE_CONSTANT", unary([](const Array& a) { return a / 2; }, [](Exact a) { return a / 2; }, rounded)},
       {"ERF", unary(ib::erf, erfl, elementary)},
       {"ERFC", unary(ib::erfc, erfcl, elementary)},
       {"EXP", unary(ib::exp, expl, elementary)},
-      {"EXP_M1"},
-      {"HYPOT"},
-      {"HYP_ARC_COS"},
-      {"HYP_ARC_SIN"},
-      {"HYP_ARC_TAN"},
-      {"HYP_COS"},
-      {"HYP_SIN"},
-      {"HYP_TAN"},
+      {"EXP_M1", unary(ib::expm1, expm1l, elementary)},
+      {"HYPOT", binary(ib::hypot, hypotl, elementary)},
+      {"HYP_ARC_COS", unary(ib::acosh, acoshl, elementary, 1)},
+      {"HYP_ARC_SIN", unary(ib::asinh, asinhl, elementary)},
+      {"HYP_ARC_TAN", unary(ib::atanh, atanhl, elementary)},
+      {"HYP_COS", unary(ib::cosh, coshl, elementary)},
+      {"HYP_SIN", unary(ib::sinh, sinhl, elementary)},
+      {"HYP_TAN", unary(ib::tanh, tanhl, elementary)},
       {"IS_INF", predicate(ib::isinf, [](Exact a) { return std::isinf(a); })},
       {"IS_NAN", predicate(ib::isnan, [](Exact a) { return std::isnan(a); })},
       {"IS_ZERO", predicate([](const Array& a) { return a == 0; }, [](Exact a) { return a == 0; })},
-      {"LGAMMA"},
-      {"LOG10"},
-      {"LOG_1P"},
+      {"LGAMMA", unary(ib::lgamma, lgammal, elementary)},
+      {"LOG10", unary(ib::log10, log10l, elementary)},
+      {"LOG_1P", unary(ib::log1p, log1pl, elementary)},
       {"LOG_E", unary(ib::log, logl, elementary)},
       {"MAX", binary(ib::maximum, fmaxl, 0)},
       {"MIN", binary(ib::minimum, fminl, 0)},
       {"MODULO", binary(ib::fmod, fmodl, 0)},
       {"MULTIPLY", binary(ib::multiply, [](Exact a, Exact b) { return a * b; }, rounded)},
       {"MULTIPY_CONSTANT", unary([](const Array& a) { return 2 * a; }, [](Exact a) { return 2 * a; }, rounded)},
-      {"POW"},
-      {"REMAINDER"},  // IEEE's, to the nearest quotient, which `ib::remainder` is not.
+      {"POW", binary(ib::pow, powl, elementary)},
+      {"REMAINDER", binary(ib::ieee_remainder, remainderl, 0)},
       {"SIN", unary(ib::sin, sinl, elementary)},
       {"SQRT", unary(ib::sqrt, sqrtl, rounded)},
       {"SUBTRACT", binary(ib::subtract, [](Exact a, Exact b) { return a - b; }, rounded)},
       {"SUBTRACT_CONSTANT", unary([](const Array& a) { return a - 1; }, [](Exact a) { return a - 1; }, rounded)},
-      {"TAN"},
-      {"TGAMMA"},
+      {"TAN", unary(ib::tan, tanl, elementary)},
+      {"TGAMMA", unary(ib::tgamma, tgammal, elementary)},
   };
   // clang-format on
   for (Row& row : rows) row.name.insert(0, "ELWISE_{}_");
