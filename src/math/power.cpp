@@ -1,3 +1,4 @@
+#include "math/basic.hpp"
 #include "math/cores.hpp"
 #include "math/elementary.hpp"
 
@@ -34,7 +35,7 @@ Value float_power(Value x, Value y) {
   const auto special = [&] {
     const Value extreme = (a == 0) | (a == infinity) | (abs(y) == infinity);
     const Value limit = select((a < 1) ^ (y < 0), 0, like(x, infinity));
-    const Value size = select(a == 1, 1, select(extreme & (a + abs(y) >= 0), limit, usual));
+    const Value size = select(a == 1, 1, select(extreme & !(isnan(x) | isnan(y)), limit, usual));
     const Value whole = y == rint(y);
     const Value odd = whole & (y * 0.5 != rint(y * 0.5));
     const Value undefined = (x < 0) & (a < infinity) & !whole;

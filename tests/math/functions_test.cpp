@@ -9,7 +9,7 @@
 #include "math/division.hpp"
 #include "math/elementary.hpp"
 #include "math/lanes.hpp"
-#include "math/toolkit.hpp"
+#include "math/pair.hpp"
 
 namespace isobit::math {
 namespace {
@@ -30,79 +30,6 @@ class Real {
  private:
   mpfr_t value_;
 };
-
-/// `|result - exact|` in units of the gap between the floats around `exact`. Special values are right, or infinitely
-/// off.
-template <class F>
-double ulp_error(F result, Real& exact) {
-  using Limits = std::numeric_limits<F>;
-  const F rounded = sizeof(F) == 4 ? mpfr_get_flt(exact.get(), MPFR_RNDN) : mpfr_get_d(exact.get(), MPFR_RNDN);
-  if (!mpfr_regular_p(exact.get()) || !std::isfinite(rounded) || !std::isfinite(result) ||
-      std::signbit(result) != std::signbit(rounded)) {
-    return same(result, rounded) ? 0 : Limits::infinity();
-  }
-  const bool power_of_two = mpfr_min_prec(exact.get()) == 1;
-  const long binade = std::max<long>(mpfr_get_exp(exact.get()) - (power_of_two ? 1 : 0), Limits::min_exponent);
-  Real error;
-  mpfr_sub_d(error.get(), exact.get(), result, MPFR_RNDN);
-  mpfr_mul_2si(error.get(), error.get(), Limits::digits - binade, MPFR_RNDN);
-  return std::abs(mpfr_get_d(error.get(), MPFR_RNDN));
-}
-
-/// Adds `x`, `-x` and their neighbours.
-template <class F>
-void add_around(std::vector<F>& arguments, F x) {
-  for (const F near : {std::nextafter(x, F{0}), x, std::nextafter(x, std::numeric_limits<F>::infinity())}) {
-    arguments.insert(arguments.end(), {near, -near});
-  }
-}
-
-/// Special values, the edges of every binade, and samples of all floats and of each of `ranges`.
-template <class F>
-std::vector<F> arguments(std::initializer_list<double> ranges) {
-  std::vector<F> result = special_values<F>();
-  for (F x = std::numeric_limits<F>::denorm_min(); std::isfinite(x); x *= 2) add_around(result, x);
-  Sampler<F> sampler;
-  for (int i = 0; i < 2000; ++i) result.push_back(sampler.any());
-  for (const double range : ranges) {
-    for (int i = 0; i < 2000; ++i) result.push_back(sampler.within(range));
-  }
-  return result;
-}
-
-/// For each exponent, the float that is nearest to a multiple of pi/2. Its mantissa is the last denominator that fits
-/// among the convergents of `2^exponent * 2/pi`.
-template <class F>
-std::vector<F> near_quarter_turns() {
-  using Limits = std::numeric_limits<F>;
-  std::vector<F> result;
-  for (int exponent = 1 - Limits::digits; exponent <= Limits::max_exponent - Limits::digits; ++exponent) {
-    Real rest(0, 1400);
-    mpfr_const_pi(rest.get(), MPFR_RNDN);
-    mpfr_ui_div(rest.get(), 2, rest.get(), MPFR_RNDN);
-    mpfr_mul_2si(rest.get(), rest.get(), exponent, MPFR_RNDN);
-    double mantissa = 0;
-    for (double next = 1; next < std::ldexp(1.0, Limits::digits);) {
-      mpfr_frac(rest.get(), rest.get(), MPFR_RNDN);
-      mpfr_ui_div(rest.get(), 1, rest.get(), MPFR_RNDN);
-      const double previous = std::exchange(mantissa, next);
-      next = std::floor(mpfr_get_d(rest.get(), MPFR_RNDZ)) * mantissa + previous;
-    }
-    result.push_back(static_cast<F>(std::ldexp(mantissa, exponent)));
-  }
-  return result;
-}
-
-template <class F>
-void expect_within_one_ulp(Value (*function)(Value), int (*reference)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t),
-                           const std::vector<F>& x) {
-  const std::vector<F> y = run(function, x);
-  for (std::size_t i = 0; i < x.size(); ++i) {
-    Real exact(x[i]);
-    reference(exact.get(), exact.get(), MPFR_RNDN);
-    ASSERT_LE(ulp_error(y[i], exact), 1) << std::hexfloat << x[i] << " gave " << y[i];
-  }
-}
 
 /// Pairs of special values, and of samples that are unrelated, alike in size, or up to `spread` times apart.
 template <class F>
@@ -125,69 +52,15 @@ template <class F>
 class Elementary : public testing::Test {};
 TYPED_TEST_SUITE(Elementary, Floats);
 
-TYPED_TEST(Elementary, TheMeasureNoticesASpoiledResult) {
-  const TypeParam top = 2 / std::numeric_limits<TypeParam>::epsilon();
-  Real exact(top);
-  mpfr_sub_d(exact.get(), exact.get(), 0.25, MPFR_RNDN);
-  EXPECT_EQ(ulp_error(top, exact), 0.25);
-  EXPECT_EQ(ulp_error(top + 2, exact), 2.25);
-  Real zero;
-  EXPECT_GT(ulp_error(-TypeParam{0}, zero), 1);
-}
-
-TYPED_TEST(Elementary, ExpIsWithinOneUlp) {
-  using Limits = std::numeric_limits<TypeParam>;
-  auto x = arguments<TypeParam>({1, 20, -1.1 * std::log(Limits::denorm_min())});
-  for (const TypeParam edge : {Limits::max(), Limits::min(), Limits::denorm_min()}) add_around(x, std::log(edge));
-  expect_within_one_ulp(exp, mpfr_exp, x);
-}
-
-TYPED_TEST(Elementary, LogIsWithinOneUlp) {
-  auto x = arguments<TypeParam>({1.5, 4, std::numeric_limits<TypeParam>::min()});
-  for (const TypeParam square : {0.5, 2.0}) add_around(x, std::sqrt(square));
-  expect_within_one_ulp(log, mpfr_log, x);
-}
-
-TYPED_TEST(Elementary, SinAndCosAreWithinOneUlp) {
-  const auto x = arguments<TypeParam>({1, 10, 0x1p18, 0x1p33});
-  expect_within_one_ulp(sin, mpfr_sin, x);
-  expect_within_one_ulp(cos, mpfr_cos, x);
-}
-
-TYPED_TEST(Elementary, SinAndCosAreWithinOneUlpNextToTheirZeros) {
-  const auto x = near_quarter_turns<TypeParam>();
-  expect_within_one_ulp(sin, mpfr_sin, x);
-  expect_within_one_ulp(cos, mpfr_cos, x);
-}
-
-TYPED_TEST(Elementary, ErfIsWithinOneUlp) {
-  auto x = arguments<TypeParam>({1, 6.5});
-  add_around<TypeParam>(x, 0.875);
-  expect_within_one_ulp(erf, mpfr_erf, x);
-}
-
-TYPED_TEST(Elementary, ErfcIsWithinOneUlp) {
-  expect_within_one_ulp(erfc, mpfr_erfc, arguments<TypeParam>({1, 4, sizeof(TypeParam) == 4 ? 10.5 : 27.5}));
-}
-
-TYPED_TEST(Elementary, HypotIsWithinOneUlp) {
-  const auto pairs = argument_pairs<TypeParam>(1e4);
-  const auto lengths = run(hypot, pairs);
-  for (std::size_t i = 0; i < lengths.size(); ++i) {
-    Real exact(pairs[0][i]);
-    mpfr_hypot(exact.get(), exact.get(), Real(pairs[1][i]).get(), MPFR_RNDN);
-    ASSERT_LE(ulp_error(lengths[i], exact), 1) << std::hexfloat << pairs[0][i] << ", " << pairs[1][i];
-  }
-}
-
 // Back ends group lanes differently, so a branch that a neighbour takes must not change a bit.
 TYPED_TEST(Elementary, AResultDoesNotDependOnItsNeighbours) {
   Sampler<TypeParam> sampler;
   std::vector<TypeParam> plain(1000);
-  for (TypeParam& x : plain) x = std::abs(sampler.within(80));
+  for (TypeParam& x : plain) x = 1 + std::abs(sampler.within(6));
   std::vector<TypeParam> mixed = plain;
   for (std::size_t i = 0; i < mixed.size(); i += 10) mixed[i] = -std::numeric_limits<TypeParam>::max();
-  for (const auto function : {exp, log, sin, cos}) {
+  for (const auto function :
+       {exp, exp2, expm1, sigmoid, log, log2, log1p, rsqrt, cbrt, sin, cos, tan, sinh, acosh, lgamma, tgamma}) {
     const auto alone = run(function, plain);
     const auto together = run(function, mixed);
     for (std::size_t i = 0; i < plain.size(); ++i) {
@@ -215,17 +88,6 @@ TEST(Toolkit, TwoSumIsExactInEitherOrder) {
 template <class F>
 class FloatDivision : public testing::Test {};
 TYPED_TEST_SUITE(FloatDivision, Floats);
-
-TYPED_TEST(FloatDivision, FmodIsExact) {
-  // Quotients on both sides of the limit of the short path.
-  const auto pairs = argument_pairs<TypeParam>(8 / std::numeric_limits<TypeParam>::epsilon());
-  const auto rests = run(fmod, pairs);
-  for (std::size_t i = 0; i < rests.size(); ++i) {
-    Real exact(pairs[0][i]);
-    mpfr_fmod(exact.get(), exact.get(), Real(pairs[1][i]).get(), MPFR_RNDN);
-    ASSERT_EQ(ulp_error(rests[i], exact), 0) << std::hexfloat << pairs[0][i] << ", " << pairs[1][i];
-  }
-}
 
 TYPED_TEST(FloatDivision, FlooredDivisionHasNumPysSpecialCases) {
   using F = TypeParam;

@@ -152,9 +152,8 @@ std::vector<Array> every_function(DType dtype, const Device& device) {
                                     isinf, isfinite, signbit, logical_not, bitwise_invert, conj}) {
     add_if_defined([&] { return function(a); });
   }
-  for (const Unary function : std::initializer_list<Unary>{exp, log, sin, cos, erf, erfc}) {
-    if (dtype == float32 || dtype == float64) results.push_back(function(a + b));
-  }
+  if (kind(dtype) != DTypeKind::complex_floating && itemsize(dtype) == 2) add_if_defined([&] { return pow(a, b); });
+  if (kind(dtype) == DTypeKind::real_floating) results.insert(results.end(), {nextafter(a, b), ieee_remainder(a, b)});
   for (const Binary function : std::initializer_list<Binary>{
            add, subtract, multiply, divide, floor_divide, remainder, fmod, copysign, minimum, maximum, equal, not_equal,
            less, less_equal, logical_xor, bitwise_and, bitwise_or, bitwise_left_shift, bitwise_right_shift}) {

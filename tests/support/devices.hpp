@@ -15,7 +15,7 @@ inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
 
 /// Runs a test with each kind of device as the default one, and skips those that this machine lacks.
-class EveryDevice : public testing::TestWithParam<const char*> {
+class EveryDevice : public ::testing::TestWithParam<const char*> {
  protected:
   void SetUp() override;
   void TearDown() override;
@@ -44,29 +44,29 @@ Array stored(const Array& x);
 Array counted(const Shape& shape, DType dtype = int32);
 
 /// Whether `x` has these elements: to the bit, except that all NaNs are alike. They are compared as doubles.
-testing::AssertionResult holds(const Array& x, const std::vector<double>& expected);
+::testing::AssertionResult holds(const Array& x, const std::vector<double>& expected);
 
 /// Whether the arrays agree in type, shape and bits. They may be on different devices.
-testing::AssertionResult identical(const Array& a, const Array& b);
+::testing::AssertionResult identical(const Array& a, const Array& b);
 
 /// Whether `call` throws an `E` whose message contains `part`.
 template <class E, class Call>
-testing::AssertionResult throws(Call call, const std::string& part) {
+::testing::AssertionResult throws(Call call, const std::string& part) {
   try {
     call();
   } catch (const E& error) {
-    if (std::string(error.what()).find(part) != std::string::npos) return testing::AssertionSuccess();
-    return testing::AssertionFailure() << "the message is: " << error.what();
+    if (std::string(error.what()).find(part) != std::string::npos) return ::testing::AssertionSuccess();
+    return ::testing::AssertionFailure() << "the message is: " << error.what();
   }
-  return testing::AssertionFailure() << "nothing was thrown";
+  return ::testing::AssertionFailure() << "nothing was thrown";
 }
 
 }  // namespace isobit::test
 
 /// Declares the suite `Suite`, whose TEST_Ps run on every device.
-#define ISOBIT_ON_EVERY_DEVICE(Suite)                                                   \
-  class Suite : public ::isobit::test::EveryDevice {};                                  \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("interp", "cpu", "cuda", "opencl"), \
+#define ISOBIT_ON_EVERY_DEVICE(Suite)                                                     \
+  class Suite : public ::isobit::test::EveryDevice {};                                    \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values("interp", "cpu", "cuda", "opencl"), \
                            [](const auto& named) { return std::string(named.param); })
 
 #define EXPECT_ERROR(Type, statement, part) EXPECT_TRUE(::isobit::test::throws<Type>([&] { statement; }, part))

@@ -64,7 +64,7 @@ testing::AssertionResult has(const std::string& text, const std::string& part) {
 }
 
 TEST_F(Command, EachHasHelp) {
-  for (const std::string command : {"", "devices", "cache", "cache show", "cache clear", "bench"}) {
+  for (const std::string command : {"", "devices", "cache", "cache show", "cache clear", "bench", "ulp"}) {
     const Finished finished = isobit(command + " --help");
     EXPECT_EQ(finished.status, 0);
     EXPECT_TRUE(has(finished.out, "--json"));
@@ -72,13 +72,20 @@ TEST_F(Command, EachHasHelp) {
 }
 
 TEST_F(Command, BadArgumentsAreNamed) {
-  const std::vector<std::pair<std::string, std::string>> mistakes{{"frobnicate", "frobnicate"},
-                                                                  {"cache purge", "purge"},
-                                                                  {"bench Sum_1D", "Sum_1D"},
-                                                                  {"bench --size huge", "quick, classic or large"},
-                                                                  {"bench --numerics loose", "reproducible"},
-                                                                  {"bench --timeout 0", "--timeout"},
-                                                                  {"bench --min-time nan", "--min-time"}};
+  const std::vector<std::pair<std::string, std::string>> mistakes{
+      {"frobnicate", "frobnicate"},
+      {"cache purge", "purge"},
+      {"bench Sum_1D", "Sum_1D"},
+      {"bench --size huge", "quick, classic or large"},
+      {"bench --numerics loose", "reproducible"},
+      {"bench --timeout 0", "--timeout"},
+      {"bench --min-time nan", "--min-time"},
+      {"ulp sine", "sin cos"},
+      {"ulp --dtype int32", "float32"},
+      {"ulp erf --dtype complex64", "no complex form"},
+      {"ulp --samples 1000000000", "--samples"},
+      {"ulp --piglit a.cl --exhaustive", "excludes"},
+      {"ulp --piglit a.cl --device cpu", "needs an OpenCL device"}};
   for (const auto& [arguments, complaint] : mistakes) {
     const Finished finished = isobit(arguments);
     EXPECT_EQ(finished.status, 2) << arguments;
@@ -139,6 +146,52 @@ TEST_F(Command, BenchKeepsFinishedCasesWhenInterrupted) {
   Json cases = Json::parse(finished.out)["runs"][0]["cases"];
   ASSERT_EQ(cases.size(), 1U);
   EXPECT_EQ(cases[0]["status"], "ok");
+}
+
+// To accept new bits, copy the lines that this prints into the file, and say so in the release notes.
+TEST_F(Command, UlpPassesWithTheCommittedDigests) {
+  std::string devices = "interp,cpu";
+  for (const Json inventory = json("devices"); const Json& device : inventory["devices"]) {
+    if (device["is_gpu"] && device["inexact"].is_null()) devices += ',' + device["name"].get<std::string>();
+  }
+  std::ostringstream committed;
+  committed << std::ifstream(SOURCE "/tests/tool/digests.txt").rdbuf();
+  for (const Json report = json("ulp --dtype all --samples 4000 --device " + devices);
+       const Json& run : report["runs"]) {
+    std::string lines;
+    for (const Json& it : run["functions"]) {
+      EXPECT_TRUE(it["pass"] && it["max_ulp"] <= it["bound"]) << it;
+      lines += it["name"].get<std::string>() + ' ' + it["dtype"].get<std::string>() + ' ' +
+               it["digest"].get<std::string>() + '\n';
+    }
+    EXPECT_EQ(lines, committed.str()) << run["device"];
+  }
+}
+
+TEST_F(Command, UlpHoldsADriverToItsOwnLimits) {
+  if (isobit("ulp add --dtype float32 --samples 0 --device opencl").status != 0) GTEST_SKIP() << "no OpenCL device";
+  Json ours = json("ulp erfc --dtype float32 --samples 1000 --device cpu --numerics fast")["runs"][0]["functions"][0];
+  Json theirs =
+      json("ulp erfc --dtype float32 --samples 1000 --device opencl --numerics fast")["runs"][0]["functions"][0];
+  EXPECT_EQ(ours["bound"], 1);
+  EXPECT_EQ(theirs["bound"], 16);
+  EXPECT_NE(ours["digest"], theirs["digest"]);
+}
+
+TEST_F(Command, UlpPlotsAndFindsABadPathFirst) {
+  EXPECT_TRUE(has(shell("'" TOOL "' ulp tanh --samples 100 --device interp --html plot.html && cat plot.html").out,
+                  "<polyline"));
+  const Finished finished = isobit("ulp --html missing/plot.html --device interp");
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_EQ(finished.err, "isobit: writing missing/plot.html: No such file or directory\n");
+}
+
+TEST_F(Command, UlpNamesTheLineOfAMalformedPiglitFile) {
+  const Finished finished =
+      shell(R"(printf '/*!\n[config]\nnonsense\n!*/\n' >bad.cl && ')" TOOL "' ulp --piglit bad.cl");
+  if (has(finished.err, "device \"opencl\"")) GTEST_SKIP() << finished.err;
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_TRUE(has(finished.out, "bad.cl:3: "));
 }
 
 TEST_F(Command, TheExamplePricesAFile) {

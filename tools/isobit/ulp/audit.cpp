@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <cstring>
 #include <mutex>
 #include <numeric>
 
@@ -16,30 +17,39 @@ namespace {
 
 using ib::Array;
 
-/// A quick `ulp_error` against a float64 reference. Where it errs it is too high, so that MPFR looks at that argument.
-struct Screen {
-  Screen(const Grid& grid, bool may_cancel)
-      : relative_unit(std::ldexp(2.0, -grid.digits)),
-        least_unit(may_cancel ? relative_unit / 2 : grid.least()),
-        overflow(grid.greatest() + grid.unit(grid.greatest()) / 2) {}
-
-  double operator()(float result, double reference) const {
-    if (!std::isfinite(result) || !std::isfinite(reference) || result == reference) {
-      const bool alike = result == reference || (std::isinf(result) && std::abs(reference) >= overflow);
-      return (std::isnan(result) ? std::isnan(reference) : alike && std::signbit(result) == std::signbit(reference))
-                 ? 0
-                 : INFINITY;
-    }
-    constexpr std::uint64_t exponent_bits = std::uint64_t{0x7FF} << 52;
+/// The place of the result that a quick `ulp_error` against float64 references finds worst. Where that errs it is too
+/// high, so that MPFR looks at the argument.
+std::size_t screen(std::span<const float> results, std::span<const double> references, const Grid& grid,
+                   bool may_cancel) {
+  constexpr std::uint64_t exponent_bits = std::uint64_t{0x7FF} << 52;
+  const double relative_unit = std::ldexp(2.0, -grid.digits);
+  const double least_unit = may_cancel ? relative_unit / 2 : grid.least();
+  const double overflow = grid.greatest() + grid.unit(grid.greatest()) / 2;
+  double worst = 0;
+  std::size_t place = 0;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const double result = results[i];
+    const double reference = references[i];
+    if (std::isnan(result) && std::isnan(reference)) continue;
+    if (result == 0 && reference == 0 && std::signbit(result) != std::signbit(reference)) return i;
+    if (std::isinf(result) && std::abs(reference) >= overflow && result * reference > 0) continue;
     const std::uint64_t below = std::bit_cast<std::uint64_t>(reference) - (reference == 0 ? 0 : 1);
-    return std::abs(result - reference) /
-           std::max(std::bit_cast<double>(below & exponent_bits) * relative_unit, least_unit);
+    const double unit = std::max(std::bit_cast<double>(below & exponent_bits) * relative_unit, least_unit);
+    const double distance = std::abs(result - reference);
+    if (distance <= worst * unit) continue;
+    if (!std::isfinite(distance)) return i;
+    worst = distance / unit;
+    place = i;
   }
+  return place;
+}
 
-  double relative_unit;
-  double least_unit;
-  double overflow;
-};
+bool same_bits(std::span<const float> a, std::span<const float> b) {
+  const auto alike = [](float x, float y) {
+    return std::isnan(x) ? std::isnan(y) : x == y && std::signbit(x) == std::signbit(y);
+  };
+  return std::memcmp(a.data(), b.data(), a.size_bytes()) == 0 || std::ranges::equal(a, b, alike);
+}
 
 /// One function in one type, on the devices that have the type.
 class Trial {
@@ -163,36 +173,41 @@ class Trial {
   /// Screens a run of bit patterns that lie within one binade, and has MPFR measure each device's worst.
   template <class Bits>
   void measure_patterns(std::int64_t first, std::int64_t count) {
-    std::vector<Bits> patterns(count);
-    std::iota(patterns.begin(), patterns.end(), static_cast<Bits>(first));
+    // Fresh memory for every run would take as long as the references.
+    thread_local std::vector<Bits> patterns;
+    thread_local std::vector<float> arguments;
+    thread_local Values references;
+    thread_local std::vector<std::vector<float>> results;
     const auto placed = [&](const ib::Device& device) {
       return ib::from_host(patterns.data(), {count}, dtype_, {.device = device});
     };
-    const std::vector<float> arguments = placed("interp").template to_vector<float>();
-    Values references(count);
+    const auto read = [&](const Array& x, std::vector<float>& values) {
+      values.resize(count);
+      ib::astype(x, ib::float32).to_host(values.data(), count * sizeof(float));
+    };
+    patterns.resize(count);
+    references.resize(count);
+    results.resize(devices_.size());
+    std::iota(patterns.begin(), patterns.end(), static_cast<Bits>(first));
+    read(placed("interp"), arguments);
     std::ranges::transform(arguments, references.begin(), subject_.real.screen);
 
-    const Screen screen(grid_, may_cancel(subject_, arguments[0]));
-    std::vector<std::vector<float>> results;
+    std::vector<std::size_t> worst(devices_.size());
     for (std::size_t d = 0; d < devices_.size(); ++d) {
       const Array x = placed(devices_[d]);
-      const std::vector<float>& own = results.emplace_back(call(x, x).template to_vector<float>());
-      const std::vector<float>& model = results[model_for(d)];
-      std::pair<double, std::int64_t> worst{0, 0};
-      bool differs = false;
-      for (std::int64_t i = 0; i < count; ++i) {
-        const double rough = screen(own[i], references[i]);
-        if (rough > worst.first) worst = {rough, i};
-        differs |= std::bit_cast<std::uint32_t>(own[i]) != std::bit_cast<std::uint32_t>(model[i]) &&
-                   !(std::isnan(own[i]) && std::isnan(model[i]));
-      }
+      read(call(x, x), results[d]);
+      const std::size_t model = model_for(d);
+      const bool differs = model != d && !same_bits(results[d], results[model]);
+      worst[d] = model != d && !differs ? worst[model]
+                                        : screen(results[d], references, grid_, may_cancel(subject_, arguments[0]));
 
-      const double a = arguments[worst.second];
-      const double measured = error(a, 0, own[worst.second], exact(a, 0));
+      const double a = arguments[worst[d]];
+      const double result = results[d][worst[d]];
+      const double measured = error(a, 0, result, exact(a, 0));
       const std::lock_guard lock(mutex_);
-      if (measured > findings_[d].errors.worst) describe_worst(findings_[d], a, 0, own[worst.second]);
+      if (measured > findings_[d].errors.worst) describe_worst(findings_[d], a, 0, result);
       findings_[d].errors.add(measured, 0, a, grid_);
-      if (differs) findings_[d].differs_from = devices_[model_for(d)].name();
+      if (differs) findings_[d].differs_from = devices_[model].name();
     }
   }
 
