@@ -57,7 +57,7 @@ Complex complex_sqrt(Complex z) {
   const Value lesser = select(height == infinity, infinity, select(greater == 0, 0, height / (greater + greater)));
   const Value left = z.real < 0;
   const Value imag = select(height == infinity, infinity, select(left, greater, lesser));
-  return {select(left | (height == infinity), lesser, greater), with_sign_of(z.imag, imag)};
+  return {select(left | (height == infinity), lesser, greater), with_side_of(z.imag, imag)};
 }
 
 Complex complex_sign(Complex z) {

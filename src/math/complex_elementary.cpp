@@ -19,6 +19,12 @@ Value is_finite(Value x) { return abs(x) < infinity; }
 /// `|x|`, held to where exp(x) times the least float has overflowed. `scale` then keeps a mantissa's sign and zero.
 Value saturated(Value x) { return at_most(abs(x), 2.4 * format_of(x).bias * std::numbers::ln2); }
 
+/// `mantissa * sine * 2^k`. Some of a large power goes on the sine first, which may be subnormal.
+Value scaled_product(Value mantissa, Value sine, Power power) {
+  const Value early = select(power.k() > 32, 32, like(sine, 0));
+  return scale(mantissa * (sine * Power::nearest(early, 1).value()), {power.rounded - early});
+}
+
 /// `|z|^2 * 2^-exponent`, which is far from both ends of the range unless `z` is 0 or not finite.
 struct SquaredModulus {
   Pair square;
@@ -69,11 +75,11 @@ Ellipse ellipse(Complex z) {
 
 Complex complex_exp(Complex z) {
   const auto [x, y] = z;
-  const Exponential e = exponential({with_sign_of(x, saturated(x)), {}});
+  const Exponential e = exponential({with_side_of(x, saturated(x)), {}});
   const Value mantissa = e.mantissa().rounded();
-  const Circular turn = sin_and_cos(select((x == -infinity) & !is_finite(y), with_sign_of(y, like(y, 0)), y));
+  const Circular turn = sin_and_cos(select((x == -infinity) & !is_finite(y), with_side_of(y, like(y, 0)), y));
   return {select((x == infinity) & !is_finite(y), x, scale(mantissa * turn.cosine, e.power)),
-          select(y == 0, y, scale(mantissa * turn.sine, e.power))};
+          select(y == 0, y, scaled_product(mantissa, turn.sine, e.power))};
 }
 
 Complex complex_expm1(Complex z) {
@@ -115,16 +121,16 @@ Complex complex_sinh(Complex z) {
   const auto [x, y] = z;
   const Hyperbolic h = hyperbolic(saturated(x));
   const Circular turn = sin_and_cos(y);
-  const Value real = scale(with_sign_of(x, h.sine) * turn.cosine, h.power);
+  const Value real = scale(with_side_of(x, h.sine) * turn.cosine, h.power);
   return {select(((x == 0) | isinf(x)) & !is_finite(y), x, real),
-          select(y == 0, y, scale(h.cosine * turn.sine, h.power))};
+          select(y == 0, y, scaled_product(h.cosine, turn.sine, h.power))};
 }
 
 Complex complex_cosh(Complex z) {
   const auto [x, y] = z;
   const Hyperbolic h = hyperbolic(saturated(x));
   const Circular turn = sin_and_cos(y);
-  const Value imag = scale(with_sign_of(x, h.sine) * turn.sine, h.power);
+  const Value imag = scaled_product(with_side_of(x, h.sine), turn.sine, h.power);
   return {select(isinf(x) & !is_finite(y), infinity, scale(h.cosine * turn.cosine, h.power)),
           select(((x == 0) & !is_finite(y)) | ((y == 0) & isnan(x)), 0, imag)};
 }
@@ -133,11 +139,11 @@ Complex complex_cosh(Complex z) {
 Complex complex_tanh(Complex z) {
   const auto [x, y] = z;
   const Hyperbolic h = hyperbolic(at_most(abs(x), format_of(x).bias * 0.75));
-  const Circular turn = sin_and_cos(select(isinf(x) & !is_finite(y), with_sign_of(y, like(y, 0)), y));
+  const Circular turn = sin_and_cos(select(isinf(x) & !is_finite(y), with_side_of(y, like(y, 0)), y));
   const Value divisor = fma(h.sine, h.sine, turn.cosine * turn.cosine * h.power.fraction(-2));
   const Value imag = scale(turn.sine * turn.cosine / divisor, Power::nearest(h.power.k(), -2));
   return {select(x == 0, x,
-                 with_sign_of(x, select(abs(x) > 20, select(isnan(divisor), divisor, 1), h.sine * h.cosine / divisor))),
+                 with_side_of(x, select(abs(x) > 20, select(isnan(divisor), divisor, 1), h.sine * h.cosine / divisor))),
           select(y == 0, y, imag)};
 }
 
@@ -147,19 +153,19 @@ Complex complex_tan(Complex z) { return swapped(complex_tanh(swapped(z))); }
 
 Complex complex_asin(Complex z) {
   const Ellipse e = ellipse(z);
-  return {atan2(z.real, e.adjacent), with_sign_of(z.imag, e.height)};
+  return {atan2(z.real, e.adjacent), with_side_of(z.imag, e.height)};
 }
 
 Complex complex_acos(Complex z) {
   const Ellipse e = ellipse(z);
-  return {atan2(e.adjacent, z.real), -with_sign_of(z.imag, e.height)};
+  return {atan2(e.adjacent, z.real), -with_side_of(z.imag, e.height)};
 }
 
 Complex complex_asinh(Complex z) { return swapped(complex_asin(swapped(z))); }
 
 Complex complex_acosh(Complex z) {
   const Complex w = complex_acos(z);
-  return {abs(w.imag), with_sign_of(z.imag, w.real)};
+  return {abs(w.imag), with_side_of(z.imag, w.real)};
 }
 
 // log1p(4a / ((1 - a)^2 + b^2)) / 4 + i atan2(2b, 1 - a^2 - b^2) / 2, apart from where the squares leave the range.
@@ -175,7 +181,7 @@ Complex complex_atanh(Complex z) {
   const Value real = select((a == 0) | (length == infinity), 0, select(far, a * 0.25 / length / length, usual));
   const Value angle = atan2(b + b, fma(-b, b, (1 - a) * (1 + a))) * 0.5;
   const Value imag = select(far & !isnan(b) & (isinf(b) | !isnan(a)), std::numbers::pi / 2, angle);
-  return {with_sign_of(z.real, real), with_sign_of(z.imag, imag)};
+  return {with_side_of(z.real, real), with_side_of(z.imag, imag)};
 }
 
 Complex complex_atan(Complex z) { return swapped(complex_atanh(swapped(z))); }

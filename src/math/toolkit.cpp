@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "core/check.hpp"
+#include "math/basic.hpp"
 
 namespace isobit::math::toolkit {
 
@@ -25,6 +26,8 @@ Value from_bits(Value bits) { return bitcast(bits, bit_width(bits.type()) == 32 
 Value flip_sign(Value x, Value bits) { return from_bits(to_bits(x) ^ (bits & format_of(x).sign_mask())); }
 
 Value with_sign_of(Value x, Value magnitude) { return flip_sign(magnitude, to_bits(x)); }
+
+Value with_side_of(Value x, Value magnitude) { return select(isnan(x), magnitude, with_sign_of(x, magnitude)); }
 
 Value to_float(Value whole, int offset) {
   const Format format = format_of(from_bits(whole));

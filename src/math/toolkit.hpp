@@ -65,6 +65,8 @@ Value from_bits(Value bits);
 Value flip_sign(Value x, Value bits);
 /// `magnitude`, whose sign bit must be clear, with the sign of `x`.
 Value with_sign_of(Value x, Value magnitude);
+/// The same where `x` may be NaN and the result not. A NaN's sign differs between devices, so it counts as positive.
+Value with_side_of(Value x, Value magnitude);
 /// An unsigned integer below `2^fraction` as the float of its width, less `offset`. It needs no conversion, which is
 /// slow on GPUs and missing from AVX2 for 64 bits.
 Value to_float(Value whole, int offset = 0);

@@ -59,6 +59,23 @@ TEST(Elementary, KeepsTheSignOfAResultThatUnderflows) {
   EXPECT_TRUE(holds(atan2(asarray({-1e-30F}), 1e30), {-0.0}));
 }
 
+TEST(Elementary, NoNumberDependsOnTheSignOfANaN) {
+  const Array others = asarray({0.0F, -0.0F, 1.0F, infinity, -infinity});
+  for (const Unary function : std::initializer_list<Unary>{sqrt, exp, expm1, log, sin, cos, tan, asin, acos, atan, sinh,
+                                                           cosh, tanh, asinh, acosh, atanh}) {
+    const auto with = [&](float nan) { return function(concat({complex(others, nan), complex(nan, others)})); };
+    EXPECT_TRUE(identical(with(not_a_number), with(-not_a_number)));
+  }
+}
+
+TEST(Elementary, KeepsASubnormalSineBesideAHugeExponential) {
+  const Array z = asarray({Z(183, 0x1p-145F)});
+  const auto exact = static_cast<float>(std::exp(183.0) * 0x1p-145);
+  EXPECT_FLOAT_EQ(imag(exp(z)).item<float>(), exact);
+  EXPECT_FLOAT_EQ(imag(sinh(z)).item<float>(), exact / 2);
+  EXPECT_FLOAT_EQ(imag(cosh(z)).item<float>(), exact / 2);
+}
+
 TEST(Elementary, IsExactWhereTheResultIsAFloat) {
   const Array k = arange(23, {float64});
   const Array tens = pow(10, k);

@@ -57,7 +57,7 @@ TEST(Generator, SplitsIntoStreamsSeededByItsOwnDraw) {
 
 TEST(Generator, RefusesBadRangesWithoutAdvancing) {
   Generator random(5);
-  EXPECT_ERROR(ValueError, random.uniform({1}, {2, 1}), "no finite range");
+  EXPECT_ERROR(ValueError, random.uniform({1}, {2, 1}), "is empty or not finite");
   EXPECT_ERROR(ValueError, random.normal({1}, {0, -1}), "not negative");
   EXPECT_ERROR(ValueError, random.integers(3, 3, {1}), "empty");
   EXPECT_ERROR(ValueError, random.integers(0, 257, {1}, {uint8}), "256 does not fit in uint8");

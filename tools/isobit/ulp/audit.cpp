@@ -113,7 +113,8 @@ class Trial {
                         : subject_.real.exact(static_cast<double>(a.real()), static_cast<double>(b.real()), grid_);
   }
 
-  double error(WideComplex a, WideComplex b, WideComplex result, WideComplex wanted) const {
+  double error(std::size_t d, WideComplex a, WideComplex b, WideComplex result, WideComplex wanted) const {
+    if (!subject_.covers(static_cast<double>(a.real()), devices_[d], dtype_, plan_.numerics)) return 0;
     return is_complex() ? complex_error(subject_, grid_, a, b, result, wanted)
                         : real_error(subject_, grid_, static_cast<double>(a.real()), static_cast<double>(result.real()),
                                      wanted.real());
@@ -157,7 +158,7 @@ class Trial {
         const WideComplex b = at(arguments.second, i);
         const WideComplex wanted = exact(a, b);
         for (std::size_t d = 0; d < devices_.size(); ++d)
-          errors[d].add(error(a, b, at(results[d], i), wanted), i, static_cast<double>(a.real()), grid_);
+          errors[d].add(error(d, a, b, at(results[d], i), wanted), i, static_cast<double>(a.real()), grid_);
       }
       const std::lock_guard lock(mutex_);
       for (std::size_t d = 0; d < devices_.size(); ++d) findings_[d].errors.add(errors[d]);
@@ -203,7 +204,7 @@ class Trial {
 
       const double a = arguments[worst[d]];
       const double result = results[d][worst[d]];
-      const double measured = error(a, 0, result, exact(a, 0));
+      const double measured = error(d, a, 0, result, exact(a, 0));
       const std::lock_guard lock(mutex_);
       if (measured > findings_[d].errors.worst) describe_worst(findings_[d], a, 0, result);
       findings_[d].errors.add(measured, 0, a, grid_);

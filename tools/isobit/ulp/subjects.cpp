@@ -156,6 +156,13 @@ std::optional<double> Subject::bound_on(const ib::Device& device, ib::DType dtyp
   return limit < 0 ? std::nullopt : std::optional(limit);
 }
 
+bool Subject::covers(double argument, const ib::Device& device, ib::DType dtype, ib::Numerics numerics) const {
+  if (trait != Trait::cancels_if_negative || numerics != ib::Numerics::fast || device.info().backend != "cuda")
+    return true;
+  return dtype == ib::float64 ? !(argument > -23.0001 && argument < -2.2637)
+                              : !(argument > -10.001 && argument < -2.264);
+}
+
 std::span<const Subject> all_subjects() {
   static const std::vector<Subject> subjects = make_subjects();
   return subjects;

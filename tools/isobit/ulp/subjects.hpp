@@ -57,6 +57,8 @@ struct Subject {
 
   /// The most that the error may be; nothing where a driver promises nothing.
   std::optional<double> bound_on(const ib::Device& device, ib::DType dtype, ib::Numerics numerics) const;
+  /// Whether the bound holds for this first argument. CUDA's for `lgamma` leaves out the stretch that has its zeros.
+  bool covers(double argument, const ib::Device& device, ib::DType dtype, ib::Numerics numerics) const;
 };
 
 std::span<const Subject> all_subjects();
