@@ -26,6 +26,7 @@ if(ISOBIT_SANITIZE)
   add_link_options(-fsanitize=${ISOBIT_SANITIZE})
 endif()
 
+include(cmake/unity.cmake)
 add_subdirectory(src)
 if(ISOBIT_BUILD_TOOL)
   add_subdirectory(tools/isobit)

@@ -4,13 +4,15 @@ find_library(ISOBIT_MPFR_LIBRARY mpfr REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp ir/*.cpp math/*.cpp kernels/*.cpp backend/*.cpp graph/*.cpp ops/*.cpp io/*.cpp testing/*.cpp support/*.cpp)
 add_executable(isobit_tests ${sources})
+isobit_unite_folders(isobit_tests)
 target_include_directories(isobit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Optimising the tests would take longer than running them.
 target_compile_options(isobit_tests PRIVATE -O0)
 target_link_libraries(isobit_tests PRIVATE isobit_objects GTest::gtest ${ISOBIT_MPFR_LIBRARY})
 
-# A few shards keep several cores busy, while the tests within one still share their compiled kernels.
-set(shards 4)
+# A few shards keep several cores busy, while the tests within one still share their compiled kernels. Their number
+# has no factor in common with that of the devices, or one shard would get all of the slowest device.
+set(shards 7)
 foreach(number RANGE 1 ${shards})
   math(EXPR index "${number} - 1")
   add_test(NAME library_${number} COMMAND isobit_tests --gtest_brief=1)

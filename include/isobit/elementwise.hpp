@@ -24,11 +24,11 @@ Array multiply(const Operand& a, const Operand& b);
 Array divide(const Operand& a, const Operand& b);
 /// `a / b` rounded down. An integer divided by zero gives 0.
 Array floor_divide(const Operand& a, const Operand& b);
-/// What `floor_divide` leaves, with the sign of `b`. Exact; for integers, 0 where `b` is 0.
+/// What `floor_divide` leaves, with the sign of `b`. Correctly rounded; for integers, 0 where `b` is 0.
 Array remainder(const Operand& a, const Operand& b);
 /// What division towards zero leaves, with the sign of `a`. Exact; for integers, 0 where `b` is 0.
 Array fmod(const Operand& a, const Operand& b);
-/// What division to the nearest quotient leaves, ties to even: C's `remainder`. Exact; of floats.
+/// What division to the nearest quotient leaves, ties to even: C's `remainder`. Exact, but integers become float32.
 Array ieee_remainder(const Operand& a, const Operand& b);
 /// `-x`.
 Array negative(const Array& x);

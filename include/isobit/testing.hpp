@@ -17,7 +17,8 @@ namespace isobit::testing {
 double ulp_error(double result, long double exact, DType dtype);
 
 /// The least `ulp_error` that `result` can have, if all that is known of the exact value is that it rounds to
-/// `rounded`: half a ULP less than the distance between the two.
+/// `rounded`: half a ULP less than the distance between the two. The zeros are alike, and a rounded infinity matches
+/// only itself.
 double ulp_error_from_rounded(double result, double rounded, DType dtype);
 
 /// What `compare` found.
@@ -37,7 +38,7 @@ std::ostream& operator<<(std::ostream& stream, const Comparison& comparison);
 
 /// Compares two float or complex arrays of one shape, on any devices, in ULPs of the type of `actual`; complex numbers
 /// part by part. An `expected` of a more precise type is taken as exact. One of the same type is taken as rounded,
-/// which allows half a ULP more.
+/// which allows half a ULP more and either sign of a zero.
 Comparison compare(const Array& actual, const Array& expected, double max_ulp);
 
 }  // namespace isobit::testing

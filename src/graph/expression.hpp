@@ -27,7 +27,7 @@ class Expression {
   Expression(const Shape& shape, std::span<const Replacement> replacements);
 
   /// The draft for the element of `node` at the kernel's own coordinates.
-  int value(Node& node);
+  int value(Node& root);
   /// The draft for the best value of the search `draft`.
   int best(int draft);
 

@@ -75,7 +75,7 @@ void compute_integer(const Instruction& instruction, Type source, const LaneWord
   const Word mask = bit_mask(instruction.type);
   const int width = bit_width(source);
   const int spare = std::is_signed_v<T> ? 64 - width : 0;
-  const auto wide = [spare](Word word) { return static_cast<T>(word << spare) >> spare; };
+  const auto wide = [=](Word word) { return static_cast<T>(word << spare) >> spare; };
   const auto bitwise = [&](auto function) { each(lanes, [=](Word a, Word b, Word) { return function(a, b) & mask; }); };
   const auto valued = [&](auto function) {
     bitwise([=](Word a, Word b) { return static_cast<Word>(function(wide(a), wide(b))); });
@@ -92,7 +92,7 @@ void compute_integer(const Instruction& instruction, Type source, const LaneWord
     case Op::ne: return bitwise([](Word a, Word b) { return word_of(a != b); });
     case Op::mul_high: return bitwise([=](Word a, Word b) { return static_cast<Word>((__uint128_t{a} * b) >> width); });
     case Op::leading_zeros:
-      return bitwise([=](Word a, Word) { return static_cast<Word>(std::countl_zero(a) - 64 + width); });
+      return bitwise([=](Word a, Word) { return static_cast<Word>(std::countl_zero(a)) - 64 + width; });
     case Op::shr: return valued([](T a, T b) { return a >> (b & 63); });
     case Op::min: return valued([](T a, T b) { return a < b ? a : b; });
     case Op::max: return valued([](T a, T b) { return a < b ? b : a; });

@@ -21,7 +21,7 @@ Value saturated(Value x) { return at_most(abs(x), 2.4 * format_of(x).bias * std:
 
 /// `mantissa * sine * 2^k`. Some of a large power goes on the sine first, which may be subnormal.
 Value scaled_product(Value mantissa, Value sine, Power power) {
-  const Value early = select(power.k() > 32, 32, like(sine, 0));
+  const Value early = select(power.k() > 0, at_most(power.k(), 64), 0);
   return scale(mantissa * (sine * Power::nearest(early, 1).value()), {power.rounded - early});
 }
 

@@ -101,8 +101,8 @@ Value logaddexp(Value a, Value b) {
   const Pair step = logarithm({sum.high, fma(mantissa.low, e.power.value(), sum.low)});
   const Pair total = two_sum(greater, step.high);
   const Value near = difference.high > (1 - format_of(a).bias) * std::numbers::ln2;
-  return rarely(
-      !near, [&] { return maximum(a, b) + 0; }, total.high + (total.low + step.low));
+  const auto far = [&] { return maximum(a, b) + select(difference.high < 0, exp(difference.high), 0); };
+  return rarely(!near, far, total.high + (total.low + step.low));
 }
 
 }  // namespace isobit::math

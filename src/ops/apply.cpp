@@ -37,7 +37,9 @@ int cost_of(const kernels::Function& function, DType result, const Inputs& input
 
 DType operand_type(const Row& row, DType common) {
   const auto refuse = [&](bool refused, const char* wanted) {
-    if (refused) fail<TypeError>("{}: it takes {}, not {}; convert with astype", row.name, wanted, name(common));
+    if (refused)
+      fail<TypeError>("{}: it takes {}, not {}; {}", row.name, wanted, name(common),
+                      is_complex(common) ? "use real or abs" : "convert with astype");
     return common;
   };
   switch (row.typing) {

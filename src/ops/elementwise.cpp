@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
@@ -40,6 +42,12 @@ Array saturated(const Array& x, DType dtype) {
   const std::uint64_t most = std::min(greatest(x.dtype()), greatest(dtype));
   const bool both_signed = is_signed_integer(x.dtype()) && is_signed_integer(dtype);
   return maximum(minimum(x, most), both_signed ? -static_cast<std::int64_t>(most) - 1 : 0);
+}
+
+/// `x` to a power from 1 up, by squaring.
+Array repeated_product(const Array& x, int power) {
+  if (power == 1) return x;
+  return power % 2 == 0 ? square(repeated_product(x, power / 2)) : repeated_product(x, power - 1) * x;
 }
 
 constexpr kernels::Function astype_function("astype", ops::formulas::cast);
@@ -133,9 +141,13 @@ Array pow(const Operand& a, const Operand& b) {
     return call("pow", a, b);
   // The commonest plain exponents are one correctly rounded operation.
   const double exponent = to_double("pow", Access::scalar(b));
-  const Array x = astype(*base, ops::common_type("pow", {&a, &b}));
+  Array x = astype(*base, ops::common_type("pow", {&a, &b}));
   if (exponent == 1) return x;
   if (exponent == 2) return square(x);
+  if (is_complex(x.dtype()) && exponent != 0 && std::abs(exponent) <= 16 && exponent == std::round(exponent)) {
+    const Array product = repeated_product(x, static_cast<int>(std::abs(exponent)));
+    return exponent < 0 ? reciprocal(product) : product;
+  }
   if (exponent == -1 && is_real_floating(x.dtype())) return reciprocal(x);
   if (exponent == 0.5 && is_real_floating(x.dtype())) return where(isinf(x), abs(x), abs(sqrt(x)));
   return call("pow", a, b);

@@ -6,6 +6,7 @@
 #include <isobit/testing.hpp>
 
 #include "core/check.hpp"
+#include "core/float_mode.hpp"
 #include "core/shape.hpp"
 #include "core/types.hpp"
 
@@ -41,6 +42,7 @@ void check_arguments(const Array& actual, const Array& expected, double max_ulp)
 }  // namespace
 
 Comparison compare(const Array& actual, const Array& expected, double max_ulp) {
+  const DefaultFloatMode mode;
   check_arguments(actual, expected, max_ulp);
   if (actual.size() == 0) return {.message = "there are no elements"};
   const DType dtype = real_type(actual.dtype());

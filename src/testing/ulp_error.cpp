@@ -5,6 +5,8 @@
 #include <isobit/error.hpp>
 #include <isobit/testing.hpp>
 
+#include "core/float_mode.hpp"
+
 namespace isobit::testing {
 namespace {
 
@@ -39,11 +41,12 @@ Grid grid_of(DType dtype) {
 }  // namespace
 
 double ulp_error(double result, long double exact, DType dtype) {
+  const DefaultFloatMode mode;
   const Grid grid = grid_of(dtype);
   if (std::isnan(result) || std::isnan(exact)) return std::isnan(result) && std::isnan(exact) ? 0 : infinity;
   const bool same_sign = std::signbit(result) == std::signbit(exact);
   if (std::isinf(exact)) return result == exact ? 0 : infinity;
-  if (exact == 0 && result == 0) return same_sign ? 0 : infinity;
+  if (exact == 0 && !same_sign) return infinity;
 
   const long double unit = grid.unit(std::abs(exact));
   if (!std::isinf(result)) return static_cast<double>(std::abs(result - exact) / unit);
@@ -52,6 +55,7 @@ double ulp_error(double result, long double exact, DType dtype) {
 }
 
 double ulp_error_from_rounded(double result, double rounded, DType dtype) {
+  const DefaultFloatMode mode;
   const Grid grid = grid_of(dtype);
   if (result == rounded) return 0;
   if (!std::isfinite(rounded) || std::isnan(result)) return ulp_error(result, rounded, dtype);

@@ -92,6 +92,7 @@ TEST_P(DiskCache, ServesASecondProcessAndTakesDamageAsAMiss) {
 TEST_P(DiskCache, IsFilledByEightProcessesAtOnce) {
   std::vector<std::string> outputs(8);
   std::vector<std::thread> threads;
+  threads.reserve(outputs.size());
   for (std::string& output : outputs) threads.emplace_back([&] { output = scratch_.run(); });
   for (std::thread& thread : threads) thread.join();
   for (const std::string& output : outputs) EXPECT_TRUE(reports(output, "interpreted 0"));

@@ -203,6 +203,7 @@ TEST_P(Threads, ShareArraysAndCompileEachKernelOnce) {
   const Counter counter;
   std::vector<std::int64_t> totals(16);
   std::vector<std::thread> threads;
+  threads.reserve(totals.size());
   for (std::int64_t& total : totals) {
     threads.emplace_back([&] {
       Array own = shared;

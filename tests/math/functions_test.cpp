@@ -16,21 +16,6 @@ namespace {
 
 using namespace lanes;
 
-class Real {
- public:
-  explicit Real(double x = 0, int precision = 100) {
-    mpfr_init2(value_, precision);
-    mpfr_set_d(value_, x, MPFR_RNDN);
-  }
-  Real(const Real&) = delete;
-  Real& operator=(const Real&) = delete;
-  ~Real() { mpfr_clear(value_); }
-  mpfr_ptr get() { return value_; }
-
- private:
-  mpfr_t value_;
-};
-
 /// Pairs of special values, and of samples that are unrelated, alike in size, or up to `spread` times apart.
 template <class F>
 Columns<F> argument_pairs(double spread) {
@@ -127,9 +112,10 @@ TYPED_TEST(FloatDivision, FlooredDivisionRoundsTheExactQuotientDown) {
   for (std::size_t i = 0; i < rests.size(); ++i) {
     const TypeParam a = pairs[0][i];
     const TypeParam b = pairs[1][i];
-    Real exact(a);
-    mpfr_div_d(exact.get(), exact.get(), b, MPFR_RNDD);
-    ASSERT_EQ(quotients[i], std::floor(mpfr_get_d(exact.get(), MPFR_RNDD))) << std::hexfloat << a << ", " << b;
+    MPFR_DECL_INIT(exact, 100);
+    mpfr_set_d(exact, a, MPFR_RNDN);
+    mpfr_div_d(exact, exact, b, MPFR_RNDD);
+    ASSERT_EQ(quotients[i], std::floor(mpfr_get_d(exact, MPFR_RNDD))) << std::hexfloat << a << ", " << b;
     ASSERT_EQ(rests[i], std::fma(-quotients[i], b, a)) << std::hexfloat << a << ", " << b;
   }
 }

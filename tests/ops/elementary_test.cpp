@@ -9,7 +9,7 @@ using Binary = Array (*)(const Operand&, const Operand&);
 using Z = std::complex<float>;
 
 /// Every elementary function of special values, of all sizes, and of ordinary ones.
-std::vector<Array> every_function(DType dtype, const Device& device) {
+std::vector<Array> every_elementary_function(DType dtype, const Device& device) {
   const bool is_complex = kind(dtype) == DTypeKind::complex_floating;
   const DType part = dtype == float64 || dtype == complex128 ? float64 : float32;
   Generator generator(5);
@@ -46,8 +46,8 @@ ISOBIT_ON_EVERY_DEVICE(ElementaryFunctions);
 
 TEST_P(ElementaryFunctions, GiveTheInterpretersBitsWhenFused) {
   for (const DType dtype : {float32, float64, complex64}) {
-    const std::vector<Array> expected = every_function(dtype, device() == "interp" ? "cpu" : "interp");
-    const std::vector<Array> actual = every_function(dtype, device());
+    const std::vector<Array> expected = every_elementary_function(dtype, device() == "interp" ? "cpu" : "interp");
+    const std::vector<Array> actual = every_elementary_function(dtype, device());
     for (std::size_t i = 0; i < expected.size(); ++i)
       EXPECT_TRUE(identical(actual[i], expected[i])) << dtype << ", function " << i;
   }
@@ -57,6 +57,7 @@ TEST(Elementary, KeepsTheSignOfAResultThatUnderflows) {
   EXPECT_TRUE(holds(tgamma(asarray({-60.5F, -61.5F, -1e6F - 0.5F})), {-0.0, 0, -0.0}));
   EXPECT_TRUE(holds(pow(asarray({-1e-30F, -1e-30F}), asarray({3.0F, 4.0F})), {-0.0, 0}));
   EXPECT_TRUE(holds(atan2(asarray({-1e-30F}), 1e30), {-0.0}));
+  EXPECT_TRUE(identical(logaddexp(0, asarray({-90.0F})), exp(asarray({-90.0F}))));
 }
 
 TEST(Elementary, NoNumberDependsOnTheSignOfANaN) {
@@ -74,6 +75,7 @@ TEST(Elementary, KeepsASubnormalSineBesideAHugeExponential) {
   EXPECT_FLOAT_EQ(imag(exp(z)).item<float>(), exact);
   EXPECT_FLOAT_EQ(imag(sinh(z)).item<float>(), exact / 2);
   EXPECT_FLOAT_EQ(imag(cosh(z)).item<float>(), exact / 2);
+  EXPECT_DOUBLE_EQ(imag(exp(asarray({std::complex<double>(1454, 0x1p-1074)}))).item<double>(), 0x1.99bf3916a0bf4p+1023);
 }
 
 TEST(Elementary, IsExactWhereTheResultIsAFloat) {
@@ -100,6 +102,10 @@ TEST(Pow, HasTheSameSpecialCasesForAPlainExponent) {
   const Array x = asarray({0.0F, -0.0F, 4.0F, -4.0F, infinity, -infinity, not_a_number});
   for (const float exponent : {-1.0F, 0.5F, 1.0F, 2.0F})
     EXPECT_TRUE(identical(pow(x, exponent), pow(x, full({7}, exponent)))) << exponent;
+}
+
+TEST(Pow, MultipliesForSmallPlainPowersOfComplexNumbers) {
+  EXPECT_TRUE(holds(stack({pow(asarray({Z(-2, 0)}), 3), pow(asarray({Z(1, 1)}), -4)}), {-8, 0, -0.25, -0.0}));
 }
 
 TEST(Pow, OfComplexZeroIsAsInNumPy) {

@@ -64,9 +64,11 @@ template <class E, class Call>
 }  // namespace isobit::test
 
 /// Declares the suite `Suite`, whose TEST_Ps run on every device.
+// NOLINTBEGIN(bugprone-macro-parentheses): a class's name takes none.
 #define ISOBIT_ON_EVERY_DEVICE(Suite)                                                     \
   class Suite : public ::isobit::test::EveryDevice {};                                    \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values("interp", "cpu", "cuda", "opencl"), \
                            [](const auto& named) { return std::string(named.param); })
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define EXPECT_ERROR(Type, statement, part) EXPECT_TRUE(::isobit::test::throws<Type>([&] { statement; }, part))

@@ -1,3 +1,5 @@
+#include <cfenv>
+
 #include <isobit/testing.hpp>
 
 #include "support/devices.hpp"
@@ -33,7 +35,8 @@ TEST(UlpError, MatchesSpecialValuesOnlyWithThemselves) {
                                       {not_a_number, 1},
                                       {greatest, infinity},
                                       {infinity, -infinity},
-                                      {-0.0, 0}})
+                                      {-0.0, 0},
+                                      {-0x1p-149, 0}})
     EXPECT_EQ(ulp_error(result, exact, float32), infinity) << result << " for " << exact;
   EXPECT_EQ(ulp_error(infinity, greatest + 0x1p103, float32), 0);
   EXPECT_EQ(ulp_error(infinity, greatest + 0x1p102, float32), 0.75);
@@ -61,6 +64,19 @@ TEST(Compare, NamesAnElementThatIsSpoiledByTwoUlp) {
       "1 of 6 float32 elements are off by more than 1 ULP, with half a ULP allowed for the rounded reference; the "
       "worst is element (1, 0), off by 1.5 ULP: 2.000000476837158 (0x1.000004p+1) for 2 (0x1p+1)");
   EXPECT_EQ(compare(roots, sqrt(astype(x, float64)), 1).max_ulp, 4);
+}
+
+TEST(Compare, SeesSubnormalsWhenTheHostFlushesThem) {
+  const Array zero = asarray({0.0});
+  const Array tiny = asarray({1e-310});
+  femode_t before;
+  fegetmode(&before);
+  femode_t flushing = before;
+  flushing.__mxcsr |= 0x8040;
+  fesetmode(&flushing);
+  const bool passed = compare(zero, tiny, 1).passed;
+  fesetmode(&before);
+  EXPECT_FALSE(passed);
 }
 
 TEST(Compare, TakesComplexAndEmptyArraysAndRefusesNonsense) {

@@ -84,6 +84,7 @@ TEST_F(Command, BadArgumentsAreNamed) {
       {"ulp --dtype int32", "float32"},
       {"ulp erf --dtype complex64", "no complex form"},
       {"ulp --samples 1000000000", "--samples"},
+      {"ulp pow --exhaustive", "one argument"},
       {"ulp --piglit a.cl --exhaustive", "excludes"},
       {"ulp --piglit a.cl --device cpu", "needs an OpenCL device"}};
   for (const auto& [arguments, complaint] : mistakes) {

@@ -62,6 +62,14 @@ TEST(Audit, FailsAWrongSpecialValue) {
   }
 }
 
+TEST(Audit, AllowsNoErrorWhereTheResultIsOneAndNoWrongSignOfAnUnderflow) {
+  const Subject inexact =
+      spoiled("exp", [](const Array& x, const Array& y) { return where(x == 0, nextafter(y, 0), y); });
+  const Subject negated = spoiled("exp", [](const Array& x, const Array& y) { return where(x == -128, -y, y); });
+  for (const Subject* subject : {&inexact, &negated})
+    EXPECT_FALSE(audit_of(*subject, plan_for(ib::float32))[0].findings[0].passed());
+}
+
 TEST(Audit, MakesTheExceptionOfLgammaForNegativeArgumentsOnly) {
   const auto off_where = [](float sign) {
     return spoiled("lgamma", [=](const Array& x, const Array& y) {

@@ -9,6 +9,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
 # All but the command line, so that the tests can give the runner cases of their own.
 add_library(isobit_tool_parts STATIC ${sources})
+isobit_unite_folders(isobit_tool_parts)
 target_include_directories(isobit_tool_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(isobit_tool_parts
   PUBLIC isobit::isobit fmt::fmt ${ISOBIT_MPFR_LIBRARY}

@@ -78,6 +78,10 @@ ulp::Plan make_plan(const UlpOptions& options) {
     if (!options.functions.empty() && subject->complex == nullptr && std::ranges::none_of(plan.dtypes, is_real))
       throw std::invalid_argument(fmt::format("{} has no complex form; choose a real --dtype", subject->name));
   }
+  if (plan.exhaustive &&
+      (std::ranges::none_of(plan.subjects, [](const ulp::Subject* it) { return it->real.arity == 1; }) ||
+       std::ranges::none_of(plan.dtypes, [](ib::DType dtype) { return itemsize(dtype) <= 4; })))
+    throw std::invalid_argument("--exhaustive needs a function of one argument, and float32 or a 16-bit type");
   plan.devices = chosen_devices(options.devices);
   return plan;
 }

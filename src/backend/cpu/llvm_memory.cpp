@@ -16,8 +16,6 @@ namespace {
 constexpr int line_bytes = 64;
 constexpr int page_bytes = 4096;
 
-std::string name_of(Type type, int count = 1) { return LlvmValues::type_name(type, count); }
-
 bool has_masked_access(Type type) { return ir::byte_width(type) >= host_target().masked_element_bytes; }
 
 }  // namespace

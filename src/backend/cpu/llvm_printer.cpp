@@ -17,8 +17,6 @@ using ir::Instruction;
 using ir::Op;
 using ir::Type;
 
-std::string name_of(Type type, int count = 1) { return LlvmValues::type_name(type, count); }
-
 const char* conversion(Type from, Type to) {
   if (ir::is_float(from) && ir::is_float(to)) return to == Type::f64 ? "fpext" : "fptrunc";
   if (ir::is_float(from)) return ir::is_signed(to) ? "fptosi" : "fptoui";

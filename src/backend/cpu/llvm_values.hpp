@@ -76,4 +76,6 @@ class LlvmValues {
   int counter_ = 0;
 };
 
+inline std::string name_of(ir::Type type, int count = 1) { return LlvmValues::type_name(type, count); }
+
 }  // namespace isobit::backend::cpu

@@ -29,13 +29,13 @@ struct Nvrtc {
   ISOBIT_IMPORT(nvrtcGetCUBIN);
 };
 
-const Nvrtc& api() {
+const Nvrtc& nvrtc() {
   static const auto* const loaded = new Nvrtc;
   return *loaded;
 }
 
 void check(nvrtcResult result) {
-  if (result != NVRTC_SUCCESS) fail<DeviceError>("NVRTC failed: {}", api().nvrtcGetErrorString(result));
+  if (result != NVRTC_SUCCESS) fail<DeviceError>("NVRTC failed: {}", nvrtc().nvrtcGetErrorString(result));
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ void check(nvrtcResult result) {
 std::string nvrtc_version() {
   int major = 0;
   int minor = 0;
-  check(api().nvrtcVersion(&major, &minor));
+  check(nvrtc().nvrtcVersion(&major, &minor));
   return fmt::format("NVRTC {}.{}", major, minor);
 }
 
@@ -53,22 +53,23 @@ std::vector<std::string> exact_options() {
 
 std::string compile_cubin(const std::string& source, int architecture, const std::vector<std::string>& options) {
   nvrtcProgram program = nullptr;
-  check(api().nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
-  const std::unique_ptr<nvrtcProgram, decltype(Nvrtc::nvrtcDestroyProgram)> owner(&program, api().nvrtcDestroyProgram);
+  check(nvrtc().nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
+  const std::unique_ptr<nvrtcProgram, decltype(Nvrtc::nvrtcDestroyProgram)> owner(&program,
+                                                                                  nvrtc().nvrtcDestroyProgram);
 
   const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
   std::vector<const char*> words{target.c_str()};
   for (const std::string& option : options) words.push_back(option.c_str());
   std::size_t size = 0;
-  if (api().nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data()) != NVRTC_SUCCESS) {
-    check(api().nvrtcGetProgramLogSize(program, &size));
+  if (nvrtc().nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data()) != NVRTC_SUCCESS) {
+    check(nvrtc().nvrtcGetProgramLogSize(program, &size));
     std::string log(size, '\0');
-    check(api().nvrtcGetProgramLog(program, log.data()));
+    check(nvrtc().nvrtcGetProgramLog(program, log.data()));
     fail<DeviceError>("the CUDA kernel does not compile:\n{}", log.c_str());
   }
-  check(api().nvrtcGetCUBINSize(program, &size));
+  check(nvrtc().nvrtcGetCUBINSize(program, &size));
   std::string code(size, '\0');
-  check(api().nvrtcGetCUBIN(program, code.data()));
+  check(nvrtc().nvrtcGetCUBIN(program, code.data()));
   return code;
 }
 

@@ -15,11 +15,11 @@ namespace {
 
 using ib::Array;
 
-constexpr int steps = 100;
+constexpr int lattice_steps = 100;
 constexpr double relaxation = 1.7;
 constexpr std::int64_t period = 16;
 constexpr std::int64_t strip_rows = 256;
-static_assert(strip_rows / 2 - period > steps, "the strip needs a whole period that neither wall has reached");
+static_assert(strip_rows / 2 - period > lattice_steps, "the strip needs a whole period that neither wall has reached");
 
 struct Direction {
   int down;
@@ -92,7 +92,7 @@ std::vector<Cell> simulate_on_host(const Arrays& pattern) {
     for (std::size_t at = 0; at < cells.size(); ++at) cells[at][i] = values[at % values.size()];
   }
   std::vector<Cell> next(cells.size());
-  for (int step = 0; step < steps; ++step, cells.swap(next)) {
+  for (int step = 0; step < lattice_steps; ++step, cells.swap(next)) {
     for (std::int64_t at = 0; at < std::ssize(cells); ++at) {
       const Cell cell = collide_on_host(cells[at]);
       for (std::size_t i = 0; i < directions.size(); ++i) {
@@ -126,7 +126,7 @@ Workload lattice_boltzmann(Inputs& inputs) {
   ib::synchronize(start);
   const auto run = [=] {
     Arrays f = start;
-    for (int step = 0; step < steps; ++step) f = stream(collide(f));
+    for (int step = 0; step < lattice_steps; ++step) f = stream(collide(f));
     return f;
   };
   const auto check = [=](const Arrays& results) {
@@ -136,10 +136,13 @@ Workload lattice_boltzmann(Inputs& inputs) {
         return strip[row_in_strip(at / side, side) * period + at % period][i];
       };
       expect_form(results.at(i), start[i].shape(), start[i].dtype());
-      expect_formula(results[i], exact, {.relative = ulps(start[i].dtype(), 2 * steps).relative});
+      expect_formula(results[i], exact, {.relative = ulps(start[i].dtype(), 2 * lattice_steps).relative});
     }
   };
-  return {.run = run, .check = check, .bytes = 2 * directions.size() * start[0].nbytes() * steps, .steps = steps};
+  return {.run = run,
+          .check = check,
+          .bytes = 2 * directions.size() * start[0].nbytes() * lattice_steps,
+          .steps = lattice_steps};
 }
 
 }  // namespace tool::cases

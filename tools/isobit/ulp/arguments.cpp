@@ -66,12 +66,14 @@ class Sampler {
     }
   }
 
-  /// The parts of a complex number, some of them next to the unit circle and the branch points.
+  /// The parts of a complex number, some next to the unit circle or the branch points, or huge beside subnormal.
   Point complex() {
     const int kind = below(8);
-    const double a = kind == 0 ? within(1) : kind == 1 ? near(1) : 0;
-    if (kind > 1) return pair();
-    Point z{a, kind == 0 ? near(std::sqrt(1 - a * a)) : sized(-2 * grid_.digits, 0)};
+    if (kind > 2) return pair();
+    const double a = kind == 0 ? within(1) : kind == 1 ? near(1) : within(1.6 * grid_.max_exponent);
+    Point z{a, kind == 0   ? near(std::sqrt(1 - a * a))
+               : kind == 1 ? sized(-2 * grid_.digits, 0)
+                           : grid_.least() * sized(0, grid_.digits)};
     if (below(2) == 0) z[0] = -z[0];
     if (below(2) == 0) std::swap(z[0], z[1]);
     return z;

@@ -115,6 +115,9 @@ class Trial {
 
   double error(std::size_t d, WideComplex a, WideComplex b, WideComplex result, WideComplex wanted) const {
     if (!subject_.covers(static_cast<double>(a.real()), devices_[d], dtype_, plan_.numerics)) return 0;
+    const bool is_ours =
+        plan_.numerics != ib::Numerics::fast && !is_complex() && !may_cancel(subject_, static_cast<double>(a.real()));
+    if (is_ours && !keeps_special_value(static_cast<double>(result.real()), wanted.real())) return INFINITY;
     return is_complex() ? complex_error(subject_, grid_, a, b, result, wanted)
                         : real_error(subject_, grid_, static_cast<double>(a.real()), static_cast<double>(result.real()),
                                      wanted.real());

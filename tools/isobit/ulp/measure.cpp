@@ -14,6 +14,11 @@ double real_error(const Subject& subject, const Grid& grid, double argument, dou
   return ib::testing::ulp_error(result, exact, grid.dtype);
 }
 
+bool keeps_special_value(double result, long double exact) {
+  if (exact == 0 || std::abs(exact) == 1) return result == exact;
+  return result != 0 || std::signbit(result) == std::signbit(exact);
+}
+
 double complex_error(const Subject& subject, const Grid& grid, WideComplex a, WideComplex b, WideComplex result,
                      WideComplex exact) {
   // A power is exp(b log(a)), whose error grows with that exponent, and is counted for each unit of it.
