@@ -18,7 +18,7 @@ Power Power::nearest(Value x, double factor) { return {fma(x, factor, offset_of(
 
 Value Power::k() const { return rounded - offset_of(rounded); }
 
-Value Power::fraction(int factor) const { return nearest(at_most(k(), -80 / factor), factor).value(); }
+Value Power::fraction(int factor) const { return nearest(at_most(k(), -80.0 / factor), factor).value(); }
 
 Value scale(Value mantissa, Power power) {
   const int bias = format_of(mantissa).bias;

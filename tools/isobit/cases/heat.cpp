@@ -14,7 +14,7 @@ namespace {
 
 using ib::Array;
 
-constexpr int steps = 1000;
+constexpr int heat_steps = 1000;
 constexpr double diffusivity = 0.2;
 constexpr double edge_temperature = 0.25;
 
@@ -22,7 +22,7 @@ Array diffuse(Array u) {
   const ib::Slice inner = ib::slice(1, -1);
   const ib::Slice before = ib::slice(ib::none, -2);
   const ib::Slice after = ib::slice(2, ib::none);
-  for (int step = 0; step < steps; ++step) {
+  for (int step = 0; step < heat_steps; ++step) {
     const Array around = u.at(before, inner) + u.at(after, inner) + u.at(inner, before) + u.at(inner, after);
     u.set({inner, inner}, (1 - 4 * diffusivity) * u.at(inner, inner) + diffusivity * around);
   }
@@ -51,17 +51,17 @@ Workload heat_on(std::int64_t side, ib::DType dtype) {
   const Array start = edge_temperature + on_device(down).at(ib::slice(), ib::newaxis) * on_device(across);
   ib::synchronize(start);
   const auto check = [=](const Arrays& results) {
-    const double left = std::pow(1 + diffusivity * (down.curvature + across.curvature), steps);
+    const double left = std::pow(1 + diffusivity * (down.curvature + across.curvature), heat_steps);
     const auto exact = [&](std::int64_t at) {
       return edge_temperature + left * down.heights[at / side] * across.heights[at % side];
     };
     expect_form(results[0], start.shape(), dtype);
-    expect_formula(results[0], exact, {.absolute = ulps(dtype, steps).relative});
+    expect_formula(results[0], exact, {.absolute = ulps(dtype, heat_steps).relative});
   };
   return {.run = [=] { return Arrays{diffuse(start)}; },
           .check = check,
-          .bytes = 2 * start.nbytes() * steps,
-          .steps = steps};
+          .bytes = 2 * start.nbytes() * heat_steps,
+          .steps = heat_steps};
 }
 
 }  // namespace
