@@ -1,6 +1,7 @@
 # Short cuts that install what is missing, build with CMake, and run. docs/install.md describes them.
 
 BUILD ?= build
+PYTHON ?= /usr/bin/python3
 
 # CMake reads these only when it first configures a folder, so one that was set up another way keeps working.
 CONFIGURE = CMAKE_GENERATOR=$${CMAKE_GENERATOR:-$$(command -v ninja >/dev/null && echo Ninja)} \
@@ -21,7 +22,9 @@ run: all
 
 test:
 	@scripts/install_packages.sh test
-	@$(CONFIGURE) -DISOBIT_BUILD_TESTS=ON
+	@test -x $(BUILD)/venv/bin/pip || $(PYTHON) -m venv $(BUILD)/venv
+	$(BUILD)/venv/bin/pip install --quiet --requirement python/requirements-test.txt
+	@$(CONFIGURE) -DISOBIT_BUILD_TESTS=ON -DISOBIT_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BUILD))/venv/bin/python
 	cmake --build $(BUILD) -j $(JOBS)
 	ctest --test-dir $(BUILD) -j 2 --output-on-failure
 

@@ -36,5 +36,5 @@ while IFS=: read -r file line text; do
     echo "$file:$line: $header: $message" >&2
     status=1
   fi
-done < <(grep -rnoE '^ *# *include *["<][^">]+' include src tools examples)
+done < <(grep -rnoE '^ *# *include *["<][^">]+' include src tools examples python)
 exit $status

@@ -3,10 +3,10 @@
 # the build try with what is there.
 set -euo pipefail
 
-packages=(g++ cmake ninja-build ccache libfmt-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libmpfr-dev
+packages=(g++ cmake ninja-build ccache libfmt-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libmpfr-dev python3-dev
   opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd libllvm16)
-for_tests=(git libgtest-dev oclgrind locales)
-for_ci=(make clang-format-16 clang-tidy-16 shellcheck python3-venv)
+for_tests=(git libgtest-dev oclgrind locales python3-venv)
+for_ci=(make clang-format-16 clang-tidy-16 shellcheck)
 case "${1:-}" in
   run) ;;
   test) packages+=("${for_tests[@]}") ;;

@@ -62,9 +62,7 @@ class Array {
 
   /// NumPy's `x[i, j, ...]`, with integers, slices, `newaxis`, `ellipsis`, masks and index arrays.
   template <std::convertible_to<Index>... Indices>
-  Array at(const Indices&... indices) const {
-    return at(std::vector<Index>{indices...});
-  }
+  Array at(const Indices&... indices) const;
   /// As above, for a list that is made at run time.
   Array at(const std::vector<Index>& indices) const;
 
@@ -174,6 +172,11 @@ class Index {
   friend struct detail::Access;
   std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Array> value_;
 };
+
+template <std::convertible_to<Index>... Indices>
+Array Array::at(const Indices&... indices) const {
+  return at(std::vector<Index>{indices...});
+}
 
 /// One axis, several, or by default all. Negative axes count from the last.
 class Axes {

@@ -281,6 +281,8 @@ inline Array operator!(const Array& x) { return logical_not(x); }
 
 // A compound assignment keeps the shape and the type of `a`. A result of a higher kind is a TypeError.
 
+/// `a = result` under those rules, for an operation that has no operator here. Errors call it `symbol`, such as "**=".
+Array& update(Array& a, const Array& result, std::string_view symbol);
 /// `a = a + b`.
 Array& operator+=(Array& a, const Operand& b);
 /// `a = a - b`.

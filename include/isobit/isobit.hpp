@@ -7,8 +7,10 @@
 #include <isobit/dtype.hpp>
 #include <isobit/elementwise.hpp>
 #include <isobit/error.hpp>
+#include <isobit/interop.hpp>
 #include <isobit/io.hpp>
 #include <isobit/kernel.hpp>
 #include <isobit/manipulation.hpp>
 #include <isobit/random.hpp>
 #include <isobit/reduction.hpp>
+#include <isobit/type_info.hpp>

@@ -99,6 +99,20 @@ struct RepeatOptions {
 /// `x` with each element repeated `repeats` times.
 Array repeat(const Array& x, std::int64_t repeats, const RepeatOptions& options = {});
 
+/// As above, with a count for each element along the axis. The shape depends on them, so they are read at once.
+Array repeat(const Array& x, const Array& repeats, const RepeatOptions& options = {});
+
+/// The options of `diff`.
+struct DiffOptions {
+  int axis = -1;                      ///< The axis that neighbours lie along.
+  int n = 1;                          ///< How often differences are taken.
+  std::optional<Array> prepend = {};  ///< Joined to the start of the axis first.
+  std::optional<Array> append = {};   ///< Joined to its end first.
+};
+
+/// Each element less the one before it.
+Array diff(const Array& x, const DiffOptions& options = {});
+
 /// The options of `take`.
 struct TakeOptions {
   std::optional<int> axis = {};  ///< By default the array is flattened first.

@@ -20,7 +20,7 @@ class Flag {
   bool value_;
 };
 
-/// The options of `min`, `max`, `any` and `all`.
+/// The options of `min`, `max`, `any`, `all` and `count_nonzero`.
 struct ReduceOptions {
   Axes axis = {};         ///< The axes to reduce; by default all.
   Flag keepdims = false;  ///< Whether those axes stay, with size 1.
@@ -70,6 +70,8 @@ Array argmax(const Array& x, const ArgReduceOptions& options = {});
 Array any(const Array& x, const ReduceOptions& options = {});
 /// Whether every element is nonzero.
 Array all(const Array& x, const ReduceOptions& options = {});
+/// How many elements are nonzero, as int64.
+Array count_nonzero(const Array& x, const ReduceOptions& options = {});
 /// The sum divided by the count.
 Array mean(const Array& x, const MeanOptions& options = {});
 /// The mean squared distance from the mean, in two passes.

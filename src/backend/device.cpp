@@ -30,4 +30,11 @@ void Device::launch_raw(const Kernel& /*kernel*/, const RawLaunch& /*arguments*/
   internal_error("a device with raw kernels");
 }
 
+// Kernels take a block to be aligned. One that starts earlier in the same cache line is in the same page.
+ForeignBlock Device::locate(const void* memory, std::int64_t begin, std::int64_t /*end*/) {
+  const auto address = reinterpret_cast<std::intptr_t>(memory);
+  const std::intptr_t block = (address + begin) & ~std::intptr_t{63};
+  return {reinterpret_cast<void*>(block), address - block};  // NOLINT(performance-no-int-to-ptr)
+}
+
 }  // namespace isobit::backend

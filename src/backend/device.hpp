@@ -58,6 +58,12 @@ struct RawLaunch {
   std::vector<std::int64_t> local;
 };
 
+/// A block that holds foreign memory, and the bytes from its start to that memory.
+struct ForeignBlock {
+  void* block;
+  std::int64_t memory_at;
+};
+
 /// Devices are never destroyed, so an array may outlive `main`. Every member may be called from any thread.
 class Device : public Allocator {
  public:
@@ -85,6 +91,11 @@ class Device : public Allocator {
   virtual void synchronize() = 0;
   virtual std::shared_ptr<void> allocate_pinned(std::size_t bytes) = 0;
   virtual void* native_queue() { return nullptr; }
+  bool is_synchronous() const override { return false; }
+  /// Makes what is enqueued in another program's `queue` from now on wait for what this device has now.
+  virtual void make_wait(void* /*queue*/) { synchronize(); }
+  /// The block for the bytes from `begin` up to `end` of a caller's `memory`. Here that is an address.
+  virtual ForeignBlock locate(const void* memory, std::int64_t begin, std::int64_t end);
 
   /// The kernel for `key`, or null if it must be prepared before a launch of `work` instructions.
   virtual const Kernel* find(const Hash& key, std::int64_t /*work*/) { return kernels_.find(key); }

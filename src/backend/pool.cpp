@@ -17,7 +17,9 @@ std::size_t block_size(std::size_t bytes) {
 
 }  // namespace
 
-Buffer::~Buffer() { pool_.release(block_, bytes_); }
+Buffer::~Buffer() {
+  if (pool_ != nullptr) pool_->release(block_, bytes_, !is_shared_ || pool_->allocator_.is_synchronous());
+}
 
 Pool::Pool(Allocator& allocator, std::string device, std::size_t memory_bytes)
     : allocator_(allocator),
@@ -61,11 +63,11 @@ void* Pool::new_block(std::size_t size) {
   return block;
 }
 
-void Pool::release(void* block, std::size_t bytes) noexcept {
+void Pool::release(void* block, std::size_t bytes, bool reusable) noexcept {
   const std::size_t size = block_size(bytes);
   const std::lock_guard lock(mutex_);
   in_use_ -= bytes;
-  if (size > pool_limit_ || held_ > memory_limit()) {
+  if (!reusable || size > pool_limit_ || held_ > memory_limit()) {
     allocator_.free_block(block, size);
     held_ -= size;
     return;

@@ -17,7 +17,10 @@ class Allocator {
  public:
   /// A pointer or a handle; null if there is no room.
   virtual void* allocate_block(std::size_t bytes) = 0;
+  /// Waits for all that may still use the block.
   virtual void free_block(void* block, std::size_t bytes) noexcept = 0;
+  /// Whether work is done when the call that starts it returns.
+  virtual bool is_synchronous() const = 0;
 
  protected:
   ~Allocator() = default;
@@ -25,10 +28,13 @@ class Allocator {
 
 class Pool;
 
-/// A block of device memory, which goes back to its pool.
+/// A block of device memory, which goes back to its pool, or to another program.
 class Buffer {
  public:
-  Buffer(Pool& pool, void* block, std::size_t bytes) : pool_(pool), block_(block), bytes_(bytes) {}
+  Buffer(Pool& pool, void* block, std::size_t bytes) : pool_(&pool), block_(block), bytes_(bytes) {}
+  /// Foreign memory, which lasts as long as `keeper`.
+  Buffer(void* block, std::size_t bytes, std::shared_ptr<void> keeper)
+      : block_(block), bytes_(bytes), keeper_(std::move(keeper)), is_shared_(true) {}
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -37,10 +43,16 @@ class Buffer {
   void* block() const { return block_; }
   std::size_t bytes() const { return bytes_; }
 
+  /// Whether another program may read it, even after the last reference is gone: a GPU's reads are only enqueued.
+  bool is_shared() const { return is_shared_; }
+  void lend() { is_shared_ = true; }
+
  private:
-  Pool& pool_;
+  Pool* pool_ = nullptr;
   void* block_;
   std::size_t bytes_;
+  std::shared_ptr<void> keeper_;
+  std::atomic<bool> is_shared_ = false;
 };
 
 using BufferRef = std::shared_ptr<Buffer>;
@@ -66,7 +78,7 @@ class Pool {
 
  private:
   friend class Buffer;
-  void release(void* block, std::size_t bytes) noexcept;
+  void release(void* block, std::size_t bytes, bool reusable) noexcept;
   void* new_block(std::size_t size);
   void shrink_to(std::size_t bytes) noexcept;
 

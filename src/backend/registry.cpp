@@ -105,6 +105,18 @@ Device& open_device(std::string_view name) {
   }
 }
 
+Device& adopt_queue(const Backend& backend, void* queue) {
+  const std::lock_guard opening(*registry().opening);
+  backend.count();  // It starts the driver, or says what is missing.
+  // Adopted devices are listed under negative numbers, which no name gives.
+  int number = 1;
+  while (find_open(backend, -number) != nullptr) ++number;
+  Device& device = backend.adopt(queue, fmt::format("+{}", number));
+  const std::lock_guard lock(registry().mutex);
+  registry().devices[{&backend, -number}] = &device;
+  return device;
+}
+
 std::vector<Device*> open_all_devices(std::vector<AbsentBackend>& absent) {
   std::vector<Device*> devices;
   for (const Backend* backend : backends) {

@@ -14,6 +14,8 @@ struct Backend {
   std::string_view name;
   int (*count)();
   Device& (*open)(int ordinal);
+  /// A device on a caller's queue, whose name ends in `suffix`.
+  Device& (*adopt)(void* queue, const std::string& suffix) = nullptr;
 };
 
 extern const Backend cpu_backend;
@@ -22,6 +24,9 @@ extern const Backend cuda_backend;
 extern const Backend opencl_backend;
 
 Device& open_device(std::string_view name);
+
+/// A new device that works in the caller's queue.
+Device& adopt_queue(const Backend& backend, void* queue);
 
 /// Opens every device that there is. The back ends that have none are added to `absent`.
 std::vector<Device*> open_all_devices(std::vector<AbsentBackend>& absent);

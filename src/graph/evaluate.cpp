@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/release.hpp"
 #include "graph/step_jobs.hpp"
 
 namespace isobit::graph {
@@ -88,8 +89,17 @@ void evaluate(std::span<const NodeRef> roots) {
   if (std::all_of(roots.begin(), roots.end(), [](const NodeRef& root) { return root->is_evaluated(); })) return;
   backend::Device& device = *roots[0]->device;
   device.check_usable();
+  const backend::ReleaseHold hold;
   std::unique_lock lock(device.queue_mutex());
-  for (Step& step : plan(roots)) run_step(step, lock);
+  std::vector<Step> steps = plan(roots);
+  for (Step& step : steps) {
+    if (void (*const check)() = interrupt_check; check != nullptr && &step != steps.data()) {
+      lock.unlock();
+      check();
+      lock.lock();
+    }
+    run_step(step, lock);
+  }
 }
 
 }  // namespace isobit::graph

@@ -23,4 +23,7 @@ std::string explain(std::span<const NodeRef> roots);
 /// too much. Throws, naming `function`, if the device cannot compute it.
 NodeRef finish(std::string_view function, NodeRef node);
 
+/// What `set_interrupt_check` was given.
+inline std::atomic<void (*)()> interrupt_check = nullptr;
+
 }  // namespace isobit::graph

@@ -200,7 +200,15 @@ int Expression::finish(Node& node, int context) {
   computed.push_back(&node);
   const std::span<const int> inputs = std::span(values_).last(node.inputs.size());
   if (node.kind == Kind::patch) return choose_pieces(node, inputs);
-  if (node.kind == Kind::view || node.kind == Kind::reshape || node.kind == Kind::gather) return inputs.back();
+  if (node.kind == Kind::view || node.kind == Kind::reshape || node.kind == Kind::gather) {
+    // An index is checked even where its value is not needed, as when the source is a constant or a broadcast.
+    int element = inputs.back();
+    for (const int index : inputs.first(inputs.size() - 1))
+      element = add({.term = {.kind = TermKind::tied,
+                              .dtype = node.dtype,
+                              .operands = {operand(element), operand(index), no_term, no_term}}});
+    return element;
+  }
   for (std::size_t i = 0; i < inputs.size(); ++i) draft.term.operands[i] = operand(inputs[i]);
   switch (node.kind) {
     case Kind::scalar: draft.term.kind = TermKind::scalar; break;

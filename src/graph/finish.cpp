@@ -3,6 +3,7 @@
 // happened to be reached, and so they repeat from one flush to the next.
 #include <algorithm>
 
+#include "backend/release.hpp"
 #include "core/check.hpp"
 #include "graph/backlog.hpp"
 #include "graph/evaluate.hpp"
@@ -51,6 +52,7 @@ bool holds_too_much(const std::vector<Visit>& pending, backend::Device& device) 
 void flush_if_needed(const NodeRef& node) {
   backend::Device& device = *node->device;
   device.check_usable();
+  const backend::ReleaseHold hold;
   std::unique_lock lock(device.queue_mutex());
   std::vector<Visit> pending;
   list_pending({&node, 1}, pending);
@@ -73,6 +75,7 @@ void join_backlog(Node& node) {
     return;
   add_to_backlog(node);
   node.device->check_usable();
+  const backend::ReleaseHold hold;
   std::unique_lock lock(node.device->queue_mutex());
   const NodeRef overdue = take_overdue(*node.device, is_too_much);
   if (overdue.get() == nullptr || overdue->is_evaluated()) return;

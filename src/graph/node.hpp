@@ -110,7 +110,7 @@ struct Node {
   std::uint32_t depth = 0;
   std::size_t largest_bytes = 0;
 
-  /// Set once, after `storage`.
+  /// Set once, after `storage`. A pending node that has a buffer already is to be computed into it.
   std::atomic<bool> evaluated = false;
   Storage storage;
 

@@ -45,8 +45,8 @@ std::optional<Storage> alias(const Node& node) {
 /// Whether `node` owns all of a buffer that nothing else refers to, in row-major order.
 bool owns_buffer(const Node& node) {
   const Storage& storage = node.storage;
-  return storage.buffer.use_count() == 1 && storage.buffer->bytes() == node.bytes() && storage.offset == 0 &&
-         is_packed(node.shape, storage);
+  return storage.buffer.use_count() == 1 && !storage.buffer->is_shared() && storage.buffer->bytes() == node.bytes() &&
+         storage.offset == 0 && is_packed(node.shape, storage);
 }
 
 bool reads(const Job& job, const Node& node) {
@@ -67,7 +67,10 @@ class BatchMaker {
       Expression expression(shape, replacements);
       const std::size_t first = batch.results.size();
       const std::size_t fitting = fill(expression, outputs.size(), [&](std::size_t i) {
-        expression.store(expression.value(*outputs[i]), expression.address(strides), first + i);
+        const Storage& given = outputs[i]->storage;
+        Form address = expression.address(given.buffer ? given.strides : strides);
+        address.offset += given.buffer ? given.offset : 0;
+        expression.store(expression.value(*outputs[i]), std::move(address), first + i);
       });
       if (fitting < outputs.size()) {
         outputs = outputs.first(fitting);
@@ -135,6 +138,7 @@ class BatchMaker {
 
   /// An input that dies with this kernel, and whose every element is read just where the result goes, is written over.
   Storage reused_or_new(const Node& output, Job& job, std::vector<Node*>& expiring) const {
+    if (output.storage.buffer) return output.storage;
     const auto fits = [&](const Node* input) {
       const auto elsewhere = [&](const Job::Port& port) { return port.node == input && !port.in_place; };
       return input->size == output.size && input->bytes() == output.bytes() && owns_buffer(*input) &&

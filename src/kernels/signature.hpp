@@ -44,6 +44,7 @@ enum class TermKind : std::uint8_t {
   load_row,  ///< The same, unmasked, where a grows by one from each row or reduced element of a tile to the next.
   apply,     ///< The next of the signature's functions, of a to d.
   choose,    ///< b where the mask a holds, else c.
+  tied,      ///< The element a, with the faults of b too.
   checked,   ///< The element a as a position below [extent]. One that is none is written to [buffer], under mask b.
   reduce,    ///< Of a; a search gives the b that belongs to the best a.
   best,      ///< The best value that the search a found.

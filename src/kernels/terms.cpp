@@ -135,6 +135,7 @@ Element Terms::element(const Term& term, Slot& slot, const Place& place) {
           is_real_floating(term.dtype))
         return math::rounded({term.dtype, builder_.builtin(slot.function->builtin, a, b)});
       return slot.function->build({{input(0), input(1), input(2), input(3)}, term.dtype, term.numerics});
+    case TermKind::tied: return input(0);
     case TermKind::choose: return math::select(a, input(1), input(2));
     case TermKind::checked: {
       const Type wide = ir::bit_width(a.type()) == 64 || a.type() == Type::u32 ? Type::i64 : builder_.index_type();

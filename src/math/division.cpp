@@ -90,7 +90,9 @@ Value floor_divide(Value a, Value b) {
   const Value truncated = select(b == 0, a, a - rest) / b;
   const Value near = select(rounded_up(rest, b), truncated - 1, truncated);
   const Value below = floor(near);
-  return flip_sign(abs(select(near - below > 0.5, below + 1, below)), to_bits(a) ^ to_bits(b));
+  const Value finite = flip_sign(abs(select(near - below > 0.5, below + 1, below)), to_bits(a) ^ to_bits(b));
+  // With an infinity, the Array API standard wants the plain quotient.
+  return rarely((abs(a) == infinity) | (abs(b) == infinity), [&] { return a / b; }, finite);
 }
 
 }  // namespace isobit::math

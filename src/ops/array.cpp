@@ -74,8 +74,10 @@ void Array::read(void* destination, DType dtype, std::int64_t count) const {
     fail<TypeError>("reading {} as {} would drop the imaginary part; use real or abs", name(this->dtype()),
                     name(dtype));
   eval(*this);
-  // A device without float64 can still be read as doubles.
-  const Array source = device().supports(dtype) ? *this : to("cpu");
+  // A device without float64 can still be read as doubles, and one element is not worth a kernel.
+  const Array source = count == 1 && dtype != this->dtype() ? to("interp")
+                       : device().supports(dtype)           ? *this
+                                                            : to("cpu");
   astype(source, dtype).to_host(destination, static_cast<std::size_t>(count) * itemsize(dtype));
 }
 

@@ -25,13 +25,13 @@ Array counting(std::string_view function, std::int64_t count, const std::optiona
   return ops::positions({count}, ops::device_or_default(device));
 }
 
-/// `start + i * step` in a real floating type: in float64 as NumPy rounds it, and else within an ULP of that.
-Array ramp(const Array& i, double start, double step, DType dtype) {
+/// `start + i * step`, for `i` up to `steps`, in a real floating type: in float64 as NumPy rounds it, and else within
+/// an ULP of that.
+Array ramp(const Array& i, double start, double step, double steps, DType dtype) {
   if (dtype == float64) return where(i == 0, start, astype(i, float64) * step + start);
   // Counting from the element nearest to 0 leaves nothing to cancel.
   const double crossing = std::round(-start / step);
-  const double origin =
-      crossing > 0 ? std::min(crossing, static_cast<double>(std::max<std::int64_t>(i.size() - 1, 0))) : 0;
+  const double origin = crossing > 0 ? std::min(crossing, steps) : 0;
   const Array x = astype(i - static_cast<std::int64_t>(origin), float32);
   // float32 would round the step, and every multiple would inherit that error, so the step is carried in two parts.
   const auto high = static_cast<float>(step);
@@ -107,7 +107,7 @@ Array arange(const Scalar& start, const Scalar& stop, const Scalar& step, const 
   if (!std::isfinite(count))
     fail<ValueError>("arange: from {} by {} the number of elements is not finite", first, stride);
   const Array i = counting("arange", static_cast<std::int64_t>(std::clamp(count, 0.0, 0x1p62)), options.device);
-  return astype(ramp(i, first, stride, real_type(dtype)), dtype);
+  return astype(ramp(i, first, stride, static_cast<double>(i.size()), real_type(dtype)), dtype);
 }
 
 Array linspace(const Scalar& start, const Scalar& stop, std::int64_t num, const LinspaceOptions& options) {
@@ -120,7 +120,7 @@ Array linspace(const Scalar& start, const Scalar& stop, std::int64_t num, const 
   const auto steps = static_cast<double>(std::max<std::int64_t>(1, num - (options.endpoint ? 1 : 0)));
   const auto part = [&](double from, double to) {
     const double step = std::isfinite(to - from) ? (to - from) / steps : to / steps - from / steps;
-    const Array values = ramp(i, from, step, real_type(dtype));
+    const Array values = ramp(i, from, step, steps, real_type(dtype));
     return options.endpoint && num > 1 ? where(i == num - 1, to, values) : values;
   };
   const std::complex<double> from = to_complex(start);

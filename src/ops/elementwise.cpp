@@ -3,6 +3,7 @@
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
+#include <isobit/type_info.hpp>
 
 #include "ops/function_table.hpp"
 
@@ -22,26 +23,10 @@ Array call(Named function, const Operands&... operands) {
 
 Array unary(Named function, const Array& x) { return call(function, Operand(x)); }
 
-/// `a` after a compound assignment.
-Array& update(std::string_view function, Array& a, const Array& result) {
-  const bool narrows = kind(result.dtype()) == kind(a.dtype()) || (is_integer(result.dtype()) && is_integer(a.dtype()));
-  if (!narrows)
-    fail<TypeError>("{}: a {} result cannot be stored in {}; write a = a {} b", function, name(result.dtype()),
-                    name(a.dtype()), function.substr(0, function.size() - 1));
-  if (result.shape() != a.shape())
-    fail<ValueError>("{}: a result of shape {} cannot be stored in {}", function, describe(result.shape()),
-                     describe(a.shape()));
-  return a = astype(result, a.dtype());
-}
-
 /// The integers `x`, held to the range of the integer type `dtype`.
 Array saturated(const Array& x, DType dtype) {
-  const auto greatest = [](DType type) {
-    return UINT64_MAX >> (64 - 8 * itemsize(type) + (is_signed_integer(type) ? 1 : 0));
-  };
-  const std::uint64_t most = std::min(greatest(x.dtype()), greatest(dtype));
-  const bool both_signed = is_signed_integer(x.dtype()) && is_signed_integer(dtype);
-  return maximum(minimum(x, most), both_signed ? -static_cast<std::int64_t>(most) - 1 : 0);
+  const IntegerInfo own = iinfo(x.dtype());
+  return maximum(minimum(x, std::min(own.max, iinfo(dtype).max)), std::max(own.min, iinfo(dtype).min));
 }
 
 /// `x` to a power from 1 up, by squaring.
@@ -153,16 +138,27 @@ Array pow(const Operand& a, const Operand& b) {
   return call("pow", a, b);
 }
 
-Array& operator+=(Array& a, const Operand& b) { return update("+=", a, a + b); }
-Array& operator-=(Array& a, const Operand& b) { return update("-=", a, a - b); }
-Array& operator*=(Array& a, const Operand& b) { return update("*=", a, a * b); }
-Array& operator/=(Array& a, const Operand& b) { return update("/=", a, a / b); }
-Array& operator%=(Array& a, const Operand& b) { return update("%=", a, a % b); }
-Array& operator&=(Array& a, const Operand& b) { return update("&=", a, a & b); }
-Array& operator|=(Array& a, const Operand& b) { return update("|=", a, a | b); }
-Array& operator^=(Array& a, const Operand& b) { return update("^=", a, a ^ b); }
-Array& operator<<=(Array& a, const Operand& b) { return update("<<=", a, a << b); }
-Array& operator>>=(Array& a, const Operand& b) { return update(">>=", a, a >> b); }
+Array& update(Array& a, const Array& result, std::string_view symbol) {
+  const bool narrows = kind(result.dtype()) == kind(a.dtype()) || (is_integer(result.dtype()) && is_integer(a.dtype()));
+  if (!narrows)
+    fail<TypeError>("{}: a {} result cannot be stored in {}; write a = a {} b", symbol, name(result.dtype()),
+                    name(a.dtype()), symbol.substr(0, symbol.size() - 1));
+  if (result.shape() != a.shape())
+    fail<ValueError>("{}: a result of shape {} cannot be stored in {}", symbol, describe(result.shape()),
+                     describe(a.shape()));
+  return a = astype(result, a.dtype());
+}
+
+Array& operator+=(Array& a, const Operand& b) { return update(a, a + b, "+="); }
+Array& operator-=(Array& a, const Operand& b) { return update(a, a - b, "-="); }
+Array& operator*=(Array& a, const Operand& b) { return update(a, a * b, "*="); }
+Array& operator/=(Array& a, const Operand& b) { return update(a, a / b, "/="); }
+Array& operator%=(Array& a, const Operand& b) { return update(a, a % b, "%="); }
+Array& operator&=(Array& a, const Operand& b) { return update(a, a & b, "&="); }
+Array& operator|=(Array& a, const Operand& b) { return update(a, a | b, "|="); }
+Array& operator^=(Array& a, const Operand& b) { return update(a, a ^ b, "^="); }
+Array& operator<<=(Array& a, const Operand& b) { return update(a, a << b, "<<="); }
+Array& operator>>=(Array& a, const Operand& b) { return update(a, a >> b, ">>="); }
 
 Array astype(const Array& x, DType dtype) {
   if (x.dtype() == dtype) return x;

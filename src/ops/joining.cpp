@@ -115,4 +115,21 @@ Array pad(const Array& x, const std::vector<std::pair<std::int64_t, std::int64_t
 
 Array pad(const Array& x, std::int64_t width, const PadOptions& options) { return pad(x, {{width, width}}, options); }
 
+Array diff(const Array& x, const DiffOptions& options) {
+  const int axis = normalize_axis("diff", options.axis, x.shape().size());
+  if (options.n < 0) fail<ValueError>("diff: n is {}; it must not be negative", options.n);
+  std::vector<Array> parts{x};
+  if (options.prepend) parts.insert(parts.begin(), *options.prepend);
+  if (options.append) parts.push_back(*options.append);
+  Array result = parts.size() == 1 ? x : concat(parts, {axis});
+  const auto along = [&](Slice range) {
+    std::vector<Index> indices(axis, slice());
+    indices.emplace_back(range);
+    return result.at(indices);
+  };
+  for (int i = 0; i < options.n && result.shape(axis) != 0; ++i)
+    result = along(slice(1, none)) - along(slice(none, -1));
+  return result;
+}
+
 }  // namespace isobit

@@ -122,6 +122,10 @@ Array all(const Array& x, const ReduceOptions& options) {
   return Reducer("all", x, options.axis, options.keepdims).logical(Reduction::min, x, true);
 }
 
+Array count_nonzero(const Array& x, const ReduceOptions& options) {
+  return accumulate("count_nonzero", Reduction::sum, astype(x, bool_), {options.axis, options.keepdims});
+}
+
 Array mean(const Array& x, const MeanOptions& options) {
   const DType dtype = floating_type("mean", x, options.dtype);
   return astype(wide_mean(Reducer("mean", x, options.axis, options.keepdims), widened(astype(x, dtype))), dtype);

@@ -90,6 +90,11 @@ Array expand_dims(const Array& x, const Axes& axis) {
   if (!list) fail<ValueError>("expand_dims: list the places of the new axes");
   Shape shape(x.shape().size() + list->size(), 1);
   check_shape("expand_dims", shape);
+  // The Array API standard asks for this kind of error here alone.
+  for (const int place : *list) {
+    if (place < -std::ssize(shape) || place >= std::ssize(shape))
+      fail<IndexError>("expand_dims: axis {} is out of range for {} axes", place, shape.size());
+  }
   const AxisSet added = ops::axis_set(ops::listed_axes("expand_dims", axis, shape.size()));
   for (std::size_t place = 0, next = 0; place < shape.size(); ++place) {
     if (!contains(added, place)) shape[place] = x.shape()[next++];
@@ -173,6 +178,28 @@ Array repeat(const Array& x, std::int64_t repeats, const RepeatOptions& options)
   Shape counts(source.shape().size(), 1);
   counts[normalize_axis("repeat", options.axis.value_or(0), counts.size())] = repeats;
   return with_copies("repeat", source, counts, 1);
+}
+
+Array repeat(const Array& x, const Array& repeats, const RepeatOptions& options) {
+  if (!is_integer(repeats.dtype()) || repeats.ndim() > 1)
+    fail<TypeError>("repeat: the counts must be a vector of integers, not {}{}", name(repeats.dtype()),
+                    describe(repeats.shape()));
+  const std::int64_t length =
+      options.axis ? x.shape()[normalize_axis("repeat", *options.axis, x.shape().size())] : x.size();
+  if (repeats.size() == 1) return repeat(x, repeats.item<std::int64_t>(), options);
+  if (repeats.size() != length) fail<ValueError>("repeat: there are {} counts for {} elements", repeats.size(), length);
+  const std::vector<std::int64_t> counts = repeats.to_vector<std::int64_t>();
+  __int128_t total = 0;
+  for (const std::int64_t count : counts) {
+    if (count < 0) fail<ValueError>("repeat: the count {} is negative", count);
+    total += count;
+  }
+  if (total > x.device().info().memory_bytes / sizeof(std::int64_t))
+    fail<MemoryError>("repeat: the counts add up to more than memory holds");
+  std::vector<std::int64_t> sources;
+  sources.reserve(static_cast<std::size_t>(total));
+  for (std::int64_t i = 0; i < length; ++i) sources.insert(sources.end(), counts[i], i);
+  return take(x, asarray(sources, {.device = x.device()}), {options.axis});
 }
 
 }  // namespace isobit

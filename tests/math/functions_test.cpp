@@ -74,24 +74,24 @@ template <class F>
 class FloatDivision : public testing::Test {};
 TYPED_TEST_SUITE(FloatDivision, Floats);
 
-TYPED_TEST(FloatDivision, FlooredDivisionHasNumPysSpecialCases) {
+TYPED_TEST(FloatDivision, FlooredDivisionHasTheStandardsSpecialCases) {
   using F = TypeParam;
   constexpr F inf = std::numeric_limits<F>::infinity();
   constexpr F nan = std::numeric_limits<F>::quiet_NaN();
   struct Case {
     F a, b, quotient, rest;
   };
-  const std::vector<Case> cases{{7, 2, 3, 1},         {-7, 2, -4, 1},
-                                {7, -2, -4, -1},      {-7, -2, 3, -1},
-                                {-6, 3, -2, 0},       {6, -3, -2, -0.0},
-                                {0, -3, -0.0, -0.0},  {-0.0, 3, -0.0, 0},
-                                {-1, -3, 0, -1},      {1, 0, inf, nan},
-                                {1, -0.0, -inf, nan}, {0, 0, nan, nan},
-                                {1, inf, 0, 1},       {-1, inf, -1, inf},
-                                {1, -inf, -1, -inf},  {inf, 2, nan, nan},
-                                {inf, 0, inf, nan},   {inf, inf, nan, nan},
-                                {nan, 1, nan, nan},   {1, nan, nan, nan},
-                                {-0x1p-80, 1, -1, 1}, {1, F{1} / 10, 9, std::fma(F{-9}, F{1} / 10, F{1})}};
+  const std::vector<Case> cases{{7, 2, 3, 1},          {-7, 2, -4, 1},
+                                {7, -2, -4, -1},       {-7, -2, 3, -1},
+                                {-6, 3, -2, 0},        {6, -3, -2, -0.0},
+                                {0, -3, -0.0, -0.0},   {-0.0, 3, -0.0, 0},
+                                {-1, -3, 0, -1},       {1, 0, inf, nan},
+                                {1, -0.0, -inf, nan},  {0, 0, nan, nan},
+                                {1, inf, 0, 1},        {-1, inf, -0.0, inf},
+                                {1, -inf, -0.0, -inf}, {inf, 2, inf, nan},
+                                {inf, 0, inf, nan},    {inf, inf, nan, nan},
+                                {nan, 1, nan, nan},    {1, nan, nan, nan},
+                                {-0x1p-80, 1, -1, 1},  {1, F{1} / 10, 9, std::fma(F{-9}, F{1} / 10, F{1})}};
   for (const Case& each : cases) {
     const Columns<F> pair{{each.a}, {each.b}};
     EXPECT_PRED2(same<F>, run(floor_divide, pair)[0], each.quotient) << each.a << " // " << each.b;

@@ -32,6 +32,9 @@ TEST_P(Arrays, AreRearrangedAsInNumPy) {
   EXPECT_TRUE(holds(tile(x.at(0), {2, 2}), {0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 1, 2}));
   EXPECT_TRUE(holds(repeat(x, 2, {0}), {0, 1, 2, 0, 1, 2, 3, 4, 5, 3, 4, 5}));
   EXPECT_EQ(moveaxis(zeros({2, 3, 4}), 0, -1).shape(), Shape({3, 4, 2}));
+  EXPECT_TRUE(holds(repeat(x, asarray({2, 0, 1}), {1}), {0, 0, 2, 3, 3, 5}));
+  EXPECT_TRUE(holds(diff(x * x, {.n = 2}), {2, 2}));
+  EXPECT_TRUE(holds(count_nonzero(x, {.axis = 1}), {2, 3}));
   EXPECT_EQ(squeeze(expand_dims(x, {0, -1}), 0).shape(), Shape({2, 3, 1}));
 }
 

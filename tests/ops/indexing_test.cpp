@@ -138,6 +138,7 @@ TEST_P(Indexing, ReportABadIndexWhenOnlyOtherElementsAreRead) {
   Array i = arange(2000);
   i.set(1000, 99999);
   EXPECT_ERROR(IndexError, to_string(take(arange(2000), i) + 1), "99999");
+  EXPECT_ERROR(IndexError, sum(take(ones({3}), asarray({0, 7}))).item<int>(), "7");
   EXPECT_ERROR(IndexError, take(arange(3), asarray({0, 7})).at(0).item<int>(), "7");
 }
 

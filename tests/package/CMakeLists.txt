@@ -4,3 +4,8 @@ foreach(way installed fetched)
   set_tests_properties(package_${way} PROPERTIES ENVIRONMENT
     "CXX=${CMAKE_CXX_COMPILER};CMAKE_GENERATOR=${CMAKE_GENERATOR};CMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
 endforeach()
+if(ISOBIT_BUILD_PYTHON)
+  add_test(NAME package_pip
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consume.sh pip ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${Python_EXECUTABLE})
+  set_tests_properties(package_pip PROPERTIES COST 1000)
+endif()

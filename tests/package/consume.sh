@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds and runs a user's project outside the checkout, with isobit installed or fetched from a git URL.
+# Builds and runs a user's project outside the checkout, with isobit installed, or fetched from a git URL by CMake or pip.
 set -euo pipefail
 way=$1 source=$2 build=$3
 
@@ -10,20 +10,33 @@ cd "$scratch"
 export ISOBIT_CACHE_DIR=$scratch/cache
 export CCACHE_BASEDIR=$scratch # Each run has another folder, yet hits what the last one compiled.
 
-if [[ $way == installed ]]; then
-  cmake --install "$build" --prefix "$scratch/staged"
-  mv staged prefix # Nothing may remember where it was installed.
-  prefix/bin/isobit cache
-  cmake -S consumer -B build -DCMAKE_PREFIX_PATH="$scratch/prefix"
-else
+snapshot() {
   # A new repository holds the files as they are now, committed or not.
   mkdir isobit
-  cp -r "$source"/{CMakeLists.txt,cmake,include,src} isobit
+  cp -r "$source"/{CMakeLists.txt,README.md,pyproject.toml,cmake,include,python,src,tools} isobit
   unset "${!GIT_@}"
   export GIT_CONFIG_GLOBAL=/dev/null
   git -C isobit init --quiet --initial-branch main
   git -C isobit add .
   git -C isobit -c user.name=test -c user.email=test@example.org commit --quiet --message snapshot
+}
+
+if [[ $way == pip ]]; then
+  snapshot
+  "$4" -m venv venv
+  venv/bin/pip install --quiet "git+file://$scratch/isobit"
+  rm -rf isobit
+  venv/bin/isobit cache
+  [[ $(venv/bin/python -c 'import isobit as ib; print(ib.arange(3, device="cpu") + 2)') == "[2 3 4]" ]]
+  grep -q 'def sum' venv/lib/python*/site-packages/isobit/_core.pyi
+  exit
+elif [[ $way == installed ]]; then
+  cmake --install "$build" --prefix "$scratch/staged"
+  mv staged prefix # Nothing may remember where it was installed.
+  prefix/bin/isobit cache
+  cmake -S consumer -B build -DCMAKE_PREFIX_PATH="$scratch/prefix"
+else
+  snapshot
   cmake -S consumer -B build -DISOBIT_URL="file://$scratch/isobit"
   grep -qx 'CMAKE_BUILD_TYPE:STRING=' build/CMakeCache.txt # The user's choice, here none, stands.
 fi

@@ -211,7 +211,7 @@ TEST_F(Command, TheExampleSaysWhatShapeItNeeds) {
 }
 
 TEST_F(Command, TheLayeringCheckFindsEachKindOfFault) {
-  const Finished finished = shell(R"(mkdir -p include tools examples src/ir src/graph src/backend &&
+  const Finished finished = shell(R"(mkdir -p include tools examples python src/ir src/graph src/backend &&
     echo '#include "graph/node.hpp"' | tee src/ir/up.cpp src/graph/node.hpp tools/private.cpp >/dev/null &&
     echo '#include <cuda.h>' | tee src/graph/vendor.cpp src/backend/cuda.cpp >/dev/null &&
     ')" SOURCE "/scripts/check_layers.sh' .");

@@ -26,6 +26,7 @@ class HostDevice : public Device {
   void upload(Buffer& buffer, const void* source, std::size_t bytes) override;
   void download(const Buffer& buffer, std::size_t offset, void* destination, std::size_t bytes) override;
   void clear(Buffer& buffer) override;
+  bool is_synchronous() const override { return true; }
   void synchronize() override {}
   std::shared_ptr<void> allocate_pinned(std::size_t bytes) override;
   void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) override;

@@ -28,7 +28,15 @@ struct Driver {
   ISOBIT_IMPORT(cuDevicePrimaryCtxRetain);
   ISOBIT_IMPORT(cuCtxPushCurrent);
   ISOBIT_IMPORT(cuCtxPopCurrent);
+  ISOBIT_IMPORT(cuCtxGetDevice);
+  ISOBIT_IMPORT(cuCtxSynchronize);
   ISOBIT_IMPORT(cuStreamCreate);
+  ISOBIT_IMPORT(cuStreamGetCtx);
+  ISOBIT_IMPORT(cuStreamWaitEvent);
+  ISOBIT_IMPORT(cuEventCreate);
+  ISOBIT_IMPORT(cuEventRecord);
+  ISOBIT_IMPORT(cuEventDestroy);
+  ISOBIT_IMPORT(cuPointerGetAttribute);
   ISOBIT_IMPORT(cuStreamSynchronize);
   ISOBIT_IMPORT(cuMemAlloc);
   ISOBIT_IMPORT(cuMemFree);
@@ -105,9 +113,9 @@ DeviceInfo describe(CUdevice device) {
 
 class CudaDevice final : public gpu::GpuDevice {
  public:
-  CudaDevice(int ordinal, CUdevice device, const DeviceInfo& info, CUcontext context, CUstream stream)
+  CudaDevice(std::string name, CUdevice device, const DeviceInfo& info, CUcontext context, CUstream stream)
       : GpuDevice(
-            fmt::format("cuda:{}", ordinal), info, gpu::gpu_traits(info),
+            std::move(name), info, gpu::gpu_traits(info),
             {gpu::cuda_dialect(), exact_options(), fmt::format("{} sm_{}", nvrtc_version(), architecture_of(device)),
              api().generation, &RawKernel::cuda, &RawKernel::cuda_options}),
         architecture_(architecture_of(device)),
@@ -126,7 +134,8 @@ class CudaDevice final : public gpu::GpuDevice {
   void free_block(void* block, std::size_t /*bytes*/) noexcept override {
     if (is_forked()) return;
     const InContext scope(context_);
-    api().cuStreamSynchronize(stream_);
+    // Not the stream alone: another may be reading a block that was lent.
+    api().cuCtxSynchronize();
     api().cuMemFree(address(block));
   }
 
@@ -165,6 +174,28 @@ class CudaDevice final : public gpu::GpuDevice {
   }
 
   void* native_queue() override { return stream_; }
+
+  void make_wait(void* queue) override {
+    const InContext scope(context_);
+    CUevent made = nullptr;
+    check(api().cuEventCreate(&made, CU_EVENT_DISABLE_TIMING), "handing over to a stream");
+    const std::unique_ptr<CUevent_st, decltype(Driver::cuEventDestroy)> event(made, api().cuEventDestroy);
+    check(api().cuEventRecord(made, stream_), "handing over to a stream");
+    check(api().cuStreamWaitEvent(static_cast<CUstream>(queue), made, 0), "handing over to a stream");
+  }
+
+  // A kernel that reads what is not mapped would take the whole context down.
+  ForeignBlock locate(const void* memory, std::int64_t begin, std::int64_t end) override {
+    const InContext scope(context_);
+    for (const std::int64_t byte : {begin, end - 1}) {
+      CUdeviceptr mapped = 0;
+      if (api().cuPointerGetAttribute(&mapped, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address(memory) + byte) !=
+          CUDA_SUCCESS)
+        fail<ValueError>(R"(device "{}" cannot reach byte {} of the memory at {}; pass a device pointer)", name(), byte,
+                         memory);
+    }
+    return GpuDevice::locate(memory, begin, end);
+  }
 
  private:
   struct CudaKernel final : GpuKernel {
@@ -241,7 +272,20 @@ Device& open(int ordinal) {
   check(api().cuDevicePrimaryCtxRetain(&context, device), "opening the device");
   const InContext scope(context);
   check(api().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "opening the device");
-  return *new CudaDevice(ordinal, device, info, context, stream);
+  return *new CudaDevice(fmt::format("cuda:{}", ordinal), device, info, context, stream);
+}
+
+Device& adopt(void* queue, const std::string& suffix) {
+  auto* const stream = static_cast<CUstream>(queue);
+  // That handle means another stream on each thread, and isobit's work must stay in order whichever thread enqueues it.
+  if (stream == CU_STREAM_PER_THREAD)
+    fail<ValueError>("adopt_cuda_stream: it takes one stream, not cudaStreamPerThread");
+  CUcontext context = nullptr;
+  CUdevice device = 0;
+  check(api().cuStreamGetCtx(stream, &context), "adopting a stream");
+  const InContext scope(context);
+  check(api().cuCtxGetDevice(&device), "adopting a stream");
+  return *new CudaDevice(fmt::format("cuda:{}{}", device, suffix), device, describe(device), context, stream);
 }
 
 }  // namespace
@@ -249,6 +293,6 @@ Device& open(int ordinal) {
 
 namespace isobit::backend {
 
-const Backend cuda_backend{"cuda", cuda::count_devices, cuda::open};
+const Backend cuda_backend{"cuda", cuda::count_devices, cuda::open, cuda::adopt};
 
 }  // namespace isobit::backend

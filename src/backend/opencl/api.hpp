@@ -21,7 +21,10 @@ struct Api {
   ISOBIT_IMPORT(clGetDeviceInfo);
   ISOBIT_IMPORT(clCreateContext);
   ISOBIT_IMPORT(clCreateCommandQueue);
+  ISOBIT_IMPORT(clGetCommandQueueInfo);
+  ISOBIT_IMPORT(clRetainCommandQueue);
   ISOBIT_IMPORT(clCreateBuffer);
+  ISOBIT_IMPORT(clGetMemObjectInfo);
   ISOBIT_IMPORT(clReleaseMemObject);
   ISOBIT_IMPORT(clEnqueueWriteBuffer);
   ISOBIT_IMPORT(clEnqueueReadBuffer);

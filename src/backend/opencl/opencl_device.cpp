@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdlib>
 
 #include "backend/gpu/gpu_device.hpp"
@@ -44,8 +45,9 @@ cl_mem memory_of(const Buffer& buffer) { return static_cast<cl_mem>(buffer.block
 
 class OpenClDevice final : public gpu::GpuDevice {
  public:
-  OpenClDevice(int ordinal, cl_device_id device, const DeviceInfo& info, cl_context context, cl_command_queue queue)
-      : GpuDevice(fmt::format("opencl:{}", ordinal), info, gpu::gpu_traits(info),
+  OpenClDevice(std::string name, cl_device_id device, const DeviceInfo& info, cl_context context,
+               cl_command_queue queue)
+      : GpuDevice(std::move(name), info, gpu::gpu_traits(info),
                   {gpu::opencl_dialect(info.has_float64, has_extension(device, "cl_nv_compiler_options"),
                                        device_value<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE)),
                    exact_options(device), info.hardware + info.driver, api().generation, &RawKernel::opencl,
@@ -99,6 +101,19 @@ class OpenClDevice final : public gpu::GpuDevice {
   }
 
   void* native_queue() override { return queue_; }
+
+  ForeignBlock locate(const void* memory, std::int64_t begin, std::int64_t end) override {
+    auto* const buffer = static_cast<cl_mem>(const_cast<void*>(memory));
+    void* owner = nullptr;
+    std::size_t size = 0;
+    check(api().clGetMemObjectInfo(buffer, CL_MEM_CONTEXT, sizeof owner, &owner, nullptr), "describing a cl_mem");
+    check(api().clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof size, &size, nullptr), "describing a cl_mem");
+    if (owner != context_)
+      fail<ValueError>(R"(the cl_mem is of another context than device "{}"; use adopt_opencl_queue)", name());
+    if (begin < 0 || static_cast<std::size_t>(end) > size)
+      fail<ValueError>("bytes {} to {} are outside a cl_mem of {} bytes", begin, end, size);
+    return {buffer, 0};
+  }
 
   void finish_quietly() const {
     if (!is_forked()) api().clFinish(queue_);
@@ -210,7 +225,25 @@ Device& open(int ordinal) {
   cl_command_queue queue = api().clCreateCommandQueue(context, device, 0, &status);
   check(status, "opening the device");
   std::atexit(finish_queues);
-  return *new OpenClDevice(ordinal, device, info, context, queue);
+  return *new OpenClDevice(fmt::format("opencl:{}", ordinal), device, info, context, queue);
+}
+
+Device& adopt(void* handle, const std::string& suffix) {
+  auto* const queue = static_cast<cl_command_queue>(handle);
+  if (queue == nullptr) fail<ValueError>("adopt_opencl_queue: the queue is null");
+  const auto property = [&]<class T>(cl_command_queue_info which, T value) {
+    check(api().clGetCommandQueueInfo(queue, which, sizeof(T), &value, nullptr),
+          "adopting a queue");  // NOLINT(bugprone-sizeof-expression)
+    return value;
+  };
+  if ((property(CL_QUEUE_PROPERTIES, cl_command_queue_properties{}) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
+    fail<ValueError>("adopt_opencl_queue: the queue runs out of order; pass an in-order one");
+  cl_device_id device = property(CL_QUEUE_DEVICE, cl_device_id{});
+  const auto ordinal = std::ranges::find(all_devices(), device) - all_devices().begin();
+  check(api().clRetainCommandQueue(queue), "adopting a queue");
+  std::atexit(finish_queues);
+  return *new OpenClDevice(fmt::format("opencl:{}{}", ordinal, suffix), device, describe(device),
+                           property(CL_QUEUE_CONTEXT, cl_context{}), queue);
 }
 
 }  // namespace
@@ -218,6 +251,7 @@ Device& open(int ordinal) {
 
 namespace isobit::backend {
 
-const Backend opencl_backend{"opencl", [] { return static_cast<int>(opencl::all_devices().size()); }, opencl::open};
+const Backend opencl_backend{"opencl", [] { return static_cast<int>(opencl::all_devices().size()); }, opencl::open,
+                             opencl::adopt};
 
 }  // namespace isobit::backend

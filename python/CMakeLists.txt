@@ -1,0 +1,40 @@
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind 3 CONFIG REQUIRED)
+
+set(header ${PROJECT_SOURCE_DIR}/include/isobit/elementwise.hpp)
+add_custom_command(
+  OUTPUT elementwise_functions.inc
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/list_functions.py ${header} elementwise_functions.inc
+  DEPENDS list_functions.py ${header})
+
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(isobit_python NB_SUPPRESS_WARNINGS ${sources} elementwise_functions.inc)
+isobit_unite_folders(isobit_python)
+# nanobind's own source is neither held to our warnings nor shown to clang-tidy.
+target_compile_options(nanobind-static PRIVATE -w)
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(isobit_python PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(isobit_python PRIVATE isobit::isobit)
+set(package ${CMAKE_CURRENT_BINARY_DIR}/isobit)
+set_target_properties(isobit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+# With these links, this build folder is a PYTHONPATH.
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/isobit isobit/*.py isobit/py.typed)
+foreach(module IN LISTS modules)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/isobit/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+nanobind_add_stub(isobit_stubs MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package}
+  PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt INCLUDE_PRIVATE
+  DEPENDS isobit_python ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
+
+if(SKBUILD)
+  # A wheel holds no links, so the library is there once, under a name with no version.
+  set_property(TARGET isobit PROPERTY VERSION)
+  set_property(TARGET isobit PROPERTY SOVERSION)
+  set_target_properties(isobit_python PROPERTIES INSTALL_RPATH $ORIGIN)
+  set_target_properties(isobit_tool PROPERTIES INSTALL_RPATH $ORIGIN)
+  install(TARGETS isobit isobit_python isobit_tool DESTINATION isobit)
+  install(FILES ${package}/_core.pyi DESTINATION isobit)
+endif()

@@ -1,0 +1,126 @@
+// How Python's values become the library's arguments.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <isobit/isobit.hpp>
+
+namespace bindings {
+
+namespace ib = isobit;
+namespace nb = nanobind;
+using namespace nb::literals;
+
+/// Any call may compile or run kernels, or wait for a thread that does.
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+/// An array argument, copied while the GIL is held: another thread may then assign to the Python object.
+struct Input : ib::Array {};
+
+/// A bool, int, float or complex, of Python or NumPy.
+struct Number : ib::Scalar {
+  Number() : Scalar(false) {}
+  explicit Number(const ib::Scalar& value) : Scalar(value) {}
+};
+
+/// Nothing if `object` is no number, or an int past 64 bits.
+std::optional<Number> read_number(nb::handle object) noexcept;
+
+/// An array or a number.
+struct Value {
+  std::variant<Input, Number> value;
+
+  ib::Operand get() const {
+    return std::visit([](const auto& held) { return ib::Operand(held); }, value);
+  }
+};
+
+using DTypeOption = std::optional<ib::DType>;
+using DeviceLike = std::variant<ib::Device, std::string>;
+using DeviceOption = std::optional<DeviceLike>;
+using ShapeLike = std::variant<std::int64_t, ib::Shape>;
+using AxesLike = std::variant<int, std::vector<int>>;
+using AxesOption = std::optional<AxesLike>;
+
+inline ib::Device device_of(const DeviceLike& given) {
+  return std::visit([](const auto& it) { return ib::Device(it); }, given);
+}
+inline std::optional<ib::Device> chosen(const DeviceOption& given) {
+  return given ? std::optional(device_of(*given)) : std::nullopt;
+}
+inline ib::Shape shape_of(const ShapeLike& given) {
+  return std::visit([](const auto& it) { return ib::Shape{it}; }, given);
+}
+inline ib::Axes axes_of(const AxesOption& given) {
+  return given ? std::visit([](const auto& it) { return ib::Axes(it); }, *given) : ib::Axes();
+}
+
+/// A list as a tuple of any length.
+template <class T>
+using Tuple = nb::typed<nb::tuple, T, nb::ellipsis>;
+
+template <class T>
+Tuple<T> tuple_of(const std::vector<T>& items) {
+  return Tuple<T>(nb::tuple(nb::cast(items)));
+}
+
+template <class Work>
+auto unlocked(Work work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+void bind_control(nb::module_& module);
+nb::class_<ib::Array> bind_array(nb::module_& module);
+void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array);
+void bind_creation(nb::module_& module);
+void bind_manipulation(nb::module_& module);
+void bind_reduction(nb::module_& module);
+void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array);
+
+}  // namespace bindings
+
+namespace nanobind::detail {
+
+template <>
+struct type_caster<bindings::Input> {
+  NB_TYPE_CASTER(bindings::Input, make_caster<isobit::Array>::Name)
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    if (!isinstance<isobit::Array>(source) || !inst_ready(source)) return false;
+    value = {*inst_ptr<isobit::Array>(source)};
+    return true;
+  }
+};
+
+template <>
+struct type_caster<bindings::Number> {
+  NB_TYPE_CASTER(bindings::Number, const_name("complex"))
+
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    const std::optional<bindings::Number> number = bindings::read_number(source);
+    if (number) value = *number;
+    return number.has_value();
+  }
+};
+
+template <>
+struct type_caster<bindings::Value> {
+  NB_TYPE_CASTER(bindings::Value, make_caster<isobit::Array>::Name + const_name(" | complex"))
+
+  bool from_python(handle source, std::uint32_t flags, cleanup_list* cleanup) noexcept {
+    make_caster<bindings::Input> array;
+    make_caster<bindings::Number> number;
+    if (array.from_python(source, flags, cleanup)) return value.value = std::move(array.value), true;
+    if (number.from_python(source, flags, cleanup)) return value.value = number.value, true;
+    return false;
+  }
+};
+
+}  // namespace nanobind::detail

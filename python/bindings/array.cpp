@@ -1,0 +1,227 @@
+// The Array class, apart from its operators, and the functions of an array's type or evaluation.
+#include <nanobind/stl/complex.h>
+
+#include "arguments.hpp"
+
+namespace bindings {
+namespace {
+
+/// Python's ints have no limit, and any that is past 64 bits means the same to an index as the last that is not.
+std::int64_t position_of(nb::handle object) {
+  const Py_ssize_t position = PyNumber_AsSsize_t(object.ptr(), nullptr);
+  if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return std::max(position, -PY_SSIZE_T_MAX);
+}
+
+/// `object` itself if it is an array, and else `asarray` of it on the device of `x`.
+ib::Array array_beside(const ib::Array& x, nb::handle object, const DTypeOption& dtype = {}) {
+  if (nb::isinstance<ib::Array>(object)) return nb::cast<ib::Array>(object);
+  return nb::cast<ib::Array>(
+      nb::module_::import_("isobit").attr("asarray")(object, "dtype"_a = dtype, "device"_a = x.device()));
+}
+
+ib::Index index_of(const ib::Array& x, nb::handle item) {
+  if (item.is_none()) return ib::newaxis;
+  if (item.ptr() == Py_Ellipsis) return ib::ellipsis;
+  if (PySlice_Check(item.ptr())) {
+    const auto end = [&](const char* which) {
+      const nb::object given = item.attr(which);
+      return given.is_none() ? std::nullopt : std::optional(position_of(given));
+    };
+    return ib::slice(end("start"), end("stop"), end("step").value_or(1));
+  }
+  if (PyBool_Check(item.ptr()) || PySequence_Check(item.ptr()) != 0 || nb::isinstance<ib::Array>(item)) {
+    const bool empty_list = PyList_Check(item.ptr()) && nb::len(item) == 0;
+    return array_beside(x, item, empty_list ? DTypeOption(ib::int64) : std::nullopt);
+  }
+  if (PyIndex_Check(item.ptr()) != 0) return position_of(item);
+  throw ib::IndexError("an index is an int, a slice, None, ... or an array of ints or bools, not " +
+                       nb::cast<std::string>(nb::type_name(item.type())));
+}
+
+std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key) {
+  if (!PyTuple_Check(key.ptr())) return {index_of(x, key)};
+  std::vector<ib::Index> indices;
+  for (const nb::handle item : key) indices.push_back(index_of(x, item));
+  return indices;
+}
+
+void assign(ib::Array& self, nb::handle key, nb::handle value) {
+  const std::vector<ib::Index> indices = indices_of(self, key);
+  const std::optional<Number> number = nb::isinstance<ib::Array>(value) ? std::nullopt : read_number(value);
+  const ib::Array values = number ? ib::Array() : array_beside(self, value, self.dtype());
+  self = unlocked([&, x = self]() mutable {
+    x.set(indices, number ? ib::Operand(*number) : ib::Operand(values));
+    return std::move(x);
+  });
+}
+
+nb::object item(const Input& x) {
+  const auto read = [&]<class T>(T /*type*/) { return nb::cast(unlocked([&] { return x.item<T>(); })); };
+  switch (kind(x.dtype())) {
+    case ib::DTypeKind::boolean: return read(bool{});
+    case ib::DTypeKind::unsigned_integer: return read(std::uint64_t{});
+    case ib::DTypeKind::signed_integer: return read(std::int64_t{});
+    case ib::DTypeKind::real_floating: return read(double{});
+    default: return read(std::complex<double>{});
+  }
+}
+
+/// Python's own `type(x.item())`, so that its rules for NaN and complex numbers hold.
+template <PyTypeObject* Type>
+nb::object converted(const Input& x) {
+  return nb::handle(reinterpret_cast<PyObject*>(Type))(item(x));
+}
+
+std::vector<ib::Array> arrays_of(const nb::args& given) {
+  std::vector<ib::Array> arrays;
+  for (const nb::handle each : given) {
+    if (!nb::isinstance<ib::Array>(each))
+      throw ib::TypeError("each argument must be an array, not " + nb::cast<std::string>(nb::type_name(each.type())) +
+                          "; unpack a list with *");
+    arrays.push_back(nb::cast<ib::Array>(each));
+  }
+  return arrays;
+}
+
+using TypeLike = std::variant<ib::DType, Input>;
+
+ib::DType type_of(const TypeLike& given) {
+  return given.index() == 0 ? std::get<0>(given) : std::get<1>(given).dtype();
+}
+
+ib::DType common_type(const nb::args& given) {
+  std::optional<ib::DType> common;
+  std::vector<Number> numbers;
+  for (const nb::handle each : given) {
+    if (TypeLike typed; nb::try_cast(each, typed, false)) {
+      common = ib::result_type(common.value_or(type_of(typed)), type_of(typed));
+    } else if (const std::optional<Number> number = read_number(each)) {
+      numbers.push_back(*number);
+    } else {
+      throw ib::TypeError("result_type: it takes arrays, types and numbers");
+    }
+  }
+  if (!common) throw ib::ValueError("result_type: at least one argument must be an array or a type");
+  for (const Number& number : numbers) common = ib::result_type(*common, number);
+  return *common;
+}
+
+}  // namespace
+
+nb::class_<ib::Array> bind_array(nb::module_& module) {
+  using ib::Array;
+  nb::class_<Array> array(
+      module, "Array", nb::is_weak_referenceable(), nb::is_final(),
+      "An n-dimensional array on one device. No write to one shows through another, a slice included.");
+  array
+      .def_prop_ro(
+          "shape", [](const Array& x) { return tuple_of(x.shape()); }, "The size of each axis.")
+      .def_prop_ro("ndim", &Array::ndim, "The number of axes.")
+      .def_prop_ro("size", &Array::size, "The number of elements.")
+      .def_prop_ro("nbytes", &Array::nbytes, "The bytes that the elements take when packed.")
+      .def_prop_ro("dtype", &Array::dtype, "The type of the elements.")
+      .def_prop_ro("device", &Array::device, "Where the elements live.")
+      .def_prop_ro(
+          "T", [](const Input& x) { return ib::transpose(x); }, Unlocked(), "The array with its axes reversed.")
+      .def_prop_ro(
+          "mT", [](const Input& x) { return ib::matrix_transpose(x); }, Unlocked(),
+          "The array with its last two axes swapped.")
+      .def(
+          "to_device",
+          [](const Input& x, const DeviceLike& device, const std::optional<std::int64_t>& stream) {
+            if (stream) throw ib::ValueError("to_device: it takes no stream");
+            return x.to(device_of(device));
+          },
+          "device"_a, nb::kw_only(), "stream"_a = nb::none(), Unlocked(), "The same values on another device.")
+      .def(
+          "__getitem__",
+          [](const Input& x, nb::handle key) {
+            const std::vector<ib::Index> indices = indices_of(x, key);
+            return unlocked([&] { return x.at(indices); });
+          },
+          "key"_a.none())
+      .def("__setitem__", assign, "key"_a.none(), "value"_a)
+      .def("__len__",
+           [](const Array& x) {
+             return x.ndim() != 0 ? x.shape(0) : throw ib::TypeError("an array of no axes has no length");
+           })
+      .def("item", item, "The only element, as a Python number.", nb::sig("def item(self) -> typing.Any"))
+      .def("__bool__", converted<&PyBool_Type>, nb::sig("def __bool__(self) -> bool"))
+      .def("__int__", converted<&PyLong_Type>, nb::sig("def __int__(self) -> int"))
+      .def("__float__", converted<&PyFloat_Type>, nb::sig("def __float__(self) -> float"))
+      .def("__complex__", converted<&PyComplex_Type>, nb::sig("def __complex__(self) -> complex"))
+      .def(
+          "__index__",
+          [](const Input& x) {
+            if (x.ndim() != 0 || !ib::can_cast(x.dtype(), x.dtype() == ib::uint64 ? ib::uint64 : ib::int64))
+              throw ib::TypeError("only an integer array of no axes is an index");
+            return item(x);
+          },
+          nb::sig("def __index__(self) -> int"))
+      .def("__copy__", [](const Array& x) { return x; })
+      .def("__deepcopy__", [](const Array& x, nb::handle /*memo*/) { return x; })
+      .def(
+          "__str__", [](const Input& x) { return to_string(x); }, Unlocked());
+
+  module.def(
+      "astype",
+      [](const nb::typed<nb::object, Array>& self, ib::DType dtype, bool copy, const DeviceOption& device) {
+        Input x;
+        if (!nb::try_cast(self, x)) throw ib::TypeError("astype: it takes an array; make one with asarray");
+        const ib::Device place = chosen(device).value_or(x.device());
+        if (!copy && dtype == x.dtype() && place == x.device()) return self;
+        return nb::typed<nb::object, Array>(nb::cast(unlocked([&] {
+          return x.device().supports(dtype) ? ib::astype(x, dtype).to(place) : ib::astype(x.to(place), dtype);
+        })));
+      },
+      "x"_a, "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
+      "`x` in another type. Integers wrap, and floats saturate to integers.");
+  module.def(
+      "finfo", [](const TypeLike& type) { return ib::finfo(type_of(type)); },
+      "The range and precision of a float type.");
+  module.def(
+      "iinfo", [](const TypeLike& type) { return ib::iinfo(type_of(type)); }, "The range of an integer type.");
+  module.def(
+      "can_cast", [](const TypeLike& from, ib::DType to) { return ib::can_cast(type_of(from), to); },
+      "Whether a type promotes to another of its family.");
+  module.def("result_type", common_type, "The type that arrays, types and numbers promote to.",
+             nb::sig("def result_type(*arrays_and_dtypes: Array | DType | complex) -> DType"));
+
+  const auto of_arrays = [&]<class Result>(const char* name, Result (*function)(const std::vector<Array>&),
+                                           const char* result, const char* meaning) {
+    module.def(
+        name,
+        [=](const nb::args& given) { return unlocked([&, arrays = arrays_of(given)] { return function(arrays); }); },
+        meaning, nb::sig((std::string("def ") + name + "(*arrays: Array) -> " + result).c_str()));
+  };
+  of_arrays.operator()<void>("eval", ib::eval, "None",
+                             "Enqueues the work that computes the arrays. Results evaluated together share kernels.");
+  of_arrays.operator()<void>("synchronize", ib::synchronize, "None",
+                             "Evaluates the arrays and waits for their devices.");
+  of_arrays.operator()<std::string>("explain", ib::explain, "str",
+                                    "Describes the kernels that evaluating the arrays would run.");
+  module.def(
+      "broadcast_arrays",
+      [](const nb::args& given) {
+        return tuple_of(unlocked([arrays = arrays_of(given)] { return ib::broadcast_arrays(arrays); }));
+      },
+      "The arrays, each broadcast to their common shape.",
+      nb::sig("def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]"));
+  module.def(
+      "meshgrid",
+      [](const nb::args& given, std::string_view indexing) {
+        if (indexing != "xy" && indexing != "ij") throw ib::ValueError("meshgrid: indexing is 'xy' or 'ij'");
+        return tuple_of(unlocked([&, arrays = arrays_of(given)] {
+          return ib::meshgrid(arrays, {indexing == "xy" ? ib::GridIndexing::xy : ib::GridIndexing::ij});
+        }));
+      },
+      "arrays"_a, "indexing"_a = "xy", "Coordinate grids from coordinate vectors.",
+      nb::sig("def meshgrid(*arrays: Array, indexing: str = 'xy') -> tuple[Array, ...]"));
+  module.def(
+      "digest", [](const Input& x) { return ib::digest(x); }, Unlocked(),
+      "A hash of the type, the shape and every bit, with all NaNs made alike.");
+  return array;
+}
+
+}  // namespace bindings

@@ -1,0 +1,118 @@
+// Types, devices and settings.
+#include "arguments.hpp"
+
+namespace bindings {
+namespace {
+
+void bind_types(nb::module_& module) {
+  nb::enum_<ib::DType> types(module, "DType", "The type of an array's elements.");
+  for (int number = 0; number <= static_cast<int>(ib::complex128); ++number) {
+    const auto dtype = static_cast<ib::DType>(number);
+    types.value(std::string(name(dtype)).c_str(), dtype);
+    // The stubs need `bool` to mean Python's, so the package adds that name.
+    if (dtype != ib::bool_) module.attr(std::string(name(dtype)).c_str()) = nb::cast(dtype);
+  }
+
+  types.def("__str__", [](ib::DType dtype) { return name(dtype); });
+  types.def("__repr__", [](ib::DType dtype) { return "isobit." + std::string(name(dtype)); });
+  types.def_prop_ro("itemsize", ib::itemsize, "The bytes that one element takes.");
+  types.def_prop_ro(
+      "kind",
+      [](ib::DType dtype) {
+        return std::array{"bool", "unsigned integer", "signed integer", "real floating",
+                          "complex floating"}[static_cast<int>(kind(dtype))];
+      },
+      "The family, as `isdtype` names it.");
+
+  nb::class_<ib::FloatInfo>(module, "FloatInfo", "The range and precision of a float type.")
+      .def_ro("bits", &ib::FloatInfo::bits)
+      .def_ro("eps", &ib::FloatInfo::eps)
+      .def_ro("max", &ib::FloatInfo::max)
+      .def_ro("min", &ib::FloatInfo::min)
+      .def_ro("smallest_normal", &ib::FloatInfo::smallest_normal)
+      .def_ro("dtype", &ib::FloatInfo::dtype);
+  nb::class_<ib::IntegerInfo>(module, "IntegerInfo", "The range of an integer type.")
+      .def_ro("bits", &ib::IntegerInfo::bits)
+      .def_ro("max", &ib::IntegerInfo::max)
+      .def_ro("min", &ib::IntegerInfo::min)
+      .def_ro("dtype", &ib::IntegerInfo::dtype);
+}
+
+void bind_devices(nb::module_& module) {
+  nb::class_<ib::Device>(module, "Device", "A processor with its memory and one in-order queue.")
+      .def(nb::init<std::string_view>(), "name"_a, "Opens 'cpu', 'cuda:N', 'opencl:N' or 'interp'.")
+      .def_prop_ro("name", &ib::Device::name, "The full name, such as 'cuda:0'.")
+      .def_prop_ro(
+          "backend", [](const ib::Device& device) { return device.info().backend; },
+          "'cpu', 'cuda', 'opencl' or 'interp'.")
+      .def_prop_ro(
+          "hardware", [](const ib::Device& device) { return device.info().hardware; }, "The processor's name.")
+      .def_prop_ro(
+          "native_queue",
+          [](const ib::Device& device) { return reinterpret_cast<std::uintptr_t>(device.native_queue()); },
+          "The address of the CUstream or cl_command_queue; else 0.")
+      .def("supports", &ib::Device::supports, "dtype"_a, "Whether arrays of this type can live here.")
+      .def("synchronize", &ib::Device::synchronize, Unlocked(), "Waits until all work that was enqueued here is done.")
+      .def("set_memory_limit", &ib::Device::set_memory_limit, "bytes"_a, Unlocked(),
+           "Caps what arrays and the pool hold together; 0 lifts the cap.")
+      .def("set_pool_limit", &ib::Device::set_pool_limit, "bytes"_a, Unlocked(),
+           "Caps the unused memory that is kept for reuse.")
+      .def("trim_pool", &ib::Device::trim_pool, Unlocked(), "Hands the unused memory back to the system.")
+      .def(
+          "__eq__",
+          [](const ib::Device& device, const DeviceLike& other) {
+            return std::visit([&](const auto& it) { return device == it; }, other);
+          },
+          nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
+      .def("__hash__", [](const ib::Device& device) { return nb::hash(nb::cast(device.name())); })
+      .def("__str__", &ib::Device::name)
+      .def("__repr__", [](const ib::Device& device) { return "isobit.Device('" + device.name() + "')"; });
+  module.def("devices", ib::devices, Unlocked(), "Opens every device of this machine.");
+  module.def("default_device", ib::default_device, Unlocked(),
+             "Where new arrays go: ISOBIT_DEVICE, else a GPU, else the CPU.");
+  module.def(
+      "set_default_device", [](const DeviceLike& device) { ib::set_default_device(device_of(device)); }, "device"_a,
+      Unlocked(), "Changes the default device for the whole process.");
+}
+
+/// A NumericsScope that `with` opens and closes.
+struct NumericsBlock {
+  ib::Numerics mode;
+  std::optional<ib::NumericsScope> scope = {};
+};
+
+}  // namespace
+
+void bind_control(nb::module_& module) {
+  bind_types(module);
+  bind_devices(module);
+  nb::class_<ib::Stats>(module, "Stats",
+                        "Counts of the work done since the process started, and of the memory held now.")
+      .def_ro("compiles", &ib::Stats::compiles)
+      .def_ro("disk_hits", &ib::Stats::disk_hits)
+      .def_ro("launches", &ib::Stats::launches)
+      .def_ro("interpreted", &ib::Stats::interpreted)
+      .def_ro("bytes_in_use", &ib::Stats::bytes_in_use)
+      .def_ro("peak_bytes", &ib::Stats::peak_bytes)
+      .def_ro("pooled_bytes", &ib::Stats::pooled_bytes);
+  module.def(
+      "stats", [](const DeviceOption& device) { return device ? ib::stats(device_of(*device)) : ib::stats(); },
+      "device"_a = nb::none(), Unlocked(), "The counts of one device, or of all that are open.");
+  module.def("reset_peak_bytes", ib::reset_peak_bytes, Unlocked(),
+             "Lowers every device's peak_bytes to its bytes_in_use.");
+  module.def("thread_count", ib::thread_count, "The threads that 'cpu' computes on.");
+  module.def("set_thread_count", ib::set_thread_count, "count"_a, Unlocked(),
+             "Sets the threads that 'cpu' computes on.");
+
+  nb::class_<NumericsBlock>(module, "_NumericsBlock")
+      .def("__init__",
+           [](NumericsBlock* self, std::string_view mode) { new (self) NumericsBlock{ib::parse_numerics(mode)}; })
+      .def("enter", [](NumericsBlock& block) { block.scope.emplace(block.mode); })
+      .def("leave", [](NumericsBlock& block) { block.scope.reset(); });
+  module.def(
+      "current_numerics", [] { return name(ib::numerics()); },
+      "This thread's mode: 'standard', 'reproducible' or 'fast'.");
+  module.def("_version", ib::version);
+}
+
+}  // namespace bindings

@@ -1,0 +1,89 @@
+#include "arguments.hpp"
+
+namespace bindings {
+
+void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
+  using Unary = ib::Array (*)(const ib::Array&);
+  using Binary = ib::Array (*)(const ib::Operand&, const ib::Operand&);
+  const auto unary = [&](const char* name, Unary function, const char* meaning) {
+    module.def(
+        name, [=](const Input& x) { return function(x); }, Unlocked(), meaning,
+        nb::sig((std::string("def ") + name + "(x: Array, /) -> Array").c_str()));
+  };
+  const auto binary = [&](const char* name, Binary function, const char* meaning) {
+    module.def(
+        name, [=](const Value& a, const Value& b) { return function(a.get(), b.get()); }, Unlocked(), meaning,
+        nb::sig((std::string("def ") + name + "(a: Array | complex, b: Array | complex, /) -> Array").c_str()));
+  };
+#include "elementwise_functions.inc"
+
+  module.def(
+      "fma", [](const Value& a, const Value& b, const Value& c) { return ib::fma(a.get(), b.get(), c.get()); },
+      Unlocked(), "`a * b + c`, rounded once.");
+  module.def(
+      "where",
+      [](const Input& condition, const Value& a, const Value& b) { return ib::where(condition, a.get(), b.get()); },
+      Unlocked(), "The second argument where the bool array holds, else the third.");
+  module.def(
+      "_clip",
+      [](const Input& x, const std::optional<Value>& min, const std::optional<Value>& max) {
+        const auto bound = [](const std::optional<Value>& given) {
+          return given ? std::optional(given->get()) : std::nullopt;
+        };
+        return ib::clip(x, bound(min), bound(max));
+      },
+      "x"_a, "min"_a = nb::none(), "max"_a = nb::none(), Unlocked(),
+      "`x` held between `min` and `max`, in its own type.");
+  module.def("add_n", ib::add_n, Unlocked(), "The sum of a list of arrays, added from first to last.");
+
+  for (const auto& [name, function] :
+       std::initializer_list<std::pair<const char*, Unary>>{{"__neg__", ib::negative},
+                                                            {"__pos__", ib::positive},
+                                                            {"__abs__", ib::abs},
+                                                            {"__invert__", ib::bitwise_invert}})
+    array.def(
+        name, [call = function](const Input& x) { return call(x); }, Unlocked());
+
+  const auto forwards = [&](const std::string& name, Binary function) {
+    array.def(("__" + name + "__").c_str(), [=](const Input& a, const Value& b) { return function(a, b.get()); },
+              nb::is_operator(), Unlocked());
+  };
+  for (const auto& [name, function] : std::initializer_list<std::pair<const char*, Binary>>{{"eq", ib::equal},
+                                                                                            {"ne", ib::not_equal},
+                                                                                            {"lt", ib::less},
+                                                                                            {"le", ib::less_equal},
+                                                                                            {"gt", ib::greater},
+                                                                                            {"ge", ib::greater_equal}})
+    forwards(name, function);
+  array.attr("__hash__") = nb::none();
+
+  struct Arithmetic {
+    std::string name;
+    const char* symbol;
+    Binary function;
+  };
+  for (const Arithmetic& it : std::initializer_list<Arithmetic>{{"add", "+=", ib::add},
+                                                                {"sub", "-=", ib::subtract},
+                                                                {"mul", "*=", ib::multiply},
+                                                                {"truediv", "/=", ib::divide},
+                                                                {"floordiv", "//=", ib::floor_divide},
+                                                                {"mod", "%=", ib::remainder},
+                                                                {"pow", "**=", ib::pow},
+                                                                {"and", "&=", ib::bitwise_and},
+                                                                {"or", "|=", ib::bitwise_or},
+                                                                {"xor", "^=", ib::bitwise_xor},
+                                                                {"lshift", "<<=", ib::bitwise_left_shift},
+                                                                {"rshift", ">>=", ib::bitwise_right_shift}}) {
+    forwards(it.name, it.function);
+    array.def(("__r" + it.name + "__").c_str(),
+              [function = it.function](const Input& a, const Value& b) { return function(b.get(), a); },
+              nb::is_operator(), Unlocked());
+    array.def(("__i" + it.name + "__").c_str(),
+              [function = it.function, symbol = it.symbol](ib::Array& self, const Value& b) -> ib::Array& {
+                return self = unlocked([&, a = self]() mutable { return ib::update(a, function(a, b.get()), symbol); });
+              },
+              nb::is_operator(), nb::rv_policy::none);
+  }
+}
+
+}  // namespace bindings

@@ -1,0 +1,76 @@
+// The module, its errors, and its numbers.
+#include <chrono>
+
+#include "arguments.hpp"
+
+namespace bindings {
+namespace {
+
+void translate(const std::exception_ptr& thrown, void* /*unused*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const ib::ValueError& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const ib::TypeError& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const ib::IndexError& error) {
+    PyErr_SetString(PyExc_IndexError, error.what());
+  } catch (const ib::MemoryError& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
+  } catch (const ib::FileError& error) {
+    PyErr_SetString(PyExc_OSError, error.what());
+  }
+}
+
+/// Runs Python's signal handlers, but seldom enough that waiting for the GIL costs little.
+void answer_signals() {
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point last;
+  if (Clock::now() - last < std::chrono::milliseconds(50)) return;
+  const nb::gil_scoped_acquire held;
+  last = Clock::now();
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+std::optional<Number> read_builtin_number(PyObject* object) {
+  if (PyBool_Check(object)) return Number(object == Py_True);
+  if (PyFloat_Check(object)) return Number(PyFloat_AsDouble(object));
+  if (PyComplex_Check(object))
+    return Number(std::complex<double>(PyComplex_RealAsDouble(object), PyComplex_ImagAsDouble(object)));
+  if (!PyLong_Check(object)) return {};
+  int overflow = 0;
+  const std::int64_t whole = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow == 0) return Number(whole);
+  const std::uint64_t large = PyLong_AsUnsignedLongLong(object);
+  if (PyErr_Occurred() == nullptr) return Number(large);
+  PyErr_Clear();
+  return {};
+}
+
+}  // namespace
+
+std::optional<Number> read_number(nb::handle object) noexcept try {
+  if (std::optional<Number> number = read_builtin_number(object.ptr())) return number;
+  if (!nb::isinstance(object, nb::module_::import_("numpy").attr("generic"))) return {};
+  return read_builtin_number(object.attr("item")().ptr());
+} catch (const nb::python_error&) {
+  return {};
+}
+
+}  // namespace bindings
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace bindings;
+  // Python does not free what is still reachable at exit, which is no leak.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  const nb::exception<ib::DeviceError> device_error(module, "DeviceError", PyExc_RuntimeError);
+  ib::set_interrupt_check(answer_signals);
+  bind_control(module);
+  nb::class_<ib::Array> array = bind_array(module);
+  bind_elementwise(module, array);
+  bind_creation(module);
+  bind_manipulation(module);
+  bind_reduction(module);
+  bind_exchange(module, array);
+}

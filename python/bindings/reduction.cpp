@@ -1,0 +1,50 @@
+#include "arguments.hpp"
+
+namespace bindings {
+namespace {
+
+template <class Options>
+void bind_reducer(nb::module_& module, const char* name, ib::Array (*function)(const ib::Array&, const Options&),
+                  const char* meaning) {
+  const auto define = [&](auto call, const auto&... more) {
+    module.def(name, call, "x"_a, nb::kw_only(), "axis"_a = nb::none(), "keepdims"_a = false, more..., Unlocked(),
+               meaning);
+  };
+  if constexpr (requires { &Options::correction; }) {
+    define(
+        [=](const Input& x, const AxesOption& axis, bool keepdims, double correction, DTypeOption dtype) {
+          return function(x, {axes_of(axis), keepdims, correction, dtype});
+        },
+        "correction"_a = 0.0, "dtype"_a = nb::none());
+  } else if constexpr (requires { &Options::dtype; }) {
+    define(
+        [=](const Input& x, const AxesOption& axis, bool keepdims, DTypeOption dtype) {
+          return function(x, {axes_of(axis), keepdims, dtype});
+        },
+        "dtype"_a = nb::none());
+  } else {
+    define([=](const Input& x, const AxesOption& axis, bool keepdims) {
+      return function(x, {axes_of(axis), keepdims});
+    });
+  }
+}
+
+}  // namespace
+
+void bind_reduction(nb::module_& module) {
+  bind_reducer(module, "sum", ib::sum,
+               "The sum, in an order that is the same for every device, layout and thread count.");
+  bind_reducer(module, "prod", ib::prod, "The product, in the order of `sum`.");
+  bind_reducer(module, "min", ib::min, "The least element. NaN is passed on.");
+  bind_reducer(module, "max", ib::max, "The greatest element. NaN is passed on.");
+  bind_reducer(module, "argmin", ib::argmin, "The position of the first NaN, else of the first least element.");
+  bind_reducer(module, "argmax", ib::argmax, "The position of the first NaN, else of the first greatest element.");
+  bind_reducer(module, "any", ib::any, "Whether some element is nonzero.");
+  bind_reducer(module, "all", ib::all, "Whether every element is nonzero.");
+  bind_reducer(module, "count_nonzero", ib::count_nonzero, "How many elements are nonzero.");
+  bind_reducer(module, "mean", ib::mean, "The sum divided by the count.");
+  bind_reducer(module, "var", ib::var, "The mean squared distance from the mean, in two passes.");
+  bind_reducer(module, "std", ib::std, "The square root of `var`.");
+}
+
+}  // namespace bindings

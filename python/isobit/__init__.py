@@ -1,0 +1,32 @@
+"""Fused array programs with the same bits on the CPU, CUDA and OpenCL, under the names of the Array API standard."""
+
+import math as _math
+
+from . import _core
+from ._core import *  # noqa: F403
+from ._exchange import asarray as asarray
+from ._exchange import from_dlpack as from_dlpack
+from ._inspection import Info as _Info
+from ._inspection import isdtype as isdtype
+from ._numerics import numerics as numerics
+
+__version__ = _core._version()
+__array_api_version__ = "2025.12"
+__array_namespace_info__ = _Info
+
+bool = _core.DType.bool
+complex = _core._complex
+
+e = _math.e
+inf = _math.inf
+nan = _math.nan
+newaxis = None
+pi = _math.pi
+
+
+# The standard's test suite needs `inspect.signature` for this one, which a compiled function does not have.
+def clip(
+    x: _core.Array, /, min: _core.Array | float | None = None, max: _core.Array | float | None = None
+) -> _core.Array:
+    """Return `x` held between `min` and `max`, in its own type."""
+    return _core._clip(x, min, max)

@@ -1,0 +1,92 @@
+"""Arrays from Python's and other libraries' data."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._core import Array, Device, DType
+from ._inspection import device_of
+
+# DLPack's device types.
+CPU, CUDA, PINNED, OPENCL, MANAGED = 1, 2, 3, 4, 13
+
+_FROM_NUMPY = {np.dtype(dtype.name): dtype for dtype in DType if dtype != DType.bfloat16}
+_DEFAULTS = {"f": DType.float32, "c": DType.complex64}
+
+
+def _converted(x: Array, dtype: DType | None, device: Device | str | None, copy: bool | None) -> Array:
+    result = _core.astype(x, x.dtype if dtype is None else dtype, copy=bool(copy), device=device)
+    if copy is False and result is not x:
+        raise ValueError(f"copy=False, but {x.dtype} on {x.device} is not {result.dtype} on {result.device}")
+    return result
+
+
+def _from_numpy(
+    data: np.ndarray[Any, Any], dtype: DType | None, device: Device | str | None, copy: bool | None
+) -> Array:
+    native = data.dtype.newbyteorder("=")
+    given = DType.bfloat16 if native.name == "bfloat16" else _FROM_NUMPY.get(native)
+    if given is None:
+        raise TypeError(
+            f"asarray: isobit has no type for NumPy's {data.dtype}; it takes bools and numbers of up to 64 bits"
+        )
+    if copy is False:
+        host = "interp" if device == "interp" else "cpu"
+        big_endian = data.dtype.str[0] == ">"
+        borrowed = _core._borrow(data, data.ctypes.data, data.shape, given, data.strides, big_endian, host)
+        return _converted(borrowed, dtype, device, False)
+    packed = np.asarray(data, native, order="C")
+    return _core._from_host(packed.ctypes.data, packed.shape, given, dtype, device)
+
+
+def asarray(
+    obj: Any, /, *, dtype: DType | None = None, device: Device | str | None = None, copy: bool | None = None
+) -> Array:
+    """Make an array of numbers, nested lists, a buffer or another library's array.
+
+    An isobit array is returned itself. Foreign memory is copied unless `copy=False`: it must then not change while
+    the result, or anything pending on it, is alive.
+    """
+    if isinstance(obj, Array):
+        return _converted(obj, dtype, device, copy)
+    if isinstance(obj, np.ndarray | np.generic):
+        if isinstance(obj, np.ma.MaskedArray):
+            raise TypeError("asarray: the mask would be lost; pass filled() or data")
+        return _from_numpy(np.asarray(obj), dtype, device, copy)
+    if hasattr(obj, "__dlpack__"):
+        return _converted(from_dlpack(obj, device=device, copy=copy is not False), dtype, None, copy and None)
+    if not isinstance(obj, int | float | complex | list | tuple | range):
+        return _from_numpy(np.asarray(obj, copy=False if copy is False else None), dtype, device, copy)
+    if copy is False:
+        raise ValueError("asarray: copy=False, but Python's numbers have to be copied")
+    # NumPy reads integers exactly only if it is told their type.
+    data = np.asarray(obj, dtype.name if dtype is not None and "integer" in dtype.kind else None)
+    return _from_numpy(data, _DEFAULTS.get(data.dtype.kind) if dtype is None else dtype, device, None)
+
+
+def from_dlpack(x: Any, /, *, device: Device | str | None = None, copy: bool | None = None) -> Array:
+    """Borrow the memory of another library's array, on the CPU or CUDA, unless `copy=True`.
+
+    Borrowed memory must not change while the result, or anything pending on it, is alive.
+    """
+    if isinstance(x, Array):
+        return _converted(x, None, device, copy is not False)
+    kind, number = x.__dlpack_device__()
+    if kind not in (CPU, PINNED, CUDA, MANAGED):
+        raise BufferError(f"from_dlpack: the array is on DLPack's device type {kind}; only the CPU and CUDA can share")
+    source = Device(f"cuda:{number}" if kind in (CUDA, MANAGED) else "interp" if device == "interp" else "cpu")
+    # The producer makes our stream wait for its own.
+    stream = source.native_queue if source.backend == "cuda" else None
+    try:
+        capsule = x.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:
+        capsule = x.__dlpack__(stream=stream)
+    borrowed = _core._borrow_capsule(capsule, source)
+    if device is not None and device_of(device) != source:
+        return _converted(borrowed, None, device, copy)
+    if not copy:
+        return borrowed
+    copied = _core.copy(borrowed)
+    _core.synchronize(copied)
+    return copied

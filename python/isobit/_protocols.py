@@ -1,0 +1,99 @@
+"""The methods of Array that speak Python's, NumPy's and DLPack's protocols."""
+
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._core import Array, DType
+from ._exchange import CPU, CUDA, OPENCL
+
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+_PICKLE_VERSION = 1
+_LEGACY_STREAM = 1
+
+
+def to_numpy(x: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
+    """Return a copy, with bfloat16 as float32; or for `copy=False` a read-only view of an array on the CPU."""
+    if copy is False:
+        if dlpack_device(x)[0] != CPU or x.dtype == DType.bfloat16:
+            raise ValueError(f"copy=False, but NumPy cannot share {x.dtype} on {x.device}")
+        return np.asarray(np.from_dlpack(x), dtype, copy=False)
+    _core.eval(x)
+    source = _core.astype(x, DType.float32) if x.dtype == DType.bfloat16 else x
+    result = np.empty(x.shape, source.dtype.name)
+    _core._to_host(source, result.ctypes.data, result.nbytes)
+    return np.asarray(result, dtype)
+
+
+def to_list(x: Array) -> Any:
+    """Return nested lists of Python's numbers."""
+    return to_numpy(x).tolist()
+
+
+def namespace(x: Array, *, api_version: str | None = None) -> ModuleType:
+    """Return the package."""
+    if api_version is not None and api_version not in _API_VERSIONS:
+        raise ValueError(f"isobit follows the Array API standard up to {_API_VERSIONS[-1]}, not {api_version!r}")
+    return sys.modules["isobit"]
+
+
+def dlpack_device(x: Array) -> tuple[int, int]:
+    """Return DLPack's type and number of the device."""
+    backend, _, number = x.device.name.partition(":")
+    return {"cuda": CUDA, "opencl": OPENCL}.get(backend, CPU), int(number or 0)
+
+
+def to_dlpack(
+    x: Array,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> Any:
+    """Return a capsule, and make the consumer's stream wait for its values."""
+    if dl_device is not None and tuple(dl_device) != dlpack_device(x):
+        if copy is False or dl_device[0] not in (CPU, CUDA):
+            raise BufferError(f"an array on {x.device} cannot be shared with DLPack's device {dl_device}")
+        x, copy = x.to_device("cpu" if dl_device[0] == CPU else f"cuda:{dl_device[1]}"), True
+    elif copy:
+        x = _core.copy(x)
+    place = dlpack_device(x)
+    if place[0] != CUDA and stream is not None:
+        raise ValueError(f"__dlpack__: {x.device} takes no stream")
+    if place[0] == CUDA:
+        # -1 asks for no hand-over, which waiting in our own stream amounts to.
+        stream = _LEGACY_STREAM if stream is None else x.device.native_queue if stream == -1 else stream
+    return _core._lend_capsule(x, place, stream, max_version is not None and max_version[0] >= 1, bool(copy))
+
+
+def reduce(x: Array) -> tuple[Any, ...]:
+    """Pickle the values, the shape and the type, but not the device, which another machine may lack."""
+    data = np.empty(x.nbytes, np.uint8)
+    _core._to_host(x, data.ctypes.data, data.nbytes)
+    return restore, (_PICKLE_VERSION, x.dtype.name, x.shape, data.tobytes())
+
+
+def restore(version: int, dtype: str, shape: tuple[int, ...], data: bytes) -> Array:
+    """Unpickle an array, on the default device. Stored pickles name this function, so it must stay."""
+    if version != _PICKLE_VERSION:
+        raise ValueError(f"the array was pickled in format {version}, by a newer isobit; upgrade")
+    elements = np.frombuffer(data, f"V{DType[dtype].itemsize}").reshape(shape)
+    return _core._from_host(elements.ctypes.data, elements.shape, DType[dtype], None, None)
+
+
+def iterate(x: Array) -> Iterator[Array]:
+    """Return the slices along the first axis, of an array that is evaluated once for all of them."""
+    count = len(x)
+    _core.eval(x)
+    return (x[i] for i in range(count))
+
+
+def represent(x: Array) -> str:
+    """Return the values with the type and the device."""
+    values = str(x).replace("\n", "\n      ")
+    return f"Array({values}, dtype={x.dtype}, device='{x.device}')"

@@ -1,0 +1,21 @@
+import os
+import tempfile
+
+import pytest
+
+# Unless the caller says otherwise, "cpu" interprets nothing, and the user's own kernel cache is left alone.
+_cache = tempfile.TemporaryDirectory(prefix="isobit-tests-")
+os.environ.setdefault("ISOBIT_CACHE_DIR", _cache.name)
+os.environ.setdefault("ISOBIT_JIT", "always")
+os.environ.setdefault("ISOBIT_DEVICE", "cpu")
+os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+
+
+@pytest.fixture(scope="session", params=["interp", "cpu", "cuda", "opencl"])
+def device(request):
+    import isobit as ib
+
+    try:
+        return ib.Device(request.param)
+    except ib.DeviceError as absence:
+        pytest.skip(str(absence))

@@ -1,0 +1,97 @@
+import re
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import isobit as ib
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_errors_are_pythons_with_the_librarys_message(tmp_path):
+    x = ib.ones((2, 3))
+    for kind, part, call in [
+        (ValueError, "do not broadcast", lambda: x + ib.ones(4)),
+        (TypeError, "bitwise_and: it takes integers", lambda: x & x),
+        (TypeError, r"write a = a \*\* b", lambda: ib.arange(2).__ipow__(0.5)),
+        (IndexError, "out of range", lambda: x[2]),
+        (IndexError, "7", lambda: x[[0, 7]].tolist()),
+        (IndexError, "not float", lambda: x[1.0]),
+        (MemoryError, "out of memory", lambda: ib.eval(ib.ones(1 << 50))),
+        (OSError, "absent.npy", lambda: ib.load(tmp_path / "absent.npy")),
+        (ib.DeviceError, "not a device", lambda: ib.ones(1, device="gpu")),
+    ]:
+        with pytest.raises(kind, match=part):
+            call()
+
+
+def test_arrays_are_values_but_a_name_is_not_a_copy():
+    x = ib.arange(4)
+    same, part, pending = x, x[:2], x * 2
+    x[x > 0] = 9
+    x += np.int8(1)
+    assert [it.tolist() for it in (same, part, pending)] == [[1, 10, 10, 10], [0, 1], [0, 2, 4, 6]]
+    assert repr(part) == "Array([0 1], dtype=int64, device='cpu')"
+    assert [int(it) for it in part] == [0, 1]
+
+
+def test_control(tmp_path):
+    x = ib.asarray([4097.0])
+    before = ib.stats("cpu")
+    with ib.numerics("fast"):
+        fused = x * x - 16785408
+    assert (fused.item(), (x * x - 16785408).item(), ib.current_numerics()) == (1, 0, "standard")
+    assert ib.stats("cpu").launches == before.launches + 2
+    assert "writes: float32(1,)" in ib.explain(x + 1)
+    ib.save(tmp_path / "x.npy", x)
+    assert np.load(tmp_path / "x.npy").tolist() == ib.load(tmp_path / "x.npy").tolist() == [4097]
+
+
+def test_everything_public_has_a_docstring():
+    for name in dir(ib):
+        if not name.startswith("_") and callable(it := getattr(ib, name)) and it is not ib.DeviceError:
+            assert it.__doc__.rstrip().endswith("."), name
+
+
+def long_work():
+    """Many kernels, none of which has run."""
+    x = ib.Generator(1).uniform(1 << 20, device="interp")
+    return [ib.lgamma(x[: -1 - i]) for i in range(400)]
+
+
+def test_other_threads_run_meanwhile_and_ctrl_c_ends_an_evaluation():
+    work = long_work()
+    before = ib.stats().launches
+
+    def interrupt():
+        while ib.stats().launches == before:
+            pass
+        signal.raise_signal(signal.SIGINT)
+
+    thread = threading.Thread(target=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        thread.start()
+        ib.eval(*work)
+    thread.join()
+    assert ib.stats().launches - before < len(work)
+    assert ib.digest(work[-1][:9]) == ib.digest(work[0][:9])
+
+
+def test_the_readme_example_runs_and_exits_cleanly():
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
+    kept = "import numpy\nkept = ib.from_dlpack(numpy.ones(3)) + 1"
+    output = subprocess.run([sys.executable, "-c", example + kept], check=True, capture_output=True, text=True)
+    assert output.stdout.startswith("[") and output.stderr == ""
+
+
+def test_the_examples_are_right(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    value, error = __import__("monte_carlo").price(ib.Device("cpu"), 1_000_000)
+    assert abs(float(value) - 10.4506) < 3 * float(error) < 0.05
+    start, later = (np.asarray(__import__("heat").simulate(64, steps)) for steps in (0, 1))
+    neighbours = start[:-2, 1:-1] + start[2:, 1:-1] + start[1:-1, :-2] + start[1:-1, 2:]
+    np.testing.assert_array_equal(later[1:-1, 1:-1], 0.6 * start[1:-1, 1:-1] + 0.1 * neighbours)
