@@ -11,6 +11,8 @@
 
 #include <isobit/isobit.hpp>
 
+#include "gil.hpp"
+
 namespace bindings {
 
 namespace ib = isobit;
@@ -18,7 +20,7 @@ namespace nb = nanobind;
 using namespace nb::literals;
 
 /// Any call may compile or run kernels, or wait for a thread that does.
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+using Unlocked = nb::call_guard<WithoutGil>;
 
 /// An array argument, copied while the GIL is held: another thread may then assign to the Python object.
 struct Input : ib::Array {};
@@ -72,7 +74,7 @@ Tuple<T> tuple_of(const std::vector<T>& items) {
 
 template <class Work>
 auto unlocked(Work work) {
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   return work();
 }
 

@@ -160,7 +160,11 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
           },
           nb::sig("def __index__(self) -> int"))
       .def("__copy__", [](const Array& x) { return x; })
-      .def("__deepcopy__", [](const Array& x, nb::handle /*memo*/) { return x; })
+
+      .def("__format__",
+           [](nb::handle self, const nb::str& spec) {
+             return nb::len(spec) == 0 ? nb::str(self) : nb::str(self.attr("item")().attr("__format__")(spec));
+           })
       .def(
           "__str__", [](const Input& x) { return to_string(x); }, Unlocked());
 

@@ -65,6 +65,7 @@ void bind_devices(nb::module_& module) {
           },
           nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
       .def("__hash__", [](const ib::Device& device) { return nb::hash(nb::cast(device.name())); })
+      .def("__reduce__", [](nb::handle self) { return nb::make_tuple(self.type(), nb::make_tuple(self.attr("name"))); })
       .def("__str__", &ib::Device::name)
       .def("__repr__", [](const ib::Device& device) { return "isobit.Device('" + device.name() + "')"; });
   module.def("devices", ib::devices, Unlocked(), "Opens every device of this machine.");

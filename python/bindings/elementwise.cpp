@@ -44,9 +44,24 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
     array.def(
         name, [call = function](const Input& x) { return call(x); }, Unlocked());
 
+  // NumPy would otherwise take over, or Python compare identities.
+  const auto refuse_the_rest = [&](const std::string& name) {
+    array.def(("__" + name + "__").c_str(),
+              [](nb::handle /*self*/, nb::handle other) {
+                const bool is_data = PyLong_Check(other.ptr()) || PyList_Check(other.ptr()) ||
+                                     PyTuple_Check(other.ptr()) || nb::hasattr(other, "__array__");
+                if (is_data)
+                  throw ib::TypeError(
+                      "an operator takes isobit arrays and numbers of up to 64 bits; convert with asarray or float");
+                return nb::not_implemented();
+              },
+              "other"_a.none(),
+              nb::sig(("def __" + name + "__(self, other: typing.Never, /) -> typing.Never").c_str()));
+  };
   const auto forwards = [&](const std::string& name, Binary function) {
     array.def(("__" + name + "__").c_str(), [=](const Input& a, const Value& b) { return function(a, b.get()); },
               nb::is_operator(), Unlocked());
+    refuse_the_rest(name);
   };
   for (const auto& [name, function] : std::initializer_list<std::pair<const char*, Binary>>{{"eq", ib::equal},
                                                                                             {"ne", ib::not_equal},
@@ -83,6 +98,7 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
                 return self = unlocked([&, a = self]() mutable { return ib::update(a, function(a, b.get()), symbol); });
               },
               nb::is_operator(), nb::rv_policy::none);
+    refuse_the_rest("r" + it.name);
   }
 }
 

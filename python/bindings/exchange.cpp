@@ -27,7 +27,7 @@ ib::DType dtype_in(const dlpack::Tensor& tensor) {
 std::function<void()> with_gil(std::function<void()> release) {
   return [release = std::move(release)] {
     if (!nb::is_alive()) return;
-    const nb::gil_scoped_acquire held;
+    const WithGil held;
     const nb::error_scope kept;
     release();
   };
@@ -139,6 +139,7 @@ void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array) {
            "None = None, copy: bool | None = None) -> typing.Any");
   delegate("__dlpack_device__", "dlpack_device", ") -> tuple[int, int]");
   delegate("__reduce__", "reduce", ") -> tuple[typing.Any, ...]");
+  delegate("__deepcopy__", "deep_copy", ", memo: typing.Any) -> Array");
   delegate("__iter__", "iterate", ") -> typing.Iterator[Array]");
   delegate("__repr__", "represent", ") -> str");
   delegate("tolist", "to_list", ") -> typing.Any");

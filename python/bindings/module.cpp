@@ -27,7 +27,7 @@ void answer_signals() {
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point last;
   if (Clock::now() - last < std::chrono::milliseconds(50)) return;
-  const nb::gil_scoped_acquire held;
+  const WithGil held;
   last = Clock::now();
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }

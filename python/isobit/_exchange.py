@@ -6,7 +6,6 @@ import numpy as np
 
 from . import _core
 from ._core import Array, Device, DType
-from ._inspection import device_of
 
 # DLPack's device types.
 CPU, CUDA, PINNED, OPENCL, MANAGED = 1, 2, 3, 4, 13
@@ -15,11 +14,24 @@ _FROM_NUMPY = {np.dtype(dtype.name): dtype for dtype in DType if dtype != DType.
 _DEFAULTS = {"f": DType.float32, "c": DType.complex64}
 
 
+def detached(x: Array) -> Array:
+    """Return a copy that has done reading any memory that `x` has borrowed."""
+    result = _core.copy(x)
+    _core.synchronize(result)
+    return result
+
+
+def _first_number(data: Any) -> Any:
+    while isinstance(data, list | tuple | range) and len(data) > 0:
+        data = data[0]
+    return data
+
+
 def _converted(x: Array, dtype: DType | None, device: Device | str | None, copy: bool | None) -> Array:
-    result = _core.astype(x, x.dtype if dtype is None else dtype, copy=bool(copy), device=device)
+    result = _core.astype(x, x.dtype if dtype is None else dtype, copy=False, device=device)
     if copy is False and result is not x:
         raise ValueError(f"copy=False, but {x.dtype} on {x.device} is not {result.dtype} on {result.device}")
-    return result
+    return detached(result) if copy else result
 
 
 def _from_numpy(
@@ -48,6 +60,8 @@ def asarray(
     An isobit array is returned itself. Foreign memory is copied unless `copy=False`: it must then not change while
     the result, or anything pending on it, is alive.
     """
+    if not isinstance(dtype, DType | None):
+        raise TypeError(f"asarray: {dtype!r} is no isobit type; use one such as isobit.float32")
     if isinstance(obj, Array):
         return _converted(obj, dtype, device, copy)
     if isinstance(obj, np.ndarray | np.generic):
@@ -55,14 +69,16 @@ def asarray(
             raise TypeError("asarray: the mask would be lost; pass filled() or data")
         return _from_numpy(np.asarray(obj), dtype, device, copy)
     if hasattr(obj, "__dlpack__"):
-        return _converted(from_dlpack(obj, device=device, copy=copy is not False), dtype, None, copy and None)
+        return _converted(from_dlpack(obj, device=device, copy=copy is not False), dtype, None, None if copy else copy)
     if not isinstance(obj, int | float | complex | list | tuple | range):
         return _from_numpy(np.asarray(obj, copy=False if copy is False else None), dtype, device, copy)
     if copy is False:
         raise ValueError("asarray: copy=False, but Python's numbers have to be copied")
     # NumPy reads integers exactly only if it is told their type.
     data = np.asarray(obj, dtype.name if dtype is not None and "integer" in dtype.kind else None)
-    return _from_numpy(data, _DEFAULTS.get(data.dtype.kind) if dtype is None else dtype, device, None)
+    if dtype is None and not hasattr(_first_number(obj), "dtype"):
+        dtype = _DEFAULTS.get(data.dtype.kind)
+    return _from_numpy(data, dtype, device, None)
 
 
 def from_dlpack(x: Any, /, *, device: Device | str | None = None, copy: bool | None = None) -> Array:
@@ -71,7 +87,7 @@ def from_dlpack(x: Any, /, *, device: Device | str | None = None, copy: bool | N
     Borrowed memory must not change while the result, or anything pending on it, is alive.
     """
     if isinstance(x, Array):
-        return _converted(x, None, device, copy is not False)
+        return _converted(x[...] if copy is None else x, None, device, copy)
     kind, number = x.__dlpack_device__()
     if kind not in (CPU, PINNED, CUDA, MANAGED):
         raise BufferError(f"from_dlpack: the array is on DLPack's device type {kind}; only the CPU and CUDA can share")
@@ -83,10 +99,4 @@ def from_dlpack(x: Any, /, *, device: Device | str | None = None, copy: bool | N
     except TypeError:
         capsule = x.__dlpack__(stream=stream)
     borrowed = _core._borrow_capsule(capsule, source)
-    if device is not None and device_of(device) != source:
-        return _converted(borrowed, None, device, copy)
-    if not copy:
-        return borrowed
-    copied = _core.copy(borrowed)
-    _core.synchronize(copied)
-    return copied
+    return _converted(borrowed, None, device, copy)

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _core
 from ._core import Array, DType
-from ._exchange import CPU, CUDA, OPENCL
+from ._exchange import CPU, CUDA, OPENCL, detached
 
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _PICKLE_VERSION = 1
@@ -84,6 +84,11 @@ def restore(version: int, dtype: str, shape: tuple[int, ...], data: bytes) -> Ar
         raise ValueError(f"the array was pickled in format {version}, by a newer isobit; upgrade")
     elements = np.frombuffer(data, f"V{DType[dtype].itemsize}").reshape(shape)
     return _core._from_host(elements.ctypes.data, elements.shape, DType[dtype], None, None)
+
+
+def deep_copy(x: Array, memo: Any) -> Array:
+    """Return the values in memory of their own."""
+    return detached(x)
 
 
 def iterate(x: Array) -> Iterator[Array]:

@@ -63,9 +63,8 @@ void release_when_idle(Device& device, std::function<void()> release) {
     static auto* const releaser = new Releaser;
     // The child of a fork has neither the thread nor the memory.
     if (releaser->generation == fork_generation()) releaser->add(device, std::move(release));
-  } else if (open_holds == 0) {
-    release();
   } else {
+    const ReleaseHold hold;
     if (held_releases == nullptr) held_releases = new std::vector<std::function<void()>>;
     held_releases->push_back(std::move(release));
   }
@@ -74,9 +73,12 @@ void release_when_idle(Device& device, std::function<void()> release) {
 ReleaseHold::ReleaseHold() { ++open_holds; }
 
 ReleaseHold::~ReleaseHold() {
-  if (--open_holds != 0 || held_releases == nullptr) return;
-  const std::unique_ptr<std::vector<std::function<void()>>> due(std::exchange(held_releases, nullptr));
-  for (const std::function<void()>& release : *due) release();
+  // One release can lead to the next, without end, so the hold stays open and they take turns.
+  while (open_holds == 1 && held_releases != nullptr) {
+    const std::unique_ptr<std::vector<std::function<void()>>> due(std::exchange(held_releases, nullptr));
+    for (const std::function<void()>& release : *due) release();
+  }
+  --open_holds;
 }
 
 }  // namespace isobit::backend

@@ -2,6 +2,7 @@ import array
 import gc
 import pickle
 import weakref
+from copy import deepcopy
 
 import isobit as ib
 import numpy as np
@@ -135,3 +136,22 @@ def test_cupy_and_jax_share_both_ways(name):
     assert float(xp.from_dlpack(x + 1).sum()) == 1_000_000
     address = (lambda it: it.data.ptr) if name == "cupy" else (lambda it: it.unsafe_buffer_pointer())
     assert address(xp.from_dlpack(x)) == address(source)
+
+
+def test_a_copy_of_a_borrowed_array_stands_alone():
+    source = np.zeros(3)
+    borrowed = ib.asarray(source, copy=False)
+    copies = [ib.asarray(borrowed, copy=True), ib.from_dlpack(borrowed, copy=True), deepcopy(borrowed)]
+    source[0] = 9
+    assert [it.tolist() for it in copies] == [[0, 0, 0]] * 3
+    assert ib.asarray([source, source]).dtype == ib.float64
+
+
+def test_a_long_chain_of_loans_is_freed_without_recursion():
+    source = np.zeros(3)
+    alive = weakref.ref(source)
+    x = ib.from_dlpack(source)
+    for _ in range(40_000):
+        x = ib.from_dlpack(np.from_dlpack(x))
+    del x, source
+    assert alive() is None

@@ -1,3 +1,4 @@
+import operator
 import re
 import signal
 import subprocess
@@ -95,3 +96,37 @@ def test_the_examples_are_right(monkeypatch):
     start, later = (np.asarray(__import__("heat").simulate(64, steps)) for steps in (0, 1))
     neighbours = start[:-2, 1:-1] + start[2:, 1:-1] + start[1:-1, :-2] + start[1:-1, 2:]
     np.testing.assert_array_equal(later[1:-1, 1:-1], 0.6 * start[1:-1, 1:-1] + 0.1 * neighbours)
+
+
+def test_operators_refuse_other_libraries_data():
+    x = ib.ones(3)
+    for other in (np.ones(3), [1, 1, 1], 2**70):
+        for operation in (operator.add, operator.iadd, operator.eq):
+            with pytest.raises(TypeError, match="asarray"):
+                operation(x, other)
+    with pytest.raises(TypeError, match="asarray"):
+        np.ones(3) * x
+    assert (x == "text") is False
+    assert f"{ib.sum(x):.2f}" == "3.00"
+
+
+def test_numerics_blocks_may_end_in_any_order():
+    first, second = ib.numerics("fast"), ib.numerics("reproducible")
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert ib.current_numerics() == "reproducible"
+    second.__exit__(None, None, None)
+    assert ib.current_numerics() == "standard"
+
+
+def test_a_busy_daemon_thread_lets_python_exit():
+    program = """
+import threading, time, isobit as ib
+def work():
+    while True:
+        float(ib.sum(ib.ones(3, device="interp") + 1))
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.1)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
