@@ -5,9 +5,8 @@
 namespace bindings {
 namespace {
 
-void* pointer_at(std::uintptr_t address) {
-  return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+void* pointer_at(std::uintptr_t address) { return reinterpret_cast<void*>(address); }
 
 std::uint8_t type_code(ib::DType dtype) {
   return dtype == ib::bfloat16 ? 4 : std::array<std::uint8_t, 5>{6, 1, 0, 2, 5}[static_cast<int>(kind(dtype))];

@@ -232,8 +232,8 @@ Device& adopt(void* handle, const std::string& suffix) {
   auto* const queue = static_cast<cl_command_queue>(handle);
   if (queue == nullptr) fail<ValueError>("adopt_opencl_queue: the queue is null");
   const auto property = [&]<class T>(cl_command_queue_info which, T value) {
-    check(api().clGetCommandQueueInfo(queue, which, sizeof(T), &value, nullptr),
-          "adopting a queue");  // NOLINT(bugprone-sizeof-expression)
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is a pointer.
+    check(api().clGetCommandQueueInfo(queue, which, sizeof(T), &value, nullptr), "adopting a queue");
     return value;
   };
   if ((property(CL_QUEUE_PROPERTIES, cl_command_queue_properties{}) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
