@@ -1,4 +1,4 @@
-// The complex elementary functions, with the special cases of C's Annex G and the Array API standard.
+// The complex elementary functions, with the special cases of C's Annex G.
 #pragma once
 
 #include "math/complex.hpp"
