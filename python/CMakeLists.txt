@@ -25,7 +25,8 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/isobit 
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/isobit/${module} ${package}/${module} SYMBOLIC)
 endforeach()
-nanobind_add_stub(isobit_stubs MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package}
+nanobind_add_stub(isobit_stubs MODULE isobit._core RECURSIVE PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR}
+  OUTPUT_PATH ${package} OUTPUT ${package}/_core/__init__.pyi ${package}/_core/_image.pyi ${package}/_core/_lanes.pyi
   PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt INCLUDE_PRIVATE
   DEPENDS isobit_python ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
 
@@ -36,5 +37,5 @@ if(SKBUILD)
   set_target_properties(isobit_python PROPERTIES INSTALL_RPATH $ORIGIN)
   set_target_properties(isobit_tool PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS isobit isobit_python isobit_tool DESTINATION isobit)
-  install(FILES ${package}/_core.pyi DESTINATION isobit)
+  install(DIRECTORY ${package}/_core DESTINATION isobit)
 endif()

@@ -44,7 +44,13 @@ class DeviceError : public Error {
 /// A file that cannot be read or written, or whose contents are damaged.
 class FileError : public Error {
  public:
-  using Error::Error;
+  /// With the system's `errno`, if that is the cause.
+  explicit FileError(const std::string& message, int error_number = 0) : Error(message), error_number_(error_number) {}
+  /// The `errno` behind it; 0 for damaged contents.
+  int error_number() const { return error_number_; }
+
+ private:
+  int error_number_;
 };
 
 }  // namespace isobit

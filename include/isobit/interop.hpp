@@ -51,6 +51,7 @@ struct Loan {
   std::int64_t offset = 0;                 ///< The bytes from `memory` to the element whose indices are all 0.
   std::vector<std::int64_t> strides = {};  ///< In bytes, and never negative.
   std::shared_ptr<void> owner = {};        ///< Keeps the memory alive, whatever becomes of the array.
+  bool copied = false;                     ///< Whether the elements had to be moved first.
 };
 
 /// Evaluates `x` and hands out its memory. Only a view that runs backwards or repeats elements is copied first.

@@ -7,10 +7,15 @@
 #include <isobit/dtype.hpp>
 #include <isobit/elementwise.hpp>
 #include <isobit/error.hpp>
+#include <isobit/histogram.hpp>
+#include <isobit/image.hpp>
 #include <isobit/interop.hpp>
 #include <isobit/io.hpp>
 #include <isobit/kernel.hpp>
+#include <isobit/lanes.hpp>
 #include <isobit/manipulation.hpp>
 #include <isobit/random.hpp>
 #include <isobit/reduction.hpp>
+#include <isobit/scan.hpp>
+#include <isobit/sorting.hpp>
 #include <isobit/type_info.hpp>

@@ -34,6 +34,11 @@ struct Number : ib::Scalar {
 /// Nothing if `object` is no number, or an int past 64 bits.
 std::optional<Number> read_number(nb::handle object) noexcept;
 
+/// An int of any size. One that is past 64 bits is as far outside every array as the last that is not.
+struct Position {
+  std::int64_t value = 0;
+};
+
 /// An array or a number.
 struct Value {
   std::variant<Input, Number> value;
@@ -63,6 +68,28 @@ inline ib::Axes axes_of(const AxesOption& given) {
   return given ? std::visit([](const auto& it) { return ib::Axes(it); }, *given) : ib::Axes();
 }
 
+inline std::optional<ib::Array> array_of(const std::optional<Input>& given) {
+  return given ? std::optional<ib::Array>(*given) : std::nullopt;
+}
+
+/// The value of an enum, from one of its `names`, which are in its order.
+template <class Enum>
+Enum named(std::string_view option, std::string_view text, std::initializer_list<std::string_view> names) {
+  std::string all;
+  for (const std::string_view& name : names) {
+    if (name == text) return static_cast<Enum>(&name - names.begin());
+    all.append(all.empty() ? "'" : ", '").append(name).append("'");
+  }
+  throw ib::ValueError(std::string(option) + " is one of " + all + ", not '" + std::string(text) + "'");
+}
+
+inline ib::image::Border border_of(std::string_view text) {
+  return named<ib::image::Border>("mode", text, {"reflect", "constant", "nearest", "mirror", "wrap"});
+}
+
+/// What stands between the brackets of `x[key]`.
+std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key);
+
 /// A list as a tuple of any length.
 template <class T>
 using Tuple = nb::typed<nb::tuple, T, nb::ellipsis>;
@@ -84,11 +111,22 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array);
 void bind_creation(nb::module_& module);
 void bind_manipulation(nb::module_& module);
 void bind_reduction(nb::module_& module);
+void bind_sorting(nb::module_& module);
+void bind_image(nb::module_& package);
+void bind_lanes(nb::module_& package);
 void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array);
 
 }  // namespace bindings
 
 namespace nanobind::detail {
+
+/// An enum would otherwise take any int that is one of its values.
+template <>
+struct type_caster<bindings::DTypeOption> : optional_caster<bindings::DTypeOption> {
+  bool from_python(handle source, std::uint32_t flags, cleanup_list* cleanup) noexcept {
+    return !PyLong_Check(source.ptr()) && optional_caster::from_python(source, flags, cleanup);
+  }
+};
 
 template <>
 struct type_caster<bindings::Input> {
@@ -98,6 +136,17 @@ struct type_caster<bindings::Input> {
     if (!isinstance<isobit::Array>(source) || !inst_ready(source)) return false;
     value = {*inst_ptr<isobit::Array>(source)};
     return true;
+  }
+};
+
+template <>
+struct type_caster<bindings::Position> {
+  NB_TYPE_CASTER(bindings::Position, const_name("int"))
+  bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    value = {std::max(PyNumber_AsSsize_t(source.ptr(), nullptr), -PY_SSIZE_T_MAX)};
+    const bool failed = PyErr_Occurred() != nullptr;
+    PyErr_Clear();
+    return !failed;
   }
 };
 

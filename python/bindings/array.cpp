@@ -39,13 +39,6 @@ ib::Index index_of(const ib::Array& x, nb::handle item) {
                        nb::cast<std::string>(nb::type_name(item.type())));
 }
 
-std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key) {
-  if (!PyTuple_Check(key.ptr())) return {index_of(x, key)};
-  std::vector<ib::Index> indices;
-  for (const nb::handle item : key) indices.push_back(index_of(x, item));
-  return indices;
-}
-
 void assign(ib::Array& self, nb::handle key, nb::handle value) {
   const std::vector<ib::Index> indices = indices_of(self, key);
   const std::optional<Number> number = nb::isinstance<ib::Array>(value) ? std::nullopt : read_number(value);
@@ -108,6 +101,13 @@ ib::DType common_type(const nb::args& given) {
 }
 
 }  // namespace
+
+std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key) {
+  if (!PyTuple_Check(key.ptr())) return {index_of(x, key)};
+  std::vector<ib::Index> indices;
+  for (const nb::handle item : key) indices.push_back(index_of(x, item));
+  return indices;
+}
 
 nb::class_<ib::Array> bind_array(nb::module_& module) {
   using ib::Array;
@@ -179,7 +179,7 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
           return x.device().supports(dtype) ? ib::astype(x, dtype).to(place) : ib::astype(x.to(place), dtype);
         })));
       },
-      "x"_a, "dtype"_a, nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
+      "x"_a, "dtype"_a.noconvert(), nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
       "`x` in another type. Integers wrap, and floats saturate to integers.");
   module.def(
       "finfo", [](const TypeLike& type) { return ib::finfo(type_of(type)); },

@@ -4,6 +4,15 @@
 namespace bindings {
 namespace {
 
+/// `Name(field=value, ...)`, of a class that has only properties.
+nb::str fields_text(nb::handle self) {
+  nb::list fields;
+  for (const nb::handle field : self.type().attr("__dict__")) {
+    if (nb::str(field).c_str()[0] != '_') fields.append(nb::str("{}={!r}").format(field, self.attr(field)));
+  }
+  return nb::str("{}({})").format(self.type().attr("__name__"), nb::str(", ").attr("join")(fields));
+}
+
 void bind_types(nb::module_& module) {
   nb::enum_<ib::DType> types(module, "DType", "The type of an array's elements.");
   for (int number = 0; number <= static_cast<int>(ib::complex128); ++number) {
@@ -25,6 +34,7 @@ void bind_types(nb::module_& module) {
       "The family, as `isdtype` names it.");
 
   nb::class_<ib::FloatInfo>(module, "FloatInfo", "The range and precision of a float type.")
+      .def("__repr__", fields_text)
       .def_ro("bits", &ib::FloatInfo::bits)
       .def_ro("eps", &ib::FloatInfo::eps)
       .def_ro("max", &ib::FloatInfo::max)
@@ -32,6 +42,7 @@ void bind_types(nb::module_& module) {
       .def_ro("smallest_normal", &ib::FloatInfo::smallest_normal)
       .def_ro("dtype", &ib::FloatInfo::dtype);
   nb::class_<ib::IntegerInfo>(module, "IntegerInfo", "The range of an integer type.")
+      .def("__repr__", fields_text)
       .def_ro("bits", &ib::IntegerInfo::bits)
       .def_ro("max", &ib::IntegerInfo::max)
       .def_ro("min", &ib::IntegerInfo::min)
@@ -51,6 +62,8 @@ void bind_devices(nb::module_& module) {
           "native_queue",
           [](const ib::Device& device) { return reinterpret_cast<std::uintptr_t>(device.native_queue()); },
           "The address of the CUstream or cl_command_queue; else 0.")
+      .def_prop_ro(
+          "is_gpu", [](const ib::Device& device) { return device.info().is_gpu; }, "Whether the processor is a GPU.")
       .def("supports", &ib::Device::supports, "dtype"_a, "Whether arrays of this type can live here.")
       .def("synchronize", &ib::Device::synchronize, Unlocked(), "Waits until all work that was enqueued here is done.")
       .def("set_memory_limit", &ib::Device::set_memory_limit, "bytes"_a, Unlocked(),
@@ -89,6 +102,7 @@ void bind_control(nb::module_& module) {
   bind_devices(module);
   nb::class_<ib::Stats>(module, "Stats",
                         "Counts of the work done since the process started, and of the memory held now.")
+      .def("__repr__", fields_text)
       .def_ro("compiles", &ib::Stats::compiles)
       .def_ro("disk_hits", &ib::Stats::disk_hits)
       .def_ro("launches", &ib::Stats::launches)

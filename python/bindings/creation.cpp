@@ -106,17 +106,17 @@ void bind_creation(nb::module_& module) {
       "`num` evenly spaced values from `start` to `stop`.");
   module.def(
       "eye",
-      [](std::int64_t rows, std::optional<std::int64_t> columns, std::int64_t k, DTypeOption dtype,
+      [](std::int64_t rows, std::optional<std::int64_t> columns, Position k, DTypeOption dtype,
          const DeviceOption& device) {
-        return ib::eye(rows, columns.value_or(rows), {k, dtype, chosen(device)});
+        return ib::eye(rows, columns.value_or(rows), {k.value, dtype, chosen(device)});
       },
       "n_rows"_a, "n_cols"_a = nb::none(), nb::kw_only(), "k"_a = 0, dtype_option, device_option, Unlocked(),
       "A matrix with ones on diagonal `k`.");
   module.def(
-      "tril", [](const Input& x, std::int64_t k) { return ib::tril(x, {k}); }, "x"_a, nb::kw_only(), "k"_a = 0,
+      "tril", [](const Input& x, Position k) { return ib::tril(x, {k.value}); }, "x"_a, nb::kw_only(), "k"_a = 0,
       Unlocked(), "`x` with zeros above diagonal `k`.");
   module.def(
-      "triu", [](const Input& x, std::int64_t k) { return ib::triu(x, {k}); }, "x"_a, nb::kw_only(), "k"_a = 0,
+      "triu", [](const Input& x, Position k) { return ib::triu(x, {k.value}); }, "x"_a, nb::kw_only(), "k"_a = 0,
       Unlocked(), "`x` with zeros below diagonal `k`.");
   module.def(
       "load",

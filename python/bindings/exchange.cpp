@@ -114,14 +114,18 @@ void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array) {
   });
   module.def(
       "_lend_capsule",
-      [](const Input& x, std::pair<int, int> place, std::optional<std::uintptr_t> stream, bool versioned, bool copied) {
+      [](const Input& x, std::pair<int, int> place, std::optional<std::uintptr_t> stream, bool versioned,
+         std::optional<bool> copy) {
         ib::Loan loan =
             unlocked([&] { return ib::lend(x, {stream ? std::optional(pointer_at(*stream)) : std::nullopt}); });
+        if (loan.copied && copy == false)
+          throw nb::buffer_error("copy=False, but a view that runs backwards or repeats elements has to be copied");
+        const bool copied = copy == true;
         return versioned ? capsule_for<dlpack::Versioned>(x, std::move(loan), place,
                                                           copied ? dlpack::copied : dlpack::read_only)
                          : capsule_for<dlpack::Unversioned>(x, std::move(loan), place, 0);
       },
-      "x"_a, "place"_a, "stream"_a.none(), "versioned"_a, "copied"_a);
+      "x"_a, "place"_a, "stream"_a.none(), "versioned"_a, "copy"_a.none());
 
   const auto delegate = [&](const char* method, const char* function, const char* rest) {
     array.def(

@@ -18,7 +18,10 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   } catch (const ib::MemoryError& error) {
     PyErr_SetString(PyExc_MemoryError, error.what());
   } catch (const ib::FileError& error) {
-    PyErr_SetString(PyExc_OSError, error.what());
+    // With a number, OSError makes its own subclass, such as FileNotFoundError.
+    const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
+    PyErr_SetObject(PyExc_OSError,
+                    (error.error_number() == 0 ? message : nb::make_tuple(error.error_number(), message)).ptr());
   }
 }
 
@@ -72,5 +75,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_creation(module);
   bind_manipulation(module);
   bind_reduction(module);
+  bind_sorting(module);
   bind_exchange(module, array);
+  bind_image(module);
+  bind_lanes(module);
 }

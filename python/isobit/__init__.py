@@ -3,12 +3,19 @@
 import math as _math
 
 from . import _core
+from . import image as image
+from . import lanes as lanes
 from ._core import *  # noqa: F403
 from ._exchange import asarray as asarray
 from ._exchange import from_dlpack as from_dlpack
 from ._inspection import Info as _Info
 from ._inspection import isdtype as isdtype
 from ._numerics import numerics as numerics
+from ._results import histogram as histogram
+from ._results import top_k as top_k
+from ._results import unique_all as unique_all
+from ._results import unique_counts as unique_counts
+from ._results import unique_inverse as unique_inverse
 
 __version__ = _core._version()
 __array_api_version__ = "2025.12"

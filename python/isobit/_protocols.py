@@ -21,7 +21,7 @@ def to_numpy(x: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarra
     if copy is False:
         if dlpack_device(x)[0] != CPU or x.dtype == DType.bfloat16:
             raise ValueError(f"copy=False, but NumPy cannot share {x.dtype} on {x.device}")
-        return np.asarray(np.from_dlpack(x), dtype, copy=False)
+        return np.asarray(np.from_dlpack(x, copy=False), dtype, copy=False)
     _core.eval(x)
     source = _core.astype(x, DType.float32) if x.dtype == DType.bfloat16 else x
     result = np.empty(x.shape, source.dtype.name)
@@ -68,7 +68,7 @@ def to_dlpack(
     if place[0] == CUDA:
         # -1 asks for no hand-over, which waiting in our own stream amounts to.
         stream = _LEGACY_STREAM if stream is None else x.device.native_queue if stream == -1 else stream
-    return _core._lend_capsule(x, place, stream, max_version is not None and max_version[0] >= 1, bool(copy))
+    return _core._lend_capsule(x, place, stream, max_version is not None and max_version[0] >= 1, copy)
 
 
 def reduce(x: Array) -> tuple[Any, ...]:

@@ -21,6 +21,10 @@ void Device::warn_once(std::string_view message) {
   if (!warned_.exchange(true)) warn(message);
 }
 
+void Device::sort(const SortRequest& /*request*/, const void* /*source*/, void* /*destination*/) {
+  internal_error("a device that sorts");
+}
+
 const Kernel& Device::prepare_raw(const RawKernel& kernel) {
   fail<DeviceError>(R"(launch: device "{}" cannot run the raw kernel "{}"; use a CUDA or OpenCL device)", name_,
                     kernel.name);

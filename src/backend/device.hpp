@@ -1,6 +1,7 @@
 // What the layers above know of a processor: memory, one in-order queue, and kernels made from lane programs.
 #pragma once
 
+#include <any>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -18,6 +19,7 @@
 #include "backend/kernel_cache.hpp"
 #include "backend/pool.hpp"
 #include "ir/program.hpp"
+#include "kernels/machine.hpp"
 
 namespace isobit::backend {
 
@@ -35,6 +37,9 @@ struct Traits {
   int heavy_team = 32;
   /// Its compiler has C's mathematical functions, for `Numerics::fast`.
   bool has_builtins = false;
+  /// It has `Device::sort`.
+  bool sorts = false;
+  kernels::Machine machine = {};
 };
 
 /// The arguments of one run of a generated kernel.
@@ -58,6 +63,15 @@ struct RawLaunch {
   std::vector<std::int64_t> local;
 };
 
+/// Packed rows to sort, in the order of `kernels/sort.hpp`.
+struct SortRequest {
+  DType dtype = float32;
+  bool descending = false;
+  bool positions = false;  ///< The result is the int64 positions of a stable sort, not the values.
+  std::int64_t rows = 0;
+  std::int64_t length = 0;
+};
+
 /// A block that holds foreign memory, and the bytes from its start to that memory.
 struct ForeignBlock {
   void* block;
@@ -76,6 +90,8 @@ class Device : public Allocator {
   /// Orders the launches, and guards the pending graph of this device's arrays. It is never held while compiling.
   std::mutex& queue_mutex() { return queue_mutex_; }
 
+  /// What the graph keeps of earlier launches, under that mutex.
+  std::any& remembered_launches() { return remembered_launches_; }
   /// Warns of a shortcoming of the device, unless it has warned before.
   void warn_once(std::string_view message);
 
@@ -106,6 +122,9 @@ class Device : public Allocator {
   /// The text that the device's compiler is given for `program`.
   virtual std::string source(const ir::Program& program) const = 0;
 
+  /// Enqueues a sort from one block into another, under the queue's mutex, if the traits say that it can.
+  virtual void sort(const SortRequest& request, const void* source, void* destination);
+
   /// Compiles a user's kernel, or finds it in the caches.
   virtual const Kernel& prepare_raw(const RawKernel& kernel);
   /// Enqueues what `prepare_raw` returned, under the queue's mutex.
@@ -125,6 +144,7 @@ class Device : public Allocator {
   Traits traits_;
   Pool pool_;
   std::mutex queue_mutex_;
+  std::any remembered_launches_;
   std::atomic<bool> warned_ = false;
 };
 

@@ -3,21 +3,27 @@
 #include <algorithm>
 
 #include "backend/release.hpp"
+#include "graph/small_map.hpp"
 #include "graph/step_jobs.hpp"
 
 namespace isobit::graph {
 namespace {
 
-using kernels::TermKind;
-
 /// Gives a job its destinations and its fault words, and passes each store the faults that its value depends on.
 void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
   std::vector<Faults> faults;
   std::size_t next_term = 0;
+  Faults read;  // All that a routine reads comes before what it writes.
   for (std::size_t i = 0; i < job.ports.size(); ++i) {
     const Job::Port& port = job.ports[i];
-    const bool checks = job.kind(port) == TermKind::checked;
+    const bool checks = job.checks(port);
     if (port.destination >= 0) job.launch.buffers[i] = batch.results[port.destination].storage.buffer.get();
+    if (port.term == kernels::no_term) {
+      for (const Faults& fused : std::exchange(faults, {})) merge_faults(read, fused);
+      if (port.destination < 0) merge_faults(read, port.node->storage.faults);
+      if (port.destination >= 0) batch.results[port.destination].storage.faults = read;
+      continue;
+    }
     if (faults.empty() && !checks && (port.destination >= 0 || port.node->storage.faults.empty())) continue;
 
     faults.resize(job.signature.terms.size());
@@ -41,6 +47,18 @@ void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
   }
 }
 
+/// `kernel` is null for a device's own routine.
+void launch(const Job& job, const backend::Kernel* kernel, backend::Device& device) {
+  const std::vector<backend::Buffer*>& buffers = job.launch.buffers;
+  for (std::size_t i = 0, count = job.call ? job.call->routine.outputs.size() : 0; i < count; ++i) {
+    if (job.call->routine.outputs[i].cleared) device.clear(*buffers[buffers.size() - count + i]);
+  }
+  if (kernel != nullptr) return device.launch(*kernel, job.launch);
+  SmallVector<void*, 4> blocks;
+  for (const backend::Buffer* buffer : buffers) blocks.push_back(buffer->block());
+  job.call->routine.native(blocks);
+}
+
 void commit(Batch& batch) {
   for (const Job& job : batch.jobs) {
     // Reading a few elements of a value is no reason to store all of it next time.
@@ -62,24 +80,27 @@ void run_step(Step& step, std::unique_lock<std::mutex>& lock) {
                       [](const NodeRef& node) { return node->is_evaluated(); })) {
     Batch batch = next_batch(step, false);
     SmallVector<const backend::Kernel*, 4> compiled;
-    for (const Job& job : batch.jobs) compiled.push_back(device.find(job.signature.key(), job.launch.work));
-
-    if (std::find(compiled.begin(), compiled.end(), nullptr) != compiled.end()) {
+    bool ready = true;
+    for (const Job& job : batch.jobs) {
+      compiled.push_back(job.is_native() ? nullptr : device.find(job.key(), job.launch.work));
+      ready = ready && (job.is_native() || compiled.back() != nullptr);
+    }
+    if (!ready) {
       // Another thread may evaluate any of this meanwhile, so the batch is made again afterwards.
       batch.results.clear();
       batch.kept.clear();
       lock.unlock();
       for (std::size_t i = 0; i < compiled.size(); ++i) {
-        const kernels::Signature& signature = batch.jobs[i].signature;
-        if (compiled[i] == nullptr)
-          device.prepare(signature.key(), batch.jobs[i].launch.work, [&] { return generate(signature); });
+        const Job& job = batch.jobs[i];
+        if (compiled[i] == nullptr && !job.is_native())
+          device.prepare(job.key(), job.launch.work, [&] { return job.generate(); });
       }
       lock.lock();
       continue;
     }
     Faults words;
     for (Job& job : batch.jobs) bind(job, batch, device, words);
-    for (std::size_t i = 0; i < compiled.size(); ++i) device.launch(*compiled[i], batch.jobs[i].launch);
+    for (std::size_t i = 0; i < compiled.size(); ++i) launch(batch.jobs[i], compiled[i], device);
     commit(batch);
   }
   step.outputs.clear();
@@ -91,6 +112,7 @@ void evaluate(std::span<const NodeRef> roots) {
   device.check_usable();
   const backend::ReleaseHold hold;
   std::unique_lock lock(device.queue_mutex());
+  if (roots.size() == 1 && !roots[0]->is_evaluated() && run_small_map(roots[0])) return;
   std::vector<Step> steps = plan(roots);
   for (Step& step : steps) {
     if (void (*const check)() = interrupt_check; check != nullptr && &step != steps.data()) {

@@ -7,8 +7,6 @@
 namespace isobit::graph {
 namespace {
 
-using kernels::TermKind;
-
 /// Lets later steps be lowered as if the earlier ones had run.
 class Assumptions {
  public:
@@ -42,7 +40,7 @@ std::string describe_job(const Job& job, const Batch& batch, const backend::Devi
   std::string computes;
   for (const Job::Port& port : job.ports) {
     if (port.destination >= 0) writes += " " + typed_shape(*batch.results[port.destination].node);
-    if (port.destination < 0 && job.kind(port) != TermKind::checked) reads += " " + typed_shape(*port.node);
+    if (port.destination < 0 && !job.checks(port)) reads += " " + typed_shape(*port.node);
   }
   bool is_fast = false;
   for (const Node* node : job.computed) {
@@ -51,6 +49,7 @@ std::string describe_job(const Job& job, const Batch& batch, const backend::Devi
       computes += fmt::format(" {}", reductions[static_cast<std::size_t>(node->reduction)]);
     is_fast = is_fast || (node->kind == Kind::apply && node->numerics == Numerics::fast);
   }
+  if (job.call) computes += fmt::format(" {}", job.call->routine.name);
   const std::string& inexact = device.info().inexact;
   const std::string bits = is_fast           ? "may depend on the device, as it was built under Numerics::fast"
                            : inexact.empty() ? "the same on every device"
@@ -65,7 +64,7 @@ std::string describe_job(const Job& job, const Batch& batch, const backend::Devi
 std::string explain(std::span<const NodeRef> roots) {
   backend::Device& device = *roots[0]->device;
   std::string summary;
-  std::vector<kernels::Signature> signatures;
+  std::vector<Job> kernels;
   std::vector<Hash> keys;
   int launches = 0;
   {
@@ -74,11 +73,10 @@ std::string explain(std::span<const NodeRef> roots) {
     for (const Step& step : plan(roots)) {
       for (Batch batch; !(batch = next_batch(step, true)).results.empty();) {
         for (const Job& job : batch.jobs) {
-          const auto number =
-              static_cast<std::size_t>(std::find(keys.begin(), keys.end(), job.signature.key()) - keys.begin());
+          const auto number = static_cast<std::size_t>(std::find(keys.begin(), keys.end(), job.key()) - keys.begin());
           if (number == keys.size()) {
-            keys.push_back(job.signature.key());
-            signatures.push_back(job.signature);
+            keys.push_back(job.key());
+            kernels.push_back(job);
           }
           summary += fmt::format("launch {}: kernel {}\n{}", ++launches, number + 1, describe_job(job, batch, device));
         }
@@ -88,8 +86,9 @@ std::string explain(std::span<const NodeRef> roots) {
   }
   std::string text =
       fmt::format("{} {} on {}\n{}", launches, launches == 1 ? "launch" : "launches", device.name(), summary);
-  for (std::size_t i = 0; i < signatures.size(); ++i) {
-    text += fmt::format("\nkernel {}, key {}:\n{}", i + 1, keys[i].hex(), device.source(generate(signatures[i])));
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    text += fmt::format("\nkernel {}, key {}:\n{}", i + 1, keys[i].hex(),
+                        kernels[i].is_native() ? "the device's own routine\n" : device.source(kernels[i].generate()));
   }
   return text;
 }

@@ -95,7 +95,9 @@ int Expression::input_context(const Node& node, int context, std::size_t input) 
           {mapped(here.coordinates, node.axes, shape, std::span(values_).last(node.inputs.size() - 1)), here.mask});
     case Kind::patch: return node.has_base && input == 0 ? context : add_context(piece_context(node, context, input));
     case Kind::reduce: expect(context == 0, "a reduction to be read in place"); return reduction_context(node);
-    case Kind::scatter: internal_error("a scatter to be stored before it is read");
+    case Kind::scatter:
+    case Kind::call:
+    case Kind::result: internal_error("a scatter or a call to be stored before it is read");
     default: return context;
   }
 }

@@ -78,7 +78,9 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
   });
   job.signature.schedule = layout.schedule;
   job.signature.schedule.index_type =
-      space.is_narrow(in_halves ? 2 : 1) && !has_long_axis ? ir::Type::i32 : ir::Type::i64;
+      space.is_narrow(in_halves ? 2 : 1) && !has_long_axis && layout.schedule.index_type == ir::Type::i32
+          ? ir::Type::i32
+          : ir::Type::i64;
   job.signature.terms.reserve(2 * drafts.size() + 8);
   job.signature.functions.reserve(drafts.size());
   job.launch.words.reserve(drafts.size() + 8);
@@ -110,7 +112,8 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
     const bool loads = term.kind == TermKind::load || term.kind == TermKind::load_row;
     if (!loads && !is_store(term.kind) && term.kind != TermKind::checked) continue;
     Job::Port port{terms[i], draft.node, is_store(term.kind) ? static_cast<int>(draft.extent) : -1};
-    port.in_place = loads && !reduces && layout.tiled < 0 && same_address(space[draft.form], space[drafts.back().form]);
+    port.in_place = loads && !reduces && layout.tiled < 0 && is_store(drafts.back().term.kind) &&
+                    same_address(space[draft.form], space[drafts.back().form]);
     job.ports.push_back(port);
     job.launch.buffers.push_back(loads ? draft.node->storage.buffer.get() : nullptr);
     (loads ? job.launch.bytes_read : job.launch.bytes_written) +=

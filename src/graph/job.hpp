@@ -12,19 +12,25 @@ namespace isobit::graph {
 struct Job {
   /// A buffer of the launch.
   struct Port {
-    kernels::TermId term = 0;
-    Node* node = nullptr;   ///< What a load reads, or a check checks.
-    int destination = -1;   ///< Of a store.
-    bool in_place = false;  ///< A load's address is that of the kernel's last store.
+    kernels::TermId term = 0;  ///< None, for a routine's own buffer.
+    Node* node = nullptr;      ///< What a load reads, or a check checks.
+    int destination = -1;      ///< Of a store.
+    bool in_place = false;     ///< A load's address is that of the kernel's last store.
   };
 
-  kernels::Signature signature;
+  kernels::Signature signature;  ///< Of a call, that of its fused input.
+  std::shared_ptr<const Call> call;
   backend::Launch launch;  ///< Its buffers are those of `ports`, and only the loads' are filled in.
   SmallVector<Port, 8> ports;
   std::vector<Node*> computed;
   std::int64_t elements = 0;  ///< How often it evaluates its expression.
 
-  kernels::TermKind kind(const Port& port) const { return signature.terms[port.term].kind; }
+  bool checks(const Port& port) const {
+    return port.term != kernels::no_term && signature.terms[port.term].kind == kernels::TermKind::checked;
+  }
+  bool is_native() const { return call && call->routine.native; }
+  Hash key() const { return call ? call->routine.key(signature) : signature.key(); }
+  ir::Program generate() const { return call ? call->routine.generate(signature) : kernels::generate(signature); }
 };
 
 /// Collapses the expression's axes, and chooses its layout.

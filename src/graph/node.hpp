@@ -13,7 +13,7 @@
 #include "core/shape.hpp"
 #include "core/types.hpp"
 #include "graph/fault.hpp"
-#include "kernels/signature.hpp"
+#include "kernels/routine.hpp"
 
 namespace isobit::graph {
 
@@ -61,6 +61,8 @@ enum class Kind : std::uint8_t {
   patch,    ///< Each input written at its own group of `axes`, over the first if `has_base`. The pieces do not overlap.
   scatter,  ///< The first input, with the second written through `axes` at positions that the others hold.
   reduce,   ///< `reduction` of the first input over `reduced`. A search's second input holds the positions.
+  call,     ///< The result of `call`. If that has several, this holds nothing, and `result` nodes stand for them.
+  result,   ///< Result number `extent` of the input, which is a call.
 };
 
 /// The coordinate along one axis of the array that is read or written: `start + step * coordinate[axis]`.
@@ -80,6 +82,13 @@ struct Storage {
   std::int64_t offset = 0;    ///< In elements, as the strides are.
   Strides strides = {};
   Faults faults = {};
+};
+
+/// A routine with its arguments bound.
+struct Call {
+  kernels::Routine routine;
+  /// Where there are several results, the nodes that get their storage.
+  std::vector<NodeRef> results;
 };
 
 struct Node {
@@ -104,6 +113,7 @@ struct Node {
   AxisSet reduced = 0;
   std::int64_t extent = 0;
   std::vector<AxisMap> axes;
+  std::shared_ptr<const Call> call;
   SmallVector<NodeRef, 3> inputs;
 
   /// The longest chain of pending nodes up to here since the graph was last weighed, and the largest stored array.

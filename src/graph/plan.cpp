@@ -37,6 +37,7 @@ constexpr int cheap = 6;
 constexpr int cheap_in_part = 40;
 /// Past this, a second kernel loads a value and does not compute it again.
 constexpr Weight worth_repeating{48, 3, 48};
+constexpr Weight worth_unrolling{128, 8, 64};
 /// Each patch that is fused into a read adds a test and a load to every element.
 constexpr int most_fused_pieces = 8;
 
@@ -152,7 +153,8 @@ class Planner {
           used.read_in_part ||
           (i == 0 && (node.kind == Kind::gather || (node.kind == Kind::view && node.size < input.size)));
       if (std::exchange(used.last_reader, node.slot) != node.slot || node.kind != Kind::apply) ++used.readers;
-      if (is_direct(node, i) || node.kind == Kind::reduce || node.kind == Kind::scatter) continue;
+      if (node.kind == Kind::call && (i > 0 || !node.call->routine.fuses_input)) used.stored = true;
+      if (is_direct(node, i) || node.kind >= Kind::scatter) continue;
       // The pieces of a concatenation may share their work, if they are written by one kernel.
       if (node.kind == Kind::patch && !node.has_base) continue;
       used.view_limit =
@@ -173,7 +175,7 @@ class Planner {
 
   /// Whether a patch is better written into its base than chosen element by element by whatever reads it.
   bool is_piecewise(const Node& node) {
-    if (node.kind != Kind::patch) return node.kind == Kind::scatter;
+    if (node.kind != Kind::patch) return node.kind == Kind::scatter || node.kind >= Kind::call;
     if (std::any_of(node.axes.begin(), node.axes.end(), [](const AxisMap& map) { return map.step != 1; })) return true;
     if (!node.has_base) {
       int instructions = 0;
@@ -263,6 +265,10 @@ class Planner {
       return;
     }
     it.piecewise = is_piecewise(node);
+    // A routine writes its fused input out many times.
+    if (node.kind == Kind::call && node.call->routine.fuses_input && !is_loaded(node.inputs[0], 0) &&
+        !entry(node.inputs[0]).weight.within(worth_unrolling))
+      entry(node.inputs[0]).stored = true;
     choose_stage(node, it);
     for (const NodeRef& input : node.inputs) {
       Entry& from = entry(input);

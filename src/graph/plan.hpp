@@ -12,7 +12,7 @@ struct Step {
   enum class Form : std::uint8_t {
     map,     ///< Outputs of one shape, element by element.
     reduce,  ///< Reductions of one shape over the same axes, and what is computed from their results.
-    write,   ///< One patch or scatter, written piece by piece into its base.
+    write,   ///< One patch or scatter, written piece by piece into its base; or one call.
   };
 
   Form form = Form::map;

@@ -13,13 +13,12 @@ using kernels::TermKind;
 /// What one kernel may hold with all its outputs. The buffers' pointers take half of OpenCL's 1024 bytes of arguments.
 constexpr int most_instructions = 2048;
 constexpr int most_buffers = 64;
-/// Below this, looking for a buffer to write over costs more than it saves.
-constexpr std::size_t least_reused_bytes = std::size_t{1} << 15;
 
 bool is_pending(const Node& node) { return !node.is_evaluated() && !node.assumed; }
 
 /// The storage of a chain of views over a stored node, if strides can describe it.
 std::optional<Storage> alias(const Node& node) {
+  if (node.kind == Kind::result) return node.inputs[0]->call->results[node.extent]->storage;
   SmallVector<const Node*, 4> chain;
   const Node* source = &node;
   for (; !source->is_stored(); source = source->inputs[0].get()) {
@@ -117,6 +116,45 @@ class BatchMaker {
     }
     if (in_place) batch.jobs.back().launch.bytes_written = 0;
     batch.results.push_back({node, in_place ? base.storage : new_storage(*node)});
+  }
+
+  void add_call(const NodeRef& node) {
+    const kernels::Routine& routine = node->call->routine;
+    Layout layout;
+    layout.schedule.builtins = traits_.has_builtins;
+    layout.schedule.index_type = routine.is_wide() ? ir::Type::i64 : ir::Type::i32;
+    Job job;
+    job.signature.schedule = layout.schedule;
+    if (routine.fuses_input) {
+      Expression expression(node->inputs[0]->shape, {});
+      expression.value(*node->inputs[0]);
+      expression.space.collapse();
+      layout.fast_axes = expression.space.result_digits().size();
+      job = make_job(expression, layout, traits_);
+    }
+    for (std::size_t i = routine.fuses_input ? 1 : 0; i < node->inputs.size(); ++i) {
+      Node* input = node->inputs[i].get();
+      if (!input->is_stored() || input->storage.offset != 0 || !is_packed(input->shape, input->storage)) {
+        add_copy(*input, batch.results.size());
+        input = temporary(input->dtype, input->shape).get();
+      }
+      job.ports.push_back({kernels::no_term, input});
+      job.launch.buffers.push_back(input->storage.buffer.get());
+      job.launch.bytes_read += input->bytes();
+    }
+    const bool has_several = !node->call->results.empty();
+    for (const NodeRef& result : has_several ? std::span(node->call->results) : std::span(&node, 1)) {
+      job.ports.push_back({kernels::no_term, nullptr, static_cast<int>(batch.results.size())});
+      job.launch.buffers.push_back(nullptr);
+      job.launch.bytes_written += result->bytes();
+      batch.results.push_back({result, new_storage(*result)});
+    }
+    if (has_several) batch.results.push_back({node, {}});
+    routine.append_words(job.launch.words, job.signature);
+    job.launch.grid = routine.grid;
+    job.launch.work += routine.work;
+    job.call = node->call;
+    batch.jobs.push_back(std::move(job));
   }
 
   Batch batch;
@@ -265,7 +303,9 @@ Batch next_batch(const Step& step, bool dry) {
     }
   }
   if (computed.empty() || !maker.batch.results.empty()) return std::move(maker.batch);
-  if (step.form == Step::Form::write) {
+  if (computed[0]->kind == Kind::call) {
+    maker.add_call(computed[0]);
+  } else if (step.form == Step::Form::write) {
     maker.add_write(computed[0]);
   } else {
     maker.add_outputs(computed);

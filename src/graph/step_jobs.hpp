@@ -8,6 +8,9 @@
 
 namespace isobit::graph {
 
+/// Below this, looking for a buffer to write over costs more than it saves.
+inline constexpr std::size_t least_reused_bytes = std::size_t{1} << 15;
+
 /// The launches for some of a step's outputs, which have storage once all of them have been enqueued.
 struct Batch {
   struct Result {

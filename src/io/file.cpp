@@ -18,7 +18,8 @@ namespace isobit::io {
 namespace {
 
 [[noreturn]] void fail_with_errno(std::string_view action) {
-  fail<FileError>("cannot {}: {}", action, std::generic_category().message(errno));
+  const int cause = errno;
+  throw FileError(fmt::format("cannot {}: {}", action, std::generic_category().message(cause)), cause);
 }
 
 const char* c_path(const std::string& path) {
@@ -73,6 +74,10 @@ void write_and_rename(const std::string& target, const struct stat* old,
 }
 
 }  // namespace
+
+void rethrow_for(std::string_view function, const std::string& path, const FileError& error) {
+  throw FileError(fmt::format("{}: \"{}\": {}", function, path.c_str(), error.what()), error.error_number());
+}
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);

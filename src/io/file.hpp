@@ -6,7 +6,12 @@
 #include <string>
 #include <string_view>
 
+#include <isobit/error.hpp>
+
 namespace isobit::io {
+
+/// Throws `error` again, with the function and the path before its cause.
+[[noreturn]] void rethrow_for(std::string_view function, const std::string& path, const FileError& error);
 
 /// An open file descriptor, or a negative number.
 class Descriptor {

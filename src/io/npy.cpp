@@ -102,7 +102,7 @@ Array load(const std::string& path, const LoadOptions& options) try {
   io::InputFile file(path);
   return read_array(file, options);
 } catch (const FileError& error) {
-  fail<FileError>("load: \"{}\": {}", path.c_str(), error.what());
+  io::rethrow_for("load", path, error);
 }
 
 void save(const std::string& path, const Array& x) try {
@@ -113,7 +113,7 @@ void save(const std::string& path, const Array& x) try {
   x.to_host(data.get(), x.nbytes());
   io::replace_file(path, {preamble(x), {data.get(), x.nbytes()}});
 } catch (const FileError& error) {
-  fail<FileError>("save: \"{}\": {}", path.c_str(), error.what());
+  io::rethrow_for("save", path, error);
 }
 
 }  // namespace isobit

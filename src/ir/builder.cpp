@@ -37,7 +37,7 @@ Value half(Op op, Value x, int count) {
   return x.builder().emit({.op = op, .type = x.type(), .count = static_cast<std::uint16_t>(count), .a = x.id()});
 }
 
-bool is_shareable(Op op) { return op <= Op::pick || op == Op::lower_half || op == Op::upper_half; }
+bool is_shareable(Op op) { return op <= Op::pick || op >= Op::lower_half; }
 
 }  // namespace
 
@@ -55,7 +55,8 @@ void Variable::set(Value value) const {
   builder.emit({.op = Op::assign, .type = slot_.type(), .a = slot_.id(), .b = builder.typed(slot_.type(), value).id()});
 }
 
-Builder::Builder(Type index_type, int team) {
+Builder::Builder(Type index_type, int team, int group) {
+  program_.group = group;
   program_.index_type = index_type;
   program_.team = team;
 }
@@ -91,6 +92,12 @@ int Builder::buffer(Type element) {
   expect(element != Type::b1, "bools to be stored as bytes");
   program_.buffers.push_back({element});
   return static_cast<int>(program_.buffers.size()) - 1;
+}
+
+int Builder::local_buffer(Type element, int count) {
+  const int number = buffer(element);
+  program_.buffers.back() = {element, true, count};
+  return number;
 }
 
 Id Builder::mask_operand(Value mask) {
@@ -135,6 +142,10 @@ void Builder::write(Op op, int buffer, Value index, Value value, Value mask) {
 
 void Builder::store(int buffer, Value index, Value value, Value mask) { write(Op::store, buffer, index, value, mask); }
 
+void Builder::atomic_add(int buffer, Value index, Value value, Value mask) {
+  write(Op::atomic_add, buffer, index, typed(Type::i32, value), mask);
+}
+
 void Builder::atomic_max(int buffer, Value index, Value value, Value mask) {
   write(Op::atomic_max, buffer, index, typed(Type::i32, value), mask);
 }
@@ -150,8 +161,8 @@ void Builder::region(const std::function<void()>& body) {
   const Id first = program_.size() - 1;
   body();
   emit({.op = Op::end});
-  // Constants belong to no region: back ends write them where they are used.
-  for (Id id = first; id < program_.size(); ++id) visible_[id] = program_[id].op == Op::constant;
+  // Constants and parameters belong to no region: back ends write them where they are used.
+  for (Id id = first; id < program_.size(); ++id) visible_[id] = program_[id].op <= Op::parameter;
 }
 
 void Builder::loop(Value count, const std::function<void(Value)>& body, int unroll) {
@@ -169,6 +180,12 @@ void Builder::branch(Value condition, const std::function<void()>& body) {
   region(body);
 }
 
+void Builder::either(Value condition, const std::function<void()>& usual, const std::function<void()>& other) {
+  emit({.op = Op::branch, .count = 1, .a = typed(Type::b1, condition).id()});
+  region(usual);
+  branch(!condition, other);
+}
+
 Value Builder::emit(Instruction instruction) {
   for (const Id operand : instruction.operands()) {
     expect(operand == no_value || visible_[operand], "no use of a value outside its loop or branch");
@@ -184,6 +201,24 @@ Value Builder::emit(Instruction instruction) {
   program_.code.push_back(instruction);
   visible_.push_back(true);
   return value(program_.size() - 1);
+}
+
+Value Builder::replay(const Program& program, Id result, std::span<const Value> parameters, int first_buffer) {
+  std::vector<Id> renamed;
+  const std::function<void()> up_to_end = [&] {
+    while (std::ssize(renamed) < program.size()) {
+      Instruction instruction = program.code[renamed.size()];
+      if (instruction.op == Op::end) return renamed.push_back(no_value);
+      for (Id* operand : {&instruction.a, &instruction.b, &instruction.c})
+        *operand = *operand == no_value ? no_value : renamed[*operand];
+      if (instruction.op == Op::load) instruction.immediate += first_buffer;
+      renamed.push_back(instruction.op == Op::parameter ? parameters[instruction.immediate].id()
+                                                        : emit(instruction).id());
+      if (instruction.op == Op::loop || instruction.op == Op::branch) region(up_to_end);
+    }
+  };
+  up_to_end();
+  return value(renamed[result]);
 }
 
 int Builder::usual_instructions() const {
@@ -248,6 +283,8 @@ Value leading_zeros(Value x) {
   return unary(Op::leading_zeros, x, x.type());
 }
 
+Value count_ones(Value x) { return unary(Op::count_ones, x.builder().typed(Type::u32, x), Type::u32); }
+
 Value select(Value condition, Value a, Value b) {
   const Value model = a.is_literal() ? b : a;
   Builder& builder = model.builder();
@@ -275,9 +312,49 @@ Value from_half(Value bits) { return unary(Op::from_half, bits.builder().typed(T
 Value lower_half(Value x, int count) { return half(Op::lower_half, x, count); }
 Value upper_half(Value x, int count) { return half(Op::upper_half, x, count); }
 
+std::array<Value, 2> partners(Value x, int distance) {
+  const auto side = [&](std::uint64_t upper) {
+    return x.builder().emit({.op = Op::partner,
+                             .type = x.type(),
+                             .count = static_cast<std::uint16_t>(distance),
+                             .a = x.id(),
+                             .immediate = upper});
+  };
+  return {side(0), side(1)};
+}
+
+Value ballot(Value condition) { return unary(Op::ballot, condition, Type::u32); }
+
+Value slide(Value a, Value b, int count) {
+  return a.builder().emit({.op = Op::slide,
+                           .type = a.type(),
+                           .count = static_cast<std::uint16_t>(count),
+                           .a = a.id(),
+                           .b = like(a, b).id()});
+}
+
+Value permute(Value x, Value lane) {
+  return x.builder().emit({.op = Op::permute, .type = x.type(), .a = x.id(), .b = lane.id()});
+}
+
 Value like(Value model, Value literal) { return model.builder().typed(model.type(), literal); }
 
 Value both(Value a, Value b) { return !a.present() ? b : !b.present() ? a : a & b; }
+
+std::vector<Value> iterate(Value count, const std::vector<Value>& state,
+                           const std::function<std::vector<Value>(Value, const std::vector<Value>&)>& step) {
+  const std::vector<Variable> variables(state.begin(), state.end());
+  const auto current = [&] {
+    std::vector<Value> values(variables.size());
+    std::transform(variables.begin(), variables.end(), values.begin(), std::mem_fn(&Variable::get));
+    return values;
+  };
+  count.builder().loop(count, [&](Value counter) {
+    const std::vector<Value> next = step(counter, current());
+    for (std::size_t i = 0; i < next.size(); ++i) variables[i].set(next[i]);
+  });
+  return current();
+}
 
 Value rarely(Value condition, const std::function<Value()>& slow, Value usual) {
   const Variable result(usual);

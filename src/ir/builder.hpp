@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -58,7 +59,7 @@ class Variable {
 
 class Builder {
  public:
-  explicit Builder(Type index_type = Type::i32, int team = 1);
+  explicit Builder(Type index_type = Type::i32, int team = 1, int group = 0);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
@@ -70,15 +71,20 @@ class Builder {
   Value typed(Type type, Value value);
   /// The constant of `type` with these bits.
   Value bits(Type type, std::uint64_t pattern);
-  /// Declares the launch's next scalar. Call it outside loops and branches.
+  /// Declares the launch's next scalar.
   Value parameter(Type type);
   /// Declares the launch's next buffer, and returns its number.
   int buffer(Type element);
+  /// Declares `count` elements that the team shares, and returns their buffer's number.
+  int local_buffer(Type element, int count);
 
   Value load(int buffer, Value index, Value mask = {});
   /// `count` consecutive elements from `index`; a power of two from 2 to 16.
   std::vector<Value> load_run(int buffer, Value index, int count);
   void store(int buffer, Value index, Value value, Value mask = {});
+  void atomic_add(int buffer, Value index, Value value, Value mask = {});
+  void barrier() { emit({.op = Op::barrier}); }
+  void warp_barrier() { emit({.op = Op::barrier, .count = warp_threads}); }
   void atomic_max(int buffer, Value index, Value value, Value mask = {});
 
   /// Calls the device's own function. `name` must outlive the program.
@@ -91,8 +97,18 @@ class Builder {
   /// Runs `body` if `condition` holds in some lane of the group, so it must be harmless in the others.
   void branch(Value condition, const std::function<void()>& body);
 
+  /// Runs `usual` or `other`, by a condition on which the lanes of a group agree.
+  void either(Value condition, const std::function<void()>& usual, const std::function<void()>& other);
+
   /// Appends an instruction, or finds or folds an equal value.
   Value emit(Instruction instruction);
+  /// Appends the instructions of a program that stores nothing, and returns its value `result`.
+  /// Its buffers count from `first_buffer`.
+  Value replay(const Program& program, Id result, std::span<const Value> parameters, int first_buffer);
+  /// The program so far, with all its instructions.
+  const Program& program() const { return program_; }
+  /// Whether the loops and branches that `value` was made in are still open.
+  bool is_visible(Value value) const { return visible_[value.id()]; }
   /// The instruction that made `value`.
   const Instruction& definition(Value value) const { return program_[value.id()]; }
   Value value(Id id) { return {*this, id, program_[id].type}; }
@@ -148,6 +164,7 @@ Value ceil(Value x);
 Value trunc(Value x);
 Value rint(Value x);
 Value leading_zeros(Value x);
+Value count_ones(Value x);
 Value select(Value condition, Value a, Value b);
 Value convert(Value x, Type type);
 Value bitcast(Value x, Type type);
@@ -155,12 +172,21 @@ Value to_half(Value x);
 Value from_half(Value bits);
 Value lower_half(Value x, int count);
 Value upper_half(Value x, int count);
+/// `x` in the lower and in the upper of the two lanes that are `distance`, a power of two, apart.
+std::array<Value, 2> partners(Value x, int distance);
+Value ballot(Value condition);
+Value slide(Value a, Value b, int count);
+Value permute(Value x, Value lane);
 
 /// `literal` as a constant of the type of `model`.
 Value like(Value model, Value literal);
 
 /// Both masks; either may be absent.
 Value both(Value a, Value b);
+
+/// `state` after `count` turns of `step(counter, state)`.
+std::vector<Value> iterate(Value count, const std::vector<Value>& state,
+                           const std::function<std::vector<Value>(Value, const std::vector<Value>&)>& step);
 
 /// `condition ? slow() : usual`, where `slow` runs only in a group of lanes that needs it.
 Value rarely(Value condition, const std::function<Value()>& slow, Value usual);

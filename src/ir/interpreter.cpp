@@ -26,11 +26,12 @@ class Interpreter {
  public:
   Interpreter(const Program& program, void* const* buffers, const Word* parameters, std::size_t tile)
       : program_(program),
-        buffers_(buffers),
         tile_(tile),
         words_((program.code.size() + 1) * tile, 1),
         partner_(program.code.size()),
         on_x_(program.code.size()) {
+    for (const BufferSlot& slot : program.buffers)
+      buffers_.push_back(slot.local == 0 ? *buffers++ : locals_.emplace_back(slot.local).data());
     std::vector<Id> open;
     for (Id id = 0; id < program.size(); ++id) {
       const Instruction& instruction = program[id];
@@ -57,13 +58,15 @@ class Interpreter {
       switch (instruction.op) {
         case Op::constant:
         case Op::parameter:
+        case Op::barrier:
         case Op::load_run: break;
         case Op::lane_x: std::iota(result, result + count, static_cast<Word>(x)); break;
         case Op::lane_y: std::fill_n(result, count, static_cast<Word>(y)); break;
         case Op::load: load(instruction, 0, result); break;
         case Op::pick: load(program_[instruction.a], static_cast<std::int64_t>(instruction.immediate), result); break;
         case Op::store: store(instruction); break;
-        case Op::atomic_max: atomic_max(instruction); break;
+        case Op::atomic_add:
+        case Op::atomic_max: update(instruction); break;
         case Op::variable:
         case Op::read: std::copy_n(a, count, result); break;
         case Op::assign: std::copy_n(lanes(instruction.b), count, lanes(instruction.a)); break;
@@ -82,9 +85,11 @@ class Interpreter {
           break;
         case Op::lower_half:
         case Op::upper_half:
-          for (std::size_t i = 0; i < count; ++i) {
-            result[i] = a[i % instruction.count + (instruction.op == Op::upper_half ? instruction.count : 0)];
-          }
+        case Op::partner:
+        case Op::ballot:
+        case Op::slide:
+        case Op::permute:
+          for (std::size_t i = 0; i < count; ++i) result[i] = exchanged(instruction, i);
           break;
         default:
           compute(instruction, program_[instruction.a].type,
@@ -102,6 +107,24 @@ class Interpreter {
   }
 
   bool any(const Word* mask) const { return std::find(mask, mask + count_, 1) != mask + count_; }
+
+  /// What an instruction that moves values between lanes gives lane `i`.
+  Word exchanged(const Instruction& instruction, std::size_t i) {
+    const Word* a = lanes(instruction.a);
+    const Word* b = lanes(instruction.b);
+    const std::size_t count = instruction.count;
+    switch (instruction.op) {
+      case Op::lower_half: return a[i % count];
+      case Op::upper_half: return a[i % count + count];
+      case Op::partner: return a[(i & ~count) | count * instruction.immediate];
+      case Op::slide: return i + count < count_ ? a[i + count] : b[i + count - count_];
+      case Op::permute: return a[b[i] % count_];
+      default: break;
+    }
+    Word votes = 0;
+    for (std::size_t lane = 0; lane < warp_threads; ++lane) votes |= a[i - i % warp_threads + lane] << lane;
+    return votes;
+  }
 
   bool repeats(Id start) {
     if (program_[start].op != Op::loop) return false;
@@ -132,12 +155,16 @@ class Interpreter {
     });
   }
 
-  void atomic_max(const Instruction& instruction) {
+  void update(const Instruction& instruction) {
     auto* elements = static_cast<std::int32_t*>(buffers_[instruction.immediate]);
     for (std::size_t i = 0; i < count_; ++i) {
       if (lanes(instruction.c)[i] == 0) continue;
       const std::atomic_ref element(elements[index(lanes(instruction.a)[i])]);
       const auto value = static_cast<std::int32_t>(lanes(instruction.b)[i]);
+      if (instruction.op == Op::atomic_add) {
+        element.fetch_add(value, std::memory_order_relaxed);
+        continue;
+      }
       std::int32_t seen = element.load(std::memory_order_relaxed);
       while (seen < value && !element.compare_exchange_weak(seen, value, std::memory_order_relaxed)) {
       }
@@ -146,7 +173,8 @@ class Interpreter {
 
   const Program& program_;
   const bool narrow_ = program_.index_type == Type::i32;
-  void* const* buffers_;
+  std::vector<void*> buffers_;
+  std::vector<std::vector<Word>> locals_;
   std::size_t tile_;
   std::size_t count_ = 0;
   std::vector<Word> words_;
@@ -157,7 +185,10 @@ class Interpreter {
 }  // namespace
 
 void interpret(const Program& program, void* const* buffers, const Word* parameters, const Block& block) {
-  const std::int64_t tile = std::min<std::int64_t>(256, block.x_end - block.x_begin);
+  const std::int64_t tile = std::min<std::int64_t>(program.team > 1     ? program.team
+                                                   : program.group != 0 ? program.group
+                                                                        : 256,
+                                                   block.x_end - block.x_begin);
   if (tile <= 0) return;
   Interpreter interpreter(program, buffers, parameters, static_cast<std::size_t>(tile));
   for (std::int64_t y = block.y_begin; y < block.y_end; ++y) {

@@ -39,6 +39,13 @@ LaneForm arithmetic_form(const Program& program, const Instruction& instruction,
     return {width >> std::min({static_cast<int>(program[instruction.b].immediate), a.zeros, group_bits})};
   }
 
+  // A whole group lies on one side of a multiple of its width, and within one aligned run of at least that length.
+  if (a.consecutive && a.zeros >= group_bits && b.uniform()) {
+    if (instruction.op == Op::lt && b.zeros >= group_bits) return {};
+    const Instruction& mask = program[instruction.b == no_value ? instruction.a : instruction.b];
+    if (instruction.op == Op::bit_and && mask.op == Op::constant && std::countr_one(mask.immediate) >= group_bits)
+      return a;
+  }
   LaneForm form;
   for (const Id operand : instruction.operands()) {
     if (operand != no_value)
@@ -79,6 +86,14 @@ std::vector<LaneForm> analyze_lanes(const Program& program, int width) {
           break;
         case Op::lower_half:
         case Op::upper_half: form.count = std::min<int>(instruction.count, width); break;
+        case Op::partner:
+          // Runs of equal lanes that were as long as the distance are now twice as long.
+          form.count = spread(instruction.a);
+          if (form.count > 1 && form.count * instruction.count == width) form.count /= 2;
+          break;
+        case Op::ballot: form.count = std::max(1, width / warp_threads); break;
+        case Op::slide:
+        case Op::permute: form.count = width; break;
         default:
           if (is_arithmetic(instruction.op)) form = arithmetic_form(program, instruction, forms, width);
       }
@@ -96,7 +111,7 @@ Profile profile(const Program& program) {
   for (Id id = 0; id < program.size(); ++id) {
     const Instruction& instruction = program[id];
     if (instruction.op == Op::loop || instruction.op == Op::branch)
-      rare.push_back(rare.back() || instruction.op == Op::branch);
+      rare.push_back(rare.back() || (instruction.op == Op::branch && instruction.count == 0));
     if (instruction.op == Op::end) rare.pop_back();
     if (rare.back()) continue;
     const bool varies = forms[id].count > 1;

@@ -62,6 +62,7 @@ enum class Op : std::uint8_t {
   shl,            ///< The count must be below the width.
   shr,            ///< The same; signed types shift their sign in.
   leading_zeros,  ///< Of a u32 or u64.
+  count_ones,     ///< Of a u32.
   eq,
   ne,  ///< True for NaN, unlike the other comparisons.
   lt,
@@ -77,19 +78,29 @@ enum class Op : std::uint8_t {
   load_run,    ///< `count` elements from a, which `pick` hands out. It lets a back end read across its lanes.
   pick,        ///< Element `immediate` of the run a.
   store,       ///< Writes b to element a of buffer `immediate`, where the optional mask c holds.
-  atomic_max,  ///< The same, for i32, keeping the greater value.
+  atomic_add,  ///< The same, for i32, adding to what is there.
+  atomic_max,  ///< The same, keeping the greater value.
+  barrier,     ///< Orders the local accesses of a team before and after it; with a `count`, of each warp alone.
 
   variable,     ///< A mutable value that starts as a.
   read,         ///< The variable a, as it is now.
   assign,       ///< Sets the variable a to b.
   loop,         ///< Runs up to the matching `end` a times, and is the counter. The count must not depend on x.
   exit_unless,  ///< Leaves the loop that it stands in, unless a holds in some lane of the group.
-  branch,       ///< Runs up to the matching `end` if a holds in some lane of the group, which is expected to be rare.
+  branch,  ///< Runs up to the matching `end` if a holds in some lane of the group, which is rare unless `count` is 1.
   end,
 
   lower_half,  ///< In a team, of the first `2 * count` lanes of a: lanes 0 to count - 1.
   upper_half,  ///< The other `count` lanes, moved down to the same places.
+  partner,  ///< In a team, a in the lane whose number differs at most in the bit `count`, which is `immediate` there.
+  ballot,   ///< In a team of one lane a thread, the u32 with a bit for each lane of the warp in which a holds.
+  slide,    ///< In a fixed group, the lanes from `count` of a followed by b.
+  permute,  ///< In a fixed group on the host, a in the lane that the low bits of the integer b number.
 };
+
+/// The threads of a GPU that run in lockstep, and those that share local memory.
+inline constexpr int warp_threads = 32;
+inline constexpr int block_threads = 256;
 
 /// Whether the result depends on the operands alone.
 constexpr bool is_arithmetic(Op op) { return op >= Op::add && op <= Op::from_half; }
@@ -115,6 +126,9 @@ struct Instruction {
 struct BufferSlot {
   Type element = Type::u8;
   bool written = false;
+  /// If not 0, it is no argument but this many elements that a team shares, which start with unspecified values.
+  /// Such buffers are declared last. On a GPU the team must then be a whole block of threads.
+  int local = 0;
 };
 
 struct Program {
@@ -126,6 +140,11 @@ struct Program {
   /// If above 1, x runs over exactly this many lanes, which `lower_half` and `upper_half` fold together.
   /// An unmasked store at an index that does not depend on x then writes the value of lane 0.
   int team = 1;
+  /// If not 0, exactly this many lanes run in lockstep, and the grid's width is a multiple of it. A team on the host
+  /// is one group whatever this says.
+  int group = 0;
+  /// If not 0, neighbouring y read the same memory, so a back end should work in upright strips of this many lanes.
+  int strip = 0;
   /// Neighbouring y read neighbouring memory, so a back end should run them close together.
   bool transposes = false;
 

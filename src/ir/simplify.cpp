@@ -86,12 +86,12 @@ void remove_dead_code(Program& program) {
         if (live[open_ends.back()]) mark(id);
         open_ends.pop_back();
       }
-      const bool writes = instruction.op == Op::store || instruction.op == Op::atomic_max;
+      const bool writes = instruction.op >= Op::store && instruction.op <= Op::barrier;
       if (writes || (instruction.op == Op::assign && live[instruction.a])) mark(id);
       if (instruction.op == Op::exit_unless && live[open_ends.back()]) mark(id);
       if (!live[id]) continue;
       for (const Id operand : instruction.operands()) mark(operand);
-      if (!open_ends.empty() && instruction.op != Op::constant) mark(open_ends.back());
+      if (!open_ends.empty() && instruction.op > Op::parameter) mark(open_ends.back());
     }
   }
 

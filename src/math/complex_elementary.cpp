@@ -144,7 +144,7 @@ Complex complex_tanh(Complex z) {
   const Value imag = scale(turn.sine * turn.cosine / divisor, Power::nearest(h.power.k(), -2));
   return {select(x == 0, x,
                  with_side_of(x, select(abs(x) > 20, select(isnan(divisor), divisor, 1), h.sine * h.cosine / divisor))),
-          select(y == 0, y, imag)};
+          select(y == 0, y, select(isinf(x), with_side_of(y, like(y, 0)), imag))};
 }
 
 Complex complex_sin(Complex z) { return swapped(complex_sinh(swapped(z))); }

@@ -5,6 +5,7 @@
 
 #include <isobit/array.hpp>
 #include <isobit/kernel.hpp>
+#include <isobit/lanes.hpp>
 
 #include "backend/device.hpp"
 #include "core/check.hpp"
@@ -43,6 +44,17 @@ struct detail::Access {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   static const Scalar& scalar(const Operand& operand) { return *operand.scalar_; }
   static const auto& value(const Index& index) { return index.value_; }
+  static auto fields(const image::Footprint& footprint) {
+    return std::make_pair(footprint.size_, std::cref(footprint.mask_));
+  }
+  static const Scalar& literal(const lanes::Value& value) { return value.literal_; }
+  static int& number(lanes::Value& value) { return value.number_; }
+  static int number(const lanes::Value& value) { return value.number_; }
+  /// Of a value or a builder of `lanes`.
+  template <class T>
+  static auto& recording(T& owner) {
+    return owner.recording_;
+  }
   static auto fields(const KernelArgument& argument) {
     return std::tie(argument.array_, argument.output_, argument.bytes_);
   }

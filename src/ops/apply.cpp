@@ -35,6 +35,8 @@ int cost_of(const kernels::Function& function, DType result, const Inputs& input
   return cost;
 }
 
+}  // namespace
+
 DType operand_type(const Row& row, DType common) {
   const auto refuse = [&](bool refused, const char* wanted) {
     if (refused)
@@ -62,8 +64,6 @@ DType result_of(Typing typing, DType operand) {
   if (typing == Typing::test || typing == Typing::order_test) return bool_;
   return typing == Typing::part ? real_type(operand) : typing == Typing::pair ? complex_type(operand) : operand;
 }
-
-}  // namespace
 
 DType common_type(std::string_view function, std::initializer_list<const Operand*> operands) {
   std::optional<DType> common;

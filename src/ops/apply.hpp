@@ -35,6 +35,10 @@ struct Row : kernels::Function {
   Typing typing;
 };
 
+/// The type that a row's operands are converted to, or a TypeError; and that of its result.
+DType operand_type(const Row& row, DType common);
+DType result_of(Typing typing, DType operand);
+
 /// The function of `operands`, promoted and broadcast together.
 Array apply(const Row& row, std::initializer_list<const Operand*> operands);
 

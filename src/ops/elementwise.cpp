@@ -10,11 +10,7 @@
 namespace isobit {
 namespace {
 
-/// A row of the table, found by its name while compiling.
-struct Named {
-  consteval Named(const char* name) : number(ops::row_number(name)) {}
-  std::size_t number;
-};
+using ops::Named;
 
 template <class... Operands>
 Array call(Named function, const Operands&... operands) {

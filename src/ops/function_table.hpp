@@ -104,4 +104,10 @@ consteval std::size_t row_number(std::string_view name) {
   return number;
 }
 
+/// A row of the table, found by its name while compiling.
+struct Named {
+  consteval Named(const char* name) : number(row_number(name)) {}
+  std::size_t number;
+};
+
 }  // namespace isobit::ops

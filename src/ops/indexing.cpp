@@ -5,6 +5,7 @@
 #include <isobit/reduction.hpp>
 
 #include "ops/apply.hpp"
+#include "ops/scan.hpp"
 #include "ops/selection.hpp"
 
 namespace isobit {
@@ -29,7 +30,7 @@ Array flattened_under(std::string_view function, const Array& x, const Array& ma
   ops::check_mask(function, x, mask, 0);
   Shape shape{mask.size()};
   shape.insert(shape.end(), x.shape().begin() + mask.ndim(), x.shape().end());
-  return ops::reshaped(x, std::move(shape));
+  return mask.size() == 0 ? empty(shape, {x.dtype(), x.device()}) : ops::reshaped(x, std::move(shape));
 }
 
 /// As in NumPy, a value may have more axes than its place if the extra ones have size 1.
@@ -126,6 +127,7 @@ void Array::set(const std::vector<Index>& indices, const Operand& value) & {
   }
   const Array rows = flattened_under("set", *this, *mask);
   const Shape row(rows.shape().begin() + 1, rows.shape().end());
+  if (mask->size() == 0) return void(fitted(converted, rows.shape()));
   if (converted.shape().size() > row.size() && converted.size() != 1) {
     *this = ops::reshaped(with_values(rows, {ops::true_positions(*mask)}, converted, false), shape());
     return;
@@ -145,9 +147,12 @@ Array take(const Array& x, const Array& indices, const TakeOptions& options) {
 }
 
 Array take_along_axis(const Array& x, const Array& indices, const TakeAlongAxisOptions& options) {
-  constexpr std::string_view function = "take_along_axis";
+  return ops::taken_along("take_along_axis", x, indices, options.axis);
+}
+
+Array ops::taken_along(std::string_view function, const Array& x, const Array& indices, int along) {
   ops::check_same_device(function, node_of(x), node_of(indices));
-  const int axis = normalize_axis(function, options.axis, x.shape().size());
+  const int axis = normalize_axis(function, along, x.shape().size());
   if (indices.ndim() != x.ndim())
     fail<ValueError>("{}: the indices {} and the array {} differ in rank", function, describe(indices.shape()),
                      describe(x.shape()));
@@ -157,7 +162,8 @@ Array take_along_axis(const Array& x, const Array& indices, const TakeAlongAxisO
   for (AxisMap& map : axes) map.axis = others[map.axis] == 1 ? AxisMap::fixed : map.axis;
   axes[axis].index = 0;
   const Shape shape = broadcast(function, others, indices.shape());
-  return ops::gather(x, {broadcast_to(ops::checked(function, indices, x.shape()[axis]), shape)}, std::move(axes));
+  return ops::gather(x, {isobit::broadcast_to(ops::checked(function, indices, x.shape()[axis]), shape)},
+                     std::move(axes));
 }
 
 }  // namespace isobit

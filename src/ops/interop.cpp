@@ -164,7 +164,9 @@ Loan lend(const Array& x, const LendOptions& options) {
                      !may_overlap(x.shape(), own, uint8);
   const Array stored = plain ? x : ops::packed(x);
   const graph::Node& node = node_of(stored);
-  Loan loan{.offset = node.storage.offset * item, .owner = node.storage.buffer};
+  Loan loan{.offset = node.storage.offset * item,
+            .owner = node.storage.buffer,
+            .copied = node.storage.buffer != node_of(x).storage.buffer};
   const Strides packed = packed_strides(node.shape);
   for (std::size_t axis = 0; axis < node.shape.size(); ++axis)
     loan.strides.push_back(item * (node.shape[axis] > 1 && node.size != 0 ? node.storage.strides : packed)[axis]);

@@ -165,6 +165,29 @@ Array scatter(const Array& base, const Array& values, const std::vector<Array>& 
   return finished(std::move(node), indices);
 }
 
+std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inputs, backend::Device& device) {
+  for (const Array& input : inputs) routine.inputs.push_back(input.dtype());
+  const auto bound = std::make_shared<graph::Call>(graph::Call{std::move(routine), {}});
+  const auto output_node = [&](Kind kind, const kernels::Routine::Output& output) {
+    check_shape(bound->routine.name, output.shape);
+    return make_node(kind, output.dtype, output.shape, device);
+  };
+  const std::vector<kernels::Routine::Output>& outputs = bound->routine.outputs;
+  for (std::size_t i = 0; outputs.size() > 1 && i < outputs.size(); ++i)
+    bound->results.push_back(output_node(Kind::buffer, outputs[i]));
+  NodeRef node = output_node(Kind::call, outputs.size() == 1 ? outputs[0] : kernels::Routine::Output{bool_, {}});
+  node->call = bound;
+  const Array whole = finished(std::move(node), inputs);
+  if (outputs.size() == 1) return {whole};
+  std::vector<Array> results;
+  for (const kernels::Routine::Output& output : outputs) {
+    NodeRef result = output_node(Kind::result, output);
+    result->extent = std::ssize(results);
+    results.push_back(finished(std::move(result), {whole}));
+  }
+  return results;
+}
+
 Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces, AxisMaps axes) {
   if (pieces[0].shape() == shape) return pieces[0];
   NodeRef node = make_node(Kind::patch, pieces[0].dtype(), shape, *node_of(pieces[0]).device);

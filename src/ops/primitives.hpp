@@ -64,6 +64,22 @@ Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes);
 /// values is written, or with `keeps_max` the greatest.
 Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, AxisMaps axes, bool keeps_max);
 
+/// The outputs of `routine`. Neither they nor the inputs may be empty.
+std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inputs, backend::Device& device);
+
+/// The same, on the device of the first input.
+inline std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inputs) {
+  return call(std::move(routine), inputs, *node_of(inputs[0]).device);
+}
+
+/// Throws a TypeError that names `function` if the device of `x` lacks `dtype`.
+inline void check_supported(std::string_view function, const Array& x, DType dtype) {
+  constant_node(function, {}, false, dtype, *node_of(x).device);
+}
+
+/// How the device of `x` runs lanes.
+inline const kernels::Machine& machine_of(const Array& x) { return node_of(x).device->traits().machine; }
+
 /// An array of `shape` made of pieces, each placed by its own run of `axes`, and elsewhere of `base`.
 Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces, AxisMaps axes);
 

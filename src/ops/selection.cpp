@@ -5,6 +5,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
 #include <isobit/reduction.hpp>
+#include "ops/scan.hpp"
 
 namespace isobit::ops {
 namespace {
@@ -117,23 +118,6 @@ class Selector {
   bool has_ellipsis_ = false;
 };
 
-/// For each element of a vector, the sum of those before it: within blocks by a masked sum, and between them in turn.
-Array sums_before(const Array& counts) {
-  constexpr std::int64_t block = 16;
-  std::vector<Array> levels;
-  for (Array level = counts; levels.empty() || levels.back().shape(0) > 1;
-       level = sum(levels.back(), {.axis = 1, .dtype = counts.dtype()})) {
-    levels.push_back(reshape(pad(level, {{0, ceil_div(level.size(), block) * block - level.size()}}), {-1, block}));
-  }
-  const Array earlier = tril(ones({block, block}, {bool_, counts.device()}), {-1});
-  Array before = zeros({1}, {counts.dtype(), counts.device()});
-  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    const Array within = sum(where(earlier, expand_dims(*level, 1), 0), {.axis = 2, .dtype = counts.dtype()});
-    before = reshape(within + before.at(slice(0, level->shape(0)), newaxis), {-1});
-  }
-  return before.at(slice(0, counts.size()));
-}
-
 }  // namespace
 
 std::vector<Array> Selection::spread_indices() const {
@@ -153,22 +137,11 @@ Selection select(std::string_view function, const Array& x, const std::vector<In
 void check_mask(std::string_view function, const Array& x, const Array& mask, std::size_t axis) {
   check_same_device(function, node_of(x), node_of(mask));
   const Extents rest = Extents(x.shape()).subspan(axis);
-  if (mask.shape().size() > rest.size() || !std::equal(mask.shape().begin(), mask.shape().end(), rest.begin())) {
+  const auto fits = [](std::int64_t own, std::int64_t theirs) { return own == theirs || own == 0; };
+  if (mask.shape().size() > rest.size() || !std::equal(mask.shape().begin(), mask.shape().end(), rest.begin(), fits)) {
     fail<IndexError>("{}: the mask's shape {} does not match {} from axis {}", function, describe(mask.shape()),
                      describe(x.shape()), axis);
   }
-}
-
-Array true_positions(const Array& mask) {
-  const Array flat = reshape(mask, {mask.size()});
-  const Array places = positions(flat.shape(), *node_of(mask).device);
-  eval(flat);
-  const auto count = sum(flat).item<std::int64_t>();
-  if (count == 0) return zeros({0}, {places.dtype(), mask.device()});
-  // The false elements all write to one spare place at the end.
-  const Array targets = where(flat, sums_before(astype(flat, places.dtype())), count);
-  return scatter(zeros({count + 1}, {places.dtype(), mask.device()}), places, {targets}, {{.index = 0}}, false)
-      .at(slice(0, count));
 }
 
 }  // namespace isobit::ops

@@ -25,7 +25,7 @@ Selection select(std::string_view function, const Array& x, const std::vector<In
 /// Throws an IndexError unless `mask` has the shape of the axes of `x` from `axis`.
 void check_mask(std::string_view function, const Array& x, const Array& mask, std::size_t axis);
 
-/// The row-major positions at which `mask` is true, in order. It evaluates the mask.
-Array true_positions(const Array& mask);
+/// `take_along_axis`, with errors that name `function`.
+Array taken_along(std::string_view function, const Array& x, const Array& indices, int along);
 
 }  // namespace isobit::ops

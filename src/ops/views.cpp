@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include <isobit/manipulation.hpp>
+#include <isobit/scan.hpp>
+#include <isobit/sorting.hpp>
 
 #include "ops/primitives.hpp"
 
@@ -188,18 +190,14 @@ Array repeat(const Array& x, const Array& repeats, const RepeatOptions& options)
       options.axis ? x.shape()[normalize_axis("repeat", *options.axis, x.shape().size())] : x.size();
   if (repeats.size() == 1) return repeat(x, repeats.item<std::int64_t>(), options);
   if (repeats.size() != length) fail<ValueError>("repeat: there are {} counts for {} elements", repeats.size(), length);
-  const std::vector<std::int64_t> counts = repeats.to_vector<std::int64_t>();
-  __int128_t total = 0;
-  for (const std::int64_t count : counts) {
-    if (count < 0) fail<ValueError>("repeat: the count {} is negative", count);
-    total += count;
-  }
-  if (total > x.device().info().memory_bytes / sizeof(std::int64_t))
+  if (length == 0) return repeat(x, 0, options);
+  if (const auto least = min(repeats).item<double>(); least < 0)
+    fail<ValueError>("repeat: the count {} is negative", least);
+  if (sum(repeats, {.dtype = float32}).item<double>() > static_cast<double>(x.device().info().memory_bytes))
     fail<MemoryError>("repeat: the counts add up to more than memory holds");
-  std::vector<std::int64_t> sources;
-  sources.reserve(static_cast<std::size_t>(total));
-  for (std::int64_t i = 0; i < length; ++i) sources.insert(sources.end(), counts[i], i);
-  return take(x, asarray(sources, {.device = x.device()}), {options.axis});
+  const Array ends = cumulative_sum(repeats, {.dtype = int64});
+  const Array places = arange(ends.at(-1).item<std::int64_t>(), {.device = x.device()});
+  return take(x, searchsorted(ends, places, {Side::right}), {options.axis});
 }
 
 }  // namespace isobit

@@ -52,7 +52,7 @@ TEST_P(KernelKinds, GiveTheInterpretersBits) {
 class CompilingDevice final : public backend::cpu::HostDevice {
  public:
   CompilingDevice()
-      : HostDevice("nvrtc", backend::cpu::host_info("interp", ""), backend::gpu::gpu_traits(like_a_gpu())) {}
+      : HostDevice("nvrtc", backend::cpu::host_info("interp", ""), backend::gpu::gpu_traits(like_a_gpu(), true)) {}
 
   void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) override {
     const std::string text = backend::gpu::print_c(generate(), backend::gpu::cuda_dialect()).text;

@@ -35,6 +35,22 @@ TEST_P(Fusion, SharesOneKernelBetweenResults) {
   EXPECT_EQ(counter.launches(), 2);
 }
 
+TEST_P(Fusion, RepeatsASmallLaunchOnlyForTheSameExpression) {
+  const Array x = counted({8}, float32);
+  const Array low = x.at(slice(0, 4));
+  const Array high = x.at(slice(4, 8));
+  const Array short_low = x.at(slice(0, 3));
+  eval(low, high, short_low);
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_TRUE(holds(low - high, {-4, -4, -4, -4}));
+    EXPECT_TRUE(holds(high - low, {4, 4, 4, 4}));
+    EXPECT_TRUE(holds(low - low, {0, 0, 0, 0}));
+    EXPECT_TRUE(holds(low - stored(high), {-4, -4, -4, -4}));
+    EXPECT_TRUE(holds(high - round, {4.0 - round, 5.0 - round, 6.0 - round, 7.0 - round}));
+    EXPECT_TRUE(holds(short_low - 1, {-1, 0, 1}));
+  }
+}
+
 TEST_P(Fusion, NeverStoresAWideBroadcast) {
   const Array points = counted({4000, 1, 32}, float32);
   const Array centres = counted({20, 32}, float32) * 200;

@@ -19,3 +19,16 @@ def device(request):
         return ib.Device(request.param)
     except ib.DeviceError as absence:
         pytest.skip(str(absence))
+
+
+@pytest.fixture
+def on_device(device):
+    """Makes each device the default, for tests of too many kernels for a driver that imitates a GPU."""
+    import isobit as ib
+
+    if device.backend == "opencl" and not device.is_gpu and not os.environ.get("ISOBIT_TEST_ALL"):
+        pytest.skip("OpenCL on a CPU compiles slowly; set ISOBIT_TEST_ALL=1 to run this there")
+    before = ib.default_device()
+    ib.set_default_device(device)
+    yield device
+    ib.set_default_device(before)

@@ -65,6 +65,7 @@ def long_work():
 
 
 def test_other_threads_run_meanwhile_and_ctrl_c_ends_an_evaluation():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell ignores it in a background job.
     work = long_work()
     before = ib.stats().launches
 
@@ -130,3 +131,25 @@ threading.Thread(target=work, daemon=True).start()
 time.sleep(0.1)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_arguments_at_their_edges(tmp_path):
+    assert ib.eye(2, k=2**70).tolist() == [[0, 0], [0, 0]]
+    assert ib.tril(ib.ones((1, 2)), k=2**63).tolist() == [[1, 1]]
+    with pytest.raises(TypeError):
+        ib.zeros(3, dtype=1)
+    with pytest.raises(TypeError):
+        ib.astype(ib.zeros(3), 1)
+    with pytest.raises(FileNotFoundError, match="absent"):
+        ib.load(tmp_path / "absent.npy")
+    with pytest.raises(BufferError, match="backwards"):
+        np.from_dlpack(ib.asarray([1, 2, 3])[::-1], copy=False)
+    assert repr(ib.iinfo(ib.int8)) == "IntegerInfo(bits=8, max=127, min=-128, dtype=isobit.int8)"
+
+
+def test_a_mask_with_no_elements_fits_any_axis():
+    x = ib.ones((2, 3, 4))
+    nothing = ib.zeros((2, 0), dtype=ib.bool)
+    assert x[nothing].shape == (0, 4)
+    x[nothing] = 5
+    assert float(ib.sum(x)) == 24

@@ -27,13 +27,16 @@ Plan make_plan(const BenchOptions& options, const std::vector<Case>& cases) {
   if (!std::isfinite(options.budget) || options.budget < 0) {
     throw std::invalid_argument(fmt::format("--min-time: {} is not a number of seconds from 0 up", options.budget));
   }
+  // A bad file is reported before any case runs. Reading it for the interpreter opens no driver.
+  if (!options.image.empty()) read_grey(options.image, "interp");
   std::string selection;
   for (const std::string& items : options.selection) selection += ',' + items;
   return {.cases = select(cases, selection.empty() ? main_group : std::string_view(selection).substr(1)),
           .sizes = *sizes,
           .numerics = chosen_numerics(options.numerics),
           .timeout = options.timeout,
-          .budget = options.budget};
+          .budget = options.budget,
+          .image = options.image};
 }
 
 }  // namespace

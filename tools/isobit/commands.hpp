@@ -22,6 +22,7 @@ struct BenchOptions {
   std::string numerics;  ///< Empty for the library's default.
   double timeout = Plan{}.timeout;
   double budget = Plan{}.budget;
+  std::string image;
   bool list = false;
 };
 

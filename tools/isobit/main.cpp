@@ -56,6 +56,8 @@ CLI::App* add_bench(CLI::App& app, tool::BenchOptions& options) {
   bench->add_option("--min-time", options.budget, "Repeat each case for this long")
       ->type_name("SECONDS")
       ->capture_default_str();
+  bench->add_option("--image", options.image, "A PNG or JPEG for the Image cases, in place of a generated scene")
+      ->type_name("FILE");
   bench->add_flag("--list", options.list, "List the selected cases, and run nothing");
   return bench;
 }

@@ -3,6 +3,7 @@
 #include "backend/cpu/host_device.hpp"
 #include "backend/cpu/llvm.hpp"
 #include "backend/cpu/llvm_printer.hpp"
+#include "backend/cpu/sort_rows.hpp"
 #include "backend/cpu/target.hpp"
 #include "backend/registry.hpp"
 #include "core/check.hpp"
@@ -41,7 +42,9 @@ class CpuDevice final : public HostDevice {
                    {.lanes_to_fill = 1024,
                     .reads_in_streams = true,
                     .tile_bytes = 64,
-                    .heavy_team = host_target().vector_bytes}),
+                    .heavy_team = host_target().vector_bytes,
+                    .sorts = true,
+                    .machine = {.vector_bytes = host_target().vector_bytes}}),
         compiler_(std::move(compiler)) {}
 
   const Kernel* find(const Hash& key, std::int64_t work) override {
@@ -61,7 +64,7 @@ class CpuDevice final : public HostDevice {
     // The first byte of the stored code is the width of its strips, so that a disk hit generates nothing.
     const auto compile = [&] {
       const ir::Program program = generate();
-      return static_cast<char>(program.transposes ? std::max(32, choose_width(program)) : 0) +
+      return static_cast<char>(program.transposes ? std::max(32, choose_width(program)) : program.strip) +
              compiler_.llvm->compile(print_llvm(program));
     };
     const auto load = [](std::string_view stored) {
@@ -71,6 +74,11 @@ class CpuDevice final : public HostDevice {
       return kernel;
     };
     kernels_.get(key, {compiler_.llvm->target(), compile, load});
+  }
+
+  void sort(const SortRequest& request, const void* source, void* destination) override {
+    ++launches_;
+    sort_rows(request, source, destination, pool());
   }
 
   std::string source(const ir::Program& program) const override {

@@ -11,7 +11,7 @@ namespace isobit::backend::cpu {
 struct HostKernel final : Kernel {
   std::optional<ObjectCode> code;
   ir::Program program;
-  int strip = 0;  ///< The lanes across a block, if the compiled kernel transposes.
+  int strip = 0;  ///< The lanes across a block, if the compiled kernel works in strips.
   /// The work that has been interpreted so far.
   mutable std::atomic<std::int64_t> heat = 0;
 };

@@ -16,6 +16,8 @@ namespace {
 constexpr int line_bytes = 64;
 constexpr int page_bytes = 4096;
 
+bool is_always_whole(const ir::Program& program) { return program.team > 1 || program.group != 0; }
+
 bool has_masked_access(Type type) { return ir::byte_width(type) >= host_target().masked_element_bytes; }
 
 }  // namespace
@@ -33,6 +35,8 @@ std::string LlvmMemory::pointer(const Instruction& access, const std::string& in
 }
 
 std::string LlvmMemory::lane_mask(Id mask, int count) {
+  if (is_always_whole(out_.program))
+    return mask == ir::no_value ? LlvmValues::constant(Type::b1, 1, count) : out_.get(mask, count);
   const std::string present =
       out_.let("icmp slt {} {}, {}", name_of(Type::i32, count), out_.ramp("0", Type::i32, count, out_.width / count),
                out_.splat("%left", Type::i32, count));
@@ -41,7 +45,7 @@ std::string LlvmMemory::lane_mask(Id mask, int count) {
 }
 
 std::string LlvmMemory::is_plain(Id index, Id mask, int count) {
-  std::string plain = out_.program.team > 1 ? "true" : "%whole";
+  std::string plain = is_always_whole(out_.program) ? "true" : "%whole";
   if (mask != ir::no_value) {
     const int lanes = out_.forms[mask].count;
     plain = out_.let("and i1 {}, {}", plain, out_.all(out_.get(mask, lanes), lanes));
@@ -213,15 +217,23 @@ void LlvmMemory::scatter(const Instruction& access) {
   spill(index_slot_, index_, count, out_.get(access.a, count));
   spill(value_slot_, access.type, count, out_.get(access.b, count));
   spill(mask_slot_, Type::u8, count, out_.let("zext <{0} x i1> {1} to <{0} x i8>", count, lane_mask(access.c, count)));
-  for_each_lane(count, 1, [&](const std::string& lane) {
+  const bool everywhere = access.c == ir::no_value && is_always_whole(out_.program);
+  for_each_lane(count, everywhere ? std::min(count, 8) : 1, [&](const std::string& lane) {
     const auto write = [&] {
       const std::string address = pointer(access, lane_of(index_slot_, index_, lane));
-      const std::string value = lane_of(value_slot_, access.type, lane);
-      if (access.op == ir::Op::atomic_max) return out_.let("atomicrmw max ptr {}, i32 {} monotonic", address, value);
+      std::string value =
+          out_.forms[access.b].uniform() ? out_.get(access.b, 1) : lane_of(value_slot_, access.type, lane);
+      if (access.op == ir::Op::atomic_add && out_.program.buffers[access.immediate].local != 0) {
+        value = out_.let("add i32 {}, {}", out_.let("load i32, ptr {}", address), value);
+      } else if (access.op != ir::Op::store) {
+        return out_.let("atomicrmw {} ptr {}, i32 {} monotonic", access.op == ir::Op::atomic_add ? "add" : "max",
+                        address, value);
+      }
       out_.line("store {} {}, ptr {}", name_of(access.type), value, address);
       return std::string();
     };
-    either(out_.let("icmp ne i8 {}, 0", lane_of(mask_slot_, Type::u8, lane)), "", write, [] { return ""; });
+    either(everywhere ? "true" : out_.let("icmp ne i8 {}, 0", lane_of(mask_slot_, Type::u8, lane)), "", write,
+           [] { return ""; });
   });
 }
 
@@ -235,7 +247,7 @@ void LlvmMemory::store_whole(const Instruction& access) {
     return "";
   };
   const auto cached = [&] { return store(ir::byte_width(access.type), ""); };
-  if (alignment < 16 || !out_.forms[access.a].consecutive) {
+  if (alignment < 16 || out_.program.buffers[access.immediate].local != 0 || !out_.forms[access.a].consecutive) {
     cached();
     return;
   }
@@ -251,7 +263,7 @@ void LlvmMemory::store(Id id) {
     const std::string value = out_.get(access.b, 1);
     return out_.line("store {} {}, ptr {}", name_of(access.type), value, pointer(access, out_.get(access.a, 1)));
   }
-  if (access.op == ir::Op::atomic_max || index.uniform()) return scatter(access);
+  if (access.op != ir::Op::store || index.uniform()) return scatter(access);
   const int count = out_.width;
   either(
       is_plain(access.a, access.c, count), "", [&] { return store_whole(access), ""; },

@@ -32,7 +32,11 @@ class Printer {
 
   std::string print() {
     for (std::size_t i = 0; i < program_.buffers.size(); ++i) {
-      out_.line("%buffer{} = load ptr, ptr {}", i, out_.let("getelementptr ptr, ptr %buffers, i64 {}", i));
+      if (const ir::BufferSlot& slot = program_.buffers[i]; slot.local != 0) {
+        out_.line("%buffer{} = alloca [{} x {}], align 64", i, slot.local, name_of(slot.element));
+      } else {
+        out_.line("%buffer{} = load ptr, ptr {}", i, out_.let("getelementptr ptr, ptr %buffers, i64 {}", i));
+      }
     }
     for (Id id = 0; id < program_.size(); ++id) {
       if (program_[id].op == Op::parameter) out_.names[id] = word("%words", program_[id].immediate, program_[id].type);
@@ -112,11 +116,15 @@ done:
   }
 
   /// Goes on if `condition` holds in some lane, and otherwise to the end of the innermost region.
-  void leave_unless(Id condition) {
+  void leave_unless(Id condition, bool usual = false) {
     const int count = out_.forms[condition].count;
     const std::string onward = out_.new_label();
-    out_.branch_likely(out_.let("xor i1 {}, true", out_.any(out_.get(condition, count), count)), regions_.back().exit,
-                       onward);
+    const std::string holds = out_.any(out_.get(condition, count), count);
+    if (usual) {
+      out_.branch_likely(holds, onward, regions_.back().exit);
+    } else {
+      out_.branch_likely(out_.let("xor i1 {}, true", holds), regions_.back().exit, onward);
+    }
     out_.start_block(onward);
   }
 
@@ -136,7 +144,9 @@ done:
       case Op::load_run: runs_[id] = memory_.load_run(id); break;
       case Op::pick: return runs_[it.a][it.immediate];
       case Op::store:
+      case Op::atomic_add:
       case Op::atomic_max: memory_.store(id); break;
+      case Op::barrier: break;
       case Op::variable:
         out_.names[id] = out_.stack_slot(name_of(it.type, count));
         assign(id, it.a);
@@ -147,18 +157,48 @@ done:
       case Op::exit_unless: leave_unless(it.a); break;
       case Op::branch:
         regions_.push_back({.exit = out_.new_label()});
-        leave_unless(it.a);
+        leave_unless(it.a, it.count != 0);
         break;
       case Op::end: close_region(); break;
       case Op::lower_half:
-      case Op::upper_half: {
-        std::vector<int> lanes(count);
-        std::iota(lanes.begin(), lanes.end(), it.op == Op::upper_half ? count : 0);
-        return out_.shuffle(out_.get(it.a, 2 * count), "undef", it.type, 2 * count, lanes);
-      }
+      case Op::upper_half:
+      case Op::partner:
+      case Op::slide: return shuffle(it, count);
+      case Op::permute: return permute(it);
       default: return arithmetic(it, count);
     }
     return {};
+  }
+
+  std::string shuffle(const Instruction& it, int count) {
+    std::vector<int> lanes(count);
+    if (it.op == Op::partner) {
+      const int held = out_.forms[it.a].consecutive ? out_.width : out_.forms[it.a].count;
+      if (held == 1) return out_.get(it.a, 1);
+      for (int i = 0; i < count; ++i)
+        lanes[i] = ((i * out_.width / count & ~it.count) | (it.immediate != 0 ? it.count : 0)) * held / out_.width;
+      return out_.shuffle(out_.get(it.a, held), "undef", it.type, held, lanes);
+    }
+    std::iota(lanes.begin(), lanes.end(), it.op == Op::lower_half ? 0 : it.op == Op::upper_half ? count : it.count);
+    if (it.op == Op::slide) return out_.shuffle(out_.get(it.a, count), out_.get(it.b, count), it.type, count, lanes);
+    return out_.shuffle(out_.get(it.a, 2 * count), "undef", it.type, 2 * count, lanes);
+  }
+
+  /// LLVM has no variable shuffle, but finds the processor's own in this form of it.
+  std::string permute(const Instruction& it) {
+    const int count = out_.width;
+    const Type index = program_[it.b].type;
+    const std::string type = name_of(it.type, count);
+    const std::string source = out_.get(it.a, count);
+    const std::string lanes = out_.let("and {} {}, {}", name_of(index, count), out_.get(it.b, count),
+                                       LlvmValues::constant(index, count - 1, count));
+    std::string result = "undef";
+    for (int i = 0; i < count; ++i) {
+      const std::string lane = out_.let("extractelement {} {}, i32 {}", name_of(index, count), lanes, i);
+      const std::string element = out_.let("extractelement {} {}, {} {}", type, source, name_of(index), lane);
+      result = out_.let("insertelement {} {}, {} {}, i32 {}", type, result, name_of(it.type), element, i);
+    }
+    return result;
   }
 
   std::string arithmetic(const Instruction& it, int count) {
@@ -203,6 +243,7 @@ done:
       case Op::fma: return call("fma", {{type, a}, {type, b}, {type, c}});
       case Op::min: return call(by_type("", "smin", "umin"), {{type, a}, {type, b}});
       case Op::max: return call(by_type("", "smax", "umax"), {{type, a}, {type, b}});
+      case Op::count_ones: return call("ctpop", {{type, a}});
       case Op::leading_zeros: return call("ctlz", {{type, a}, {"i1", "false"}});
       case Op::select: return out_.let("select {0} {1}, {2} {3}, {2} {4}", type, a, result, b, c);
       case Op::convert: return out_.let("{} {} {} to {}", conversion(source, it.type), type, a, result);
@@ -240,6 +281,7 @@ done:
 
 int choose_width(const ir::Program& program) {
   if (program.team > 1) return program.team;
+  if (program.group != 0) return program.group;
   const ir::Profile profile = ir::profile(program);
   if (profile.run_bytes != 0) return std::max(16, 64 / profile.widest_memory);
   const int lanes = host_target().vector_bytes /

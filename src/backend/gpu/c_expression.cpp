@@ -69,6 +69,7 @@ std::string c_expression(const ir::Instruction& instruction, Type source, const 
     case Op::from_half: return call("from_half");
     case Op::fma: return fmt::format("fma({}, {}, {})", a, b, c);
     case Op::mul_high: return fmt::format("mul_high_{}({}, {})", type_name(source), a, b);
+    case Op::count_ones: return fmt::format("popcount({})", a);
     case Op::leading_zeros: return fmt::format("leading_zeros_{}({})", type_name(source), a);
     case Op::convert: return fmt::format("({}){}", type_name(instruction.type), a);
     case Op::bitcast: return from_bits(instruction.type, to_bits(source, a));

@@ -21,14 +21,14 @@ using ir::Type;
 using ir::type_name;
 
 constexpr int vector_bytes = 16;
-constexpr int warp_threads = 32;
 
 int choose_lanes(const ir::Program& program) {
+  if (program.group != 0) return program.group;
   const ir::Profile profile = ir::profile(program);
   // Long code waits for arithmetic, not for memory, and writing it out again would only slow the compiler.
   const int affordable = profile.arithmetic <= 64 ? 16 : profile.arithmetic <= 400 ? 4 : 1;
   const int lanes = std::max(profile.sharing, std::min(affordable, vector_bytes / profile.widest_memory));
-  if (program.team > 1) return std::clamp(lanes, std::max(1, program.team / warp_threads), 4);
+  if (program.team > 1) return std::clamp(lanes, std::max(1, program.team / ir::warp_threads), 4);
   // The farther apart the runs of neighbouring threads lie, the more cache lines each load touches.
   if (profile.run_bytes != 0) return std::clamp(64 / profile.run_bytes, 1, std::min(lanes, 4));
   return profile.has_loops ? std::min(lanes, 4) : lanes;
@@ -78,11 +78,14 @@ class Body {
       line(fmt::format("{} {} = {};", type_name(program_[id].type), get(id, lane, count), expression(lane, count)));
   }
 
-  std::string any(Id mask) const {
+  std::string joined(Id mask, const char* joint) const {
     std::string text = get(mask, 0, forms_[mask].count);
-    for (int lane = 1; lane < forms_[mask].count; ++lane) text += " | " + get(mask, lane, forms_[mask].count);
+    for (int lane = 1; lane < forms_[mask].count; ++lane) text += joint + get(mask, lane, forms_[mask].count);
     return text;
   }
+
+  std::string any(Id mask) const { return joined(mask, " | "); }
+  std::string all(Id mask) const { return joined(mask, " & "); }
 
   std::string vector_type(Type type, int count) {
     std::string name = fmt::format("{}x{}", type_name(type), count);
@@ -94,8 +97,11 @@ class Body {
     return name;
   }
 
+  bool is_local(const Instruction& it) const { return program_.buffers[it.immediate].local != 0; }
+
   /// How many of `count` consecutive elements one instruction can move.
   int access_length(const Instruction& it, int count) const {
+    if (is_local(it)) return 1;
     return std::min({count, vector_bytes / ir::byte_width(it.type), 1 << std::min(forms_[it.a].zeros, 4)});
   }
 
@@ -132,12 +138,11 @@ class Body {
       const std::vector<std::string> elements = read(it, get(it.a, 0, 1), lanes_);
       return define(id, [&](int lane, int) { return elements[lane]; });
     }
-    std::string all = get(it.b, 0, lanes_);
-    for (int lane = 1; lane < lanes_; ++lane) all += " & " + get(it.b, lane, lanes_);
     define(id, [](int, int) { return "0"; });
-    open(fmt::format("if ({})", all));
+    open(fmt::format("if ({})", all(it.b)));
     const std::vector<std::string> elements = read(it, get(it.a, 0, 1), lanes_);
     for (int lane = 0; lane < lanes_; ++lane) line(fmt::format("{} = {};", get(id, lane, lanes_), elements[lane]));
+    if (forms_[it.b].uniform()) return close();
     --depth_;
     open("} else");
     for (int lane = 0; lane < lanes_; ++lane)
@@ -152,24 +157,58 @@ class Body {
 
   void store(const Instruction& it) {
     const bool masked = it.c != ir::no_value;
-    const int length =
-        it.op == Op::store && forms_[it.a].consecutive && !masked && program_.team == 1 ? access_length(it, lanes_) : 1;
+    const bool together =
+        it.op == Op::store && forms_[it.a].consecutive && !is_local(it) && (!masked || forms_[it.c].uniform());
+    const int length = together ? access_length(it, lanes_) : 1;
     const bool lane_zero = program_.team > 1 && !masked && team_forms_[it.a].uniform();
     for (int lane = 0; lane < (lane_zero ? 1 : lanes_); lane += length) {
+      std::string condition = lane_zero                            ? "if (live && x == 0) "
+                              : program_.team > 1 && !is_local(it) ? "if (live) "
+                                                                   : "";
+      if (masked) condition += fmt::format("if ({}) ", get(it.c, lane, lanes_));
       const std::string value = get(it.b, lane, lanes_);
       if (length > 1) {
         std::string members;
         for (int i = 0; i < length; ++i) members += fmt::format("t.s{:x} = {}; ", i, get(it.b, lane + i, lanes_));
-        line(fmt::format("{{ {} t; {}{} = t; }}", vector_type(it.type, length), members,
-                         vector_at(it, length, get(it.a, 0, 1), lane)));
+        line(condition + fmt::format("{{ {} t; {}{} = t; }}", vector_type(it.type, length), members,
+                                     vector_at(it, length, get(it.a, 0, 1), lane)));
         continue;
       }
-      std::string condition = lane_zero ? "if (live && x == 0) " : program_.team > 1 ? "if (live) " : "";
-      if (masked) condition += fmt::format("if ({}) ", get(it.c, lane, lanes_));
+
       const std::string element = fmt::format("m{}[{}]", it.immediate, get(it.a, lane, lanes_));
       line(condition + (it.op == Op::store ? fmt::format("{} = {};", element, value)
-                                           : fmt::format("atomic_max(&{}, {});", element, value)));
+                                           : fmt::format("atomic_{}(&{}, {});", it.op == Op::atomic_add ? "add" : "max",
+                                                         element, value)));
     }
+  }
+
+  /// `value` in the thread whose number differs in the bit `distance`.
+  static std::string shuffled(Type type, const std::string& value, int distance) {
+    const auto word = [&](int shift) {
+      return fmt::format("shuffle_xor((u32)({} >> {}), {})", to_bits(type, value), shift, distance);
+    };
+    return from_bits(type, ir::bit_width(type) == 64 ? fmt::format("{} | (u64){} << 32", word(0), word(32)) : word(0));
+  }
+
+  void partner(Id id) {
+    const Instruction& it = program_[id];
+    if (it.count < lanes_) {
+      return define(id, [&](int lane, int count) {
+        return get(it.a, (lane * lanes_ / count & ~it.count) | (it.immediate != 0 ? it.count : 0), lanes_);
+      });
+    }
+    // One shuffle serves both sides.
+    const int distance = it.count / lanes_;
+    const auto theirs = [&](int lane) { return fmt::format("s{}_{}_{}", it.a, distance, lane); };
+    for (int lane = 0, count = forms_[id].count; lane < count; ++lane) {
+      if (shuffles_.insert(theirs(lane)).second)
+        line(fmt::format("{} {} = {};", type_name(it.type), theirs(lane),
+                         shuffled(it.type, get(it.a, lane, count), distance)));
+    }
+    define(id, [&](int lane, int count) {
+      return fmt::format("(THREAD & {}) {} 0 ? {} : {}", distance,
+                         it.immediate == 0 ? "==" : "!=", get(it.a, lane, count), theirs(lane));
+    });
   }
 
   void half(Id id) {
@@ -182,19 +221,13 @@ class Body {
     const int distance = it.count / lanes_;
     const auto bits = [&](int lane) { return to_bits(it.type, get(it.a, lane, lanes_)); };
     if (dialect_.has_shuffle) {
-      return define(id, [&](int lane, int) {
-        const auto word = [&](int shift) {
-          return fmt::format("shuffle_down((u32)({} >> {}), {})", bits(lane), shift, distance);
-        };
-        return from_bits(it.type,
-                         ir::bit_width(it.type) == 64 ? fmt::format("{} | (u64){} << 32", word(0), word(32)) : word(0));
-      });
+      return define(id, [&](int lane, int) { return shuffled(it.type, get(it.a, lane, lanes_), distance); });
     }
     for (int lane = 0; lane < lanes_; ++lane) line(fmt::format("board[{}][THREAD] = {};", lane, bits(lane)));
-    line("barrier(CLK_LOCAL_MEM_FENCE);");
+    line("BARRIER;");
     define(id,
            [&](int lane, int) { return from_bits(it.type, fmt::format("board[{}][THREAD ^ {}]", lane, distance)); });
-    line("barrier(CLK_LOCAL_MEM_FENCE);");
+    line("BARRIER;");
   }
 
   void statement(Id id) {
@@ -211,7 +244,15 @@ class Body {
         return;
       case Op::pick: return define(id, [&](int lane, int) { return runs_[it.a][lane][it.immediate]; });
       case Op::store:
+      case Op::atomic_add:
       case Op::atomic_max: return store(it);
+      case Op::barrier: return line(it.count == 0 ? "BARRIER;" : "WARP_BARRIER;");
+      case Op::partner: return partner(id);
+      case Op::ballot: return define(id, [&](int, int) { return fmt::format("ballot({})", get(it.a, 0, 1)); });
+      case Op::slide:
+        return define(id, [&](int lane, int) {
+          return get(lane + it.count < lanes_ ? it.a : it.b, (lane + it.count) % lanes_, lanes_);
+        });
       case Op::variable:
       case Op::read: return define(id, [&](int lane, int count) { return get(it.a, lane, count); });
       case Op::assign:
@@ -246,6 +287,7 @@ class Body {
   std::vector<ir::LaneForm> team_forms_;
   std::set<std::string>& declarations_;
   std::map<Id, std::vector<std::vector<std::string>>> runs_;
+  std::set<std::string> shuffles_;
   std::string text_;
   std::size_t depth_ = 0;
   int temporaries_ = 0;
@@ -259,6 +301,10 @@ std::string opening(const ir::Program& program, const Layout& layout) {
   std::string arguments;
   std::string names;
   for (std::size_t i = 0; i < program.buffers.size(); ++i) {
+    if (const ir::BufferSlot& slot = program.buffers[i]; slot.local != 0) {
+      names += fmt::format("  LOCAL {} m{}[{}];\n", type_name(slot.element), i, slot.local);
+      continue;
+    }
     arguments += fmt::format("GLOBAL {}{}* m{}, ", program.buffers[i].written ? "" : "const ",
                              type_name(program.buffers[i].element), i);
   }
@@ -281,8 +327,11 @@ std::string opening(const ir::Program& program, const Layout& layout) {
 Source print_c(const ir::Program& program, const Dialect& dialect) {
   const int lanes = choose_lanes(program);
   const Layout layout{
-      .lanes = static_cast<std::uint8_t>(lanes),
-      .is_tiled = program.transposes,
+      .lanes = static_cast<std::uint16_t>(lanes),
+      // A transposing kernel needs neighbours along both axes in one warp.
+      .widest = static_cast<std::uint16_t>(program.transposes   ? 4
+                                           : program.strip != 0 ? program.strip / lanes
+                                                                : block_threads),
       .spilled = 8 * (program.buffers.size() + program.parameters.size() + 3) > dialect.max_argument_bytes};
   std::set<std::string> declarations;
   const auto body = [&](int count, std::size_t depth) {
@@ -292,10 +341,11 @@ Source print_c(const ir::Program& program, const Dialect& dialect) {
   std::string text = opening(program, layout);
   if (program.team > 1) {
     // Every thread must reach the exchanges, so those past the end repeat the last row and write nothing.
-    if (!dialect.has_shuffle) text += fmt::format("  __local u64 board[{}][{}];\n", lanes, block_threads);
+    if (!dialect.has_shuffle && program.group == 0)
+      text += fmt::format("  __local u64 board[{}][{}];\n", lanes, block_threads);
     text += "  const b1 live = y < height;\n  y = live ? y : height - 1;\n" + body(lanes, 1);
-  } else if (lanes == 1) {
-    text += "  if (x >= width || y >= height) return;\n" + body(1, 1);
+  } else if (lanes == 1 || program.group != 0) {
+    text += "  if (x >= width || y >= height) return;\n" + body(lanes, 1);
   } else {
     text += fmt::format("  if (y >= height) return;\n  if (x + {} <= width) {{\n{}    return;\n  }}\n", lanes,
                         body(lanes, 2));
@@ -309,8 +359,7 @@ Source print_c(const ir::Program& program, const Dialect& dialect) {
 Geometry cover(const ir::Grid& grid, const Layout& layout) {
   constexpr std::int64_t most_blocks_down = 65535;
   const std::int64_t threads = ceil_div(grid.x, layout.lanes);
-  // A transposing kernel needs neighbours along both axes in one warp.
-  const std::int64_t widest = layout.is_tiled ? 4 : block_threads;
+  const std::int64_t widest = layout.widest;
   const auto row = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::min(threads, widest))));
   const std::int64_t down = ceil_div(grid.y, block_threads / row);
   const std::int64_t layers = ceil_div(down, most_blocks_down);

@@ -16,11 +16,12 @@
 namespace isobit::backend::gpu {
 
 inline constexpr const char* entry_name = "isobit_kernel";
-inline constexpr int block_threads = 256;
+using ir::block_threads;
 
 struct Dialect {
   std::string prelude;
-  /// Whether the prelude has `shuffle_down` for 32 neighbouring threads. Otherwise teams meet in local memory.
+  /// Whether the prelude has `shuffle_xor` and `ballot` for 32 neighbouring threads. Otherwise teams meet in local
+  /// memory.
   bool has_shuffle = false;
   /// Whether `f32x4` and its kin must be declared as structs.
   bool declares_vectors = false;
@@ -33,8 +34,8 @@ Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argumen
 /// What a launch must know of a printed kernel. Its arguments are the buffers, then the words, the grid's two sizes and
 /// the block's shape, each in 8 bytes; or the buffers and a pointer to all of those, if they are `spilled`.
 struct Layout {
-  std::uint8_t lanes = 1;  ///< Of one thread.
-  bool is_tiled = false;
+  std::uint16_t lanes = 1;               ///< Of one thread.
+  std::uint16_t widest = block_threads;  ///< The most threads across a block.
   bool spilled = false;
 };
 

@@ -21,7 +21,13 @@ typedef float f32; typedef double f64;
 #define leading_zeros_u32(x) __clz((i32)(x))
 #define leading_zeros_u64(x) __clzll((i64)(x))
 #define atomic_max atomicMax
-#define shuffle_down(x, distance) __shfl_down_sync(0xffffffffu, x, distance)
+#define atomic_add atomicAdd
+#define popcount __popc
+#define LOCAL __shared__
+#define BARRIER __syncthreads()
+#define WARP_BARRIER __syncwarp()
+#define ballot(x) __ballot_sync(0xffffffffu, x)
+#define shuffle_xor(x, distance) __shfl_xor_sync(0xffffffffu, x, distance)
 __device__ inline u16 to_half(f32 x) { u16 h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x)); return h; }
 __device__ inline f32 from_half(u16 h) { f32 x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(h)); return x; }
 )";
@@ -34,6 +40,8 @@ TYPES(i8, char) TYPES(i16, short) TYPES(i32, int) TYPES(i64, long)
 TYPES(u8, uchar) TYPES(u16, ushort) TYPES(u32, uint) TYPES(u64, ulong) TYPES(f32, float)
 #define KERNEL __kernel __attribute__((reqd_work_group_size(256, 1, 1)))
 #define GLOBAL __global
+#define LOCAL __local
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define THREAD ((u32)get_local_id(0))
 #define BLOCK_X ((u32)get_group_id(0))
 #define BLOCK_Y ((u32)get_group_id(2) * (u32)get_num_groups(1) + (u32)get_group_id(1))
@@ -54,11 +62,17 @@ TYPES(f64, double)
 )";
 
 // NVIDIA's OpenCL has no sub-groups, but it takes PTX.
-constexpr std::string_view opencl_nvidia_shuffle = R"(static inline u32 shuffle_down(u32 x, u32 distance) {
+constexpr std::string_view opencl_nvidia_shuffle = R"(static inline u32 shuffle_xor(u32 x, u32 distance) {
   u32 moved;
-  asm volatile("shfl.sync.down.b32 %0, %1, %2, 31, 0xffffffff;" : "=r"(moved) : "r"(x), "r"(distance));
+  asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=r"(moved) : "r"(x), "r"(distance));
   return moved;
 }
+static inline u32 ballot(u32 x) {
+  u32 votes;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }" : "=r"(votes) : "r"(x));
+  return votes;
+}
+#define WARP_BARRIER asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
 )";
 
 }  // namespace

@@ -11,7 +11,7 @@
 namespace isobit::backend::gpu {
 
 /// The traits of a device that runs the kernels of `print_c`.
-Traits gpu_traits(const DeviceInfo& info);
+Traits gpu_traits(const DeviceInfo& info, bool has_warps);
 
 /// What CUDA and OpenCL devices share: everything between a lane program and the driver's compile and launch calls.
 class GpuDevice : public Device {

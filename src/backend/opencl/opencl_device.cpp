@@ -47,7 +47,7 @@ class OpenClDevice final : public gpu::GpuDevice {
  public:
   OpenClDevice(std::string name, cl_device_id device, const DeviceInfo& info, cl_context context,
                cl_command_queue queue)
-      : GpuDevice(std::move(name), info, gpu::gpu_traits(info),
+      : GpuDevice(std::move(name), info, gpu::gpu_traits(info, has_extension(device, "cl_nv_compiler_options")),
                   {gpu::opencl_dialect(info.has_float64, has_extension(device, "cl_nv_compiler_options"),
                                        device_value<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE)),
                    exact_options(device), info.hardware + info.driver, api().generation, &RawKernel::opencl,

@@ -25,35 +25,49 @@ struct Sizes {
   std::int64_t elements;       ///< The length of E.
   std::int64_t wide_elements;  ///< The length of E for 8-byte types.
   std::int64_t side;           ///< M is a square of this side.
+  std::int64_t image_rows;     ///< Of I.
+  std::int64_t image_columns;
 };
 
-inline constexpr Sizes quick_sizes{"quick", 1 << 18, 1 << 18, 1 << 18, 256};
-inline constexpr Sizes classic_sizes{"classic", 1 << 24, 1 << 25, 1 << 24, 2048};
-inline constexpr Sizes large_sizes{"large", 1 << 26, 1 << 26, 1 << 26, 8192};
+inline constexpr Sizes quick_sizes{"quick", 1 << 18, 1 << 18, 1 << 18, 256, 240, 427};
+inline constexpr Sizes classic_sizes{"classic", 1 << 24, 1 << 25, 1 << 24, 2048, 2160, 3840};
+inline constexpr Sizes large_sizes{"large", 1 << 26, 1 << 26, 1 << 26, 8192, 4320, 7680};
 inline constexpr std::array all_sizes{quick_sizes, classic_sizes, large_sizes};
+
+inline bool is_whole(ib::DType dtype) { return ib::kind(dtype) < ib::DTypeKind::real_floating; }
+
+/// The type of a sum of elements of `dtype`.
+inline ib::DType sum_type(ib::DType dtype) {
+  return !is_whole(dtype) ? dtype : dtype == ib::uint8 ? ib::uint64 : ib::int64;
+}
+
+/// A picture file as float32 grey from 0 to 255.
+ib::Array read_grey(const std::string& path, const std::optional<ib::Device>& device = {});
 
 /// Makes a case's inputs, on the default device.
 class Inputs {
  public:
   static constexpr std::uint64_t seed = 163;
 
-  Inputs(const Sizes& sizes, ib::DType dtype) : sizes_(sizes), dtype_(dtype) {}
+  Inputs(const Sizes& sizes, ib::DType dtype, std::string image_path = {})
+      : sizes_(sizes), dtype_(dtype), image_path_(std::move(image_path)) {}
 
   ib::DType dtype() const { return dtype_; }
   ib::Shape vector() const { return {sizes_.vector}; }
   ib::Shape elements() const { return {ib::itemsize(dtype_) == 8 ? sizes_.wide_elements : sizes_.elements}; }
   ib::Shape matrix() const { return {sizes_.side, sizes_.side}; }
 
-  /// Seeded values on `[low, high)`, stored, so that no run pays for drawing them.
-  ib::Array uniform(const ib::Shape& shape, double low = 0, double high = 1) {
-    ib::Array x = generator_.uniform(shape, {.low = low, .high = high, .dtype = dtype_});
-    ib::synchronize(x);
-    return x;
-  }
+  /// Seeded values on `[low, high)`, stored, so that no run pays for drawing them. Integers go from 1 to 11.
+  ib::Array uniform(const ib::Shape& shape, double low = 0, double high = 1);
+  /// The same, but integers take all their values.
+  ib::Array scattered(const ib::Shape& shape);
+  /// I: the user's picture, or else a generated scene.
+  ib::Array image() const;
 
  private:
   Sizes sizes_;
   ib::DType dtype_;
+  std::string image_path_;
   ib::Generator generator_{seed};
 };
 

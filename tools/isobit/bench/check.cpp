@@ -23,6 +23,7 @@ std::vector<double> widen(const ib::Array& x) {
 }  // namespace
 
 Tolerance ulps(ib::DType dtype, double count) {
+  if (is_whole(dtype)) return {};
   const double epsilon =
       dtype == ib::float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
   if (ib::numerics() == ib::Numerics::fast) return {.relative = std::sqrt(epsilon), .absolute = std::sqrt(epsilon)};

@@ -36,7 +36,7 @@ using Positions = std::vector<std::int64_t>;
 /// `count` positions below `size`: both ends, where kernels go wrong most, and a scatter. All, if there are no more.
 Positions sample(std::int64_t size, std::int64_t count = 4096);
 
-/// Every element of a bool, int64, float32 or float64 array.
+/// Every element of a real array.
 std::vector<double> read(const ib::Array& x);
 
 /// The elements at `positions`.

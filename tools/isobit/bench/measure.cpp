@@ -9,13 +9,13 @@
 
 namespace tool {
 
-Outcome measure(const Case& which, const Sizes& sizes, double budget) {
+Outcome measure(const Case& which, const Sizes& sizes, double budget, const std::string& image_path) {
   constexpr int least_repeats = 3;
   const ib::Device device = ib::default_device();
   if (!device.supports(which.dtype)) {
     return {Status::unsupported, fmt::format("the device has no {}", ib::name(which.dtype))};
   }
-  Inputs inputs(sizes, which.dtype);
+  Inputs inputs(sizes, which.dtype, image_path);
   const Workload work = which.prepare(inputs);
 
   Arrays results;

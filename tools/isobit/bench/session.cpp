@@ -52,7 +52,8 @@ Answer Session::perform(const Request& request) const try {
   switch (request.task) {
     case Task::list: return {.devices = real_devices()};
     case Task::open: set_environment(cache_folder_); return {.device = open(device_)};
-    case Task::measure: return {.outcome = measure(*plan_.cases.at(request.index), plan_.sizes, plan_.budget)};
+    case Task::measure:
+      return {.outcome = measure(*plan_.cases.at(request.index), plan_.sizes, plan_.budget, plan_.image)};
     case Task::probe: return {.bandwidth = bandwidth(ib::default_device(), all_paths.at(request.index))};
   }
   std::abort();

@@ -16,8 +16,9 @@ struct Plan {
   std::vector<const Case*> cases;
   Sizes sizes = classic_sizes;
   ib::Numerics numerics = ib::Numerics::standard;
-  double timeout = 120;  ///< The seconds that one case may take, with its inputs and its check.
-  double budget = 0.1;   ///< The seconds that one case is repeated for.
+  double timeout = 120;    ///< The seconds that one case may take, with its inputs and its check.
+  double budget = 0.1;     ///< The seconds that one case is repeated for.
+  std::string image = {};  ///< The file for I; empty for a generated scene.
 };
 
 /// A device, reached through a worker that is replaced after any failure. Failures come back as statuses.

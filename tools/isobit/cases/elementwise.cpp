@@ -83,6 +83,18 @@ Workload add_view(Inputs& inputs, const ib::Shape& source_shape, const std::vect
 
 }  // namespace
 
+std::vector<Row> integer_rows() {
+  return {{"Ints_{}_ADD", binary(
+                              ib::add, [](Exact a, Exact b) { return a + b; }, 0)},
+          {"Ints_{}_MULTIPLY", binary(
+                                   ib::multiply, [](Exact a, Exact b) { return a * b; }, 0)},
+          {"Ints_{}_DIVIDE", binary(
+                                 ib::floor_divide, [](Exact a, Exact b) { return std::floor(a / b); }, 0)},
+          {"Ints_{}_MODULO", binary(ib::remainder, fmodl, 0)},
+          {"Ints_{}_MIN", binary(ib::minimum, fminl, 0)},
+          {"Ints_{}_MAX", binary(ib::maximum, fmaxl, 0)}};
+}
+
 std::vector<Row> elementwise_rows() {
   // clang-format off
   std::vector<Row> rows{

@@ -28,7 +28,7 @@ Workload sum_lines(Inputs& inputs, const ib::Shape& shape, int axis) {
   const ib::Array matrix = inputs.uniform(shape);
   const std::int64_t count = matrix.shape(1 - axis);
   const auto check = [=](const Arrays& results) {
-    expect_form(results[0], {count}, matrix.dtype());
+    expect_form(results[0], {count}, sum_type(matrix.dtype()));
     const Positions chosen = sample(count, std::clamp<std::int64_t>((1 << 20) / matrix.shape(axis), 2, 64));
     const auto lines = read_lines(matrix, axis, chosen);
     const auto total = [&](std::size_t i) { return std::accumulate(lines[i].begin(), lines[i].end(), Exact{0}); };
@@ -43,7 +43,7 @@ Workload sum_lines(Inputs& inputs, const ib::Shape& shape, int axis) {
 Workload sum_vector(Inputs& inputs) {
   const ib::Array vector = inputs.uniform(inputs.vector());
   const auto check = [=](const Arrays& results) {
-    expect_form(results[0], {}, vector.dtype());
+    expect_form(results[0], {}, sum_type(vector.dtype()));
     const Exact total = vector.dtype() == ib::float32 ? host_total<float>(vector) : host_total<double>(vector);
     expect_near("element", 0, read(results[0])[0], total, ulps(vector.dtype(), error_ulps));
   };

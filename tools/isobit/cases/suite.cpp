@@ -21,6 +21,14 @@ class Table {
     }
   }
 
+  void add_integers(const std::vector<Row>& rows) {
+    for (const Row& row : rows) {
+      for (const auto& [dtype, tag] :
+           {std::pair(ib::int8, "i8"), {ib::uint8, "u8"}, {ib::int16, "i16"}, {ib::int32, "i32"}, {ib::int64, "i64"}})
+        add(row, dtype, tag);
+    }
+  }
+
   const std::vector<Case>& cases() const { return cases_; }
 
  private:
@@ -37,13 +45,15 @@ class Table {
 }  // namespace
 
 std::vector<Case> all_cases() {
+  using enum cases::Subject;
   Table table;
   table.start_group(main_group);
-  table.add({Row{"Accumulate_1D_{}"}});
-  table.add({Row{"Accumulate_2D_{}"}});
+  table.add({Row{"Accumulate_1D_{}", cases::accumulate_vector}});
+  table.add({Row{"Accumulate_2D_{}", cases::accumulate_rows}});
   table.add({Row{"Bandwidth_{}", cases::copy}});
-  table.add({Row{"BilateralFilter_{}"}});
-  table.add({Row{"Convolve_{}_11x11"}, Row{"Convolve_{}_5x5"}, Row{"Convolve_{}_9x9"}});
+  table.add({Row{"BilateralFilter_{}", cases::bilateral(matrix, 7)}});
+  table.add({Row{"Convolve_{}_11x11", cases::convolve(matrix, 11)}, Row{"Convolve_{}_5x5", cases::convolve(matrix, 5)},
+             Row{"Convolve_{}_9x9", cases::convolve(matrix, 9)}});
   table.add({
       Row{"Data_{}_CONSTANT", cases::constant},
       Row{"Data_{}_IDENTITY", cases::identity},
@@ -52,25 +62,35 @@ std::vector<Case> all_cases() {
       Row{"Data_{}_RANGE", cases::range},
   });
   table.add(cases::elementwise_rows());
-  table.add({Row{"Erode_{}_5x5"}});
+  table.add({Row{"Erode_{}_5x5", cases::erode(matrix, 5)}});
   table.add({Row{"FFT_1D_{}"}});
   table.add({Row{"FFT_2D_{}"}});
   table.add({Row{"GFOR_FOR_LOOP_SUM"}, Row{"GFOR_NO_LOOP_SUM"}, Row{"GFOR_SUM"}});
-  table.add({Row{"Histogram_{}"}});
-  table.add({Row{"Image_Bilateral_11x11"}, Row{"Image_Bilateral_5x5"}, Row{"Image_Bilateral_9x9"}});
-  table.add({Row{"Image_Convolve_11x11"}, Row{"Image_Convolve_5x5"}, Row{"Image_Convolve_9x9"}});
-  table.add({Row{"Image_Erode_11x11"}, Row{"Image_Erode_5x5"}, Row{"Image_Erode_9x9"}});
-  table.add({Row{"Image_FAST"}, Row{"Image_Histogram"}, Row{"Image_ORB"}});
-  table.add({Row{"Image_Resize_Expand_2x"}, Row{"Image_Resize_Shrink_2x"}});
+  table.add({Row{"Histogram_{}", cases::histogram}});
+  table.add({Row{"Image_Bilateral_11x11", cases::bilateral(image, 11)},
+             Row{"Image_Bilateral_5x5", cases::bilateral(image, 5)},
+             Row{"Image_Bilateral_9x9", cases::bilateral(image, 9)}});
+  table.add({Row{"Image_Convolve_11x11", cases::convolve(image, 11)},
+             Row{"Image_Convolve_5x5", cases::convolve(image, 5)},
+             Row{"Image_Convolve_9x9", cases::convolve(image, 9)}});
+  table.add({Row{"Image_Erode_11x11", cases::erode(image, 11)}, Row{"Image_Erode_5x5", cases::erode(image, 5)},
+             Row{"Image_Erode_9x9", cases::erode(image, 9)}});
+  table.add({Row{"Image_FAST", cases::fast}, Row{"Image_Histogram", cases::histogram_of_image},
+             Row{"Image_ORB", cases::orb}});
+  table.add({Row{"Image_Resize_Expand_2x", cases::resize(image, 2, false)},
+             Row{"Image_Resize_Shrink_2x", cases::resize(image, 0.5, false)}});
   table.add({Row{"Cholesky_{}"}});
   table.add({Row{"LU_{}"}});
   table.add({Row{"MatrixMultiply_{}"}});
-  table.add({Row{"MedianFilter_{}_4x4_PAD_SYM"}, Row{"MedianFilter_{}_4x4_PAD_ZERO"}});
+  table.add({Row{"MedianFilter_{}_4x4_PAD_SYM", cases::median(true)},
+             Row{"MedianFilter_{}_4x4_PAD_ZERO", cases::median(false)}});
   table.add({Row{"PinnedMemory_{}_Bandwidth", cases::upload}});
-  table.add({Row{"Expand_2D_{}_AF_INTERP_BILINEAR"}, Row{"Expand_2D_{}_AF_INTERP_NEAREST"}});
-  table.add({Row{"Shrink_2D_{}_AF_INTERP_BILINEAR"}, Row{"Shrink_2D_{}_AF_INTERP_NEAREST"}});
-  table.add({Row{"Rotate_{}_INTERP_NEAREST"}});
-  table.add({Row{"Sort_{}_ASCENDING"}, Row{"Sort_{}_DESCENDING"}});
+  table.add({Row{"Expand_2D_{}_AF_INTERP_BILINEAR", cases::resize(matrix, 2, true)},
+             Row{"Expand_2D_{}_AF_INTERP_NEAREST", cases::resize(matrix, 2, false)}});
+  table.add({Row{"Shrink_2D_{}_AF_INTERP_BILINEAR", cases::resize(matrix, 0.5, true)},
+             Row{"Shrink_2D_{}_AF_INTERP_NEAREST", cases::resize(matrix, 0.5, false)}});
+  table.add({Row{"Rotate_{}_INTERP_NEAREST", cases::rotate}});
+  table.add({Row{"Sort_{}_ASCENDING", cases::sort(false)}, Row{"Sort_{}_DESCENDING", cases::sort(true)}});
   table.add({Row{"Sum_1D_{}", cases::sum_vector}});
   table.add({Row{"Sum_2D_{}", cases::sum_rows}});
   table.add({Row{"Transpose_{}", cases::transpose}});
@@ -78,7 +98,7 @@ std::vector<Case> all_cases() {
   table.start_group("axes");
   table.add({
       Row{"Axes_{}_SUM_COLUMNS", cases::sum_columns},
-      Row{"Axes_{}_ACCUMULATE_COLUMNS"},
+      Row{"Axes_{}_ACCUMULATE_COLUMNS", cases::accumulate_columns},
       Row{"Axes_{}_ADD_ROW", cases::add_row},
       Row{"Axes_{}_ADD_COLUMN", cases::add_column},
       Row{"Axes_{}_ADD_STRIDED", cases::add_strided},
@@ -109,6 +129,25 @@ std::vector<Case> all_cases() {
       Row{"Overhead_DiskCache", cases::new_expressions, Start::filled_cache},
       Row{"Overhead_Cached", cases::cached_expression},
       Row{"Overhead_Queued", cases::queued_expressions},
+  });
+
+  table.start_group("extremes");
+  table.add({Row{"Extremes_HISTOGRAM_OF_ONE_BIN", cases::histogram_of_one_bin},
+             Row{"Extremes_CONVOLVE_51x51", cases::convolve(matrix, 51)},
+             Row{"Extremes_ERODE_51x51", cases::erode(matrix, 51)}});
+
+  table.start_group("ints");
+  table.add_integers(cases::integer_rows());
+  table.add_integers({
+      Row{"Ints_{}_ACCUMULATE", cases::accumulate_vector},
+      Row{"Ints_{}_BANDWIDTH", cases::copy},
+      Row{"Ints_{}_CONVOLVE", cases::convolve(matrix, 5)},
+      Row{"Ints_{}_ERODE", cases::erode(matrix, 5)},
+      Row{"Ints_{}_RESIZE", cases::resize(matrix, 2, true)},
+      Row{"Ints_{}_ROTATE", cases::rotate},
+      Row{"Ints_{}_SORT", cases::sort(false)},
+      Row{"Ints_{}_SUM", cases::sum_vector},
+      Row{"Ints_{}_TRANSPOSE", cases::transpose},
   });
   return table.cases();
 }

@@ -24,6 +24,7 @@ Workload range(Inputs& inputs);
 
 // elementwise.cpp
 std::vector<Row> elementwise_rows();
+std::vector<Row> integer_rows();
 Workload add_row(Inputs& inputs);
 Workload add_column(Inputs& inputs);
 Workload add_strided(Inputs& inputs);
@@ -39,6 +40,28 @@ Workload sum_vector(Inputs& inputs);
 Workload sum_rows(Inputs& inputs);
 Workload sum_columns(Inputs& inputs);
 std::vector<Row> line_rows();
+
+// order.cpp
+Workload accumulate_vector(Inputs& inputs);
+Workload accumulate_rows(Inputs& inputs);
+Workload accumulate_columns(Inputs& inputs);
+Workload histogram(Inputs& inputs);
+Workload histogram_of_one_bin(Inputs& inputs);
+Workload histogram_of_image(Inputs& inputs);
+Prepare sort(bool descending);
+
+// images.cpp
+enum class Subject : std::uint8_t { matrix, image };
+Prepare convolve(Subject subject, int side);
+Prepare erode(Subject subject, int side);
+Prepare median(bool mirrors);
+Prepare bilateral(Subject subject, int side);
+Prepare resize(Subject subject, double factor, bool bilinear);
+Workload rotate(Inputs& inputs);
+
+// features.cpp
+Workload fast(Inputs& inputs);
+Workload orb(Inputs& inputs);
 
 // finance.cpp
 Workload black_scholes(Inputs& inputs);

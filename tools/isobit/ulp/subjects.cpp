@@ -87,6 +87,9 @@ Z wide_expm1(Z z, Z /*unused*/) {
           whole.imag()};
 }
 
+/// The zero that the Array API gives `tanh` at an infinite real part. C takes its sign from `sin(2y)`.
+long double side_zero(long double y) { return y < 0 || (y == 0 && std::signbit(y)) ? -0.0L : 0.0L; }
+
 Z wide_log1p(Z z, Z /*unused*/) {
   const Z whole = std::log(Z(1 + z.real(), z.imag()));
   return {std::abs(z) < 0.5 ? std::log1p(2 * z.real() + std::norm(z)) / 2 : whole.real(), whole.imag()};
@@ -119,14 +122,14 @@ std::vector<Subject> make_subjects() {
       {"pow", two(ib::pow, mpfr_pow), 1, L{16, 16, 4, 2}, none, [](Z a, Z b) { return std::pow(a, b); }, 6},
       {"sin", one(ib::sin, mpfr_sin, sin), 1, L{4, 4, 2, 2}, circular, [](Z a, Z) { return std::sin(a); }, 3},
       {"cos", one(ib::cos, mpfr_cos, cos), 1, L{4, 4, 2, 2}, circular, [](Z a, Z) { return std::cos(a); }, 3},
-      {"tan", one(ib::tan, mpfr_tan, tan), 1, L{5, 5, 4, 2}, circular, [](Z a, Z) { return std::tan(a); }, 6},
+      {"tan", one(ib::tan, mpfr_tan, tan), 1, L{5, 5, 4, 2}, circular, [](Z a, Z) { return std::isinf(a.imag()) ? Z(side_zero(a.real()), std::copysign(1.0L, a.imag())) : std::tan(a); }, 6},
       {"asin", one(ib::asin, mpfr_asin, asin), 1, L{4, 4, 2, 2}, none, [](Z a, Z) { return std::asin(a); }, 6},
       {"acos", one(ib::acos, mpfr_acos, acos), 1, L{4, 4, 2, 2}, none, [](Z a, Z) { return std::acos(a); }, 6},
       {"atan", one(ib::atan, mpfr_atan, atan), 1, L{5, 5, 2, 2}, none, [](Z a, Z) { return std::atan(a); }, 6},
       {"atan2", two(ib::atan2, mpfr_atan2), 1, L{6, 6, 3, 2}},
       {"sinh", one(ib::sinh, mpfr_sinh, sinh), 1, L{4, 4, 3, 2}, none, [](Z a, Z) { return std::sinh(a); }, 3},
       {"cosh", one(ib::cosh, mpfr_cosh, cosh), 1, L{4, 4, 2, 1}, none, [](Z a, Z) { return std::cosh(a); }, 3},
-      {"tanh", one(ib::tanh, mpfr_tanh, tanh), 1, L{5, 5, 2, 1}, none, [](Z a, Z) { return std::tanh(a); }, 6},
+      {"tanh", one(ib::tanh, mpfr_tanh, tanh), 1, L{5, 5, 2, 1}, none, [](Z a, Z) { return std::isinf(a.real()) ? Z(std::copysign(1.0L, a.real()), side_zero(a.imag())) : std::tanh(a); }, 6},
       {"asinh", one(ib::asinh, mpfr_asinh, asinh), 1, L{4, 4, 3, 3}, none, [](Z a, Z) { return std::asinh(a); }, 6},
       {"acosh", one(ib::acosh, mpfr_acosh, acosh), 1, L{4, 4, 4, 3}, positive, [](Z a, Z) { return std::acosh(a); }, 6},
       {"atanh", one(ib::atanh, mpfr_atanh, atanh), 1, L{5, 5, 3, 2}, none, [](Z a, Z) { return std::atanh(a); }, 6},

@@ -1,0 +1,227 @@
+// An image is an array's last two axes, rows then columns; with `channels_last`, the two before the last. All other
+// axes count images that are treated apart. Integer results are rounded to nearest and saturate. Every function gives
+// the same bits on every device.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <isobit/array.hpp>
+#include <isobit/io.hpp>
+#include <isobit/reduction.hpp>
+
+#pragma GCC visibility push(default)
+namespace isobit::image {
+
+/// What lies outside `a b c`, under the names of SciPy's `ndimage`.
+enum class Border : std::uint8_t {
+  reflect,   ///< `b a | a b c | c b`
+  constant,  ///< `k k | a b c | k k`
+  nearest,   ///< `a a | a b c | c c`
+  mirror,    ///< `c b | a b c | b a`
+  wrap,      ///< `b c | a b c | a b`
+};
+
+/// A number of rows and of columns.
+struct Size {
+  /// A square.
+  constexpr Size(std::int64_t side) : Size(side, side) {}
+  /// A rectangle.
+  constexpr Size(std::int64_t height, std::int64_t width) : rows(height), columns(width) {}
+
+  std::int64_t rows;     ///< The height.
+  std::int64_t columns;  ///< The width.
+};
+
+/// The pixels of a window that count: all of a rectangle, or those where a matrix is nonzero.
+class Footprint {
+ public:
+  /// A square.
+  Footprint(std::int64_t side) : size_(side) {}
+  /// A rectangle.
+  Footprint(std::int64_t rows, std::int64_t columns) : size_(rows, columns) {}
+  /// A mask on any device. A filter reads it at once.
+  Footprint(Array mask) : mask_(std::move(mask)) {}
+
+ private:
+  friend struct detail::Access;
+  Size size_ = 0;
+  std::optional<Array> mask_;
+};
+
+/// The options of the filters.
+struct FilterOptions {
+  Border mode = Border::reflect;  ///< What lies outside the image.
+  double cval = 0;                ///< The value for `Border::constant`.
+  /// Moves the window's centre, which is otherwise at half its size, rounded down; rows first.
+  std::array<std::int64_t, 2> origin = {};
+  Flag channels_last = false;       ///< The last axis counts channels.
+  std::optional<DType> dtype = {};  ///< Of the result; by default the image's.
+};
+
+/// The sum of each window weighted by a matrix.
+Array correlate(const Array& x, const Array& weights, const FilterOptions& options = {});
+/// `correlate` with the weights turned by half a circle.
+Array convolve(const Array& x, const Array& weights, const FilterOptions& options = {});
+/// `correlate` with the outer product of two vectors, down the columns first and with no rounding in between.
+Array separable_filter(const Array& x, const Array& vertical, const Array& horizontal,
+                       const FilterOptions& options = {});
+/// The derivative down the rows for axis 0, or along them for axis 1. Give unsigned images a signed `dtype`.
+Array sobel(const Array& x, int axis, const FilterOptions& options = {});
+
+/// The options of `gaussian_filter`.
+struct GaussianOptions {
+  Border mode = Border::reflect;            ///< What lies outside the image.
+  double cval = 0;                          ///< The value for `Border::constant`.
+  double truncate = 4;                      ///< The window's radius, in standard deviations.
+  std::optional<std::int64_t> radius = {};  ///< The same in pixels, in place of `truncate`.
+  Flag channels_last = false;               ///< The last axis counts channels.
+  std::optional<DType> dtype = {};          ///< Of the result; by default the image's.
+};
+
+/// A blur with the standard deviation `sigma`, in pixels.
+Array gaussian_filter(const Array& x, double sigma, const GaussianOptions& options = {});
+/// As above, with one deviation down the rows and one along them.
+Array gaussian_filter(const Array& x, const std::array<double, 2>& sigma, const GaussianOptions& options = {});
+
+/// The least pixel of each window, as by `minimum`.
+Array erode(const Array& x, const Footprint& footprint, const FilterOptions& options = {});
+/// The greatest pixel of each window, as by `maximum`. The footprint is turned as `convolve` turns its weights.
+Array dilate(const Array& x, const Footprint& footprint, const FilterOptions& options = {});
+/// The middle pixel of each window in the order of `sort`, or the mean of the two.
+Array median_filter(const Array& x, const Footprint& footprint, const FilterOptions& options = {});
+
+/// The mean of each window, in which a pixel counts by Gaussians of its distance and its difference from the centre.
+Array bilateral_filter(const Array& x, const Size& size, double sigma_space, double sigma_range,
+                       const FilterOptions& options = {});
+
+/// How an image is read between its pixels.
+enum class Interpolation : std::uint8_t {
+  nearest,   ///< The nearest pixel; of two, the later.
+  bilinear,  ///< Between 2 by 2 pixels.
+  bicubic,   ///< Keys's cubic with a = -0.75 over 4 by 4 pixels, as in OpenCV and PyTorch.
+};
+
+/// The options of `resize`.
+struct ResizeOptions {
+  Interpolation interpolation = Interpolation::bilinear;  ///< Nothing is smoothed before shrinking.
+  Flag channels_last = false;                             ///< The last axis counts channels.
+};
+
+/// The image at another size. The two images' outer edges meet, and their pixels' centres lie half a pixel inside.
+Array resize(const Array& x, const Size& size, const ResizeOptions& options = {});
+
+/// The options of `affine_transform`, `rotate` and `map_coordinates`.
+struct WarpOptions {
+  Interpolation interpolation = Interpolation::bilinear;  ///< How the image is read between its pixels.
+  Border mode = Border::constant;                         ///< What lies outside the image.
+  double cval = 0;                                        ///< The value for `Border::constant`.
+  Flag channels_last = false;                             ///< The last axis counts channels.
+  std::optional<Size> size = {};  ///< Of the result; by default the image's, or for `map_coordinates` never given.
+};
+
+/// Two rows of three: the result's pixel (row, column) is read at this matrix times (row, column, 1).
+using Affine = std::array<std::array<double, 3>, 2>;
+
+/// The image read through an affine map. Pixels' centres have whole coordinates.
+Array affine_transform(const Array& x, const Affine& matrix, const WarpOptions& options = {});
+/// The image turned anticlockwise about its centre, which stays the centre of the result.
+Array rotate(const Array& x, double degrees, const WarpOptions& options = {});
+/// The least size that holds all of an image after `rotate`.
+Size rotated_size(const Size& size, double degrees);
+/// The image read at `coordinates`, whose first axis has the rows and the columns. The others replace the image's two.
+Array map_coordinates(const Array& x, const Array& coordinates, const WarpOptions& options = {});
+
+/// The options of the colour conversions. White is 1 in a float image, and the type's greatest value in an integer one.
+struct ColorOptions {
+  int channel_axis = -1;  ///< The axis of the three channels.
+};
+
+/// BT.601 luma, without the channel axis. A fourth channel is ignored.
+Array rgb_to_gray(const Array& x, const ColorOptions& options = {});
+/// Three equal channels.
+Array gray_to_rgb(const Array& x, const ColorOptions& options = {});
+/// Hue, saturation and value. A whole turn of hue is 1, or in an integer image the greatest value plus 1.
+Array rgb_to_hsv(const Array& x, const ColorOptions& options = {});
+/// The reverse of `rgb_to_hsv`.
+Array hsv_to_rgb(const Array& x, const ColorOptions& options = {});
+/// JPEG's full-range BT.601, in which grey has chroma of half a turn of hue: 0.5, or 128 for uint8.
+Array rgb_to_ycbcr(const Array& x, const ColorOptions& options = {});
+/// The reverse of `rgb_to_ycbcr`.
+Array ycbcr_to_rgb(const Array& x, const ColorOptions& options = {});
+
+/// The options of `fast`.
+struct FastOptions {
+  double threshold = 20;  ///< By more than how much the arc differs from the centre, in the image's own units.
+  Flag suppress = true;   ///< Whether a corner must be stronger than all eight of its neighbours.
+};
+
+/// The result of `fast`, in row-major order.
+struct Corners {
+  Array points;     ///< int64, a row a corner with its index along each axis of the array.
+  Array responses;  ///< float32: the threshold at which it stops being a corner.
+};
+
+/// The pixels with nine neighbours in a row on their circle of 16 that are all brighter, or all darker.
+Corners fast(const Array& x, const FastOptions& options = {});
+
+/// The options of `orb`.
+struct OrbOptions {
+  std::int64_t count = 500;  ///< The most features of one image.
+  double scale = 1.2;        ///< Between two levels of the pyramid.
+  int levels = 8;            ///< Of the pyramid.
+  double threshold = 20;     ///< That of `fast`.
+};
+
+/// The result of `orb`: image by image, level by level, and the strongest first.
+struct Features {
+  Array points;       ///< float32, a row a feature with its position along each axis of the array.
+  Array responses;    ///< float32: Harris's measure.
+  Array angles;       ///< float32 radians, from the columns' axis towards the rows'.
+  Array levels;       ///< int32: where in the pyramid it was found.
+  Array descriptors;  ///< uint8, 32 a feature. They match isobit's own only.
+};
+
+/// Corners at several scales, with 256-bit descriptors that do not depend on how the image is turned.
+Features orb(const Array& x, const OrbOptions& options = {});
+
+/// The int32 number of differing bits between each row of one uint8 matrix and each row of another.
+Array hamming_distances(const Array& a, const Array& b);
+
+/// The options of `match`.
+struct MatchOptions {
+  Flag cross_check = true;                        ///< Whether each must be the other's nearest.
+  std::optional<std::int64_t> max_distance = {};  ///< The most differing bits.
+};
+
+/// The result of `match`, in the order of `a`.
+struct Matches {
+  Array pairs;      ///< int64, a row a match with its row in `a` and its row in `b`.
+  Array distances;  ///< int32.
+};
+
+/// For each descriptor of `a`, the first nearest of `b`.
+Matches match(const Array& a, const Array& b, const MatchOptions& options = {});
+
+/// The options of `read`.
+struct ReadOptions {
+  std::optional<Device> device = {};  ///< By default `default_device()`.
+  std::int64_t max_pixels = 1 << 28;  ///< A larger image is refused before any of it is decoded.
+};
+
+/// Reads a PNG or JPEG file, upright, as uint8 or uint16: (rows, columns) if it is grey, else with 2 to 4 channels
+/// last.
+Array read(const std::string& path, const ReadOptions& options = {});
+
+/// The options of `write`.
+struct WriteOptions {
+  int quality = 90;  ///< Of a JPEG, from 1 to 100.
+};
+
+/// Writes such an array as the path's ending says: .png, .jpg or .jpeg. A failure leaves the old file as it was.
+void write(const std::string& path, const Array& x, const WriteOptions& options = {});
+
+}  // namespace isobit::image
+#pragma GCC visibility pop

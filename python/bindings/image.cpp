@@ -1,0 +1,182 @@
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/tuple.h>
+
+#include "arguments.hpp"
+
+namespace bindings {
+namespace {
+
+namespace image = ib::image;
+
+/// One number for both axes, or one for each.
+template <class T>
+using Both = std::variant<T, std::array<T, 2>>;
+
+template <class T>
+std::array<T, 2> pair_of(const Both<T>& given) {
+  return given.index() == 0 ? std::array{std::get<0>(given), std::get<0>(given)} : std::get<1>(given);
+}
+
+image::Size size_of(const Both<std::int64_t>& given) { return {pair_of(given)[0], pair_of(given)[1]}; }
+
+image::Interpolation interpolation_of(std::string_view text) {
+  return named<image::Interpolation>("interpolation", text, {"nearest", "bilinear", "bicubic"});
+}
+
+/// Binds `function(x, own..., options)`, with the options as keywords.
+template <class... Own, class Function, class... Names>
+void bind_filter(nb::module_& module, const char* name, Function function, const char* meaning, const Names&... names) {
+  module.def(
+      name,
+      [=](const Input& x, const Own&... own, std::string_view mode, double cval, const Both<std::int64_t>& origin,
+          bool channels_last, DTypeOption dtype) {
+        return function(x, own..., image::FilterOptions{border_of(mode), cval, pair_of(origin), channels_last, dtype});
+      },
+      "x"_a, names..., nb::kw_only(), "mode"_a = "reflect", "cval"_a = 0.0, "origin"_a = 0, "channels_last"_a = false,
+      "dtype"_a = nb::none(), Unlocked(), meaning);
+}
+
+template <class Own, class Function>
+void bind_warp(nb::module_& module, const char* name, Function function, const char* meaning, const nb::arg& own_name) {
+  module.def(
+      name,
+      [=](const Input& x, const Own& own, std::string_view interpolation, std::string_view mode, double cval,
+          bool channels_last, const std::optional<Both<std::int64_t>>& size) {
+        return function(x, own,
+                        {interpolation_of(interpolation), border_of(mode), cval, channels_last,
+                         size ? std::optional(size_of(*size)) : std::nullopt});
+      },
+      "x"_a, own_name, nb::kw_only(), "interpolation"_a = "bilinear", "mode"_a = "constant", "cval"_a = 0.0,
+      "channels_last"_a = false, "size"_a = nb::none(), Unlocked(), meaning);
+}
+
+void bind_filters(nb::module_& module) {
+  bind_filter<Input>(module, "correlate", image::correlate, "The sum of each window weighted by a matrix.",
+                     "weights"_a);
+  bind_filter<Input>(module, "convolve", image::convolve, "`correlate` with the weights turned by half a circle.",
+                     "weights"_a);
+  bind_filter<Input, Input>(module, "separable_filter", image::separable_filter,
+                            "`correlate` with the outer product of two vectors.", "vertical"_a, "horizontal"_a);
+  bind_filter<int>(
+      module, "sobel", image::sobel,
+      "The derivative down the rows for axis 0, or along them for axis 1. Give unsigned images a signed `dtype`.",
+      "axis"_a);
+  bind_filter<Both<std::int64_t>, double, double>(
+      module, "bilateral_filter",
+      [](const Input& x, const Both<std::int64_t>& size, double space, double range,
+         const image::FilterOptions& options) {
+        return image::bilateral_filter(x, size_of(size), space, range, options);
+      },
+      "The mean of each window, in which a pixel counts by how near and how alike it is.", "size"_a, "sigma_space"_a,
+      "sigma_range"_a);
+  using Footprint = std::variant<Input, Both<std::int64_t>>;
+  const auto rank = [&](const char* name, decltype(&image::erode) function, const char* meaning) {
+    const auto call = [=](const Input& x, const Footprint& given, const image::FilterOptions& options) {
+      if (given.index() == 0) return function(x, image::Footprint(std::get<0>(given)), options);
+      const image::Size size = size_of(std::get<1>(given));
+      return function(x, {size.rows, size.columns}, options);
+    };
+    bind_filter<Footprint>(module, name, call, meaning, "footprint"_a);
+  };
+  rank("erode", image::erode, "The least pixel under a footprint, which is a size or a mask.");
+  rank("dilate", image::dilate, "The greatest pixel under a footprint, which is a size or a mask.");
+  rank("median_filter", image::median_filter, "The middle pixel under a footprint, or the mean of the two.");
+  module.def(
+      "gaussian_filter",
+      [](const Input& x, const Both<double>& sigma, std::string_view mode, double cval, double truncate,
+         std::optional<std::int64_t> radius, bool channels_last, DTypeOption dtype) {
+        return image::gaussian_filter(x, pair_of(sigma),
+                                      {border_of(mode), cval, truncate, radius, channels_last, dtype});
+      },
+      "x"_a, "sigma"_a, nb::kw_only(), "mode"_a = "reflect", "cval"_a = 0.0, "truncate"_a = 4.0,
+      "radius"_a = nb::none(), "channels_last"_a = false, "dtype"_a = nb::none(), Unlocked(),
+      "A blur with the standard deviation `sigma`, in pixels.");
+}
+
+void bind_geometry(nb::module_& module) {
+  module.def(
+      "resize",
+      [](const Input& x, const Both<std::int64_t>& size, std::string_view interpolation, bool channels_last) {
+        return image::resize(x, size_of(size), {interpolation_of(interpolation), channels_last});
+      },
+      "x"_a, "size"_a, nb::kw_only(), "interpolation"_a = "bilinear", "channels_last"_a = false, Unlocked(),
+      "The image at a size of (rows, columns), with half-pixel centres and no smoothing.");
+  bind_warp<image::Affine>(module, "affine_transform", image::affine_transform,
+                           "Reads each pixel at a 2 by 3 matrix times its (row, column, 1).", "matrix"_a);
+  bind_warp<double>(module, "rotate", image::rotate, "The image turned anticlockwise about its centre.", "degrees"_a);
+  bind_warp<Input>(module, "map_coordinates", image::map_coordinates,
+                   "The image read at `coordinates`, whose first axis has the rows and the columns.", "coordinates"_a);
+  module.def(
+      "rotated_size",
+      [](const Both<std::int64_t>& size, double degrees) {
+        const image::Size turned = image::rotated_size(size_of(size), degrees);
+        return std::pair(turned.rows, turned.columns);
+      },
+      "size"_a, "degrees"_a, Unlocked(), "The least size that holds all of an image after `rotate`.");
+}
+
+void bind_colors(nb::module_& module) {
+  const auto conversion = [&](const char* name, decltype(&image::rgb_to_gray) function, const char* meaning) {
+    module.def(
+        name, [=](const Input& x, int channel_axis) { return function(x, {channel_axis}); }, "x"_a, nb::kw_only(),
+        "channel_axis"_a = -1, Unlocked(), meaning);
+  };
+  conversion("rgb_to_gray", image::rgb_to_gray, "BT.601 luma, without the channel axis.");
+  conversion("gray_to_rgb", image::gray_to_rgb, "Three equal channels.");
+  conversion("rgb_to_hsv", image::rgb_to_hsv,
+             "Hue, saturation and value, from 0 to 1 or over an integer type's range.");
+  conversion("hsv_to_rgb", image::hsv_to_rgb, "The reverse of `rgb_to_hsv`.");
+  conversion("rgb_to_ycbcr", image::rgb_to_ycbcr, "JPEG's full-range BT.601.");
+  conversion("ycbcr_to_rgb", image::ycbcr_to_rgb, "The reverse of `rgb_to_ycbcr`.");
+}
+
+void bind_features(nb::module_& module) {
+  module.def(
+      "_fast",
+      [](const Input& x, double threshold, bool suppress) {
+        const image::Corners found = image::fast(x, {threshold, suppress});
+        return std::tuple(found.points, found.responses);
+      },
+      Unlocked());
+  module.def(
+      "_orb",
+      [](const Input& x, std::int64_t count, double scale, int levels, double threshold) {
+        const image::Features found = image::orb(x, {count, scale, levels, threshold});
+        return std::tuple(found.points, found.responses, found.angles, found.levels, found.descriptors);
+      },
+      Unlocked());
+  module.def(
+      "_match",
+      [](const Input& a, const Input& b, bool cross_check, std::optional<std::int64_t> max_distance) {
+        const image::Matches found = image::match(a, b, {cross_check, max_distance});
+        return std::tuple(found.pairs, found.distances);
+      },
+      "a"_a, "b"_a, "cross_check"_a, "max_distance"_a.none(), Unlocked());
+  module.def(
+      "hamming_distances", [](const Input& a, const Input& b) { return image::hamming_distances(a, b); }, Unlocked(),
+      "The differing bits between each row of one uint8 matrix and each row of another.");
+}
+
+}  // namespace
+
+void bind_image(nb::module_& package) {
+  nb::module_ module = package.def_submodule("_image");
+  bind_filters(module);
+  bind_geometry(module);
+  bind_colors(module);
+  bind_features(module);
+  module.def(
+      "read",
+      [](const std::filesystem::path& path, const DeviceOption& device, std::int64_t max_pixels) {
+        return image::read(path, {chosen(device), max_pixels});
+      },
+      "path"_a, nb::kw_only(), "device"_a = nb::none(), "max_pixels"_a = image::ReadOptions().max_pixels, Unlocked(),
+      "Reads a PNG or JPEG file, upright, as uint8 or uint16, with any channels last.");
+  module.def(
+      "write", [](const std::filesystem::path& path, const Input& x, int quality) { image::write(path, x, {quality}); },
+      "path"_a, "x"_a, nb::kw_only(), "quality"_a = image::WriteOptions().quality, Unlocked(),
+      "Writes a .png, .jpg or .jpeg file. A failure leaves the old one.");
+}
+
+}  // namespace bindings

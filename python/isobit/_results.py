@@ -1,0 +1,77 @@
+"""The functions whose results have several named parts."""
+
+from typing import NamedTuple
+
+from . import _core
+from ._core import Array
+
+
+class TopK(NamedTuple):
+    """The best elements first, and their positions."""
+
+    values: Array
+    indices: Array
+
+
+class Unique(NamedTuple):
+    """The distinct elements, where each first occurs, each element's place among them, and how often each occurs."""
+
+    values: Array
+    indices: Array
+    inverse_indices: Array
+    counts: Array
+
+
+class UniqueCounts(NamedTuple):
+    """The distinct elements, and how often each occurs."""
+
+    values: Array
+    counts: Array
+
+
+class UniqueInverse(NamedTuple):
+    """The distinct elements, and each element's place among them."""
+
+    values: Array
+    inverse_indices: Array
+
+
+class Histogram(NamedTuple):
+    """The count of each bin, and their edges."""
+
+    counts: Array
+    edges: Array
+
+
+def top_k(x: Array, k: int, /, *, axis: int = -1, largest: bool = True) -> TopK:
+    """Return the `k` largest elements along an axis, or the smallest. NaN is chosen last."""
+    return TopK(*_core._top_k(x, k, axis, largest))
+
+
+def unique_all(x: Array, /) -> Unique:
+    """Return the distinct elements in ascending order, and where they are. Each NaN is one of its own."""
+    return Unique(*_core._unique_all(x))
+
+
+def unique_counts(x: Array, /) -> UniqueCounts:
+    """Return the distinct elements in ascending order, and how often each occurs."""
+    return UniqueCounts(*_core._unique_counts(x))
+
+
+def unique_inverse(x: Array, /) -> UniqueInverse:
+    """Return the distinct elements in ascending order, and the positions among them that make `x` again."""
+    found = unique_all(x)
+    return UniqueInverse(found.values, found.inverse_indices)
+
+
+def histogram(
+    x: Array,
+    /,
+    bins: int | Array = 10,
+    range: tuple[float, float] | None = None,
+    *,
+    weights: Array | None = None,
+    density: bool = False,
+) -> Histogram:
+    """Count the elements in equal bins, or between the edges in `bins`, by NumPy's rules."""
+    return Histogram(*_core._histogram(x, bins, range, weights, density))

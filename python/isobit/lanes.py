@@ -1,0 +1,3 @@
+"""Kernels of your own: a formula says what one element of the result is, and is compiled for each device."""
+
+from ._core._lanes import *  # noqa: F403

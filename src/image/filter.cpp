@@ -1,0 +1,70 @@
+#include "image/filter.hpp"
+
+namespace isobit::image {
+
+Filter::Filter(std::string_view function, const Array& x, const Size& size, const FilterOptions& options, DType working,
+               bool turned)
+    : filtering{ops::machine_of(x),
+                {},
+                {},
+                options.mode,
+                nearest_pixel(options.cval, working),
+                working,
+                options.dtype.value_or(x.dtype())},
+      layout_(function, x, options.channels_last) {
+  check_real(function, x.dtype());
+  check_real(function, filtering.result);
+  check_border(function, options.mode);
+  ops::check_supported(function, x, working);
+  if (size.rows < 1 || size.columns < 1 || size.rows > most_window_pixels / size.columns)
+    fail<ValueError>("{}: the window is {} by {}; it must have 1 to 2^24 pixels", function, size.rows, size.columns);
+  const auto before_centre = [&](std::int64_t extent, std::int64_t origin) {
+    if (origin < -(extent / 2) || origin > (extent - 1) / 2)
+      fail<ValueError>("{}: the origin {} lies outside a window of {}", function, origin, extent);
+    return static_cast<int>(turned ? (extent - 1) / 2 - origin : extent / 2 + origin);
+  };
+  filtering.images = layout_.images();
+  filtering.window = {static_cast<int>(size.rows), static_cast<int>(size.columns),
+                      before_centre(size.rows, options.origin[0]), before_centre(size.columns, options.origin[1])};
+}
+
+bool Filter::fits_tiles() const {
+  return std::max(filtering.window.rows, filtering.window.columns) <= kernels::widest_tiled_window;
+}
+
+Array Filter::run(kernels::Routine routine, const Array& first, std::vector<Array> more) const {
+  if (first.size() == 0) return zeros({0}, {routine.outputs[0].dtype, first.device()});
+  more.insert(more.begin(), first);
+  return ops::call(std::move(routine), more)[0];
+}
+
+Array Filter::tiled(kernels::Routine routine, std::vector<Array> more) const {
+  return layout_.restore(run(std::move(routine), layout_.pixels(), std::move(more)));
+}
+
+Array Filter::looped(kernels::Routine routine, std::vector<Array> more) const {
+  return layout_.restore(run(std::move(routine), padded(), std::move(more)));
+}
+
+Array Filter::padded() const {
+  constexpr std::array modes{PadMode::symmetric, PadMode::constant, PadMode::edge, PadMode::reflect, PadMode::wrap};
+  const auto [rows, columns, top, left] = filtering.window;
+  if (layout_.pixels().size() == 0) return layout_.pixels();
+  return pad(astype(layout_.pixels(), filtering.working),
+             {{0, 0}, {top, rows - 1 - top}, {left, columns - 1 - left}, {0, 0}},
+             {modes[static_cast<int>(filtering.mode)], filtering.fill});
+}
+
+Array Filter::in_two_loops(const Pass& pass) const {
+  kernels::Filtering down = filtering;
+  down.images.width += filtering.window.columns - 1;
+  down.window = {filtering.window.rows, 1, filtering.window.top, 0};
+  down.result = filtering.working;
+  kernels::Filtering along = filtering;
+  along.window = {1, filtering.window.columns, 0, filtering.window.left};
+  const auto [first, first_inputs] = pass(down, 0);
+  const auto [second, second_inputs] = pass(along, 1);
+  return layout_.restore(run(second, run(first, padded(), first_inputs), second_inputs));
+}
+
+}  // namespace isobit::image

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "image/layout.hpp"
+
+namespace isobit::image {
+
+/// One call of a filter, with its arguments checked.
+class Filter {
+ public:
+  /// With `turned`, the window's centre is placed as in a convolution.
+  Filter(std::string_view function, const Array& x, const Size& size, const FilterOptions& options, DType working,
+         bool turned = false);
+
+  bool fits_tiles() const;
+  /// The result of a routine that works in tiles, or in loops.
+  Array tiled(kernels::Routine routine, std::vector<Array> more = {}) const;
+  Array looped(kernels::Routine routine, std::vector<Array> more = {}) const;
+
+  /// Makes a loop's routine, and lists its further inputs.
+  using Pass = std::function<std::pair<kernels::Routine, std::vector<Array>>(const kernels::Filtering&, int axis)>;
+  /// The result of one loop down the columns and another along the rows.
+  Array in_two_loops(const Pass& pass) const;
+
+  kernels::Filtering filtering;
+
+ private:
+  Array padded() const;
+  Array run(kernels::Routine routine, const Array& first, std::vector<Array> more) const;
+
+  Layout layout_;
+};
+
+}  // namespace isobit::image

@@ -1,0 +1,122 @@
+#include <cmath>
+#include <numbers>
+
+#include "core/float_mode.hpp"
+#include "image/layout.hpp"
+#include "kernels/resample.hpp"
+
+namespace isobit::image {
+namespace {
+
+/// The images of `x` read at each of `plane` by a routine.
+Array resampled(std::string_view function, const Array& x, const WarpOptions& options,
+                const std::optional<Shape>& plane,
+                const std::function<kernels::Routine(const kernels::Resampling&)>& routine,
+                const std::vector<Array>& more = {}) {
+  check_border(function, options.mode);
+  if (options.interpolation > Interpolation::bicubic)
+    fail<ValueError>("{}: the interpolation is none of Interpolation's", function);
+  if (x.dtype() == bool_) {
+    const WarpOptions numeric{options.interpolation, options.mode, options.cval != 0 ? 1.0 : 0.0, options.channels_last,
+                              options.size};
+    return resampled(function, astype(x, uint8), numeric, plane, routine, more) != 0;
+  }
+  return by_parts(x, options.cval, [&](const Array& part, double cval) {
+    const Layout layout(function, part, options.channels_last);
+    const kernels::Images source = layout.images();
+    const Size size = plane ? Size(1, element_count(*plane)) : options.size.value_or(Size(source.height, source.width));
+    const Shape shape{source.count, size.rows, size.columns, source.channels};
+    check_shape(function, shape);
+    const Shape own = plane.value_or(Shape{size.rows, size.columns});
+    if (element_count(shape) == 0) return layout.restore(zeros({0}, {part.dtype(), x.device()}), own);
+    if (part.size() == 0) fail<ValueError>("{}: the shape {} has no pixel to read", function, describe(x.shape()));
+
+    const DType working = options.interpolation == Interpolation::nearest ? float32 : mixing_type(part);
+    ops::check_supported(function, x, working);
+    kernels::Resampling job{ops::machine_of(x),    source,       size.rows, size.columns,
+                            options.interpolation, part.dtype(), working,   options.mode};
+    job.fill = nearest_pixel(cval, job.read_type());
+    std::vector<Array> inputs = more;
+    inputs.insert(inputs.begin(), layout.pixels());
+    return layout.restore(ops::call(routine(job), inputs)[0], own);
+  });
+}
+
+Array warped(std::string_view function, const Array& x, const WarpOptions& options,
+             const std::function<Affine(const kernels::Resampling&)>& matrix_for) {
+  return resampled(function, x, options, {}, [&](const kernels::Resampling& job) {
+    // Past this, float32 has no bits left for a coordinate's fraction.
+    const bool is_long = std::max(job.height, job.width) > 1 << 22;
+    if (is_long && !x.device().supports(float64))
+      fail<TypeError>(R"({}: a side past 2^22 needs float64, which device "{}" lacks)", function, x.device().name());
+    return warp(job, matrix_for(job), is_long || job.read_type() == float64 ? float64 : float32);
+  });
+}
+
+/// By the library's own functions, which give the same bits on every machine, and exactly at right angles.
+std::array<double, 2> cosine_and_sine(std::string_view function, double degrees) {
+  if (!std::isfinite(degrees)) fail<ValueError>("{}: the angle is {}", function, degrees);
+  const NumericsScope exact(Numerics::standard);
+  int quarters = 0;
+  const Array angle =
+      full({}, std::remquo(std::fmod(degrees, 360), 90, &quarters) * (std::numbers::pi / 180), {float64, "interp"});
+  std::array<double, 2> turn{cos(angle).item<double>(), sin(angle).item<double>()};
+  for (int i = 0; i < (quarters & 3); ++i) turn = {-turn[1], turn[0]};
+  return turn;
+}
+
+}  // namespace
+
+Array resize(const Array& x, const Size& size, const ResizeOptions& options) {
+  if (std::max(size.rows, size.columns) > INT32_MAX) fail<ValueError>("resize: a side is at most 2^31 - 1");
+  return resampled("resize", x, {options.interpolation, Border::nearest, 0, options.channels_last, size}, {},
+                   kernels::resize);
+}
+
+Array affine_transform(const Array& x, const Affine& matrix, const WarpOptions& options) {
+  for (const auto& row : matrix) {
+    for (const double entry : row) {
+      if (!(std::abs(entry) < 1e15))
+        fail<ValueError>("affine_transform: the matrix holds {}; its entries must be below 1e15", entry);
+    }
+  }
+  return warped("affine_transform", x, options, [&](const kernels::Resampling&) { return matrix; });
+}
+
+Array rotate(const Array& x, double degrees, const WarpOptions& options) {
+  const DefaultFloatMode mode;
+  const std::array<double, 2> turn = cosine_and_sine("rotate", degrees);
+  return warped("rotate", x, options, [&](const kernels::Resampling& job) {
+    const auto middle = [](std::int64_t extent) { return static_cast<double>(extent - 1) / 2; };
+    const auto [cosine, sine] = turn;
+    return Affine{
+        {{cosine, sine, middle(job.source.height) - (cosine * middle(job.height) + sine * middle(job.width))},
+         {-sine, cosine, middle(job.source.width) - (cosine * middle(job.width) - sine * middle(job.height))}}};
+  });
+}
+
+Size rotated_size(const Size& size, double degrees) {
+  check_shape("rotated_size", Shape{size.rows, size.columns});
+  const DefaultFloatMode mode;
+  const std::array<double, 2> turn = cosine_and_sine("rotated_size", degrees);
+  const auto span = [&](std::int64_t along, std::int64_t across) {
+    return std::llround(std::abs(turn[0]) * static_cast<double>(along) +
+                        std::abs(turn[1]) * static_cast<double>(across));
+  };
+  return {span(size.rows, size.columns), span(size.columns, size.rows)};
+}
+
+Array map_coordinates(const Array& x, const Array& coordinates, const WarpOptions& options) {
+  constexpr std::string_view function = "map_coordinates";
+  ops::check_same_device(function, node_of(x), node_of(coordinates));
+  check_real(function, coordinates.dtype());
+  if (coordinates.ndim() == 0 || coordinates.shape(0) != 2)
+    fail<ValueError>("{}: the coordinates' first axis has the rows and the columns, not the shape {}", function,
+                     describe(coordinates.shape()));
+  if (options.size) fail<ValueError>("{}: the coordinates give the result's size, so the options must not", function);
+  const Array places = astype(coordinates, coordinates.dtype() == float64 ? float64 : float32);
+  return resampled(function, x, options, Shape(places.shape().begin() + 1, places.shape().end()), kernels::sample_at,
+                   unstack(places));
+}
+
+}  // namespace isobit::image

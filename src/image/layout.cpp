@@ -1,0 +1,68 @@
+#include "image/layout.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/float_mode.hpp"
+
+namespace isobit::image {
+namespace {
+
+constexpr std::int64_t most_interleaved = 4;
+
+}  // namespace
+
+Layout::Layout(std::string_view function, const Array& x, bool channels_last) {
+  const int own = channels_last ? 3 : 2;
+  if (x.ndim() < own)
+    fail<ValueError>("{}: an image has rows, columns{}, and the shape {} has too few axes", function,
+                     channels_last ? " and channels" : " and maybe more", describe(x.shape()));
+  batch_.assign(x.shape().begin(), x.shape().end() - own);
+  if (channels_last) channels_ = x.shape(-1);
+  const std::int64_t channels = channels_.value_or(1);
+  const std::int64_t count = element_count(batch_);
+  pixels_ = reshape(x, {count, x.shape(-own), x.shape(1 - own), channels});
+  if (channels > most_interleaved)
+    pixels_ = reshape(moveaxis(pixels_, 3, 1), {count * channels, x.shape(-3), x.shape(-2), 1});
+}
+
+kernels::Images Layout::images() const {
+  return {pixels_.shape(0), pixels_.shape(1), pixels_.shape(2), static_cast<int>(pixels_.shape(3))};
+}
+
+Array Layout::restore(const Array& result, const Shape& plane) const {
+  Shape shape = batch_;
+  shape.insert(shape.end(), plane.begin(), plane.end());
+  if (channels_) shape.push_back(*channels_);
+  if (channels_.value_or(1) <= most_interleaved) return reshape(result, shape);
+  return reshape(matrix_transpose(reshape(result, {element_count(batch_), shape.back(), element_count(plane)})), shape);
+}
+
+DType mixing_type(const Array& x) {
+  const bool is_wide = x.dtype() == float64 || (is_integer(x.dtype()) && itemsize(x.dtype()) >= 4);
+  return is_wide ? float64 : float32;
+}
+
+Scalar nearest_pixel(double value, DType dtype) {
+  if (is_floating(dtype)) return value;
+  if (dtype == bool_) return value != 0;
+  const DefaultFloatMode mode;
+  const IntegerInfo range = iinfo(dtype);
+  if (value >= static_cast<double>(range.max)) return range.max;
+  if (value <= static_cast<double>(range.min)) return range.min;
+  return value > 0 ? Scalar(static_cast<std::uint64_t>(std::rint(value))) : Scalar(value < 0 ? std::llrint(value) : 0);
+}
+
+void check_real(std::string_view function, DType dtype) {
+  if (is_complex(dtype)) fail<TypeError>("{}: it takes real values, not {}; use abs or real", function, name(dtype));
+}
+
+void check_border(std::string_view function, Border mode) {
+  if (mode > Border::wrap) fail<ValueError>("{}: the mode is none of Border's", function);
+}
+
+Array by_parts(const Array& x, double cval, const std::function<Array(const Array&, double)>& function) {
+  return is_complex(x.dtype()) ? complex(function(real(x), cval), function(imag(x), 0)) : function(x, cval);
+}
+
+}  // namespace isobit::image

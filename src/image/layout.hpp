@@ -1,0 +1,45 @@
+#pragma once
+
+#include <isobit/isobit.hpp>
+
+#include "kernels/window.hpp"
+#include "ops/primitives.hpp"
+
+namespace isobit::image {
+
+/// The largest side of a window, and the most pixels in one.
+inline constexpr std::int64_t most_window_pixels = 1 << 24;
+
+/// An array as a kernel's images, and the way back.
+class Layout {
+ public:
+  Layout(std::string_view function, const Array& x, bool channels_last);
+
+  /// (images, rows, columns, channels). More than four channels count as images.
+  const Array& pixels() const { return pixels_; }
+  kernels::Images images() const;
+  /// A kernel's result in the caller's layout, with `plane` in place of the rows and columns.
+  Array restore(const Array& result, const Shape& plane) const;
+  Array restore(const Array& result) const { return restore(result, {pixels_.shape(1), pixels_.shape(2)}); }
+
+ private:
+  Array pixels_;
+  Shape batch_;
+  std::optional<std::int64_t> channels_;
+};
+
+/// The float type that pixels of `dtype` are mixed in on the device of `x`.
+DType mixing_type(const Array& x);
+
+/// What the nearest pixel of `dtype` to `value` is.
+Scalar nearest_pixel(double value, DType dtype);
+
+void check_real(std::string_view function, DType dtype);
+
+/// Throws a ValueError unless `mode` is one of the five.
+void check_border(std::string_view function, Border mode);
+
+/// `function` of a real array, and of each part of a complex one, with the value for a constant border.
+Array by_parts(const Array& x, double cval, const std::function<Array(const Array&, double)>& function);
+
+}  // namespace isobit::image

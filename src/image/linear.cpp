@@ -1,0 +1,132 @@
+// The filters that weigh their pixels.
+#include <cmath>
+
+#include "core/float_mode.hpp"
+#include "image/filter.hpp"
+#include "kernels/filters.hpp"
+
+namespace isobit::image {
+namespace {
+
+DType summing_type(const Array& x, const FilterOptions& options) {
+  return real_type(options.dtype.value_or(float32)) == float64 ? float64 : mixing_type(x);
+}
+
+void check_weights(std::string_view function, const Array& x, const Array& weights, int rank) {
+  ops::check_same_device(function, node_of(x), node_of(weights));
+  if (weights.ndim() != rank)
+    fail<ValueError>("{}: the weights must be a {}, not of shape {}", function, rank == 1 ? "vector" : "matrix",
+                     describe(weights.shape()));
+}
+
+/// A linear filter of a real or a complex image.
+Array of_each_part(std::string_view function, const Array& x, const FilterOptions& options,
+                   const std::function<Array(const Array&, const FilterOptions&)>& filter) {
+  const DType result = options.dtype.value_or(x.dtype());
+  if (is_complex(x.dtype()) && !is_complex(result))
+    fail<TypeError>("{}: a complex result does not fit in {}", function, name(result));
+  const Array filtered = by_parts(x, options.cval, [&](const Array& part, double cval) {
+    return filter(part, {options.mode, cval, options.origin, options.channels_last, real_type(result)});
+  });
+  return astype(filtered, result);
+}
+
+Array weighed(std::string_view function, const Array& x, const Array& weights, const FilterOptions& options,
+              bool turned) {
+  check_weights(function, x, weights, 2);
+  if (is_complex(weights.dtype())) {
+    FilterOptions wide = options;
+    wide.dtype =
+        options.dtype.value_or(complex_type(mixing_type(real(x + 0.0F)) == float64 ? float64 : weights.dtype()));
+    const Array of_real = weighed(function, astype(x, *wide.dtype), real(weights), wide, turned);
+    const Array of_imag = weighed(function, astype(x, *wide.dtype), imag(weights), wide, turned);
+    if (!is_complex(*wide.dtype))
+      fail<TypeError>("{}: a complex result does not fit in {}", function, name(*wide.dtype));
+    return complex(real(of_real) - imag(of_imag), imag(of_real) + real(of_imag));
+  }
+  return of_each_part(function, x, options, [&](const Array& part, const FilterOptions& own) {
+    const Filter filter(function, part, {weights.shape(0), weights.shape(1)}, own, summing_type(part, own), turned);
+    const Array taps = astype(turned ? flip(weights) : weights, filter.filtering.working);
+    return filter.fits_tiles() && weights.size() <= 169 ? filter.tiled(correlate_tiles(filter.filtering), {taps})
+                                                        : filter.looped(correlate_loop(filter.filtering), {taps});
+  });
+}
+
+/// `taps(axis, dtype)` gives the weights.
+Array separably(std::string_view function, const Array& x, const Size& size, const FilterOptions& options,
+                const std::function<Array(int, DType)>& taps) {
+  return of_each_part(function, x, options, [&](const Array& part, const FilterOptions& own) {
+    const DType dtype = summing_type(part, own);
+    const Filter filter(function, part, size, own, dtype);
+    if (filter.fits_tiles()) return filter.tiled(separable_tiles(filter.filtering), {taps(0, dtype), taps(1, dtype)});
+    return filter.in_two_loops([&](const kernels::Filtering& pass, int axis) {
+      return std::pair(correlate_loop(pass), std::vector{taps(axis, dtype)});
+    });
+  });
+}
+
+}  // namespace
+
+Array correlate(const Array& x, const Array& weights, const FilterOptions& options) {
+  return weighed("correlate", x, weights, options, false);
+}
+
+Array convolve(const Array& x, const Array& weights, const FilterOptions& options) {
+  return weighed("convolve", x, weights, options, true);
+}
+
+Array separable_filter(const Array& x, const Array& vertical, const Array& horizontal, const FilterOptions& options) {
+  for (const Array& weights : {vertical, horizontal}) {
+    check_weights("separable_filter", x, weights, 1);
+    check_real("separable_filter", weights.dtype());
+  }
+  return separably("separable_filter", x, {vertical.size(), horizontal.size()}, options,
+                   [&](int axis, DType dtype) { return astype(axis == 0 ? vertical : horizontal, dtype); });
+}
+
+Array sobel(const Array& x, int axis, const FilterOptions& options) {
+  if (axis != 0 && axis != 1)
+    fail<ValueError>("sobel: the axis is {}; give 0 for the image's rows or 1 for its columns", axis);
+  return separably("sobel", x, 3, options, [&](int along, DType dtype) {
+    const Array offsets = arange(-1, 2, {dtype, x.device()});
+    return along == axis ? offsets : 2 - abs(offsets);
+  });
+}
+
+Array gaussian_filter(const Array& x, double sigma, const GaussianOptions& options) {
+  return gaussian_filter(x, {sigma, sigma}, options);
+}
+
+Array gaussian_filter(const Array& x, const std::array<double, 2>& sigma, const GaussianOptions& options) {
+  const DefaultFloatMode mode;
+  std::array<std::int64_t, 2> radius{};
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    const double reach = options.radius ? static_cast<double>(*options.radius) : options.truncate * sigma[axis];
+    if (!(sigma[axis] >= 0 && reach >= 0 && reach < 2047))
+      fail<ValueError>(
+          "gaussian_filter: sigma is {} and the radius {}; neither may be negative, and the radius must be below 2047",
+          sigma[axis], reach);
+    radius[axis] = sigma[axis] < 1e-15 ? 0 : std::llround(reach);
+  }
+  const FilterOptions rest{options.mode, options.cval, {}, options.channels_last, options.dtype};
+  return separably("gaussian_filter", x, {2 * radius[0] + 1, 2 * radius[1] + 1}, rest, [&](int axis, DType dtype) {
+    const NumericsScope exact(Numerics::standard);
+    const Array offsets = arange(-radius[axis], radius[axis] + 1, {dtype, x.device()});
+    const Array bell = exp(offsets * offsets * (radius[axis] == 0 ? 0 : -0.5 / (sigma[axis] * sigma[axis])));
+    return bell / sum(bell);
+  });
+}
+
+Array bilateral_filter(const Array& x, const Size& size, double sigma_space, double sigma_range,
+                       const FilterOptions& options) {
+  if (!(sigma_space >= 1e-15 && sigma_range >= 1e-15))
+    fail<ValueError>("bilateral_filter: the deviations are {} and {}; both must be at least 1e-15", sigma_space,
+                     sigma_range);
+  if (std::max(size.rows, size.columns) > 1 << 15)
+    fail<ValueError>("bilateral_filter: a window's side is at most 2^15");
+  const DefaultFloatMode mode;
+  const Filter filter("bilateral_filter", x, size, options, summing_type(x, options));
+  return filter.looped(bilateral_loop(filter.filtering, sigma_space, sigma_range));
+}
+
+}  // namespace isobit::image

@@ -1,0 +1,113 @@
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+
+#include "io/picture.hpp"
+
+// These need <cstdio> first, and in this order.
+// clang-format off
+#include <jpeglib.h>
+#include <jerror.h>
+// clang-format on
+
+namespace isobit::io {
+namespace {
+
+[[noreturn]] void on_jpeg_error(j_common_ptr codec) {
+  std::array<char, JMSG_LENGTH_MAX> message{};
+  codec->err->format_message(codec, message.data());
+  static_cast<CodecGuard*>(codec->client_data)->leave(message.data());
+}
+
+/// The library only warns of lost data, and makes pixels up. The warnings that are let pass lose none.
+void on_jpeg_message(j_common_ptr codec, int level) {
+  const int code = codec->err->msg_code;
+  if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
+      code != JWRN_NOT_SEQUENTIAL)
+    on_jpeg_error(codec);
+}
+
+template <class Codec>
+struct JpegState {
+  JpegState() {
+    codec.err = jpeg_std_error(&errors);
+    codec.client_data = &guard;
+    errors.error_exit = on_jpeg_error;
+    errors.emit_message = on_jpeg_message;
+  }
+  JpegState(const JpegState&) = delete;
+  JpegState& operator=(const JpegState&) = delete;
+  ~JpegState() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&codec)); }
+
+  CodecGuard guard;
+  jpeg_error_mgr errors{};
+  Codec codec{};
+};
+
+/// Adobe's files, which are nearly all that have inks, store them inverted.
+void inks_to_light(Picture& picture, bool inverted) {
+  const auto light = [&](std::size_t i) { return inverted ? picture.pixels[i] : 255 - picture.pixels[i]; };
+  for (std::size_t i = 0; i < static_cast<std::size_t>(3 * picture.rows * picture.columns); ++i)
+    picture.pixels[i] = static_cast<std::uint8_t>((light(i / 3 * 4 + i % 3) * light(i / 3 * 4 + 3) + 127) / 255);
+  picture.channels = 3;
+}
+
+}  // namespace
+
+Picture decode_jpeg(std::string_view file, std::int64_t max_pixels) {
+  JpegState<jpeg_decompress_struct> state;
+  jpeg_decompress_struct& codec = state.codec;
+  Picture picture;
+  state.guard.run("it is a damaged or unsupported JPEG", [&] {
+    constexpr std::string_view exif_label("Exif\0\0", 6);
+    jpeg_create_decompress(&codec);
+    jpeg_mem_src(&codec, reinterpret_cast<const unsigned char*>(file.data()), file.size());
+    jpeg_save_markers(&codec, JPEG_APP0 + 1, 0xFFFF);
+    jpeg_read_header(&codec, TRUE);
+    for (jpeg_saved_marker_ptr marker = codec.marker_list; marker != nullptr; marker = marker->next) {
+      const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (picture.exif.empty() && data.starts_with(exif_label)) picture.exif = data.substr(exif_label.size());
+    }
+    picture.rows = codec.image_height;
+    picture.columns = codec.image_width;
+    picture.check_size(max_pixels);
+    jpeg_start_decompress(&codec);
+    picture.channels = codec.output_components;
+    picture.allocate();
+    while (codec.output_scanline < codec.output_height) {
+      JSAMPROW row = picture.row(codec.output_scanline);
+      jpeg_read_scanlines(&codec, &row, 1);
+    }
+  });
+  if (codec.out_color_space == JCS_CMYK) inks_to_light(picture, codec.saw_Adobe_marker != 0);
+  return picture;
+}
+
+std::string encode_jpeg(const Picture& picture, int quality) {
+  struct Output {
+    ~Output() { std::free(bytes); }
+    unsigned char* bytes = nullptr;
+    unsigned long size = 0;
+  } output;
+  JpegState<jpeg_compress_struct> state;
+  jpeg_compress_struct& codec = state.codec;
+  state.guard.run("it cannot be a JPEG", [&] {
+    jpeg_create_compress(&codec);
+    jpeg_mem_dest(&codec, &output.bytes, &output.size);
+    codec.image_height = static_cast<JDIMENSION>(picture.rows);
+    codec.image_width = static_cast<JDIMENSION>(picture.columns);
+    codec.input_components = picture.channels;
+    codec.in_color_space = picture.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(&codec);
+    jpeg_set_quality(&codec, quality, TRUE);
+    jpeg_start_compress(&codec, TRUE);
+    for (std::int64_t i = 0; i < picture.rows; ++i) {
+      JSAMPROW row = picture.row(i);
+      jpeg_write_scanlines(&codec, &row, 1);
+    }
+    jpeg_finish_compress(&codec);
+  });
+  return {output.bytes, output.bytes + output.size};
+}
+
+}  // namespace isobit::io

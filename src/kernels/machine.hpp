@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+namespace isobit::kernels {
+
+/// How a device runs lanes, which is all that the choice of an algorithm or a tile may depend on.
+struct Machine {
+  enum class Kind : std::uint8_t {
+    vectors,  ///< The host: lanes are those of SIMD registers.
+    warps,    ///< GPU threads, of which each 32 can exchange values.
+    threads,  ///< GPU threads, or a driver's imitation of them, which meet in local memory only.
+  };
+
+  Kind kind = Kind::vectors;
+  int vector_bytes = 64;  ///< Of one register; on a GPU, of one thread's widest access.
+
+  int processors = 1;  ///< Of a GPU.
+
+  bool is_host() const { return kind == Kind::vectors; }
+  bool has_warps() const { return kind == Kind::warps; }
+};
+
+}  // namespace isobit::kernels

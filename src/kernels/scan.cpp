@@ -1,0 +1,234 @@
+#include "kernels/scan.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/reducer.hpp"
+
+namespace isobit::kernels {
+namespace {
+
+/// A chunk has at most 2 to this power tiles.
+constexpr int chunk_levels = 8;
+
+/// A block of elements whose total is known, and which still waits for what comes before it.
+struct Swept {
+  State total;
+  std::function<void(const State&)> finish;
+};
+
+/// The blocks of tiles that lie before the next one: one for each set bit of its number, and the identity elsewhere.
+class TileStack {
+ public:
+  TileStack(ir::Builder& builder, const Reducer& reducer, int levels)
+      : reducer_(reducer), identity_(reducer.identity(builder)) {
+    for (int level = 0; level <= levels; ++level) {
+      for (const Value part : identity_) {
+        if (part.present()) parts_.emplace_back(part);
+      }
+    }
+  }
+
+  State after(State carry) const {
+    for (int level = levels(); level-- > 0;) carry = reducer_.combine(carry, get(level));
+    return carry;
+  }
+
+  /// Adds a tile as a binary counter adds one.
+  void push(Value number, State total) const {
+    for (int level = 0; level < levels(); ++level) {
+      const State held = get(level);
+      total = reducer_.combine(held, total);
+      const Value low_bits = number & ((2 << level) - 1);
+      set(level, Reducer::choose(low_bits == (1 << level) - 1, total,
+                                 Reducer::choose(low_bits == (2 << level) - 1, identity_, held)));
+    }
+    set(levels(), total);
+  }
+
+  State total() const { return get(levels()); }
+
+ private:
+  std::size_t width() const { return identity_[1].present() ? 2 : 1; }
+  int levels() const { return static_cast<int>(parts_.size() / width()) - 1; }
+
+  State get(int level) const {
+    State state;
+    for (std::size_t i = 0; i < width(); ++i) state[i] = parts_[level * width() + i].get();
+    return state;
+  }
+
+  void set(int level, const State& state) const {
+    for (std::size_t i = 0; i < width(); ++i) parts_[level * width() + i].set(state[i]);
+  }
+
+  Reducer reducer_;
+  State identity_;
+  std::vector<ir::Variable> parts_;
+};
+
+Swept joined(const Reducer& reducer, const Swept& first, const Swept& second) {
+  return {reducer.combine(first.total, second.total), [=](const State& before) {
+            first.finish(before);
+            second.finish(reducer.combine(before, first.total));
+          }};
+}
+
+/// Joins the blocks of all the lanes of a team that are a multiple of `distance` apart.
+Swept across_lanes(const Reducer& reducer, Swept block, int distance, int team) {
+  for (; distance < team; distance *= 2) {
+    State lower;
+    State upper;
+    for (std::size_t i = 0; i < lower.size() && block.total[i].present(); ++i)
+      std::tie(lower[i], upper[i]) = std::tuple_cat(partners(block.total[i], distance));
+    const Value is_upper = ((lower[0].builder().x() >> std::countr_zero(static_cast<unsigned>(distance))) & 1) != 0;
+    block = {reducer.combine(lower, upper), [=, finish = block.finish](const State& before) {
+               finish(Reducer::choose(is_upper, reducer.combine(before, lower), before));
+             }};
+  }
+  return block;
+}
+
+Swept tree_of(const Reducer& reducer, int first, int count, const std::function<Swept(int)>& leaf) {
+  if (count == 1) return leaf(first);
+  const Swept lower = tree_of(reducer, first, count / 2, leaf);
+  return joined(reducer, lower, tree_of(reducer, first + count / 2, count / 2, leaf));
+}
+
+void emit_result(Scope& scope, const Reducer& reducer, ScanResult result, Value position, Value live,
+                 const State& before, const State& own) {
+  if (result == ScanResult::places) {
+    const Value chosen = own[0] != 0;
+    const Value place = convert(before[0], position.type());
+    const Element element{scope.output_type(0), convert(position, math::lane_type(scope.output_type(0)))};
+    return scope.builder.branch(chosen, [&] { scope.write(0, place, element, chosen); });
+  }
+  State state = result == ScanResult::inclusive ? reducer.combine(before, own) : before;
+  // The identity of a sum is -0, but the sum of no elements is +0.
+  for (Value& part : state) {
+    if (result == ScanResult::exclusive && reducer.reduction == Reduction::sum && part.present()) part = part + 0;
+  }
+  scope.write(0, position, {reducer.input, state[0], state[1]}, live);
+}
+
+int power_of_two_from(std::int64_t value, int least, int most) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(value, least, most))));
+}
+
+int knob(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
+
+}  // namespace
+
+ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype) {
+  const auto [outer, length, inner] = lines;
+  const bool wide = itemsize(dtype) > 4;
+  ScanTiling tiling;
+  std::int64_t wanted = machine.is_host() ? thread_count() : 64 * machine.processors;  // Lines at once.
+  std::int64_t independent = outer * inner;
+  if (inner == 1 && machine.is_host()) {
+    tiling.team = power_of_two_from(length, 4, knob("HT", wide ? 32 : 64));
+    tiling.rows = length > 4 * tiling.team ? knob("HR", 2) : 1;
+  } else if (inner == 1 && machine.has_warps() && length > 16) {
+    tiling.team = length > 32 ? 128 : 32;
+    tiling.rows = length < 512 ? 1 : knob("GR", wide ? 2 : 4);
+    wanted /= 2;
+  } else if (machine.has_warps() && length >= 256) {
+    tiling = {.team = 128, .columns = knob("GC", 8), .rows = knob("GCR", wide ? 4 : 8)};
+    wanted /= knob("GW", 2);
+  } else {
+    tiling.rows = power_of_two_from(length, 4, knob("HCR", 8));
+    if (machine.is_host()) independent = outer * ceil_div(inner, 128);
+  }
+  const std::int64_t tile = std::int64_t{tiling.team} / tiling.columns * tiling.rows;
+  tiling.chunk = tile << chunk_levels;
+  // Splitting a line costs a second read of it.
+  const bool is_short = length <= 8 * tile || (machine.is_host() && outer * length * inner < 1 << 16);
+  if (independent < wanted && !is_short) {
+    const auto share = static_cast<std::uint64_t>(length * independent / (8 * wanted));
+    tiling.chunk = std::clamp(static_cast<std::int64_t>(std::bit_floor(share)), 2 * tile, tiling.chunk);
+  }
+  if (inner > 1 && knob("CH", 0) && length > 512) tiling.chunk = knob("CH", 0);
+  tiling.chunks = ceil_div(length, tiling.chunk);
+  return tiling;
+}
+
+Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& tiling, Reduction reduction,
+             ScanResult result) {
+  const int team = tiling.team;
+  const int columns = tiling.columns;
+  const int rows = tiling.rows;
+  const int tile = team / columns * rows;
+  const int levels = lines.length <= tile ? 0 : chunk_levels;
+  const bool is_row = lines.inner == 1;
+  const bool is_carried = tiling.chunks > 1 && result != ScanResult::totals;
+  // The second pass starts on what the first has left in the cache.
+  const bool backwards = is_carried && machine.has_warps();
+  const std::int64_t size = lines.outer * lines.length * lines.inner;
+  const std::int64_t strips = team > 1 ? ceil_div(lines.inner, columns) : 1;
+
+  Routine routine("scan", 2 * size);
+  routine.depends_on(columns, rows, levels, is_row, is_carried, backwards, reduction, result);
+  routine.fuses_input = true;
+  routine.team = team;
+  routine.group = team > 1 && machine.has_warps() ? team / ir::warp_threads : 0;
+  routine.grid = {team > 1 ? team : lines.inner, lines.outer * tiling.chunks * strips};
+  routine.work = 12 * size;
+  const int alignment = machine.is_host() ? 1 : 4;
+  const Word length = routine.index(lines.length, is_row ? alignment : 1);
+  const Word inner = routine.index(lines.inner, alignment);
+  const Word chunk = routine.index(tiling.chunk, 4);
+  const Word last_y = routine.index(routine.grid.y - 1);
+  const Divisor by_chunks = routine.divisor(tiling.chunks);
+  const Divisor by_strips = routine.divisor(strips);
+
+  routine.body = [=](Scope& scope) {
+    ir::Builder& builder = scope.builder;
+    const DType dtype = is_half(scope.input_type(0)) ? float32 : scope.input_type(0);
+    const Reducer reducer{reduction, dtype, dtype};
+    Value y = backwards ? scope[last_y] - builder.y() : builder.y();
+    Value column = is_row ? scope.index(0) : builder.x();
+    Value in_line;
+    if (columns > 1) {
+      const auto [rest, strip] = scope.divide(y, by_strips);
+      y = rest;
+      column = strip * columns + (builder.x() & (columns - 1));
+      in_line = column < scope[inner];
+    }
+    const Value stride = is_row ? scope.index(1) : scope[inner];
+    const auto [line, part] = scope.divide(y, by_chunks);
+    const Value start = part * scope[chunk];
+    const Value summary = y * stride + column;
+    const Element given = is_carried ? scope.read(1, summary, in_line) : Element();
+    const State carry = is_carried ? State{given.real, given.imag} : reducer.identity(builder);
+
+    const TileStack stack(builder, reducer, levels);
+    const Value tiles = (min(scope[length] - start, scope[chunk]) + (tile - 1)) >> std::countr_zero(0U + tile);
+    builder.loop(tiles, [&](Value number) {
+      const auto leaf = [&](Value offset) {
+        const Value along = start + number * tile + offset;
+        const Value live = both(along < scope[length], in_line);
+        const Value position = (line * scope[length] + along) * stride + column;
+        const Element element = scope.source(position, live);
+        const State own = Reducer::choose(live, {element.real, element.imag}, reducer.identity(builder));
+        return Swept{own, [&scope, reducer, result, position, live, own](const State& before) {
+                       emit_result(scope, reducer, result, position, live, before, own);
+                     }};
+      };
+      // Along a row, neighbouring lanes hold neighbouring elements. Down columns, a lane holds a run of them.
+      const Value first = columns > 1 ? (builder.x() >> std::countr_zero(0U + columns)) * rows : scope.index(0);
+      const Swept block =
+          is_row && team > 1
+              ? tree_of(reducer, 0, rows,
+                        [&](int i) { return across_lanes(reducer, leaf(builder.x() + i * team), 1, team); })
+              : across_lanes(reducer, tree_of(reducer, 0, rows, [&](int i) { return leaf(first + i); }), columns, team);
+      if (result != ScanResult::totals) block.finish(stack.after(carry));
+      stack.push(number, block.total);
+    });
+    if (result != ScanResult::totals) return;
+    const State total = stack.total();
+    scope.write(0, summary, {dtype, total[0], total[1]}, columns > 1 ? in_line & (builder.x() < columns) : Value());
+  };
+  return routine;
+}
+
+}  // namespace isobit::kernels

@@ -1,0 +1,49 @@
+// Sorting as passes over whole rows. Each pass is stable, and moves the elements and, if there are any, their
+// positions.
+#pragma once
+
+#include "kernels/routine.hpp"
+
+namespace isobit::kernels {
+
+/// NaN is last in both directions.
+struct Order {
+  DType dtype = float32;
+  bool descending = false;
+  bool ties = false;  ///< The two zeros are equal, and so are all NaNs. Otherwise -0 is below +0.
+};
+
+/// Gives each element's word an unsigned key that ascends in an Order.
+class SortKey {
+ public:
+  SortKey(Routine& routine, const Order& order);
+  Value operator()(const Scope& scope, Value word) const;
+
+ private:
+  Order order_;
+  Word flip_;
+};
+
+struct SortRows {
+  std::int64_t rows;
+  std::int64_t length;
+};
+
+/// Merges each two neighbouring sorted runs of `run` elements, a power of two. The caller adds the outputs.
+Routine merge_runs(const SortRows& rows, const Order& order, std::int64_t run);
+
+/// Counts the byte from bit `shift` of the keys in each span, into (rows, spans, 256).
+Routine count_digits(const Machine& machine, const SortRows& rows, const Order& order, int shift);
+
+/// Orders the rows by that byte, on a machine with warps. Its last input is (rows, 256, spans): where in its row each
+/// span's first element with each digit goes. The caller adds the outputs.
+Routine place_by_digit(const SortRows& rows, const Order& order, int shift, bool has_positions);
+
+/// For each element of the second input, how many of the sorted first come before it; with `after`, or tie with it.
+Routine search_sorted(std::int64_t length, const Shape& shape, DType dtype, bool after);
+
+/// Of (length, width) values in the order of their sorted keys, with each one's rank among those of its key: every
+/// value whose rank is a multiple of `32 * stride` gets those at the next 31 strides added to it, in turn.
+Routine add_runs(std::int64_t length, std::int64_t width, DType dtype, std::int64_t stride);
+
+}  // namespace isobit::kernels

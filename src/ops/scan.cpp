@@ -1,0 +1,116 @@
+#include "ops/scan.hpp"
+
+#include <limits>
+#include <numeric>
+
+#include <isobit/isobit.hpp>
+
+#include "kernels/scan.hpp"
+#include "ops/primitives.hpp"
+
+namespace isobit {
+namespace {
+
+using kernels::Reduction;
+using kernels::ScanResult;
+
+/// One scan of a nonempty array, in as many passes as it takes.
+class Scanner {
+ public:
+  Scanner(const Array& x, const kernels::ScanLines& lines, Reduction reduction)
+      : x_(x), lines_(lines), tiling_(tile_scan(ops::machine_of(x), lines, x.dtype())), reduction_(reduction) {}
+
+  Array totals() const {
+    const DType dtype = is_half(x_.dtype()) ? float32 : x_.dtype();
+    return pass(ScanResult::totals, {dtype, {lines_.outer, tiling_.chunks, lines_.inner}}, {x_});
+  }
+
+  Array run(ScanResult result, const Shape& shape, const std::optional<Array>& known_totals = {}) const {
+    if (tiling_.chunks == 1) return pass(result, {x_.dtype(), shape}, {x_});
+    const Array parts = known_totals ? *known_totals : totals();
+    const Scanner upper(parts, {lines_.outer, tiling_.chunks, lines_.inner}, reduction_);
+    return pass(result, {x_.dtype(), shape}, {x_, upper.run(ScanResult::carries, parts.shape())});
+  }
+
+ private:
+  Array pass(ScanResult result, kernels::Routine::Output output, const std::vector<Array>& inputs) const {
+    kernels::Routine routine = kernels::scan(ops::machine_of(x_), lines_, tiling_, reduction_, result);
+    routine.outputs = {std::move(output)};
+    return ops::call(std::move(routine), inputs)[0];
+  }
+
+  Array x_;
+  kernels::ScanLines lines_;
+  kernels::ScanTiling tiling_;
+  Reduction reduction_;
+};
+
+Array scanned(const Array& x, int axis, Reduction reduction, ScanResult result) {
+  if (x.size() == 0) return x;
+  const Extents shape = x.shape();
+  const kernels::ScanLines lines{element_count(shape.first(axis)), shape[axis], element_count(shape.subspan(axis + 1))};
+  // A few long columns would leave most lanes idle.
+  if (lines.inner > 1 && lines.inner < 8 && lines.length >= 64)
+    return moveaxis(scanned(moveaxis(x, axis, -1), x.ndim() - 1, reduction, result), -1, axis);
+  return Scanner(x, lines, reduction).run(result, x.shape());
+}
+
+Scalar of_no_elements(Reduction reduction, DType dtype) {
+  const bool greatest = reduction == Reduction::min;
+  if (reduction <= Reduction::prod) return reduction == Reduction::prod;
+  if (is_floating(dtype)) return std::numeric_limits<double>::infinity() * (greatest ? 1 : -1);
+  if (dtype == bool_) return greatest;
+  return greatest ? Scalar(iinfo(dtype).max) : Scalar(iinfo(dtype).min);
+}
+
+Array cumulative(std::string_view function, Reduction reduction, const Array& x, const CumulativeOptions& options) {
+  if (!options.axis && x.ndim() != 1)
+    fail<ValueError>("{}: the shape {} is no vector's; give an axis", function, describe(x.shape()));
+  const int axis = normalize_axis(function, options.axis.value_or(0), x.shape().size());
+  if (options.exclusive && options.include_initial)
+    fail<ValueError>("{}: an exclusive result starts with the initial value already", function);
+  const bool orders = reduction > Reduction::prod;
+  const DType dtype = options.dtype.value_or(orders || is_floating(x.dtype()) ? x.dtype()
+                                             : is_unsigned_integer(x.dtype()) ? uint64
+                                                                              : int64);
+  if (orders && is_complex(dtype)) fail<TypeError>("{}: {} has no order; use abs or real", function, name(dtype));
+  if (!orders && dtype == bool_) fail<TypeError>("{}: the result cannot be bool; use cumulative_max or _min", function);
+
+  Array result =
+      scanned(astype(x, dtype), axis, reduction, options.exclusive ? ScanResult::exclusive : ScanResult::inclusive);
+  if (!options.include_initial) return result;
+  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
+  widths[axis].first = 1;
+  return pad(result, widths, {.constant_values = of_no_elements(reduction, dtype)});
+}
+
+}  // namespace
+
+Array cumulative_sum(const Array& x, const CumulativeOptions& options) {
+  return cumulative("cumulative_sum", Reduction::sum, x, options);
+}
+
+Array cumulative_prod(const Array& x, const CumulativeOptions& options) {
+  return cumulative("cumulative_prod", Reduction::prod, x, options);
+}
+
+Array cumulative_min(const Array& x, const CumulativeOptions& options) {
+  return cumulative("cumulative_min", Reduction::min, x, options);
+}
+
+Array cumulative_max(const Array& x, const CumulativeOptions& options) {
+  return cumulative("cumulative_max", Reduction::max, x, options);
+}
+
+Array ops::true_positions(const Array& mask) {
+  const DType dtype = mask.size() <= INT32_MAX ? int32 : int64;
+  if (mask.size() == 0) return zeros({0}, {dtype, mask.device()});
+  eval(mask);
+  const Scanner scanner(astype(mask, dtype), {1, mask.size(), 1}, Reduction::sum);
+  const Array totals = scanner.totals();
+  const std::vector<std::int64_t> counts = totals.to_vector<std::int64_t>();
+  const std::int64_t count = std::accumulate(counts.begin(), counts.end(), std::int64_t{0});
+  return count == 0 ? zeros({0}, {dtype, mask.device()}) : scanner.run(ScanResult::places, {count}, totals);
+}
+
+}  // namespace isobit

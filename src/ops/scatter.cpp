@@ -1,0 +1,68 @@
+// Adding by index, with no atomics: the values are sorted by their places, and each place's run is added up in order.
+#include <isobit/isobit.hpp>
+
+#include "kernels/sort.hpp"
+#include "ops/apply.hpp"
+#include "ops/selection.hpp"
+
+namespace isobit {
+namespace {
+
+/// The matrix `x`, with each row of `values` added to the row that `places` names. Those are in range.
+Array with_rows_added(const Array& x, const Array& places, const Array& values) {
+  const std::int64_t count = places.size();
+  const Array order = argsort(places);
+  const Array keys = take(places, order);
+  const Array turn = ops::positions({count}, *node_of(x).device);
+  const Array first = cumulative_max(where(keys != roll(keys, 1), turn, 0));
+  const Array ranks = turn - first;
+
+  const DType dtype = is_half(x.dtype()) ? float32 : x.dtype();
+  Array sums = astype(take(values, order, {0}), dtype);
+  for (std::int64_t stride = 1; stride < count; stride *= 32)
+    sums = ops::call(kernels::add_runs(count, x.shape(1), dtype, stride), {sums, ranks})[0];
+  // All the members of a run write the same value.
+  const Array updated = astype(astype(take(x, keys, {0}), dtype) + take(sums, first, {0}), x.dtype());
+  return ops::scatter(x, ops::barrier(updated), {broadcast_to(expand_dims(keys, 1), values.shape())},
+                      {{.index = 0}, {.axis = 1}}, false);
+}
+
+/// `places` has the row-major positions in `x` of the rows, each of which has the shape `row`.
+Array with_added(std::string_view function, const Array& x, const Array& places, Extents row, const Operand& values) {
+  if (x.dtype() == bool_) fail<TypeError>("{}: it adds numbers, not bool; convert with astype", function);
+  Shape shape = places.shape();
+  shape.insert(shape.end(), row.begin(), row.end());
+  const Array spread = ops::broadcast_to(function, ops::assignable(function, x, values), shape);
+  if (spread.size() == 0) return x;
+  const std::int64_t width = element_count(row);
+  return reshape(with_rows_added(reshape(x, {-1, width}), reshape(places, {-1}), reshape(spread, {-1, width})),
+                 x.shape());
+}
+
+Array places_along(std::string_view function, const Array& x, const Array& indices, int axis) {
+  return ops::taken_along(function, ops::positions(x.shape(), *node_of(x).device), indices, axis);
+}
+
+}  // namespace
+
+Array scatter(const Array& x, const Array& indices, const Operand& values, const ScatterOptions& options) {
+  const Array places = places_along("scatter", x, indices, options.axis);
+  Array result = reshape(x, {x.size()});
+  result.set(places, ops::broadcast_to("scatter", ops::assignable("scatter", x, values), places.shape()));
+  return reshape(result, x.shape());
+}
+
+Array scatter_add(const Array& x, const Array& indices, const Operand& values, const ScatterOptions& options) {
+  return with_added("scatter_add", x, places_along("scatter_add", x, indices, options.axis), {}, values);
+}
+
+Array add_at(const Array& x, const std::vector<Index>& indices, const Operand& values) {
+  const Array* only = indices.size() == 1 ? std::get_if<Array>(&Access::value(indices[0])) : nullptr;
+  // Whole rows need only one place each.
+  const std::size_t indexed = only != nullptr && only->dtype() != bool_ ? std::min(1, x.ndim()) : x.ndim();
+  const Extents shape = x.shape();
+  const Array all = ops::positions(Shape(shape.begin(), shape.begin() + indexed), *node_of(x).device);
+  return with_added("add_at", x, all.at(indices), shape.subspan(indexed), values);
+}
+
+}  // namespace isobit

@@ -1,0 +1,134 @@
+#include <isobit/isobit.hpp>
+
+#include "kernels/sort.hpp"
+#include "ops/apply.hpp"
+#include "ops/primitives.hpp"
+#include "ops/scan.hpp"
+
+namespace isobit {
+namespace {
+
+/// Shorter rows would leave most of a radix sort's tile empty.
+constexpr std::int64_t shortest_radix_row = 512;
+
+void check_ordered(std::string_view function, DType dtype) {
+  if (is_complex(dtype)) fail<TypeError>("{}: {} has no order; use abs or real", function, name(dtype));
+}
+
+/// Runs a pass that moves `arrays`, and may read one more.
+std::vector<Array> moved(kernels::Routine routine, std::vector<Array> arrays, const std::optional<Array>& more = {}) {
+  for (const Array& array : arrays) routine.outputs.push_back({array.dtype(), array.shape()});
+  if (more) arrays.push_back(*more);
+  return ops::call(std::move(routine), arrays);
+}
+
+std::vector<Array> radix_pass(const std::vector<Array>& arrays, const kernels::SortRows& rows,
+                              const kernels::Order& order, int shift) {
+  const Array counts = ops::call(count_digits(ops::machine_of(arrays[0]), rows, order, shift), {arrays[0]})[0];
+  const Array starts =
+      cumulative_sum(reshape(matrix_transpose(counts), {rows.rows, -1}),
+                     {.axis = 1, .dtype = rows.length <= INT32_MAX ? int32 : int64, .exclusive = true});
+  return moved(place_by_digit(rows, order, shift, arrays.size() > 1), arrays, starts);
+}
+
+/// Sorts along the last axis, and gives the values or their positions.
+Array sorted_rows(const Array& x, bool descending, bool positions) {
+  if (x.size() == 0 || x.shape(-1) == 1) return positions ? zeros_like(x, {int64}) : x;
+  backend::Device& device = *node_of(x).device;
+  const kernels::SortRows rows{x.size() / x.shape(-1), x.shape(-1)};
+  if (device.traits().sorts) {
+    const backend::SortRequest request{x.dtype(), descending, positions, rows.rows, rows.length};
+    kernels::Routine routine("sort", 0);
+    routine.outputs = {{positions ? int64 : x.dtype(), x.shape()}};
+    routine.native = [&device, request](std::span<void* const> blocks) { device.sort(request, blocks[0], blocks[1]); };
+    return ops::call(std::move(routine), {x})[0];
+  }
+
+  const kernels::Order order{x.dtype(), descending, positions};
+  std::vector<Array> arrays{x};
+  if (positions) arrays.push_back(copy(broadcast_to(ops::positions({rows.length}, device), x.shape())));
+  if (device.traits().machine.has_warps() && rows.length >= shortest_radix_row) {
+    for (int shift = 0; shift < 8 * static_cast<int>(itemsize(x.dtype())); shift += 8)
+      arrays = radix_pass(arrays, rows, order, shift);
+  } else {
+    for (std::int64_t run = 1; run < rows.length; run *= 2) arrays = moved(merge_runs(rows, order, run), arrays);
+  }
+  return positions ? astype(arrays[1], int64) : arrays[0];
+}
+
+Array sorted_along(std::string_view function, const Array& x, const SortOptions& options, bool positions) {
+  check_ordered(function, x.dtype());
+  const int axis = normalize_axis(function, options.axis, x.shape().size());
+  if (axis == x.ndim() - 1) return sorted_rows(x, options.descending, positions);
+  return moveaxis(sorted_rows(moveaxis(x, axis, -1), options.descending, positions), -1, axis);
+}
+
+}  // namespace
+
+Array sort(const Array& x, const SortOptions& options) { return sorted_along("sort", x, options, false); }
+
+Array argsort(const Array& x, const SortOptions& options) { return sorted_along("argsort", x, options, true); }
+
+TopK top_k(const Array& x, std::int64_t k, const TopKOptions& options) {
+  const int axis = normalize_axis("top_k", options.axis, x.shape().size());
+  if (k < 0 || k > x.shape(axis))
+    fail<ValueError>("top_k: k is {}, and axis {} of {} has {} elements", k, axis, describe(x.shape()), x.shape(axis));
+  std::vector<Index> best(axis, slice());
+  best.emplace_back(slice(0, k));
+  // The copy lets go of the rest of the order.
+  const Array indices = copy(sorted_along("top_k", x, {axis, options.largest}, true).at(best));
+  return {take_along_axis(x, indices, {axis}), indices};
+}
+
+Array median(const Array& x, const ReduceOptions& options) {
+  check_ordered("median", x.dtype());
+  const AxisSet reduced = ops::axis_set(ops::listed_axes("median", options.axis, x.shape().size()));
+  std::vector<int> kept;
+  std::vector<int> last;
+  Shape shape;
+  std::int64_t count = 1;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    const bool goes = contains(reduced, axis);
+    (goes ? last : kept).push_back(axis);
+    if (goes) count *= x.shape(axis);
+    if (!goes || options.keepdims) shape.push_back(goes ? 1 : x.shape(axis));
+  }
+  const DType dtype = is_floating(x.dtype()) ? x.dtype() : float32;
+  if (count == 0) return full(shape, std::numeric_limits<float>::quiet_NaN(), {dtype, x.device()});
+  kept.insert(kept.end(), last.begin(), last.end());
+  const Array rows = sort(reshape(permute_dims(x, kept), {element_count(shape), count}));
+  const auto column = [&](std::int64_t at) { return astype(rows.at(slice(), at), is_half(dtype) ? float32 : dtype); };
+  const Array low = column((count - 1) / 2);
+  const Array high = column(count / 2);
+  const Array middle = where(isinf(low + high), low * 0.5 + high * 0.5, (low + high) * 0.5);
+  return reshape(astype(where(isnan(column(-1)), column(-1), middle), dtype), shape);
+}
+
+Array searchsorted(const Array& sorted, const Operand& values, const SearchOptions& options) {
+  constexpr std::string_view function = "searchsorted";
+  if (sorted.ndim() != 1)
+    fail<ValueError>("{}: it searches a vector, not the shape {}", function, describe(sorted.shape()));
+  if (options.sorter && options.sorter->shape() != sorted.shape())
+    fail<ValueError>("{}: the sorter has the shape {}, not {}", function, describe(options.sorter->shape()),
+                     describe(sorted.shape()));
+  const Operand haystack(sorted);
+  const DType dtype = ops::common_type(function, {&haystack, &values});
+  check_ordered(function, dtype);
+  const Array line = astype(options.sorter ? take(sorted, *options.sorter) : sorted, dtype);
+  const Array wanted = ops::assignable(function, line, values);
+  if (line.size() == 0 || wanted.size() == 0) return zeros_like(wanted, {int64});
+  return ops::call(kernels::search_sorted(line.size(), wanted.shape(), dtype, options.side == Side::right),
+                   {line, wanted})[0];
+}
+
+std::vector<Array> nonzero(const Array& x) {
+  if (x.ndim() == 0) fail<ValueError>("nonzero: an array of no axes has no coordinates; reshape it to a vector");
+  const Array flat = ops::true_positions(astype(x, bool_));
+  if (x.ndim() == 1 || flat.size() == 0) return std::vector(x.shape().size(), astype(flat, int64));
+  std::vector<Array> coordinates;
+  for (const std::int64_t stride : packed_strides(x.shape()))
+    coordinates.push_back(astype(floor_divide(flat, stride) % x.shape()[coordinates.size()], int64));
+  return coordinates;
+}
+
+}  // namespace isobit
