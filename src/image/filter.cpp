@@ -43,28 +43,31 @@ Array Filter::tiled(kernels::Routine routine, std::vector<Array> more) const {
 }
 
 Array Filter::looped(kernels::Routine routine, std::vector<Array> more) const {
-  return layout_.restore(run(std::move(routine), padded(), std::move(more)));
+  return layout_.restore(run(std::move(routine),
+                             padded(kernels::padded_width(filtering.images.width, filtering.window.columns)),
+                             std::move(more)));
 }
 
-Array Filter::padded() const {
+Array Filter::padded(std::int64_t width) const {
   constexpr std::array modes{PadMode::symmetric, PadMode::constant, PadMode::edge, PadMode::reflect, PadMode::wrap};
   const auto [rows, columns, top, left] = filtering.window;
   if (layout_.pixels().size() == 0) return layout_.pixels();
   return pad(astype(layout_.pixels(), filtering.working),
-             {{0, 0}, {top, rows - 1 - top}, {left, columns - 1 - left}, {0, 0}},
+             {{0, 0}, {top, rows - 1 - top}, {left, width - filtering.images.width - left}, {0, 0}},
              {modes[static_cast<int>(filtering.mode)], filtering.fill});
 }
 
 Array Filter::in_two_loops(const Pass& pass) const {
   kernels::Filtering down = filtering;
-  down.images.width += filtering.window.columns - 1;
+  down.images.width = kernels::padded_width(filtering.images.width, filtering.window.columns);
   down.window = {filtering.window.rows, 1, filtering.window.top, 0};
   down.result = filtering.working;
   kernels::Filtering along = filtering;
   along.window = {1, filtering.window.columns, 0, filtering.window.left};
   const auto [first, first_inputs] = pass(down, 0);
   const auto [second, second_inputs] = pass(along, 1);
-  return layout_.restore(run(second, run(first, padded(), first_inputs), second_inputs));
+  return layout_.restore(
+      run(second, run(first, padded(kernels::padded_width(down.images.width, 1)), first_inputs), second_inputs));
 }
 
 }  // namespace isobit::image

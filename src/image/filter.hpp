@@ -24,7 +24,7 @@ class Filter {
   kernels::Filtering filtering;
 
  private:
-  Array padded() const;
+  Array padded(std::int64_t width) const;
   Array run(kernels::Routine routine, const Array& first, std::vector<Array> more) const;
 
   Layout layout_;

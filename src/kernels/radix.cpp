@@ -16,8 +16,14 @@ constexpr int digits = 256;
 constexpr int warps = block_threads / warp_threads;
 static_assert(digits == block_threads, "each thread looks after one digit");
 
-std::int64_t radix_span(const SortRows& rows) {
-  return rows.rows * rows.length >= 1 << 24 ? (getenv("SP") ? atoi(getenv("SP")) : 4) * 4096 : 4096;
+/// The elements of one thread. Longer runs of a digit are written faster, but a tile and the counts must fit in 48 KiB.
+int elements_a_thread(const SortRows& rows, const Order& order) {
+  const std::size_t bytes = itemsize(order.dtype) + (!order.ties ? 0 : rows.length <= INT32_MAX ? 4 : 8);
+  return bytes > 8 ? 8 : bytes <= 4 && rows.length >= 1 << 24 ? 24 : 16;
+}
+
+std::int64_t radix_span(const SortRows& rows, const Order& order) {
+  return rows.length < 1 << 24 ? 4096 : std::int64_t{2} * block_threads * std::max(16, elements_a_thread(rows, order));
 }
 
 Value digit_of(Value key, Value shift) {
@@ -116,16 +122,15 @@ Routine count_digits(const Machine& machine, const SortRows& rows, const Order& 
   const SortKey key_of(routine, order);
   const Word shift = routine.bits(Type::u32, first_bit);
   count_bins(
-      routine, machine, {rows.rows, rows.length, radix_span(rows), digits},
+      routine, machine, {rows.rows, rows.length, radix_span(rows, order), digits},
       [=](Scope& scope, const Element& element) { return digit_of(key_of(scope, encode(element)), scope[shift]); });
   return routine;
 }
 
-Routine place_by_digit(const SortRows& rows, const Order& order, int first_bit, bool has_positions) {
-  const std::int64_t span_count = ceil_div(rows.length, radix_span(rows));
+Routine place_by_digit(const SortRows& rows, const Order& order, int first_bit) {
+  const std::int64_t span_count = ceil_div(rows.length, radix_span(rows, order));
   Routine routine("place_by_digit", rows.rows * rows.length);
-  // A tile and the counts must fit in 48 KiB.
-  const int each = getenv("EA") ? atoi(getenv("EA")) : itemsize(order.dtype) > 4 || has_positions ? 8 : 16;
+  const int each = elements_a_thread(rows, order);
   routine.depends_on(each);
   routine.team = block_threads;
   routine.group = 1;
@@ -134,7 +139,7 @@ Routine place_by_digit(const SortRows& rows, const Order& order, int first_bit, 
   const SortKey key_of(routine, order);
   const Word shift = routine.bits(Type::u32, first_bit);
   const Word length = routine.index(rows.length);
-  const Word span = routine.index(radix_span(rows));
+  const Word span = routine.index(radix_span(rows, order));
   const Divisor spans = routine.divisor(span_count);
 
   routine.body = [=](Scope& scope) {
@@ -154,7 +159,7 @@ Routine place_by_digit(const SortRows& rows, const Order& order, int first_bit, 
     const Value count = min(scope[length] - start, scope[span]);
     const Value given = builder.load(scope.input(arrays), (row * digits + builder.x()) * scope[spans.value] + part);
     const ir::Variable next(row * scope[length] + convert(given, builder.index_type()));
-    builder.loop((count + (tile - 1)) >> std::countr_zero(0U + tile), [&](Value turn) {
+    builder.loop((count + (tile - 1)) / tile, [&](Value turn) {
       const Value left = count - turn * tile;
       const Value first = row * scope[length] + start + turn * tile + ranker.first_of(each);
       const auto is_live = [&](int i) { return left - ranker.first_of(each) > i * warp_threads; };

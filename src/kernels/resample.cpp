@@ -188,14 +188,8 @@ Routine resize(const Resampling& job) {
   const int lanes = job.machine.vector_bytes / std::max<int>(4, static_cast<int>(itemsize(job.read_type())));
   const int registers = registers_to_permute(job, lanes);
   routine.depends_on(registers);
-  routine.group = job.machine.is_host()           ? lanes
-                  : getenv("RG")                  ? atoi(getenv("RG"))
-                  : job.width >= job.source.width ? 4
-                                                  : 2;
-  const ResultTile tile(routine, job,
-                        getenv("TR")                              ? atoi(getenv("TR"))
-                        : interpolation == Interpolation::bicubic ? 2
-                                                                  : 4);
+  routine.group = job.machine.is_host() ? lanes : job.width >= job.source.width ? 4 : 2;
+  const ResultTile tile(routine, job, interpolation == Interpolation::bicubic ? 2 : job.machine.is_host() ? 8 : 4);
   const ScaledAxis rows(routine, job.source.height, job.height, job);
   const ScaledAxis columns(routine, job.source.width, job.width, job);
 
@@ -234,12 +228,9 @@ Routine resize(const Resampling& job) {
 Routine warp(const Resampling& job, const image::Affine& matrix, DType precision) {
   const DefaultFloatMode mode;
   Routine routine("warp", largest_index(job));
-  routine.group = job.machine.is_host() ? 32 : getenv("RG") ? atoi(getenv("RG")) : 1;
-  routine.strip = getenv("ST") ? atoi(getenv("ST")) : job.machine.is_host() ? 64 : 16;
-  const Sampler sampler(routine, job,
-                        getenv("TR")                                  ? atoi(getenv("TR"))
-                        : job.interpolation == Interpolation::nearest ? 4
-                                                                      : 1);
+  routine.group = job.machine.is_host() ? 32 : 1;
+  routine.strip = job.machine.is_host() ? 64 : 16;
+  const Sampler sampler(routine, job, job.interpolation == Interpolation::nearest ? 4 : 1);
   // The high parts lie on a grid so coarse that sums of their multiples are exact.
   std::array<std::array<Word, 6>, 2> parts;
   for (std::size_t axis = 0; axis < parts.size(); ++axis) {

@@ -10,6 +10,8 @@ namespace {
 
 /// A chunk has at most 2 to this power tiles.
 constexpr int chunk_levels = 8;
+/// The most columns that a team on the host goes across before it goes down.
+constexpr int widest_sweep = 1024;
 
 /// A block of elements whose total is known, and which still waits for what comes before it.
 struct Swept {
@@ -20,51 +22,72 @@ struct Swept {
 /// The blocks of tiles that lie before the next one: one for each set bit of its number, and the identity elsewhere.
 class TileStack {
  public:
-  TileStack(ir::Builder& builder, const Reducer& reducer, int levels)
-      : reducer_(reducer), identity_(reducer.identity(builder)) {
-    for (int level = 0; level <= levels; ++level) {
-      for (const Value part : identity_) {
-        if (part.present()) parts_.emplace_back(part);
-      }
-    }
+  /// With a `width`, there is a stack for each of that many columns, in the team's memory.
+  TileStack(ir::Builder& builder, const Reducer& reducer, int levels, int width)
+      : builder_(builder), reducer_(reducer), identity_(reducer.identity(builder)), levels_(levels), width_(width) {
+    const int count = levels * parts();
+    if (count * width != 0)
+      memory_ = builder.local_buffer(ir::bit_width(identity_[0].type()) == 1 ? ir::Type::u8 : identity_[0].type(),
+                                     count * width);
+    for (int i = 0; i < count && width == 0; ++i) variables_.emplace_back(identity_[i % parts()]);
+  }
+
+  /// Chooses the lanes' stacks, if there are many, and empties them at the first tile.
+  void open(Value columns, Value number) {
+    columns_ = columns;
+    if (width_ == 0) return;
+    builder_.branch(number == 0, [&] {
+      for (int level = 0; level < levels_; ++level) set(level, identity_);
+    });
   }
 
   State after(State carry) const {
-    for (int level = levels(); level-- > 0;) carry = reducer_.combine(carry, get(level));
+    for (int level = levels_; level-- > 0;) carry = reducer_.combine(carry, get(level));
     return carry;
   }
 
-  /// Adds a tile as a binary counter adds one.
-  void push(Value number, State total) const {
-    for (int level = 0; level < levels(); ++level) {
+  /// Adds a tile as a binary counter adds one, and returns the total so far.
+  State push(Value number, State total) const {
+    for (int level = 0; level < levels_; ++level) {
       const State held = get(level);
       total = reducer_.combine(held, total);
       const Value low_bits = number & ((2 << level) - 1);
       set(level, Reducer::choose(low_bits == (1 << level) - 1, total,
                                  Reducer::choose(low_bits == (2 << level) - 1, identity_, held)));
     }
-    set(levels(), total);
+    return total;
   }
 
-  State total() const { return get(levels()); }
-
  private:
-  std::size_t width() const { return identity_[1].present() ? 2 : 1; }
-  int levels() const { return static_cast<int>(parts_.size() / width()) - 1; }
+  int parts() const { return identity_[1].present() ? 2 : 1; }
 
   State get(int level) const {
     State state;
-    for (std::size_t i = 0; i < width(); ++i) state[i] = parts_[level * width() + i].get();
+    for (int i = 0; i < parts(); ++i) {
+      const int slot = level * parts() + i;
+      state[i] = width_ == 0 ? variables_[slot].get()
+                             : convert(builder_.load(memory_, columns_ + slot * width_), identity_[i].type());
+    }
     return state;
   }
 
   void set(int level, const State& state) const {
-    for (std::size_t i = 0; i < width(); ++i) parts_[level * width() + i].set(state[i]);
+    for (int i = 0; i < parts(); ++i) {
+      const int slot = level * parts() + i;
+      width_ == 0 ? variables_[slot].set(state[i])
+                  : builder_.store(memory_, columns_ + slot * width_,
+                                   convert(state[i], builder_.program().buffers[memory_].element));
+    }
   }
 
+  ir::Builder& builder_;
   Reducer reducer_;
   State identity_;
-  std::vector<ir::Variable> parts_;
+  int levels_;
+  int width_;
+  int memory_ = -1;
+  Value columns_;
+  std::vector<ir::Variable> variables_;
 };
 
 Swept joined(const Reducer& reducer, const Swept& first, const Swept& second) {
@@ -115,29 +138,31 @@ int power_of_two_from(std::int64_t value, int least, int most) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(value, least, most))));
 }
 
-int knob(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
-
 }  // namespace
 
 ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype) {
   const auto [outer, length, inner] = lines;
-  const bool wide = itemsize(dtype) > 4;
+  const int narrow = itemsize(dtype) > 4 ? 1 : 2;
   ScanTiling tiling;
-  std::int64_t wanted = machine.is_host() ? thread_count() : 64 * machine.processors;  // Lines at once.
+  std::int64_t wanted = machine.is_host() ? thread_count() : 32 * machine.processors;  // Lines at once.
   std::int64_t independent = outer * inner;
-  if (inner == 1 && machine.is_host()) {
-    tiling.team = power_of_two_from(length, 4, knob("HT", wide ? 32 : 64));
-    tiling.rows = length > 4 * tiling.team ? knob("HR", 2) : 1;
-  } else if (inner == 1 && machine.has_warps() && length > 16) {
+  if (machine.is_host() && inner == 1) {
+    tiling.team = power_of_two_from(length, 4, 32 * narrow);
+    tiling.rows = length > 4 * tiling.team ? 2 : 1;
+  } else if (machine.is_host()) {
+    tiling.team = tiling.columns = inner <= 32 ? 16 : 32 * narrow;
+    tiling.rows = length <= 4 ? 4 : length < 256 ? 8 : 16;
+    // The host reads whole pages far faster than narrow strips.
+    tiling.sweeps = std::clamp<std::int64_t>(ceil_div(std::min(inner, ceil_div(independent, wanted)), tiling.columns),
+                                             1, widest_sweep / tiling.columns);
+    independent = outer * ceil_div(inner, tiling.sweeps * tiling.columns);
+  } else if (machine.has_warps() && inner == 1 && length > 16) {
     tiling.team = length > 32 ? 128 : 32;
-    tiling.rows = length < 512 ? 1 : knob("GR", wide ? 2 : 4);
-    wanted /= 2;
+    tiling.rows = length < 512 ? 1 : 2;
   } else if (machine.has_warps() && length >= 256) {
-    tiling = {.team = 128, .columns = knob("GC", 8), .rows = knob("GCR", wide ? 4 : 8)};
-    wanted /= knob("GW", 2);
+    tiling = {.team = 128, .columns = 8, .rows = 4 * narrow};
   } else {
-    tiling.rows = power_of_two_from(length, 4, knob("HCR", 8));
-    if (machine.is_host()) independent = outer * ceil_div(inner, 128);
+    tiling.rows = length <= 4 ? 4 : 8;
   }
   const std::int64_t tile = std::int64_t{tiling.team} / tiling.columns * tiling.rows;
   tiling.chunk = tile << chunk_levels;
@@ -147,7 +172,6 @@ ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype
     const auto share = static_cast<std::uint64_t>(length * independent / (8 * wanted));
     tiling.chunk = std::clamp(static_cast<std::int64_t>(std::bit_floor(share)), 2 * tile, tiling.chunk);
   }
-  if (inner > 1 && knob("CH", 0) && length > 512) tiling.chunk = knob("CH", 0);
   tiling.chunks = ceil_div(length, tiling.chunk);
   return tiling;
 }
@@ -160,14 +184,13 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
   const int tile = team / columns * rows;
   const int levels = lines.length <= tile ? 0 : chunk_levels;
   const bool is_row = lines.inner == 1;
+  const bool is_swept = machine.is_host() && !is_row;
   const bool is_carried = tiling.chunks > 1 && result != ScanResult::totals;
-  // The second pass starts on what the first has left in the cache.
-  const bool backwards = is_carried && machine.has_warps();
   const std::int64_t size = lines.outer * lines.length * lines.inner;
-  const std::int64_t strips = team > 1 ? ceil_div(lines.inner, columns) : 1;
+  const std::int64_t strips = team > 1 ? ceil_div(lines.inner, columns * tiling.sweeps) : 1;
 
   Routine routine("scan", 2 * size);
-  routine.depends_on(columns, rows, levels, is_row, is_carried, backwards, reduction, result);
+  routine.depends_on(columns, rows, levels, is_row, is_swept, is_carried, reduction, result);
   routine.fuses_input = true;
   routine.team = team;
   routine.group = team > 1 && machine.has_warps() ? team / ir::warp_threads : 0;
@@ -177,6 +200,7 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
   const Word length = routine.index(lines.length, is_row ? alignment : 1);
   const Word inner = routine.index(lines.inner, alignment);
   const Word chunk = routine.index(tiling.chunk, 4);
+  const Word sweeps = routine.index(tiling.sweeps);
   const Word last_y = routine.index(routine.grid.y - 1);
   const Divisor by_chunks = routine.divisor(tiling.chunks);
   const Divisor by_strips = routine.divisor(strips);
@@ -185,29 +209,27 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
     ir::Builder& builder = scope.builder;
     const DType dtype = is_half(scope.input_type(0)) ? float32 : scope.input_type(0);
     const Reducer reducer{reduction, dtype, dtype};
-    Value y = backwards ? scope[last_y] - builder.y() : builder.y();
-    Value column = is_row ? scope.index(0) : builder.x();
-    Value in_line;
-    if (columns > 1) {
-      const auto [rest, strip] = scope.divide(y, by_strips);
-      y = rest;
-      column = strip * columns + (builder.x() & (columns - 1));
-      in_line = column < scope[inner];
-    }
+    // The second pass starts on what the first has left in the cache.
+    const Value y = is_carried ? scope[last_y] - builder.y() : builder.y();
+    const std::array<Value, 2> place = columns > 1 ? scope.divide(y, by_strips) : std::array{y, scope.index(0)};
     const Value stride = is_row ? scope.index(1) : scope[inner];
-    const auto [line, part] = scope.divide(y, by_chunks);
-    const Value start = part * scope[chunk];
-    const Value summary = y * stride + column;
-    const Element given = is_carried ? scope.read(1, summary, in_line) : Element();
-    const State carry = is_carried ? State{given.real, given.imag} : reducer.identity(builder);
-
-    const TileStack stack(builder, reducer, levels);
+    const std::array<Value, 2> line = scope.divide(place[0], by_chunks);
+    const Value start = line[1] * scope[chunk];
     const Value tiles = (min(scope[length] - start, scope[chunk]) + (tile - 1)) >> std::countr_zero(0U + tile);
-    builder.loop(tiles, [&](Value number) {
+    TileStack stack(builder, reducer, levels, is_swept ? widest_sweep : 0);
+
+    const auto scan_tile = [&](Value number, Value sweep) {
+      const Value in_strip = is_row     ? scope.index(0)
+                             : team > 1 ? sweep * columns + (builder.x() & (columns - 1))
+                                        : builder.x();
+      const Value column = place[1] * (is_swept ? scope[sweeps] * columns : scope.index(columns)) + in_strip;
+      const Value in_line = columns > 1 ? column < scope[inner] : Value();
+      const Value summary = place[0] * stride + column;
+      stack.open(in_strip, number);
       const auto leaf = [&](Value offset) {
         const Value along = start + number * tile + offset;
         const Value live = both(along < scope[length], in_line);
-        const Value position = (line * scope[length] + along) * stride + column;
+        const Value position = (line[0] * scope[length] + along) * stride + column;
         const Element element = scope.source(position, live);
         const State own = Reducer::choose(live, {element.real, element.imag}, reducer.identity(builder));
         return Swept{own, [&scope, reducer, result, position, live, own](const State& before) {
@@ -215,18 +237,26 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
                      }};
       };
       // Along a row, neighbouring lanes hold neighbouring elements. Down columns, a lane holds a run of them.
-      const Value first = columns > 1 ? (builder.x() >> std::countr_zero(0U + columns)) * rows : scope.index(0);
+      const Value first =
+          columns > 1 && columns < team ? (builder.x() >> std::countr_zero(0U + columns)) * rows : scope.index(0);
+      const Element given = is_carried ? scope.read(1, summary, in_line) : Element();
       const Swept block =
           is_row && team > 1
               ? tree_of(reducer, 0, rows,
                         [&](int i) { return across_lanes(reducer, leaf(builder.x() + i * team), 1, team); })
               : across_lanes(reducer, tree_of(reducer, 0, rows, [&](int i) { return leaf(first + i); }), columns, team);
-      if (result != ScanResult::totals) block.finish(stack.after(carry));
-      stack.push(number, block.total);
+      if (result != ScanResult::totals)
+        block.finish(stack.after(is_carried ? State{given.real, given.imag} : reducer.identity(builder)));
+      const State total = stack.push(number, block.total);
+      if (result != ScanResult::totals) return;
+      builder.branch(number + 1 == tiles, [&] {
+        scope.write(0, summary, {dtype, total[0], total[1]}, columns > 1 ? in_line & (builder.x() < columns) : Value());
+      });
+    };
+    builder.loop(tiles, [&](Value number) {
+      if (!is_swept) return scan_tile(number, scope.index(0));
+      builder.loop(scope[sweeps], [&](Value sweep) { scan_tile(number, sweep); });
     });
-    if (result != ScanResult::totals) return;
-    const State total = stack.total();
-    scope.write(0, summary, {dtype, total[0], total[1]}, columns > 1 ? in_line & (builder.x() < columns) : Value());
   };
   return routine;
 }

@@ -25,8 +25,9 @@ enum class ScanResult : std::uint8_t {
 /// How a scan is laid over the lanes.
 struct ScanTiling {
   int team = 1;
-  int columns = 1;  ///< The lines that a team scans side by side.
-  int rows = 1;     ///< The elements that a lane holds at once.
+  int columns = 1;          ///< The lines that a team scans side by side.
+  int rows = 1;             ///< The elements that a lane holds at once.
+  std::int64_t sweeps = 1;  ///< On the host, the teams' worth of columns that one team takes in turn.
   std::int64_t chunk = 0;
   std::int64_t chunks = 1;
 };

@@ -6,7 +6,7 @@
 
 namespace isobit::kernels {
 
-/// NaN is last in both directions.
+/// NaN is last in both directions. A sort that has ties is one that moves positions too.
 struct Order {
   DType dtype = float32;
   bool descending = false;
@@ -37,7 +37,7 @@ Routine count_digits(const Machine& machine, const SortRows& rows, const Order& 
 
 /// Orders the rows by that byte, on a machine with warps. Its last input is (rows, 256, spans): where in its row each
 /// span's first element with each digit goes. The caller adds the outputs.
-Routine place_by_digit(const SortRows& rows, const Order& order, int shift, bool has_positions);
+Routine place_by_digit(const SortRows& rows, const Order& order, int shift);
 
 /// For each element of the second input, how many of the sorted first come before it; with `after`, or tie with it.
 Routine search_sorted(std::int64_t length, const Shape& shape, DType dtype, bool after);

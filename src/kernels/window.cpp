@@ -1,6 +1,11 @@
 #include "kernels/window.hpp"
 
 namespace isobit::kernels {
+namespace {
+
+constexpr int loop_group = 32;
+
+}  // namespace
 
 Line Tile::row(int number) const {
   Line line;
@@ -123,13 +128,11 @@ class Tiler {
 void tile_windows(Routine& routine, const Filtering& filtering, TileSize size, TileFormula formula) {
   const Machine& machine = filtering.machine;
   const Images& images = filtering.images;
-  if (getenv("TR")) size.rows = atoi(getenv("TR"));
-  if (getenv("TW")) size.registers = atoi(getenv("TW"));
   const int lane_bytes = ir::byte_width(math::lane_type(filtering.working));
   // Drivers that imitate a GPU compile long kernels very slowly.
   const int height = machine.kind == Machine::Kind::threads ? std::min(size.rows, 2) : size.rows;
   routine.group = machine.is_host() ? std::min(128, size.registers * machine.vector_bytes / lane_bytes) : 4;
-  routine.strip = machine.is_host() ? 0 : getenv("ST") ? atoi(getenv("ST")) : 128;
+  routine.strip = machine.is_host() ? 0 : 128;
   routine.grid = {ceil_div(images.row_length(), routine.group) * routine.group,
                   images.count * ceil_div(images.height, height)};
   routine.work = images.size() * 2 * filtering.window.area();
@@ -138,17 +141,29 @@ void tile_windows(Routine& routine, const Filtering& filtering, TileSize size, T
   routine.body = [tiler, formula = std::move(formula)](Scope& scope) { tiler.write(scope, formula); };
 }
 
+// Whole groups are read, up to one past the last that has a pixel of a window.
+std::int64_t padded_width(std::int64_t width, int window_columns) {
+  return ceil_div(width + window_columns + 2 * loop_group, 4) * 4;
+}
+
 void loop_windows(Routine& routine, const Filtering& filtering, int tile_rows, LoopFormula formula) {
+  const std::int64_t source_width = padded_width(filtering.images.width, filtering.window.columns);
   const Images& images = filtering.images;
   const DType working = filtering.working;
-  routine.depends_on(working, tile_rows);
-  routine.grid = {images.row_length(), images.count * ceil_div(images.height, tile_rows)};
+  const int channels = images.channels;
+  const int block = tile_rows > 1 ? 8 : 4;  // The columns of one turn, which share their loads.
+  const int rest = filtering.window.columns % block;
+  const int group =
+      filtering.machine.is_host() ? loop_group * 4 / std::max<int>(4, static_cast<int>(itemsize(working))) : 4;
+  routine.depends_on(working, tile_rows, channels, rest);
+  routine.group = group;
+  routine.grid = {ceil_div(images.row_length(), group) * group, images.count * ceil_div(images.height, tile_rows)};
   routine.strip = filtering.machine.is_host() ? 0 : 128;
-  routine.work = images.size() * 8 * filtering.window.area();
+  routine.work = images.size() * 4 * filtering.window.area();
   routine.outputs = {{filtering.result, {images.size()}}};
   const Word height = routine.index(images.height);
-  const Word length = routine.index(images.row_length());
-  const Word channels = routine.index(images.channels);
+  const Word length = routine.index(images.row_length(), 4);
+  const Word stride = routine.index(source_width * channels, 4);
   const Word rows = routine.index(filtering.window.rows);
   const Word columns = routine.index(filtering.window.columns);
   const Word top = routine.index(filtering.window.top);
@@ -159,28 +174,41 @@ void loop_windows(Routine& routine, const Filtering& filtering, int tile_rows, L
     ir::Builder& builder = scope.builder;
     const auto place = scope.divide(builder.y(), tiles);
     const Value first = place[1] * tile_rows;
-    const Value stride = scope[length] + (scope[columns] - 1) * scope[channels];
-    const auto pixels = [&](Value down, Value right) {
+    const auto pixels = [&](Value down, Value right, int further) {
       Line line;
       for (int i = 0; i < tile_rows; ++i) {
         const Value row = place[0] * (scope[height] + scope[rows] - 1) + min(first + i, scope[height] - 1) + down;
-        line.push_back(math::cast(scope.read(0, row * stride + right * scope[channels] + builder.x()), working).real);
+        const auto part = [&](int number) {
+          return math::cast(scope.read(0, row * scope[stride] + right * channels + builder.x() + number * group),
+                            working)
+              .real;
+        };
+        const auto [number, lanes] = std::div(further * channels, group);
+        line.push_back(lanes == 0 ? part(number) : slide(part(number), part(number + 1), lanes));
       }
       return line;
     };
-    WindowLoop loop{.fold = {}, .centres = pixels(scope[top], scope[left])};
+    WindowLoop loop{.fold = {}, .centres = pixels(scope[top], scope[left], 0)};
     loop.fold = [&](const Line& initial, const auto& step) {
       return ir::iterate(scope[rows], initial, [&](Value down, const Line& outer) {
-        return ir::iterate(scope[columns], outer, [&](Value right, const Line& state) {
-          return step(state, WindowLoop::Tap{down * scope[columns] + right, down - scope[top], right - scope[left],
-                                             pixels(down, right)});
-        });
+        const auto take = [&](Value turn, Line state, int count) {
+          for (int i = 0; i < count; ++i) {
+            const Value right = turn * block + i;
+            state = step(state, WindowLoop::Tap{down * scope[columns] + right, down - scope[top], right - scope[left],
+                                                pixels(down, turn * block, i)});
+          }
+          return state;
+        };
+        const Value turns = scope[columns] / block;
+        return take(turns,
+                    ir::iterate(turns, outer, [&](Value turn, const Line& state) { return take(turn, state, block); }),
+                    rest);
       });
     };
     Value row = first;
     for (const Element& result : formula(scope, loop)) {
       scope.write(0, (place[0] * scope[height] + row) * scope[length] + builder.x(),
-                  as_pixel(result, scope.output_type(0)), row < scope[height]);
+                  as_pixel(result, scope.output_type(0)), (row < scope[height]) & (builder.x() < scope[length]));
       row = row + 1;
     }
   };

@@ -31,7 +31,7 @@ struct Filtering {
 
 inline std::int64_t largest_index(const Filtering& filtering) {
   const auto [count, height, width, channels] = filtering.images;
-  return count * (height + filtering.window.rows + 8) * (width + filtering.window.columns) * channels * 2;
+  return count * (height + filtering.window.rows + 8) * (width + filtering.window.columns + 256) * channels * 2;
 }
 
 /// A value for each pixel that a group of lanes needs from one row, a group's worth at a time.
@@ -106,7 +106,10 @@ class WindowLoop {
 
 using LoopFormula = std::function<std::vector<Element>(Scope&, const WindowLoop&)>;
 
-/// As `tile_windows`, for `rows` results a lane. The first input has been padded by the window.
+/// The columns of a loop's first input, which has been padded by the window, and further on the right.
+std::int64_t padded_width(std::int64_t width, int window_columns);
+
+/// As `tile_windows`, for `rows` results a lane.
 void loop_windows(Routine& routine, const Filtering& filtering, int rows, LoopFormula formula);
 
 }  // namespace isobit::kernels

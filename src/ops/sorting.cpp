@@ -28,7 +28,7 @@ std::vector<Array> radix_pass(const std::vector<Array>& arrays, const kernels::S
   const Array starts =
       cumulative_sum(reshape(matrix_transpose(counts), {rows.rows, -1}),
                      {.axis = 1, .dtype = rows.length <= INT32_MAX ? int32 : int64, .exclusive = true});
-  return moved(place_by_digit(rows, order, shift, arrays.size() > 1), arrays, starts);
+  return moved(place_by_digit(rows, order, shift), arrays, starts);
 }
 
 /// Sorts along the last axis, and gives the values or their positions.

@@ -18,6 +18,7 @@ std::vector<Array> one_of_each_kind(const Device& device) {
   const Array x = input({36, 300}, float32);
   const Array tall = input({4200, 16}, float32);
   const Array order = Generator(2).integers(-36, 36, {50}, {int16, "interp"}).to(device);
+  const Array small = input({11, 20}, float32);
   Array written = x;
   written.set(order, take(x, flip(order), {0}));
   return {exp(x.at(0)) + sin(astype(x.at(1), float64)),
@@ -36,7 +37,21 @@ std::vector<Array> one_of_each_kind(const Device& device) {
           max(input({16400, 7}, int16).at(slice(1, none)), {.axis = 1}),
           argmax(tall),
           argmin(tall, {.axis = 0}),
-          any(input({200}, bool_))};
+          any(input({200}, bool_)),
+          cumulative_sum(reshape(tall, {-1}), {.exclusive = true}),
+          cumulative_sum(tall.at(slice(0, 300)), {0}),
+          argsort(x.at(slice(0, 2)).at(slice(), slice(0, 37)), {.descending = true}),
+          sort(input({600}, int16)),
+          histogram(x.at(0), {.bins = 30, .range = {{-9, 9.1}}}).counts,
+          histogram(x.at(0), {.bins = 5000, .range = {{-9, 9.1}}}).counts,
+          add_at(x.at(slice(), 0), {order}, x.at(1, slice(0, 50))),
+          nonzero(x.at(0) > 5)[0],
+          image::correlate(small, x.at(slice(0, 2), slice(0, 3))),
+          image::median_filter(astype(small, uint8), {2, 3}, {image::Border::constant}),
+          image::erode(small.at(slice(0, 3)), {1, 19}),
+          image::resize(small, {7, 31}),
+          image::rotate(small, 30, {image::Interpolation::bicubic}),
+          image::fast(small, {5, false}).responses};
 }
 
 ISOBIT_ON_EVERY_DEVICE(KernelKinds);

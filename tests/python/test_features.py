@@ -1,5 +1,9 @@
 """FAST and ORB against OpenCV, on photographs that scikit-image ships."""
 
+import runpy
+import sys
+from pathlib import Path
+
 import cv2
 import isobit as ib
 import numpy as np
@@ -56,3 +60,12 @@ def shares_of_correct_matches(photo):
 def test_orb_matches_about_as_well_as_opencvs():
     ours, theirs = shares_of_correct_matches(data.camera())
     assert ours >= 0.9 * theirs > 0.5
+
+
+def test_the_example_draws_its_matches(tmp_path, monkeypatch, capsys):
+    cv2.imwrite(tmp_path / "photo.png", data.camera())
+    monkeypatch.setattr(sys, "argv", ["matches.py", str(tmp_path / "photo.png"), str(tmp_path / "matches.png")])
+    runpy.run_path(Path(__file__).parents[2] / "examples/matches.py")
+    correct, _, found = capsys.readouterr().out.split()[:3]
+    assert int(correct) > 0.8 * int(found) > 100
+    assert (cv2.imread(tmp_path / "matches.png") == [0, 220, 0]).all(2).sum() > 10000

@@ -26,8 +26,7 @@ LlvmMemory::LlvmMemory(LlvmValues& values)
     : out_(values),
       index_(values.program.index_type),
       index_slot_(values.stack_slot(name_of(Type::i64, values.width))),
-      value_slot_(values.stack_slot(name_of(Type::i64, values.width))),
-      mask_slot_(values.stack_slot(name_of(Type::u8, values.width))) {}
+      value_slot_(values.stack_slot(name_of(Type::i64, values.width))) {}
 
 std::string LlvmMemory::pointer(const Instruction& access, const std::string& index) {
   return out_.let("getelementptr {}, ptr %buffer{}, {} {}", name_of(access.type), access.immediate, name_of(index_),
@@ -212,29 +211,48 @@ std::vector<std::string> LlvmMemory::load_run(Id id) {
   return elements;
 }
 
+/// Going from one set bit to the next costs one unforeseen branch a group, not one a lane.
+void LlvmMemory::for_each_set(const std::string& mask, const std::function<void(const std::string&)>& step) {
+  const std::string type = fmt::format("i{}", out_.width);
+  const std::string slot = out_.stack_slot(type);
+  const std::array labels{out_.new_label(), out_.new_label(), out_.new_label()};
+  out_.line("store {} {}, ptr {}", type, out_.let("bitcast <{} x i1> {} to {}", out_.width, mask, type), slot);
+  out_.line("br label %{}", labels[0]);
+  out_.start_block(labels[0]);
+  const std::string left = out_.let("load {}, ptr {}", type, slot);
+  out_.line("br i1 {}, label %{}, label %{}", out_.let("icmp ne {} {}, 0", type, left), labels[1], labels[2]);
+  out_.start_block(labels[1]);
+  const std::string lane = out_.intrinsic("cttz." + type, type, {{type, left}, {"i1", "true"}});
+  step(out_.let("zext i8 {} to i64", out_.let("{} {} {} to i8",
+                                              out_.width > 8   ? "trunc"
+                                              : out_.width < 8 ? "zext"
+                                                               : "bitcast",
+                                              type, lane)));
+  out_.line("store {} {}, ptr {}", type, out_.let("and {} {}, {}", type, left, out_.let("sub {} {}, 1", type, left)),
+            slot);
+  out_.line("br label %{}", labels[0]);
+  out_.start_block(labels[2]);
+}
+
 void LlvmMemory::scatter(const Instruction& access) {
   const int count = out_.width;
   spill(index_slot_, index_, count, out_.get(access.a, count));
   spill(value_slot_, access.type, count, out_.get(access.b, count));
-  spill(mask_slot_, Type::u8, count, out_.let("zext <{0} x i1> {1} to <{0} x i8>", count, lane_mask(access.c, count)));
-  const bool everywhere = access.c == ir::no_value && is_always_whole(out_.program);
-  for_each_lane(count, everywhere ? std::min(count, 8) : 1, [&](const std::string& lane) {
-    const auto write = [&] {
-      const std::string address = pointer(access, lane_of(index_slot_, index_, lane));
-      std::string value =
-          out_.forms[access.b].uniform() ? out_.get(access.b, 1) : lane_of(value_slot_, access.type, lane);
-      if (access.op == ir::Op::atomic_add && out_.program.buffers[access.immediate].local != 0) {
-        value = out_.let("add i32 {}, {}", out_.let("load i32, ptr {}", address), value);
-      } else if (access.op != ir::Op::store) {
-        return out_.let("atomicrmw {} ptr {}, i32 {} monotonic", access.op == ir::Op::atomic_add ? "add" : "max",
-                        address, value);
-      }
-      out_.line("store {} {}, ptr {}", name_of(access.type), value, address);
-      return std::string();
-    };
-    either(everywhere ? "true" : out_.let("icmp ne i8 {}, 0", lane_of(mask_slot_, Type::u8, lane)), "", write,
-           [] { return ""; });
-  });
+  const auto write = [&](const std::string& lane) {
+    const std::string address = pointer(access, lane_of(index_slot_, index_, lane));
+    std::string value =
+        out_.forms[access.b].uniform() ? out_.get(access.b, 1) : lane_of(value_slot_, access.type, lane);
+    if (access.op == ir::Op::atomic_add && out_.program.buffers[access.immediate].local != 0) {
+      value = out_.let("add i32 {}, {}", out_.let("load i32, ptr {}", address), value);
+    } else if (access.op != ir::Op::store) {
+      out_.let("atomicrmw {} ptr {}, i32 {} monotonic", access.op == ir::Op::atomic_add ? "add" : "max", address,
+               value);
+      return;
+    }
+    out_.line("store {} {}, ptr {}", name_of(access.type), value, address);
+  };
+  if (access.c == ir::no_value && is_always_whole(out_.program)) return for_each_lane(count, std::min(count, 8), write);
+  for_each_set(lane_mask(access.c, count), write);
 }
 
 /// An ordinary store reads its cache line first, which costs a large result a third of the memory bus or more.

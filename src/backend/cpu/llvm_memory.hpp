@@ -32,6 +32,7 @@ class LlvmMemory {
   std::string spill(const std::string& slot, ir::Type type, int count, const std::string& vector);
   std::string lane_of(const std::string& slot, ir::Type type, const std::string& lane);
   void for_each_lane(int count, int unroll, const std::function<void(const std::string&)>& step);
+  void for_each_set(const std::string& mask, const std::function<void(const std::string&)>& step);
   void prefetch(const std::string& address, int distance);
   std::string gather(const ir::Instruction& access, int count);
   void scatter(const ir::Instruction& access);
@@ -42,7 +43,6 @@ class LlvmMemory {
   ir::Type index_;
   std::string index_slot_;
   std::string value_slot_;
-  std::string mask_slot_;
 };
 
 }  // namespace isobit::backend::cpu

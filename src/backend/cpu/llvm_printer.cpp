@@ -41,6 +41,7 @@ class Printer {
     for (Id id = 0; id < program_.size(); ++id) {
       if (program_[id].op == Op::parameter) out_.names[id] = word("%words", program_[id].immediate, program_[id].type);
     }
+
     std::array<std::string, 4> bounds;
     for (std::size_t i = 0; i < bounds.size(); ++i) bounds[i] = word("%block", i, program_.index_type);
 
@@ -51,8 +52,13 @@ class Printer {
         {{index_, out_.let("sub {} {}, {}", index_, bounds[1], x_)}, {index_, std::to_string(out_.width)}});
     out_.line("%left = {} {} {} to i32", conversion(program_.index_type, Type::i32), index_, left);
     out_.line("%whole = icmp eq i32 %left, {}", out_.width);
+    std::vector<bool> pinned(program_.code.size());
+    for (const Instruction& it : program_.code) {
+      if (it.op == Op::store && program_.group != 0 && ir::is_arithmetic(program_[it.b].op)) pinned[it.b] = true;
+    }
     for (Id id = 0; id < program_.size(); ++id) {
       if (program_[id].op > Op::parameter) out_.names[id] = instruction(id);
+      if (pinned[id]) pin(id);
     }
     close_region();
     close_region();
@@ -88,6 +94,13 @@ done:
 
   std::string word(const char* array, std::uint64_t position, Type type) {
     return out_.let("load {}, ptr {}", name_of(type), out_.let("getelementptr i64, ptr {}, i64 {}", array, position));
+  }
+
+  /// LLVM would move all the work for each result of a tile down to its store, and spill whatever the results share.
+  void pin(Id id) {
+    const int count = out_.forms[id].count;
+    const std::string type = name_of(program_[id].type, count);
+    out_.line("store volatile {} {}, ptr {}", type, out_.names[id], out_.stack_slot(type));
   }
 
   std::string open_loop(const std::string& begin, const std::string& end, int step) {
