@@ -43,6 +43,8 @@ void compute_float(const Instruction& instruction, const LaneWords& lanes) {
     case Op::sub: return two([](F a, F b) { return a - b; });
     case Op::mul: return two([](F a, F b) { return a * b; });
     case Op::div: return two([](F a, F b) { return a / b; });
+    case Op::min: return two([](F a, F b) { return std::isnan(a) || a < b || (a == b && std::signbit(a)) ? a : b; });
+    case Op::max: return two([](F a, F b) { return std::isnan(a) || a > b || (a == b && std::signbit(b)) ? a : b; });
     case Op::eq: return two([](F a, F b) { return a == b; });
     case Op::ne: return two([](F a, F b) { return a != b; });
     case Op::lt: return two([](F a, F b) { return a < b; });

@@ -25,7 +25,8 @@ Value binary(Op op, Value a, Value b) {
   if (compares && type == Type::b1) {
     return binary(op, convert(builder.typed(type, a), Type::u8), convert(builder.typed(type, b), Type::u8));
   }
-  expect(!is_float(type) || compares || op <= Op::div, "integer operands");
+  const bool orders = type == Type::f32 && (op == Op::min || op == Op::max);
+  expect(!is_float(type) || compares || orders || op <= Op::div, "integer operands");
   expect(type != Type::b1 || (op >= Op::bit_and && op <= Op::bit_xor), "numeric operands");
   return builder.emit({.op = op,
                        .type = compares ? Type::b1 : type,

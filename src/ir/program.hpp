@@ -54,8 +54,8 @@ enum class Op : std::uint8_t {
   ceil,
   trunc,
   rint,
-  min,  ///< Of integers.
-  max,  ///< Of integers.
+  min,  ///< Of integers; and where a machine says so of f32, with NaN passed on and -0 below +0.
+  max,
   bit_and,
   bit_or,
   bit_xor,

@@ -71,8 +71,9 @@ void count_bins(Routine& routine, const Machine& machine, const Counting& counti
   const int loads = machine.has_warps() ? 4 : 1;
   const int team = machine.is_host() ? 64 : 4 * ir::block_threads;
   const std::int64_t spans = ceil_div(counting.length, counting.span);
-  routine.depends_on(capacity, copies, loads);
-  routine.fuses_input = true;
+  const bool is_raw = counting.is_raw;
+  routine.depends_on(capacity, copies, loads, is_raw);
+  routine.fuses_input = !is_raw;
   routine.team = team;
   routine.group = machine.is_host() ? 0 : 4;
   routine.grid = {team, counting.rows * spans};
@@ -94,7 +95,10 @@ void count_bins(Routine& routine, const Machine& machine, const Counting& counti
         std::vector<std::pair<Element, Value>> elements;
         for (int i = 0; i < loads; ++i) {
           const Value at = (turn * loads + i) * team + builder.x();
-          elements.emplace_back(scope.source(first + at, at < count), at < count);
+          const Value live = at < count;
+          elements.emplace_back(
+              is_raw ? Element{.real = builder.load(scope.input(0), first + at, live)} : scope.source(first + at, live),
+              live);
         }
         for (const auto& [element, live] : elements)
           add(select(live, convert(bin_of(scope, element), builder.index_type()), scope[bins]));

@@ -11,6 +11,8 @@ struct Counting {
   std::int64_t length = 0;
   std::int64_t span = 0;  ///< A multiple of 4096.
   std::int64_t bins = 0;
+  /// The input is stored, and an Element holds its word as it lies there. Converting a 16-bit NaN may change its bits.
+  bool is_raw = false;
 };
 
 /// An element's bin, as an i32. One that is the number of bins is counted nowhere.

@@ -17,6 +17,8 @@ struct Machine {
 
   int processors = 1;  ///< Of a GPU.
 
+  bool orders_floats = false;  ///< The IR's `min` and `max` take f32.
+
   bool is_host() const { return kind == Kind::vectors; }
   bool has_warps() const { return kind == Kind::warps; }
 };

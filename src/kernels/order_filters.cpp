@@ -25,14 +25,17 @@ Line keys_of(const Line& pixels, Nans nans) {
 struct Extreme {
   bool greatest;
   DType dtype;
+  bool is_native = false;  ///< The machine compares the pixels as they are.
 
+  Line keys(const Line& pixels) const { return is_native ? pixels : keys_of(pixels, nans()); }
   Nans nans() const { return greatest ? Nans::last : Nans::first; }
   Value operator()(Value a, Value b) const { return greatest ? max(a, b) : min(a, b); }
   Line operator()(const Line& a, const Line& b) const { return a.empty() ? b : b.empty() ? a : each_part(*this, a, b); }
 
-  std::vector<Element> results(const Line& keys) const {
+  std::vector<Element> results(const Line& best) const {
+    if (is_native) return as_elements(dtype, best);
     return as_elements(
-        dtype, each_part([&](Value key) { return math::from_ordered(key, math::lane_type(dtype), nans()); }, keys));
+        dtype, each_part([&](Value key) { return math::from_ordered(key, math::lane_type(dtype), nans()); }, best));
   }
 };
 
@@ -123,12 +126,11 @@ Value over_arcs(const Line& circle, Value (*inner)(Value, Value), Value (*outer)
 Routine extreme_tiles(const Filtering& filtering, const Mask& mask, bool greatest) {
   Routine routine = masked_routine(greatest ? "dilate" : "erode", filtering, mask);
   const WindowShape window = filtering.window;
-  const Extreme extreme{greatest, filtering.working};
+  const Extreme extreme{greatest, filtering.working, filtering.machine.orders_floats && filtering.working == float32};
   const bool is_long = mask.empty() && window.rows > 5 && itemsize(filtering.working) < 8;
   tile_windows(routine, filtering, {is_long ? 8 : 4, 2}, [=](Scope&, const Tile& tile) {
     std::vector<Line> rows;
-    for (int row = 0; row < tile.height() + window.rows - 1; ++row)
-      rows.push_back(keys_of(tile.row(row), extreme.nans()));
+    for (int row = 0; row < tile.height() + window.rows - 1; ++row) rows.push_back(extreme.keys(tile.row(row)));
     Line keys;
     for (int i = 0; i < tile.height(); ++i) {
       Line best = mask.empty() ? Line{over_rectangle(extreme, tile, rows, i, window)} : Line();

@@ -121,9 +121,8 @@ Routine count_digits(const Machine& machine, const SortRows& rows, const Order& 
   Routine routine("count_digits", rows.rows * rows.length);
   const SortKey key_of(routine, order);
   const Word shift = routine.bits(Type::u32, first_bit);
-  count_bins(
-      routine, machine, {rows.rows, rows.length, radix_span(rows, order), digits},
-      [=](Scope& scope, const Element& element) { return digit_of(key_of(scope, encode(element)), scope[shift]); });
+  count_bins(routine, machine, {rows.rows, rows.length, radix_span(rows, order), digits, true},
+             [=](Scope& scope, const Element& element) { return digit_of(key_of(scope, element.real), scope[shift]); });
   return routine;
 }
 

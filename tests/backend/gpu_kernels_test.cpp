@@ -49,6 +49,7 @@ std::vector<Array> one_of_each_kind(const Device& device) {
           image::correlate(small, x.at(slice(0, 2), slice(0, 3))),
           image::median_filter(astype(small, uint8), {2, 3}, {image::Border::constant}),
           image::erode(small.at(slice(0, 3)), {1, 19}),
+          image::dilate(small, {2, 3}),
           image::resize(small, {7, 31}),
           image::rotate(small, 30, {image::Interpolation::bicubic}),
           image::fast(small, {5, false}).responses};
@@ -67,7 +68,7 @@ TEST_P(KernelKinds, GiveTheInterpretersBits) {
 class CompilingDevice final : public backend::cpu::HostDevice {
  public:
   CompilingDevice()
-      : HostDevice("nvrtc", backend::cpu::host_info("interp", ""), backend::gpu::gpu_traits(like_a_gpu(), true)) {}
+      : HostDevice("nvrtc", backend::cpu::host_info("interp", ""), backend::gpu::gpu_traits(like_a_gpu(), 9)) {}
 
   void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) override {
     const std::string text = backend::gpu::print_c(generate(), backend::gpu::cuda_dialect()).text;

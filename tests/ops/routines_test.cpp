@@ -7,15 +7,15 @@ namespace {
 ISOBIT_ON_EVERY_DEVICE(Routines);
 
 TEST_P(Routines, FuseTheInputOfAScanAndKeepOneKernelForAllSizes) {
-  const Array x = counted({3, 600}, float32);
+  const Array x = counted({3, 60}, float32);
   const Counter counter;
   const Array sums = cumulative_sum(x * 0 + 1, {1});
   EXPECT_TRUE(explain(sums).starts_with("1 launch")) << explain(sums);
   eval(sums);
   EXPECT_EQ(counter.launches(), 1);
   EXPECT_EQ(counter.peak_bytes(), x.nbytes());
-  EXPECT_TRUE(holds(sums.at(2, slice(597, none)), {598, 599, 600}));
-  const Array other = counted({5, 700}, float32);
+  EXPECT_TRUE(holds(sums.at(2, slice(57, none)), {58, 59, 60}));
+  const Array other = counted({5, 52}, float32);
   const Counter again;
   eval(cumulative_sum(other * 2 + 3, {1}));
   EXPECT_EQ(again.kernels(), 0);

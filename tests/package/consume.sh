@@ -24,11 +24,12 @@ snapshot() {
 if [[ $way == pip ]]; then
   snapshot
   "$4" -m venv venv
-  venv/bin/pip install --quiet "git+file://$scratch/isobit"
+  # Optimising would take twice as long, and test no more of the packaging.
+  venv/bin/pip install --quiet -C cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0 "git+file://$scratch/isobit"
   rm -rf isobit
   venv/bin/isobit cache
   [[ $(venv/bin/python -c 'import isobit as ib; print(ib.arange(3, device="cpu") + 2)') == "[2 3 4]" ]]
-  grep -q 'def sum' venv/lib/python*/site-packages/isobit/_core.pyi
+  grep -q 'def sum' venv/lib/python*/site-packages/isobit/_core/__init__.pyi
   exit
 elif [[ $way == installed ]]; then
   cmake --install "$build" --prefix "$scratch/staged"

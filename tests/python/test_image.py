@@ -43,14 +43,19 @@ def test_correlation_and_convolution(mode):
             found = ours(ib.asarray(a), ib.asarray(weights), mode=mode, cval=9, origin=(-1, 1))
             near(found, theirs(a, weights[None], mode=mode, cval=9, origin=(0, -1, 1)))
         large = drawn((3, 20), seed=2) / 5000
-        near(ib.image.correlate(ib.asarray(a), ib.asarray(large), mode=mode), (padded_windows(a, (3, 20), mode) * large).sum((3, 4)))
+        near(
+            ib.image.correlate(ib.asarray(a), ib.asarray(large), mode=mode),
+            (padded_windows(a, (3, 20), mode) * large).sum((3, 4)),
+        )
 
 
 def test_a_loop_gives_the_bits_of_a_tile():
     x, weights = ib.asarray(drawn((20, 70))), ib.asarray(drawn((3, 5), seed=1))
     assert ib.digest(ib.image.correlate(x, weights)) == ib.digest(ib.image.correlate(x, ib.pad(weights, 9)))
     row = weights[0]
-    assert ib.digest(ib.image.separable_filter(x, row, row)) == ib.digest(ib.image.separable_filter(x, ib.pad(row, 9), ib.pad(row, 9)))
+    assert ib.digest(ib.image.separable_filter(x, row, row)) == ib.digest(
+        ib.image.separable_filter(x, ib.pad(row, 9), ib.pad(row, 9))
+    )
 
 
 @pytest.mark.parametrize("channels", [3, 5])
@@ -58,7 +63,10 @@ def test_integer_channels_round_and_saturate(channels):
     a = drawn((2, 14, 70, channels), np.uint8)
     weights = np.float32([[0.5, -1.25, 0], [0, 1.5, 0.25]])
     exact = ndimage.correlate(a.astype(float), weights[None, :, :, None], mode="mirror")
-    same(ib.image.correlate(ib.asarray(a), ib.asarray(weights), mode="mirror", channels_last=True), np.clip(np.rint(exact), 0, 255).astype(np.uint8))
+    same(
+        ib.image.correlate(ib.asarray(a), ib.asarray(weights), mode="mirror", channels_last=True),
+        np.clip(np.rint(exact), 0, 255).astype(np.uint8),
+    )
 
 
 def test_complex_images_and_weights():
@@ -91,8 +99,14 @@ def test_erosion_and_dilation(dtype, footprint, mode):
     a = drawn((30, 300)) > 40 if dtype is bool else (drawn((30, 300)) - 100).astype(np.int64).astype(dtype)
     mask = np.ones(footprint) if isinstance(footprint, tuple) else footprint
     given = footprint if isinstance(footprint, tuple) else ib.asarray(footprint)
-    same(ib.image.erode(ib.asarray(a), given, mode=mode, cval=1), ndimage.grey_erosion(a, footprint=mask, mode=mode, cval=1))
-    same(ib.image.dilate(ib.asarray(a), given, mode=mode, cval=1), ndimage.grey_dilation(a, footprint=mask, mode=mode, cval=1))
+    same(
+        ib.image.erode(ib.asarray(a), given, mode=mode, cval=1),
+        ndimage.grey_erosion(a, footprint=mask, mode=mode, cval=1),
+    )
+    same(
+        ib.image.dilate(ib.asarray(a), given, mode=mode, cval=1),
+        ndimage.grey_dilation(a, footprint=mask, mode=mode, cval=1),
+    )
 
 
 def test_nan_and_zeros_in_order_filters():
@@ -100,6 +114,8 @@ def test_nan_and_zeros_in_order_filters():
     same(ib.image.erode(x, (1, 2)), np.float32([[0, 0, 0, 5, np.nan, np.nan, 7, np.nan, np.nan]]))
     assert np.signbit(np.asarray(ib.image.erode(x, (1, 2)))[0, :2]).tolist() == [False, True]
     same(ib.image.dilate(x, (1, 2)), np.float32([[0, 5, 6, np.nan, np.nan, 8, np.nan, np.nan, 9]]))
+    assert np.signbit(np.asarray(ib.image.dilate(-x, (1, 2)))[0, :2]).tolist() == [False, False]
+    assert not np.signbit(np.asarray(ib.image.dilate(x, (1, 2)))[0, 0])
     same(ib.image.median_filter(x, (1, 3)), np.float32([[0, 0, 5, 6, 7, 8, 8, 9, 9]]))
 
 
@@ -117,7 +133,10 @@ def test_medians(dtype, mask, mode):
     for shape in [(7, 150), (2, 3)]:
         a = (drawn(shape) - 128).astype(np.int64).astype(dtype)
         exact = np.median(padded_windows(a, mask.shape, mode)[..., mask != 0], -1)
-        same(ib.image.median_filter(ib.asarray(a), ib.asarray(mask), mode=mode), np.rint(exact).astype(dtype) if a.dtype.kind != "f" else exact)
+        same(
+            ib.image.median_filter(ib.asarray(a), ib.asarray(mask), mode=mode),
+            np.rint(exact).astype(dtype) if a.dtype.kind != "f" else exact,
+        )
 
 
 def test_bilateral():
@@ -125,7 +144,10 @@ def test_bilateral():
     windows = padded_windows(a.astype(float), (5, 5), "nearest")
     distance = (np.mgrid[-2:3, -2:3] ** 2).sum(0)
     weights = np.exp(-distance / (2 * 1.5**2) - (windows - a[..., None, None]) ** 2 / (2 * 40**2))
-    near(ib.image.bilateral_filter(ib.asarray(a), 5, 1.5, 40, mode="nearest"), (weights * windows).sum((2, 3)) / weights.sum((2, 3)))
+    near(
+        ib.image.bilateral_filter(ib.asarray(a), 5, 1.5, 40, mode="nearest"),
+        (weights * windows).sum((2, 3)) / weights.sum((2, 3)),
+    )
 
 
 @pytest.mark.parametrize("shape", [(20, 90), (9, 40, 3), (1, 2)])
@@ -135,9 +157,14 @@ def test_resize(shape):
         for name, flag in [("bilinear", cv2.INTER_LINEAR), ("bicubic", cv2.INTER_CUBIC)]:
             found = ib.image.resize(ib.asarray(a), (rows, columns), interpolation=name, channels_last=a.ndim == 3)
             near(found, cv2.resize(a, (columns, rows), interpolation=flag), 5e-3)
-        picks = np.ix_(*[(2 * np.arange(to) + 1) * own // (2 * to) for own, to in zip(shape, (rows, columns), strict=False)])
+        picks = np.ix_(
+            *[(2 * np.arange(to) + 1) * own // (2 * to) for own, to in zip(shape, (rows, columns), strict=False)]
+        )
         small = a.astype(np.uint8)
-        same(ib.image.resize(ib.asarray(small), (rows, columns), interpolation="nearest", channels_last=a.ndim == 3), small[picks])
+        same(
+            ib.image.resize(ib.asarray(small), (rows, columns), interpolation="nearest", channels_last=a.ndim == 3),
+            small[picks],
+        )
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -145,7 +172,9 @@ def test_warps(mode):
     a = drawn((2, 20, 30, 3))
     theirs = {"mode": "grid-" + mode if mode in ("constant", "wrap") else mode, "cval": 7, "order": 1}
     matrix = np.array([[1.3, 0.4, -25.1], [-0.7, 2.1, 3.3]])
-    found = ib.image.affine_transform(ib.asarray(a), matrix.tolist(), size=(50, 37), mode=mode, cval=7, channels_last=True)
+    found = ib.image.affine_transform(
+        ib.asarray(a), matrix.tolist(), size=(50, 37), mode=mode, cval=7, channels_last=True
+    )
     near(found[1, ..., 2], ndimage.affine_transform(a[1, ..., 2], matrix, output_shape=(50, 37), **theirs))
     grey = a[0, ..., 0]
     places = np.random.default_rng(4).normal(0, 60, (2, 5, 4, 3))
@@ -163,7 +192,11 @@ def test_rotation():
 def test_coordinates_keep_their_fractions_far_from_the_origin():
     a = drawn((2, 60000))
     matrix = np.array([[1, 0, 0], [0.1, 0.987654321, 0.3]])
-    near(ib.image.affine_transform(ib.asarray(a), matrix.tolist()), ndimage.affine_transform(a, matrix, order=1, mode="grid-constant"), 1e-2)
+    near(
+        ib.image.affine_transform(ib.asarray(a), matrix.tolist()),
+        ndimage.affine_transform(a, matrix, order=1, mode="grid-constant"),
+        1e-2,
+    )
 
 
 def test_coordinates_that_are_no_numbers_read_the_border():
@@ -177,7 +210,9 @@ def test_colours():
     x, unit = ib.asarray(a), ib.asarray(a / 255)
     near(ib.image.rgb_to_gray(x), cv2.cvtColor(a, cv2.COLOR_RGB2GRAY), 1)
     near(ib.image.rgb_to_ycbcr(x), cv2.cvtColor(a, cv2.COLOR_RGB2YCrCb)[..., [0, 2, 1]], 1)
-    assert np.abs((np.asarray(ib.image.rgb_to_hsv(x)) - cv2.cvtColor(a, cv2.COLOR_RGB2HSV_FULL)).view(np.int8)).max() <= 1
+    assert (
+        np.abs((np.asarray(ib.image.rgb_to_hsv(x)) - cv2.cvtColor(a, cv2.COLOR_RGB2HSV_FULL)).view(np.int8)).max() <= 1
+    )
     near(ib.image.rgb_to_hsv(unit), [[colorsys.rgb_to_hsv(*pixel) for pixel in row] for row in a / 255], 1e-12)
     near(ib.image.hsv_to_rgb(ib.image.rgb_to_hsv(unit)), a / 255, 1e-12)
     near(ib.image.ycbcr_to_rgb(ib.image.rgb_to_ycbcr(unit)), a / 255, 1e-12)

@@ -28,7 +28,7 @@ ir::Grid block_size(const HostKernel& kernel, const Launch& launch) {
       std::clamp<std::int64_t>(launch.work / (kernel.code ? least_work : least_work / 8), 1, threads * blocks_a_thread);
   // A transposing kernel reads a stream for each x, so it takes few of them and follows those far.
   if (kernel.strip != 0 && blocks > 1) return {kernel.strip, ceil_div(grid.y, ceil_div(blocks * kernel.strip, grid.x))};
-  if (grid.y >= blocks) return {grid.x, ceil_div(grid.y, blocks)};
+  if (grid.y >= blocks || kernel.program.team > 1) return {grid.x, ceil_div(grid.y, blocks)};
   return {ceil_div(ceil_div(grid.x, ceil_div(blocks, grid.y)), max_width) * max_width, 1};
 }
 

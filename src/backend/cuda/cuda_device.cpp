@@ -115,7 +115,7 @@ class CudaDevice final : public gpu::GpuDevice {
  public:
   CudaDevice(std::string name, CUdevice device, const DeviceInfo& info, CUcontext context, CUstream stream)
       : GpuDevice(
-            std::move(name), info, gpu::gpu_traits(info, true),
+            std::move(name), info, gpu::gpu_traits(info, architecture_of(device) / 10),
             {gpu::cuda_dialect(), exact_options(), fmt::format("{} sm_{}", nvrtc_version(), architecture_of(device)),
              api().generation, &RawKernel::cuda, &RawKernel::cuda_options}),
         architecture_(architecture_of(device)),

@@ -55,8 +55,10 @@ std::string c_expression(const ir::Instruction& instruction, Type source, const 
     case Op::ne: return plain("!=");
     case Op::lt: return plain("<");
     case Op::le: return plain("<=");
-    case Op::min: return fmt::format("{0} < {1} ? {0} : {1}", a, b);
-    case Op::max: return fmt::format("{0} < {1} ? {1} : {0}", a, b);
+    case Op::min:
+      return source == Type::f32 ? fmt::format("min_f32({}, {})", a, b) : fmt::format("{0} < {1} ? {0} : {1}", a, b);
+    case Op::max:
+      return source == Type::f32 ? fmt::format("max_f32({}, {})", a, b) : fmt::format("{0} < {1} ? {1} : {0}", a, b);
     case Op::select: return fmt::format("{} ? {} : {}", a, b, c);
     case Op::neg: return "-" + a;
     case Op::abs: return call("fabs");

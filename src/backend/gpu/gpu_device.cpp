@@ -19,14 +19,14 @@ std::string joined(const std::vector<std::string>& texts) {
 
 }  // namespace
 
-Traits gpu_traits(const DeviceInfo& info, bool has_warps) {
+Traits gpu_traits(const DeviceInfo& info, int nvidia_major) {
   // A multiprocessor hides the latency of memory with about 512 threads of four lanes each.
-  return {
-      .vector_alignment = 16,
-      .lanes_to_fill = std::int64_t{info.compute_units} * (info.is_gpu ? 2048 : 256),
-      .heavy_team = 128,
-      .has_builtins = true,
-      .machine = {has_warps ? kernels::Machine::Kind::warps : kernels::Machine::Kind::threads, 16, info.compute_units}};
+  return {.vector_alignment = 16,
+          .lanes_to_fill = std::int64_t{info.compute_units} * (info.is_gpu ? 2048 : 256),
+          .heavy_team = 128,
+          .has_builtins = true,
+          .machine = {nvidia_major != 0 ? kernels::Machine::Kind::warps : kernels::Machine::Kind::threads, 16,
+                      info.compute_units, nvidia_major >= 8}};
 }
 
 GpuDevice::GpuDevice(std::string name, DeviceInfo info, Traits traits, Toolchain toolchain)

@@ -10,8 +10,8 @@
 
 namespace isobit::backend::gpu {
 
-/// The traits of a device that runs the kernels of `print_c`.
-Traits gpu_traits(const DeviceInfo& info, bool has_warps);
+/// The traits of a device that runs the kernels of `print_c`. `nvidia_major` is its compute capability, or else 0.
+Traits gpu_traits(const DeviceInfo& info, int nvidia_major);
 
 /// What CUDA and OpenCL devices share: everything between a lane program and the driver's compile and launch calls.
 class GpuDevice : public Device {

@@ -43,12 +43,18 @@ std::vector<std::string> exact_options(cl_device_id device) {
 
 cl_mem memory_of(const Buffer& buffer) { return static_cast<cl_mem>(buffer.block()); }
 
+int nvidia_major(cl_device_id device) {
+  return has_extension(device, "cl_nv_device_attribute_query")
+             ? static_cast<int>(device_value<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV))
+             : 0;
+}
+
 class OpenClDevice final : public gpu::GpuDevice {
  public:
   OpenClDevice(std::string name, cl_device_id device, const DeviceInfo& info, cl_context context,
                cl_command_queue queue)
-      : GpuDevice(std::move(name), info, gpu::gpu_traits(info, has_extension(device, "cl_nv_compiler_options")),
-                  {gpu::opencl_dialect(info.has_float64, has_extension(device, "cl_nv_compiler_options"),
+      : GpuDevice(std::move(name), info, gpu::gpu_traits(info, nvidia_major(device)),
+                  {gpu::opencl_dialect(info.has_float64, nvidia_major(device) != 0,
                                        device_value<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE)),
                    exact_options(device), info.hardware + info.driver, api().generation, &RawKernel::opencl,
                    &RawKernel::opencl_options}),
