@@ -33,7 +33,8 @@ def oriented_patches(image: ib.Array, points: NDArray[np.int64]) -> NDArray[np.f
     turned = np.exp(1j * np.asarray(features.angles))[:, None] * (points[:, 1] + 1j * points[:, 0])
     centres = np.asarray(features.points)
     smooth = np.asarray(ib.image.gaussian_filter(image, 2, radius=3))
-    return smooth[np.rint(centres[:, :1] + turned.imag).astype(int), np.rint(centres[:, 1:] + turned.real).astype(int)]
+    rows, columns = np.rint([centres[:, :1] + turned.imag, centres[:, 1:] + turned.real]).astype(int)
+    return np.asarray(smooth[rows, columns], np.float32)
 
 
 def main() -> None:

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -24,12 +25,17 @@ enum class Border : std::uint8_t {
   wrap,      ///< `b c | a b c | a b`
 };
 
+/// Whether an array's last axis counts channels. If it is not given it does not, but an array of three or more axes
+/// whose last has 2 to 4 elements is then a ValueError, since that is how `read` gives colours.
+using ChannelsLast = std::optional<Flag>;
+
 /// A number of rows and of columns.
 struct Size {
   /// A square.
-  constexpr Size(std::int64_t side) : Size(side, side) {}
+  constexpr Size(std::integral auto side) : Size(side, side) {}
   /// A rectangle.
-  constexpr Size(std::int64_t height, std::int64_t width) : rows(height), columns(width) {}
+  constexpr Size(std::integral auto height, std::integral auto width)
+      : rows(static_cast<std::int64_t>(height)), columns(static_cast<std::int64_t>(width)) {}
 
   std::int64_t rows;     ///< The height.
   std::int64_t columns;  ///< The width.
@@ -39,9 +45,9 @@ struct Size {
 class Footprint {
  public:
   /// A square.
-  Footprint(std::int64_t side) : size_(side) {}
+  Footprint(std::integral auto side) : size_(side) {}
   /// A rectangle.
-  Footprint(std::int64_t rows, std::int64_t columns) : size_(rows, columns) {}
+  Footprint(std::integral auto rows, std::integral auto columns) : size_(rows, columns) {}
   /// A mask on any device. A filter reads it at once.
   Footprint(Array mask) : mask_(std::move(mask)) {}
 
@@ -57,18 +63,18 @@ struct FilterOptions {
   double cval = 0;                ///< The value for `Border::constant`.
   /// Moves the window's centre, which is otherwise at half its size, rounded down; rows first.
   std::array<std::int64_t, 2> origin = {};
-  Flag channels_last = false;       ///< The last axis counts channels.
+  ChannelsLast channels_last = {};  ///< Whether the last axis counts channels.
   std::optional<DType> dtype = {};  ///< Of the result; by default the image's.
 };
 
-/// The sum of each window weighted by a matrix.
+/// The sum of each window weighted by a matrix, or by its conjugate if that is complex.
 Array correlate(const Array& x, const Array& weights, const FilterOptions& options = {});
-/// `correlate` with the weights turned by half a circle.
+/// `correlate` with the weights turned by half a circle, and not conjugated.
 Array convolve(const Array& x, const Array& weights, const FilterOptions& options = {});
 /// `correlate` with the outer product of two vectors, down the columns first and with no rounding in between.
 Array separable_filter(const Array& x, const Array& vertical, const Array& horizontal,
                        const FilterOptions& options = {});
-/// The derivative down the rows for axis 0, or along them for axis 1. Give unsigned images a signed `dtype`.
+/// The derivative down the rows for axis 0, or along them for axis 1. Integers give a wider signed type.
 Array sobel(const Array& x, int axis, const FilterOptions& options = {});
 
 /// The options of `gaussian_filter`.
@@ -77,7 +83,7 @@ struct GaussianOptions {
   double cval = 0;                          ///< The value for `Border::constant`.
   double truncate = 4;                      ///< The window's radius, in standard deviations.
   std::optional<std::int64_t> radius = {};  ///< The same in pixels, in place of `truncate`.
-  Flag channels_last = false;               ///< The last axis counts channels.
+  ChannelsLast channels_last = {};          ///< Whether the last axis counts channels.
   std::optional<DType> dtype = {};          ///< Of the result; by default the image's.
 };
 
@@ -107,7 +113,7 @@ enum class Interpolation : std::uint8_t {
 /// The options of `resize`.
 struct ResizeOptions {
   Interpolation interpolation = Interpolation::bilinear;  ///< Nothing is smoothed before shrinking.
-  Flag channels_last = false;                             ///< The last axis counts channels.
+  ChannelsLast channels_last = {};                        ///< Whether the last axis counts channels.
 };
 
 /// The image at another size. The two images' outer edges meet, and their pixels' centres lie half a pixel inside.
@@ -118,7 +124,7 @@ struct WarpOptions {
   Interpolation interpolation = Interpolation::bilinear;  ///< How the image is read between its pixels.
   Border mode = Border::constant;                         ///< What lies outside the image.
   double cval = 0;                                        ///< The value for `Border::constant`.
-  Flag channels_last = false;                             ///< The last axis counts channels.
+  ChannelsLast channels_last = {};                        ///< Whether the last axis counts channels.
   std::optional<Size> size = {};  ///< Of the result; by default the image's, or for `map_coordinates` never given.
 };
 
@@ -129,7 +135,7 @@ using Affine = std::array<std::array<double, 3>, 2>;
 Array affine_transform(const Array& x, const Affine& matrix, const WarpOptions& options = {});
 /// The image turned anticlockwise about its centre, which stays the centre of the result.
 Array rotate(const Array& x, double degrees, const WarpOptions& options = {});
-/// The least size that holds all of an image after `rotate`.
+/// The size of the box round an image after `rotate`, rounded to nearest as in SciPy.
 Size rotated_size(const Size& size, double degrees);
 /// The image read at `coordinates`, whose first axis has the rows and the columns. The others replace the image's two.
 Array map_coordinates(const Array& x, const Array& coordinates, const WarpOptions& options = {});

@@ -74,6 +74,10 @@ Value erf(const Value& x);
 Value fma(const Value& a, const Value& b, const Value& c);
 Value where(const Value& condition, const Value& a, const Value& b);
 Value astype(const Value& x, DType dtype);
+inline Value& operator+=(Value& a, const Value& b) { return a = a + b; }
+inline Value& operator-=(Value& a, const Value& b) { return a = a - b; }
+inline Value& operator*=(Value& a, const Value& b) { return a = a * b; }
+inline Value& operator/=(Value& a, const Value& b) { return a = a / b; }
 /// @}
 
 /// What every formula can ask for. It is good only while the formula runs.
@@ -122,7 +126,7 @@ class Window : public Builder {
 struct StencilOptions {
   image::Border mode = image::Border::reflect;  ///< What lies outside the image.
   double cval = 0;                              ///< The value for `Border::constant`.
-  Flag channels_last = false;                   ///< The last axis counts channels.
+  image::ChannelsLast channels_last = {};       ///< Whether the last axis counts channels.
 };
 
 /// A filter of your own, tiled as those of `image` are. The result has the type that `formula` gives.

@@ -30,11 +30,11 @@ void bind_filter(nb::module_& module, const char* name, Function function, const
   module.def(
       name,
       [=](const Input& x, const Own&... own, std::string_view mode, double cval, const Both<std::int64_t>& origin,
-          bool channels_last, DTypeOption dtype) {
+          std::optional<bool> channels_last, DTypeOption dtype) {
         return function(x, own..., image::FilterOptions{border_of(mode), cval, pair_of(origin), channels_last, dtype});
       },
-      "x"_a, names..., nb::kw_only(), "mode"_a = "reflect", "cval"_a = 0.0, "origin"_a = 0, "channels_last"_a = false,
-      "dtype"_a = nb::none(), Unlocked(), meaning);
+      "x"_a, names..., nb::kw_only(), "mode"_a = "reflect", "cval"_a = 0.0, "origin"_a = 0,
+      "channels_last"_a = nb::none(), "dtype"_a = nb::none(), Unlocked(), meaning);
 }
 
 template <class Own, class Function>
@@ -42,13 +42,13 @@ void bind_warp(nb::module_& module, const char* name, Function function, const c
   module.def(
       name,
       [=](const Input& x, const Own& own, std::string_view interpolation, std::string_view mode, double cval,
-          bool channels_last, const std::optional<Both<std::int64_t>>& size) {
+          std::optional<bool> channels_last, const std::optional<Both<std::int64_t>>& size) {
         return function(x, own,
                         {interpolation_of(interpolation), border_of(mode), cval, channels_last,
                          size ? std::optional(size_of(*size)) : std::nullopt});
       },
       "x"_a, own_name, nb::kw_only(), "interpolation"_a = "bilinear", "mode"_a = "constant", "cval"_a = 0.0,
-      "channels_last"_a = false, "size"_a = nb::none(), Unlocked(), meaning);
+      "channels_last"_a = nb::none(), "size"_a = nb::none(), Unlocked(), meaning);
 }
 
 void bind_filters(nb::module_& module) {
@@ -60,7 +60,7 @@ void bind_filters(nb::module_& module) {
                             "`correlate` with the outer product of two vectors.", "vertical"_a, "horizontal"_a);
   bind_filter<int>(
       module, "sobel", image::sobel,
-      "The derivative down the rows for axis 0, or along them for axis 1. Give unsigned images a signed `dtype`.",
+      "The derivative down the rows for axis 0, or along them for axis 1. Integers give a wider signed type.",
       "axis"_a);
   bind_filter<Both<std::int64_t>, double, double>(
       module, "bilateral_filter",
@@ -85,22 +85,23 @@ void bind_filters(nb::module_& module) {
   module.def(
       "gaussian_filter",
       [](const Input& x, const Both<double>& sigma, std::string_view mode, double cval, double truncate,
-         std::optional<std::int64_t> radius, bool channels_last, DTypeOption dtype) {
+         std::optional<std::int64_t> radius, std::optional<bool> channels_last, DTypeOption dtype) {
         return image::gaussian_filter(x, pair_of(sigma),
                                       {border_of(mode), cval, truncate, radius, channels_last, dtype});
       },
       "x"_a, "sigma"_a, nb::kw_only(), "mode"_a = "reflect", "cval"_a = 0.0, "truncate"_a = 4.0,
-      "radius"_a = nb::none(), "channels_last"_a = false, "dtype"_a = nb::none(), Unlocked(),
+      "radius"_a = nb::none(), "channels_last"_a = nb::none(), "dtype"_a = nb::none(), Unlocked(),
       "A blur with the standard deviation `sigma`, in pixels.");
 }
 
 void bind_geometry(nb::module_& module) {
   module.def(
       "resize",
-      [](const Input& x, const Both<std::int64_t>& size, std::string_view interpolation, bool channels_last) {
+      [](const Input& x, const Both<std::int64_t>& size, std::string_view interpolation,
+         std::optional<bool> channels_last) {
         return image::resize(x, size_of(size), {interpolation_of(interpolation), channels_last});
       },
-      "x"_a, "size"_a, nb::kw_only(), "interpolation"_a = "bilinear", "channels_last"_a = false, Unlocked(),
+      "x"_a, "size"_a, nb::kw_only(), "interpolation"_a = "bilinear", "channels_last"_a = nb::none(), Unlocked(),
       "The image at a size of (rows, columns), with half-pixel centres and no smoothing.");
   bind_warp<image::Affine>(module, "affine_transform", image::affine_transform,
                            "Reads each pixel at a 2 by 3 matrix times its (row, column, 1).", "matrix"_a);
@@ -113,7 +114,7 @@ void bind_geometry(nb::module_& module) {
         const image::Size turned = image::rotated_size(size_of(size), degrees);
         return std::pair(turned.rows, turned.columns);
       },
-      "size"_a, "degrees"_a, Unlocked(), "The least size that holds all of an image after `rotate`.");
+      "size"_a, "degrees"_a, Unlocked(), "The size of the box round an image after `rotate`.");
 }
 
 void bind_colors(nb::module_& module) {
@@ -154,8 +155,8 @@ void bind_features(nb::module_& module) {
       },
       "a"_a, "b"_a, "cross_check"_a, "max_distance"_a.none(), Unlocked());
   module.def(
-      "hamming_distances", [](const Input& a, const Input& b) { return image::hamming_distances(a, b); }, Unlocked(),
-      "The differing bits between each row of one uint8 matrix and each row of another.");
+      "hamming_distances", [](const Input& a, const Input& b) { return image::hamming_distances(a, b); }, "a"_a, "b"_a,
+      Unlocked(), "The differing bits between each row of one uint8 matrix and each row of another.");
 }
 
 }  // namespace

@@ -122,12 +122,13 @@ void bind_lanes(nb::module_& package) {
       "shape"_a, "formula"_a, nb::kw_only(), "device"_a = nb::none(), "An array whose elements are `formula(lane)`.");
   module.def(
       "stencil",
-      [](const Input& x, const nb::callable& formula, std::string_view mode, double cval, bool channels_last) {
+      [](const Input& x, const nb::callable& formula, std::string_view mode, double cval,
+         std::optional<bool> channels_last) {
         return unlocked([&] {
           return lanes::stencil(x, calling<lanes::Window>(formula), {border_of(mode), cval, channels_last});
         });
       },
-      "x"_a, "formula"_a, nb::kw_only(), "mode"_a = "reflect", "cval"_a = 0.0, "channels_last"_a = false,
+      "x"_a, "formula"_a, nb::kw_only(), "mode"_a = "reflect", "cval"_a = 0.0, "channels_last"_a = nb::none(),
       "An image whose pixels are `formula(window)`.");
 }
 

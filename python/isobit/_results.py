@@ -1,9 +1,11 @@
 """The functions whose results have several named parts."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from . import _core
 from ._core import Array
+from ._exchange import asarray
 
 
 class TopK(NamedTuple):
@@ -43,7 +45,7 @@ class Histogram(NamedTuple):
     edges: Array
 
 
-def top_k(x: Array, k: int, /, *, axis: int = -1, largest: bool = True) -> TopK:
+def top_k(x: Array, /, k: int, *, axis: int = -1, largest: bool = True) -> TopK:
     """Return the `k` largest elements along an axis, or the smallest. NaN is chosen last."""
     return TopK(*_core._top_k(x, k, axis, largest))
 
@@ -67,11 +69,13 @@ def unique_inverse(x: Array, /) -> UniqueInverse:
 def histogram(
     x: Array,
     /,
-    bins: int | Array = 10,
+    bins: int | Array | Sequence[float] = 10,
     range: tuple[float, float] | None = None,
     *,
     weights: Array | None = None,
     density: bool = False,
 ) -> Histogram:
     """Count the elements in equal bins, or between the edges in `bins`, by NumPy's rules."""
+    if isinstance(bins, Sequence) or getattr(bins, "ndim", 0) > 0:
+        bins = asarray(bins, device=x.device)
     return Histogram(*_core._histogram(x, bins, range, weights, density))

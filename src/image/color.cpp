@@ -30,6 +30,7 @@ class Channels {
   double turn = 1;
 
  private:
+  NumericsScope exact_{Numerics::standard};  // For as long as the conversion is being built.
   DType dtype_;
   int axis_;
 };

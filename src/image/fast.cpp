@@ -21,6 +21,7 @@ Array corner_scores(std::string_view function, const Array& x, const FastOptions
 }
 
 Corners fast(const Array& x, const FastOptions& options) {
+  check_grey("fast", x);
   const Array scores = corner_scores("fast", x, options);
   const std::vector<Array> places = nonzero(scores);
   // Evaluating the responses lets go of the image of scores.

@@ -14,6 +14,7 @@ Array resampled(std::string_view function, const Array& x, const WarpOptions& op
                 const std::function<kernels::Routine(const kernels::Resampling&)>& routine,
                 const std::vector<Array>& more = {}) {
   check_border(function, options.mode);
+  if (options.size) check_shape(function, Shape{options.size->rows, options.size->columns});
   if (options.interpolation > Interpolation::bicubic)
     fail<ValueError>("{}: the interpolation is none of Interpolation's", function);
   if (x.dtype() == bool_) {

@@ -12,7 +12,11 @@ constexpr std::int64_t most_interleaved = 4;
 
 }  // namespace
 
-Layout::Layout(std::string_view function, const Array& x, bool channels_last) {
+Layout::Layout(std::string_view function, const Array& x, ChannelsLast given) {
+  if (!given && looks_coloured(x))
+    fail<ValueError>("{}: the last axis of {} may be channels or columns; say which with channels_last", function,
+                     describe(x.shape()));
+  const bool channels_last = given.value_or(false);
   const int own = channels_last ? 3 : 2;
   if (x.ndim() < own)
     fail<ValueError>("{}: an image has rows, columns{}, and the shape {} has too few axes", function,
@@ -55,6 +59,11 @@ Scalar nearest_pixel(double value, DType dtype) {
 
 void check_real(std::string_view function, DType dtype) {
   if (is_complex(dtype)) fail<TypeError>("{}: it takes real values, not {}; use abs or real", function, name(dtype));
+}
+
+void check_grey(std::string_view function, const Array& x) {
+  if (looks_coloured(x))
+    fail<ValueError>("{}: it takes grey images, and {} has channels; use rgb_to_gray", function, describe(x.shape()));
 }
 
 void check_border(std::string_view function, Border mode) {

@@ -7,13 +7,17 @@
 
 namespace isobit::image {
 
-/// The largest side of a window, and the most pixels in one.
 inline constexpr std::int64_t most_window_pixels = 1 << 24;
+
+inline bool looks_coloured(const Array& x) { return x.ndim() >= 3 && x.shape(-1) >= 2 && x.shape(-1) <= 4; }
+
+/// Throws a ValueError for a colour image.
+void check_grey(std::string_view function, const Array& x);
 
 /// An array as a kernel's images, and the way back.
 class Layout {
  public:
-  Layout(std::string_view function, const Array& x, bool channels_last);
+  Layout(std::string_view function, const Array& x, ChannelsLast given);
 
   /// (images, rows, columns, channels). More than four channels count as images.
   const Array& pixels() const { return pixels_; }
@@ -28,7 +32,7 @@ class Layout {
   std::optional<std::int64_t> channels_;
 };
 
-/// The float type that pixels of `dtype` are mixed in on the device of `x`.
+/// The float type that the pixels of `x` are mixed in.
 DType mixing_type(const Array& x);
 
 /// What the nearest pixel of `dtype` to `value` is.

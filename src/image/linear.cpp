@@ -35,11 +35,12 @@ Array weighed(std::string_view function, const Array& x, const Array& weights, c
               bool turned) {
   check_weights(function, x, weights, 2);
   if (is_complex(weights.dtype())) {
+    // A correlation takes their conjugates.
     FilterOptions wide = options;
-    wide.dtype =
-        options.dtype.value_or(complex_type(mixing_type(real(x + 0.0F)) == float64 ? float64 : weights.dtype()));
+    wide.dtype = options.dtype.value_or(real_type(x.dtype()) == float64 ? complex128 : weights.dtype());
     const Array of_real = weighed(function, astype(x, *wide.dtype), real(weights), wide, turned);
-    const Array of_imag = weighed(function, astype(x, *wide.dtype), imag(weights), wide, turned);
+    const Array of_imag =
+        weighed(function, astype(x, *wide.dtype), turned ? imag(weights) : -imag(weights), wide, turned);
     if (!is_complex(*wide.dtype))
       fail<TypeError>("{}: a complex result does not fit in {}", function, name(*wide.dtype));
     return complex(real(of_real) - imag(of_imag), imag(of_real) + real(of_imag));
@@ -87,7 +88,10 @@ Array separable_filter(const Array& x, const Array& vertical, const Array& horiz
 Array sobel(const Array& x, int axis, const FilterOptions& options) {
   if (axis != 0 && axis != 1)
     fail<ValueError>("sobel: the axis is {}; give 0 for the image's rows or 1 for its columns", axis);
-  return separably("sobel", x, 3, options, [&](int along, DType dtype) {
+  FilterOptions wide = options;
+  if (!options.dtype && !is_floating(x.dtype()))
+    wide.dtype = itemsize(x.dtype()) == 1 ? int16 : itemsize(x.dtype()) == 2 ? int32 : int64;
+  return separably("sobel", x, 3, wide, [&](int along, DType dtype) {
     const Array offsets = arange(-1, 2, {dtype, x.device()});
     return along == axis ? offsets : 2 - abs(offsets);
   });

@@ -15,13 +15,16 @@ Array packed_words(const Array& x) {
   return sum(bytes << arange(0, 32, 8, {uint32, x.device()}), {.axis = 2, .dtype = uint32});
 }
 
-Array distances_between(std::string_view function, const Array& a, const Array& b) {
+void check_descriptors(std::string_view function, const Array& a, const Array& b) {
   ops::check_same_device(function, node_of(a), node_of(b));
   if (a.dtype() != uint8 || b.dtype() != uint8)
     fail<TypeError>("{}: descriptors are uint8, not {} and {}", function, name(a.dtype()), name(b.dtype()));
   if (a.ndim() != 2 || b.ndim() != 2 || a.shape(1) != b.shape(1))
     fail<ValueError>("{}: it takes matrices with equally long rows, not {} and {}", function, describe(a.shape()),
                      describe(b.shape()));
+}
+
+Array distances_between(const Array& a, const Array& b) {
   // With the words outermost, neighbouring results read neighbouring memory.
   const std::vector<Array> both = broadcast_arrays(
       {expand_dims(transpose(packed_words(a)), 2), expand_dims(ops::barrier(copy(transpose(packed_words(b)))), 1)});
@@ -29,19 +32,32 @@ Array distances_between(std::string_view function, const Array& a, const Array& 
              {.axis = 0, .dtype = int32});
 }
 
+/// For each row of `a`, the least distance and its first row in `b`. Only a band of the distances exists at a time.
+TopK nearest_rows(const Array& a, const Array& b) {
+  const std::int64_t band = ceil_div(1 << 24, b.shape(0));
+  std::vector<Array> least;
+  std::vector<Array> rows;
+  for (std::int64_t first = 0; first < a.shape(0); first += band) {
+    const Array distances = distances_between(a.at(slice(first, first + band)), b);
+    eval(least.emplace_back(min(distances, {1})), rows.emplace_back(argmin(distances, {1})));
+  }
+  return {concat(least), concat(rows)};
+}
+
 }  // namespace
 
-Array hamming_distances(const Array& a, const Array& b) { return distances_between("hamming_distances", a, b); }
+Array hamming_distances(const Array& a, const Array& b) {
+  check_descriptors("hamming_distances", a, b);
+  return distances_between(a, b);
+}
 
 Matches match(const Array& a, const Array& b, const MatchOptions& options) {
-  const Array distances = distances_between("match", a, b);
-  if (distances.size() == 0) return {zeros({0, 2}, {int64, a.device()}), zeros({0}, {int32, a.device()})};
-  const Array own = arange(a.shape(0), {.device = a.device()});
-  const Array nearest = argmin(distances, {1});
-  const Array least = min(distances, {1});
-  eval(nearest, least, distances);
+  check_descriptors("match", a, b);
+  if (a.shape(0) == 0 || b.shape(0) == 0) return {zeros({0, 2}, {int64, a.device()}), zeros({0}, {int32, a.device()})};
+  const auto [least, nearest] = nearest_rows(a, b);
   Array kept = least <= std::clamp<std::int64_t>(options.max_distance.value_or(INT32_MAX), -1, INT32_MAX);
-  if (options.cross_check) kept = kept & (take(argmin(distances, {0}), nearest) == own);
+  if (options.cross_check)
+    kept = kept & (take(nearest_rows(b, a).indices, nearest) == arange(a.shape(0), {.device = a.device()}));
   const Array rows = nonzero(kept)[0];
   return {stack({rows, take(nearest, rows)}, {1}), take(least, rows)};
 }

@@ -19,12 +19,15 @@ namespace {
   static_cast<CodecGuard*>(codec->client_data)->leave(message.data());
 }
 
-/// The library only warns of lost data, and makes pixels up. The warnings that are let pass lose none.
+/// The library only warns of lost data, and makes pixels up. Stray bytes are harmless between headers, but after the
+/// first scan has begun they are often the only sign of damage.
 void on_jpeg_message(j_common_ptr codec, int level) {
   const int code = codec->err->msg_code;
-  if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM &&
-      code != JWRN_NOT_SEQUENTIAL)
-    on_jpeg_error(codec);
+  const bool in_headers =
+      codec->is_decompressor != 0 && reinterpret_cast<j_decompress_ptr>(codec)->input_scan_number == 0;
+  const bool is_harmless = code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
+                           (code == JWRN_EXTRANEOUS_DATA && in_headers);
+  if (level < 0 && !is_harmless) on_jpeg_error(codec);
 }
 
 template <class Codec>
@@ -78,6 +81,7 @@ Picture decode_jpeg(std::string_view file, std::int64_t max_pixels) {
       JSAMPROW row = picture.row(codec.output_scanline);
       jpeg_read_scanlines(&codec, &row, 1);
     }
+    jpeg_finish_decompress(&codec);
   });
   if (codec.out_color_space == JCS_CMYK) inks_to_light(picture, codec.saw_Adobe_marker != 0);
   return picture;

@@ -30,6 +30,7 @@ Value is_within(Value position, Value extent) {
 Value group_start(ir::Builder& builder, int group) { return (builder.x() >> std::countr_zero(0U + group)) * group; }
 
 Element as_pixel(const Element& element, DType dtype) {
+  if (is_floating(element.dtype) && dtype == bool_) return {dtype, element.real > 0.5};
   if (!is_floating(element.dtype) || !is_integer(dtype)) return math::cast(element, dtype);
   return math::cast({element.dtype, rint(element.real)}, dtype);
 }

@@ -22,13 +22,14 @@ Value interpolated(Interpolation interpolation, const Coordinate& at, const std:
   const Value t = at.fraction;
   const Value first = pixel(at.whole);
   const Value second = pixel(at.whole + 1);
-  if (interpolation == Interpolation::bilinear) return fma(t, second - first, first);
-  // The weights add up to 1, so that of the first pixel is implied, and a flat region stays as it is.
   const Value u = 1 - t;
+  // At a pixel's centre the neighbours do not count, even if they are infinite.
+  if (interpolation == Interpolation::bilinear) return select(t == 0, first, fma(t, second, u * first));
+  // The weights add up to 1, so that of the first pixel is implied.
   const Value outer = t * u * -0.75;
   const Value inner = fma(fma(u, 1.25, -2.25), u * u, 1);
   const Value before = fma(outer * u, pixel(at.whole - 1) - first, first);
-  return fma(outer * t, pixel(at.whole + 2) - first, fma(inner, second - first, before));
+  return select(t == 0, first, fma(outer * t, pixel(at.whole + 2) - first, fma(inner, second - first, before)));
 }
 
 /// The results that a lane computes: one channel of one column, in a few rows.

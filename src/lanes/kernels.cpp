@@ -62,7 +62,8 @@ Value Builder::load(const Array& x, const std::vector<Value>& indices) const {
   const auto number =
       std::find_if(inputs.begin(), inputs.end(), [&](const Array& input) { return &node_of(input) == &node_of(x); }) -
       inputs.begin();
-  if (number == most_inputs) fail<ValueError>("load: a formula reads at most {} arrays; stack some", most_inputs);
+  if (number == most_inputs)
+    fail<ValueError>("load: a formula reads at most {} arrays, and each view made inside it is another", most_inputs);
   if (number == std::ssize(inputs)) {
     inputs.push_back(x);
     builder.buffer(math::memory_type(x.dtype()));

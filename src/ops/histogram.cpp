@@ -134,7 +134,13 @@ Histogram in_given_bins(const Array& x, const Array& edges, const std::optional<
                      describe(edges.shape()));
   if (!all(edges.at(slice(1, none)) >= edges.at(slice(none, -1))).item<bool>())
     fail<ValueError>("histogram: the edges must ascend");
-  return {tally_by_search(x, edges, weights), edges};
+  // float32 would round large integers into other bins, and no integer type holds both uint64 and a signed one.
+  const bool is_mixed =
+      kind(x.dtype()) != kind(edges.dtype()) &&
+      (x.dtype() == uint64 || edges.dtype() == uint64 || is_floating(x.dtype()) != is_floating(edges.dtype()));
+  if (!is_mixed) return {tally_by_search(x, edges, weights), edges};
+  const DType dtype = x.device().supports(float64) ? float64 : float32;
+  return {tally_by_search(astype(x, dtype), astype(edges, dtype), weights), edges};
 }
 
 }  // namespace
@@ -142,7 +148,10 @@ Histogram in_given_bins(const Array& x, const Array& edges, const std::optional<
 Histogram histogram(const Array& x, const HistogramOptions& options) {
   if (is_complex(x.dtype())) fail<TypeError>("histogram: {} has no order; use abs or real", name(x.dtype()));
   Histogram result = options.edges ? in_given_bins(x, *options.edges, options.weights) : in_equal_bins(x, options);
-  if (options.density) result.counts = result.counts / diff(result.edges) / sum(result.counts);
+  if (!options.density) return result;
+  const auto widened = [](const Array& part) { return is_half(part.dtype()) ? astype(part, float32) : part; };
+  const Array counts = widened(result.counts);
+  result.counts = counts / diff(widened(result.edges)) / sum(counts);
   return result;
 }
 

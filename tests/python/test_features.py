@@ -37,7 +37,9 @@ def test_matching():
     a, b = (np.random.default_rng(n).integers(0, 256, (n, 7), np.uint8) for n in (40, 50))
     distances = np.bitwise_count(a[:, None] ^ b).sum(2)
     assert_array_equal(np.asarray(ib.image.hamming_distances(ib.asarray(a), ib.asarray(b))), distances)
-    mutual = [[i, j] for i, j in enumerate(distances.argmin(1)) if distances[:, j].argmin() == i and distances[i, j] <= 19]
+    mutual = [
+        [i, j] for i, j in enumerate(distances.argmin(1)) if distances[:, j].argmin() == i and distances[i, j] <= 19
+    ]
     assert ib.image.match(ib.asarray(a), ib.asarray(b), max_distance=19).pairs.tolist() == mutual != []
 
 
@@ -54,7 +56,9 @@ def shares_of_correct_matches(photo):
     ours = share(np.asarray(a.points)[pairs[:, 0], ::-1], np.asarray(b.points)[pairs[:, 1], ::-1])
     a, b = (cv2.ORB_create().detectAndCompute(image, None) for image in images)
     matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(a[1], b[1])
-    return ours, share(np.array([a[0][m.queryIdx].pt for m in matches]), np.array([b[0][m.trainIdx].pt for m in matches]))
+    return ours, share(
+        np.array([a[0][m.queryIdx].pt for m in matches]), np.array([b[0][m.trainIdx].pt for m in matches])
+    )
 
 
 def test_orb_matches_about_as_well_as_opencvs():
@@ -69,3 +73,13 @@ def test_the_example_draws_its_matches(tmp_path, monkeypatch, capsys):
     correct, _, found = capsys.readouterr().out.split()[:3]
     assert int(correct) > 0.8 * int(found) > 100
     assert (cv2.imread(tmp_path / "matches.png") == [0, 220, 0]).all(2).sum() > 10000
+
+
+def test_matching_many_keeps_only_a_band_of_distances(on_device):
+    if on_device == "interp":
+        pytest.skip("it would take a minute")
+    a = ib.Generator(1).integers(0, 256, (12000, 8), dtype=ib.uint8)
+    ib.reset_peak_bytes()
+    before = ib.stats().bytes_in_use
+    assert ib.image.match(a, a[::-1]).pairs.tolist() == [[i, 11999 - i] for i in range(12000)]
+    assert ib.stats().peak_bytes - before < 12000**2

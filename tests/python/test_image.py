@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("on_device")
 
 MODES = ["reflect", "constant", "nearest", "mirror", "wrap"]
 # One has tiles inside and at every edge, and one is smaller than the windows.
-SHAPES = [(2, 21, 150), (1, 2, 3)]
+SHAPES = [(2, 21, 300), (1, 2, 1)]
 
 
 def drawn(shape, dtype=np.float32, seed=0):
@@ -73,6 +73,7 @@ def test_complex_images_and_weights():
     a = drawn((5, 6)) + 1j * drawn((5, 6), seed=1)
     weights = (drawn((3, 3), seed=2) + 1j * drawn((3, 3), seed=3)) / 1000
     near(ib.image.convolve(ib.asarray(a), ib.asarray(weights)), ndimage.convolve(a, weights))
+    near(ib.image.correlate(ib.asarray(a), ib.asarray(weights)), ndimage.correlate(a, weights))
     near(ib.image.convolve(ib.asarray(a.real), ib.asarray(weights)), ndimage.convolve(a.real, weights))
 
 
@@ -82,7 +83,7 @@ def test_gaussian_and_sobel():
         near(ib.image.gaussian_filter(ib.asarray(a), sigma), ndimage.gaussian_filter(a, sigma), 1e-11)
     small = a.astype(np.uint8)
     for axis in (0, 1):
-        same(ib.image.sobel(ib.asarray(small), axis, dtype=ib.int16), ndimage.sobel(small.astype(np.int16), axis))
+        same(ib.image.sobel(ib.asarray(small), axis), ndimage.sobel(small.astype(np.int16), axis))
 
 
 @pytest.mark.parametrize(
@@ -217,3 +218,27 @@ def test_colours():
     near(ib.image.hsv_to_rgb(ib.image.rgb_to_hsv(unit)), a / 255, 1e-12)
     near(ib.image.ycbcr_to_rgb(ib.image.rgb_to_ycbcr(unit)), a / 255, 1e-12)
     same(ib.image.rgb_to_gray(ib.image.gray_to_rgb(x[..., 0], channel_axis=0), channel_axis=0), a[..., 0])
+
+
+def test_infinite_pixels_stay_where_they_are():
+    a = np.float32([[1, np.inf, 3], [3e38, -3e38, 6]])
+    same(ib.image.resize(ib.asarray(a), a.shape), a)
+    same(ib.image.rotate(ib.asarray(a), 90, size=(3, 2), interpolation="bicubic"), np.rot90(a))
+    same(ib.image.resize(ib.asarray(a[:1]), (1, 6)), np.float32([[1] + [np.inf] * 4 + [3]]))
+    near(ib.image.resize(ib.asarray(a[1:, :2]), (1, 4)), [[3e38, 1.5e38, -1.5e38, -3e38]])
+
+
+def test_bools_round_like_integers():
+    same(
+        ib.image.correlate(ib.asarray([[True, False, True]]), ib.asarray([[-1, 0.6, 0.1]]), mode="constant"),
+        np.array([[True, False, True]]),
+    )
+
+
+def test_a_colour_image_must_be_called_one():
+    photo = ib.ones((8, 8, 3))
+    with pytest.raises(ValueError, match="channels_last"):
+        ib.image.resize(photo, 4)
+    with pytest.raises(ValueError, match="rgb_to_gray"):
+        ib.image.orb(photo)
+    assert ib.image.resize(photo, 4, channels_last=False).shape == (8, 4, 4)

@@ -93,3 +93,14 @@ def test_a_refused_write_leaves_the_old_file(tmp_path):
     with pytest.raises(OSError, match="65500"):
         ib.image.write(path, ib.zeros((1, 70000), dtype=ib.uint8))
     assert path.read_text() == "old"
+
+
+def test_stray_bytes_in_a_jpeg_are_damage_only_among_its_pixels(tmp_path):
+    path = tmp_path / "a.jpg"
+    PHOTO.save(path)
+    whole, clean = path.read_bytes(), read(path)
+    path.write_bytes(whole.replace(b"\xff\xc0", b"stray\xff\xc0", 1))
+    assert_array_equal(read(path), clean)
+    path.write_bytes(whole[:-2] + b"stray" * 9 + whole[-2:])
+    with pytest.raises(OSError, match="extraneous"):
+        read(path)

@@ -55,7 +55,10 @@ def test_sums_have_the_documented_order(shape, axis):
 def test_the_other_scans_and_types():
     a = drawn((3, 900), np.int8)
     same(ib.cumulative_sum(ib.asarray(a)[:, ::-1] // 3, axis=1), np.cumsum(a[:, ::-1] // 3, 1))
-    same(ib.cumulative_prod(ib.asarray(a | 1), axis=0, include_initial=True), np.cumulative_prod(a | 1, axis=0, include_initial=True))
+    same(
+        ib.cumulative_prod(ib.asarray(a | 1), axis=0, include_initial=True),
+        np.cumulative_prod(a | 1, axis=0, include_initial=True),
+    )
     same(ib.cumulative_min(ib.asarray(a[0])), np.minimum.accumulate(a[0]))
     same(ib.cumulative_max(ib.asarray([2, 1, 5, np.nan, 7]), exclusive=True), np.float32([-np.inf, 2, 2, 5, np.nan]))
     same(ib.cumulative_max(ib.asarray([False, True, False])), np.array([False, True, True]))
@@ -70,7 +73,10 @@ def test_sorts(dtype):
     for shape, axis in [((9000,), 0), ((7, 5), 1), ((600, 3), 0), ((2, 0), 1), ((3, 1), 1)]:
         a = with_specials(shape, dtype)
         falling = -a if a.dtype.kind == "f" else ~a
-        for descending, order in [(False, np.argsort(a, axis, stable=True)), (True, np.argsort(falling, axis, stable=True))]:
+        for descending, order in [
+            (False, np.argsort(a, axis, stable=True)),
+            (True, np.argsort(falling, axis, stable=True)),
+        ]:
             same(ib.argsort(ib.asarray(a), axis=axis, descending=descending), order)
             same(ib.sort(ib.asarray(a), axis=axis, descending=descending), np.take_along_axis(a, order, axis))
 
@@ -166,9 +172,18 @@ def test_scatters():
     added = np.zeros_like(a)
     np.add.at(added, rows, values)
     same(ib.add_at(ib.asarray(a), ib.asarray(rows), ib.asarray(values)), a + added)
-    same(ib.add_at(ib.zeros((2, 2), dtype=ib.int32), (ib.zeros(40000, dtype=ib.int8), 1), 1), np.int32([[0, 40000], [0, 0]]))
+    same(
+        ib.add_at(ib.zeros((2, 2), dtype=ib.int32), (ib.zeros(40000, dtype=ib.int8), 1), 1),
+        np.int32([[0, 40000], [0, 0]]),
+    )
     x, columns = ib.asarray([[1, 2, 3], [4, 5, 6]]), ib.asarray([[2, 2], [0, -1]])
     same(ib.scatter_add(x, columns, ib.asarray([10, 20])), np.array([[1, 2, 33], [14, 5, 26]]))
     same(ib.scatter(x, columns, ib.asarray([10, 20])), np.array([[1, 2, 20], [10, 5, 20]]))
     with pytest.raises(IndexError, match="3"):
         np.asarray(ib.scatter_add(x, columns + 1, 1))
+
+
+def test_given_edges_lose_no_precision():
+    same(ib.histogram(ib.asarray([1700000001, 1700000090]), [1.7e9, 1.7e9 + 128, 1.7e9 + 256]).counts, np.array([2, 0]))
+    same(ib.histogram(ib.asarray([1, 3], dtype=ib.uint64), np.array([-1, 2, 4])).counts, np.array([1, 1]))
+    same(ib.histogram(ib.ones(100000), ib.asarray([0, 2], dtype=ib.float16), density=True).counts, np.float32([0.5]))
