@@ -185,12 +185,13 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
   const int levels = lines.length <= tile ? 0 : chunk_levels;
   const bool is_row = lines.inner == 1;
   const bool is_swept = machine.is_host() && !is_row;
+  const bool splits_whole = machine.is_host() && levels != 0;
   const bool is_carried = tiling.chunks > 1 && result != ScanResult::totals;
   const std::int64_t size = lines.outer * lines.length * lines.inner;
   const std::int64_t strips = team > 1 ? ceil_div(lines.inner, columns * tiling.sweeps) : 1;
 
   Routine routine("scan", 2 * size);
-  routine.depends_on(columns, rows, levels, is_row, is_swept, is_carried, reduction, result);
+  routine.depends_on(columns, rows, levels, is_row, is_swept, splits_whole, is_carried, reduction, result);
   routine.fuses_input = true;
   routine.team = team;
   routine.group = team > 1 && machine.has_warps() ? team / ir::warp_threads : 0;
@@ -218,20 +219,21 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
     const Value tiles = (min(scope[length] - start, scope[chunk]) + (tile - 1)) >> std::countr_zero(0U + tile);
     TileStack stack(builder, reducer, levels, is_swept ? widest_sweep : 0);
 
-    const auto scan_tile = [&](Value number, Value sweep) {
+    const auto scan_tile = [&](Value number, Value sweep, bool is_whole) {
       const Value in_strip = is_row     ? scope.index(0)
                              : team > 1 ? sweep * columns + (builder.x() & (columns - 1))
                                         : builder.x();
       const Value column = place[1] * (is_swept ? scope[sweeps] * columns : scope.index(columns)) + in_strip;
-      const Value in_line = columns > 1 ? column < scope[inner] : Value();
+      const Value in_line = columns > 1 && !is_whole ? column < scope[inner] : Value();
       const Value summary = place[0] * stride + column;
       stack.open(in_strip, number);
       const auto leaf = [&](Value offset) {
         const Value along = start + number * tile + offset;
-        const Value live = both(along < scope[length], in_line);
+        const Value live = is_whole ? Value() : both(along < scope[length], in_line);
         const Value position = (line[0] * scope[length] + along) * stride + column;
         const Element element = scope.source(position, live);
-        const State own = Reducer::choose(live, {element.real, element.imag}, reducer.identity(builder));
+        State own{element.real, element.imag};
+        if (!is_whole) own = Reducer::choose(live, own, reducer.identity(builder));
         return Swept{own, [&scope, reducer, result, position, live, own](const State& before) {
                        emit_result(scope, reducer, result, position, live, before, own);
                      }};
@@ -250,12 +252,21 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
       const State total = stack.push(number, block.total);
       if (result != ScanResult::totals) return;
       builder.branch(number + 1 == tiles, [&] {
-        scope.write(0, summary, {dtype, total[0], total[1]}, columns > 1 ? in_line & (builder.x() < columns) : Value());
+        scope.write(0, summary, {dtype, total[0], total[1]},
+                    columns > 1 ? both(in_line, builder.x() < columns) : Value());
       });
     };
+    // On the host, masks cost about as much as the scan itself.
+    const auto visit = [&](Value number, Value sweep) {
+      if (!splits_whole) return scan_tile(number, sweep, false);
+      const Value in_lines = is_row ? Value() : (place[1] * scope[sweeps] + sweep + 1) * columns <= scope[inner];
+      builder.either(
+          both(start + (number + 1) * tile <= scope[length], in_lines), [&] { scan_tile(number, sweep, true); },
+          [&] { scan_tile(number, sweep, false); });
+    };
     builder.loop(tiles, [&](Value number) {
-      if (!is_swept) return scan_tile(number, scope.index(0));
-      builder.loop(scope[sweeps], [&](Value sweep) { scan_tile(number, sweep); });
+      if (!is_swept) return visit(number, scope.index(0));
+      builder.loop(scope[sweeps], [&](Value sweep) { visit(number, sweep); });
     });
   };
   return routine;
