@@ -5,6 +5,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
 
+if(PROJECT_IS_TOP_LEVEL)
+  option(CMAKE_UNITY_BUILD "Compile each folder as one file, which is quicker from scratch" ON)
+endif()
+
 option(ISOBIT_BUILD_TOOL "Build the isobit command" ${PROJECT_IS_TOP_LEVEL})
 option(ISOBIT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ISOBIT_BUILD_PYTHON "Build the Python package" OFF)

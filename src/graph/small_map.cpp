@@ -31,7 +31,8 @@ class Outline {
       for (const std::uint64_t word : node.bits) words_.push_back(word);
       return true;
     }
-    if (kind != Kind::apply || node.computed || (instructions_ += node.cost) > most_instructions) return false;
+    instructions_ += node.cost;
+    if (kind != Kind::apply || node.computed || instructions_ > most_instructions) return false;
     words_.push_back(std::uint64_t{node.function->id} << 8 | node.inputs.size());
     return std::all_of(node.inputs.begin(), node.inputs.end(), [&](const NodeRef& input) { return add(*input); });
   }

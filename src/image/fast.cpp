@@ -25,8 +25,7 @@ Corners fast(const Array& x, const FastOptions& options) {
   const Array scores = corner_scores("fast", x, options);
   const std::vector<Array> places = nonzero(scores);
   // Evaluating the responses lets go of the image of scores.
-  const Corners corners{stack(places, {1}),
-                        astype(scores.at(std::vector<Index>(places.begin(), places.end())), float32)};
+  Corners corners{stack(places, {1}), astype(scores.at(std::vector<Index>(places.begin(), places.end())), float32)};
   eval(corners.responses);
   return corners;
 }

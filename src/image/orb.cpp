@@ -110,6 +110,7 @@ void find_features(const Array& image, const std::vector<float>& index, const Or
              0.5;
     };
     std::vector<Array> columns;
+    columns.reserve(index.size() + 2);
     for (const float position : index) columns.push_back(full_like(responses, position));
     columns.insert(columns.end(),
                    {in_image(floor_divide(places, size.columns), 0), in_image(places % size.columns, 1)});

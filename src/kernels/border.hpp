@@ -22,7 +22,7 @@ struct Images {
 /// One axis of an image, and what lies beyond its ends.
 class BorderedAxis {
  public:
-  BorderedAxis(Routine& routine, std::int64_t extent, Border mode);
+  BorderedAxis(Routine& routine, std::int64_t size, Border mode);
 
   struct Place {
     Value index;

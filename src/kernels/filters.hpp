@@ -25,6 +25,6 @@ Routine median_tiles(const Filtering& filtering, const Mask& mask);
 Routine median_loop(const Filtering& filtering, bool has_mask, std::int64_t count);
 
 /// For each FAST corner the threshold at which it stops being one, and 0 elsewhere. The window is 7 by 7.
-Routine corner_scores(const Filtering& filtering, const Scalar& threshold);
+Routine corner_scores(const Filtering& filtering, const Scalar& least_difference);
 
 }  // namespace isobit::kernels

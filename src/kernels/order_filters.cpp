@@ -129,8 +129,8 @@ Routine extreme_tiles(const Filtering& filtering, const Mask& mask, bool greates
   const Extreme extreme{greatest, filtering.working, filtering.machine.orders_floats && filtering.working == float32};
   const bool is_long = mask.empty() && window.rows > 5 && itemsize(filtering.working) < 8;
   tile_windows(routine, filtering, {is_long ? 8 : 4, 2}, [=](Scope&, const Tile& tile) {
-    std::vector<Line> rows;
-    for (int row = 0; row < tile.height() + window.rows - 1; ++row) rows.push_back(extreme.keys(tile.row(row)));
+    std::vector<Line> rows(tile.height() + window.rows - 1);
+    for (int row = 0; row < std::ssize(rows); ++row) rows[row] = extreme.keys(tile.row(row));
     Line keys;
     for (int i = 0; i < tile.height(); ++i) {
       Line best = mask.empty() ? Line{over_rectangle(extreme, tile, rows, i, window)} : Line();

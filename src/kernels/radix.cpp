@@ -148,9 +148,8 @@ Routine place_by_digit(const SortRows& rows, const Order& order, int first_bit) 
     const Ranker ranker(builder);
     const int moves =
         builder.local_buffer(builder.index_type(), digits);  // From a place in the tile to one in the result.
-    std::vector<int> ordered;
-    for (int i = 0; i < arrays; ++i)
-      ordered.push_back(builder.local_buffer(math::memory_type(scope.input_type(i)), tile));
+    std::vector<int> ordered(arrays);
+    for (int i = 0; i < arrays; ++i) ordered[i] = builder.local_buffer(math::memory_type(scope.input_type(i)), tile);
     const auto digit = [&](Value word) { return digit_of(key_of(scope, word), scope[shift]); };
 
     const auto [row, part] = scope.divide(builder.y(), spans);
@@ -162,12 +161,11 @@ Routine place_by_digit(const SortRows& rows, const Order& order, int first_bit) 
       const Value left = count - turn * tile;
       const Value first = row * scope[length] + start + turn * tile + ranker.first_of(each);
       const auto is_live = [&](int i) { return left - ranker.first_of(each) > i * warp_threads; };
-      std::vector<Value> words;
-      std::vector<Value> own_digits;
-      for (int i = 0; i < each; ++i)
-        words.push_back(builder.load(scope.input(0), first + i * warp_threads, is_live(i)));
+      std::vector<Value> words(each);
+      std::vector<Value> own_digits(each);
+      for (int i = 0; i < each; ++i) words[i] = builder.load(scope.input(0), first + i * warp_threads, is_live(i));
       // What lies past the end ranks after everything else.
-      for (int i = 0; i < each; ++i) own_digits.push_back(select(is_live(i), digit(words[i]), digits - 1));
+      for (int i = 0; i < each; ++i) own_digits[i] = select(is_live(i), digit(words[i]), digits - 1);
 
       const Ranker::Ranks ranks = ranker.rank(own_digits);
       builder.store(moves, builder.x(), next.get() - convert(ranks.start, builder.index_type()));

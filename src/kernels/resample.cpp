@@ -66,8 +66,8 @@ class ResultTile {
   void fill(const Scope& scope, const std::function<Value(Value)>& formula) const {
     const auto [image, number] = scope.divide(scope.builder.y(), tiles_);
     const Value x = scope.builder.x();
-    std::vector<Value> results;
-    for (int i = 0; i < rows_; ++i) results.push_back(formula(min(number * rows_ + i, scope[height_] - 1)));
+    std::vector<Value> results(rows_);
+    for (int i = 0; i < rows_; ++i) results[i] = formula(min(number * rows_ + i, scope[height_] - 1));
     for (int i = 0; i < rows_; ++i) {
       const Value row = number * rows_ + i;
       scope.write(0, (image * scope[height_] + row) * scope[row_length_] + x,
@@ -96,7 +96,7 @@ class ScaledAxis {
         from_(routine.index(from / std::gcd(from, to))),
         to_(routine.index(to / std::gcd(from, to))),
         divisor_(routine.divisor(2 * to / std::gcd(from, to))),
-        inverse_(routine.number(job.working, 1.0 / static_cast<double>(2 * to / std::gcd(from, to)))) {}
+        inverse_(routine.number(job.working, static_cast<double>(std::gcd(from, to)) / static_cast<double>(2 * to))) {}
 
   static std::int64_t largest_index(std::int64_t from, std::int64_t to) {
     return static_cast<std::int64_t>(

@@ -22,10 +22,10 @@ struct Resampling {
   DType read_type() const { return interpolation == Interpolation::nearest ? dtype : working; }
 };
 
-Routine resize(const Resampling& resampling);
+Routine resize(const Resampling& job);
 /// Coordinates are computed in two parts of `precision`, so that they keep their fractions however large they are.
-Routine warp(const Resampling& resampling, const image::Affine& matrix, DType precision);
+Routine warp(const Resampling& job, const image::Affine& matrix, DType precision);
 /// The result has one row. The second input has the source's rows for its pixels, and the third their columns.
-Routine sample_at(const Resampling& resampling);
+Routine sample_at(const Resampling& job);
 
 }  // namespace isobit::kernels

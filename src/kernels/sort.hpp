@@ -32,18 +32,18 @@ struct SortRows {
 /// Merges each two neighbouring sorted runs of `run` elements, a power of two. The caller adds the outputs.
 Routine merge_runs(const SortRows& rows, const Order& order, std::int64_t run);
 
-/// Counts the byte from bit `shift` of the keys in each span, into (rows, spans, 256).
-Routine count_digits(const Machine& machine, const SortRows& rows, const Order& order, int shift);
+/// Counts the byte from `first_bit` of the keys in each span, into (rows, spans, 256).
+Routine count_digits(const Machine& machine, const SortRows& rows, const Order& order, int first_bit);
 
 /// Orders the rows by that byte, on a machine with warps. Its last input is (rows, 256, spans): where in its row each
 /// span's first element with each digit goes. The caller adds the outputs.
-Routine place_by_digit(const SortRows& rows, const Order& order, int shift);
+Routine place_by_digit(const SortRows& rows, const Order& order, int first_bit);
 
 /// For each element of the second input, how many of the sorted first come before it; with `after`, or tie with it.
 Routine search_sorted(std::int64_t length, const Shape& shape, DType dtype, bool after);
 
-/// Of (length, width) values in the order of their sorted keys, with each one's rank among those of its key: every
-/// value whose rank is a multiple of `32 * stride` gets those at the next 31 strides added to it, in turn.
-Routine add_runs(std::int64_t length, std::int64_t width, DType dtype, std::int64_t stride);
+/// Of (count, row_width) values in the order of their sorted keys, with each one's rank among those of its key: every
+/// value whose rank is a multiple of `32 * distance` gets the next 31 that far apart added to it, in turn.
+Routine add_runs(std::int64_t count, std::int64_t row_width, DType dtype, std::int64_t distance);
 
 }  // namespace isobit::kernels

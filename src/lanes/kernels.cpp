@@ -103,6 +103,7 @@ std::vector<Value> Builder::loop(int count, const std::vector<Value>& state, con
   };
   const auto wrapped = [&](const std::vector<ir::Value>& own) {
     std::vector<Value> values;
+    values.reserve(own.size());
     for (const ir::Value value : own) values.push_back(recording.wrap({state[values.size()].dtype(), value}));
     return values;
   };
@@ -186,6 +187,7 @@ Array stencil(const Array& x, const std::function<Value(const Window&)>& formula
   tile_windows(routine, filter.filtering, {rows, 2},
                [reach, write = recording->bind(routine, 1)](kernels::Scope& scope, const kernels::Tile& tile) {
                  std::vector<math::Element> results;
+                 results.reserve(tile.height());
                  for (int i = 0; i < tile.height(); ++i) {
                    results.push_back(write(scope, [&](const Source& source) {
                      return tile.at(tile.row(static_cast<int>(i + reach[0] + source.first)),

@@ -50,6 +50,7 @@ std::function<math::Element(kernels::Scope&, const Recording::Supplier&)> Record
   return [program, words, first_input, sources = sources, id = result.real.id(), dtype = result.dtype](
              kernels::Scope& scope, const Supplier& supply) {
     std::vector<ir::Value> values;
+    values.reserve(sources.size());
     for (const Source& source : sources)
       values.push_back(source.kind == Source::Kind::word ? scope[words[values.size()]] : supply(source));
     return math::Element{dtype, scope.builder.replay(program, id, values, scope.input(first_input))};
