@@ -78,11 +78,11 @@ class Buckets {
   }
 
   /// A copy of what a loop needs, which its stores cannot alias.
-  auto finder() const {
-    return [low = low_, high = high_, shift = shift_, table = of_cell_.data()](Key key) {
-      return table[cell_of(key, low, high, shift)];
-    };
+  auto cell_finder() const {
+    return [low = low_, high = high_, shift = shift_](Key key) { return cell_of(key, low, high, shift); };
   }
+
+  const std::uint16_t* of_cells() const { return of_cell_.data(); }
 
  private:
   static constexpr std::size_t cells = 1 << 16;
@@ -109,15 +109,19 @@ class Dealt {
     Item* const open = open_.data();
     std::uint16_t* const filled = filled_.data();
     Item* next = stream.data();
-    const auto bucket_of = buckets.finder();
+    const auto cell_of = buckets.cell_finder();
+    const std::uint16_t* const bucket_of = buckets.of_cells();
+    std::array<std::uint32_t, 512> cells;
     std::array<Item, 512> run;
     for (std::size_t done = 0; done < stream.size(); done += run.size()) {
       const std::span<Item> items(run.data(), std::min(run.size(), stream.size() - done));
       ends.read(first + done, items);
-      for (const Item item : items) {
-        const std::size_t bucket = bucket_of(item.key);
+      // Apart from the dealing, this is vectorised.
+      for (std::size_t i = 0; i < items.size(); ++i) cells[i] = static_cast<std::uint32_t>(cell_of(items[i].key));
+      for (std::size_t i = 0; i < items.size(); ++i) {
+        const std::size_t bucket = bucket_of[cells[i]];
         const std::size_t place = filled[bucket];
-        open[bucket * stride + place] = item;
+        open[bucket * stride + place] = items[i];
         filled[bucket] = (place + 1) % block;
         if (place + 1 < block) [[likely]]
           continue;
