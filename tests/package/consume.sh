@@ -25,7 +25,7 @@ if [[ $way == pip ]]; then
   snapshot
   "$4" -m venv venv
   # Optimising would take twice as long, and test no more of the packaging.
-  venv/bin/pip install --quiet -C cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0 "git+file://$scratch/isobit"
+  venv/bin/pip install --quiet --config-settings cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0 "git+file://$scratch/isobit"
   rm -rf isobit
   venv/bin/isobit cache
   [[ $(venv/bin/python -c 'import isobit as ib; print(ib.arange(3, device="cpu") + 2)') == "[2 3 4]" ]]
