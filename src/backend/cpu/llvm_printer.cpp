@@ -236,7 +236,19 @@ done:
       case Op::add: return binary(by_type("fadd", "add", "add"));
       case Op::sub: return binary(by_type("fsub", "sub", "sub"));
       case Op::mul: return binary(by_type("fmul", "mul", "mul"));
-      case Op::div: return binary(by_type("fdiv", "sdiv", "udiv"));
+      case Op::div: {
+        if (ir::is_float(source) || ir::bit_width(source) == 64 || count == 1 || program_[it.b].op == Op::constant)
+          return binary(by_type("fdiv", "sdiv", "udiv"));
+        // There is no vector division of integers. A float with more bits than they have truncates to the same
+        // quotient.
+        const Type real = ir::bit_width(source) <= 16 ? Type::f32 : Type::f64;
+        const auto widened = [&](const std::string& x) {
+          return out_.let("{} {} {} to {}", conversion(source, real), type, x, name_of(real, count));
+        };
+        const std::string dividend = widened(a);
+        const std::string quotient = out_.let("fdiv {} {}, {}", name_of(real, count), dividend, widened(b));
+        return out_.let("{} {} {} to {}", conversion(real, source), name_of(real, count), quotient, type);
+      }
       case Op::bit_and: return binary("and");
       case Op::bit_or: return binary("or");
       case Op::bit_xor: return binary("xor");
