@@ -25,7 +25,7 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
       [](const Input& condition, const Value& a, const Value& b) { return ib::where(condition, a.get(), b.get()); },
       Unlocked(), "The second argument where the bool array holds, else the third.");
   module.def(
-      "_clip",
+      "clip",
       [](const Input& x, const std::optional<Value>& min, const std::optional<Value>& max) {
         const auto bound = [](const std::optional<Value>& given) {
           return given ? std::optional(given->get()) : std::nullopt;

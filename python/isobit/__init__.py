@@ -2,7 +2,7 @@
 
 import math as _math
 
-from . import _core
+from . import _core, _signatures
 from . import image as image
 from . import lanes as lanes
 from ._core import *  # noqa: F403
@@ -30,10 +30,6 @@ nan = _math.nan
 newaxis = None
 pi = _math.pi
 
-
-# The standard's test suite needs `inspect.signature` for this one, which a compiled function does not have.
-def clip(
-    x: _core.Array, /, min: _core.Array | float | None = None, max: _core.Array | float | None = None
-) -> _core.Array:
-    """Return `x` held between `min` and `max`, in its own type."""
-    return _core._clip(x, min, max)
+_signatures.make_inspectable(globals())
+for _name in ("to_device", "__array_namespace__", "__dlpack__"):
+    setattr(_core.Array, _name, _signatures.inspectable(getattr(_core.Array, _name), __name__))

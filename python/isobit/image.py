@@ -2,8 +2,10 @@
 
 import typing as _typing
 
-from . import _core
+from . import _core, _signatures
 from ._core._image import *  # noqa: F403
+
+_signatures.make_inspectable(globals())
 
 
 class Corners(_typing.NamedTuple):

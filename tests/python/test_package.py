@@ -1,3 +1,4 @@
+import inspect
 import operator
 import re
 import signal
@@ -153,3 +154,9 @@ def test_a_mask_with_no_elements_fits_any_axis():
     assert x[nothing].shape == (0, 4)
     x[nothing] = 5
     assert float(ib.sum(x)) == 24
+
+
+def test_functions_show_their_parameters():
+    assert str(inspect.signature(ib.sum)) == "(x, *, axis=None, keepdims=False, dtype=None)"
+    assert str(inspect.signature(ib.ones(1).to_device)) == "(device, *, stream=None)"
+    assert inspect.signature(ib.image.rotate).parameters["mode"].default == "constant"
