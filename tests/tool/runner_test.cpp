@@ -132,7 +132,7 @@ ib::Array spoiled(const ib::Array& x) {
   if (x.dtype() == ib::bool_) {
     flat.set(-1, !last);
   } else {
-    flat.set(-1, x.dtype() == ib::int64 ? last ^ 1 : last * 1.05 + 0.01);
+    flat.set(-1, is_whole(x.dtype()) ? last ^ 1 : last * 1.05 + 0.01);
   }
   return ib::reshape(flat, x.shape());
 }

@@ -91,6 +91,8 @@ Workload orb(Inputs& inputs) {
     if (2 * ib::image::match(results[3], turned, {.cross_check = false, .max_distance = 8}).distances.size() <
         std::ssize(levels))
       throw WrongResult("most descriptors change when the image is turned");
+    if (ib::digest(results[3]) != ib::digest(ib::image::orb(x.to("cpu")).descriptors))
+      throw WrongResult("the descriptors are not those that the CPU gives");
   };
   return {run, check, x.nbytes()};
 }
