@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
 
-layers=(core ir math kernels backend graph ops image lanes io testing)
+layers=(core ir math kernels backend graph ops algebra image lanes io testing)
 vendor_header='^(cuda|nvrtc|cublas|cudnn|cufft|cusolver|CL/|OpenCL/|llvm)'
 
 declare -A height

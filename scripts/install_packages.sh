@@ -4,7 +4,7 @@
 set -euo pipefail
 
 packages=(g++ cmake ninja-build ccache libfmt-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libmpfr-dev python3-dev
-  libpng-dev libjpeg-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd libllvm16)
+  libpng-dev libjpeg-dev opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd libllvm16 libopenblas0-pthread)
 for_tests=(git libgtest-dev oclgrind locales python3-venv)
 for_ci=(make clang-format-16 clang-tidy-16 shellcheck)
 case "${1:-}" in
@@ -29,6 +29,7 @@ installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package} ${Pro
 is_installed() {
   case "$1" in
     libllvm16) grep -qE '^libllvm(1[5-9]|[2-9][0-9])(t64)?$' <<<"$installed" ;;
+    libopenblas0-pthread) grep -qE '^libopenblas0-' <<<"$installed" ;;
     ocl-icd-libopencl1) grep -qxF libopencl1 <<<"$installed" ;; # A GPU vendor's loader serves too.
     *) grep -qxF -- "$1" <<<"$installed" ;;
   esac

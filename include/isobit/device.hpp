@@ -51,6 +51,10 @@ class Device {
   /// Whether arrays of this type can live here.
   bool supports(DType dtype) const;
 
+  /// Loads the vendor's libraries that products, factorisations and FFTs use here. Each line describes one, or says why
+  /// it is missing.
+  std::vector<std::string> libraries() const;
+
   /// Waits until all work that was enqueued here is done.
   void synchronize() const;
 

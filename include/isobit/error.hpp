@@ -17,6 +17,12 @@ class ValueError : public Error {
   using Error::Error;
 };
 
+/// A matrix that is singular, not positive definite or not finite. It is thrown when the result is read.
+class LinAlgError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 /// An element type that the call or the device cannot take.
 class TypeError : public Error {
  public:

@@ -7,13 +7,16 @@
 #include <isobit/dtype.hpp>
 #include <isobit/elementwise.hpp>
 #include <isobit/error.hpp>
+#include <isobit/fft.hpp>
 #include <isobit/histogram.hpp>
 #include <isobit/image.hpp>
 #include <isobit/interop.hpp>
 #include <isobit/io.hpp>
 #include <isobit/kernel.hpp>
 #include <isobit/lanes.hpp>
+#include <isobit/linalg.hpp>
 #include <isobit/manipulation.hpp>
+#include <isobit/product.hpp>
 #include <isobit/random.hpp>
 #include <isobit/reduction.hpp>
 #include <isobit/scan.hpp>

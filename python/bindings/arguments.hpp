@@ -112,6 +112,7 @@ void bind_creation(nb::module_& module);
 void bind_manipulation(nb::module_& module);
 void bind_reduction(nb::module_& module);
 void bind_sorting(nb::module_& module);
+void bind_algebra(nb::module_& package, nb::class_<ib::Array>& array);
 void bind_image(nb::module_& package);
 void bind_lanes(nb::module_& package);
 void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array);

@@ -77,6 +77,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_reduction(module);
   bind_sorting(module);
   bind_exchange(module, array);
+  bind_algebra(module, array);
   bind_image(module);
   bind_lanes(module);
 }

@@ -3,7 +3,9 @@
 import math as _math
 
 from . import _core, _signatures
+from . import fft as fft
 from . import image as image
+from . import linalg as linalg
 from . import lanes as lanes
 from ._core import *  # noqa: F403
 from ._exchange import asarray as asarray
@@ -29,6 +31,12 @@ inf = _math.inf
 nan = _math.nan
 newaxis = None
 pi = _math.pi
+
+
+def einsum(subscripts: str, /, *operands: _core.Array) -> _core.Array:
+    """Sum products over the labelled axes, as NumPy does. Of several operands, the cheapest pair goes first."""
+    return _core._einsum(subscripts, operands)
+
 
 _signatures.make_inspectable(globals())
 for _name in ("to_device", "__array_namespace__", "__dlpack__"):

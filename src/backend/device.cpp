@@ -21,6 +21,18 @@ void Device::warn_once(std::string_view message) {
   if (!warned_.exchange(true)) warn(message);
 }
 
+std::vector<std::string> Device::libraries() {
+  std::vector<std::string> lines;
+  const auto add = [&](const Library* library, const std::string& absence) {
+    const std::string line = library != nullptr ? library->description() : absence;
+    if (!line.empty() && (lines.empty() || lines.back() != line)) lines.push_back(line);
+  };
+  add(multiplier(), multiplier_.absence());
+  add(solver(), solver_.absence());
+  add(transformer(), transformer_.absence());
+  return lines;
+}
+
 void Device::sort(const SortRequest& /*request*/, const void* /*source*/, void* /*destination*/) {
   internal_error("a device that sorts");
 }

@@ -17,6 +17,7 @@
 #include <isobit/kernel.hpp>
 
 #include "backend/kernel_cache.hpp"
+#include "backend/libraries.hpp"
 #include "backend/pool.hpp"
 #include "ir/program.hpp"
 #include "kernels/machine.hpp"
@@ -92,6 +93,8 @@ class Device : public Allocator {
 
   /// What the graph keeps of earlier launches, under that mutex.
   std::any& remembered_launches() { return remembered_launches_; }
+  /// Counts a call of a library as a launch.
+  void count_launch() { ++launches_; }
   /// Warns of a shortcoming of the device, unless it has warned before.
   void warn_once(std::string_view message);
 
@@ -125,6 +128,19 @@ class Device : public Allocator {
   /// Enqueues a sort from one block into another, under the queue's mutex, if the traits say that it can.
   virtual void sort(const SortRequest& request, const void* source, void* destination);
 
+  /// The vendor's libraries, or null for one that the device never has or that is not installed.
+  Multiplier* multiplier() {
+    return multiplier_.get([this] { return load_multiplier(); });
+  }
+  Solver* solver() {
+    return solver_.get([this] { return load_solver(); });
+  }
+  Transformer* transformer() {
+    return transformer_.get([this] { return load_transformer(); });
+  }
+  /// Loads them, and describes each or says why it is missing.
+  std::vector<std::string> libraries();
+
   /// Compiles a user's kernel, or finds it in the caches.
   virtual const Kernel& prepare_raw(const RawKernel& kernel);
   /// Enqueues what `prepare_raw` returned, under the queue's mutex.
@@ -133,6 +149,10 @@ class Device : public Allocator {
  protected:
   Device(std::string name, DeviceInfo info, Traits traits);
   ~Device() = default;
+
+  virtual Multiplier* load_multiplier() { return nullptr; }
+  virtual Solver* load_solver() { return nullptr; }
+  virtual Transformer* load_transformer() { return nullptr; }
 
   KernelCache kernels_;
   std::atomic<std::int64_t> launches_ = 0;
@@ -146,6 +166,9 @@ class Device : public Allocator {
   std::mutex queue_mutex_;
   std::any remembered_launches_;
   std::atomic<bool> warned_ = false;
+  OnDemand<Multiplier> multiplier_;
+  OnDemand<Solver> solver_;
+  OnDemand<Transformer> transformer_;
 };
 
 }  // namespace isobit::backend

@@ -13,7 +13,7 @@ namespace {
 void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
   std::vector<Faults> faults;
   std::size_t next_term = 0;
-  Faults read;  // All that a routine reads comes before what it writes.
+  Faults read;  // Of all that a routine reads, which each of its results depends on.
   for (std::size_t i = 0; i < job.ports.size(); ++i) {
     const Job::Port& port = job.ports[i];
     const bool checks = job.checks(port);
@@ -21,7 +21,7 @@ void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
     if (port.term == kernels::no_term) {
       for (const Faults& fused : std::exchange(faults, {})) merge_faults(read, fused);
       if (port.destination < 0) merge_faults(read, port.node->storage.faults);
-      if (port.destination >= 0) batch.results[port.destination].storage.faults = read;
+      if (port.destination >= 0) merge_faults(read, batch.results[port.destination].storage.faults);
       continue;
     }
     if (faults.empty() && !checks && (port.destination >= 0 || port.node->storage.faults.empty())) continue;
@@ -33,9 +33,8 @@ void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
       }
     }
     if (checks) {
-      words.push_back(
-          std::make_shared<Fault>(device, port.node->extent, is_unsigned_integer(port.node->inputs[0]->dtype)));
-      job.launch.buffers[i] = &words.back()->word();
+      words.push_back(index_fault(device, port.node->extent, is_unsigned_integer(port.node->inputs[0]->dtype)));
+      job.launch.buffers[i] = &words.back()->verdicts();
       faults[port.term].push_back(words.back());
     } else if (port.destination < 0) {
       merge_faults(faults[port.term], port.node->storage.faults);
@@ -44,6 +43,9 @@ void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
       merge_faults(result.storage.faults, faults[port.term]);
       if (result.node->assumed) result.node->storage.faults = result.storage.faults;
     }
+  }
+  for (const Job::Port& port : job.ports) {
+    if (port.destination >= 0) merge_faults(batch.results[port.destination].storage.faults, read);
   }
 }
 
@@ -57,6 +59,7 @@ void launch(const Job& job, const backend::Kernel* kernel, backend::Device& devi
   SmallVector<void*, 4> blocks;
   for (const backend::Buffer* buffer : buffers) blocks.push_back(buffer->block());
   job.call->routine.native(blocks);
+  device.count_launch();
 }
 
 void commit(Batch& batch) {

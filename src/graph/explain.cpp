@@ -51,7 +51,9 @@ std::string describe_job(const Job& job, const Batch& batch, const backend::Devi
   }
   if (job.call) computes += fmt::format(" {}", job.call->routine.name);
   const std::string& inexact = device.info().inexact;
-  const std::string bits = is_fast           ? "may depend on the device, as it was built under Numerics::fast"
+  const bool varies = job.call && !job.call->routine.variation.empty();
+  const std::string bits = varies            ? "depend on " + job.call->routine.variation
+                           : is_fast         ? "may depend on the device, as it was built under Numerics::fast"
                            : inexact.empty() ? "the same on every device"
                                              : "depend on the device, as " + inexact;
   const auto listed = [](const std::string& list) { return list.empty() ? " nothing" : list; };

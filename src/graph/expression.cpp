@@ -62,7 +62,7 @@ int Expression::value(Node& root) {
     Frame& top = stack.back();
     Node& node = *top.node;
     int draft = top.visited == 0 ? find(node, top.context) : -1;
-    if (draft < 0 && !node.is_stored() && top.visited < node.inputs.size()) {
+    if (draft < 0 && !node.is_stored() && !node.takes_epilogue() && top.visited < node.inputs.size()) {
       const std::size_t input = input_at_turn(node, top.visited++);
       stack.push_back({&resolved(*node.inputs[input]), input_context(node, top.context, input)});
       continue;
@@ -97,7 +97,8 @@ int Expression::input_context(const Node& node, int context, std::size_t input) 
     case Kind::reduce: expect(context == 0, "a reduction to be read in place"); return reduction_context(node);
     case Kind::scatter:
     case Kind::call:
-    case Kind::result: internal_error("a scatter or a call to be stored before it is read");
+    case Kind::result:
+    case Kind::guard: internal_error("a scatter or a call to be stored before it is read");
     default: return context;
   }
 }
@@ -200,6 +201,12 @@ int Expression::finish(Node& node, int context) {
 
   instructions += node.cost;
   computed.push_back(&node);
+  if (node.kind == Kind::call) {
+    expect(context == 0 && call == nullptr, "one call, which is read in place");
+    call = &node;
+    draft.term.kind = TermKind::reduce;
+    return add(draft);
+  }
   const std::span<const int> inputs = std::span(values_).last(node.inputs.size());
   if (node.kind == Kind::patch) return choose_pieces(node, inputs);
   if (node.kind == Kind::view || node.kind == Kind::reshape || node.kind == Kind::gather) {

@@ -39,6 +39,7 @@ class Expression {
   std::vector<Draft> drafts;
   /// The pending nodes that the kernel computes.
   std::vector<Node*> computed;
+  Node* call = nullptr;  ///< The one among them that is a call, whose epilogue the rest are.
   int instructions = 0;
   int buffers = 0;
 

@@ -6,26 +6,29 @@
 
 namespace isobit::graph {
 
-Fault::Fault(backend::Device& device, std::int64_t extent, bool is_unsigned)
-    : device_(device), word_(device.pool().allocate(sizeof(std::int64_t))), extent_(extent), is_unsigned_(is_unsigned) {
-  device.clear(*word_);
+template <class Verdict>
+void Fault::fetch() {
+  std::vector<Verdict> all(count_);
+  device_.download(*verdicts_, 0, all.data(), verdicts_->bytes());
+  const auto first = std::ranges::find_if(all, std::identity());
+  position_ = first - all.begin();
+  verdict_ = first == all.end() ? 0 : *first;
+  known_ = true;
 }
 
 bool Fault::happened() {
-  if (!known_) {
-    std::int64_t index = 0;
-    device_.download(*word_, 0, &index, sizeof index);
-    index_ = index;
-    known_ = true;
-  }
-  return index_ != 0;
+  if (!known_) verdicts_->bytes() == count_ * sizeof(std::int64_t) ? fetch<std::int64_t>() : fetch<std::int32_t>();
+  return verdict_ != 0;
 }
 
-void Fault::raise() const {
-  const std::string index = is_unsigned_ ? std::to_string(static_cast<std::uint64_t>(index_)) : std::to_string(index_);
-  fail<IndexError>(
-      "index {} is out of range for an axis of size {}; an index array that this result depends on holds it", index,
-      extent_);
+std::shared_ptr<Fault> index_fault(backend::Device& device, std::int64_t extent, bool is_unsigned) {
+  const backend::BufferRef word = device.pool().allocate(sizeof(std::int64_t));
+  device.clear(*word);
+  return std::make_shared<Fault>(device, word, 1, [=](std::int64_t /*position*/, std::int64_t index) {
+    fail<IndexError>(
+        "index {} is out of range for an axis of size {}; an index array that this result depends on holds it",
+        is_unsigned ? std::to_string(static_cast<std::uint64_t>(index)) : std::to_string(index), extent);
+  });
 }
 
 void merge_faults(Faults& faults, const Faults& more) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -10,26 +11,37 @@
 
 namespace isobit::graph {
 
-/// The verdict of one kernel's check of one index array.
+/// The verdicts of one check, which are int32 or int64 and are 0 where all is well.
 class Fault {
  public:
-  Fault(backend::Device& device, std::int64_t extent, bool is_unsigned);
+  /// Throws for the first verdict that is not 0, given with its position.
+  using Raise = std::function<void(std::int64_t position, std::int64_t verdict)>;
 
-  /// The kernel writes an index that is out of range here. 0 is never one.
-  backend::Buffer& word() const { return *word_; }
+  /// `count` verdicts fill the buffer.
+  Fault(backend::Device& device, backend::BufferRef verdicts, std::int64_t count, Raise raise)
+      : device_(device), verdicts_(std::move(verdicts)), count_(count), raise_(std::move(raise)) {}
+
+  backend::Buffer& verdicts() const { return *verdicts_; }
   /// Waits for the kernel, the first time.
   bool happened();
-  bool is_known_clean() const { return known_ && index_ == 0; }
-  [[noreturn]] void raise() const;
+  bool is_known_clean() const { return known_ && verdict_ == 0; }
+  void raise() const { raise_(position_, verdict_); }
 
  private:
+  template <class Verdict>
+  void fetch();
+
   backend::Device& device_;
-  backend::BufferRef word_;
-  std::int64_t extent_;
-  bool is_unsigned_;
-  std::atomic<std::int64_t> index_ = 0;
+  backend::BufferRef verdicts_;
+  std::int64_t count_;
+  Raise raise_;
+  std::atomic<std::int64_t> position_ = 0;
+  std::atomic<std::int64_t> verdict_ = 0;
   std::atomic<bool> known_ = false;
 };
+
+/// A kernel's check of one index array. Its verdict is an index that is out of range, which 0 never is.
+std::shared_ptr<Fault> index_fault(backend::Device& device, std::int64_t extent, bool is_unsigned);
 
 /// The checks that a result depends on.
 using Faults = std::vector<std::shared_ptr<Fault>>;

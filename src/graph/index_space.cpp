@@ -125,8 +125,12 @@ void IndexSpace::derive_from_base(const Digits& digits, Base base) {
   if (!digits.empty()) derive(digits, keep(Form::of(base)));
 }
 
-void IndexSpace::collapse() {
+void IndexSpace::prune() {
   for (auto group = unravelled_.rbegin(); group != unravelled_.rend(); ++group) derive(group->digits, group->source);
+}
+
+void IndexSpace::collapse() {
+  prune();
   merge(result_digits_);
   merge(reduced_digits_);
 }

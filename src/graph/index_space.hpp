@@ -63,6 +63,8 @@ class IndexSpace {
 
   /// Removes the variables that no form needs, and merges the axes that all walk as one.
   void collapse();
+  /// The first of those alone.
+  void prune();
   /// The axes that are left, outermost first.
   const Digits& result_digits() const { return result_digits_; }
   const Digits& reduced_digits() const { return reduced_digits_; }

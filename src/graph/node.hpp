@@ -63,6 +63,7 @@ enum class Kind : std::uint8_t {
   reduce,   ///< `reduction` of the first input over `reduced`. A search's second input holds the positions.
   call,     ///< The result of `call`. If that has several, this holds nothing, and `result` nodes stand for them.
   result,   ///< Result number `extent` of the input, which is a call.
+  guard,    ///< The first input. An element of the second, of int32, that is not 0 is a Fault, which `call` raises.
 };
 
 /// The coordinate along one axis of the array that is read or written: `start + step * coordinate[axis]`.
@@ -89,6 +90,7 @@ struct Call {
   kernels::Routine routine;
   /// Where there are several results, the nodes that get their storage.
   std::vector<NodeRef> results;
+  Fault::Raise raise = {};  ///< Of a guard, which has no routine.
 };
 
 struct Node {
@@ -134,6 +136,8 @@ struct Node {
   bool is_evaluated() const { return evaluated.load(std::memory_order_acquire); }
   /// Whether a kernel loads it. A scalar of rank 0 is always an argument.
   bool is_stored() const { return (is_evaluated() || assumed) && !(kind == Kind::scalar && shape.empty()); }
+  /// Whether it is a call whose readers can be computed by its own kernel.
+  bool takes_epilogue() const { return kind == Kind::call && call->routine.fuses_output(); }
   std::size_t bytes() const { return static_cast<std::size_t>(size) * itemsize(dtype); }
 };
 

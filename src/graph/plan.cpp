@@ -55,6 +55,7 @@ bool is_direct(const Node& node, std::size_t i) {
 }
 
 bool same_reduction_space(const Node& a, const Node& b) {
+  if (a.kind == Kind::call || b.kind == Kind::call) return &a == &b;
   return a.reduced == b.reduced && a.shape == b.shape && a.inputs[0]->shape == b.inputs[0]->shape;
 }
 
@@ -110,7 +111,7 @@ class Planner {
     bool stale = false;   // It would repeat the work of an earlier evaluation.
 
     int stage = 0;
-    const Node* reduction = nullptr;  // The one whose kernel computes it, as an epilogue.
+    const Node* reduction = nullptr;  // The reduction or call whose kernel computes it, as an epilogue.
     bool fresh = false;               // It reads a result of its own stage.
     bool stored = false;
     bool closes_stage = false;  // Nothing of its own stage can read it.
@@ -153,7 +154,7 @@ class Planner {
           used.read_in_part ||
           (i == 0 && (node.kind == Kind::gather || (node.kind == Kind::view && node.size < input.size)));
       if (std::exchange(used.last_reader, node.slot) != node.slot || node.kind != Kind::apply) ++used.readers;
-      if (node.kind == Kind::call && (i > 0 || !node.call->routine.fuses_input)) used.stored = true;
+      if (node.kind == Kind::guard || (node.kind == Kind::call && node.call->routine.is_passed(i))) used.stored = true;
       if (is_direct(node, i) || node.kind >= Kind::scatter) continue;
       // The pieces of a concatenation may share their work, if they are written by one kernel.
       if (node.kind == Kind::patch && !node.has_base) continue;
@@ -175,7 +176,8 @@ class Planner {
 
   /// Whether a patch is better written into its base than chosen element by element by whatever reads it.
   bool is_piecewise(const Node& node) {
-    if (node.kind != Kind::patch) return node.kind == Kind::scatter || node.kind >= Kind::call;
+    if (node.kind != Kind::patch)
+      return node.kind == Kind::scatter || (node.kind >= Kind::call && !node.takes_epilogue());
     if (std::any_of(node.axes.begin(), node.axes.end(), [](const AxisMap& map) { return map.step != 1; })) return true;
     if (!node.has_base) {
       int instructions = 0;
@@ -206,7 +208,7 @@ class Planner {
       if (it.reduction != nullptr && !same_reduction_space(*it.reduction, *from.reduction)) return postpone(it);
       it.reduction = from.reduction;
     }
-    if (node.kind == Kind::reduce) it.reduction = &node;
+    if (node.kind == Kind::reduce || node.takes_epilogue()) it.reduction = &node;
   }
 
   static void postpone(Entry& it) {
@@ -257,6 +259,15 @@ class Planner {
     }
   }
 
+  /// A routine writes its epilogue out many times, and is far too costly to run again for a value that the user holds.
+  void place_in_epilogue(const Node& node, Entry& it) {
+    if (it.reduction != &node && !it.weight.within(worth_unrolling)) {
+      postpone(it);
+      return weigh(node, it);
+    }
+    it.stored = it.stored || node.references() > it.edges;
+  }
+
   void place(const Node& node, int first) {
     Entry& it = entry(node);
     it.lowest = it.highest = node.slot;
@@ -280,8 +291,8 @@ class Planner {
     if (it.piecewise || node.is_barrier) it.stored = it.closes_stage = true;
     if (it.piecewise) return;
     weigh(node, it);
-
-    it.footprint = node.kind == Kind::position || node.kind == Kind::gather ? node.size : 0;
+    if (it.reduction != nullptr && it.reduction->kind == Kind::call) place_in_epilogue(node, it);
+    it.footprint = node.kind == Kind::position || node.kind == Kind::gather || node.kind == Kind::call ? node.size : 0;
     for (const NodeRef& input : node.inputs) {
       const Entry& from = entry(input);
       const bool loaded = is_loaded(input, it.stage);
@@ -324,7 +335,8 @@ class Planner {
   void assign_kernel(const Node& node) {
     if (node.is_evaluated()) return;
     Entry& it = entry(node);
-    if (it.kernel == several_kernels && !it.weight.within(worth_repeating) && !is_expansion(node, it)) it.stored = true;
+    const bool is_costly = node.kind == Kind::call || (!it.weight.within(worth_repeating) && !is_expansion(node, it));
+    if (it.kernel == several_kernels && is_costly) it.stored = true;
     if (it.stored) it.kernel = kernel_for(node, it);
     for (const NodeRef& input : node.inputs) {
       Entry& from = entry(input);

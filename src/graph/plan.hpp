@@ -11,7 +11,7 @@ namespace isobit::graph {
 struct Step {
   enum class Form : std::uint8_t {
     map,     ///< Outputs of one shape, element by element.
-    reduce,  ///< Reductions of one shape over the same axes, and what is computed from their results.
+    reduce,  ///< Reductions of one shape over the same axes, or one call, and what is computed from their results.
     write,   ///< One patch or scatter, written piece by piece into its base; or one call.
   };
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "graph/pending.hpp"
+#include "graph/strides.hpp"
 
 namespace isobit::graph {
 namespace {
@@ -16,29 +17,21 @@ constexpr int most_buffers = 64;
 
 bool is_pending(const Node& node) { return !node.is_evaluated() && !node.assumed; }
 
-/// The storage of a chain of views over a stored node, if strides can describe it.
-std::optional<Storage> alias(const Node& node) {
+/// The storage of a node that needs no kernel: a chain of views over a stored node, if strides can describe it.
+std::optional<Storage> alias(const Node& node, bool dry) {
   if (node.kind == Kind::result) return node.inputs[0]->call->results[node.extent]->storage;
-  SmallVector<const Node*, 4> chain;
+  if (node.kind == Kind::guard) {
+    Storage storage = node.inputs[0]->storage;
+    const Node& verdicts = *node.inputs[1];
+    merge_faults(storage.faults, verdicts.storage.faults);
+    if (!dry)
+      storage.faults.push_back(
+          std::make_shared<Fault>(*node.device, verdicts.storage.buffer, verdicts.size, node.call->raise));
+    return storage;
+  }
   const Node* source = &node;
-  for (; !source->is_stored(); source = source->inputs[0].get()) {
-    if (source->kind != Kind::view && source->kind != Kind::reshape) return std::nullopt;
-    chain.push_back(source);
-  }
-  Storage storage = source->storage;
-  for (; !chain.empty(); chain.pop_back()) {
-    const Node& view = *chain.back();
-    if (view.kind == Kind::reshape && !is_packed(view.inputs[0]->shape, storage)) return std::nullopt;
-    Strides strides = view.kind == Kind::reshape ? packed_strides(view.shape) : Strides(view.shape.size(), 0);
-    for (std::size_t axis = 0; axis < view.axes.size(); ++axis) {
-      const AxisMap& map = view.axes[axis];
-      if (map.wraps) return std::nullopt;
-      storage.offset += map.start * storage.strides[axis];
-      if (map.axis != AxisMap::fixed) strides[map.axis] += map.step * storage.strides[axis];
-    }
-    storage.strides = strides;
-  }
-  return storage;
+  while (is_view(*source)) source = source->inputs[0].get();
+  return source->is_stored() ? seen_through(node, *source, source->storage) : std::nullopt;
 }
 
 /// Whether `node` owns all of a buffer that nothing else refers to, in row-major order.
@@ -75,15 +68,20 @@ class BatchMaker {
         outputs = outputs.first(fitting);
         continue;
       }
-      const Layout layout = lay_out(expression, traits_);
+      const Layout layout = expression.call == nullptr ? lay_out(expression, traits_) : Layout();
       if (layout.schedule.span != 0 && layout.schedule.has_parts) {
         replacements = add_partial_pass(expression, layout, replacements);
         continue;
       }
-      Job& job = batch.jobs.emplace_back(make_job(expression, layout, traits_));
+      Job job = expression.call == nullptr ? make_job(expression, layout, traits_) : epilogue_job(expression);
       std::vector<Node*> expiring =
           outputs[0]->bytes() >= least_reused_bytes && !dry_ ? list_expiring(outputs) : std::vector<Node*>();
+      if (expression.call != nullptr) {
+        for (const NodeRef& input : expression.call->inputs) std::erase(expiring, input.get());
+      }
       for (const NodeRef& output : outputs) batch.results.push_back({output, reused_or_new(*output, job, expiring)});
+      if (expression.call != nullptr) pass_inputs(job, *expression.call);
+      batch.jobs.push_back(std::move(job));
       return;
     }
   }
@@ -120,20 +118,46 @@ class BatchMaker {
 
   void add_call(const NodeRef& node) {
     const kernels::Routine& routine = node->call->routine;
-    Layout layout;
-    layout.schedule.builtins = traits_.has_builtins;
-    layout.schedule.index_type = routine.is_wide() ? ir::Type::i64 : ir::Type::i32;
     Job job;
-    job.signature.schedule = layout.schedule;
+    job.signature.schedule = layout_of(routine).schedule;
     if (routine.fuses_input) {
       Expression expression(node->inputs[0]->shape, {});
       expression.value(*node->inputs[0]);
       expression.space.collapse();
-      layout.fast_axes = expression.space.result_digits().size();
-      job = make_job(expression, layout, traits_);
+      job = make_job(expression, layout_of(routine, expression.space.result_digits().size()), traits_);
     }
-    for (std::size_t i = routine.fuses_input ? 1 : 0; i < node->inputs.size(); ++i) {
-      Node* input = node->inputs[i].get();
+    pass_inputs(job, *node);
+    const bool has_several = !node->call->results.empty();
+    for (std::size_t i = 0; i < routine.outputs.size(); ++i) {
+      const NodeRef& result = has_several ? node->call->results[i] : node;
+      const int starts_as = routine.outputs[i].starts_as;
+      if (starts_as >= 0) add_copy(*node->inputs[starts_as], batch.results.size());
+      job.ports.push_back({kernels::no_term, nullptr, static_cast<int>(batch.results.size())});
+      job.launch.buffers.push_back(nullptr);
+      if (starts_as < 0) job.launch.bytes_written += result->bytes();
+      batch.results.push_back({result, new_storage(*result)});
+    }
+    if (has_several) batch.results.push_back({node, {}});
+    batch.jobs.push_back(std::move(job));
+  }
+
+  Batch batch;
+
+ private:
+  Layout layout_of(const kernels::Routine& routine, std::size_t fast_axes = 0) const {
+    Layout layout;
+    layout.schedule.builtins = traits_.has_builtins;
+    layout.schedule.index_type = routine.is_wide() ? ir::Type::i64 : ir::Type::i32;
+    layout.fast_axes = fast_axes;
+    return layout;
+  }
+
+  /// Makes `job`, which has the terms that are fused in, run the routine of `call`.
+  void pass_inputs(Job& job, const Node& call) {
+    const kernels::Routine& routine = call.call->routine;
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      if (!routine.is_passed(i)) continue;
+      Node* input = call.inputs[i].get();
       if (!input->is_stored() || input->storage.offset != 0 || !is_packed(input->shape, input->storage)) {
         add_copy(*input, batch.results.size());
         input = temporary(input->dtype, input->shape).get();
@@ -142,24 +166,20 @@ class BatchMaker {
       job.launch.buffers.push_back(input->storage.buffer.get());
       job.launch.bytes_read += input->bytes();
     }
-    const bool has_several = !node->call->results.empty();
-    for (const NodeRef& result : has_several ? std::span(node->call->results) : std::span(&node, 1)) {
-      job.ports.push_back({kernels::no_term, nullptr, static_cast<int>(batch.results.size())});
-      job.launch.buffers.push_back(nullptr);
-      job.launch.bytes_written += result->bytes();
-      batch.results.push_back({result, new_storage(*result)});
-    }
-    if (has_several) batch.results.push_back({node, {}});
     routine.append_words(job.launch.words, job.signature);
     job.launch.grid = routine.grid;
     job.launch.work += routine.work;
-    job.call = node->call;
-    batch.jobs.push_back(std::move(job));
+    job.call = call.call;
   }
 
-  Batch batch;
+  /// The job of a call with its epilogue, whose x and y are the column and the row of the result.
+  Job epilogue_job(Expression& expression) {
+    const kernels::Routine& routine = expression.call->call->routine;
+    const Extents row = Extents(expression.call->shape).last(routine.row_axes);
+    expression.space.prune();
+    return make_job(expression, layout_of(routine, row.size() - std::ranges::count(row, 1)), traits_);
+  }
 
- private:
   /// Adds items until the kernel is full, and returns how many fitted: at least one.
   template <class Add>
   static std::size_t fill(Expression& expression, std::size_t count, Add add) {
@@ -296,14 +316,14 @@ Batch next_batch(const Step& step, bool dry) {
   SmallVector<NodeRef, 4> computed;
   for (const NodeRef& output : step.outputs) {
     if (!is_pending(*output)) continue;
-    if (std::optional<Storage> storage = alias(*output)) {
+    if (std::optional<Storage> storage = alias(*output, dry)) {
       maker.add_alias(output, std::move(*storage));
     } else {
       computed.push_back(output);
     }
   }
   if (computed.empty() || !maker.batch.results.empty()) return std::move(maker.batch);
-  if (computed[0]->kind == Kind::call) {
+  if (computed[0]->kind == Kind::call && !computed[0]->takes_epilogue()) {
     maker.add_call(computed[0]);
   } else if (step.form == Step::Form::write) {
     maker.add_write(computed[0]);

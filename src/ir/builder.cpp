@@ -107,9 +107,24 @@ Id Builder::mask_operand(Value mask) {
   return program_[id].op == Op::constant && program_[id].immediate == 1 ? no_value : id;
 }
 
-Value Builder::load(int buffer, Value index, Value mask) {
+Value Builder::load(int buffer, Value index, Value mask) { return read(buffer, index, mask, 0); }
+
+std::array<Value, 2> Builder::load_pair(int buffer, Value index, Value mask) {
+  const Value even = typed(index_type(), index) * 2;
+  return {read(buffer, even, mask, 1), read(buffer, even + 1, mask, 2)};
+}
+
+void Builder::store_pair(int buffer, Value index, Value first, Value second, Value mask) {
+  const Value even = typed(index_type(), index) * 2;
+  const Value odd = even + 1;
+  write(Op::store, buffer, even, first, mask, 1);
+  write(Op::store, buffer, odd, second, mask, 2);
+}
+
+Value Builder::read(int buffer, Value index, Value mask, std::uint16_t part) {
   return emit({.op = Op::load,
                .type = program_.buffers.at(buffer).element,
+               .count = part,
                .a = typed(index_type(), index).id(),
                .b = mask_operand(mask),
                .immediate = static_cast<std::uint64_t>(buffer)});
@@ -130,11 +145,12 @@ std::vector<Value> Builder::load_run(int buffer, Value index, int count) {
   return elements;
 }
 
-void Builder::write(Op op, int buffer, Value index, Value value, Value mask) {
+void Builder::write(Op op, int buffer, Value index, Value value, Value mask, std::uint16_t part) {
   program_.buffers.at(buffer).written = true;
   const Type type = program_.buffers[buffer].element;
   emit({.op = op,
         .type = type,
+        .count = part,
         .a = typed(index_type(), index).id(),
         .b = typed(type, value).id(),
         .c = mask_operand(mask),
@@ -343,17 +359,21 @@ Value like(Value model, Value literal) { return model.builder().typed(model.type
 Value both(Value a, Value b) { return !a.present() ? b : !b.present() ? a : a & b; }
 
 std::vector<Value> iterate(Value count, const std::vector<Value>& state,
-                           const std::function<std::vector<Value>(Value, const std::vector<Value>&)>& step) {
+                           const std::function<std::vector<Value>(Value, const std::vector<Value>&)>& step,
+                           int unroll) {
   const std::vector<Variable> variables(state.begin(), state.end());
   const auto current = [&] {
     std::vector<Value> values(variables.size());
     std::transform(variables.begin(), variables.end(), values.begin(), std::mem_fn(&Variable::get));
     return values;
   };
-  count.builder().loop(count, [&](Value counter) {
-    const std::vector<Value> next = step(counter, current());
-    for (std::size_t i = 0; i < next.size(); ++i) variables[i].set(next[i]);
-  });
+  count.builder().loop(
+      count,
+      [&](Value counter) {
+        const std::vector<Value> next = step(counter, current());
+        for (std::size_t i = 0; i < next.size(); ++i) variables[i].set(next[i]);
+      },
+      unroll);
   return current();
 }
 

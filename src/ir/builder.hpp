@@ -82,8 +82,12 @@ class Builder {
   /// `count` consecutive elements from `index`; a power of two from 2 to 16.
   std::vector<Value> load_run(int buffer, Value index, int count);
   void store(int buffer, Value index, Value value, Value mask = {});
+  /// Elements `2 * index` and the next.
+  std::array<Value, 2> load_pair(int buffer, Value index, Value mask = {});
+  void store_pair(int buffer, Value index, Value first, Value second, Value mask = {});
   void atomic_add(int buffer, Value index, Value value, Value mask = {});
   void barrier() { emit({.op = Op::barrier}); }
+  void full_barrier() { emit({.op = Op::barrier, .immediate = 1}); }
   void warp_barrier() { emit({.op = Op::barrier, .count = warp_threads}); }
   void atomic_max(int buffer, Value index, Value value, Value mask = {});
 
@@ -124,7 +128,8 @@ class Builder {
   };
 
   void region(const std::function<void()>& body);
-  void write(Op op, int buffer, Value index, Value value, Value mask);
+  Value read(int buffer, Value index, Value mask, std::uint16_t part);
+  void write(Op op, int buffer, Value index, Value value, Value mask, std::uint16_t part = 0);
   Id mask_operand(Value mask);
 
   Program program_;
@@ -186,7 +191,8 @@ Value both(Value a, Value b);
 
 /// `state` after `count` turns of `step(counter, state)`.
 std::vector<Value> iterate(Value count, const std::vector<Value>& state,
-                           const std::function<std::vector<Value>(Value, const std::vector<Value>&)>& step);
+                           const std::function<std::vector<Value>(Value, const std::vector<Value>&)>& step,
+                           int unroll = 1);
 
 /// `condition ? slow() : usual`, where `slow` runs only in a group of lanes that needs it.
 Value rarely(Value condition, const std::function<Value()>& slow, Value usual);

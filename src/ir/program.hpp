@@ -80,7 +80,9 @@ enum class Op : std::uint8_t {
   store,       ///< Writes b to element a of buffer `immediate`, where the optional mask c holds.
   atomic_add,  ///< The same, for i32, adding to what is there.
   atomic_max,  ///< The same, keeping the greater value.
-  barrier,     ///< Orders the local accesses of a team before and after it; with a `count`, of each warp alone.
+  /// Orders the local accesses of a team before and after it: with a `count`, of each warp alone; with an `immediate`,
+  /// those of all buffers.
+  barrier,
 
   variable,     ///< A mutable value that starts as a.
   read,         ///< The variable a, as it is now.
@@ -112,7 +114,9 @@ inline constexpr Id no_value = -1;
 struct Instruction {
   Op op = Op::constant;
   Type type = Type::b1;
-  std::uint16_t count = 0;  ///< Of a run or a half; of a loop, how often a back end should unroll it.
+  /// Of a run or a half. Of a loop, how often a back end should unroll it. Of a load or a store, 1 or 2 if it is that
+  /// part of a pair: its index is then twice some value, plus 1 for the second, and a second store follows the first.
+  std::uint16_t count = 0;
   Id a = no_value;
   Id b = no_value;
   Id c = no_value;

@@ -1,5 +1,7 @@
 #include "kernels/routine.hpp"
 
+#include <algorithm>
+
 namespace isobit::kernels {
 
 Routine::Routine(std::string_view title, std::int64_t largest_index)
@@ -25,6 +27,10 @@ Word Routine::bits(ir::Type type, std::uint64_t pattern) { return add({Argument:
 
 Word Routine::number(DType dtype, const Scalar& value) {
   return bits(math::memory_type(dtype), convert(name, value, dtype)[0]);
+}
+
+bool Routine::is_passed(std::size_t input) const {
+  return (input != 0 || !fuses_input) && std::ranges::count(outputs, static_cast<int>(input), &Output::starts_as) == 0;
 }
 
 Hash Routine::key(const Signature& source) const {
@@ -56,10 +62,11 @@ ir::Program Routine::generate(const Signature& source) const {
     if (argument.kind == Argument::Kind::divisor)
       words = {words[0], builder.parameter(index_type), builder.parameter(index_type)};
   }
-  int last = -1;
-  for (std::size_t i = fuses_input ? 1 : 0; i < inputs.size(); ++i) builder.buffer(math::memory_type(inputs[i]));
-  for (const Output& output : outputs) last = builder.buffer(math::memory_type(output.dtype));
-  scope.first_input_ = last + 1 - static_cast<int>(inputs.size() + outputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    scope.inputs_.push_back(is_passed(i) ? builder.buffer(math::memory_type(inputs[i])) : -1);
+  for (const Output& output : outputs)
+    scope.outputs_.push_back(
+        fuses_output() ? -1 : builder.buffer(math::memory_type(writes_parts ? real_type(output.dtype) : output.dtype)));
   body(scope);
   ir::Program program = builder.finish();
   program.strip = strip;
@@ -74,20 +81,23 @@ std::array<Value, 2> Scope::divide(Value index, Divisor divisor) const {
 
 Element Scope::source(Value position, Value mask) {
   terms_.compute(Terms::Phase::before, {.x = position, .y = index(0), .live = mask});
-  return terms_[static_cast<TermId>(last_term_)];
+  return terms_[static_cast<TermId>(fused_.terms.size() - 1)];
+}
+
+void Scope::finish(Value row, Value column, const Element& element, Value mask) {
+  const Terms::Place place{.x = column, .y = row, .live = mask};
+  const auto own = std::ranges::find(fused_.terms, TermKind::reduce, &Term::kind) - fused_.terms.begin();
+  terms_.compute(Terms::Phase::before, place);
+  terms_[static_cast<TermId>(own)] = math::cast(element, output_type(0));
+  terms_.compute(Terms::Phase::after, place);
 }
 
 Element Scope::read(int number, Value index, Value mask) const {
-  const auto word = [&](Value at) { return builder.load(input(number), at, mask); };
-  if (input_type(number) != complex128) return math::decode(input_type(number), word(index));
-  return {complex128, word(index * 2), word(index * 2 + 1)};
+  return math::load(builder, input_type(number), input(number), index, mask);
 }
 
 void Scope::write(int number, Value index, const Element& element, Value mask) const {
-  const Element stored = math::cast(element, output_type(number));
-  const bool in_halves = stored.dtype == complex128;
-  builder.store(output(number), in_halves ? index * 2 : index, math::encode(stored), mask);
-  if (in_halves) builder.store(output(number), index * 2 + 1, stored.imag, mask);
+  math::store(output(number), index, math::cast(element, output_type(number)), mask);
 }
 
 }  // namespace isobit::kernels

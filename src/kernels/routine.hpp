@@ -35,6 +35,7 @@ class Routine {
     DType dtype;
     Shape shape;
     bool cleared = false;  ///< It starts as zeros.
+    int starts_as = -1;    ///< The input that is computed straight into it, and is not passed itself.
   };
 
   /// `title` is a literal that no other body has. No index of the kernel may be much above `largest_index`.
@@ -55,15 +56,24 @@ class Routine {
   Word number(DType dtype, const Scalar& value);
 
   bool is_wide() const { return wide_; }
-  /// These take the signature of the fused input, which has the kernel's index type, and no terms if there is none.
+  bool fuses_output() const { return row_axes >= 0; }
+  /// Whether the input arrives in a buffer of its own.
+  bool is_passed(std::size_t input) const;
+  /// These take the signature of what is fused in, which has the kernel's index type, and no terms if there is none.
   Hash key(const Signature& source) const;
   void append_words(std::vector<std::uint64_t>& words, const Signature& source) const;
   ir::Program generate(const Signature& source) const;
 
   std::string_view name;
-  std::vector<DType> inputs;  ///< Each arrives packed, at the start of its buffer.
+  /// Each arrives packed, at the start of its buffer. By default these are the arrays' own types.
+  std::vector<DType> inputs;
   std::vector<Output> outputs;
   bool fuses_input = false;  ///< The first input is instead computed in the kernel, by `Scope::source`.
+  /// If not -1, the one output goes to `Scope::finish`, and what is computed from it may be fused into the kernel.
+  /// So many of its last axes make a row.
+  int row_axes = -1;
+  bool writes_parts = false;  ///< A complex output is written as real numbers.
+  std::string variation;      ///< What its bits depend on, if they may differ between devices.
   ir::Grid grid;
   int team = 1;
   int group = 0;
@@ -98,14 +108,17 @@ class Scope {
   Value index(std::int64_t value) const { return builder.typed(builder.index_type(), value); }
 
   /// The numbers of the buffers.
-  int input(int number) const { return first_input_ + number; }
-  int output(int number) const { return first_input_ + static_cast<int>(routine_.inputs.size()) + number; }
+  int input(int number) const { return inputs_[number]; }
+  int output(int number) const { return outputs_[number]; }
   int outputs() const { return static_cast<int>(routine_.outputs.size()); }
   DType input_type(int number) const { return routine_.inputs[number]; }
   DType output_type(int number) const { return routine_.outputs[number].dtype; }
 
   /// The element of the fused input at a row-major position. It is unspecified where the mask fails.
   Element source(Value position, Value mask = {});
+
+  /// Casts `element` to the fused output's type, and hands it to what follows.
+  void finish(Value row, Value column, const Element& element, Value mask);
 
   Element read(int number, Value index, Value mask = {}) const;
   /// Casts `element` to an output's type, and stores it.
@@ -116,13 +129,14 @@ class Scope {
  private:
   friend class Routine;
   Scope(ir::Builder& lanes, const Routine& routine, const Signature& source)
-      : builder(lanes), routine_(routine), terms_(lanes, source), last_term_(source.terms.size() - 1) {}
+      : builder(lanes), routine_(routine), fused_(source), terms_(lanes, source) {}
 
   const Routine& routine_;
+  const Signature& fused_;
   Terms terms_;
-  std::size_t last_term_;
   std::vector<std::array<Value, 3>> words_;  // A divisor has its multiplier and shift too.
-  int first_input_ = 0;
+  std::vector<int> inputs_;
+  std::vector<int> outputs_;
 };
 
 }  // namespace isobit::kernels

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/plane.hpp"
 #include "kernels/reducer.hpp"
 
 namespace isobit::kernels {
@@ -132,10 +133,6 @@ void emit_result(Scope& scope, const Reducer& reducer, ScanResult result, Value 
     if (result == ScanResult::exclusive && reducer.reduction == Reduction::sum && part.present()) part = part + 0;
   }
   scope.write(0, position, {reducer.input, state[0], state[1]}, live);
-}
-
-int power_of_two_from(std::int64_t value, int least, int most) {
-  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(value, least, most))));
 }
 
 }  // namespace

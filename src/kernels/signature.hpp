@@ -46,7 +46,7 @@ enum class TermKind : std::uint8_t {
   choose,    ///< b where the mask a holds, else c.
   tied,      ///< The element a, with the faults of b too.
   checked,   ///< The element a as a position below [extent]. One that is none is written to [buffer], under mask b.
-  reduce,    ///< Of a; a search gives the b that belongs to the best a.
+  reduce,    ///< Of a; a search gives the b that belongs to the best a. With no operand, a routine's result.
   best,      ///< The best value that the search a found.
   // Effects.
   store,      ///< Writes the element b at index a of [buffer].

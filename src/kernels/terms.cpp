@@ -122,11 +122,7 @@ Element Terms::element(const Term& term, Slot& slot, const Place& place) {
   switch (term.kind) {
     case TermKind::scalar: return math::decode(term.dtype, slot.parameters[0], slot.parameters[1]);
     case TermKind::position: return {term.dtype, convert(a, math::lane_type(term.dtype))};
-    case TermKind::load: {
-      const Value mask = both(b, place.live);
-      if (term.dtype != complex128) return math::decode(term.dtype, builder_.load(slot.buffer, a, mask));
-      return {term.dtype, builder_.load(slot.buffer, a * 2, mask), builder_.load(slot.buffer, a * 2 + 1, mask)};
-    }
+    case TermKind::load: return math::load(builder_, term.dtype, slot.buffer, a, both(b, place.live));
     case TermKind::load_row:
       if (place.row == 0) slot.run = load_elements(slot.buffer, a, signature_.schedule.tile);
       return math::decode(term.dtype, slot.run[place.row]);
@@ -147,10 +143,7 @@ Element Terms::element(const Term& term, Slot& slot, const Place& place) {
       builder_.branch(faulty, [&] { builder_.store(slot.buffer, 0, convert(given, Type::i64), faulty); });
       return {term.dtype, convert(ir::select(valid, position, 0), math::lane_type(term.dtype))};
     }
-    case TermKind::store:
-      builder_.store(slot.buffer, term.dtype == complex128 ? a * 2 : a, math::encode(input(1)));
-      if (term.dtype == complex128) builder_.store(slot.buffer, a * 2 + 1, input(1).imag);
-      return {};
+    case TermKind::store: math::store(slot.buffer, a, input(1), place.live); return {};
     case TermKind::store_max: builder_.atomic_max(slot.buffer, a, b); return {};
     default: internal_error("an element term");
   }

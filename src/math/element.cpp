@@ -67,6 +67,27 @@ Value encode(const Element& element) {
   }
 }
 
+Element load(ir::Builder& builder, DType dtype, int buffer, Value index, Value mask) {
+  if (dtype != complex128) return decode(dtype, builder.load(buffer, index, mask));
+  const auto [real, imag] = builder.load_pair(buffer, index, mask);
+  return {dtype, real, imag};
+}
+
+std::vector<Element> load_run(DType dtype, int buffer, Value index, int count) {
+  const int words = dtype == complex128 ? 2 : 1;
+  const std::vector<Value> run = index.builder().load_run(buffer, index * words, count * words);
+  std::vector<Element> elements(count);
+  for (int i = 0, at = 0; i < count; ++i, at += words)
+    elements[i] = decode(dtype, run[at], words == 2 ? run[at + 1] : Value());
+  return elements;
+}
+
+void store(int buffer, Value index, const Element& element, Value mask) {
+  ir::Builder& builder = element.real.builder();
+  if (element.dtype == complex128) return builder.store_pair(buffer, index, element.real, element.imag, mask);
+  builder.store(buffer, index, encode(element), mask);
+}
+
 Element rounded(const Element& element) {
   if (!is_half(element.dtype)) return element;
   return decode(element.dtype, element.dtype == float16 ? to_half(element.real) : to_bfloat(element.real));
@@ -84,6 +105,13 @@ Element cast(const Element& element, DType dtype) {
   }
   if (!is_complex(dtype)) return {dtype, convert(x, type)};
   return {dtype, convert(x, type), is_complex(element.dtype) ? convert(element.imag, type) : x.builder().bits(type, 0)};
+}
+
+Element multiply_add(const Element& a, const Element& b, const Element& c) {
+  if (!is_floating(c.dtype)) return {c.dtype, a.real * b.real + c.real};
+  const Value real = fma(a.real, b.real, c.real);
+  if (!is_complex(c.dtype)) return {c.dtype, real};
+  return {c.dtype, fma(-a.imag, b.imag, real), fma(a.imag, b.real, fma(a.real, b.imag, c.imag))};
 }
 
 Element next_after(const Element& a, const Element& b) {

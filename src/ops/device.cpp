@@ -23,6 +23,7 @@ bool Device::is_called(std::string_view text) const {
 }
 const DeviceInfo& Device::info() const { return Access::state(*this).info(); }
 bool Device::supports(DType dtype) const { return info().has_float64 || real_type(dtype) != float64; }
+std::vector<std::string> Device::libraries() const { return usable(*this).libraries(); }
 void Device::synchronize() const { usable(*this).synchronize(); }
 void Device::set_memory_limit(std::size_t bytes) const { Access::state(*this).pool().set_memory_limit(bytes); }
 void Device::set_pool_limit(std::size_t bytes) const { Access::state(*this).pool().set_pool_limit(bytes); }

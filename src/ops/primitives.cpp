@@ -6,7 +6,9 @@
 #include <isobit/manipulation.hpp>
 
 #include "backend/registry.hpp"
+#include "backend/release.hpp"
 #include "graph/evaluate.hpp"
+#include "graph/strides.hpp"
 
 namespace isobit::ops {
 
@@ -166,7 +168,7 @@ Array scatter(const Array& base, const Array& values, const std::vector<Array>& 
 }
 
 std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inputs, backend::Device& device) {
-  for (const Array& input : inputs) routine.inputs.push_back(input.dtype());
+  for (std::size_t i = routine.inputs.size(); i < inputs.size(); ++i) routine.inputs.push_back(inputs[i].dtype());
   const auto bound = std::make_shared<graph::Call>(graph::Call{std::move(routine), {}});
   const auto output_node = [&](Kind kind, const kernels::Routine::Output& output) {
     check_shape(bound->routine.name, output.shape);
@@ -186,6 +188,22 @@ std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inpu
     results.push_back(finished(std::move(result), {whole}));
   }
   return results;
+}
+
+Array guarded(const Array& x, const Array& verdicts, graph::Fault::Raise raise) {
+  if (verdicts.size() == 0) return x;
+  NodeRef node = derived(Kind::guard, x, x.shape());
+  node->call = std::make_shared<graph::Call>(graph::Call{{"guard", 0}, {}, std::move(raise)});
+  // A copy has a buffer to itself, and the reshape keeps a constant from being an argument.
+  return finished(std::move(node), {copy(reshaped(astype(verdicts, int32), {verdicts.size()}))});
+}
+
+Strided strided(const Array& x) {
+  backend::Device& device = *node_of(x).device;
+  const backend::ReleaseHold hold;
+  const std::lock_guard lock(device.queue_mutex());
+  const auto [base, storage] = graph::strided_base(node_of(x));
+  return {Access::array(base), storage.offset, storage.strides};
 }
 
 Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces, AxisMaps axes) {

@@ -72,6 +72,17 @@ inline std::vector<Array> call(kernels::Routine routine, const std::vector<Array
   return call(std::move(routine), inputs, *node_of(inputs[0]).device);
 }
 
+/// `x`, of rank 1 or more. Reading it, or what is derived from it, calls `raise` if some of `verdicts` is not 0.
+Array guarded(const Array& x, const Array& verdicts, graph::Fault::Raise raise);
+
+/// An array as a routine can read it with no copy: by strides, from an input that arrives packed.
+struct Strided {
+  Array base;
+  std::int64_t offset;
+  Strides strides;
+};
+Strided strided(const Array& x);
+
 /// Throws a TypeError that names `function` if the device of `x` lacks `dtype`.
 inline void check_supported(std::string_view function, const Array& x, DType dtype) {
   constant_node(function, {}, false, dtype, *node_of(x).device);

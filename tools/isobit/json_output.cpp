@@ -30,6 +30,7 @@ std::string devices(const Inventory& inventory) {
                        {"backend", info.backend},
                        {"hardware", info.hardware},
                        {"driver", info.driver},
+                       {"libraries", device.libraries()},
                        {"is_gpu", info.is_gpu},
                        {"compute_units", info.compute_units},
                        {"memory_bytes", info.memory_bytes},

@@ -38,6 +38,7 @@ std::string devices(const Inventory& inventory) {
                          info.compute_units == 1 ? "" : "s", memory(info.memory_bytes),
                          info.has_float64 ? "" : ", no float64"));
     if (!info.driver.empty()) line("", info.driver);
+    for (const std::string& library : device.libraries()) line("", library);
     if (!info.inexact.empty()) line("", "its bits may differ from other devices': " + info.inexact);
   }
   for (const ib::AbsentBackend& backend : inventory.absent) line(backend.name, "absent: " + backend.reason);

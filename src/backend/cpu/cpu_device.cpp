@@ -77,7 +77,6 @@ class CpuDevice final : public HostDevice {
   }
 
   void sort(const SortRequest& request, const void* source, void* destination) override {
-    ++launches_;
     sort_rows(request, source, destination, pool());
   }
 
@@ -86,6 +85,9 @@ class CpuDevice final : public HostDevice {
   }
 
  private:
+  Multiplier* load_multiplier() override { return &host_multiplier(); }
+  Solver* load_solver() override { return &host_solver(); }
+
   bool wants_compiling(const HostKernel* interpreted, std::int64_t work) const {
     if (!compiler_.llvm) return false;
     return policy_ == JitPolicy::always ||

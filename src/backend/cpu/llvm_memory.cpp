@@ -125,6 +125,32 @@ void LlvmMemory::prefetch(const std::string& address, int distance) {
                   {"i32", "1"}});
 }
 
+void LlvmMemory::prefetch_page(const std::string& address, int bytes) {
+  for (int line = 0; line < bytes; line += line_bytes) prefetch(address, page_bytes + line);
+}
+
+std::string LlvmMemory::load_part(const Instruction& access, int count) {
+  const Id even = access.count == 1 ? access.a : out_.program[access.a].a;
+  const Id pair = out_.program[even].a;
+  // A position that is subtracted from a common one runs backwards.
+  const Instruction& position = out_.program[pair];
+  const bool descends =
+      position.op == ir::Op::sub && out_.forms[position.a].uniform() && out_.forms[position.b].consecutive;
+  const std::string start = pointer(access, out_.get(even, 1));
+  const std::string first =
+      descends ? out_.let("getelementptr {}, ptr {}, i64 {}", name_of(access.type), start, 2 - 2 * count) : start;
+  if (access.count == 1 && out_.forms[pair].consecutive) prefetch_page(first, 2 * count * ir::byte_width(access.type));
+  std::vector<int> lanes(count);
+  for (int lane = 0; lane < count; ++lane) lanes[lane] = 2 * (descends ? count - 1 - lane : lane) + access.count - 1;
+  const auto whole = [&] {
+    const std::string pairs =
+        out_.let("load {}, ptr {}, align {}", name_of(access.type, 2 * count), first, ir::byte_width(access.type));
+    return out_.shuffle(pairs, "undef", access.type, 2 * count, lanes);
+  };
+  return either(is_plain(descends ? position.b : pair, access.b, count), name_of(access.type, count), whole,
+                [&] { return gather(access, count); });
+}
+
 std::string LlvmMemory::load(Id id) {
   const Instruction& access = out_.program[id];
   const int count = out_.forms[id].count;
@@ -138,11 +164,9 @@ std::string LlvmMemory::load(Id id) {
     const std::string wanted = out_.any(lane_mask(access.b, lanes), lanes);
     return plain(out_.let("select i1 {0}, {1} {2}, {1} 0", wanted, name_of(index_), out_.get(access.a, 1)));
   }
-  if (out_.forms[access.a].consecutive) {
-    const std::string first = pointer(access, out_.get(access.a, 1));
-    for (int line = 0; line < count * ir::byte_width(access.type); line += line_bytes)
-      prefetch(first, page_bytes + line);
-  }
+  if (access.count != 0 && out_.forms[access.a].count > 1) return load_part(access, count);
+  if (out_.forms[access.a].consecutive && out_.program.buffers[access.immediate].local == 0)
+    prefetch_page(pointer(access, out_.get(access.a, 1)), count * ir::byte_width(access.type));
   return either(
       is_plain(access.a, access.b, count), type, [&] { return plain(out_.get(access.a, 1)); },
       [&] {
@@ -256,22 +280,35 @@ void LlvmMemory::scatter(const Instruction& access) {
 }
 
 /// An ordinary store reads its cache line first, which costs a large result a third of the memory bus or more.
-void LlvmMemory::store_whole(const Instruction& access) {
+void LlvmMemory::store_whole(const Instruction& access, const std::string& vector, int count, bool consecutive) {
   const std::string address = pointer(access, out_.get(access.a, 1));
-  const std::string value = fmt::format("{} {}", name_of(access.type, out_.width), out_.get(access.b, out_.width));
-  const int alignment = std::min(host_target().vector_bytes, out_.width * ir::byte_width(access.type));
+  const std::string value = fmt::format("{} {}", name_of(access.type, count), vector);
+  const int alignment = std::min(host_target().vector_bytes, count * ir::byte_width(access.type));
   const auto store = [&](int bytes, const char* hint) {
     out_.line("store {}, ptr {}, align {}{}", value, address, bytes, hint);
     return "";
   };
   const auto cached = [&] { return store(ir::byte_width(access.type), ""); };
-  if (alignment < 16 || out_.program.buffers[access.immediate].local != 0 || !out_.forms[access.a].consecutive) {
+  if (alignment < 16 || out_.program.buffers[access.immediate].local != 0 || !consecutive) {
     cached();
     return;
   }
   const std::string excess = out_.let("and i64 {}, {}", out_.let("ptrtoint ptr {} to i64", address), alignment - 1);
   const std::string streams = out_.let("and i1 %stream, {}", out_.let("icmp eq i64 {}, 0", excess));
   either(out_.let("xor i1 {}, true", streams), "", cached, [&] { return store(alignment, ", !nontemporal !1"); });
+}
+
+void LlvmMemory::store_pair(const Instruction& first, const Instruction& second) {
+  const int count = out_.width;
+  const Id pair = out_.program[first.a].a;
+  std::vector<int> lanes(std::size_t{2} * count);
+  for (int lane = 0; lane < 2 * count; ++lane) lanes[lane] = lane / 2 + lane % 2 * count;
+  const auto whole = [&] {
+    const std::string real = out_.get(first.b, count);
+    const std::string pairs = out_.shuffle(real, out_.get(second.b, count), first.type, count, lanes);
+    return store_whole(first, pairs, 2 * count, out_.forms[pair].consecutive), "";
+  };
+  either(is_plain(pair, first.c, count), "", whole, [&] { return scatter(first), scatter(second), ""; });
 }
 
 void LlvmMemory::store(Id id) {
@@ -282,9 +319,12 @@ void LlvmMemory::store(Id id) {
     return out_.line("store {} {}, ptr {}", name_of(access.type), value, pointer(access, out_.get(access.a, 1)));
   }
   if (access.op != ir::Op::store || index.uniform()) return scatter(access);
+  if (access.count == 1) return;
+  if (access.count == 2) return store_pair(out_.program[id - 1], access);
   const int count = out_.width;
   either(
-      is_plain(access.a, access.c, count), "", [&] { return store_whole(access), ""; },
+      is_plain(access.a, access.c, count), "",
+      [&] { return store_whole(access, out_.get(access.b, count), count, index.consecutive), ""; },
       [&] {
         if (!index.consecutive || !has_masked_access(access.type)) return scatter(access), std::string();
         return out_.intrinsic(fmt::format("masked.store.{}.p0", LlvmValues::mangled(access.type, count)), "void",

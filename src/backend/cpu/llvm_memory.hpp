@@ -34,9 +34,12 @@ class LlvmMemory {
   void for_each_lane(int count, int unroll, const std::function<void(const std::string&)>& step);
   void for_each_set(const std::string& mask, const std::function<void(const std::string&)>& step);
   void prefetch(const std::string& address, int distance);
+  void prefetch_page(const std::string& address, int bytes);
+  std::string load_part(const ir::Instruction& access, int count);
   std::string gather(const ir::Instruction& access, int count);
   void scatter(const ir::Instruction& access);
-  void store_whole(const ir::Instruction& access);
+  void store_whole(const ir::Instruction& access, const std::string& vector, int count, bool consecutive);
+  void store_pair(const ir::Instruction& first, const ir::Instruction& second);
   void transpose(std::vector<std::string>& rows, ir::Type type);
 
   LlvmValues& out_;

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "backend/cuda/libraries.hpp"
 #include "backend/cuda/nvrtc.hpp"
 #include "backend/fork.hpp"
 #include "backend/gpu/gpu_device.hpp"
@@ -201,6 +202,20 @@ class CudaDevice final : public gpu::GpuDevice {
   struct CudaKernel final : GpuKernel {
     CUfunction function = nullptr;
   };
+
+  Place place() {
+    check_usable();
+    return {stream_, pool(), [this](const std::function<void()>& work) {
+              const InContext scope(context_);
+              work();
+            }};
+  }
+
+#ifdef ISOBIT_WITH_CUDA_LIBRARIES
+  Multiplier* load_multiplier() override { return load_cublas(place()); }
+  Solver* load_solver() override { return multiplier() == nullptr ? nullptr : load_cusolver(place(), *multiplier()); }
+  Transformer* load_transformer() override { return load_cufft(place()); }
+#endif
 
   std::string compile(const std::string& text, const std::vector<std::string>& options) override {
     return compile_cubin(text, architecture_, options);

@@ -101,12 +101,12 @@ class Body {
 
   /// How many of `count` consecutive elements one instruction can move.
   int access_length(const Instruction& it, int count) const {
-    if (is_local(it)) return 1;
     return std::min({count, vector_bytes / ir::byte_width(it.type), 1 << std::min(forms_[it.a].zeros, 4)});
   }
 
   std::string vector_at(const Instruction& it, int length, const std::string& index, int offset) {
-    return fmt::format("*(GLOBAL {}*)(m{} + {} + {})", vector_type(it.type, length), it.immediate, index, offset);
+    return fmt::format("*({} {}*)(m{} + {} + {})", is_local(it) ? "IN_LOCAL" : "GLOBAL", vector_type(it.type, length),
+                       it.immediate, index, offset);
   }
 
   /// Reads `count` consecutive elements from `index`, and returns an expression for each.
@@ -128,7 +128,12 @@ class Body {
   void load(Id id) {
     const Instruction& it = program_[id];
     const auto single = [&](int lane, int count) {
-      std::string element = fmt::format("m{}[{}]", it.immediate, get(it.a, lane, count));
+      // The compiler finds that both parts of a pair come from one load.
+      std::string element =
+          it.count == 0
+              ? fmt::format("m{}[{}]", it.immediate, get(it.a, lane, count))
+              : fmt::format("({}).s{}", vector_at(it, 2, get(it.count == 1 ? it.a : program_[it.a].a, lane, count), 0),
+                            it.count - 1);
       return it.b == ir::no_value
                  ? element
                  : fmt::format("({}) ? {} : 0", count == 1 ? any(it.b) : get(it.b, lane, count), element);
@@ -155,10 +160,11 @@ class Body {
     line("}");
   }
 
-  void store(const Instruction& it) {
+  void store(Id id) {
+    const Instruction& it = program_[id];
+    if (it.count == 1) return;
     const bool masked = it.c != ir::no_value;
-    const bool together =
-        it.op == Op::store && forms_[it.a].consecutive && !is_local(it) && (!masked || forms_[it.c].uniform());
+    const bool together = it.op == Op::store && forms_[it.a].consecutive && (!masked || forms_[it.c].uniform());
     const int length = together ? access_length(it, lanes_) : 1;
     const bool lane_zero = program_.team > 1 && !masked && team_forms_[it.a].uniform();
     for (int lane = 0; lane < (lane_zero ? 1 : lanes_); lane += length) {
@@ -167,6 +173,13 @@ class Body {
                                                                    : "";
       if (masked) condition += fmt::format("if ({}) ", get(it.c, lane, lanes_));
       const std::string value = get(it.b, lane, lanes_);
+      if (it.count == 2) {
+        const Instruction& first = program_[id - 1];
+        line(condition + fmt::format("{{ {} t; t.s0 = {}; t.s1 = {}; {} = t; }}", vector_type(it.type, 2),
+                                     get(first.b, lane, lanes_), value,
+                                     vector_at(it, 2, get(first.a, lane, lanes_), 0)));
+        continue;
+      }
       if (length > 1) {
         std::string members;
         for (int i = 0; i < length; ++i) members += fmt::format("t.s{:x} = {}; ", i, get(it.b, lane + i, lanes_));
@@ -245,8 +258,8 @@ class Body {
       case Op::pick: return define(id, [&](int lane, int) { return runs_[it.a][lane][it.immediate]; });
       case Op::store:
       case Op::atomic_add:
-      case Op::atomic_max: return store(it);
-      case Op::barrier: return line(it.count == 0 ? "BARRIER;" : "WARP_BARRIER;");
+      case Op::atomic_max: return store(id);
+      case Op::barrier: return line(it.count != 0 ? "WARP_BARRIER;" : it.immediate != 0 ? "FULL_BARRIER;" : "BARRIER;");
       case Op::partner: return partner(id);
       case Op::ballot: return define(id, [&](int, int) { return fmt::format("ballot({})", get(it.a, 0, 1)); });
       case Op::slide:
@@ -302,7 +315,8 @@ std::string opening(const ir::Program& program, const Layout& layout) {
   std::string names;
   for (std::size_t i = 0; i < program.buffers.size(); ++i) {
     if (const ir::BufferSlot& slot = program.buffers[i]; slot.local != 0) {
-      names += fmt::format("  LOCAL {} m{}[{}];\n", type_name(slot.element), i, slot.local);
+      names +=
+          fmt::format("  LOCAL {} m{}[{}] __attribute__((aligned(16)));\n", type_name(slot.element), i, slot.local);
       continue;
     }
     arguments += fmt::format("GLOBAL {}{}* m{}, ", program.buffers[i].written ? "" : "const ",

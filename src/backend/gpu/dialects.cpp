@@ -24,7 +24,9 @@ typedef float f32; typedef double f64;
 #define atomic_add atomicAdd
 #define popcount __popc
 #define LOCAL __shared__
+#define IN_LOCAL
 #define BARRIER __syncthreads()
+#define FULL_BARRIER __syncthreads()
 #define WARP_BARRIER __syncwarp()
 #define ballot(x) __ballot_sync(0xffffffffu, x)
 #define shuffle_xor(x, distance) __shfl_xor_sync(0xffffffffu, x, distance)
@@ -43,7 +45,9 @@ TYPES(u8, uchar) TYPES(u16, ushort) TYPES(u32, uint) TYPES(u64, ulong) TYPES(f32
 #define KERNEL __kernel __attribute__((reqd_work_group_size(256, 1, 1)))
 #define GLOBAL __global
 #define LOCAL __local
+#define IN_LOCAL __local
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define FULL_BARRIER barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define THREAD ((u32)get_local_id(0))
 #define BLOCK_X ((u32)get_group_id(0))
 #define BLOCK_Y ((u32)get_group_id(2) * (u32)get_num_groups(1) + (u32)get_group_id(1))

@@ -1,0 +1,50 @@
+// Stacks of matrices, and the checks that the functions on them share.
+#pragma once
+
+#include <array>
+
+#include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
+#include <isobit/manipulation.hpp>
+
+#include "ops/primitives.hpp"
+
+namespace isobit::algebra {
+
+/// `first`, `first + 1`, and so on below `end`.
+std::vector<int> range_of(int first, int end);
+Shape sizes_of(const Array& x, const std::vector<int>& axes);
+
+/// The axes before the last two.
+inline Shape batch_of(const Array& x) { return {x.shape().begin(), x.shape().end() - 2}; }
+inline Shape extended(Shape shape, const Shape& more) {
+  shape.insert(shape.end(), more.begin(), more.end());
+  return shape;
+}
+/// The batch that both broadcast to, or a ValueError.
+Shape common_batch(std::string_view function, const Array& a, const Array& b);
+Array with_batch(const Array& x, const Shape& batch);
+/// A stack of identities like `x`.
+Array identities(const Array& x, std::int64_t side);
+
+inline Array widened(const Array& x) { return is_half(x.dtype()) ? astype(x, float32) : x; }
+/// The type that factorisations and transforms of `dtype` work in.
+constexpr DType working_type(DType dtype) { return dtype < float32 ? float32 : dtype; }
+inline Array adjoint(const Array& x) { return matrix_transpose(is_complex(x.dtype()) ? conj(x) : x); }
+
+/// Throw a ValueError unless `x` is a stack of matrices, or of square ones.
+void check_matrices(std::string_view function, const Array& x);
+void check_square(std::string_view function, const Array& x);
+
+/// `a` and `b` with their vectors, which are equally long, along the last axis. An `axis` from 0 up counts among the
+/// axes that they broadcast to.
+std::array<Array, 2> as_vectors(std::string_view function, const Array& a, const Array& b, int axis);
+
+/// A system's two sides in one working type, with a vector `b` as a column.
+std::array<Array, 2> as_system(std::string_view function, const Array& a, const Array& b);
+
+/// `x`, which cannot be read if a matrix has a verdict other than 0. `problem` completes a sentence about that matrix,
+/// and may have a place for the verdict less one.
+Array checked(std::string_view function, const Array& x, const Array& verdicts, const char* problem);
+
+}  // namespace isobit::algebra

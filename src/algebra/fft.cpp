@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <cmath>
+
+#include <isobit/fft.hpp>
+
+#include "algebra/transforms.hpp"
+#include "core/float_mode.hpp"
+
+namespace isobit::algebra {
+
+Array mirrored(const Array& x, const std::vector<int>& axes) {
+  return axes.empty() ? x : roll(flip(x, {axes}), std::vector<std::int64_t>(axes.size(), 1), {axes});
+}
+
+Array completed(const Array& half, const std::vector<int>& axes, std::int64_t length) {
+  const int own = axes.back();
+  const Array upper = flip(along(half, own, slice(1, (length + 1) / 2)), {own});
+  return concat({half, conj(mirrored(upper, {axes.begin(), axes.end() - 1}))}, {own});
+}
+
+Array fitted(const Array& x, int axis, std::int64_t length) {
+  if (length <= x.shape(axis)) return length == x.shape(axis) ? x : along(x, axis, slice(0, length));
+  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
+  widths[axis].second = length - x.shape(axis);
+  return pad(x, widths);
+}
+
+namespace {
+
+/// `is_inverse` says which way `Norm` counts it: `hfft` runs backward, but is no inverse.
+Array spectrum_of(std::string_view function, Spectrum::Kind kind, const Array& given, const fft::AxesOptions& options,
+                  bool is_inverse) {
+  using enum Spectrum::Kind;
+  if (kind == half_of_real && is_complex(given.dtype()))
+    fail<TypeError>("{}: it takes real numbers, not {}; use fft or real", function, name(given.dtype()));
+  const auto lengths = static_cast<int>(options.s ? options.s->size() : given.shape().size());
+  Spectrum request{kind, ops::listed_axes(function, options.axes.list() ? options.axes : Axes(range_of(-lengths, 0)),
+                                          given.shape().size())};
+  if (options.s && std::ssize(request.axes) != lengths)
+    fail<ValueError>("{}: s has {} lengths for {} axes", function, lengths, request.axes.size());
+  const DType dtype = working_type(given.dtype());
+  if (request.axes.empty() && kind > backward) fail<ValueError>("{}: it needs an axis to transform", function);
+
+  Array x = astype(given, dtype);
+  double points = 1;
+  std::int64_t length = 1;
+  for (std::size_t i = 0; i < request.axes.size(); ++i) {
+    const int axis = request.axes[i];
+    const bool is_halved = kind == to_real && i + 1 == request.axes.size();
+    length = options.s && (*options.s)[i] != -1 ? (*options.s)[i]
+             : is_halved && !options.s          ? 2 * (x.shape(axis) - 1)
+                                                : x.shape(axis);
+    if (length < 1)
+      fail<ValueError>("{}: it needs at least one point along axis {} of {}, not {}", function, axis,
+                       describe(given.shape()), length);
+    check_shape(function, Shape{length});
+    x = fitted(x, axis, is_halved ? length / 2 + 1 : length);
+    points *= static_cast<double>(length);
+  }
+  if (x.size() == 0 || points == 1) {
+    Shape shape = x.shape();
+    if (kind > backward) shape[request.axes.back()] = kind == to_real ? length : length / 2 + 1;
+    return ops::reshaped(kind == to_real ? real(x) : astype(x, complex_type(dtype)), shape);
+  }
+  {
+    const DefaultFloatMode mode;
+    request.scale = options.norm == fft::Norm::ortho                      ? 1 / std::sqrt(points)
+                    : (options.norm == fft::Norm::backward) == is_inverse ? 1 / points
+                                                                          : 1;
+  }
+  request.real_length = length;
+  if (kind == forward && !is_complex(dtype)) {
+    request.kind = whole_of_real;
+    std::ranges::sort(request.axes);
+    length = x.shape(request.axes.back());
+  }
+  const bool is_real = request.kind > backward;
+  if (is_real && length == 1) request.kind = kind == to_real ? backward : forward;
+  if (request.kind != half_of_real && request.kind != whole_of_real) x = astype(x, complex_type(dtype));
+
+  backend::Transformer* library = numerics() == Numerics::reproducible ? nullptr : node_of(x).device->transformer();
+  const Array result = library != nullptr ? vendor_transform(*library, x, request) : generated_transform(x, request);
+  return kind == to_real && length == 1 ? real(result) : result;
+}
+
+fft::AxesOptions one_axis(std::string_view function, const fft::Options& options) {
+  if (options.n && *options.n < 1) fail<ValueError>("{}: n must be at least 1, not {}", function, *options.n);
+  return {options.n ? std::optional(Shape{*options.n}) : std::nullopt, options.axis, options.norm};
+}
+
+Array frequencies(std::string_view function, std::int64_t n, bool is_whole, const fft::FrequencyOptions& options) {
+  if (n < 1) fail<ValueError>("{}: n must be at least 1, not {}", function, n);
+  const DType dtype = options.dtype.value_or(float32);
+  if (!is_real_floating(dtype))
+    fail<TypeError>("{}: the type must be a real floating one, not {}", function, name(dtype));
+  const Array k = arange(is_whole ? n : n / 2 + 1, {int64, options.device});
+  const DefaultFloatMode mode;
+  return astype(astype(is_whole ? where(k > (n - 1) / 2, k - n, k) : k, working_type(dtype)) /
+                    (static_cast<double>(n) * options.d),
+                dtype);
+}
+
+Array shifted(std::string_view function, const Array& x, const Axes& given, int direction) {
+  const std::vector<int> axes = ops::listed_axes(function, given, x.shape().size());
+  Shape shifts = sizes_of(x, axes);
+  for (std::int64_t& shift : shifts) shift = shift / 2 * direction;
+  return axes.empty() ? x : roll(x, shifts, {axes});
+}
+
+}  // namespace
+}  // namespace isobit::algebra
+
+namespace isobit::fft {
+
+using algebra::one_axis;
+using algebra::spectrum_of;
+using enum algebra::Spectrum::Kind;
+
+Array fft(const Array& x, const Options& options) {
+  return spectrum_of("fft", forward, x, one_axis("fft", options), false);
+}
+Array ifft(const Array& x, const Options& options) {
+  return spectrum_of("ifft", backward, x, one_axis("ifft", options), true);
+}
+Array fftn(const Array& x, const AxesOptions& options) { return spectrum_of("fftn", forward, x, options, false); }
+Array ifftn(const Array& x, const AxesOptions& options) { return spectrum_of("ifftn", backward, x, options, true); }
+Array rfft(const Array& x, const Options& options) {
+  return spectrum_of("rfft", half_of_real, x, one_axis("rfft", options), false);
+}
+Array irfft(const Array& x, const Options& options) {
+  return spectrum_of("irfft", to_real, x, one_axis("irfft", options), true);
+}
+Array rfftn(const Array& x, const AxesOptions& options) {
+  return spectrum_of("rfftn", half_of_real, x, options, false);
+}
+Array irfftn(const Array& x, const AxesOptions& options) { return spectrum_of("irfftn", to_real, x, options, true); }
+
+Array hfft(const Array& x, const Options& options) {
+  return spectrum_of("hfft", to_real, is_complex(x.dtype()) ? conj(x) : x, one_axis("hfft", options), false);
+}
+
+Array ihfft(const Array& x, const Options& options) {
+  return conj(spectrum_of("ihfft", half_of_real, x, one_axis("ihfft", options), true));
+}
+
+Array fftfreq(std::int64_t n, const FrequencyOptions& options) {
+  return algebra::frequencies("fftfreq", n, true, options);
+}
+Array rfftfreq(std::int64_t n, const FrequencyOptions& options) {
+  return algebra::frequencies("rfftfreq", n, false, options);
+}
+Array fftshift(const Array& x, const ShiftOptions& options) { return algebra::shifted("fftshift", x, options.axes, 1); }
+Array ifftshift(const Array& x, const ShiftOptions& options) {
+  return algebra::shifted("ifftshift", x, options.axes, -1);
+}
+
+}  // namespace isobit::fft

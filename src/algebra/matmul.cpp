@@ -1,0 +1,141 @@
+#include <algorithm>
+
+#include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
+#include <isobit/product.hpp>
+#include <isobit/reduction.hpp>
+
+#include "algebra/common.hpp"
+#include "kernels/product.hpp"
+
+namespace isobit {
+namespace {
+
+using kernels::Factor;
+using kernels::Product;
+
+/// Merges the axes of the batch that both factors walk as one, and the last into the rows if only they change along it.
+void collapse_batch(Product& product, const Shape& batch, const Strides& left, const Strides& right) {
+  Strides& lefts = product.left.batch_strides;
+  Strides& rights = product.right.batch_strides;
+  const auto drop_last = [&] {
+    const std::int64_t extent = product.batch.back();
+    product.batch.pop_back();
+    lefts.pop_back();
+    rights.pop_back();
+    return extent;
+  };
+  for (std::size_t axis = 0; axis < batch.size(); ++axis) {
+    std::int64_t extent = batch[axis];
+    if (extent == 1) continue;
+    if (!lefts.empty() && lefts.back() == left[axis] * extent && rights.back() == right[axis] * extent)
+      extent *= drop_last();
+    product.batch.push_back(extent);
+    lefts.push_back(left[axis]);
+    rights.push_back(right[axis]);
+  }
+  std::int64_t& rows = product.sizes.rows;
+  if (!lefts.empty() && rights.back() == 0 && (rows == 1 || lefts.back() == product.left.line_stride * rows)) {
+    if (rows == 1) product.left.line_stride = lefts.back();
+    rows *= drop_last();
+  }
+  product.sizes.batch = element_count(product.batch);
+}
+
+/// Of nonempty stacks of matrices with one type and one batch. `shape` may leave out the rows or the columns if there
+/// is only one.
+Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_columns) {
+  const ops::Strided left = ops::strided(a);
+  const ops::Strided right = ops::strided(b);
+  const std::size_t rank = a.shape().size();
+  Product product{{a.dtype(), 1, a.shape(-2), b.shape(-1), a.shape(-1)},
+                  {},
+                  Factor{left.offset, left.strides[rank - 2], left.strides[rank - 1], {}},
+                  Factor{right.offset, right.strides[rank - 1], right.strides[rank - 2], {}}};
+  collapse_batch(product, algebra::batch_of(a), left.strides, right.strides);
+
+  const Numerics mode = numerics();
+  const bool is_ordered = mode == Numerics::reproducible && is_floating(a.dtype());
+  backend::Multiplier* blas = is_ordered || !is_floating(a.dtype()) ? nullptr : node_of(a).device->multiplier();
+  const bool is_dot = a.shape(-2) == 1 && b.shape(-1) == 1 && product.sizes.rows == 1;
+  kernels::Routine routine("matmul", 0);
+  if (blas != nullptr && !is_dot && blas->takes(product)) {
+    routine.variation = blas->description();
+    routine.native = [=](std::span<void* const> blocks) {
+      blas->multiply(product, mode, blocks[0], blocks[1], blocks[2]);
+    };
+  } else if (!is_ordered && std::min(product.sizes.rows, product.sizes.columns) == 1) {
+    // With a vector, a product waits for memory, and a sum is the quickest way through that.
+    const Array terms =
+        algebra::widened(a.at(ellipsis, newaxis)) * algebra::widened(b.at(ellipsis, newaxis, slice(), slice()));
+    return ops::reshaped(astype(sum(terms, {.axis = -2, .dtype = terms.dtype()}), a.dtype()), shape);
+  } else {
+    routine = kernels::multiply(ops::machine_of(a), product, std::max(left.base.size(), right.base.size()));
+    routine.row_axes = has_columns ? 1 : 0;
+  }
+  routine.outputs = {{a.dtype(), shape}};
+  return ops::call(std::move(routine), {left.base, right.base})[0];
+}
+
+}  // namespace
+
+Array matmul(const Array& a, const Array& b) {
+  ops::check_same_device("matmul", node_of(a), node_of(b));
+  if (a.ndim() == 0 || b.ndim() == 0)
+    fail<ValueError>("matmul: the shapes are {} and {}, but each needs an axis; use * for a scalar",
+                     describe(a.shape()), describe(b.shape()));
+  const DType dtype = promote("matmul", a.dtype(), b.dtype());
+  if (dtype == bool_) return matmul(astype(a, int32), astype(b, int32)) != 0;
+  const Array left = a.ndim() == 1 ? ops::reshaped(a, {1, a.size()}) : a;
+  const Array right = b.ndim() == 1 ? ops::reshaped(b, {b.size(), 1}) : b;
+  if (left.shape(-1) != right.shape(-2)) {
+    fail<ValueError>("matmul: inner sizes differ: {} has {} columns, {} has {} rows", describe(a.shape()),
+                     left.shape(-1), describe(b.shape()), right.shape(-2));
+  }
+  const Shape batch = algebra::common_batch("matmul", left, right);
+  Shape shape = batch;
+  if (a.ndim() > 1) shape.push_back(left.shape(-2));
+  if (b.ndim() > 1) shape.push_back(right.shape(-1));
+  check_shape("matmul", shape);
+  if (element_count(shape) == 0 || left.shape(-1) == 0) return zeros(shape, {dtype, a.device()});
+  return multiplied(algebra::with_batch(astype(left, dtype), batch), algebra::with_batch(astype(right, dtype), batch),
+                    shape, b.ndim() > 1);
+}
+
+Array tensordot(const Array& a, const Array& b, const TensordotOptions& options) {
+  ops::check_same_device("tensordot", node_of(a), node_of(b));
+  if (!options.axes && (options.count < 0 || options.count > std::min(a.ndim(), b.ndim()))) {
+    fail<ValueError>("tensordot: {} and {} cannot meet in {} axes", describe(a.shape()), describe(b.shape()),
+                     options.count);
+  }
+  std::vector<int> lefts = options.axes ? options.axes->first : algebra::range_of(-options.count, 0);
+  std::vector<int> rights = options.axes ? options.axes->second : algebra::range_of(0, options.count);
+  lefts = ops::listed_axes("tensordot", lefts, a.shape().size());
+  rights = ops::listed_axes("tensordot", rights, b.shape().size());
+  const Shape met = algebra::sizes_of(a, lefts);
+  if (met != algebra::sizes_of(b, rights)) {
+    fail<ValueError>("tensordot: the axes that meet have the sizes {} in {}, but {} in {}", describe(met),
+                     describe(a.shape()), describe(algebra::sizes_of(b, rights)), describe(b.shape()));
+  }
+  Shape shape;
+  const auto as_matrix = [&](const Array& x, const std::vector<int>& axes) {
+    const Array moved = moveaxis(x, axes, algebra::range_of(-static_cast<int>(axes.size()), 0));
+    const Extents kept = Extents(moved.shape()).first(moved.shape().size() - axes.size());
+    shape.insert(shape.end(), kept.begin(), kept.end());
+    return ops::reshaped(moved, {element_count(kept), element_count(met)});
+  };
+  const Array left = as_matrix(a, lefts);
+  const Array right = matrix_transpose(as_matrix(b, rights));
+  check_shape("tensordot", shape);
+  return ops::reshaped(matmul(left, right), shape);
+}
+
+Array vecdot(const Array& a, const Array& b, const VectorOptions& options) {
+  const auto [left, right] = algebra::as_vectors("vecdot", a, b, options.axis);
+  const DType dtype = promote("vecdot", a.dtype(), b.dtype());
+  if (dtype == bool_) return any(left & right, {.axis = -1});
+  const Array terms = conj(algebra::widened(astype(left, dtype))) * algebra::widened(astype(right, dtype));
+  return astype(sum(terms, {.axis = -1, .dtype = terms.dtype()}), dtype);
+}
+
+}  // namespace isobit

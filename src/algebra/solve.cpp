@@ -1,0 +1,168 @@
+// What follows from LU and Cholesky.
+#include <isobit/linalg.hpp>
+
+#include "algebra/blocked.hpp"
+#include "algebra/vendor.hpp"
+#include "kernels/elimination.hpp"
+
+namespace isobit::algebra {
+namespace {
+
+using Kind = Factoring::Kind;
+
+PackedLu packed_lu(std::string_view function, const Array& given) {
+  const Array x = astype(given, working_type(given.dtype()));
+  const Shape orders = extended(batch_of(x), {x.shape(-2)});
+  if (x.size() == 0) return {x, broadcast_to(arange(x.shape(-2), {int32, x.device()}), orders)};
+  const Factoring request = request_for(function, Kind::lu, x);
+  if (own_solver(x, request) == nullptr) return blocked_lu(x);
+  const Array columns = matrix_transpose(x);
+  const std::int64_t steps = std::min(request.rows, request.columns);
+  const std::vector<Array> results =
+      factored(function, request, {columns}, {in_place(columns), {int64, {request.batch, steps}}});
+  kernels::Routine follow = kernels::follow_pivots(request.batch, request.rows, steps);
+  follow.outputs = {{int32, orders}};
+  return {matrix_transpose(results[0]), ops::call(std::move(follow), {results[1]})[0]};
+}
+
+/// Of nonempty stacks with one batch.
+Array substituted(std::string_view function, const Array& triangle, const Array& sides, Triangle form) {
+  Factoring request = request_for(function, Kind::triangular_solve, triangle, sides.shape(-1));
+  if (own_solver(triangle, request) == nullptr) return blocked_solve(triangle, sides, form);
+  request.transposed = ops::strided(triangle).strides.back() == 1;
+  request.lower = form.lower != request.transposed;
+  request.unit_diagonal = form.unit_diagonal;
+  const Array columns = matrix_transpose(sides);
+  return matrix_transpose(factored(function, request,
+                                   {request.transposed ? triangle : matrix_transpose(triangle), columns},
+                                   {in_place(columns, 1)})[0]);
+}
+
+/// `solver` of `b` with the batch that it shares with `a`. For a single `a`, all the columns make one matrix.
+Array for_each_side(const Array& a, const Array& b, const std::function<Array(const Array&)>& solver) {
+  const Array sides = with_batch(b, common_batch("solve", a, b));
+  if (sides.size() == 0) return sides;
+  if (a.ndim() > 2 || b.ndim() == 2) return solver(sides);
+  const Array rows_first = moveaxis(sides, -2, 0);
+  return moveaxis(ops::reshaped(solver(reshape(rows_first, {a.shape(0), -1})), rows_first.shape()), 0, -2);
+}
+
+/// One more than the position of the first element that holds along the last axis, or 0.
+Array first_of(const Array& holds) {
+  const std::int64_t count = holds.shape(-1);
+  if (count == 0) return any(holds, {.axis = -1});
+  return min(where(holds, arange(1, count + 1, {int32, holds.device()}), count + 1), {.axis = -1}) % (count + 1);
+}
+
+Array if_regular(std::string_view function, const Array& x, const Array& triangle) {
+  return checked(function, x, first_of(linalg::diagonal(triangle) == 0), "is singular: pivot {} is zero");
+}
+
+Array solved(std::string_view function, const Array& a, const Array& b) {
+  const PackedLu lu = packed_lu(function, a);
+  const Array x = for_each_side(a, b, [&](const Array& sides) {
+    const Array factors = with_batch(lu.factors, batch_of(sides));
+    const Array halfway =
+        substituted(function, factors, reordered(sides, lu.order), {.lower = true, .unit_diagonal = true});
+    return substituted(function, factors, halfway, {.lower = false, .unit_diagonal = false});
+  });
+  return if_regular(function, x, lu.factors);
+}
+
+/// The pivots of `x`, and the sign of its permutation.
+std::array<Array, 2> pivots_and_sign(std::string_view function, const Array& x) {
+  check_square(function, x);
+  const PackedLu lu = packed_lu(function, x);
+  const Array inversions = triu(lu.order.at(ellipsis, newaxis) > lu.order.at(ellipsis, newaxis, slice()));
+  const Array odd = sum(inversions, {.axis = {-2, -1}, .dtype = int32}) & 1;
+  return {linalg::diagonal(lu.factors), astype(1 - 2 * odd, lu.factors.dtype())};
+}
+
+}  // namespace
+}  // namespace isobit::algebra
+
+namespace isobit::linalg {
+
+using namespace algebra;
+
+Array cholesky(const Array& x, const CholeskyOptions& options) {
+  check_square("cholesky", x);
+  // The transpose of a Hermitian matrix is its conjugate, and so has the conjugate factor.
+  if (options.upper) return matrix_transpose(cholesky(matrix_transpose(x)));
+  Array factor = astype(x, working_type(x.dtype()));
+  if (x.size() == 0) return factor;
+  const Factoring request = request_for("cholesky", Kind::cholesky, factor);
+  std::optional<Array> info;
+  if (own_solver(x, request) == nullptr) {
+    factor = tril(blocked_cholesky(factor));
+  } else {
+    const Array columns = triu(matrix_transpose(factor));
+    const std::vector<Array> results =
+        factored("cholesky", request, {columns}, {in_place(columns), {int32, batch_of(x)}});
+    factor = matrix_transpose(results[0]);
+    info = results[1];
+  }
+  // Not every library minds a NaN.
+  const Array failed = first_of(!(real(diagonal(factor)) > 0));
+  return checked("cholesky", factor, info ? where(*info != 0, *info, failed) : failed,
+                 "is not positive definite: pivot {} is not above zero");
+}
+
+LU lu(const Array& x) {
+  check_matrices("lu", x);
+  const PackedLu packed = packed_lu("lu", x);
+  const Slice steps = slice(0, std::min(x.shape(-2), x.shape(-1)));
+  const Array lower = packed.factors.at(ellipsis, steps);
+  const Array on_diagonal = eye(lower.shape(-2), lower.shape(-1), {.dtype = bool_, .device = x.device()});
+  return {astype(packed.order, int64), where(on_diagonal, 1, tril(lower)),
+          triu(packed.factors.at(ellipsis, steps, slice()))};
+}
+
+Array det(const Array& x) {
+  const auto [pivots, parity] = pivots_and_sign("det", x);
+  // The other pivots of a singular matrix may overflow.
+  return where(any(pivots == 0, {.axis = -1}), 0, prod(pivots, {.axis = -1}) * parity);
+}
+
+Slogdet slogdet(const Array& x) {
+  const auto [pivots, parity] = pivots_and_sign("slogdet", x);
+  return {prod(sign(pivots), {.axis = -1}) * parity + 0, sum(log(abs(pivots)), {.axis = -1})};
+}
+
+Array solve(const Array& a, const Array& b) {
+  check_square("solve", a);
+  const auto [matrices, sides] = as_system("solve", a, b);
+  const Array x = solved("solve", matrices, sides);
+  return b.ndim() == 1 ? x.at(ellipsis, 0) : x;
+}
+
+Array solve_triangular(const Array& a, const Array& b, const SolveTriangularOptions& options) {
+  check_square("solve_triangular", a);
+  const std::array system = as_system("solve_triangular", a, b);
+  Array x = for_each_side(system[0], system[1], [&](const Array& sides) {
+    return substituted("solve_triangular", with_batch(system[0], batch_of(sides)), sides,
+                       {options.lower, options.unit_diagonal});
+  });
+  if (!options.unit_diagonal) x = if_regular("solve_triangular", x, system[0]);
+  return b.ndim() == 1 ? x.at(ellipsis, 0) : x;
+}
+
+Array inv(const Array& x) {
+  check_square("inv", x);
+  const Array matrices = astype(x, working_type(x.dtype()));
+  return solved("inv", matrices, identities(matrices, x.shape(-1)));
+}
+
+Array matrix_power(const Array& x, std::int64_t n) {
+  check_square("matrix_power", x);
+  if (n == 0) return identities(x, x.shape(-1));
+  Array power = n < 0 ? inv(x) : x;
+  std::optional<Array> result;
+  for (std::uint64_t left = n < 0 ? -static_cast<std::uint64_t>(n) : n;; power = matmul(power, power)) {
+    if (left == 1) return result ? matmul(*result, power) : power;
+    if (left % 2 != 0) result = result ? matmul(*result, power) : power;
+    left /= 2;
+  }
+}
+
+}  // namespace isobit::linalg

@@ -1,0 +1,155 @@
+// The orthogonal factorisations, which are LAPACK's, and what follows from them.
+#include <isobit/linalg.hpp>
+#include <isobit/type_info.hpp>
+
+#include "algebra/vendor.hpp"
+
+namespace isobit::algebra {
+namespace {
+
+/// Runs an iterative routine on `x`, with the outputs `values`, info and `more`, and returns all its results.
+/// On NaN these routines may print, fail or never end, so they get zeros for it.
+std::vector<Array> iterated(std::string_view function, const Factoring& request, const Array& x, const Output& values,
+                            const std::vector<Output>& more) {
+  const Array finite = isfinite(x);
+  const Array columns = matrix_transpose(where(finite, x, 0));
+  std::vector<Output> outputs{in_place(columns), values, {int32, batch_of(x)}};
+  outputs.insert(outputs.end(), more.begin(), more.end());
+  std::vector<Array> results = factored(function, request, {columns}, std::move(outputs));
+  const Array unfit = !all(finite, {.axis = {-2, -1}});
+  const Array info = results[2];
+  for (Array& result : results) {
+    if (result.dtype() != int32)
+      result = checked(function, checked(function, result, unfit, "holds NaN or infinity"), info, "did not converge");
+  }
+  return results;
+}
+
+enum class Vectors : std::uint8_t { none, reduced, full };
+
+linalg::SVD singular(std::string_view function, const Array& given, Vectors vectors) {
+  check_matrices(function, given);
+  if (given.shape(-2) < given.shape(-1)) {
+    const linalg::SVD turned = singular(function, matrix_transpose(given), vectors);
+    return vectors == Vectors::none ? turned
+                                    : linalg::SVD{matrix_transpose(turned.Vh), turned.S, matrix_transpose(turned.U)};
+  }
+  const Array x = astype(given, working_type(given.dtype()));
+  const Shape batch = batch_of(x);
+  const std::int64_t m = x.shape(-2);
+  const std::int64_t n = x.shape(-1);
+  const std::int64_t kept = vectors == Vectors::none ? 0 : vectors == Vectors::full ? m : n;
+  const Output values{real_type(x.dtype()), extended(batch, {n})};
+  if (x.size() == 0)
+    return {identities(x, m).at(ellipsis, slice(0, kept)), zeros(values.shape, {values.dtype, x.device()}),
+            identities(x, n)};
+
+  Factoring request = request_for(function, Factoring::Kind::svd, x, kept);
+  if (kept == 0) return {{}, iterated(function, request, x, values, {})[1], {}};
+  const backend::Solver* solver = own_solver(x, request);
+  const bool gives_v = solver != nullptr && solver->gives_v(request);
+  if (gives_v) request.others = request.rows;
+  const std::vector<Array> results =
+      iterated(function, request, x, values,
+               {{x.dtype(), extended(batch, {request.others, m})}, {x.dtype(), extended(batch, {n, n})}});
+  return {matrix_transpose(results[3]).at(ellipsis, slice(0, kept)), results[1],
+          gives_v ? conj(results[4]) : matrix_transpose(results[4])};
+}
+
+linalg::Eigen hermitian(std::string_view function, const Array& given, bool vectors) {
+  check_square(function, given);
+  const Array x = tril(astype(given, working_type(given.dtype())));
+  if (x.size() == 0) return {real(linalg::diagonal(x)), x};
+  const std::vector<Array> results =
+      iterated(function, request_for(function, Factoring::Kind::eigh, x, vectors ? 1 : 0), x,
+               {real_type(x.dtype()), extended(batch_of(x), {x.shape(-1)})}, {});
+  return {results[1], matrix_transpose(results[0])};
+}
+
+linalg::Eigen general(std::string_view function, const Array& given, bool vectors) {
+  check_square(function, given);
+  const Array x = astype(given, working_type(given.dtype()));
+  const DType dtype = complex_type(x.dtype());
+  if (x.size() == 0) return {astype(linalg::diagonal(x), dtype), astype(x, dtype)};
+  const std::vector<Array> results = iterated(function, request_for(function, Factoring::Kind::eig, x, vectors ? 1 : 0),
+                                              x, {dtype, extended(batch_of(x), {x.shape(-1)})},
+                                              std::vector(vectors ? 1 : 0, Output{x.dtype(), x.shape()}));
+  if (!vectors) return {results[1], {}};
+  const Array packed = matrix_transpose(results[3]);
+  if (is_complex(x.dtype())) return {results[1], packed};
+  // The columns of a conjugate pair hold the real and the imaginary part of its first vector.
+  const Array side = imag(results[1]).at(ellipsis, newaxis, slice());
+  return {results[1], complex(where(side < 0, roll(packed, 1, {-1}), packed),
+                              where(side > 0, roll(packed, -1, {-1}), where(side < 0, -packed, 0)))};
+}
+
+/// Which of the singular `values` of `x` count.
+Array significant(std::string_view function, const Array& x, const Array& values, const linalg::RankOptions& options) {
+  const auto rtol =
+      options.rtol.value_or(finfo(values.dtype()).eps * static_cast<double>(std::max(x.shape(-2), x.shape(-1))));
+  const Array greatest = values.at(ellipsis, slice(0, 1));
+  const Array* each = std::get_if<Array>(&rtol);
+  if (each == nullptr) return values > greatest * std::get<double>(rtol);
+  ops::check_same_device(function, node_of(x), node_of(*each));
+  broadcast(function, each->shape(), batch_of(x));
+  return values > greatest * astype(*each, values.dtype()).at(ellipsis, newaxis);
+}
+
+}  // namespace
+}  // namespace isobit::algebra
+
+namespace isobit::linalg {
+
+using namespace algebra;
+
+QR qr(const Array& x, const QrOptions& options) {
+  check_matrices("qr", x);
+  const Array matrices = astype(x, working_type(x.dtype()));
+  const std::int64_t steps = std::min(x.shape(-2), x.shape(-1));
+  const std::int64_t kept = options.mode == QrMode::complete ? x.shape(-2) : steps;
+  const auto upper = [&](const Array& packed) { return triu(packed.at(ellipsis, slice(0, kept), slice())); };
+  if (x.size() == 0) return {identities(matrices, x.shape(-2)).at(ellipsis, slice(0, kept)), upper(matrices)};
+
+  const Array columns = matrix_transpose(matrices);
+  const std::vector<Array> results = factored("qr", request_for("qr", Factoring::Kind::qr, matrices), {columns},
+                                              {in_place(columns), {matrices.dtype(), extended(batch_of(x), {steps})}});
+  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
+  widths[widths.size() - 2].second = kept - steps;
+  const Array reflectors = pad(results[0].at(ellipsis, slice(0, steps), slice()), widths);
+  const Factoring request = request_for("qr", Factoring::Kind::orthogonal, matrix_transpose(reflectors), steps);
+  return {matrix_transpose(factored("qr", request, {results[1], reflectors}, {in_place(reflectors, 1)})[0]),
+          upper(matrix_transpose(results[0]))};
+}
+
+SVD svd(const Array& x, const SvdOptions& options) {
+  return singular("svd", x, options.full_matrices ? Vectors::full : Vectors::reduced);
+}
+Array svdvals(const Array& x) { return singular("svdvals", x, Vectors::none).S; }
+Eigen eigh(const Array& x) { return hermitian("eigh", x, true); }
+Array eigvalsh(const Array& x) { return hermitian("eigvalsh", x, false).eigenvalues; }
+Eigen eig(const Array& x) { return general("eig", x, true); }
+Array eigvals(const Array& x) { return general("eigvals", x, false).eigenvalues; }
+
+Array matrix_rank(const Array& x, const RankOptions& options) {
+  return count_nonzero(significant("matrix_rank", x, singular("matrix_rank", x, Vectors::none).S, options),
+                       {.axis = -1});
+}
+
+Array pinv(const Array& x, const RankOptions& options) {
+  const auto [u, s, vh] = singular("pinv", x, Vectors::reduced);
+  const Array inverses = where(significant("pinv", x, s, options), 1 / s, 0);
+  return matmul(adjoint(vh), inverses.at(ellipsis, newaxis) * adjoint(u));
+}
+
+Lstsq lstsq(const Array& a, const Array& b, const RankOptions& options) {
+  const auto [matrices, sides] = as_system("lstsq", a, b);
+  const auto [u, s, vh] = singular("lstsq", matrices, Vectors::reduced);
+  const Array counts = significant("lstsq", a, s, options);
+  const Array x =
+      matmul(adjoint(vh), where(counts.at(ellipsis, newaxis), matmul(adjoint(u), sides) / s.at(ellipsis, newaxis), 0));
+  const Array residuals = sum(square(abs(sides - matmul(matrices, x))), {.axis = -2});
+  const auto as_given = [&](const Array& columns) { return b.ndim() == 1 ? columns.at(ellipsis, 0) : columns; };
+  return {as_given(x), as_given(residuals), count_nonzero(counts, {.axis = -1}), s};
+}
+
+}  // namespace isobit::linalg

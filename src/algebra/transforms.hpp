@@ -1,0 +1,43 @@
+// The two ways to a Fourier transform. Both take nonempty arrays of the working type and the right lengths, and
+// distinct axes. A real transform's own axis is the last of them.
+#pragma once
+
+#include "algebra/common.hpp"
+
+namespace isobit::algebra {
+
+struct Spectrum {
+  enum class Kind : std::uint8_t {
+    forward,
+    backward,
+    half_of_real,
+    whole_of_real,
+    to_real,  ///< Backward, from half a spectrum.
+  };
+
+  Kind kind;
+  std::vector<int> axes;
+  double scale = 1;
+  std::int64_t real_length = 0;  ///< Of `to_real`.
+};
+
+Array generated_transform(const Array& x, const Spectrum& request);
+Array vendor_transform(backend::Transformer& library, const Array& x, const Spectrum& request);
+
+/// `x` at the opposite frequencies along `axes`.
+Array mirrored(const Array& x, const std::vector<int>& axes);
+
+/// The whole spectrum of a real signal of `length` points along the last of `axes`, from its first half.
+Array completed(const Array& half, const std::vector<int>& axes, std::int64_t length);
+
+/// The part of `x` in `range` along `axis`.
+inline Array along(const Array& x, int axis, const Slice& range) {
+  std::vector<Index> indices(axis, slice());
+  indices.emplace_back(range);
+  return x.at(indices);
+}
+
+/// `x` cut, or padded with zeros, to `length` along `axis`.
+Array fitted(const Array& x, int axis, std::int64_t length);
+
+}  // namespace isobit::algebra

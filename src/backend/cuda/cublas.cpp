@@ -1,0 +1,124 @@
+#include <cublas_v2.h>
+
+#include "backend/cuda/libraries.hpp"
+#include "backend/shared_library.hpp"
+#include "core/check.hpp"
+
+namespace isobit::backend::cuda {
+namespace {
+
+struct CublasApi {
+  // The header overloads this name.
+  using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
+                              const void*, cudaDataType, int, long long, const void*, cudaDataType, int, long long,
+                              const void*, void*, cudaDataType, int, long long, int, cublasComputeType_t,
+                              cublasGemmAlgo_t);
+
+  SharedLibrary library{"ISOBIT_CUBLAS", toolkit_names("cublas", CUBLAS_VER_MAJOR), "install cuBLAS"};
+  ISOBIT_IMPORT(cublasCreate);
+  ISOBIT_IMPORT(cublasGetVersion);
+  ISOBIT_IMPORT(cublasGetStatusString);
+  ISOBIT_IMPORT(cublasSetStream);
+  ISOBIT_IMPORT(cublasSetMathMode);
+  ISOBIT_IMPORT(cublasStrsm);
+  ISOBIT_IMPORT(cublasDtrsm);
+  ISOBIT_IMPORT(cublasCtrsm);
+  ISOBIT_IMPORT(cublasZtrsm);
+  decltype(static_cast<Gemm*>(&::cublasGemmStridedBatchedEx)) gemm = library["cublasGemmStridedBatchedEx"];
+};
+
+class Cublas final : public Multiplier {
+ public:
+  explicit Cublas(Place place) : place_(std::move(place)) {
+    place_.enter([&] {
+      check(api_.cublasCreate(&handle_));
+      check(api_.cublasGetVersion(handle_, &version_));
+      check(api_.cublasSetStream(handle_, place_.stream));
+      // Otherwise the partial sums of 16-bit floats may be added in 16 bits.
+      check(api_.cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+    });
+  }
+
+  std::string description() const override {
+    return fmt::format("cuBLAS {}.{}.{}", version_ / 10000, version_ / 100 % 100, version_ % 100);
+  }
+
+  bool takes(const kernels::Product& product) const override {
+    const auto [dtype, batch, rows, columns, depth] = product.sizes;
+    const std::int64_t together = per_call(product);
+    const bool is_worth_calls =
+        together == batch || static_cast<double>(together * rows * columns) * static_cast<double>(depth) >= 1 << 26;
+    const bool many_small = batch >= 256 && rows * columns < 256 && depth <= 64;
+    return is_floating(dtype) && is_worth_calls && !many_small && blas_operands(product);
+  }
+
+  void multiply(const kernels::Product& product, Numerics numerics, const void* left, const void* right,
+                void* result) override {
+    const kernels::ProductSizes& sizes = product.sizes;
+    const DType dtype = sizes.dtype;
+    const auto bytes = static_cast<std::int64_t>(itemsize(dtype));
+    const std::array<BlasOperand, 2> operands = blas_operands(product).value();
+    const cublasComputeType_t compute = real_type(dtype) == float64                     ? CUBLAS_COMPUTE_64F
+                                        : numerics == Numerics::fast && !is_half(dtype) ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                                                        : CUBLAS_COMPUTE_32F;
+    const std::int64_t together = per_call(product);
+    const auto stride = [&](const kernels::Factor& factor) { return together == 1 ? 0 : factor.batch_strides.back(); };
+    static constexpr cuDoubleComplex zero{};
+    place_.enter([&] {
+      for (std::int64_t entry = 0; entry < sizes.batch; entry += together) {
+        const auto [left_at, right_at] = factor_offsets(product, entry);
+        // A row-major product is the column-major one of the same factors in the other order.
+        check(api_.gemm(handle_, operands[1].along_depth ? CUBLAS_OP_T : CUBLAS_OP_N,
+                        operands[0].along_depth ? CUBLAS_OP_N : CUBLAS_OP_T, static_cast<int>(sizes.columns),
+                        static_cast<int>(sizes.rows), static_cast<int>(sizes.depth), one_of(dtype),
+                        static_cast<const char*>(right) + right_at * bytes, data_type(dtype), operands[1].leading,
+                        stride(product.right), static_cast<const char*>(left) + left_at * bytes, data_type(dtype),
+                        operands[0].leading, stride(product.left), &zero,
+                        static_cast<char*>(result) + entry * sizes.rows * sizes.columns * bytes, data_type(dtype),
+                        static_cast<int>(sizes.columns), sizes.rows * sizes.columns, static_cast<int>(together),
+                        compute, CUBLAS_GEMM_DEFAULT));
+      }
+    });
+  }
+
+  void solve(const Factoring& request, std::span<const Slab> slabs) const {
+    const std::tuple routines(api_.cublasStrsm, api_.cublasDtrsm, api_.cublasCtrsm, api_.cublasZtrsm);
+    for (std::int64_t entry = 0; entry < request.batch; ++entry) {
+      check(with_typed(request.dtype, routines, [&](auto trsm) {
+        return trsm(handle_, CUBLAS_SIDE_LEFT, request.lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER,
+                    request.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
+                    request.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, request.rows, request.others,
+                    AnyPointer{one_of(request.dtype)}, AnyPointer{slabs[0][entry]}, request.rows,
+                    AnyPointer{slabs[1][entry]}, request.rows);
+      }));
+    }
+  }
+
+ private:
+  /// A call covers the last axis of the batch, unless that runs backwards.
+  static std::int64_t per_call(const kernels::Product& product) {
+    return product.batch.empty() || std::min(product.left.batch_strides.back(), product.right.batch_strides.back()) < 0
+               ? 1
+               : product.batch.back();
+  }
+
+  void check(cublasStatus_t status) const {
+    if (status == CUBLAS_STATUS_ALLOC_FAILED) fail<MemoryError>("cuBLAS ran out of memory");
+    if (status != CUBLAS_STATUS_SUCCESS) fail<DeviceError>("cuBLAS failed: {}", api_.cublasGetStatusString(status));
+  }
+
+  CublasApi api_;
+  Place place_;
+  cublasHandle_t handle_ = nullptr;
+  int version_ = 0;
+};
+
+}  // namespace
+
+Multiplier* load_cublas(const Place& place) { return new Cublas(place); }
+
+void solve_triangles(Multiplier& cublas, const Factoring& request, std::span<const Slab> slabs) {
+  static_cast<Cublas&>(cublas).solve(request, slabs);
+}
+
+}  // namespace isobit::backend::cuda

@@ -1,0 +1,97 @@
+#include <cufftXt.h>
+
+#include <algorithm>
+#include <list>
+
+#include "backend/cuda/libraries.hpp"
+#include "backend/shared_library.hpp"
+#include "core/check.hpp"
+
+namespace isobit::backend::cuda {
+namespace {
+
+struct CufftApi {
+  SharedLibrary library{"ISOBIT_CUFFT", toolkit_names("cufft", CUFFT_VER_MAJOR), "install cuFFT"};
+  ISOBIT_IMPORT(cufftGetVersion);
+  ISOBIT_IMPORT(cufftCreate);
+  ISOBIT_IMPORT(cufftDestroy);
+  ISOBIT_IMPORT(cufftSetAutoAllocation);
+  ISOBIT_IMPORT(cufftSetStream);
+  ISOBIT_IMPORT(cufftSetWorkArea);
+  ISOBIT_IMPORT(cufftXtMakePlanMany);
+  ISOBIT_IMPORT(cufftXtExec);
+};
+
+class Cufft final : public Transformer {
+ public:
+  explicit Cufft(Place place) : place_(std::move(place)) { check(api_.cufftGetVersion(&version_)); }
+
+  std::string description() const override {
+    return fmt::format("cuFFT {}.{}.{}", version_ / 1000, version_ / 100 % 10, version_ % 100);
+  }
+
+  void transform(const Transform& request, void* source, void* destination) override {
+    const bool is_forward = request.kind == Kind::forward || request.kind == Kind::from_real;
+    Transform key = request;
+    if (key.kind == Kind::backward) key.kind = Kind::forward;
+    place_.enter([&] {
+      const Plan& plan = plan_for(key);
+      const BufferRef work = place_.pool.allocate(std::max<std::size_t>(plan.work_bytes, 16));
+      check(api_.cufftSetWorkArea(plan.handle, work->block()));
+      check(api_.cufftXtExec(plan.handle, source, destination, is_forward ? CUFFT_FORWARD : CUFFT_INVERSE));
+    });
+  }
+
+ private:
+  using Kind = Transform::Kind;
+
+  struct Plan {
+    Transform request;
+    cufftHandle handle = 0;
+    std::size_t work_bytes = 0;
+  };
+
+  static void check(cufftResult result) {
+    if (result == CUFFT_ALLOC_FAILED) fail<MemoryError>("cuFFT ran out of memory");
+    if (result != CUFFT_SUCCESS) fail<DeviceError>("cuFFT failed with status {}", static_cast<int>(result));
+  }
+
+  const Plan& plan_for(const Transform& request) {
+    constexpr std::size_t most_plans = 32;
+    if (const auto known = std::ranges::find(plans_, request, &Plan::request); known != plans_.end()) {
+      plans_.splice(plans_.begin(), plans_, known);
+      return plans_.front();
+    }
+    if (plans_.size() == most_plans) {
+      api_.cufftDestroy(plans_.back().handle);
+      plans_.pop_back();
+    }
+    Plan plan{request};
+    check(api_.cufftCreate(&plan.handle));
+    const auto destroy = [&](const Plan* failed) { api_.cufftDestroy(failed->handle); };
+    std::unique_ptr<const Plan, decltype(destroy)> unfinished(&plan, destroy);
+    check(api_.cufftSetAutoAllocation(plan.handle, 0));
+    std::vector<long long> lengths(request.lengths.begin(), request.lengths.end());
+    // Without an embedding the strides are not read, and the arrays are packed.
+    long long* const embedding = request.inner == 1 ? nullptr : lengths.data();
+    const cudaDataType complex = data_type(request.dtype);
+    const cudaDataType real = data_type(real_type(request.dtype));
+    check(api_.cufftXtMakePlanMany(plan.handle, static_cast<int>(lengths.size()), lengths.data(), embedding,
+                                   request.inner, 1, request.kind == Kind::from_real ? real : complex, embedding,
+                                   request.inner, 1, request.kind == Kind::to_real ? real : complex,
+                                   request.outer * request.inner, &plan.work_bytes, complex));
+    check(api_.cufftSetStream(plan.handle, place_.stream));
+    return plans_.emplace_front(*unfinished.release());
+  }
+
+  CufftApi api_;
+  Place place_;
+  std::list<Plan> plans_;  // The most recently used first.
+  int version_ = 0;
+};
+
+}  // namespace
+
+Transformer* load_cufft(const Place& place) { return new Cufft(place); }
+
+}  // namespace isobit::backend::cuda

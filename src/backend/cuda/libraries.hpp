@@ -1,0 +1,60 @@
+// cuBLAS, cuSOLVER and cuFFT in one device's stream. Each is loaded when it is first asked for.
+#pragma once
+
+#include <cuda.h>
+#include <library_types.h>
+
+#include <functional>
+#include <memory>
+
+#include "backend/libraries.hpp"
+#include "backend/pool.hpp"
+
+namespace isobit::backend::cuda {
+
+struct Place {
+  CUstream stream;
+  Pool& pool;  ///< For workspace.
+  /// Runs its argument with the device's context current.
+  std::function<void(const std::function<void()>&)> enter;
+};
+
+/// These throw a DeviceError if the library is not installed. What they make lives as long as its device.
+Multiplier* load_cublas(const Place& place);
+Solver* load_cusolver(const Place& place, Multiplier& cublas);
+Transformer* load_cufft(const Place& place);
+
+/// cuSOLVER leaves this one to cuBLAS, which is what `load_cublas` made.
+void solve_triangles(Multiplier& cublas, const Factoring& request, std::span<const Slab> slabs);
+
+/// Where to look for `libNAME.so.MAJOR`.
+inline std::vector<std::string> toolkit_names(const std::string& name, int major) {
+  const std::string file = "lib" + name + ".so." + std::to_string(major);
+  return {file, "/usr/local/cuda/lib64/" + file};
+}
+
+constexpr cudaDataType data_type(DType dtype) {
+  return std::array{CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}[static_cast<int>(dtype) -
+                                                                                             static_cast<int>(float16)];
+}
+
+/// Converts to whichever pointer a routine of one element type takes.
+struct AnyPointer {
+  const void* address;
+
+  template <class T>
+  operator T*() const {
+    return static_cast<T*>(const_cast<void*>(address));
+  }
+};
+
+/// Calls `call` with the one of four routines that takes `dtype`.
+template <class Call, class... Routines>
+auto with_typed(DType dtype, const std::tuple<Routines...>& routines, Call call) {
+  return dtype == float32     ? call(std::get<0>(routines))
+         : dtype == float64   ? call(std::get<1>(routines))
+         : dtype == complex64 ? call(std::get<2>(routines))
+                              : call(std::get<3>(routines));
+}
+
+}  // namespace isobit::backend::cuda
