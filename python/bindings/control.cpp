@@ -64,6 +64,8 @@ void bind_devices(nb::module_& module) {
           "The address of the CUstream or cl_command_queue; else 0.")
       .def_prop_ro(
           "is_gpu", [](const ib::Device& device) { return device.info().is_gpu; }, "Whether the processor is a GPU.")
+      .def("libraries", &ib::Device::libraries, Unlocked(),
+           "Loads the vendor's libraries, and describes each or says why it is missing.")
       .def("supports", &ib::Device::supports, "dtype"_a, "Whether arrays of this type can live here.")
       .def("synchronize", &ib::Device::synchronize, Unlocked(), "Waits until all work that was enqueued here is done.")
       .def("set_memory_limit", &ib::Device::set_memory_limit, "bytes"_a, Unlocked(),

@@ -21,6 +21,8 @@ std::vector<Array> one_of_each_kind(const Device& device) {
   const Array small = input({11, 20}, float32);
   Array written = x;
   written.set(order, take(x, flip(order), {0}));
+  const NumericsScope generated_kernels(Numerics::reproducible);
+  const Array square = x.at(slice(), slice(0, 36));
   return {exp(x.at(0)) + sin(astype(x.at(1), float64)),
           astype(input({301}, float16) * 3, bfloat16) > input({301}, int8),
           input({33}, complex128) * input({33}, complex64),
@@ -52,7 +54,12 @@ std::vector<Array> one_of_each_kind(const Device& device) {
           image::dilate(small, {2, 3}),
           image::resize(small, {7, 31}),
           image::rotate(small, 30, {image::Interpolation::bicubic}),
-          image::fast(small, {5, false}).responses};
+          image::fast(small, {5, false}).responses,
+          matmul(small, x.at(slice(0, 20), slice(0, 70))) + 1,
+          matmul(input({5, 3, 3}, int8), input({3, 2}, int8)),
+          linalg::solve(square, tall.at(slice(0, 36))),
+          linalg::cholesky(square + 200 * eye(36, {.device = device})),
+          fft::rfftn(x.at(slice(0, 12), slice(0, 40)))};
 }
 
 ISOBIT_ON_EVERY_DEVICE(KernelKinds);

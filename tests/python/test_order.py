@@ -4,18 +4,9 @@ import isobit as ib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import drawn, same
 
 pytestmark = pytest.mark.usefixtures("on_device")
-
-
-def drawn(shape, dtype, seed=0):
-    rng = np.random.default_rng(seed)
-    if np.dtype(dtype).kind in "iu":
-        return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
-    if dtype is bool:
-        return rng.random(shape) < 0.3
-    values = rng.normal(size=shape)
-    return (values + 1j * rng.normal(size=shape) if np.dtype(dtype).kind == "c" else values).astype(dtype)
 
 
 def with_specials(shape, dtype):
@@ -24,10 +15,6 @@ def with_specials(shape, dtype):
         places = np.random.default_rng(1).integers(0, a.size, a.size // 4)
         a.flat[places] = np.resize([np.nan, -np.nan, 0.0, -0.0, np.inf, -np.inf, 1], len(places))
     return a
-
-
-def same(x, expected):
-    assert_array_equal(np.asarray(x), expected, strict=True)
 
 
 def sums_before(a):

@@ -63,8 +63,8 @@ std::vector<Case> all_cases() {
   });
   table.add(cases::elementwise_rows());
   table.add({Row{"Erode_{}_5x5", cases::erode(matrix, 5)}});
-  table.add({Row{"FFT_1D_{}"}});
-  table.add({Row{"FFT_2D_{}"}});
+  table.add({Row{"FFT_1D_{}", cases::fft_vector}});
+  table.add({Row{"FFT_2D_{}", cases::fft_matrix}});
   table.add({Row{"GFOR_FOR_LOOP_SUM"}, Row{"GFOR_NO_LOOP_SUM"}, Row{"GFOR_SUM"}});
   table.add({Row{"Histogram_{}", cases::histogram}});
   table.add({Row{"Image_Bilateral_11x11", cases::bilateral(image, 11)},
@@ -79,9 +79,9 @@ std::vector<Case> all_cases() {
              Row{"Image_ORB", cases::orb}});
   table.add({Row{"Image_Resize_Expand_2x", cases::resize(image, 2, false)},
              Row{"Image_Resize_Shrink_2x", cases::resize(image, 0.5, false)}});
-  table.add({Row{"Cholesky_{}"}});
-  table.add({Row{"LU_{}"}});
-  table.add({Row{"MatrixMultiply_{}"}});
+  table.add({Row{"Cholesky_{}", cases::cholesky}});
+  table.add({Row{"LU_{}", cases::lu}});
+  table.add({Row{"MatrixMultiply_{}", cases::multiply}});
   table.add({Row{"MedianFilter_{}_4x4_PAD_SYM", cases::median(true)},
              Row{"MedianFilter_{}_4x4_PAD_ZERO", cases::median(false)}});
   table.add({Row{"PinnedMemory_{}_Bandwidth", cases::upload}});
@@ -118,8 +118,8 @@ std::vector<Case> all_cases() {
       Row{"LayerNorm", cases::layer_norm},
       Row{"ElementWiseSum", cases::add_many},
       Row{"LatticeBoltzmann", cases::lattice_boltzmann},
-      Row{"ConjugateGradient"},
-      Row{"Attention"},
+      Row{"ConjugateGradient", cases::conjugate_gradient},
+      Row{"Attention", cases::attention},
       Row{"TrainingStep"},
   });
 

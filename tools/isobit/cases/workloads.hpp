@@ -63,6 +63,15 @@ Workload rotate(Inputs& inputs);
 Workload fast(Inputs& inputs);
 Workload orb(Inputs& inputs);
 
+// algebra.cpp
+Workload fft_vector(Inputs& inputs);
+Workload fft_matrix(Inputs& inputs);
+Workload multiply(Inputs& inputs);
+Workload cholesky(Inputs& inputs);
+Workload lu(Inputs& inputs);
+Workload conjugate_gradient(Inputs& inputs);
+Workload attention(Inputs& inputs);
+
 // finance.cpp
 Workload black_scholes(Inputs& inputs);
 Workload monte_carlo(Inputs& inputs);
