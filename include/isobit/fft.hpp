@@ -26,7 +26,7 @@ struct Options {
 };
 
 /// The options of a transform along several axes.
-struct AxesOptions {
+struct FftnOptions {
   std::optional<Shape> s = {};  ///< The points along each of `axes`; -1 for as many as the input has.
   Axes axes = {};               ///< By default all, or as many last ones as `s` has.
   Norm norm = Norm::backward;   ///< The scaling.
@@ -37,18 +37,18 @@ Array fft(const Array& x, const Options& options = {});
 /// The inverse of `fft`.
 Array ifft(const Array& x, const Options& options = {});
 /// `fft` along several axes.
-Array fftn(const Array& x, const AxesOptions& options = {});
+Array fftn(const Array& x, const FftnOptions& options = {});
 /// The inverse of `fftn`.
-Array ifftn(const Array& x, const AxesOptions& options = {});
+Array ifftn(const Array& x, const FftnOptions& options = {});
 
 /// The first `n / 2 + 1` frequencies of a real signal.
 Array rfft(const Array& x, const Options& options = {});
 /// The inverse of `rfft`. By default `n` is even.
 Array irfft(const Array& x, const Options& options = {});
 /// `rfft` along the last of the axes, and `fft` along the others.
-Array rfftn(const Array& x, const AxesOptions& options = {});
+Array rfftn(const Array& x, const FftnOptions& options = {});
 /// The inverse of `rfftn`.
-Array irfftn(const Array& x, const AxesOptions& options = {});
+Array irfftn(const Array& x, const FftnOptions& options = {});
 
 /// The real spectrum of a Hermitian signal, of which `x` is the first half.
 Array hfft(const Array& x, const Options& options = {});

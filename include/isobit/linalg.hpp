@@ -28,27 +28,27 @@ struct CholeskyOptions {
 /// The lower triangle `L` for which `x` is `L L'`. It reads the lower triangle of `x`, which must be positive definite.
 Array cholesky(const Array& x, const CholeskyOptions& options = {});
 
-/// The result of `lu`: the rows of `x` in the order of `permutation` are `L @ U`.
-struct LU {
+/// The result of `lu`: `x` is `L[permutation] @ U`, as with SciPy's `p_indices`.
+struct LuResult {
   Array permutation;  ///< int64.
   Array L;            ///< Lower triangular, with ones on its diagonal.
   Array U;            ///< Upper triangular.
 };
 
 /// Elimination with partial pivoting, of any shape and rank.
-LU lu(const Array& x);
+LuResult lu(const Array& x);
 
 /// The determinant.
 Array det(const Array& x);
 
 /// The result of `slogdet`.
-struct Slogdet {
+struct SlogdetResult {
   Array sign;       ///< Of magnitude 1, or 0 for a singular matrix.
   Array logabsdet;  ///< Real.
 };
 
 /// The determinant as a sign and a logarithm, which do not overflow.
-Slogdet slogdet(const Array& x);
+SlogdetResult slogdet(const Array& x);
 
 /// The `x` for which `a @ x` is `b`. A `b` of one axis is a vector. A singular `a` is a LinAlgError.
 Array solve(const Array& a, const Array& b);
@@ -80,13 +80,13 @@ struct QrOptions {
 };
 
 /// The result of `qr`.
-struct QR {
+struct QrResult {
   Array Q;  ///< With orthonormal columns.
   Array R;  ///< Upper triangular.
 };
 
 /// `x` as `Q @ R`.
-QR qr(const Array& x, const QrOptions& options = {});
+QrResult qr(const Array& x, const QrOptions& options = {});
 
 /// The options of `svd`.
 struct SvdOptions {
@@ -94,37 +94,38 @@ struct SvdOptions {
 };
 
 /// The result of `svd`.
-struct SVD {
+struct SvdResult {
   Array U;   ///< The left vectors, as columns.
   Array S;   ///< The singular values, descending.
   Array Vh;  ///< The conjugates of the right vectors, as rows.
 };
 
 /// `x` as `U @ diag(S) @ Vh`. Here and in all that follows from it or from `eig`, NaN or infinity is a LinAlgError.
-SVD svd(const Array& x, const SvdOptions& options = {});
+SvdResult svd(const Array& x, const SvdOptions& options = {});
 /// The singular values, descending.
 Array svdvals(const Array& x);
 
 /// The result of `eig` and `eigh`.
-struct Eigen {
+struct EigResult {
   Array eigenvalues;   ///< Along the last axis.
   Array eigenvectors;  ///< As columns of length 1.
 };
 
 /// The real eigenvalues, ascending, and the eigenvectors of a Hermitian matrix, of which the lower triangle is read.
-Eigen eigh(const Array& x);
+EigResult eigh(const Array& x);
 /// Those eigenvalues alone.
 Array eigvalsh(const Array& x);
 /// The complex eigenvalues, in no particular order, and right eigenvectors of any square matrix.
-Eigen eig(const Array& x);
+EigResult eig(const Array& x);
 /// Those eigenvalues alone.
 Array eigvals(const Array& x);
 
-/// The options of `matrix_rank`, `pinv` and `lstsq`.
+/// Singular values up to this times the greatest count as 0: one number, or one for each matrix.
+using Tolerance = std::optional<std::variant<double, Array>>;
+
+/// The options of `matrix_rank` and `pinv`.
 struct RankOptions {
-  /// Singular values up to this times the greatest count as 0: one number, or one for each matrix. The default is the
-  /// type's epsilon times the longer side.
-  std::optional<std::variant<double, Array>> rtol = {};
+  Tolerance rtol = {};  ///< By default the type's epsilon times the longer side.
 };
 
 /// How many singular values count, as int64.
@@ -132,8 +133,13 @@ Array matrix_rank(const Array& x, const RankOptions& options = {});
 /// The Moore-Penrose inverse.
 Array pinv(const Array& x, const RankOptions& options = {});
 
+/// The options of `lstsq`.
+struct LstsqOptions {
+  Tolerance rtol = {};  ///< By default the type's epsilon times the square root of the longer side.
+};
+
 /// The result of `lstsq`.
-struct Lstsq {
+struct LstsqResult {
   Array solution;         ///< Of all the best, the shortest.
   Array residuals;        ///< The squared length of `b - a @ solution`, for each column of `b`.
   Array rank;             ///< Of `a`.
@@ -141,7 +147,7 @@ struct Lstsq {
 };
 
 /// The `x` that brings `a @ x` nearest to `b`, for an `a` of any shape and rank.
-Lstsq lstsq(const Array& a, const Array& b, const RankOptions& options = {});
+LstsqResult lstsq(const Array& a, const Array& b, const LstsqOptions& options = {});
 
 /// The options of `vector_norm`.
 struct VectorNormOptions {

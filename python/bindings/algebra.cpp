@@ -97,13 +97,13 @@ void bind_factorisations(nb::module_& module) {
   module.def(
       "_qr",
       [=](const Input& x, std::string_view mode) {
-        return two(la::qr(x, {named<la::QrMode>("mode", mode, {"reduced", "complete"})}));
+        return two(la::qr(x, {named<la::QrMode>("qr: mode", mode, {"reduced", "complete"})}));
       },
       Unlocked());
   module.def(
       "_lstsq",
       [](const Input& a, const Input& b, const Tolerance& rtol) {
-        const la::Lstsq found = la::lstsq(a, b, rank_options(rtol));
+        const la::LstsqResult found = la::lstsq(a, b, {rank_options(rtol).rtol});
         return std::tuple(found.solution, found.residuals, found.rank, found.singular_values);
       },
       "a"_a, "b"_a, "rtol"_a.none(), Unlocked());
@@ -122,7 +122,8 @@ void bind_norms(nb::module_& module) {
       [](const Input& x, bool keepdims, const std::optional<std::variant<double, std::string>>& given) {
         const std::variant<double, std::string> ord = given.value_or("fro");
         if (const double* number = std::get_if<double>(&ord)) return la::matrix_norm(x, {keepdims, *number});
-        return la::matrix_norm(x, {keepdims, named<la::MatrixNorm>("ord", std::get<std::string>(ord), {"fro", "nuc"})});
+        return la::matrix_norm(x, {keepdims, named<la::MatrixNorm>("matrix_norm: an ord that is no number",
+                                                                   std::get<std::string>(ord), {"fro", "nuc"})});
       },
       "x"_a, nb::kw_only(), "keepdims"_a = false, "ord"_a.none() = "fro", Unlocked(),
       "A norm of each matrix: 'fro', 'nuc', 1, 2, inf, or one of those numbers negated.");
@@ -145,14 +146,14 @@ void bind_norms(nb::module_& module) {
 
 void bind_fft(nb::module_& module) {
   namespace fft = ib::fft;
-  const auto norm_of = [](std::string_view text) {
-    return named<fft::Norm>("norm", text, {"backward", "ortho", "forward"});
+  const auto norm_of = [](const char* function, std::string_view text) {
+    return named<fft::Norm>(std::string(function) + ": norm", text, {"backward", "ortho", "forward"});
   };
   const auto line = [&](const char* name, decltype(&fft::fft) function, const char* meaning) {
     module.def(
         name,
         [=](const Input& x, std::optional<std::int64_t> n, int axis, std::string_view norm) {
-          return function(x, {n, axis, norm_of(norm)});
+          return function(x, {n, axis, norm_of(name, norm)});
         },
         "x"_a, nb::kw_only(), "n"_a = nb::none(), "axis"_a = -1, "norm"_a = "backward", Unlocked(), meaning);
   };
@@ -166,7 +167,7 @@ void bind_fft(nb::module_& module) {
     module.def(
         name,
         [=](const Input& x, const std::optional<ib::Shape>& s, const AxesOption& axes, std::string_view norm) {
-          return function(x, {s, axes_of(axes), norm_of(norm)});
+          return function(x, {s, axes_of(axes), norm_of(name, norm)});
         },
         "x"_a, nb::kw_only(), "s"_a = nb::none(), "axes"_a = nb::none(), "norm"_a = "backward", Unlocked(), meaning);
   };

@@ -5,8 +5,8 @@ import math as _math
 from . import _core, _signatures
 from . import fft as fft
 from . import image as image
-from . import linalg as linalg
 from . import lanes as lanes
+from . import linalg as linalg
 from ._core import *  # noqa: F403
 from ._exchange import asarray as asarray
 from ._exchange import from_dlpack as from_dlpack
@@ -35,6 +35,8 @@ pi = _math.pi
 
 def einsum(subscripts: str, /, *operands: _core.Array) -> _core.Array:
     """Sum products over the labelled axes, as NumPy does. Of several operands, the cheapest pair goes first."""
+    if not isinstance(subscripts, str) or [operand for operand in operands if not isinstance(operand, _core.Array)]:
+        raise TypeError("einsum: it takes a string of subscripts, then isobit arrays; use asarray")
     return _core._einsum(subscripts, operands)
 
 

@@ -15,29 +15,29 @@ _signatures.make_inspectable(globals())
 _linalg.LinAlgError.__module__ = __name__
 
 
-class LU(_typing.NamedTuple):
-    """The rows of the matrix in the order of `permutation` are `L @ U`."""
+class LuResult(_typing.NamedTuple):
+    """The matrix is `L[permutation] @ U`, as with SciPy's `p_indices`."""
 
     permutation: _Array
     L: _Array
     U: _Array
 
 
-class Slogdet(_typing.NamedTuple):
+class SlogdetResult(_typing.NamedTuple):
     """The determinant is `sign * exp(logabsdet)`."""
 
     sign: _Array
     logabsdet: _Array
 
 
-class QR(_typing.NamedTuple):
+class QrResult(_typing.NamedTuple):
     """Orthonormal columns, and an upper triangle."""
 
     Q: _Array
     R: _Array
 
 
-class SVD(_typing.NamedTuple):
+class SvdResult(_typing.NamedTuple):
     """The left vectors as columns, the descending singular values, and the conjugate right vectors as rows."""
 
     U: _Array
@@ -45,14 +45,14 @@ class SVD(_typing.NamedTuple):
     Vh: _Array
 
 
-class Eigen(_typing.NamedTuple):
+class EigResult(_typing.NamedTuple):
     """The eigenvalues, and a column of length 1 for each."""
 
     eigenvalues: _Array
     eigenvectors: _Array
 
 
-class Lstsq(_typing.NamedTuple):
+class LstsqResult(_typing.NamedTuple):
     """The shortest best solution, the squared error of each column, and the matrix's rank and singular values."""
 
     solution: _Array
@@ -61,36 +61,36 @@ class Lstsq(_typing.NamedTuple):
     singular_values: _Array
 
 
-def lu(x: _Array, /) -> LU:
+def lu(x: _Array, /) -> LuResult:
     """Factor a matrix of any shape and rank by elimination with partial pivoting."""
-    return LU(*_linalg._lu(x))
+    return LuResult(*_linalg._lu(x))
 
 
-def slogdet(x: _Array, /) -> Slogdet:
+def slogdet(x: _Array, /) -> SlogdetResult:
     """Return the determinant as a sign and a logarithm, which do not overflow."""
-    return Slogdet(*_linalg._slogdet(x))
+    return SlogdetResult(*_linalg._slogdet(x))
 
 
-def qr(x: _Array, /, *, mode: _typing.Literal["reduced", "complete"] = "reduced") -> QR:
+def qr(x: _Array, /, *, mode: _typing.Literal["reduced", "complete"] = "reduced") -> QrResult:
     """Factor a matrix as `Q @ R`."""
-    return QR(*_linalg._qr(x, mode))
+    return QrResult(*_linalg._qr(x, mode))
 
 
-def svd(x: _Array, /, *, full_matrices: bool = True) -> SVD:
+def svd(x: _Array, /, *, full_matrices: bool = True) -> SvdResult:
     """Factor a matrix as `U @ diag(S) @ Vh`."""
-    return SVD(*_linalg._svd(x, full_matrices))
+    return SvdResult(*_linalg._svd(x, full_matrices))
 
 
-def eigh(x: _Array, /) -> Eigen:
+def eigh(x: _Array, /) -> EigResult:
     """Return the ascending eigenvalues and the eigenvectors of a Hermitian matrix, from its lower triangle."""
-    return Eigen(*_linalg._eigh(x))
+    return EigResult(*_linalg._eigh(x))
 
 
-def eig(x: _Array, /) -> Eigen:
+def eig(x: _Array, /) -> EigResult:
     """Return the complex eigenvalues and right eigenvectors of a square matrix."""
-    return Eigen(*_linalg._eig(x))
+    return EigResult(*_linalg._eig(x))
 
 
-def lstsq(a: _Array, b: _Array, /, *, rtol: float | _Array | None = None) -> Lstsq:
+def lstsq(a: _Array, b: _Array, /, *, rtol: float | _Array | None = None) -> LstsqResult:
     """Find the `x` that brings `a @ x` nearest to `b`, for an `a` of any shape and rank."""
-    return Lstsq(*_linalg._lstsq(a, b, rtol))
+    return LstsqResult(*_linalg._lstsq(a, b, rtol))

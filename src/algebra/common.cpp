@@ -48,6 +48,10 @@ void check_square(std::string_view function, const Array& x) {
 std::array<Array, 2> as_vectors(std::string_view function, const Array& a, const Array& b, int axis) {
   ops::check_same_device(function, node_of(a), node_of(b));
   const int rank = std::max(a.ndim(), b.ndim());
+  if (axis >= 0 && a.ndim() != b.ndim()) {
+    fail<ValueError>("{}: axis {} is ambiguous for {} and {}; count it from the end", function, axis,
+                     describe(a.shape()), describe(b.shape()));
+  }
   const int from_end = normalize_axis(function, axis, rank) - rank;
   if (-from_end > std::min(a.ndim(), b.ndim()) || a.shape(from_end) != b.shape(from_end)) {
     fail<ValueError>("{}: {} and {} have no vectors of one length along axis {}", function, describe(a.shape()),

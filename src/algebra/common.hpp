@@ -36,8 +36,7 @@ inline Array adjoint(const Array& x) { return matrix_transpose(is_complex(x.dtyp
 void check_matrices(std::string_view function, const Array& x);
 void check_square(std::string_view function, const Array& x);
 
-/// `a` and `b` with their vectors, which are equally long, along the last axis. An `axis` from 0 up counts among the
-/// axes that they broadcast to.
+/// `a` and `b` with their vectors, which are equally long, along the last axis.
 std::array<Array, 2> as_vectors(std::string_view function, const Array& a, const Array& b, int axis);
 
 /// A system's two sides in one working type, with a vector `b` as a column.

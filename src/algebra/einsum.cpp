@@ -69,13 +69,23 @@ class Contraction {
 
   Array finish(const Labels& result) {
     result_ = result;
+    const DType dtype = tensors_[0].array.dtype();
+    if (std::ranges::any_of(sizes_, [](const auto& size) { return size.second == 0; }))
+      return zeros(shape_of(result), {dtype, tensors_[0].array.device()});
+    // Only a single product of 16-bit floats is rounded once as it is, and only that has tensor cores to gain.
+    const auto is_whole = [&](std::size_t i) {
+      return std::ranges::all_of(tensors_[i].labels, [&](char label) { return has(wanted_beside(i, i), label); });
+    };
+    if (tensors_.size() != 2 || !is_whole(0) || !is_whole(1)) {
+      for (Tensor& tensor : tensors_) tensor.array = algebra::widened(tensor.array);
+    }
     for (std::size_t i = 0; i < tensors_.size(); ++i) sum_unwanted(tensors_[i], wanted_beside(i, i));
     while (tensors_.size() > 1) {
       const auto [i, j] = cheapest_pair();
       tensors_[i] = joined(tensors_[i], tensors_[j], wanted_beside(i, j));
       tensors_.erase(tensors_.begin() + static_cast<std::ptrdiff_t>(j));
     }
-    return arranged(tensors_[0], result);
+    return astype(arranged(tensors_[0], result), dtype);
   }
 
  private:

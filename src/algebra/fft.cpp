@@ -18,6 +18,18 @@ Array completed(const Array& half, const std::vector<int>& axes, std::int64_t le
   return concat({half, conj(mirrored(upper, {axes.begin(), axes.end() - 1}))}, {own});
 }
 
+Array with_hermitian_edges(Array x, const std::vector<int>& axes, std::int64_t length) {
+  const std::vector<int> others(axes.begin(), axes.end() - 1);
+  const Array given = x;
+  for (const std::int64_t edge : length % 2 == 0 ? Shape{0, length / 2} : Shape{0}) {
+    std::vector<Index> place(axes.back(), slice());
+    place.emplace_back(slice(edge, edge + 1));
+    const Array plane = given.at(place);
+    x.set(place, others.empty() ? real(plane) : (plane + conj(mirrored(plane, others))) * 0.5);
+  }
+  return x;
+}
+
 Array fitted(const Array& x, int axis, std::int64_t length) {
   if (length <= x.shape(axis)) return length == x.shape(axis) ? x : along(x, axis, slice(0, length));
   std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
@@ -28,12 +40,14 @@ Array fitted(const Array& x, int axis, std::int64_t length) {
 namespace {
 
 /// `is_inverse` says which way `Norm` counts it: `hfft` runs backward, but is no inverse.
-Array spectrum_of(std::string_view function, Spectrum::Kind kind, const Array& given, const fft::AxesOptions& options,
-                  bool is_inverse) {
+Array spectrum_of(std::string_view function, Spectrum::Kind kind, const Array& given, const fft::FftnOptions& options,
+                  bool is_inverse) try {
   using enum Spectrum::Kind;
   if (kind == half_of_real && is_complex(given.dtype()))
     fail<TypeError>("{}: it takes real numbers, not {}; use fft or real", function, name(given.dtype()));
   const auto lengths = static_cast<int>(options.s ? options.s->size() : given.shape().size());
+  if (lengths > given.ndim())
+    fail<ValueError>("{}: s has {} lengths, but the shape is {}", function, lengths, describe(given.shape()));
   Spectrum request{kind, ops::listed_axes(function, options.axes.list() ? options.axes : Axes(range_of(-lengths, 0)),
                                           given.shape().size())};
   if (options.s && std::ssize(request.axes) != lengths)
@@ -81,9 +95,11 @@ Array spectrum_of(std::string_view function, Spectrum::Kind kind, const Array& g
   backend::Transformer* library = numerics() == Numerics::reproducible ? nullptr : node_of(x).device->transformer();
   const Array result = library != nullptr ? vendor_transform(*library, x, request) : generated_transform(x, request);
   return kind == to_real && length == 1 ? real(result) : result;
+} catch (const std::bad_alloc&) {
+  fail<MemoryError>("{}: out of host memory for the table of roots; transform fewer points", function);
 }
 
-fft::AxesOptions one_axis(std::string_view function, const fft::Options& options) {
+fft::FftnOptions one_axis(std::string_view function, const fft::Options& options) {
   if (options.n && *options.n < 1) fail<ValueError>("{}: n must be at least 1, not {}", function, *options.n);
   return {options.n ? std::optional(Shape{*options.n}) : std::nullopt, options.axis, options.norm};
 }
@@ -122,18 +138,18 @@ Array fft(const Array& x, const Options& options) {
 Array ifft(const Array& x, const Options& options) {
   return spectrum_of("ifft", backward, x, one_axis("ifft", options), true);
 }
-Array fftn(const Array& x, const AxesOptions& options) { return spectrum_of("fftn", forward, x, options, false); }
-Array ifftn(const Array& x, const AxesOptions& options) { return spectrum_of("ifftn", backward, x, options, true); }
+Array fftn(const Array& x, const FftnOptions& options) { return spectrum_of("fftn", forward, x, options, false); }
+Array ifftn(const Array& x, const FftnOptions& options) { return spectrum_of("ifftn", backward, x, options, true); }
 Array rfft(const Array& x, const Options& options) {
   return spectrum_of("rfft", half_of_real, x, one_axis("rfft", options), false);
 }
 Array irfft(const Array& x, const Options& options) {
   return spectrum_of("irfft", to_real, x, one_axis("irfft", options), true);
 }
-Array rfftn(const Array& x, const AxesOptions& options) {
+Array rfftn(const Array& x, const FftnOptions& options) {
   return spectrum_of("rfftn", half_of_real, x, options, false);
 }
-Array irfftn(const Array& x, const AxesOptions& options) { return spectrum_of("irfftn", to_real, x, options, true); }
+Array irfftn(const Array& x, const FftnOptions& options) { return spectrum_of("irfftn", to_real, x, options, true); }
 
 Array hfft(const Array& x, const Options& options) {
   return spectrum_of("hfft", to_real, is_complex(x.dtype()) ? conj(x) : x, one_axis("hfft", options), false);

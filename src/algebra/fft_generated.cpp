@@ -204,7 +204,9 @@ Array generated_transform(const Array& x, const Spectrum& request) {
   const int own = axes.back();
   const std::int64_t length = kind == Kind::to_real ? real_length : x.shape(own);
   if (length % 2 != 0 || length == 2) {
-    if (kind == Kind::to_real) return real(transformed_along({completed(x, axes, length)}, axes, true, scale).data);
+    if (kind == Kind::to_real)
+      return real(
+          transformed_along({completed(with_hermitian_edges(x, axes, length), axes, length)}, axes, true, scale).data);
     const Array whole = transformed_along({astype(x, complex_type(x.dtype()))}, axes, false, scale).data;
     return kind == Kind::whole_of_real ? whole : fitted(whole, own, length / 2 + 1);
   }

@@ -46,18 +46,6 @@ Array complex_transforms(backend::Transformer& library, Array x, Transform::Kind
   return x;
 }
 
-/// The library takes the spectrum to be that of a real signal, so the planes that mirror themselves are made to be.
-Array with_hermitian_edges(Array x, std::vector<int> axes, std::int64_t length) {
-  const int own = take_last(axes, 1)[0];
-  const Array given = x;
-  for (const std::int64_t edge : length % 2 == 0 ? Shape{0, length / 2} : Shape{0}) {
-    std::vector<Index> place(own, slice());
-    place.emplace_back(slice(edge, edge + 1));
-    x.set(place, (given.at(place) + conj(mirrored(given.at(place), axes))) * 0.5);
-  }
-  return x;
-}
-
 Array scaled(const Array& x, double scale) {
   return scale == 1 ? x : is_complex(x.dtype()) ? complex(real(x) * scale, imag(x) * scale) : x * scale;
 }

@@ -1,5 +1,6 @@
 // What follows from LU and Cholesky.
 #include <isobit/linalg.hpp>
+#include <isobit/sorting.hpp>
 
 #include "algebra/blocked.hpp"
 #include "algebra/vendor.hpp"
@@ -69,6 +70,36 @@ Array solved(std::string_view function, const Array& a, const Array& b) {
   return if_regular(function, x, lu.factors);
 }
 
+Array inverted(std::string_view function, const Array& x) {
+  const Array matrices = astype(x, working_type(x.dtype()));
+  return solved(function, matrices, identities(matrices, x.shape(-1)));
+}
+
+/// `x` times 2 to the whole power `exponent`, which may itself be out of the type's range.
+Array times_power_of_two(const Array& x, const Array& exponent) {
+  const Array half = floor(exponent / 2);
+  return x * exp2(half) * exp2(exponent - half);
+}
+
+/// The product along the last axis, which overflows only if the result does: powers of two are set aside as it goes.
+Array balanced_product(Array factors) {
+  constexpr std::int64_t together = 64;
+  const Shape batch(factors.shape().begin(), factors.shape().end() - 1);
+  if (factors.size() == 0) return prod(factors, {.axis = -1});
+  Array exponent = zeros(batch, {real_type(factors.dtype()), factors.device()});
+  while (factors.shape(-1) > 1) {
+    const Array sizes = round(log2(abs(factors)));
+    const Array aside = where(isfinite(sizes), sizes, 0);
+    exponent += sum(aside, {.axis = -1});
+    const std::int64_t groups = ceil_div(factors.shape(-1), together);
+    std::vector<std::pair<std::int64_t, std::int64_t>> widths(factors.shape().size());
+    widths.back().second = groups * together - factors.shape(-1);
+    const Array filled = pad(times_power_of_two(factors, -aside), widths, {PadMode::constant, 1});
+    factors = prod(ops::reshaped(filled, extended(batch, {groups, together})), {.axis = -1});
+  }
+  return times_power_of_two(factors.at(ellipsis, 0), exponent);
+}
+
 /// The pivots of `x`, and the sign of its permutation.
 std::array<Array, 2> pivots_and_sign(std::string_view function, const Array& x) {
   check_square(function, x);
@@ -108,23 +139,22 @@ Array cholesky(const Array& x, const CholeskyOptions& options) {
                  "is not positive definite: pivot {} is not above zero");
 }
 
-LU lu(const Array& x) {
+LuResult lu(const Array& x) {
   check_matrices("lu", x);
   const PackedLu packed = packed_lu("lu", x);
   const Slice steps = slice(0, std::min(x.shape(-2), x.shape(-1)));
   const Array lower = packed.factors.at(ellipsis, steps);
   const Array on_diagonal = eye(lower.shape(-2), lower.shape(-1), {.dtype = bool_, .device = x.device()});
-  return {astype(packed.order, int64), where(on_diagonal, 1, tril(lower)),
-          triu(packed.factors.at(ellipsis, steps, slice()))};
+  return {argsort(packed.order), where(on_diagonal, 1, tril(lower)), triu(packed.factors.at(ellipsis, steps, slice()))};
 }
 
 Array det(const Array& x) {
   const auto [pivots, parity] = pivots_and_sign("det", x);
   // The other pivots of a singular matrix may overflow.
-  return where(any(pivots == 0, {.axis = -1}), 0, prod(pivots, {.axis = -1}) * parity);
+  return where(any(pivots == 0, {.axis = -1}), 0, balanced_product(pivots) * parity);
 }
 
-Slogdet slogdet(const Array& x) {
+SlogdetResult slogdet(const Array& x) {
   const auto [pivots, parity] = pivots_and_sign("slogdet", x);
   return {prod(sign(pivots), {.axis = -1}) * parity + 0, sum(log(abs(pivots)), {.axis = -1})};
 }
@@ -149,14 +179,13 @@ Array solve_triangular(const Array& a, const Array& b, const SolveTriangularOpti
 
 Array inv(const Array& x) {
   check_square("inv", x);
-  const Array matrices = astype(x, working_type(x.dtype()));
-  return solved("inv", matrices, identities(matrices, x.shape(-1)));
+  return inverted("inv", x);
 }
 
 Array matrix_power(const Array& x, std::int64_t n) {
   check_square("matrix_power", x);
   if (n == 0) return identities(x, x.shape(-1));
-  Array power = n < 0 ? inv(x) : x;
+  Array power = n < 0 ? inverted("matrix_power", x) : x;
   std::optional<Array> result;
   for (std::uint64_t left = n < 0 ? -static_cast<std::uint64_t>(n) : n;; power = matmul(power, power)) {
     if (left == 1) return result ? matmul(*result, power) : power;

@@ -27,12 +27,13 @@ std::vector<Array> iterated(std::string_view function, const Factoring& request,
 
 enum class Vectors : std::uint8_t { none, reduced, full };
 
-linalg::SVD singular(std::string_view function, const Array& given, Vectors vectors) {
+linalg::SvdResult singular(std::string_view function, const Array& given, Vectors vectors) {
   check_matrices(function, given);
   if (given.shape(-2) < given.shape(-1)) {
-    const linalg::SVD turned = singular(function, matrix_transpose(given), vectors);
-    return vectors == Vectors::none ? turned
-                                    : linalg::SVD{matrix_transpose(turned.Vh), turned.S, matrix_transpose(turned.U)};
+    const linalg::SvdResult turned = singular(function, matrix_transpose(given), vectors);
+    return vectors == Vectors::none
+               ? turned
+               : linalg::SvdResult{matrix_transpose(turned.Vh), turned.S, matrix_transpose(turned.U)};
   }
   const Array x = astype(given, working_type(given.dtype()));
   const Shape batch = batch_of(x);
@@ -56,7 +57,7 @@ linalg::SVD singular(std::string_view function, const Array& given, Vectors vect
           gives_v ? conj(results[4]) : matrix_transpose(results[4])};
 }
 
-linalg::Eigen hermitian(std::string_view function, const Array& given, bool vectors) {
+linalg::EigResult hermitian(std::string_view function, const Array& given, bool vectors) {
   check_square(function, given);
   const Array x = tril(astype(given, working_type(given.dtype())));
   if (x.size() == 0) return {real(linalg::diagonal(x)), x};
@@ -66,7 +67,7 @@ linalg::Eigen hermitian(std::string_view function, const Array& given, bool vect
   return {results[1], matrix_transpose(results[0])};
 }
 
-linalg::Eigen general(std::string_view function, const Array& given, bool vectors) {
+linalg::EigResult general(std::string_view function, const Array& given, bool vectors) {
   check_square(function, given);
   const Array x = astype(given, working_type(given.dtype()));
   const DType dtype = complex_type(x.dtype());
@@ -83,13 +84,20 @@ linalg::Eigen general(std::string_view function, const Array& given, bool vector
                               where(side > 0, roll(packed, -1, {-1}), where(side < 0, -packed, 0)))};
 }
 
-/// Which of the singular `values` of `x` count.
-Array significant(std::string_view function, const Array& x, const Array& values, const linalg::RankOptions& options) {
-  const auto rtol =
-      options.rtol.value_or(finfo(values.dtype()).eps * static_cast<double>(std::max(x.shape(-2), x.shape(-1))));
+double longer_side(const Array& x) { return static_cast<double>(std::max(x.shape(-2), x.shape(-1))); }
+
+/// Which of the singular `values` of `x` count. The default tolerance is so many `epsilons`.
+Array significant(std::string_view function, const Array& x, const Array& values, const linalg::Tolerance& given,
+                  double epsilons) {
+  const auto rtol = given.value_or(finfo(values.dtype()).eps * epsilons);
   const Array greatest = values.at(ellipsis, slice(0, 1));
   const Array* each = std::get_if<Array>(&rtol);
-  if (each == nullptr) return values > greatest * std::get<double>(rtol);
+  if (each == nullptr) {
+    const double number = std::get<double>(rtol);
+    if (std::isnan(number) || number < 0) fail<ValueError>("{}: rtol must be 0 or more, not {}", function, number);
+    return values > greatest * number;
+  }
+  if (is_complex(each->dtype())) fail<TypeError>("{}: rtol must be real, not {}", function, name(each->dtype()));
   ops::check_same_device(function, node_of(x), node_of(*each));
   broadcast(function, each->shape(), batch_of(x));
   return values > greatest * astype(*each, values.dtype()).at(ellipsis, newaxis);
@@ -102,7 +110,7 @@ namespace isobit::linalg {
 
 using namespace algebra;
 
-QR qr(const Array& x, const QrOptions& options) {
+QrResult qr(const Array& x, const QrOptions& options) {
   check_matrices("qr", x);
   const Array matrices = astype(x, working_type(x.dtype()));
   const std::int64_t steps = std::min(x.shape(-2), x.shape(-1));
@@ -121,30 +129,31 @@ QR qr(const Array& x, const QrOptions& options) {
           upper(matrix_transpose(results[0]))};
 }
 
-SVD svd(const Array& x, const SvdOptions& options) {
+SvdResult svd(const Array& x, const SvdOptions& options) {
   return singular("svd", x, options.full_matrices ? Vectors::full : Vectors::reduced);
 }
 Array svdvals(const Array& x) { return singular("svdvals", x, Vectors::none).S; }
-Eigen eigh(const Array& x) { return hermitian("eigh", x, true); }
+EigResult eigh(const Array& x) { return hermitian("eigh", x, true); }
 Array eigvalsh(const Array& x) { return hermitian("eigvalsh", x, false).eigenvalues; }
-Eigen eig(const Array& x) { return general("eig", x, true); }
+EigResult eig(const Array& x) { return general("eig", x, true); }
 Array eigvals(const Array& x) { return general("eigvals", x, false).eigenvalues; }
 
 Array matrix_rank(const Array& x, const RankOptions& options) {
-  return count_nonzero(significant("matrix_rank", x, singular("matrix_rank", x, Vectors::none).S, options),
-                       {.axis = -1});
+  return count_nonzero(
+      significant("matrix_rank", x, singular("matrix_rank", x, Vectors::none).S, options.rtol, longer_side(x)),
+      {.axis = -1});
 }
 
 Array pinv(const Array& x, const RankOptions& options) {
   const auto [u, s, vh] = singular("pinv", x, Vectors::reduced);
-  const Array inverses = where(significant("pinv", x, s, options), 1 / s, 0);
+  const Array inverses = where(significant("pinv", x, s, options.rtol, longer_side(x)), 1 / s, 0);
   return matmul(adjoint(vh), inverses.at(ellipsis, newaxis) * adjoint(u));
 }
 
-Lstsq lstsq(const Array& a, const Array& b, const RankOptions& options) {
+LstsqResult lstsq(const Array& a, const Array& b, const LstsqOptions& options) {
   const auto [matrices, sides] = as_system("lstsq", a, b);
   const auto [u, s, vh] = singular("lstsq", matrices, Vectors::reduced);
-  const Array counts = significant("lstsq", a, s, options);
+  const Array counts = significant("lstsq", a, s, options.rtol, std::sqrt(longer_side(a)));
   const Array x =
       matmul(adjoint(vh), where(counts.at(ellipsis, newaxis), matmul(adjoint(u), sides) / s.at(ellipsis, newaxis), 0));
   const Array residuals = sum(square(abs(sides - matmul(matrices, x))), {.axis = -2});

@@ -30,6 +30,9 @@ Array mirrored(const Array& x, const std::vector<int>& axes);
 /// The whole spectrum of a real signal of `length` points along the last of `axes`, from its first half.
 Array completed(const Array& half, const std::vector<int>& axes, std::int64_t length);
 
+/// Half a spectrum, less the part of the planes that mirror themselves which no real signal has.
+Array with_hermitian_edges(Array x, const std::vector<int>& axes, std::int64_t length);
+
 /// The part of `x` in `range` along `axis`.
 inline Array along(const Array& x, int axis, const Slice& range) {
   std::vector<Index> indices(axis, slice());

@@ -45,7 +45,7 @@ backend::Solver* own_solver(const Array& x, const Factoring& request) {
 std::vector<Array> factored(std::string_view function, const Factoring& request, const std::vector<Array>& inputs,
                             std::vector<Output> outputs) {
   if (numerics() == Numerics::reproducible)
-    fail<ValueError>("{}: it uses LAPACK, whose bits differ between devices; call it outside Numerics::reproducible",
+    fail<ValueError>("{}: it uses LAPACK, whose bits differ between devices; call it under the standard numerics",
                      function);
   kernels::Routine routine(function, 0);
   routine.outputs = std::move(outputs);

@@ -271,7 +271,7 @@ Routine real_pass(const Machine& machine, const RealPass& pass) {
     const auto hermitian = [&](Value from, Value opposite, Value column) {
       const Complex a = edge(from, column);
       const Complex b = edge(opposite, column);
-      return Complex{(a.real + b.real) * 0.5, (a.imag - b.imag) * 0.5};
+      return Complex{(a.real + b.real) * 0.5, has_mirrors ? (a.imag - b.imag) * 0.5 : like(a.imag, 0)};
     };
     const auto patched = [&](Complex usual, const std::function<Complex()>& on_edge) {
       return Complex{rarely(

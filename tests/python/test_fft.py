@@ -4,7 +4,7 @@ import isobit as ib
 import numpy as np
 import pytest
 import scipy.fft
-from samples import drawn, near, same
+from samples import drawn, near, same, wide
 
 pytestmark = pytest.mark.usefixtures("on_device")
 both_ways = pytest.mark.parametrize("numerics", ["standard", "reproducible"])
@@ -67,3 +67,11 @@ def test_mistakes():
         ib.fft.fft(ib.zeros((8, 0)))
     with pytest.raises(TypeError, match="real numbers"):
         ib.fft.rfft(ib.zeros(8, dtype=ib.complex64))
+
+
+@pytest.mark.parametrize("n", [4, 101])
+def test_irfft_does_not_read_the_parts_that_no_real_signal_has(on_device, n):
+    spectrum = drawn(n // 2 + 1, np.complex64)
+    expected = np.fft.irfft(wide(spectrum), n)
+    spectrum.imag[[0, -1] if n % 2 == 0 else 0] = np.nan
+    near(ib.fft.irfft(ib.asarray(spectrum), n=n), expected, np.float32, 16)

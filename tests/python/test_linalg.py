@@ -57,7 +57,7 @@ def test_lu(dtype, numerics):
     for a in matrices(SHAPES, dtype):
         with ib.numerics(numerics):
             order, lower, upper = map(np.asarray, la.lu(ib.asarray(a)))
-        passes(np.take_along_axis(a, order[..., None], -2) - wide(lower) @ upper, norm(a), dtype)
+        passes(a - np.take_along_axis(wide(lower), order[..., None], -2) @ upper, norm(a), dtype)
         assert np.all(np.sort(order) == np.arange(a.shape[-2]))
         assert np.abs(lower).max() <= (np.sqrt(2) if np.iscomplexobj(a) else 1)
         same(lower, np.tril(lower))
@@ -201,3 +201,17 @@ for function in [scipy.fft.rfftn, scipy.stats.skew]:
 """
     settings = {"SCIPY_ARRAY_API": "1", "ISOBIT_DEVICE": device.name}
     subprocess.run([sys.executable, "-c", program], env=os.environ | settings, check=True)
+
+
+@pytest.mark.parametrize(("dtype", "size"), [(np.float32, 128.0), (np.float64, 2.0**33)])
+def test_det_overflows_only_if_the_determinant_does(on_device, dtype, size):
+    pivots = np.array([size, 1 / size] * 70 + [-3], dtype)
+    assert float(ib.linalg.det(ib.asarray(np.diag(pivots)))) == -3
+    assert float(ib.linalg.det(ib.asarray(np.diag(np.full(141, -size, dtype))))) == -np.inf
+
+
+def test_lstsq_keeps_the_small_columns_of_tall_data(on_device):
+    a = drawn((100_000, 2)) * np.float32([1, 0.01])
+    found = ib.linalg.lstsq(ib.asarray(a), ib.asarray(a @ np.float32([1, 2])))
+    assert int(found.rank) == 2
+    near(found.solution, [1, 2], np.float32, 1000)

@@ -134,3 +134,13 @@ def test_mistakes_name_the_shapes():
         ib.einsum("ij", x)
     with pytest.raises(ValueError, match='"j" has the size 7'):
         ib.einsum("ikj,ijk", x, x)
+
+
+def test_einsum_rounds_16_bit_floats_once(on_device):
+    large, small = ib.full(2, 256, dtype=ib.float16), ib.full(2, 2**-10, dtype=ib.float16)
+    same(ib.einsum("i,i,i", large, large, small), np.float16(128))
+    same(ib.einsum("ij,i->i", ib.full((2, 1000), 128, dtype=ib.float16), small), np.float16([125, 125]))
+
+
+def test_einsum_of_no_terms_is_zero(on_device):
+    same(ib.einsum("ij,jk", ib.ones((2, 0)), ib.full((1, 2), ib.nan)), np.zeros((2, 2), np.float32))

@@ -101,7 +101,7 @@ Workload cholesky(Inputs& inputs) {
 Workload lu(Inputs& inputs) {
   const ib::Array a = inputs.uniform(inputs.matrix());
   const auto run = [=] {
-    const ib::linalg::LU factors = ib::linalg::lu(a);
+    const ib::linalg::LuResult factors = ib::linalg::lu(a);
     return Arrays{factors.L, factors.U, factors.permutation};
   };
   const auto check = [=](const Arrays& results) {
@@ -111,7 +111,7 @@ Workload lu(Inputs& inputs) {
     expect_lower_triangle(results[0]);
     expect_lower_triangle(ib::transpose(results[1]));
     if (ib::max(ib::abs(results[0])).item<double>() > 1) throw WrongResult("a pivot was not its column's greatest");
-    expect_product(results[0], results[1], ib::take(a, results[2], {0}));
+    expect_product(ib::take(results[0], results[2], {0}), results[1], a);
   };
   return {.run = run, .check = check, .operations = 2 * cube(a) / 3};
 }
