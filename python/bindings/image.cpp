@@ -1,6 +1,5 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/tuple.h>
 
 #include "arguments.hpp"
 

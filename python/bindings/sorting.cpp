@@ -1,5 +1,4 @@
 // Scans, order, selection and counting. isobit/_results.py names the parts of the results that have several.
-#include <nanobind/stl/tuple.h>
 
 #include "arguments.hpp"
 
