@@ -27,7 +27,7 @@ foreach(module IN LISTS modules)
 endforeach()
 nanobind_add_stub(isobit_stubs MODULE isobit._core RECURSIVE PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR}
   OUTPUT_PATH ${package} OUTPUT ${package}/_core/__init__.pyi ${package}/_core/_image.pyi ${package}/_core/_lanes.pyi
-  ${package}/_core/_linalg.pyi ${package}/_core/_fft.pyi
+  ${package}/_core/_linalg.pyi ${package}/_core/_fft.pyi ${package}/_core/_nn.pyi ${package}/_core/_tune.pyi
   PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt INCLUDE_PRIVATE
   DEPENDS isobit_python ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
 

@@ -51,8 +51,8 @@ class Device {
   /// Whether arrays of this type can live here.
   bool supports(DType dtype) const;
 
-  /// Loads the vendor's libraries that products, factorisations and FFTs use here. Each line describes one, or says why
-  /// it is missing.
+  /// Loads the vendor's libraries that products, factorisations, FFTs and convolutions use here. Each line describes
+  /// one, or says why it is missing.
   std::vector<std::string> libraries() const;
 
   /// Waits until all work that was enqueued here is done.

@@ -16,9 +16,11 @@
 #include <isobit/lanes.hpp>
 #include <isobit/linalg.hpp>
 #include <isobit/manipulation.hpp>
+#include <isobit/nn.hpp>
 #include <isobit/product.hpp>
 #include <isobit/random.hpp>
 #include <isobit/reduction.hpp>
 #include <isobit/scan.hpp>
 #include <isobit/sorting.hpp>
+#include <isobit/tune.hpp>
 #include <isobit/type_info.hpp>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -88,6 +89,26 @@ inline ib::image::Border border_of(std::string_view text) {
   return named<ib::image::Border>("mode", text, {"reflect", "constant", "nearest", "mirror", "wrap"});
 }
 
+/// One number for both axes, or one for each.
+template <class T>
+using Both = std::variant<T, std::array<T, 2>>;
+
+template <class T>
+std::array<T, 2> pair_of(const Both<T>& given) {
+  return given.index() == 0 ? std::array{std::get<0>(given), std::get<0>(given)} : std::get<1>(given);
+}
+
+inline ib::image::Size size_of(const Both<std::int64_t>& given) { return {pair_of(given)[0], pair_of(given)[1]}; }
+
+/// `Name(field=value, ...)`, of a class that has only properties.
+inline nb::str fields_text(nb::handle self) {
+  nb::list fields;
+  for (const nb::handle field : self.type().attr("__dict__")) {
+    if (nb::str(field).c_str()[0] != '_') fields.append(nb::str("{}={!r}").format(field, self.attr(field)));
+  }
+  return nb::str("{}({})").format(self.type().attr("__name__"), nb::str(", ").attr("join")(fields));
+}
+
 /// What stands between the brackets of `x[key]`.
 std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key);
 
@@ -116,6 +137,8 @@ void bind_sorting(nb::module_& module);
 void bind_algebra(nb::module_& package, nb::class_<ib::Array>& array);
 void bind_image(nb::module_& package);
 void bind_lanes(nb::module_& package);
+void bind_nn(nb::module_& package);
+void bind_tune(nb::module_& package);
 void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array);
 
 }  // namespace bindings

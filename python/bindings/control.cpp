@@ -4,15 +4,6 @@
 namespace bindings {
 namespace {
 
-/// `Name(field=value, ...)`, of a class that has only properties.
-nb::str fields_text(nb::handle self) {
-  nb::list fields;
-  for (const nb::handle field : self.type().attr("__dict__")) {
-    if (nb::str(field).c_str()[0] != '_') fields.append(nb::str("{}={!r}").format(field, self.attr(field)));
-  }
-  return nb::str("{}({})").format(self.type().attr("__name__"), nb::str(", ").attr("join")(fields));
-}
-
 void bind_types(nb::module_& module) {
   nb::enum_<ib::DType> types(module, "DType", "The type of an array's elements.");
   for (int number = 0; number <= static_cast<int>(ib::complex128); ++number) {

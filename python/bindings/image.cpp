@@ -1,4 +1,3 @@
-#include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 
 #include "arguments.hpp"
@@ -7,17 +6,6 @@ namespace bindings {
 namespace {
 
 namespace image = ib::image;
-
-/// One number for both axes, or one for each.
-template <class T>
-using Both = std::variant<T, std::array<T, 2>>;
-
-template <class T>
-std::array<T, 2> pair_of(const Both<T>& given) {
-  return given.index() == 0 ? std::array{std::get<0>(given), std::get<0>(given)} : std::get<1>(given);
-}
-
-image::Size size_of(const Both<std::int64_t>& given) { return {pair_of(given)[0], pair_of(given)[1]}; }
 
 image::Interpolation interpolation_of(std::string_view text) {
   return named<image::Interpolation>("interpolation", text, {"nearest", "bilinear", "bicubic"});

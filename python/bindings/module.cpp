@@ -80,4 +80,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_algebra(module, array);
   bind_image(module);
   bind_lanes(module);
+  bind_nn(module);
+  bind_tune(module);
 }

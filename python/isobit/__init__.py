@@ -7,6 +7,8 @@ from . import fft as fft
 from . import image as image
 from . import lanes as lanes
 from . import linalg as linalg
+from . import nn as nn
+from . import tune as tune
 from ._core import *  # noqa: F403
 from ._exchange import asarray as asarray
 from ._exchange import from_dlpack as from_dlpack

@@ -1,3 +1,5 @@
+#include <fmt/compile.h>
+
 #include <algorithm>
 
 #include <isobit/creation.hpp>
@@ -7,6 +9,7 @@
 
 #include "algebra/common.hpp"
 #include "kernels/product.hpp"
+#include "tune/choose.hpp"
 
 namespace isobit {
 namespace {
@@ -42,6 +45,22 @@ void collapse_batch(Product& product, const Shape& batch, const Strides& left, c
   product.sizes.batch = element_count(product.batch);
 }
 
+/// A library is quicker than the generated kernel, unless a search has found otherwise.
+std::shared_ptr<const tune::Chosen> choose_product(const backend::Device& device, const Product& product,
+                                                   bool has_library) {
+  const kernels::ProductSizes& sizes = product.sizes;
+  const std::string workload =
+      fmt::format(FMT_COMPILE("matmul dtype={} batch={} m={} n={} k={} transpose_a={:d} transpose_b={:d}"),
+                  name(sizes.dtype), sizes.batch, sizes.rows, sizes.columns, sizes.depth,
+                  product.left.depth_stride != 1 && sizes.depth > 1 && sizes.rows > 1,
+                  product.right.line_stride != 1 && sizes.depth > 1 && sizes.columns > 1);
+  return tune::choose(device, workload, [&] {
+    tune::Space space{tune::product_family(device.traits().machine, sizes)};
+    if (has_library) space.insert(space.begin(), {"library"});
+    return space;
+  });
+}
+
 /// Of nonempty stacks of matrices with one type and one batch. `shape` may leave out the rows or the columns if there
 /// is only one.
 Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_columns) {
@@ -58,20 +77,29 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
   const bool is_ordered = mode == Numerics::reproducible && is_floating(a.dtype());
   backend::Multiplier* blas = is_ordered || !is_floating(a.dtype()) ? nullptr : node_of(a).device->multiplier();
   const bool is_dot = a.shape(-2) == 1 && b.shape(-1) == 1 && product.sizes.rows == 1;
-  kernels::Routine routine("matmul", 0);
-  if (blas != nullptr && !is_dot && blas->takes(product)) {
-    routine.variation = blas->description();
-    routine.native = [=](std::span<void* const> blocks) {
-      blas->multiply(product, mode, blocks[0], blocks[1], blocks[2]);
-    };
-  } else if (!is_ordered && std::min(product.sizes.rows, product.sizes.columns) == 1) {
+  const bool is_blas = blas != nullptr && !is_dot && blas->takes(product);
+  const bool has_vector = !is_ordered && std::min(product.sizes.rows, product.sizes.columns) == 1;
+  if (has_vector && !is_blas) {
     // With a vector, a product waits for memory, and a sum is the quickest way through that.
     const Array terms =
         algebra::widened(a.at(ellipsis, newaxis)) * algebra::widened(b.at(ellipsis, newaxis, slice(), slice()));
     return ops::reshaped(astype(sum(terms, {.axis = -2, .dtype = terms.dtype()}), a.dtype()), shape);
+  }
+  const auto chosen = has_vector ? nullptr : choose_product(*node_of(a).device, product, blas != nullptr);
+  const bool has_tiles = chosen && chosen->choice.algorithm == "product";
+  kernels::Routine routine("matmul", 0);
+  if (is_blas && !has_tiles) {
+    routine.variation = blas->description();
+    routine.native = [=](std::span<void* const> blocks) {
+      blas->multiply(product, mode, blocks[0], blocks[1], blocks[2]);
+    };
   } else {
-    routine = kernels::multiply(ops::machine_of(a), product, std::max(left.base.size(), right.base.size()));
+    const kernels::Machine& machine = ops::machine_of(a);
+    routine = kernels::multiply(machine, product,
+                                has_tiles ? tune::product_tiles(chosen->choice) : usual_tiles(machine, product.sizes),
+                                std::max(left.base.size(), right.base.size()));
     routine.row_axes = has_columns ? 1 : 0;
+    if (has_tiles) routine.choice = chosen->text;
   }
   routine.outputs = {{a.dtype(), shape}};
   return ops::call(std::move(routine), {left.base, right.base})[0];

@@ -30,6 +30,7 @@ std::vector<std::string> Device::libraries() {
   add(multiplier(), multiplier_.absence());
   add(solver(), solver_.absence());
   add(transformer(), transformer_.absence());
+  add(convolver(), convolver_.absence());
   return lines;
 }
 

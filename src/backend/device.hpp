@@ -138,6 +138,9 @@ class Device : public Allocator {
   Transformer* transformer() {
     return transformer_.get([this] { return load_transformer(); });
   }
+  Convolver* convolver() {
+    return convolver_.get([this] { return load_convolver(); });
+  }
   /// Loads them, and describes each or says why it is missing.
   std::vector<std::string> libraries();
 
@@ -153,6 +156,7 @@ class Device : public Allocator {
   virtual Multiplier* load_multiplier() { return nullptr; }
   virtual Solver* load_solver() { return nullptr; }
   virtual Transformer* load_transformer() { return nullptr; }
+  virtual Convolver* load_convolver() { return nullptr; }
 
   KernelCache kernels_;
   std::atomic<std::int64_t> launches_ = 0;
@@ -169,6 +173,7 @@ class Device : public Allocator {
   OnDemand<Multiplier> multiplier_;
   OnDemand<Solver> solver_;
   OnDemand<Transformer> transformer_;
+  OnDemand<Convolver> convolver_;
 };
 
 }  // namespace isobit::backend

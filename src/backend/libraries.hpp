@@ -9,6 +9,7 @@
 #include <isobit/control.hpp>
 #include <isobit/error.hpp>
 
+#include "kernels/convolution.hpp"
 #include "kernels/product.hpp"
 
 namespace isobit::backend {
@@ -103,6 +104,15 @@ class Transformer : public Library {
  public:
   /// `outer` or `inner` is 1. A transform to real numbers may overwrite its source.
   virtual void transform(const Transform& request, void* source, void* destination) = 0;
+};
+
+/// cuDNN.
+class Convolver : public Library {
+ public:
+  /// The padding is even, and the weights have the images' layout. `rank` counts down the library's own list of ways,
+  /// from the one that it expects to be quickest.
+  virtual void convolve(const kernels::Convolution& convolution, int rank, const void* images, const void* weights,
+                        void* result) = 0;
 };
 
 /// A library that is loaded at first use, and is then there or is not.

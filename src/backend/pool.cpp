@@ -10,15 +10,17 @@ namespace isobit::backend {
 namespace {
 
 /// Eight sizes an octave waste at most an eighth, and let arrays of similar sizes share blocks.
-std::size_t block_size(std::size_t bytes) {
+Block rounded_up(const Block& form) {
+  if (form.width != 0) return form;
+  const std::size_t bytes = form.bytes;
   const std::size_t step = std::max<std::size_t>(256, std::bit_floor(bytes) / 8);
-  return std::max((bytes + step - 1) / step * step, step);
+  return {std::max((bytes + step - 1) / step * step, step)};
 }
 
 }  // namespace
 
 Buffer::~Buffer() {
-  if (pool_ != nullptr) pool_->release(block_, bytes_, !is_shared_ || pool_->allocator_.is_synchronous());
+  if (pool_ != nullptr) pool_->release(block_, form_, !is_shared_ || pool_->allocator_.is_synchronous());
 }
 
 Pool::Pool(Allocator& allocator, std::string device, std::size_t memory_bytes)
@@ -30,55 +32,61 @@ Pool::Pool(Allocator& allocator, std::string device, std::size_t memory_bytes)
   hold_across_fork(mutex_, LockOrder::innermost);
 }
 
-BufferRef Pool::allocate(std::size_t bytes) {
-  const std::size_t size = block_size(bytes);
+BufferRef Pool::allocate(const Block& form) {
+  const Block whole = rounded_up(form);
   const std::lock_guard lock(mutex_);
   void* block = nullptr;
-  if (const auto found = unused_.find(size); found != unused_.end() && !found->second.empty()) {
+  if (const auto found = unused_.find(whole); found != unused_.end() && !found->second.empty()) {
     block = found->second.back();
     found->second.pop_back();
-    pooled_ -= size;
+    pooled_ -= whole.bytes;
   } else {
-    block = new_block(size);
+    block = new_block(whole);
   }
   if (block == nullptr) {
     fail<MemoryError>("device \"{}\": out of memory for {} bytes, with {} in use and a limit of {}; free some arrays{}",
-                      device_, bytes, in_use_, memory_limit(),
+                      device_, form.bytes, in_use_, memory_limit(),
                       memory_limit() < memory_bytes_ ? " or raise the memory limit" : "");
   }
-  in_use_ += bytes;
+  in_use_ += form.bytes;
   peak_ = std::max(peak_, in_use_);
-  return std::make_shared<Buffer>(*this, block, bytes);
+  return std::make_shared<Buffer>(*this, block, form);
 }
 
-void* Pool::new_block(std::size_t size) {
+void* Pool::new_block(const Block& form) {
+  const std::size_t size = form.bytes;
+  const auto allocated = [&] {
+    return form.width != 0 ? allocator_.allocate_texture(form) : allocator_.allocate_block(size);
+  };
   if (held_ - pooled_ + size > memory_limit()) return nullptr;
   shrink_to(memory_limit() - (held_ - pooled_ + size));
-  void* block = allocator_.allocate_block(size);
+  void* block = allocated();
   if (block == nullptr) {
     shrink_to(0);
-    block = allocator_.allocate_block(size);
+    block = allocated();
   }
   if (block != nullptr) held_ += size;
   return block;
 }
 
-void Pool::release(void* block, std::size_t bytes, bool reusable) noexcept {
-  const std::size_t size = block_size(bytes);
+void Pool::release(void* block, const Block& form, bool reusable) noexcept {
+  const Block whole = rounded_up(form);
+  const std::size_t size = whole.bytes;
   const std::lock_guard lock(mutex_);
-  in_use_ -= bytes;
+  in_use_ -= form.bytes;
   if (!reusable || size > pool_limit_ || held_ > memory_limit()) {
     allocator_.free_block(block, size);
     held_ -= size;
     return;
   }
   shrink_to(pool_limit_ - size);
-  unused_[size].push_back(block);
+  unused_[whole].push_back(block);
   pooled_ += size;
 }
 
 void Pool::shrink_to(std::size_t bytes) noexcept {
-  for (auto& [size, blocks] : unused_) {
+  for (auto& [form, blocks] : unused_) {
+    const std::size_t size = form.bytes;
     for (; pooled_ > bytes && !blocks.empty(); blocks.pop_back()) {
       allocator_.free_block(blocks.back(), size);
       pooled_ -= size;

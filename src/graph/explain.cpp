@@ -31,7 +31,9 @@ class Assumptions {
   std::vector<NodeRef> nodes_;
 };
 
-std::string typed_shape(const Node& node) { return fmt::format("{}{}", name(node.dtype), describe(node.shape)); }
+std::string typed_shape(const Node& node, const Storage& storage) {
+  return fmt::format(" {}{}{}", name(node.dtype), describe(node.shape), storage.texture_axis != 0 ? ":texture" : "");
+}
 
 std::string describe_job(const Job& job, const Batch& batch, const backend::Device& device) {
   constexpr std::array reductions{"sum", "prod", "min", "max", "argmin", "argmax"};
@@ -39,8 +41,9 @@ std::string describe_job(const Job& job, const Batch& batch, const backend::Devi
   std::string writes;
   std::string computes;
   for (const Job::Port& port : job.ports) {
-    if (port.destination >= 0) writes += " " + typed_shape(*batch.results[port.destination].node);
-    if (port.destination < 0 && !job.checks(port)) reads += " " + typed_shape(*port.node);
+    if (port.destination >= 0)
+      writes += typed_shape(*batch.results[port.destination].node, batch.results[port.destination].storage);
+    if (port.destination < 0 && !job.checks(port)) reads += typed_shape(*port.node, port.node->storage);
   }
   bool is_fast = false;
   for (const Node* node : job.computed) {
@@ -50,6 +53,7 @@ std::string describe_job(const Job& job, const Batch& batch, const backend::Devi
     is_fast = is_fast || (node->kind == Kind::apply && node->numerics == Numerics::fast);
   }
   if (job.call) computes += fmt::format(" {}", job.call->routine.name);
+  if (job.call && !job.call->routine.choice.empty()) computes += "\n  choice: " + job.call->routine.choice;
   const std::string& inexact = device.info().inexact;
   const bool varies = job.call && !job.call->routine.variation.empty();
   const std::string bits = varies            ? "depend on " + job.call->routine.variation

@@ -194,6 +194,7 @@ int Expression::finish(Node& node, int context) {
     instructions += 2;
     ++buffers;
     draft.term.kind = TermKind::load;
+    draft.term.detail = node.storage.texture_axis != 0 ? 1 : 0;
     draft.term.operands[1] = operand(here.mask);
     draft.form = space.keep(dot(here.coordinates, node.storage.strides, node.storage.offset));
     return add(draft);

@@ -3,6 +3,7 @@
 // axes that all the forms walk as one are merged, so the kernel's key sees only the collapsed rank.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -65,6 +66,11 @@ class IndexSpace {
   void collapse();
   /// The first of those alone.
   void prune();
+  /// Makes the result's axis number `digit`, of those longer than 1, the last.
+  void move_last(std::size_t digit) {
+    std::rotate(result_digits_.begin() + digit, result_digits_.begin() + digit + 1, result_digits_.end());
+  }
+
   /// The axes that are left, outermost first.
   const Digits& result_digits() const { return result_digits_; }
   const Digits& reduced_digits() const { return reduced_digits_; }

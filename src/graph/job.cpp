@@ -14,7 +14,8 @@ namespace {
 bool is_store(TermKind kind) { return kind >= TermKind::store; }
 
 bool can_share_tile(const Expression::Draft& draft) {
-  return draft.term.kind == TermKind::load && draft.term.operands[1] == no_term && draft.term.dtype != complex128;
+  return draft.term.kind == TermKind::load && draft.term.detail == 0 && draft.term.operands[1] == no_term &&
+         draft.term.dtype != complex128;
 }
 
 bool same_address(const Form& a, const Form& b) {
@@ -39,6 +40,7 @@ void read_in_runs(Expression& expression, int axis) {
 int wanted_alignment(const kernels::Term& term, const backend::Traits& traits) {
   if (term.kind == TermKind::position) return 2;
   if (term.kind == TermKind::within) return 0;
+  if (term.detail != 0) return 2;
   return std::countr_zero(std::max<std::size_t>(1, traits.vector_alignment / itemsize(term.dtype)));
 }
 

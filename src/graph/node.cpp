@@ -48,6 +48,7 @@ Storage allocate_storage(const Node& node) {
 }
 
 bool is_packed(const Shape& shape, const Storage& storage) {
+  if (storage.texture_axis != 0) return false;
   std::int64_t stride = 1;
   for (std::size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
     if (shape[axis] != 1 && storage.strides[axis] != stride) return false;

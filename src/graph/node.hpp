@@ -83,6 +83,9 @@ struct Storage {
   std::int64_t offset = 0;    ///< In elements, as the strides are.
   Strides strides = {};
   Faults faults = {};
+  /// If not 0, the buffer is a texture that holds this node alone, with zeros after the last of the channels, which
+  /// lie along this axis.
+  int texture_axis = 0;
 };
 
 /// A routine with its arguments bound.
@@ -103,10 +106,11 @@ struct Node {
   Numerics numerics = Numerics::standard;
   kernels::Reduction reduction = kernels::Reduction::sum;
   bool has_base = false;
-  bool keeps_max = false;   ///< A scatter keeps the greater value, not the new one.
-  bool in_backlog = false;  ///< It has been listed there.
-  bool is_barrier = false;  ///< It is stored, not fused into what reads it.
-  int cost = 0;             ///< Its own instructions.
+  bool keeps_max = false;         ///< A scatter keeps the greater value, not the new one.
+  bool in_backlog = false;        ///< It has been listed there.
+  bool is_barrier = false;        ///< It is stored, not fused into what reads it.
+  std::uint8_t texture_axis = 0;  ///< A reader would have it stored in such a texture.
+  int cost = 0;                   ///< Its own instructions.
   backend::Device* device = nullptr;
   Shape shape;
   std::int64_t size = 0;
@@ -125,6 +129,9 @@ struct Node {
   /// Set once, after `storage`. A pending node that has a buffer already is to be computed into it.
   std::atomic<bool> evaluated = false;
   Storage storage;
+
+  /// Other forms of its value that readers keep for next time, each under a key of theirs.
+  std::vector<std::pair<Hash, NodeRef>> forms;
 
   bool assumed = false;   ///< `explain` is pretending that it has been evaluated.
   bool computed = false;  ///< A kernel has computed it without storing it.

@@ -71,7 +71,9 @@ Remembered remember(const NodeRef& root, const Outline& outline) {
 }  // namespace
 
 bool run_small_map(const NodeRef& root) {
-  if (root->kind != Kind::apply || root->storage.buffer || root->bytes() >= least_reused_bytes) return false;
+  if (root->kind != Kind::apply || root->storage.buffer || root->texture_axis != 0 ||
+      root->bytes() >= least_reused_bytes)
+    return false;
   Outline outline(*root);
   if (!outline.add(*root)) return false;
   using Table = std::array<Remembered, 64>;

@@ -5,6 +5,7 @@
 
 #include "graph/pending.hpp"
 #include "graph/strides.hpp"
+#include "kernels/texture.hpp"
 
 namespace isobit::graph {
 namespace {
@@ -14,6 +15,9 @@ using kernels::TermKind;
 /// What one kernel may hold with all its outputs. The buffers' pointers take half of OpenCL's 1024 bytes of arguments.
 constexpr int most_instructions = 2048;
 constexpr int most_buffers = 64;
+
+/// OpenCL promises no more written images to a kernel.
+constexpr std::size_t most_textures = 8;
 
 bool is_pending(const Node& node) { return !node.is_evaluated() && !node.assumed; }
 
@@ -31,7 +35,8 @@ std::optional<Storage> alias(const Node& node, bool dry) {
   }
   const Node* source = &node;
   while (is_view(*source)) source = source->inputs[0].get();
-  return source->is_stored() ? seen_through(node, *source, source->storage) : std::nullopt;
+  return source->is_stored() && source->storage.texture_axis == 0 ? seen_through(node, *source, source->storage)
+                                                                  : std::nullopt;
 }
 
 /// Whether `node` owns all of a buffer that nothing else refers to, in row-major order.
@@ -58,28 +63,40 @@ class BatchMaker {
     for (;;) {
       Expression expression(shape, replacements);
       const std::size_t first = batch.results.size();
+      SmallVector<int, 4> texture_axes;
       const std::size_t fitting = fill(expression, outputs.size(), [&](std::size_t i) {
         const Storage& given = outputs[i]->storage;
+        const int value = expression.value(*outputs[i]);
+        texture_axes.push_back(i < most_textures ? texture_axis_for(*outputs[i], expression, outputs.size()) : 0);
+        if (texture_axes[i] != 0) return store_texels(expression, value, shape, texture_axes[i], first + i);
         Form address = expression.address(given.buffer ? given.strides : strides);
         address.offset += given.buffer ? given.offset : 0;
-        expression.store(expression.value(*outputs[i]), std::move(address), first + i);
+        expression.store(value, std::move(address), first + i);
       });
       if (fitting < outputs.size()) {
         outputs = outputs.first(fitting);
         continue;
+      }
+      if (expression.call == nullptr && texture_axes[0] != 0) {
+        batch.results.push_back({outputs[0], new_storage(*outputs[0], texture_axes[0])});
+        return add_packing(expression, *outputs[0], texture_axes[0]);
       }
       const Layout layout = expression.call == nullptr ? lay_out(expression, traits_) : Layout();
       if (layout.schedule.span != 0 && layout.schedule.has_parts) {
         replacements = add_partial_pass(expression, layout, replacements);
         continue;
       }
-      Job job = expression.call == nullptr ? make_job(expression, layout, traits_) : epilogue_job(expression);
+      Job job = expression.call == nullptr ? make_job(expression, layout, traits_)
+                                           : epilogue_job(expression, expression.call->call->routine, shape);
       std::vector<Node*> expiring =
           outputs[0]->bytes() >= least_reused_bytes && !dry_ ? list_expiring(outputs) : std::vector<Node*>();
       if (expression.call != nullptr) {
         for (const NodeRef& input : expression.call->inputs) std::erase(expiring, input.get());
       }
-      for (const NodeRef& output : outputs) batch.results.push_back({output, reused_or_new(*output, job, expiring)});
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        batch.results.push_back({outputs[i], texture_axes[i] != 0 ? new_storage(*outputs[i], texture_axes[i])
+                                                                  : reused_or_new(*outputs[i], job, expiring)});
+      }
       if (expression.call != nullptr) pass_inputs(job, *expression.call);
       batch.jobs.push_back(std::move(job));
       return;
@@ -158,7 +175,14 @@ class BatchMaker {
     for (std::size_t i = 0; i < call.inputs.size(); ++i) {
       if (!routine.is_passed(i)) continue;
       Node* input = call.inputs[i].get();
-      if (!input->is_stored() || input->storage.offset != 0 || !is_packed(input->shape, input->storage)) {
+      if (const int axis = routine.texture_axis(i); axis != 0) {
+        if (!input->is_stored() || input->storage.texture_axis != axis) {
+          Expression expression(input->shape, {});
+          store_texels(expression, expression.value(*input), input->shape, axis, batch.results.size());
+          add_packing(expression, *input, axis);
+          input = temporary(input->dtype, input->shape, axis).get();
+        }
+      } else if (!input->is_stored() || input->storage.offset != 0 || !is_packed(input->shape, input->storage)) {
         add_copy(*input, batch.results.size());
         input = temporary(input->dtype, input->shape).get();
       }
@@ -166,18 +190,45 @@ class BatchMaker {
       job.launch.buffers.push_back(input->storage.buffer.get());
       job.launch.bytes_read += input->bytes();
     }
-    routine.append_words(job.launch.words, job.signature);
-    job.launch.grid = routine.grid;
-    job.launch.work += routine.work;
-    job.call = call.call;
+    run_routine(job, call.call);
+  }
+
+  static void run_routine(Job& job, const std::shared_ptr<const Call>& call) {
+    call->routine.append_words(job.launch.words, job.signature);
+    job.launch.grid = call->routine.grid;
+    job.launch.work += call->routine.work;
+    job.call = call;
+  }
+
+  /// The axis of the texture that `output`, one of so many, is to be stored in; 0 for a buffer.
+  static int texture_axis_for(const Node& output, const Expression& expression, std::size_t outputs) {
+    if (output.texture_axis == 0 || output.storage.buffer) return 0;
+    if (expression.call != nullptr) {
+      const kernels::Routine& routine = expression.call->call->routine;
+      return routine.writes_texels && routine.column_axis == output.texture_axis ? output.texture_axis : 0;
+    }
+    const auto reduces = [](const Expression::Draft& draft) { return draft.term.kind == TermKind::reduce; };
+    return outputs == 1 && std::ranges::none_of(expression.drafts, reduces) ? output.texture_axis : 0;
+  }
+
+  static void store_texels(Expression& expression, int value, const Shape& shape, int axis, std::size_t destination) {
+    expression.store(value, expression.address(kernels::Texture(shape, axis).strides()), destination);
+    expression.drafts.back().term.detail = 1;
+  }
+
+  /// Runs a map that is stored in a texture.
+  void add_packing(Expression& expression, const Node& node, int axis) {
+    const auto packing = std::make_shared<Call>(Call{kernels::pack_texels(node.shape, axis), {}});
+    run_routine(batch.jobs.emplace_back(epilogue_job(expression, packing->routine, node.shape)), packing);
   }
 
   /// The job of a call with its epilogue, whose x and y are the column and the row of the result.
-  Job epilogue_job(Expression& expression) {
-    const kernels::Routine& routine = expression.call->call->routine;
-    const Extents row = Extents(expression.call->shape).last(routine.row_axes);
+  Job epilogue_job(Expression& expression, const kernels::Routine& routine, Extents shape) {
+    const auto digits = [](Extents axes) { return axes.size() - std::ranges::count(axes, 1); };
+    const Extents row = routine.column_axis < 0 ? shape.last(routine.row_axes) : shape.subspan(routine.column_axis, 1);
     expression.space.prune();
-    return make_job(expression, layout_of(routine, row.size() - std::ranges::count(row, 1)), traits_);
+    if (routine.column_axis >= 0 && row[0] != 1) expression.space.move_last(digits(shape.first(routine.column_axis)));
+    return make_job(expression, layout_of(routine, digits(row)), traits_);
   }
 
   /// Adds items until the kernel is full, and returns how many fitted: at least one.
@@ -190,7 +241,13 @@ class BatchMaker {
     return count;
   }
 
-  Storage new_storage(const Node& node) const {
+  Storage new_storage(const Node& node, int texture_axis = 0) const {
+    if (texture_axis != 0) {
+      const kernels::Texture texture(node.shape, texture_axis);
+      const backend::Block form{4 * texture.width * texture.height * itemsize(node.dtype), texture.width,
+                                texture.height};
+      return {dry_ ? nullptr : device_.pool().allocate(form), 0, texture.strides(), {}, texture_axis};
+    }
     return dry_ ? Storage{.buffer = {}, .strides = packed_strides(node.shape)} : allocate_storage(node);
   }
 
@@ -209,9 +266,9 @@ class BatchMaker {
   }
 
   /// A stored node for the next destination.
-  NodeRef temporary(DType dtype, const Shape& shape) {
+  NodeRef temporary(DType dtype, const Shape& shape, int texture_axis = 0) {
     NodeRef node = make_node(Kind::buffer, dtype, shape, device_);
-    node->storage = new_storage(*node);
+    node->storage = new_storage(*node, texture_axis);
     node->assumed = true;
     batch.results.push_back({node, node->storage});
     return node;

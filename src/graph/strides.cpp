@@ -53,7 +53,7 @@ std::pair<NodeRef, Storage> strided_base(Node& node) {
   std::int64_t least = node.size;
   Node* source = &node;
   for (int links = 0; links < longest_chain; ++links, source = source->inputs[0].get()) {
-    const bool stored = source->is_stored();
+    const bool stored = source->is_stored() && source->storage.texture_axis == 0;
     const std::optional<Storage> seen = seen_through(
         node, *source, stored ? source->storage : Storage{.buffer = {}, .strides = packed_strides(source->shape)});
     if (seen && stored && (source->storage.offset != 0 || !is_packed(source->shape, source->storage))) {

@@ -1,6 +1,31 @@
 #include "image/filter.hpp"
 
+#include <fmt/compile.h>
+
+#include "tune/choose.hpp"
+
 namespace isobit::image {
+namespace {
+
+kernels::TileSize chosen_tile(const backend::Device& device, kernels::Routine& routine,
+                              const kernels::Filtering& filtering, kernels::TileSize usual) {
+  const auto [count, height, width, channels] = filtering.images;
+  // A search could not make the call of a user's formula, or of the corner test, from a workload's text.
+  if (routine.name == "stencil" || routine.name == "fast" || filtering.images.size() == 0) return usual;
+  const std::string workload =
+      fmt::format(FMT_COMPILE("{} dtype={} n={} c={} h={} w={} kh={} kw={}"), routine.name, name(filtering.working),
+                  count, channels, height, width, filtering.window.rows, filtering.window.columns);
+  const bool is_host = filtering.machine.is_host();
+  const auto chosen = tune::choose(device, workload, [&] {
+    tune::Family family{.algorithm = "direct", .knobs = {{"tile_y", usual.rows, {1, 2, 3, 4, 6, 8}, true}}};
+    if (is_host) family.knobs.push_back({"tile_x", usual.registers, {1, 2, 4}});
+    return tune::Space{family};
+  });
+  routine.choice = chosen->text;
+  return {chosen->choice.knobs.at("tile_y"), is_host ? chosen->choice.knobs.at("tile_x") : 0};
+}
+
+}  // namespace
 
 Filter::Filter(std::string_view function, const Array& x, const Size& size, const FilterOptions& options, DType working,
                bool turned)
@@ -24,6 +49,9 @@ Filter::Filter(std::string_view function, const Array& x, const Size& size, cons
     return static_cast<int>(turned ? (extent - 1) / 2 - origin : extent / 2 + origin);
   };
   filtering.images = layout_.images();
+  filtering.choose_tile = [device = node_of(x).device](auto&&... arguments) {
+    return chosen_tile(*device, arguments...);
+  };
   filtering.window = {static_cast<int>(size.rows), static_cast<int>(size.columns),
                       before_centre(size.rows, options.origin[0]), before_centre(size.columns, options.origin[1])};
 }

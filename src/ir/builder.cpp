@@ -95,6 +95,11 @@ int Builder::buffer(Type element) {
   return static_cast<int>(program_.buffers.size()) - 1;
 }
 
+int Builder::texture() {
+  program_.buffers.push_back({.element = Type::f32, .texture = true});
+  return static_cast<int>(program_.buffers.size()) - 1;
+}
+
 int Builder::local_buffer(Type element, int count) {
   const int number = buffer(element);
   program_.buffers.back() = {element, true, count};

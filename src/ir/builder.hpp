@@ -75,6 +75,8 @@ class Builder {
   Value parameter(Type type);
   /// Declares the launch's next buffer, and returns its number.
   int buffer(Type element);
+  /// The same, for a texture.
+  int texture();
   /// Declares `count` elements that the team shares, and returns their buffer's number.
   int local_buffer(Type element, int count);
 

@@ -133,7 +133,13 @@ struct BufferSlot {
   /// If not 0, it is no argument but this many elements that a team shares, which start with unspecified values.
   /// Such buffers are declared last. On a GPU the team must then be a whole block of threads.
   int local = 0;
+  /// It is an image of f32 that is either read or written. A store must fill a texel from four consecutive lanes, of
+  /// which those that are masked give 0.
+  bool texture = false;
 };
+
+/// A texture's elements are numbered as if each of its rows had 2 to this power. Four neighbours make a texel.
+inline constexpr int texture_row_bits = 16;
 
 struct Program {
   std::vector<Instruction> code;
@@ -149,6 +155,8 @@ struct Program {
   int group = 0;
   /// If not 0, neighbouring y read the same memory, so a back end should work in upright strips of this many lanes.
   int strip = 0;
+  /// If not 0, the threads of a GPU's block along x and along y. The program must have a fixed group, and no team.
+  std::array<int, 2> block = {};
   /// Neighbouring y read neighbouring memory, so a back end should run them close together.
   bool transposes = false;
 

@@ -3,6 +3,8 @@
 // GPU each stage gives its threads whichever butterflies make their accesses neighbours.
 #include "kernels/fourier.hpp"
 
+#include <optional>
+
 #include <numeric>
 
 #include "kernels/plane.hpp"

@@ -19,6 +19,9 @@ struct Machine {
 
   bool orders_floats = false;  ///< The IR's `min` and `max` take f32.
 
+  int texture_side = 0;    ///< The most texels across or down a texture; 0 if there are none.
+  int most_threads = 256;  ///< Of a GPU's block.
+
   bool is_host() const { return kind == Kind::vectors; }
   bool has_warps() const { return kind == Kind::warps; }
 };

@@ -44,13 +44,26 @@ class FactorWords {
   SmallVector<Word, 4> batch_strides_;
 };
 
+/// Lanes run along the columns, so a few columns with many rows are multiplied as their transpose.
+ProductSizes as_tiled(ProductSizes sizes) {
+  if (sizes.columns < 8 && sizes.rows > 8 * sizes.columns) std::swap(sizes.rows, sizes.columns);
+  return sizes;
+}
+
 }  // namespace
 
-void tile_product(Routine& routine, const Machine& machine, const ProductSizes& sizes, const OpenProduct& open) {
-  // Lanes run along the columns, so a few columns with many rows are multiplied as their transpose.
-  const bool swapped = sizes.columns < 8 && sizes.rows > 8 * sizes.columns;
-  ProductSizes seen = sizes;
-  if (swapped) std::swap(seen.rows, seen.columns);
+ProductTiles usual_tiles(const Machine& machine, const ProductSizes& sizes) {
+  return (machine.is_host() ? usual_host_tiles : usual_gpu_tiles)(machine, as_tiled(sizes), {sizes.dtype, false});
+}
+
+bool fits(const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles) {
+  return machine.is_host() || fits_gpu(machine, {sizes.dtype, false}, tiles);
+}
+
+void tile_product(Routine& routine, const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles,
+                  const OpenProduct& open) {
+  const ProductSizes seen = as_tiled(sizes);
+  const bool swapped = seen.rows != sizes.rows;
   const OpenProduct open_swapped = [open](Scope& scope, Value number) {
     ProductAccess access = open(scope, number);
     const auto finish = [own = access.finish](Value across, Value down, const Element& result, Value mask) {
@@ -62,11 +75,12 @@ void tile_product(Routine& routine, const Machine& machine, const ProductSizes& 
   const double work =
       static_cast<double>(sizes.batch * sizes.rows * sizes.columns) * static_cast<double>(sizes.depth + 8);
   routine.work = static_cast<std::int64_t>(std::min(work, 0x1p50));
-  (machine.is_host() ? tile_product_on_host : tile_product_on_gpu)(routine, machine, seen, {sizes.dtype, swapped},
-                                                                   swapped ? open_swapped : open);
+  (machine.is_host() ? tile_product_on_host : tile_product_on_gpu)(
+      routine, machine, seen, tiles, {sizes.dtype, swapped}, swapped ? open_swapped : open);
 }
 
-Routine multiply(const Machine& machine, const Product& product, std::int64_t largest_input) {
+Routine multiply(const Machine& machine, const Product& product, const ProductTiles& tiles,
+                 std::int64_t largest_input) {
   const ProductSizes& sizes = product.sizes;
   // On the host only 64-bit indices fold into addresses.
   Routine routine(
@@ -79,7 +93,7 @@ Routine multiply(const Machine& machine, const Product& product, std::int64_t la
   for (std::size_t axis = 1; axis < product.batch.size(); ++axis)
     by_axes.push_back(routine.divisor(product.batch[axis]));
 
-  tile_product(routine, machine, sizes, [=, rank = product.batch.size()](Scope& scope, Value number) {
+  tile_product(routine, machine, sizes, tiles, [=, rank = product.batch.size()](Scope& scope, Value number) {
     std::vector<Value> batch(rank, number);
     for (std::size_t axis = rank; axis-- > 1;)
       std::tie(batch[axis - 1], batch[axis]) = std::tuple_cat(scope.divide(batch[axis], by_axes[axis - 1]));

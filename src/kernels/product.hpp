@@ -21,6 +21,6 @@ struct Product {
 };
 
 /// The generated routine, with a fused output. No input has more than `largest_input` elements.
-Routine multiply(const Machine& machine, const Product& product, std::int64_t largest_input);
+Routine multiply(const Machine& machine, const Product& product, const ProductTiles& tiles, std::int64_t largest_input);
 
 }  // namespace isobit::kernels

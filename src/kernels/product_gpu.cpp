@@ -10,32 +10,13 @@ constexpr int block_lanes = thread_lanes * ir::block_threads;
 constexpr int lanes_across = 64;
 constexpr int threads_down = block_lanes / lanes_across;
 
-struct GpuTiling {
-  int rows;     ///< Of a thread.
-  int columns;  ///< Of a lane.
-  int slice;
-  int unroll;
-
+struct GpuTiling : ProductTiles {
   int height() const { return rows * threads_down; }
   int width() const { return columns * lanes_across; }
   std::int64_t blocks(const ProductSizes& sizes) const {
     return sizes.batch * ceil_div(sizes.rows, height()) * ceil_div(sizes.columns, width());
   }
 };
-
-GpuTiling tile_for_gpu(const Machine& machine, const ProductSizes& sizes, const Sums& sums) {
-  // OpenCL promises 32 KiB of local memory, and NVIDIA has 48.
-  const int bytes = static_cast<int>(itemsize(sums.dtype()));
-  const int slice = std::max(4, (machine.has_warps() ? 64 : 32) / bytes);
-  const int unroll = machine.has_warps() ? slice : 1;
-  const GpuTiling large{8, 2, slice, unroll};
-  const GpuTiling medium{4, 1, slice, unroll};
-  const auto fills = [&](const GpuTiling& tiling) {
-    return 2 * sizes.rows > tiling.height() && 4 * tiling.blocks(sizes) >= std::int64_t{3} * machine.processors;
-  };
-  if (machine.has_warps() && bytes <= 8 && sizes.columns > medium.width() && fills(large)) return large;
-  return fills(medium) ? medium : GpuTiling{1, 1, slice, unroll};
-}
 
 /// One factor's way from memory, through registers, to the two halves of a plane.
 class Conveyor {
@@ -113,10 +94,30 @@ void multiply_directly(Routine& routine, const ProductSizes& sizes, Sums sums, c
 
 }  // namespace
 
-void tile_product_on_gpu(Routine& routine, const Machine& machine, const ProductSizes& sizes, Sums sums,
-                         const OpenProduct& open) {
+ProductTiles usual_gpu_tiles(const Machine& machine, const ProductSizes& sizes, const Sums& sums) {
+  const int bytes = static_cast<int>(itemsize(sums.dtype()));
+  const int slice = std::max(4, (machine.has_warps() ? 64 : 32) / bytes);
+  const GpuTiling large{{8, 2, slice}};
+  const GpuTiling medium{{4, 1, slice}};
+  const auto fills = [&](const GpuTiling& tiling) {
+    return 2 * sizes.rows > tiling.height() && 4 * tiling.blocks(sizes) >= std::int64_t{3} * machine.processors;
+  };
+  if (machine.has_warps() && bytes <= 8 && sizes.columns > medium.width() && fills(large)) return large;
+  return fills(medium) ? medium : GpuTiling{{1, 1, slice}};
+}
+
+bool fits_gpu(const Machine& machine, const Sums& sums, const ProductTiles& tiles) {
+  const GpuTiling tiling{tiles};
+  const int staged = 2 * tiles.slice * (tiling.height() + tiling.width() + 2 * thread_lanes);
+  // OpenCL promises 32 KiB of local memory, and NVIDIA has 48.
+  return staged * itemsize(sums.dtype()) <= (machine.has_warps() ? 48U : 32U) * std::size_t{1024};
+}
+
+void tile_product_on_gpu(Routine& routine, const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles,
+                         Sums sums, const OpenProduct& open) {
   if (sizes.rows * sizes.columns < 256) return multiply_directly(routine, sizes, sums, open);
-  const GpuTiling tiling = tile_for_gpu(machine, sizes, sums);
+  const GpuTiling tiling{tiles};
+  const int unroll = machine.has_warps() ? tiles.slice : 1;
   routine.depends_on(tiling);
   routine.team = block_lanes;
   routine.group = thread_lanes;
@@ -163,7 +164,7 @@ void tile_product_on_gpu(Routine& routine, const Machine& machine, const Product
         return sums.added(before, lefts, rights);
       };
       std::vector<Value> tile(state.begin(), state.begin() + std::ptrdiff_t{count} * sums.parts());
-      tile = iterate(scope.index(tiling.slice), tile, step, tiling.unroll);
+      tile = iterate(scope.index(tiling.slice), tile, step, unroll);
       tile.insert(tile.end(), coming.begin(), coming.end());
       return tile;
     };

@@ -15,16 +15,13 @@ struct HostTiling {
   int block_columns;
 };
 
-HostTiling tile_for_host(const Machine& machine, const ProductSizes& sizes, const Sums& sums) {
+HostTiling tile_for_host(const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles,
+                         const Sums& sums) {
   const int bytes = static_cast<int>(itemsize(sums.dtype()));
-  const int team = power_of_two_from(sizes.columns, 4, 2 * machine.vector_bytes * sums.parts() / bytes);
-  // There are half as many registers as one has bytes, and the sums take three quarters of them.
-  const int most_rows = machine.vector_bytes * 3 / 16 / sums.parts();
-  return {.team = team,
-          .rows = sizes.rows == 1                      ? 1
-                  : sizes.rows <= 4 || sizes.rows == 8 ? std::min(4, most_rows)
-                                                       : most_rows,
-          .slice = bytes == 4 ? 192 : 128,
+  return {.team = power_of_two_from(sizes.columns, 4,
+                                    std::max(4, tiles.columns * machine.vector_bytes * sums.parts() / bytes)),
+          .rows = tiles.rows,
+          .slice = tiles.slice,
           .block_rows = bytes == 4   ? 264
                         : bytes == 8 ? 192
                                      : 96,
@@ -153,9 +150,20 @@ class HostTask {
 
 }  // namespace
 
-void tile_product_on_host(Routine& routine, const Machine& machine, const ProductSizes& sizes, Sums sums,
-                          const OpenProduct& open) {
-  const HostTiling tiling = tile_for_host(machine, sizes, sums);
+ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes, const Sums& sums) {
+  // There are half as many registers as one has bytes, and the sums take three quarters of them.
+  const int most_rows = machine.vector_bytes * 3 / 16 / sums.parts();
+  const bool is_low = sizes.rows <= 4 || sizes.rows == 8;
+  return {.rows = sizes.rows == 1 ? 1
+                  : is_low        ? std::min(4, most_rows)
+                                  : most_rows,
+          .columns = 2,
+          .slice = itemsize(sums.dtype()) == 4 ? 192 : 128};
+}
+
+void tile_product_on_host(Routine& routine, const Machine& machine, const ProductSizes& sizes,
+                          const ProductTiles& tiles, Sums sums, const OpenProduct& open) {
+  const HostTiling tiling = tile_for_host(machine, sizes, tiles, sums);
   std::int64_t height = even_block(sizes.rows, tiling.block_rows, tiling.rows);
   std::int64_t width = even_block(sizes.columns, tiling.block_columns, tiling.team);
   const auto tasks = [&] { return sizes.batch * ceil_div(sizes.rows, height) * ceil_div(sizes.columns, width); };

@@ -53,9 +53,13 @@ class Sums {
   bool swapped_;
 };
 
-void tile_product_on_host(Routine& routine, const Machine& machine, const ProductSizes& sizes, Sums sums,
-                          const OpenProduct& open);
-void tile_product_on_gpu(Routine& routine, const Machine& machine, const ProductSizes& sizes, Sums sums,
-                         const OpenProduct& open);
+ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes, const Sums& sums);
+ProductTiles usual_gpu_tiles(const Machine& machine, const ProductSizes& sizes, const Sums& sums);
+bool fits_gpu(const Machine& machine, const Sums& sums, const ProductTiles& tiles);
+
+void tile_product_on_host(Routine& routine, const Machine& machine, const ProductSizes& sizes,
+                          const ProductTiles& tiles, Sums sums, const OpenProduct& open);
+void tile_product_on_gpu(Routine& routine, const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles,
+                         Sums sums, const OpenProduct& open);
 
 }  // namespace isobit::kernels

@@ -36,7 +36,7 @@ bool Routine::is_passed(std::size_t input) const {
 Hash Routine::key(const Signature& source) const {
   Routine rest("", 0);
   rest.key_ = key_;
-  rest.depends_on(source.key(), team, group, strip, inputs.size());
+  rest.depends_on(source.key(), team, group, strip, block, texture_axes, inputs.size());
   for (const DType dtype : inputs) rest.depends_on(dtype);
   for (const Output& output : outputs) rest.depends_on(output.dtype);
   return hash_text(rest.key_);
@@ -63,13 +63,16 @@ ir::Program Routine::generate(const Signature& source) const {
       words = {words[0], builder.parameter(index_type), builder.parameter(index_type)};
   }
   for (std::size_t i = 0; i < inputs.size(); ++i)
-    scope.inputs_.push_back(is_passed(i) ? builder.buffer(math::memory_type(inputs[i])) : -1);
+    scope.inputs_.push_back(!is_passed(i)          ? -1
+                            : texture_axis(i) != 0 ? builder.texture()
+                                                   : builder.buffer(math::memory_type(inputs[i])));
   for (const Output& output : outputs)
     scope.outputs_.push_back(
         fuses_output() ? -1 : builder.buffer(math::memory_type(writes_parts ? real_type(output.dtype) : output.dtype)));
   body(scope);
   ir::Program program = builder.finish();
   program.strip = strip;
+  program.block = block;
   return program;
 }
 
@@ -88,7 +91,7 @@ void Scope::finish(Value row, Value column, const Element& element, Value mask) 
   const Terms::Place place{.x = column, .y = row, .live = mask};
   const auto own = std::ranges::find(fused_.terms, TermKind::reduce, &Term::kind) - fused_.terms.begin();
   terms_.compute(Terms::Phase::before, place);
-  terms_[static_cast<TermId>(own)] = math::cast(element, output_type(0));
+  if (own < std::ssize(fused_.terms)) terms_[static_cast<TermId>(own)] = math::cast(element, output_type(0));
   terms_.compute(Terms::Phase::after, place);
 }
 

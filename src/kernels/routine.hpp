@@ -59,6 +59,7 @@ class Routine {
   bool fuses_output() const { return row_axes >= 0; }
   /// Whether the input arrives in a buffer of its own.
   bool is_passed(std::size_t input) const;
+  int texture_axis(std::size_t input) const { return input < texture_axes.size() ? texture_axes[input] : 0; }
   /// These take the signature of what is fused in, which has the kernel's index type, and no terms if there is none.
   Hash key(const Signature& source) const;
   void append_words(std::vector<std::uint64_t>& words, const Signature& source) const;
@@ -72,12 +73,20 @@ class Routine {
   /// If not -1, the one output goes to `Scope::finish`, and what is computed from it may be fused into the kernel.
   /// So many of its last axes make a row.
   int row_axes = -1;
+  /// If not -1, a row is instead this one axis.
+  int column_axis = -1;
+  /// The lanes of a group are the columns of one texel, so what is fused in may be stored in textures.
+  bool writes_texels = false;
+  /// For each input that arrives in a texture, the axis of its channels; else 0.
+  std::array<int, 2> texture_axes = {};
+  std::string choice;         ///< The algorithm and the knobs, where there is a choice.
   bool writes_parts = false;  ///< A complex output is written as real numbers.
   std::string variation;      ///< What its bits depend on, if they may differ between devices.
   ir::Grid grid;
   int team = 1;
   int group = 0;
   int strip = 0;
+  std::array<int, 2> block = {};
   std::int64_t work = 0;  ///< Roughly the instructions of all lanes together.
   std::function<void(Scope&)> body;
   /// In place of a body: gets the blocks of the inputs, then those of the outputs.

@@ -60,6 +60,7 @@ struct Term {
   TermKind kind = TermKind::x;
   DType dtype = bool_;
   /// Of `offset` and `scaled`: the argument is a multiple of 2 to this power. Of `reduce`: the Reduction.
+  /// Of a load or a store: 1 for a texture.
   std::uint8_t detail = 0;
   Numerics numerics = Numerics::standard;
   std::array<TermId, max_operands> operands = {no_term, no_term, no_term, no_term};

@@ -72,7 +72,9 @@ void Terms::declare(const Term& term, Slot& slot) {
     case TermKind::load:
     case TermKind::load_row:
     case TermKind::store:
-    case TermKind::store_max: slot.buffer = builder_.buffer(math::memory_type(term.dtype)); break;
+    case TermKind::store_max:
+      slot.buffer = term.detail != 0 ? builder_.texture() : builder_.buffer(math::memory_type(term.dtype));
+      break;
     default: break;
   }
 }

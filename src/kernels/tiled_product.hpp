@@ -35,7 +35,20 @@ struct ProductAccess {
 /// Writes the instructions that find the product with that number. It may capture what a routine's body may.
 using OpenProduct = std::function<ProductAccess(Scope& scope, Value number)>;
 
+/// How a product is cut up.
+struct ProductTiles {
+  int rows;     ///< Of a thread.
+  int columns;  ///< Of a lane; on the host, the vectors across.
+  int slice;    ///< The depth that is staged at once.
+};
+
+ProductTiles usual_tiles(const Machine& machine, const ProductSizes& sizes);
+
+/// Whether the device has the local memory that these need.
+bool fits(const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles);
+
 /// Gives `routine` its grid and its body.
-void tile_product(Routine& routine, const Machine& machine, const ProductSizes& sizes, const OpenProduct& open);
+void tile_product(Routine& routine, const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles,
+                  const OpenProduct& open);
 
 }  // namespace isobit::kernels

@@ -130,7 +130,9 @@ void tile_windows(Routine& routine, const Filtering& filtering, TileSize size, T
   const Images& images = filtering.images;
   const int lane_bytes = ir::byte_width(math::lane_type(filtering.working));
   // Drivers that imitate a GPU compile long kernels very slowly.
-  const int height = machine.kind == Machine::Kind::threads ? std::min(size.rows, 2) : size.rows;
+  if (machine.kind == Machine::Kind::threads) size.rows = std::min(size.rows, 2);
+  size = filtering.choose_tile(routine, filtering, size);
+  const int height = size.rows;
   routine.group = machine.is_host() ? std::min(128, size.registers * machine.vector_bytes / lane_bytes) : 4;
   routine.strip = machine.is_host() ? 0 : 128;
   routine.grid = {ceil_div(images.row_length(), routine.group) * routine.group,

@@ -18,6 +18,12 @@ struct WindowShape {
   int area() const { return rows * columns; }
 };
 
+/// How large a tile is.
+struct TileSize {
+  int rows;
+  int registers;  ///< Across, on the host.
+};
+
 /// What every filter's routine is made from.
 struct Filtering {
   Machine machine;
@@ -27,6 +33,8 @@ struct Filtering {
   Scalar fill;    ///< For a constant border; a value of `working`.
   DType working;  ///< What pixels are cast to.
   DType result;
+  /// Given a routine that would use a tile, the one to use.
+  std::function<TileSize(Routine&, const Filtering&, TileSize)> choose_tile = {};
 };
 
 inline std::int64_t largest_index(const Filtering& filtering) {
@@ -76,12 +84,6 @@ inline std::vector<Element> as_elements(DType dtype, const Line& values) {
   for (const Value value : values) elements.push_back({dtype, value});
   return elements;
 }
-
-/// How large a tile is.
-struct TileSize {
-  int rows;
-  int registers;  ///< Across, on the host.
-};
 
 /// Gives the results of a tile.
 using TileFormula = std::function<std::vector<Element>(Scope&, const Tile&)>;

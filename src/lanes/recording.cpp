@@ -47,13 +47,13 @@ std::function<math::Element(kernels::Scope&, const Recording::Supplier&)> Record
     routine.depends_on(source.kind, is_word ? 0 : source.first, source.second);
     words.push_back(is_word ? routine.bits(program.parameters[words.size()], source.first) : kernels::Word());
   }
-  return [program, words, first_input, sources = sources, id = result.real.id(), dtype = result.dtype](
-             kernels::Scope& scope, const Supplier& supply) {
+  return [program, words, first_input, has_inputs = !inputs.empty(), sources = sources, id = result.real.id(),
+          dtype = result.dtype](kernels::Scope& scope, const Supplier& supply) {
     std::vector<ir::Value> values;
     values.reserve(sources.size());
     for (const Source& source : sources)
       values.push_back(source.kind == Source::Kind::word ? scope[words[values.size()]] : supply(source));
-    return math::Element{dtype, scope.builder.replay(program, id, values, scope.input(first_input))};
+    return math::Element{dtype, scope.builder.replay(program, id, values, has_inputs ? scope.input(first_input) : 0)};
   };
 }
 

@@ -34,6 +34,9 @@ Value round_to_odd(Value x) {
   return bitcast(bits | convert((back < x) | (back > x), Type::u32), Type::f32);
 }
 
+/// A texture converts its own elements to and from f32.
+bool is_texture(const ir::Builder& builder, int buffer) { return builder.program().buffers[buffer].texture; }
+
 }  // namespace
 
 Type lane_type(DType dtype) {
@@ -68,6 +71,7 @@ Value encode(const Element& element) {
 }
 
 Element load(ir::Builder& builder, DType dtype, int buffer, Value index, Value mask) {
+  if (is_texture(builder, buffer)) return {dtype, builder.load(buffer, index, mask)};
   if (dtype != complex128) return decode(dtype, builder.load(buffer, index, mask));
   const auto [real, imag] = builder.load_pair(buffer, index, mask);
   return {dtype, real, imag};
@@ -78,14 +82,15 @@ std::vector<Element> load_run(DType dtype, int buffer, Value index, int count) {
   const std::vector<Value> run = index.builder().load_run(buffer, index * words, count * words);
   std::vector<Element> elements(count);
   for (int i = 0, at = 0; i < count; ++i, at += words)
-    elements[i] = decode(dtype, run[at], words == 2 ? run[at + 1] : Value());
+    elements[i] = is_texture(index.builder(), buffer) ? Element{dtype, run[at]}
+                                                      : decode(dtype, run[at], words == 2 ? run[at + 1] : Value());
   return elements;
 }
 
 void store(int buffer, Value index, const Element& element, Value mask) {
   ir::Builder& builder = element.real.builder();
   if (element.dtype == complex128) return builder.store_pair(buffer, index, element.real, element.imag, mask);
-  builder.store(buffer, index, encode(element), mask);
+  builder.store(buffer, index, is_texture(builder, buffer) ? element.real : encode(element), mask);
 }
 
 Element rounded(const Element& element) {

@@ -160,7 +160,8 @@ Loan lend(const Array& x, const LendOptions& options) {
   eval(x);
   const auto item = static_cast<std::int64_t>(itemsize(x.dtype()));
   const Strides& own = node_of(x).storage.strides;
-  const bool plain = std::all_of(own.begin(), own.end(), [](std::int64_t stride) { return stride >= 0; }) &&
+  const bool plain = node_of(x).storage.texture_axis == 0 &&
+                     std::all_of(own.begin(), own.end(), [](std::int64_t stride) { return stride >= 0; }) &&
                      !may_overlap(x.shape(), own, uint8);
   const Array stored = plain ? x : ops::packed(x);
   const graph::Node& node = node_of(stored);

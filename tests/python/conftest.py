@@ -3,9 +3,10 @@ import tempfile
 
 import pytest
 
-# Unless the caller says otherwise, "cpu" interprets nothing, and the user's own kernel cache is left alone.
+# Unless the caller says otherwise, "cpu" interprets nothing, and the user's own kernel cache and log are left alone.
 _cache = tempfile.TemporaryDirectory(prefix="isobit-tests-")
 os.environ.setdefault("ISOBIT_CACHE_DIR", _cache.name)
+os.environ.setdefault("ISOBIT_TUNING_LOG", _cache.name + "/tuning.jsonl")
 os.environ.setdefault("ISOBIT_JIT", "always")
 os.environ.setdefault("ISOBIT_DEVICE", "cpu")
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")

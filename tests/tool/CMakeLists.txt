@@ -8,4 +8,5 @@ target_link_libraries(isobit_tool_tests PRIVATE isobit_tool_parts nlohmann_json:
 add_dependencies(isobit_tool_tests isobit_tool black_scholes)
 
 add_test(NAME tool COMMAND isobit_tool_tests)
-set_tests_properties(tool PROPERTIES ENVIRONMENT ISOBIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels)
+set_tests_properties(tool PROPERTIES ENVIRONMENT
+  "ISOBIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels;ISOBIT_TUNING_LOG=/dev/null")

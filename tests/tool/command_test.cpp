@@ -26,7 +26,8 @@ class Command : public testing::Test {
  protected:
   /// Runs `line` in a scratch folder, which also holds the kernel cache.
   Finished shell(const std::string& line) const {
-    const std::string setting = "cd '" + folder_.path() + "' && export ISOBIT_CACHE_DIR=\"$PWD/cache\" && ";
+    const std::string setting =
+        "cd '" + folder_.path() + "' && export ISOBIT_CACHE_DIR=\"$PWD/cache\" ISOBIT_TUNING_LOG=\"$PWD/log\" && ";
     const int status = std::system((setting + '(' + line + ") >out 2>err").c_str());
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents("out"), contents("err")};
   }

@@ -43,6 +43,21 @@ struct UlpOptions {
 /// Likewise.
 int audit_ulp(const UlpOptions& options, const Output& output);
 
+struct TuneOptions {
+  std::vector<std::string> words;
+  std::vector<std::string> files;
+  std::string bench;
+  std::vector<std::string> dtypes;
+  std::string tvm_log;
+  std::string log;
+  std::string numerics;
+  std::string fixed;
+  TuningPlan plan;  ///< Its device and its limits.
+};
+
+/// Likewise.
+int tune(const TuneOptions& options, const Output& output);
+
 /// The mode that `--numerics` names; the library's default if it is empty.
 ib::Numerics chosen_numerics(const std::string& option);
 

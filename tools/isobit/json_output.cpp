@@ -171,8 +171,37 @@ std::string piglit_runs(const std::vector<PiglitRun>& all) {
   return document({{"runs", list}});
 }
 
+Json record_of(const std::optional<ib::tune::Record>& record) {
+  return record ? Json::parse(ib::tune::to_json(*record)) : Json();
+}
+
+Json records_of(const std::vector<ib::tune::Record>& records) {
+  Json list = Json::array();
+  for (const ib::tune::Record& record : records) list.push_back(record_of(record));
+  return list;
+}
+
+std::string tunings(const TuningPlan& plan, const std::vector<Tuning>& all) {
+  Json list = Json::array();
+  for (const Tuning& tuning : all) {
+    list.push_back({{"workload", tuning.workload},
+                    {"best", record_of(tuning.best)},
+                    {"untuned", record_of(tuning.untuned)},
+                    {"error", value_if(!tuning.error.empty(), tuning.error)},
+                    {"trials", records_of(tuning.trials)}});
+  }
+  return document({{"log", value_if(!plan.only_checks, ib::tune::log_path())}, {"workloads", list}});
+}
+
+std::string imported(const ib::tune::Log& log) {
+  Json skipped = Json::array();
+  for (const ib::tune::SkippedLine& line : log.skipped)
+    skipped.push_back({{"line", line.number}, {"reason", line.reason}});
+  return document({{"log", ib::tune::log_path()}, {"imported", records_of(log.records)}, {"skipped", skipped}});
+}
+
 }  // namespace
 
-const Output json_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs};
+const Output json_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs, tunings, imported};
 
 }  // namespace tool

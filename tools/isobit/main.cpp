@@ -62,9 +62,45 @@ CLI::App* add_bench(CLI::App& app, tool::BenchOptions& options) {
   return bench;
 }
 
+CLI::App* add_tune(CLI::App& app, tool::TuneOptions& options) {
+  CLI::App* tune = app.add_subcommand("tune", "Find the quickest way to run convolutions, products and filters");
+  tool::TuningPlan& plan = options.plan;
+  tune->add_option("--device", plan.device, "By default the default device")->type_name("DEVICE");
+  CLI::Option* log =
+      tune->add_option("--log", options.log, "In place of ISOBIT_TUNING_LOG or the usual log")->type_name("FILE");
+  const std::array of_a_search{
+      tune->add_option("workload", options.words, "As in: conv2d c=64 h=56 w=56 k=64 kh=3 kw=3 padding=1"),
+      tune->add_option("--from", options.files, "The workloads of a log, or of a file that ISOBIT_TUNING_RECORD made")
+          ->type_name("FILE")
+          ->allow_extra_args(false),
+      tune->add_option("--bench", options.bench, "The workloads of benchmark cases, such as conv")
+          ->type_name("SELECTION"),
+      tune->add_option("--dtype", options.dtypes, "Types, with commas, in place of the workloads' own")
+          ->type_name("TYPE")
+          ->delimiter(',')
+          ->allow_extra_args(false),
+      tune->add_option("--fixed", options.fixed, "Try only choices that agree with this, as in 'winograd4 texture'")
+          ->type_name("CHOICE"),
+      tune->add_option("--numerics", options.numerics, "standard, reproducible or fast")->type_name("MODE"),
+      tune->add_option("--seconds", plan.seconds, "Search each workload for this long")
+          ->type_name("SECONDS")
+          ->capture_default_str(),
+      tune->add_option("--trials", plan.trials, "Stop a workload after so many new trials")->type_name("COUNT"),
+      tune->add_option("--timeout", plan.timeout, "Give up on a trial after this long")
+          ->type_name("SECONDS")
+          ->capture_default_str(),
+      tune->add_flag("--check", plan.only_checks, "Only check each algorithm and storage once, and keep no log")
+          ->excludes(log)};
+  CLI::Option* tvm =
+      tune->add_option("--import", options.tvm_log, "Add the records of TVM's AutoTVM log instead")->type_name("FILE");
+  for (CLI::Option* option : of_a_search) tvm->excludes(option);
+  return tune;
+}
+
 int run(int argc, char** argv) {
-  CLI::App app("Devices, the kernel cache, the benchmarks and the accuracy audit of the isobit array library",
-               "isobit");
+  CLI::App app(
+      "Devices, the kernel cache, the benchmarks, the tuner and the accuracy audit of the isobit array library",
+      "isobit");
   app.set_version_flag("--version", "isobit " + std::string(isobit::version()));
   app.require_subcommand(0, 1);
 
@@ -77,8 +113,10 @@ int run(int argc, char** argv) {
   CLI::App* bench = add_bench(app, options);
   tool::UlpOptions ulp_options;
   CLI::App* ulp = add_ulp(app, ulp_options);
+  tool::TuneOptions tune_options;
+  CLI::App* tune = add_tune(app, tune_options);
   bool json = false;
-  for (CLI::App* command : {&app, devices, cache, show, clear, bench, ulp})
+  for (CLI::App* command : {&app, devices, cache, show, clear, bench, ulp, tune})
     command->add_flag("--json", json, "Print JSON");
 
   try {
@@ -91,6 +129,7 @@ int run(int argc, char** argv) {
   if (cache->parsed()) return clear->parsed() ? tool::clear_cache(output) : tool::show_cache(output);
   if (bench->parsed()) return tool::bench(options, output);
   if (ulp->parsed()) return tool::audit_ulp(ulp_options, output);
+  if (tune->parsed()) return tool::tune(tune_options, output);
   std::fputs(app.help().c_str(), stderr);
   return tool::usage_status;
 }

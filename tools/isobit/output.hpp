@@ -9,6 +9,7 @@
 #include "bench/result.hpp"
 #include "bench/session.hpp"
 #include "piglit/piglit.hpp"
+#include "tuning.hpp"
 #include "ulp/finding.hpp"
 
 namespace tool {
@@ -35,6 +36,8 @@ struct Output {
   std::string (*runs)(const Plan& plan, const std::vector<Run>& runs);
   std::string (*audits)(const ulp::Plan& plan, const std::vector<ulp::DeviceAudit>& audits);
   std::string (*piglit)(const std::vector<PiglitRun>& runs);
+  std::string (*tunings)(const TuningPlan& plan, const std::vector<Tuning>& tunings);
+  std::string (*imported)(const ib::tune::Log& log);
 };
 
 extern const Output text_output;

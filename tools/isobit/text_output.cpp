@@ -201,8 +201,39 @@ std::string piglit_runs(const std::vector<PiglitRun>& all) {
   return text;
 }
 
+std::string tunings(const TuningPlan& plan, const std::vector<Tuning>& all) {
+  std::string text;
+  std::size_t trials = 0;
+  std::size_t faults = 0;
+  for (const Tuning& tuning : all) {
+    text += tuning.workload + '\n';
+    const auto line = [&](std::string_view label, const ib::tune::Record& record) {
+      text += fmt::format("  {:<8}{:>8}  {}{}{}\n", label, record.seconds > 0 ? duration(record.seconds) : "",
+                          to_string(record.choice), record.message.empty() ? "" : ": ", record.message);
+    };
+    for (const ib::tune::Record& trial : tuning.trials) {
+      const bool is_faulty = trial.status > ib::tune::Status::slow;
+      if (is_faulty || plan.only_checks) line(is_faulty ? name(trial.status) : "right", trial);
+      faults += is_faulty ? 1 : 0;
+    }
+    if (!plan.only_checks && tuning.untuned) line("untuned", *tuning.untuned);
+    if (!plan.only_checks && tuning.best) line("best", *tuning.best);
+    if (!tuning.error.empty()) text += fmt::format("  error: {}\n", tuning.error);
+    trials += tuning.trials.size();
+  }
+  text += fmt::format("\ntrials: {}, of which {} wrong, failed or hung\n", trials, faults);
+  return plan.only_checks ? text : text + fmt::format("log: {}\n", ib::tune::log_path());
+}
+
+std::string imported(const ib::tune::Log& log) {
+  std::string text;
+  for (const ib::tune::SkippedLine& line : log.skipped) text += fmt::format("line {}: {}\n", line.number, line.reason);
+  return text + fmt::format("records: {} imported, {} skipped\nlog: {}\n", log.records.size(), log.skipped.size(),
+                            ib::tune::log_path());
+}
+
 }  // namespace
 
-const Output text_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs};
+const Output text_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs, tunings, imported};
 
 }  // namespace tool

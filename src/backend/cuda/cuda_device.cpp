@@ -216,6 +216,9 @@ class CudaDevice final : public gpu::GpuDevice {
   Solver* load_solver() override { return multiplier() == nullptr ? nullptr : load_cusolver(place(), *multiplier()); }
   Transformer* load_transformer() override { return load_cufft(place()); }
 #endif
+#ifdef ISOBIT_WITH_CUDNN
+  Convolver* load_convolver() override { return load_cudnn(place()); }
+#endif
 
   std::string compile(const std::string& text, const std::vector<std::string>& options) override {
     return compile_cubin(text, architecture_, options);

@@ -1,4 +1,4 @@
-// cuBLAS, cuSOLVER and cuFFT in one device's stream. Each is loaded when it is first asked for.
+// cuBLAS, cuSOLVER, cuFFT and cuDNN in one device's stream. Each is loaded when it is first asked for.
 #pragma once
 
 #include <cuda.h>
@@ -23,6 +23,7 @@ struct Place {
 Multiplier* load_cublas(const Place& place);
 Solver* load_cusolver(const Place& place, Multiplier& cublas);
 Transformer* load_cufft(const Place& place);
+Convolver* load_cudnn(const Place& place);
 
 /// cuSOLVER leaves this one to cuBLAS, which is what `load_cublas` made.
 void solve_triangles(Multiplier& cublas, const Factoring& request, std::span<const Slab> slabs);

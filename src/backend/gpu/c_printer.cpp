@@ -99,12 +99,21 @@ class Body {
 
   bool is_local(const Instruction& it) const { return program_.buffers[it.immediate].local != 0; }
 
+  bool is_texture(const Instruction& it) const { return program_.buffers[it.immediate].texture; }
+
+  std::string element_at(const Instruction& it, const std::string& index) const {
+    return is_texture(it) ? fmt::format("channel(read_imagef(m{0}, nearest, TEXEL({1})), {1})", it.immediate, index)
+                          : fmt::format("m{}[{}]", it.immediate, index);
+  }
+
   /// How many of `count` consecutive elements one instruction can move.
   int access_length(const Instruction& it, int count) const {
-    return std::min({count, vector_bytes / ir::byte_width(it.type), 1 << std::min(forms_[it.a].zeros, 4)});
+    const int length = std::min({count, vector_bytes / ir::byte_width(it.type), 1 << std::min(forms_[it.a].zeros, 4)});
+    return is_texture(it) && length < 4 ? 1 : length;
   }
 
   std::string vector_at(const Instruction& it, int length, const std::string& index, int offset) {
+    if (is_texture(it)) return fmt::format("read_imagef(m{}, nearest, TEXEL({} + {}))", it.immediate, index, offset);
     return fmt::format("*({} {}*)(m{} + {} + {})", is_local(it) ? "IN_LOCAL" : "GLOBAL", vector_type(it.type, length),
                        it.immediate, index, offset);
   }
@@ -116,7 +125,8 @@ class Body {
     for (int first = 0; first < count; first += length) {
       const std::string name = fmt::format("t{}", temporaries_++);
       if (length == 1) {
-        line(fmt::format("{} {} = m{}[{} + {}];", type_name(it.type), name, it.immediate, index, first));
+        line(
+            fmt::format("{} {} = {};", type_name(it.type), name, element_at(it, fmt::format("{} + {}", index, first))));
       } else {
         line(fmt::format("{} {} = {};", vector_type(it.type, length), name, vector_at(it, length, index, first)));
       }
@@ -131,7 +141,7 @@ class Body {
       // The compiler finds that both parts of a pair come from one load.
       std::string element =
           it.count == 0
-              ? fmt::format("m{}[{}]", it.immediate, get(it.a, lane, count))
+              ? element_at(it, get(it.a, lane, count))
               : fmt::format("({}).s{}", vector_at(it, 2, get(it.count == 1 ? it.a : program_[it.a].a, lane, count), 0),
                             it.count - 1);
       return it.b == ir::no_value
@@ -160,8 +170,19 @@ class Body {
     line("}");
   }
 
+  void store_texel(const Instruction& it) {
+    expect(lanes_ == 4, "a thread to have the lanes of one texel");
+    const auto live = [&](int lane) { return it.c == ir::no_value ? "1" : get(it.c, lane, lanes_); };
+    std::string channels;
+    for (int lane = 0; lane < lanes_; ++lane)
+      channels += fmt::format("{}{} ? {} : 0.0f", lane == 0 ? "" : ", ", live(lane), get(it.b, lane, lanes_));
+    line(fmt::format("if ({}) write_imagef(m{}, TEXEL({}), (f32x4)({}));", live(0), it.immediate, get(it.a, 0, lanes_),
+                     channels));
+  }
+
   void store(Id id) {
     const Instruction& it = program_[id];
+    if (is_texture(it)) return store_texel(it);
     if (it.count == 1) return;
     const bool masked = it.c != ir::no_value;
     const bool together = it.op == Op::store && forms_[it.a].consecutive && (!masked || forms_[it.c].uniform());
@@ -319,6 +340,10 @@ std::string opening(const ir::Program& program, const Layout& layout) {
           fmt::format("  LOCAL {} m{}[{}] __attribute__((aligned(16)));\n", type_name(slot.element), i, slot.local);
       continue;
     }
+    if (program.buffers[i].texture) {
+      arguments += fmt::format("__{}_only image2d_t m{}, ", program.buffers[i].written ? "write" : "read", i);
+      continue;
+    }
     arguments += fmt::format("GLOBAL {}{}* m{}, ", program.buffers[i].written ? "" : "const ",
                              type_name(program.buffers[i].element), i);
   }
@@ -328,24 +353,44 @@ std::string opening(const ir::Program& program, const Layout& layout) {
     if (!layout.spilled) arguments += fmt::format("u64 {}{}", word, i + 1 < types.size() ? ", " : "");
     names += fmt::format("  const {} {} = {};\n", type_name(types[i]), name, from_bits(types[i], word));
   }
-  return fmt::format(R"(KERNEL void {0}({1}{2}) {{
-{3}  {4} x = ((({4})BLOCK_X << row_bits) + (THREAD & ((1u << row_bits) - 1))) * {5};
-  {4} y = ({4})BLOCK_Y * ({6} >> row_bits) + (THREAD >> row_bits);
+  const std::string head = fmt::format("KERNEL({}) void {}({}{}) {{\n{}", layout.threads, entry_name, arguments,
+                                       layout.spilled ? "GLOBAL const u64* words" : "", names);
+  if (layout.is_fixed) {
+    return head +
+           fmt::format(
+               "  {0} x = (({0})BLOCK_X * {1} + THREAD % {1}) * {3};\n  {0} y = ({0})BLOCK_Y * {2} + THREAD / {1};\n",
+               type_name(program.index_type), program.block[0], program.block[1], layout.lanes);
+  }
+  return head + fmt::format(R"(  {0} x = ((({0})BLOCK_X << row_bits) + (THREAD & ((1u << row_bits) - 1))) * {1};
+  {0} y = ({0})BLOCK_Y * ({2} >> row_bits) + (THREAD >> row_bits);
 )",
-                     entry_name, arguments, layout.spilled ? "GLOBAL const u64* words" : "", names,
-                     type_name(program.index_type), layout.lanes, block_threads);
+                            type_name(program.index_type), layout.lanes, block_threads);
+}
+
+/// The elements of textures, by their numbers.
+std::string texture_functions() {
+  return fmt::format(
+      R"(__constant sampler_t nearest = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+#define TEXEL(i) (int2)(((int)(i) & {}) >> 2, (int)(i) >> {})
+static inline f32 channel(f32x4 texel, int i) {{ return i & 2 ? (i & 1 ? texel.s3 : texel.s2) : i & 1 ? texel.s1 : texel.s0; }}
+)",
+      (1 << ir::texture_row_bits) - 1, ir::texture_row_bits);
 }
 
 }  // namespace
 
 Source print_c(const ir::Program& program, const Dialect& dialect) {
   const int lanes = choose_lanes(program);
+  const bool is_fixed = program.block[0] != 0;
   const Layout layout{
       .lanes = static_cast<std::uint16_t>(lanes),
       // A transposing kernel needs neighbours along both axes in one warp.
-      .widest = static_cast<std::uint16_t>(program.transposes   ? 4
+      .widest = static_cast<std::uint16_t>(is_fixed             ? program.block[0]
+                                           : program.transposes ? 4
                                            : program.strip != 0 ? program.strip / lanes
                                                                 : block_threads),
+      .threads = static_cast<std::uint16_t>(is_fixed ? program.block[0] * program.block[1] : block_threads),
+      .is_fixed = is_fixed,
       .spilled = 8 * (program.buffers.size() + program.parameters.size() + 3) > dialect.max_argument_bytes};
   std::set<std::string> declarations;
   const auto body = [&](int count, std::size_t depth) {
@@ -366,6 +411,7 @@ Source print_c(const ir::Program& program, const Dialect& dialect) {
     text += fmt::format("  #pragma unroll 1\n  for (; x < width; ++x) {{\n{}  }}\n", body(1, 2));
   }
   std::string head = dialect.prelude;
+  if (std::ranges::any_of(program.buffers, &ir::BufferSlot::texture)) head += texture_functions();
   for (const std::string& declaration : declarations) head += declaration;
   return {head + text + "}\n", layout};
 }
@@ -374,8 +420,10 @@ Geometry cover(const ir::Grid& grid, const Layout& layout) {
   constexpr std::int64_t most_blocks_down = 65535;
   const std::int64_t threads = ceil_div(grid.x, layout.lanes);
   const std::int64_t widest = layout.widest;
-  const auto row = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::min(threads, widest))));
-  const std::int64_t down = ceil_div(grid.y, block_threads / row);
+  const auto row =
+      layout.is_fixed ? widest
+                      : static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::min(threads, widest))));
+  const std::int64_t down = ceil_div(grid.y, layout.threads / row);
   const std::int64_t layers = ceil_div(down, most_blocks_down);
   return {{static_cast<std::size_t>(ceil_div(threads, row)), static_cast<std::size_t>(ceil_div(down, layers)),
            static_cast<std::size_t>(layers)},

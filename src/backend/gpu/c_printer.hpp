@@ -1,7 +1,7 @@
 // Lane programs as C for GPUs. CUDA and OpenCL get the same text after a short prelude of their own.
 //
 // A thread runs a few neighbouring lanes, written out one after another, so that it reads and writes 16 bytes at a
-// time. Every kernel is launched in one-dimensional blocks of `block_threads`, which it folds into a rectangle itself:
+// time. Every kernel is launched in one-dimensional blocks of one size, which it folds into a rectangle itself:
 // a driver that compiles once for each block shape then compiles once.
 #pragma once
 
@@ -34,8 +34,10 @@ Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argumen
 /// What a launch must know of a printed kernel. Its arguments are the buffers, then the words, the grid's two sizes and
 /// the block's shape, each in 8 bytes; or the buffers and a pointer to all of those, if they are `spilled`.
 struct Layout {
-  std::uint16_t lanes = 1;               ///< Of one thread.
-  std::uint16_t widest = block_threads;  ///< The most threads across a block.
+  std::uint16_t lanes = 1;                ///< Of one thread.
+  std::uint16_t widest = block_threads;   ///< The most threads across a block.
+  std::uint16_t threads = block_threads;  ///< Of a block.
+  bool is_fixed = false;                  ///< A block is always `widest` across.
   bool spilled = false;
 };
 

@@ -7,7 +7,7 @@ constexpr std::string_view cuda_prelude = R"(typedef bool b1;
 typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
 typedef float f32; typedef double f64;
-#define KERNEL extern "C" __global__ __launch_bounds__(256)
+#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
 #define GLOBAL
 #define THREAD threadIdx.x
 #define BLOCK_X blockIdx.x
@@ -42,7 +42,7 @@ typedef bool b1;
   typedef theirs##8 ours##x8; typedef theirs##16 ours##x16;
 TYPES(i8, char) TYPES(i16, short) TYPES(i32, int) TYPES(i64, long)
 TYPES(u8, uchar) TYPES(u16, ushort) TYPES(u32, uint) TYPES(u64, ulong) TYPES(f32, float)
-#define KERNEL __kernel __attribute__((reqd_work_group_size(256, 1, 1)))
+#define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define GLOBAL __global
 #define LOCAL __local
 #define IN_LOCAL __local

@@ -26,7 +26,7 @@ Traits gpu_traits(const DeviceInfo& info, int nvidia_major) {
           .heavy_team = 128,
           .has_builtins = true,
           .machine = {nvidia_major != 0 ? kernels::Machine::Kind::warps : kernels::Machine::Kind::threads, 16,
-                      info.compute_units, nvidia_major >= 8}};
+                      info.compute_units, nvidia_major >= 8, 0, 1024}};
 }
 
 GpuDevice::GpuDevice(std::string name, DeviceInfo info, Traits traits, Toolchain toolchain)
@@ -81,8 +81,8 @@ void GpuDevice::launch(const Kernel& kernel, const Launch& arguments) {
   for (void* const& block : blocks) list.push_back({&block, sizeof block, true});
   for (const std::uint64_t& word : words) list.push_back({&word, sizeof word, false});
   enqueue(compiled, list,
-          {.global = {geometry.blocks[0] * block_threads, geometry.blocks[1], geometry.blocks[2]},
-           .local = {block_threads, 1, 1}});
+          {.global = {geometry.blocks[0] * compiled.layout.threads, geometry.blocks[1], geometry.blocks[2]},
+           .local = {compiled.layout.threads, 1, 1}});
   ++launches_;
 }
 

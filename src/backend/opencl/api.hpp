@@ -25,6 +25,7 @@ struct Api {
   ISOBIT_IMPORT(clGetCommandQueueInfo);
   ISOBIT_IMPORT(clRetainCommandQueue);
   ISOBIT_IMPORT(clCreateBuffer);
+  ISOBIT_IMPORT(clCreateImage);
   ISOBIT_IMPORT(clGetMemObjectInfo);
   ISOBIT_IMPORT(clReleaseMemObject);
   ISOBIT_IMPORT(clEnqueueWriteBuffer);

@@ -49,11 +49,25 @@ int nvidia_major(cl_device_id device) {
              : 0;
 }
 
+Traits opencl_traits(cl_device_id device, const DeviceInfo& info) {
+  Traits traits = gpu::gpu_traits(info, nvidia_major(device));
+  traits.machine.most_threads =
+      static_cast<int>(std::min<std::size_t>(device_value<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1024));
+  // Every device with images has RGBA ones of half and of float, for reading and for writing.
+  if (device_value<cl_bool>(device, CL_DEVICE_IMAGE_SUPPORT) == CL_TRUE) {
+    traits.machine.texture_side =
+        static_cast<int>(std::min({device_value<std::size_t>(device, CL_DEVICE_IMAGE2D_MAX_WIDTH),
+                                   device_value<std::size_t>(device, CL_DEVICE_IMAGE2D_MAX_HEIGHT),
+                                   std::size_t{1} << (ir::texture_row_bits - 2)}));
+  }
+  return traits;
+}
+
 class OpenClDevice final : public gpu::GpuDevice {
  public:
   OpenClDevice(std::string name, cl_device_id device, const DeviceInfo& info, cl_context context,
                cl_command_queue queue)
-      : GpuDevice(std::move(name), info, gpu::gpu_traits(info, nvidia_major(device)),
+      : GpuDevice(std::move(name), info, opencl_traits(device, info),
                   {gpu::opencl_dialect(info.has_float64, nvidia_major(device) != 0,
                                        device_value<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE)),
                    exact_options(device), info.hardware + info.driver, api().generation, &RawKernel::opencl,
@@ -66,6 +80,18 @@ class OpenClDevice final : public gpu::GpuDevice {
     check_usable();
     cl_int status = CL_SUCCESS;
     return api().clCreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status);
+  }
+
+  void* allocate_texture(const Block& form) override {
+    check_usable();
+    const bool is_half = form.bytes == static_cast<std::size_t>(8 * form.width * form.height);
+    const cl_image_format format{CL_RGBA, static_cast<cl_channel_type>(is_half ? CL_HALF_FLOAT : CL_FLOAT)};
+    cl_image_desc description{};
+    description.image_type = CL_MEM_OBJECT_IMAGE2D;
+    description.image_width = form.width;
+    description.image_height = form.height;
+    cl_int status = CL_SUCCESS;
+    return api().clCreateImage(context_, CL_MEM_READ_WRITE, &format, &description, nullptr, &status);
   }
 
   void free_block(void* block, std::size_t /*bytes*/) noexcept override {

@@ -103,6 +103,7 @@ struct Case {
   Prepare prepare = {};  ///< Empty while the library lacks the functions.
   ib::DType dtype = ib::float32;
   Start start = Start::shared;
+  std::string tunable = {};  ///< Its workload for `isobit tune`, if it has one.
 
   /// The name's first word.
   std::string family() const { return name.substr(0, name.find('_')); }

@@ -89,7 +89,9 @@ Prepare sort(bool descending) {
           throw WrongResult("element " + std::to_string(position) + " is out of order");
         balance -= scrambled(last = value);
       });
-      if (balance != 0) throw WrongResult("the result has other elements than the input");
+      // A double does not hold the low bits of a large integer, but a wrapping sum does.
+      const bool has_other_sum = is_whole(x.dtype()) && (ib::sum(x) != ib::sum(results[0])).item<bool>();
+      if (balance != 0 || has_other_sum) throw WrongResult("the result has other elements than the input");
     };
     return {[=] { return Arrays{ib::sort(x, {.descending = descending})}; }, check, 2 * x.nbytes()};
   };

@@ -35,7 +35,7 @@ class Table {
   void add(const Row& row, ib::DType dtype, std::string_view tag) {
     std::string name = row.name;
     if (const std::size_t place = name.find("{}"); place != std::string::npos) name.replace(place, 2, tag);
-    cases_.push_back({static_cast<int>(cases_.size()) + 1, name, group_, row.prepare, dtype, row.start});
+    cases_.push_back({static_cast<int>(cases_.size()) + 1, name, group_, row.prepare, dtype, row.start, row.tunable});
   }
 
   std::string group_;
@@ -149,6 +149,9 @@ std::vector<Case> all_cases() {
       Row{"Ints_{}_SUM", cases::sum_vector},
       Row{"Ints_{}_TRANSPOSE", cases::transpose},
   });
+  table.start_group("conv");
+  table.add(cases::convolution_rows());
+
   return table.cases();
 }
 

@@ -13,6 +13,7 @@ struct Row {
   std::string name;
   Prepare prepare = {};
   Start start = Start::shared;
+  std::string tunable = {};
 };
 
 // creation.cpp
@@ -71,6 +72,9 @@ Workload cholesky(Inputs& inputs);
 Workload lu(Inputs& inputs);
 Workload conjugate_gradient(Inputs& inputs);
 Workload attention(Inputs& inputs);
+
+// convolution.cpp
+std::vector<Row> convolution_rows();
 
 // finance.cpp
 Workload black_scholes(Inputs& inputs);

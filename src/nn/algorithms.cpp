@@ -1,0 +1,201 @@
+#include "nn/algorithms.hpp"
+
+#include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
+#include <isobit/manipulation.hpp>
+#include <isobit/product.hpp>
+
+#include "kernels/texture.hpp"
+#include "kernels/winograd.hpp"
+#include "nn/choices.hpp"
+#include "nn/prepared.hpp"
+#include "ops/primitives.hpp"
+
+namespace isobit::nn {
+namespace {
+
+using kernels::Convolution;
+using kernels::Routine;
+
+/// `x` with some of the convolution's padding, which that then no longer adds. With `evenly` it keeps what both ends
+/// have.
+Array padded(const Array& x, Convolution& convolution, bool evenly) {
+  const auto take = [&](kernels::Sweep& sweep, std::int64_t& extent) {
+    const int kept = evenly ? std::min(sweep.before, sweep.after) : 0;
+    const std::pair<std::int64_t, std::int64_t> added{std::exchange(sweep.before, kept) - kept,
+                                                      std::exchange(sweep.after, kept) - kept};
+    extent += added.first + added.second;
+    return added;
+  };
+  const auto rows = take(convolution.down, convolution.height);
+  const auto columns = take(convolution.across, convolution.width);
+  if (x.shape() == convolution.input_shape()) return x;
+  return convolution.channels_last() ? pad(x, {{0, 0}, rows, columns, {0, 0}})
+                                     : pad(x, {{0, 0}, {0, 0}, rows, columns});
+}
+
+class Convolving {
+ public:
+  Convolving(const Convolution& convolution, const Array& x, const Array& weights, const tune::Chosen& chosen)
+      : convolution_(convolution),
+        x_(x),
+        weights_(weights),
+        chosen_(chosen),
+        machine_(ops::machine_of(x)),
+        wants_textures_(chosen.choice.storage == "texture"),
+        weight_type_(machine_.is_host() ? convolution.sum_type() : convolution.dtype) {}
+
+  Array directly() const {
+    return slid(convolution_, x_, false, [&] {
+      return astype(
+          ops::reshaped(permute_dims(weights_, {1, 2, 3, 0}), {1, convolution_.depth(), convolution_.outputs}),
+          weight_type_);
+    });
+  }
+
+  Array in_panels() const {
+    const kernels::PanelTiles panels = panel_tiles(convolution_, machine_, chosen_.choice);
+    const Array weights =
+        prepared(weights_, fmt::format("panels {} {} {}", name(weight_type_), convolution_.groups, panels.width), [&] {
+          const std::int64_t outputs = convolution_.group_outputs();
+          const Array groups =
+              ops::reshaped(astype(weights_, weight_type_), {convolution_.groups, outputs, convolution_.depth()});
+          const Array whole =
+              pad(groups, {{0, 0}, {0, ceil_div(outputs, panels.width) * panels.width - outputs}, {0, 0}});
+          return copy(matrix_transpose(reshape(whole, {-1, panels.width, convolution_.depth()})));
+        });
+    Convolution bare = convolution_;
+    bare.dtype = weight_type_;
+    const Array images = padded(astype(x_, bare.dtype), bare, false);
+    return run(convolve_panels(bare, panels), {images, weights});
+  }
+
+  Array as_product() const {
+    const bool channels_inner =
+        convolution_.channels_last() && (numerics() != Numerics::reproducible || convolution_.taps() == 1);
+    const Array weights = prepared(weights_, fmt::format("product {} {}", name(weight_type_), channels_inner), [&] {
+      return copy(astype(permute_dims(weights_, channels_inner ? std::vector{2, 3, 1, 0} : std::vector{1, 2, 3, 0}),
+                         weight_type_));
+    });
+    return run(convolve_as_product(machine_, convolution_, tune::product_tiles(chosen_.choice), channels_inner),
+               {x_, weights});
+  }
+
+  Array by_winograd(int tile) const {
+    // The host's lanes must run along the channels, so it turns the images there and back.
+    const bool turns = machine_.is_host() && !convolution_.channels_last();
+    kernels::Winograd winograd{convolution_, tile, turns || wants_textures_ ? 3 : convolution_.channel_axis};
+    if (turns) winograd.convolution.channel_axis = 3;
+    const Convolution products = winograd.products();
+    const Array images = turns ? permute_dims(x_, {0, 2, 3, 1}) : x_;
+    const Array points =
+        run(winograd_forward(machine_, winograd, takes_texture(images, convolution_.channel_axis)), {images});
+    const auto transform = [&] { return transformed_weights(tile); };
+    const Array sums =
+        wants_textures_
+            ? slid(products, points, true, transform)
+            : multiplied(products, points,
+                         prepared(weights_, fmt::format("winograd {} {}", name(products.dtype), tile), transform));
+    const Array result = run(winograd_backward(machine_, winograd, takes_texture(sums, 3)), {sums});
+    return turns ? permute_dims(result, {0, 3, 1, 2}) : result;
+  }
+
+  Array by_cudnn() const {
+    Convolution even = convolution_;
+    const Array images = padded(x_, even, true);
+    const Array weights = !even.channels_last()
+                              ? astype(weights_, even.dtype)
+                              : prepared(weights_, fmt::format("cudnn {}", name(even.dtype)), [&] {
+                                  return copy(astype(permute_dims(weights_, {0, 2, 3, 1}), even.dtype));
+                                });
+    backend::Convolver* library = node_of(x_).device->convolver();
+    Routine routine("conv2d", 0);
+    routine.outputs = {{even.dtype, even.output_shape()}};
+    routine.variation = library->description();
+    routine.native = [=, rank = chosen_.choice.knobs.at("rank")](std::span<void* const> blocks) {
+      library->convolve(even, rank, blocks[0], blocks[1], blocks[2]);
+    };
+    return run(std::move(routine), {images, weights});
+  }
+
+ private:
+  Array run(Routine routine, const std::vector<Array>& inputs) const {
+    routine.choice = chosen_.text;
+    if (routine.variation.empty() && numerics() != Numerics::reproducible) routine.variation = "the choice";
+    return ops::call(std::move(routine), inputs)[0];
+  }
+
+  bool fits_texture(const Shape& shape, int axis) const {
+    return wants_textures_ && kernels::Texture(shape, axis).fits(machine_);
+  }
+
+  /// Whether `x` is to be read from a texture. If so, it is stored in one where it can still be.
+  bool takes_texture(const Array& x, int axis) const {
+    if (!fits_texture(x.shape(), axis)) return false;
+    prefer_texture(x, axis);
+    return true;
+  }
+
+  /// The direct kernel. `matrices` gives the weights, with axes for the matrix, the term and the output.
+  Array slid(const Convolution& convolution, const Array& x, bool by_image,
+             const std::function<Array()>& matrices) const {
+    kernels::Direct direct = direct_tiles(convolution, chosen_.choice);
+    direct.textures[0] = takes_texture(x, convolution.channel_axis);
+    const auto [channels, columns] = padded_weights(machine_, convolution, direct);
+    const Shape shape{by_image ? convolution.batch : 1, channels * convolution.taps(), 1, columns};
+    direct.textures[1] = fits_texture(shape, 3);
+    const std::string key =
+        fmt::format("direct {} {} {} {} {}", name(weight_type_), shape[0], shape[1], shape[3], direct.textures[1]);
+    const Array weights = prepared(weights_, key, [&] {
+      Array whole = copy(ops::reshaped(
+          pad(matrices(), {{0, 0}, {0, shape[1] - convolution.depth()}, {0, shape[3] - convolution.outputs}}), shape));
+      takes_texture(whole, 3);
+      return whole;
+    });
+    return run(convolve_directly(machine_, convolution, direct, by_image), {x, weights});
+  }
+
+  /// A matrix of channels by outputs for each point.
+  Array transformed_weights(int tile) const {
+    const DType dtype = convolution_.sum_type();
+    const Array matrix = reshape(
+        astype(asarray(kernels::winograd_weight_matrix(tile), {.device = Device("cpu")}), dtype).to(x_.device()),
+        {-1, 9, 1, 1});
+    const Array taps = ops::barrier(copy(astype(
+        ops::reshaped(permute_dims(weights_, {2, 3, 1, 0}), {9, convolution_.channels, convolution_.outputs}), dtype)));
+    Array sum = matrix.at(slice(), 0) * taps.at(0);
+    for (int tap = 1; tap < 9; ++tap) sum = sum + matrix.at(slice(), tap) * taps.at(tap);
+    return sum;
+  }
+
+  static Array multiplied(const Convolution& products, const Array& points, const Array& matrices) {
+    const Array sums =
+        products.channels_last()
+            ? matmul(ops::reshaped(points, {products.batch, products.pixels(), products.channels}), matrices)
+            : matmul(matrix_transpose(matrices),
+                     ops::reshaped(points, {products.batch, products.channels, products.pixels()}));
+    return ops::reshaped(sums, products.output_shape());
+  }
+
+  const Convolution& convolution_;
+  const Array& x_;
+  const Array& weights_;
+  const tune::Chosen& chosen_;
+  const kernels::Machine& machine_;
+  bool wants_textures_;
+  DType weight_type_;  // The host has no arithmetic on 16-bit floats, and would convert a weight at each use.
+};
+
+}  // namespace
+
+Array convolved(const Convolution& convolution, const Array& x, const Array& weights, const tune::Chosen& chosen) {
+  const Convolving convolving(convolution, x, weights, chosen);
+  const std::string& algorithm = chosen.choice.algorithm;
+  if (algorithm == "direct") return convolving.directly();
+  if (algorithm == "panels") return convolving.in_panels();
+  if (algorithm == "product") return convolving.as_product();
+  if (algorithm == "cudnn") return convolving.by_cudnn();
+  return convolving.by_winograd(algorithm == "winograd2" ? 2 : 4);
+}
+
+}  // namespace isobit::nn

@@ -1,0 +1,67 @@
+#include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
+
+#include "nn/algorithms.hpp"
+#include "nn/choices.hpp"
+#include "nn/windows.hpp"
+#include "ops/primitives.hpp"
+
+namespace isobit::nn {
+namespace {
+
+Convolution checked_convolution(const Array& x, const Array& weights, const Conv2dOptions& options) {
+  if (weights.ndim() != 4)
+    fail<ValueError>("conv2d: the weights' shape is {}, but must be (outputs, channels of a group, height, width)",
+                     describe(weights.shape()));
+  const std::int64_t channels = x.shape(channel_axis_of("conv2d", x, options.layout));
+  if (options.groups < 1 || channels % options.groups != 0 || weights.shape(0) % options.groups != 0)
+    fail<ValueError>("conv2d: {} groups do not divide {} channels and {} outputs", options.groups, channels,
+                     weights.shape(0));
+  if (weights.shape(1) != channels / options.groups) {
+    fail<ValueError>(
+        "conv2d: the images {} have {} channels in a group, as {}, but the weights {} have {}; in both layouts those "
+        "are (outputs, channels of a group, height, width)",
+        describe(x.shape()), channels / options.groups, options.layout == Layout::nchw ? "nchw" : "nhwc",
+        describe(weights.shape()), weights.shape(1));
+  }
+  if (options.bias && options.bias->shape() != Shape{weights.shape(0)})
+    fail<ValueError>("conv2d: the bias's shape is {}, but must be ({},), for the outputs",
+                     describe(options.bias->shape()), weights.shape(0));
+  Convolution convolution = windows_over("conv2d", x, options.layout, {weights.shape(2), weights.shape(3)},
+                                         options.stride, options.dilation, options.padding);
+  convolution.outputs = weights.shape(0);
+  convolution.groups = options.groups;
+  check_shape("conv2d", convolution.output_shape());
+  return convolution;
+}
+
+}  // namespace
+
+Array conv2d(const Array& x, const Array& weights, const Conv2dOptions& options) {
+  ops::check_same_device("conv2d", node_of(x), node_of(weights));
+  DType dtype = promote("conv2d", x.dtype(), weights.dtype());
+  if (options.bias) {
+    ops::check_same_device("conv2d", node_of(x), node_of(*options.bias));
+    dtype = promote("conv2d", dtype, options.bias->dtype());
+  }
+  const Array images = astype(x, dtype);
+  const Convolution convolution = checked_convolution(images, weights, options);
+  Array result;
+  if (x.size() == 0 || weights.size() == 0) {
+    result = zeros(convolution.output_shape(), {dtype, x.device()});
+  } else {
+    backend::Device& device = *node_of(x).device;
+    const auto chosen = tune::choose(
+        device, workload_of(convolution), [&] { return space_of(convolution, device); }, options.choice);
+    // Integer weights take the result's type first, whatever the kernel sums in.
+    result = convolved(convolution, images, is_floating(weights.dtype()) ? weights : astype(weights, dtype), *chosen);
+  }
+  if (options.bias)
+    result = result +
+             (convolution.channels_last() ? *options.bias : ops::reshaped(*options.bias, {convolution.outputs, 1, 1}));
+  return astype(result, dtype);
+}
+
+Array relu(const Array& x) { return maximum(x, 0); }
+
+}  // namespace isobit::nn

@@ -1,0 +1,88 @@
+#include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
+#include <isobit/reduction.hpp>
+
+#include "nn/choices.hpp"
+#include "nn/windows.hpp"
+#include "ops/primitives.hpp"
+
+namespace isobit::nn {
+namespace {
+
+using kernels::Sweep;
+
+Convolution checked_pooling(std::string_view function, const Array& x, const Size& size, const Pool2dOptions& options) {
+  const Convolution pooling =
+      windows_over(function, x, options.layout, size, options.stride.value_or(size), 1, options.padding);
+  for (const Sweep& sweep : {pooling.down, pooling.across}) {
+    if (const int padding = std::max(sweep.before, sweep.after); padding >= sweep.size)
+      fail<ValueError>("{}: the padding {} must be less than the window's side {}", function, padding, sweep.size);
+  }
+  if (pooling.height == 0 || pooling.width == 0)
+    fail<ValueError>("{}: the images {} have no pixels", function, describe(x.shape()));
+  return pooling;
+}
+
+/// With more padding at the end, if that gives another window that starts before the image ends.
+Sweep rounded_up(Sweep sweep, std::int64_t extent) {
+  const std::int64_t rest = (extent + sweep.before + sweep.after - sweep.size) % sweep.stride;
+  if (rest != 0 && sweep.places(extent) * sweep.stride < extent + sweep.before)
+    sweep.after += static_cast<int>(sweep.stride - rest);
+  return sweep;
+}
+
+Array pooled(const Array& x, Convolution pooling, const Pool2dOptions& options, kernels::Fold fold) {
+  if (options.ceil_mode) {
+    pooling.down = rounded_up(pooling.down, pooling.height);
+    pooling.across = rounded_up(pooling.across, pooling.width);
+  }
+  if (x.size() == 0) return zeros(pooling.output_shape(), {pooling.sum_type(), x.device()});
+  kernels::Direct direct = usual_direct_tiles(pooling, ops::machine_of(x), pooling.channels_last());
+  direct.fold = fold;
+  return ops::call(convolve_directly(ops::machine_of(x), pooling, direct), {x})[0];
+}
+
+/// How many pixels count in each window along an axis.
+Array counted(const Sweep& sweep, std::int64_t extent, std::int64_t places, bool with_padding, const Device& device) {
+  const Array first = arange(places, {int32, device}) * sweep.stride - sweep.before;
+  return with_padding ? minimum(extent + sweep.after - first, sweep.size)
+                      : minimum(first + sweep.size, extent) - maximum(first, 0);
+}
+
+Axes pixel_axes(std::string_view function, const Array& x, Layout layout) {
+  const int rows = channel_axis_of(function, x, layout) == 1 ? 2 : 1;
+  if (x.shape(rows) == 0 || x.shape(rows + 1) == 0)
+    fail<ValueError>("{}: the images {} have no pixels", function, describe(x.shape()));
+  return {rows, rows + 1};
+}
+
+}  // namespace
+
+Array max_pool2d(const Array& x, const Size& size, const Pool2dOptions& options) {
+  return astype(pooled(x, checked_pooling("max_pool2d", x, size, options), options, kernels::Fold::greatest),
+                x.dtype());
+}
+
+Array avg_pool2d(const Array& x, const Size& size, const Pool2dOptions& options) {
+  const Convolution pooling = checked_pooling("avg_pool2d", x, size, options);
+  const Array sums = pooled(x, pooling, options, kernels::Fold::sum);
+  if (!options.ceil_mode && (options.count_include_pad || !pooling.is_padded()))
+    return astype(sums / pooling.taps(), x.dtype());
+  const int rows = pooling.channels_last() ? 1 : 2;
+  const Array counts =
+      counted(pooling.down, pooling.height, sums.shape(rows), options.count_include_pad, x.device())
+          .at(slice(), newaxis) *
+      counted(pooling.across, pooling.width, sums.shape(rows + 1), options.count_include_pad, x.device());
+  return astype(sums / astype(pooling.channels_last() ? counts.at(ellipsis, newaxis) : counts, sums.dtype()),
+                x.dtype());
+}
+
+Array global_max_pool2d(const Array& x, const GlobalPool2dOptions& options) {
+  return max(x, {.axis = pixel_axes("global_max_pool2d", x, options.layout), .keepdims = options.keepdims});
+}
+
+Array global_avg_pool2d(const Array& x, const GlobalPool2dOptions& options) {
+  return mean(x, {.axis = pixel_axes("global_avg_pool2d", x, options.layout), .keepdims = options.keepdims});
+}
+
+}  // namespace isobit::nn

@@ -1,0 +1,19 @@
+// The checks and the sizes that convolutions and poolings share.
+#pragma once
+
+#include <isobit/nn.hpp>
+
+#include "kernels/convolution.hpp"
+
+namespace isobit::nn {
+
+using kernels::Convolution;
+
+/// Throws unless `x` is a batch of images, and returns the axis of its channels.
+int channel_axis_of(std::string_view function, const Array& x, Layout layout);
+
+/// A depthwise convolution of `x` with such a window, which fits it.
+Convolution windows_over(std::string_view function, const Array& x, Layout layout, const Size& size, const Size& stride,
+                         const Size& dilation, const Padding& padding);
+
+}  // namespace isobit::nn

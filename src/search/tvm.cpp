@@ -1,0 +1,141 @@
+// AutoTVM's logs, version 0.2. Only its Winograd templates for textures have knobs that mean the same here.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include <isobit/nn.hpp>
+
+#include "nn/choices.hpp"
+#include "nn/windows.hpp"
+#include "ops/primitives.hpp"
+#include "search/workload.hpp"
+#include "tune/log.hpp"
+
+namespace isobit::tune {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Numbers = std::vector<std::int64_t>;
+
+Numbers numbers_of(const Json& list, std::size_t count) {
+  if (!list.is_array() || list.size() != count ||
+      !std::all_of(list.begin(), list.end(), [](const Json& item) { return item.is_number_integer(); }))
+    fail<ValueError>("it is damaged: {} should be {} whole numbers", list.dump().substr(0, 60), count);
+  return list.get<Numbers>();
+}
+
+/// Whether the template is for NHWC.
+bool read_template(const std::string& text) {
+  for (const char* layout : {"nchw", "nhwc"}) {
+    for (const char* sums : {"", "_acc32"}) {
+      if (text == fmt::format("conv2d_{}_winograd{}.image2d", layout, sums)) return layout == std::string_view("nhwc");
+    }
+  }
+  fail<ValueError>("its template, \"{}\", is not a Winograd convolution on textures", text.substr(0, 60));
+}
+
+Workload read_workload(const Json& input) {
+  const bool channels_last = read_template(input.at(1).get<std::string>());
+  const Json& arguments = input.at(2);
+  const Numbers x = numbers_of(arguments.at(0).at(1), 4);
+  const Numbers weights = numbers_of(arguments.at(1).at(1), 4);
+  const int rows = channels_last ? 1 : 2;
+  const int taps = channels_last ? 0 : 2;
+  if (weights[channels_last ? 2 : 1] != x[channels_last ? 3 : 1])
+    fail<ValueError>("it is damaged: the weights and the images differ in their channels");
+  return Workload(
+      fmt::format("conv2d dtype={} layout={} n={} c={} h={} w={} k={} kh={} kw={} stride={} padding={} dilation={}",
+                  arguments.at(0).at(2).get<std::string>(), channels_last ? "nhwc" : "nchw", x[0],
+                  x[channels_last ? 3 : 1], x[rows], x[rows + 1], weights[channels_last ? 3 : 0], weights[taps],
+                  weights[taps + 1], fmt::join(numbers_of(arguments.at(2), 2), ","),
+                  fmt::join(numbers_of(arguments.at(3), arguments.at(3).size() == 2 ? 2 : 4), ","),
+                  fmt::join(numbers_of(arguments.at(4), 2), ",")));
+}
+
+Choice read_choice(const Json& entities, const Workload& workload) {
+  Choice choice{workload("h") % 8 == 0 ? "winograd4" : "winograd2", "texture"};
+  const auto set = [&](const std::string& knob, std::int64_t value) {
+    choice.knobs[knob] = static_cast<int>(std::clamp<std::int64_t>(value, INT32_MIN, INT32_MAX));
+  };
+  for (const Json& entity : entities) {
+    const std::string knob = entity.at(0).get<std::string>();
+    if (knob == "tile_x" || knob == "tile_y") {
+      const Numbers split = numbers_of(entity.at(2), 3);
+      set(knob, split[1]);
+      set(knob == "tile_x" ? "group_x" : "group_y", split[2]);
+    } else if (knob == "tile_rc") {
+      set(knob, numbers_of(entity.at(2), 2)[1]);
+    } else if (knob == "auto_unroll_max_step") {
+      set(knob, entity.at(2).get<std::int64_t>());
+    }
+  }
+  if (choice.knobs.size() != 6)
+    fail<ValueError>("it is damaged: it lacks one of tile_x, tile_y, tile_rc and auto_unroll_max_step");
+  return choice;
+}
+
+double read_seconds(const Json& result) {
+  if (result.at(1) != 0) fail<ValueError>("its trial failed, with TVM's error {}", result.at(1).dump().substr(0, 20));
+  const auto times = result.at(0).get<std::vector<double>>();
+  const double mean = std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
+  if (!std::isfinite(mean) || mean <= 0) fail<ValueError>("it is damaged: it has no time");
+  return mean;
+}
+
+/// Throws unless the device can run the choice.
+void check_fit(const Workload& w, const Choice& choice, backend::Device& device) try {
+  const Array x = ops::constant("conv2d", w.image_shape(), 1, w.dtype(), device);
+  const nn::Conv2dOptions options = w.options();
+  kernels::Convolution convolution = nn::windows_over("conv2d", x, options.layout, {w("kh"), w("kw")}, options.stride,
+                                                      options.dilation, options.padding);
+  convolution.outputs = w("k");
+  convolution.groups = 1;
+  check_shape("conv2d", convolution.output_shape());
+  completed(nn::space_of(convolution, device), choice);
+} catch (const Error& error) {
+  fail<ValueError>("it does not fit {}: {}", device.name(), error.what());
+}
+
+Record read_record(const std::string& text, backend::Device& device) try {
+  const Json line = Json::parse(text, nullptr, false);
+  if (!line.is_object()) fail<ValueError>("it is damaged: it is no whole JSON object");
+  if (line.at("version") != 0.2)
+    fail<ValueError>("its version is {}, not 0.2", line.at("version").dump().substr(0, 20));
+  const Workload workload = read_workload(line.at("input"));
+  const DeviceInfo& info = device.info();
+  Record record{workload.text(),
+                info.backend,
+                info.hardware,
+                info.driver,
+                Numerics::standard,
+                read_choice(line.at("config").at("entity"), workload),
+                Status::ok,
+                read_seconds(line.at("result")),
+                "",
+                true};
+  check_fit(workload, record.choice, device);
+  return record;
+} catch (const Json::exception& error) {
+  fail<ValueError>("it is damaged: {}", error.what());
+}
+
+}  // namespace
+
+Log import_tvm(const std::string& path, const std::optional<Device>& device) {
+  const NumericsScope scope(Numerics::standard);
+  backend::Device& target = ops::device_or_default(device);
+  Log log;
+  log.skipped = read_lines("import_tvm", path, [&](const std::string& line, std::int64_t) {
+    log.records.push_back(read_record(line, target));
+  });
+  // Of a choice's records the latest counts, and that must be TVM's best.
+  std::vector<Record> slowest_first = log.records;
+  std::ranges::stable_sort(slowest_first, std::greater(), &Record::seconds);
+  for (const Record& record : slowest_first) append(record);
+  return log;
+}
+
+}  // namespace isobit::tune

@@ -1,0 +1,82 @@
+#include "tune/choose.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "core/check.hpp"
+#include "core/settings.hpp"
+#include "tune/log.hpp"
+
+namespace isobit::tune {
+namespace {
+
+constexpr std::size_t most_remembered = 4096;
+
+thread_local Trial* open_trial = nullptr;
+thread_local std::vector<std::weak_ptr<std::vector<std::string>>> recordings;
+
+/// Adds the workload to the file that `ISOBIT_TUNING_RECORD` names, once a thread.
+void record_in_file(const std::string& workload) {
+  static const std::optional<std::string> path = environment("ISOBIT_TUNING_RECORD");
+  thread_local std::set<std::string> written;
+  if (path && written.insert(workload).second) append_line(*path, workload);
+}
+
+void record(const std::string& workload) {
+  std::erase_if(recordings, [](const auto& recording) { return recording.expired(); });
+  for (const auto& recording : recordings) {
+    if (const auto list = recording.lock(); list && std::ranges::count(*list, workload) == 0) list->push_back(workload);
+  }
+}
+
+Chosen decide(const DeviceInfo& device, const std::string& workload, const Space& space, const Choice& forced) {
+  const auto from = [&](const Choice& choice, std::string_view source) {
+    const Choice whole = completed(space, choice);
+    return Chosen{whole, fmt::format("{} ({})", to_string(whole), source)};
+  };
+  if (forced.knobs.empty()) {
+    for (const Record& record : standings(workload, device, numerics())) {
+      if (has_passed(record) && Family{record.choice.algorithm, record.choice.storage}.has(forced) &&
+          fits(space, record.choice))
+        return from(record.choice, record.is_imported ? "imported" : "tuned");
+    }
+  }
+  try {
+    return from(forced, forced == Choice() ? "untuned" : "forced");
+  } catch (const ValueError& error) {
+    fail<ValueError>("{}: {}", workload.substr(0, workload.find(' ')), error.what());
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const Chosen> choose(const backend::Device& device, const std::string& workload,
+                                     const std::function<Space()>& offer, const Choice& forced) {
+  if (open_trial != nullptr && open_trial->workload == workload) {
+    if (!open_trial->chosen) {
+      open_trial->space = offer();
+      open_trial->chosen =
+          std::make_shared<Chosen>(Chosen{completed(open_trial->space, open_trial->choice), "on trial"});
+    }
+    return open_trial->chosen;
+  }
+  if (!recordings.empty()) record(workload);
+  thread_local std::unordered_map<std::string, std::shared_ptr<const Chosen>> remembered;
+  thread_local std::uint64_t version = 0;
+  const std::uint64_t now = log_version();
+  if (std::exchange(version, now) != now || remembered.size() == most_remembered) remembered.clear();
+  std::string key = workload + static_cast<char>(numerics()) + device.name();
+  if (forced != Choice()) key += fmt::format(" {},{},{}", forced.algorithm, forced.storage, to_string(forced));
+  if (const auto found = remembered.find(key); found != remembered.end()) return found->second;
+  record_in_file(workload);
+  return remembered[key] = std::make_shared<Chosen>(decide(device.info(), workload, offer(), forced));
+}
+
+Trial::Trial(const std::string& text, const Choice& tried) : workload(text), choice(tried) { open_trial = this; }
+Trial::~Trial() { open_trial = nullptr; }
+
+Recording::Recording() : workloads_(std::make_shared<std::vector<std::string>>()) { recordings.push_back(workloads_); }
+Recording::~Recording() = default;
+
+}  // namespace isobit::tune
