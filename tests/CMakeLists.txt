@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 find_library(ISOBIT_MPFR_LIBRARY mpfr REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cpp ir/*.cpp math/*.cpp kernels/*.cpp backend/*.cpp graph/*.cpp ops/*.cpp io/*.cpp testing/*.cpp support/*.cpp)
+  core/*.cpp ir/*.cpp math/*.cpp kernels/*.cpp backend/*.cpp graph/*.cpp ops/*.cpp nn/*.cpp io/*.cpp testing/*.cpp
+  search/*.cpp support/*.cpp)
 add_executable(isobit_tests ${sources})
 isobit_unite_folders(isobit_tests)
 target_include_directories(isobit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -22,7 +23,7 @@ endforeach()
 # Oclgrind stands in for the OpenCL driver, and reports races and bad accesses without failing.
 if(ISOBIT_OPENCL_INCLUDE AND NOT ISOBIT_SANITIZE)
   find_library(ISOBIT_OCLGRIND oclgrind-rt PATH_SUFFIXES oclgrind REQUIRED)
-  add_test(NAME oclgrind COMMAND isobit_tests --gtest_filter=KernelKinds.*/opencl)
+  add_test(NAME oclgrind COMMAND isobit_tests --gtest_filter=KernelKinds.*/opencl:Textures.*)
   set_tests_properties(oclgrind PROPERTIES
     ENVIRONMENT "ISOBIT_OPENCL=${ISOBIT_OCLGRIND};OCLGRIND_DATA_RACES=1;OCLGRIND_CHECK_API=1"
     FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|Oclgrind - |SKIPPED")

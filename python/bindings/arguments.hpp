@@ -131,6 +131,7 @@ void bind_control(nb::module_& module);
 nb::class_<ib::Array> bind_array(nb::module_& module);
 void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array);
 void bind_creation(nb::module_& module);
+void bind_files(nb::module_& module);
 void bind_manipulation(nb::module_& module);
 void bind_reduction(nb::module_& module);
 void bind_sorting(nb::module_& module);

@@ -1,5 +1,4 @@
 // New arrays: constant, counted, random and loaded.
-#include <nanobind/stl/filesystem.h>
 
 #include "arguments.hpp"
 
@@ -118,13 +117,6 @@ void bind_creation(nb::module_& module) {
   module.def(
       "triu", [](const Input& x, Position k) { return ib::triu(x, {k.value}); }, "x"_a, nb::kw_only(), "k"_a = 0,
       Unlocked(), "`x` with zeros below diagonal `k`.");
-  module.def(
-      "load",
-      [](const std::filesystem::path& path, const DeviceOption& device) { return ib::load(path, {chosen(device)}); },
-      "path"_a, nb::kw_only(), device_option, Unlocked(), "Reads a NumPy .npy file.");
-  module.def(
-      "save", [](const std::filesystem::path& path, const Input& x) { ib::save(path, x); }, "path"_a, "x"_a, Unlocked(),
-      "Writes a NumPy .npy file at exactly `path`. A failure leaves the old file.");
   bind_generator(module);
 }
 

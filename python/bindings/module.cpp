@@ -73,6 +73,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::class_<ib::Array> array = bind_array(module);
   bind_elementwise(module, array);
   bind_creation(module);
+  bind_files(module);
   bind_manipulation(module);
   bind_reduction(module);
   bind_sorting(module);

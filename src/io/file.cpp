@@ -39,7 +39,7 @@ std::string follow_links(const std::string& path) {
   return follow_links(target.starts_with('/') ? target : folder_of(path) + target);
 }
 
-void write_all(const Descriptor& file, std::initializer_list<std::string_view> parts) {
+void write_all(const Descriptor& file, const std::vector<std::string_view>& parts) {
   for (std::string_view rest : parts) {
     while (!rest.empty()) {
       const ssize_t count = write(file.get(), rest.data(), rest.size());
@@ -50,8 +50,7 @@ void write_all(const Descriptor& file, std::initializer_list<std::string_view> p
 }
 
 /// `old` is the status of the file at `target`, if there is one.
-void write_and_rename(const std::string& target, const struct stat* old,
-                      std::initializer_list<std::string_view> parts) {
+void write_and_rename(const std::string& target, const struct stat* old, const std::vector<std::string_view>& parts) {
   std::random_device entropy;
   const std::string draft = fmt::format("{}.isobit-{:08x}{:08x}", folder_of(target), entropy(), entropy());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old != nullptr ? 0600 : 0666));
@@ -97,9 +96,9 @@ void InputFile::read(char* destination, std::size_t bytes) {
   position_ += bytes;
 }
 
-std::string InputFile::read_up_to(std::size_t bytes) {
-  std::string text = peek(0, bytes);
-  position_ += text.size();
+std::string Input::read_up_to(std::size_t bytes) {
+  std::string text(std::min<std::uint64_t>(bytes, remaining()), '\0');
+  read(text.data(), text.size());
   return text;
 }
 
@@ -118,7 +117,7 @@ void InputFile::read_at(std::uint64_t position, char* destination, std::size_t b
   }
 }
 
-void replace_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+void replace_file(const std::string& path, const std::vector<std::string_view>& parts) {
   // A rename needs no permission on the file itself, so opening it is what honours a read-only one.
   const Descriptor existing(open(c_path(path), O_WRONLY | O_CLOEXEC));
   if (existing.get() < 0) {

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <isobit/error.hpp>
 
@@ -27,26 +27,33 @@ class Descriptor {
   int number_;
 };
 
-/// A regular file, read from its start. Its size is known, so what it claims can be checked before memory is spent.
-/// Errors are FileErrors that give the cause alone: the caller adds the function and the path.
-class InputFile {
+/// Bytes that are read from their start. Their number is known, so what they claim can be checked before memory is
+/// spent. Errors are FileErrors that give the cause alone: the caller adds the function and the path.
+class Input {
+ public:
+  virtual std::uint64_t remaining() const = 0;
+  /// Reads exactly `bytes`.
+  virtual void read(char* destination, std::size_t bytes) = 0;
+  /// Reads `bytes`, or as many as remain.
+  std::string read_up_to(std::size_t bytes);
+  /// What `read_up_to` would give after `skip` more bytes, which must remain; nothing if it cannot look ahead.
+  virtual std::string peek(std::uint64_t /*skip*/, std::size_t /*bytes*/) const { return {}; }
+
+ protected:
+  ~Input() = default;
+};
+
+/// A regular file.
+class InputFile final : public Input {
  public:
   explicit InputFile(const std::string& path);
 
-  std::uint64_t remaining() const { return size_ - position_; }
-
-  /// Reads exactly `bytes`.
-  void read(char* destination, std::size_t bytes);
-
-  /// Reads `bytes`, or as many as remain.
-  std::string read_up_to(std::size_t bytes);
-
-  /// What `read_up_to` would give after `skip` more bytes, which must remain. It moves nothing on.
-  std::string peek(std::uint64_t skip, std::size_t bytes) const;
+  std::uint64_t remaining() const override { return size_ - position_; }
+  void read(char* destination, std::size_t bytes) override;
+  std::string peek(std::uint64_t skip, std::size_t bytes) const override;
 
  private:
   void read_at(std::uint64_t position, char* destination, std::size_t bytes) const;
-
   Descriptor file_;
   std::uint64_t size_ = 0;
   std::uint64_t position_ = 0;
@@ -54,6 +61,6 @@ class InputFile {
 
 /// Makes `parts` the contents of `path`, all at once or not at all. A symbolic link is followed, and a file that exists
 /// keeps its permissions. A pipe or device is simply written to. Errors are as InputFile's.
-void replace_file(const std::string& path, std::initializer_list<std::string_view> parts);
+void replace_file(const std::string& path, const std::vector<std::string_view>& parts);
 
 }  // namespace isobit::io

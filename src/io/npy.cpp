@@ -1,7 +1,7 @@
 // A .npy file is a magic string, a version, the length of the header, the header, and the packed elements.
+#include "io/npy.hpp"
+
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 #include <span>
 
 #include <isobit/creation.hpp>
@@ -10,7 +10,6 @@
 
 #include "core/check.hpp"
 #include "core/types.hpp"
-#include "io/file.hpp"
 #include "io/npy_header.hpp"
 
 namespace isobit {
@@ -18,33 +17,24 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 
-using HostBytes = std::unique_ptr<char, void (*)(void*)>;
-
-HostBytes allocate(std::string_view function, std::size_t bytes) {
-  HostBytes memory(static_cast<char*>(std::malloc(std::max<std::size_t>(bytes, 1))), std::free);
-  if (!memory) fail<MemoryError>("{}: the host has no room for the file's {} bytes", function, bytes);
-  return memory;
-}
-
-std::string read_header_part(io::InputFile& file, std::size_t bytes) {
+std::string read_header_part(io::Input& file, std::size_t bytes) {
   if (file.remaining() < bytes) fail<FileError>("it is truncated: it ends inside its header");
   return file.read_up_to(bytes);
 }
 
-std::size_t read_little_endian(io::InputFile& file, std::size_t bytes) {
+std::size_t read_little_endian(io::Input& file, std::size_t bytes) {
   const std::string digits = read_header_part(file, bytes);
   std::size_t value = 0;
   for (std::size_t i = bytes; i-- > 0;) value = value << 8U | static_cast<unsigned char>(digits[i]);
   return value;
 }
 
-io::NpyHeader read_header(io::InputFile& file) {
+io::NpyHeader read_header(io::Input& file) {
   // The header of a plain numeric array takes under a kilobyte.
   constexpr std::size_t longest_header = std::size_t{1} << 20;
   const std::string start = file.read_up_to(magic.size());
   if (start.empty()) fail<FileError>("it is empty");
-  if (start.starts_with("PK"))
-    fail<FileError>("it is a zip archive, as .npz files are; unzip it and load a .npy in it");
+  if (start.starts_with("PK")) fail<FileError>("it is a zip archive, as .npz files are; use load_npz");
   if (!magic.starts_with(start)) fail<FileError>("it is not a .npy file: it lacks the magic string \\x93NUMPY");
   const std::size_t major = read_little_endian(file, 1);
   const std::size_t minor = read_little_endian(file, 1);
@@ -66,7 +56,9 @@ void make_native(std::span<char> bytes, const io::NpyHeader& header) {
   }
 }
 
-Array read_array(io::InputFile& file, const LoadOptions& options) {
+}  // namespace
+
+Array io::read_npy(io::Input& file, const LoadOptions& options) {
   const io::NpyHeader header = read_header(file);
   const std::size_t bytes = element_count(header.shape) * itemsize(header.dtype);
   const std::uint64_t present = file.remaining();
@@ -78,7 +70,7 @@ Array read_array(io::InputFile& file, const LoadOptions& options) {
   // NumPy can save several arrays to one file, and loads the first. Anything else there means that the header lies.
   if (present > bytes && file.peek(bytes, magic.size()) != magic) wrong_size("it is longer than its header says");
 
-  const HostBytes data = allocate("load", bytes);
+  const io::HostBytes data = io::allocate("load", bytes);
   file.read(data.get(), bytes);
   make_native({data.get(), bytes}, header);
   if (!header.fortran_order) return from_host(data.get(), header.shape, header.dtype, {.device = options.device});
@@ -86,8 +78,12 @@ Array read_array(io::InputFile& file, const LoadOptions& options) {
   return transpose(from_host(data.get(), reversed, header.dtype, {.device = options.device}));
 }
 
-/// All that comes before the elements. Version 1.0 has room for any shape.
-std::string preamble(const Array& x) {
+// Version 1.0 has room for any shape.
+std::string io::npy_preamble(std::string_view function, const Array& x) {
+  if (x.dtype() == bfloat16)
+    fail<TypeError>(
+        "{}: .npy has no type for bfloat16; save astype(x, float32), which keeps every value, or use save_safetensors",
+        function);
   constexpr std::size_t alignment = 64;
   constexpr std::size_t fixed_bytes = magic.size() + 4;
   std::string header = io::format_npy_header(x.dtype(), x.shape());
@@ -96,22 +92,16 @@ std::string preamble(const Array& x) {
   return std::string(magic) + version_and_length + header;
 }
 
-}  // namespace
-
 Array load(const std::string& path, const LoadOptions& options) try {
   io::InputFile file(path);
-  return read_array(file, options);
+  return io::read_npy(file, options);
 } catch (const FileError& error) {
   io::rethrow_for("load", path, error);
 }
 
 void save(const std::string& path, const Array& x) try {
-  if (x.dtype() == bfloat16) {
-    fail<TypeError>("save: .npy has no type for bfloat16; save astype(x, float32), which keeps every value");
-  }
-  const HostBytes data = allocate("save", x.nbytes());
-  x.to_host(data.get(), x.nbytes());
-  io::replace_file(path, {preamble(x), {data.get(), x.nbytes()}});
+  const std::string preamble = io::npy_preamble("save", x);
+  io::replace_file(path, {preamble, {io::fetched("save", x).get(), x.nbytes()}});
 } catch (const FileError& error) {
   io::rethrow_for("save", path, error);
 }

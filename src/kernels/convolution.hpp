@@ -91,8 +91,8 @@ struct PanelTiles {
   int slice;   ///< The most terms at once.
 };
 
-/// The images have no padding left to add. The weights' axes are group, panel, term and the panel's output.
-Routine convolve_panels(const Convolution& convolution, const PanelTiles& panels);
+/// The images have no padding left to add. The weights' axes are image or group, panel, term and the panel's output.
+Routine convolve_panels(const Convolution& convolution, const PanelTiles& panels, bool weights_by_image);
 
 /// The sizes of the products that a convolution is.
 ProductSizes as_products(const Convolution& convolution);

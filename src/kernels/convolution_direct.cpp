@@ -5,6 +5,7 @@
 
 #include "kernels/convolution.hpp"
 #include "kernels/image_reader.hpp"
+#include "kernels/plane.hpp"
 #include "math/basic.hpp"
 
 namespace isobit::kernels {
@@ -169,7 +170,7 @@ class DirectKernel {
       return read(place.column * across_.stride + shift);
     // Whole vectors and a shuffle of each are far quicker than a gather.
     const Value lane = place.column & (lanes_ - 1);
-    const Value first = place.column + (place.column & -lanes_) * (across_.stride - 1) + shift;
+    const Value first = place.column + (place.column >> log2_of(lanes_)) * (lanes_ * (across_.stride - 1)) + shift;
     const Value wanted = convert(lane, ir::signed_type(math::lane_type(dtype_))) * across_.stride;
     Value pixels = permute(read(first)[0], wanted);
     for (int part = 1; part < across_.stride; ++part)

@@ -15,7 +15,7 @@ constexpr std::int64_t cached_weights = 1 << 17;
 
 class PanelKernel {
  public:
-  PanelKernel(Routine& routine, const Convolution& convolution, const PanelTiles& panels)
+  PanelKernel(Routine& routine, const Convolution& convolution, const PanelTiles& panels, bool weights_by_image)
       : panels_(panels),
         dtype_(convolution.dtype),
         channels_last_(convolution.channels_last()),
@@ -34,6 +34,7 @@ class PanelKernel {
     routine.grid = {panels.width, runs * others};
     routine.row_axes = channels_last_ ? 1 : 2;
     run_ = routine.index(run);
+    image_panels_ = routine.index(weights_by_image ? convolution.groups * group_panels : 0);
     pixels_ = routine.index(convolution.pixels());
     depth_ = routine.index(convolution.depth());
     slice_ = routine.index(ceil_div(convolution.depth(), ceil_div(convolution.depth(), panels.slice)));
@@ -97,7 +98,7 @@ class PanelKernel {
     const auto [group, within] = scope.divide(panel, by_group_panels_);
     const Value first_pixel = (panels_first_ ? outer : inner) * scope[run_];
     return {image,
-            panel,
+            image * scope[image_panels_] + panel,
             group * scope[group_channels_],
             group * scope[group_outputs_] + within * panels_.width,
             min(scope[group_outputs_] - within * panels_.width, panels_.width),
@@ -166,6 +167,7 @@ class PanelKernel {
   bool panels_first_;  // Neighbouring tasks share their pixels, not their weights.
   ImageReader images_;
   Word run_;
+  Word image_panels_;
   Word pixels_;
   Word depth_;
   Word slice_;
@@ -184,11 +186,11 @@ class PanelKernel {
 
 }  // namespace
 
-Routine convolve_panels(const Convolution& convolution, const PanelTiles& panels) {
+Routine convolve_panels(const Convolution& convolution, const PanelTiles& panels, bool weights_by_image) {
   Routine routine("conv2d_panels", INT64_MAX);
   routine.outputs = {{convolution.dtype, convolution.output_shape()}};
   routine.work = static_cast<std::int64_t>(std::min(2 * convolution.multiplications(), 0x1p50));
-  routine.body = PanelKernel(routine, convolution, panels);
+  routine.body = PanelKernel(routine, convolution, panels, weights_by_image);
   return routine;
 }
 

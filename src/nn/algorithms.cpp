@@ -54,20 +54,12 @@ class Convolving {
   }
 
   Array in_panels() const {
-    const kernels::PanelTiles panels = panel_tiles(convolution_, machine_, chosen_.choice);
-    const Array weights =
-        prepared(weights_, fmt::format("panels {} {} {}", name(weight_type_), convolution_.groups, panels.width), [&] {
-          const std::int64_t outputs = convolution_.group_outputs();
-          const Array groups =
-              ops::reshaped(astype(weights_, weight_type_), {convolution_.groups, outputs, convolution_.depth()});
-          const Array whole =
-              pad(groups, {{0, 0}, {0, ceil_div(outputs, panels.width) * panels.width - outputs}, {0, 0}});
-          return copy(matrix_transpose(reshape(whole, {-1, panels.width, convolution_.depth()})));
-        });
     Convolution bare = convolution_;
     bare.dtype = weight_type_;
     const Array images = padded(astype(x_, bare.dtype), bare, false);
-    return run(convolve_panels(bare, panels), {images, weights});
+    return panelled(bare, images, false, [&] {
+      return matrix_transpose(reshape(astype(weights_, weight_type_), {bare.groups, -1, bare.depth()}));
+    });
   }
 
   Array as_product() const {
@@ -91,11 +83,9 @@ class Convolving {
     const Array points =
         run(winograd_forward(machine_, winograd, takes_texture(images, convolution_.channel_axis)), {images});
     const auto transform = [&] { return transformed_weights(tile); };
-    const Array sums =
-        wants_textures_
-            ? slid(products, points, true, transform)
-            : multiplied(products, points,
-                         prepared(weights_, fmt::format("winograd {} {}", name(products.dtype), tile), transform));
+    const Array sums = wants_textures_      ? slid(products, points, true, transform)
+                       : machine_.is_host() ? panelled(products, points, true, transform)
+                                            : multiplied(products, points, transform);
     const Array result = run(winograd_backward(machine_, winograd, takes_texture(sums, 3)), {sums});
     return turns ? permute_dims(result, {0, 3, 1, 2}) : result;
   }
@@ -144,8 +134,8 @@ class Convolving {
     const auto [channels, columns] = padded_weights(machine_, convolution, direct);
     const Shape shape{by_image ? convolution.batch : 1, channels * convolution.taps(), 1, columns};
     direct.textures[1] = fits_texture(shape, 3);
-    const std::string key =
-        fmt::format("direct {} {} {} {} {}", name(weight_type_), shape[0], shape[1], shape[3], direct.textures[1]);
+    const std::string key = fmt::format("direct {} {} {} {} {}", name(by_image ? convolution.dtype : weight_type_),
+                                        shape[0], shape[1], shape[3], direct.textures[1]);
     const Array weights = prepared(weights_, key, [&] {
       Array whole = copy(ops::reshaped(
           pad(matrices(), {{0, 0}, {0, shape[1] - convolution.depth()}, {0, shape[3] - convolution.outputs}}), shape));
@@ -153,6 +143,19 @@ class Convolving {
       return whole;
     });
     return run(convolve_directly(machine_, convolution, direct, by_image), {x, weights});
+  }
+
+  /// Likewise the host's kernel, with a matrix for each image or for each group.
+  Array panelled(const Convolution& convolution, const Array& x, bool by_image,
+                 const std::function<Array()>& matrices) const {
+    const kernels::PanelTiles tiles = panel_tiles(convolution, machine_, chosen_.choice);
+    const std::int64_t count = by_image ? convolution.batch : convolution.groups;
+    const Array weights =
+        prepared(weights_, fmt::format("panels {} {} {} {}", name(weight_type_), by_image, count, tiles.width), [&] {
+          const Array whole = pad(matrices(), {{0, 0}, {0, 0}, {0, -convolution.group_outputs() & (tiles.width - 1)}});
+          return copy(permute_dims(reshape(whole, {count, convolution.depth(), -1, tiles.width}), {0, 2, 1, 3}));
+        });
+    return run(convolve_panels(convolution, tiles, by_image), {x, weights});
   }
 
   /// A matrix of channels by outputs for each point.
@@ -168,7 +171,9 @@ class Convolving {
     return sum;
   }
 
-  static Array multiplied(const Convolution& products, const Array& points, const Array& matrices) {
+  Array multiplied(const Convolution& products, const Array& points, const std::function<Array()>& transform) const {
+    const Array matrices =
+        prepared(weights_, fmt::format("winograd {} {}", name(products.dtype), products.batch), transform);
     const Array sums =
         products.channels_last()
             ? matmul(ops::reshaped(points, {products.batch, products.pixels(), products.channels}), matrices)

@@ -98,7 +98,9 @@ std::vector<std::string_view> preferred(const Convolution& convolution, backend:
   std::vector<std::string_view> order;
   if (machine.is_host()) {
     if (narrowest >= 48 && places >= 128) order.push_back(winograd);
-    if (convolution.group_outputs() >= (convolution.channels_last() ? 2 : 9))
+    // Panels need a padded copy, which is not worth making for little work.
+    const bool is_light = convolution.is_padded() && (convolution.multiplications() < 2e5 || convolution.taps() == 1);
+    if (!is_light && convolution.group_outputs() >= (convolution.channels_last() ? 2 : 9))
       order.emplace_back(convolution.is_pointwise() && !convolution.channels_last() ? "product" : "panels");
   } else {
     const bool is_large = convolution.multiplications() >= 1e6 * machine.processors;
@@ -136,9 +138,11 @@ tune::Space space_of(const Convolution& convolution, backend::Device& device) {
   for (const int tile : {2, 4}) {
     if (!is_free || !suits_winograd(convolution)) continue;
     const std::string algorithm = fmt::format("winograd{}", tile);
-    space.push_back({algorithm});
+    const Convolution products = kernels::Winograd{convolution, tile, 3}.products();
+    space.push_back(machine.is_host() ? panel_family(products, machine) : Family{});
+    space.back().algorithm = algorithm;
     if (!has_textures) continue;
-    space.push_back(direct_family(kernels::Winograd{convolution, tile, 3}.products(), machine, "texture"));
+    space.push_back(direct_family(products, machine, "texture"));
     space.back().algorithm = algorithm;
   }
   const bool fits_cudnn =

@@ -11,7 +11,7 @@
 namespace isobit::test {
 namespace {
 
-std::vector<Array> one_of_each_kind(const Device& device) {
+std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numerics::reproducible) {
   const auto input = [&](const Shape& shape, DType dtype) {
     return astype(Generator(1).normal(shape, {0, 9, float32, "interp"}), dtype).to(device);
   };
@@ -21,7 +21,15 @@ std::vector<Array> one_of_each_kind(const Device& device) {
   const Array small = input({11, 20}, float32);
   Array written = x;
   written.set(order, take(x, flip(order), {0}));
-  const NumericsScope generated_kernels(Numerics::reproducible);
+  // With small whole numbers, every order of a sum is exact.
+  const Array images = round(input({2, 5, 6, 7}, float32));
+  const Array weights = round(input({6, 5, 3, 3}, float32));
+  const auto convolved = [&](const char* choice, nn::Layout layout) {
+    return nn::conv2d(layout == nn::Layout::nhwc ? moveaxis(images, {1}, {3}) : images, weights,
+                      {.padding = {1, 0, 2, 1}, .layout = layout, .choice = tune::parse_choice(choice)});
+  };
+  const Array transformed = convolved("winograd2", nn::Layout::nchw);
+  const NumericsScope generated_kernels(mode);
   const Array square = x.at(slice(), slice(0, 36));
   return {exp(x.at(0)) + sin(astype(x.at(1), float64)),
           astype(input({301}, float16) * 3, bfloat16) > input({301}, int8),
@@ -59,6 +67,11 @@ std::vector<Array> one_of_each_kind(const Device& device) {
           matmul(input({5, 3, 3}, int8), input({3, 2}, int8)),
           linalg::solve(square, tall.at(slice(0, 36))),
           linalg::cholesky(square + 200 * eye(36, {.device = device})),
+          transformed + 0,
+          convolved("direct tile_x=2", nn::Layout::nchw),
+          convolved("direct", nn::Layout::nhwc),
+          convolved("product", nn::Layout::nchw),
+          nn::max_pool2d(images, 3, {.stride = 2, .padding = 1}),
           fft::rfftn(x.at(slice(0, 12), slice(0, 40)))};
 }
 
@@ -66,8 +79,14 @@ ISOBIT_ON_EVERY_DEVICE(KernelKinds);
 
 TEST_P(KernelKinds, GiveTheInterpretersBits) {
   const std::vector<Array> expected = one_of_each_kind(device().name() == "interp" ? "cpu" : "interp");
-  const std::vector<Array> actual = one_of_each_kind(device());
-  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
+  // Oclgrind does not claim exact division, so it is refused `reproducible`. Of all the kinds, that changes only the
+  // passes of the last, the FFT.
+  const bool is_exact = device().info().inexact.empty();
+  const std::vector<Array> actual = one_of_each_kind(device(), is_exact ? Numerics::reproducible : Numerics::standard);
+  for (std::size_t i = 0; i < expected.size() - (is_exact ? 0 : 1); ++i)
+    EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
+  const Array spectrum = expected.back().to("cpu");
+  EXPECT_LT((max(abs(actual.back().to("cpu") - spectrum)) / max(abs(spectrum))).item<float>(), 0x1p-21);
 }
 
 #ifdef ISOBIT_WITH_CUDA

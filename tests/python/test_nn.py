@@ -2,13 +2,12 @@
 
 import re
 
+import isobit as ib
 import numpy as np
 import pytest
+from isobit import nn
 from numpy.lib.stride_tricks import sliding_window_view
 from samples import drawn, near, same
-
-import isobit as ib
-from isobit import nn
 
 
 def windows(x, size, stride=(1, 1), padding=(0, 0, 0, 0), dilation=(1, 1), fill=0):

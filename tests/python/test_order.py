@@ -3,7 +3,7 @@
 import isobit as ib
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from samples import drawn, same
 
 pytestmark = pytest.mark.usefixtures("on_device")

@@ -1,5 +1,6 @@
 # A program of its own, because the runner forks its workers from a process that has opened no device.
-add_executable(isobit_tool_tests command_test.cpp piglit_test.cpp runner_test.cpp selection_test.cpp ulp_test.cpp)
+add_executable(isobit_tool_tests command_test.cpp piglit_test.cpp runner_test.cpp selection_test.cpp tuning_test.cpp
+  ulp_test.cpp)
 target_compile_options(isobit_tool_tests PRIVATE -O0)
 target_compile_definitions(isobit_tool_tests PRIVATE
   TOOL="$<TARGET_FILE:isobit_tool>" EXAMPLE="$<TARGET_FILE:black_scholes>" SOURCE="${PROJECT_SOURCE_DIR}")

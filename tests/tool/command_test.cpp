@@ -65,7 +65,7 @@ testing::AssertionResult has(const std::string& text, const std::string& part) {
 }
 
 TEST_F(Command, EachHasHelp) {
-  for (const std::string command : {"", "devices", "cache", "cache show", "cache clear", "bench", "ulp"}) {
+  for (const std::string command : {"", "devices", "cache", "cache show", "cache clear", "bench", "ulp", "tune"}) {
     const Finished finished = isobit(command + " --help");
     EXPECT_EQ(finished.status, 0);
     EXPECT_TRUE(has(finished.out, "--json"));
@@ -81,6 +81,10 @@ TEST_F(Command, BadArgumentsAreNamed) {
       {"bench --numerics loose", "reproducible"},
       {"bench --timeout 0", "--timeout"},
       {"bench --min-time nan", "--min-time"},
+      {"tune", "needs a workload"},
+      {"tune matmul m=1", "the field n"},
+      {"tune matmul m=2 n=2 k=2 --seconds 0", "--seconds"},
+      {"tune --bench 1", "nothing to tune"},
       {"ulp sine", "sin cos"},
       {"ulp --dtype int32", "float32"},
       {"ulp erf --dtype complex64", "no complex form"},
@@ -151,6 +155,26 @@ TEST_F(Command, BenchKeepsFinishedCasesWhenInterrupted) {
 }
 
 // To accept new bits, copy the lines that this prints into the file, and say so in the release notes.
+TEST_F(Command, TuneTakesWhatAProgramRecordedAndResumes) {
+  EXPECT_EQ(
+      shell("ISOBIT_TUNING_RECORD=seen '" TOOL "' bench Conv_nchw_winograd_conv_1 --device cpu --min-time 0").status,
+      0);
+  Json first = json("tune --from seen --device cpu --trials 1")["workloads"][0];
+  Json second = json("tune --from log --device cpu --trials 1")["workloads"][0];
+  EXPECT_TRUE(has(first["workload"], "conv2d dtype=float32 layout=nchw n=1 c=4 h=3 w=3 k=8"));
+  EXPECT_EQ(second["workload"], first["workload"]);
+  EXPECT_EQ(second["untuned"]["algorithm"], first["trials"][0]["algorithm"]);
+  EXPECT_NE(second["trials"][0]["algorithm"], first["trials"][0]["algorithm"]);
+}
+
+TEST_F(Command, TuneChecksEachAlgorithmAndKeepsNoLog) {
+  const Finished finished =
+      shell("'" TOOL
+            "' tune --check --bench Conv_nhwc_winograd_conv_2 --dtype float32,float16 --device cpu && test ! -e log");
+  EXPECT_EQ(finished.status, 0) << finished.err;
+  EXPECT_TRUE(has(finished.out, "trials: 10, of which 0 wrong"));
+}
+
 TEST_F(Command, UlpPassesWithTheCommittedDigests) {
   std::string devices = "interp,cpu";
   for (const Json inventory = json("devices"); const Json& device : inventory["devices"]) {

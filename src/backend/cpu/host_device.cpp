@@ -96,7 +96,8 @@ void HostDevice::launch(const Kernel& kernel, const Launch& arguments) {
   ++launches_;
   if (!host.code) {
     ++interpreted_;
-    host.heat += arguments.work;
+    // Few lanes at once leave the interpreter's own steps as most of its time.
+    host.heat += arguments.work * (host.program.group != 0 || host.program.team > 1 ? 8 : 1);
   }
   SmallVector<void*, 16> pointers;
   for (const Buffer* buffer : arguments.buffers) pointers.push_back(buffer->block());

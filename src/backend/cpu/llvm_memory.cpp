@@ -167,16 +167,20 @@ std::string LlvmMemory::load(Id id) {
   if (access.count != 0 && out_.forms[access.a].count > 1) return load_part(access, count);
   if (out_.forms[access.a].consecutive && out_.program.buffers[access.immediate].local == 0)
     prefetch_page(pointer(access, out_.get(access.a, 1)), count * ir::byte_width(access.type));
+  const bool can_mask = out_.forms[access.a].consecutive && has_masked_access(access.type);
+  const auto masked = [&] {
+    if (!can_mask) return gather(access, count);
+    return out_.intrinsic(fmt::format("masked.load.{}.p0", LlvmValues::mangled(access.type, count)), type,
+                          {{"ptr", pointer(access, out_.get(access.a, 1))},
+                           {"i32", "1"},
+                           {name_of(Type::b1, count), lane_mask(access.b, count)},
+                           {type, "zeroinitializer"}});
+  };
+  // One masked register costs less than the test for whether its mask is needed.
+  if (can_mask && access.b != ir::no_value && count * ir::byte_width(access.type) == host_target().vector_bytes)
+    return masked();
   return either(
-      is_plain(access.a, access.b, count), type, [&] { return plain(out_.get(access.a, 1)); },
-      [&] {
-        if (!out_.forms[access.a].consecutive || !has_masked_access(access.type)) return gather(access, count);
-        return out_.intrinsic(fmt::format("masked.load.{}.p0", LlvmValues::mangled(access.type, count)), type,
-                              {{"ptr", pointer(access, out_.get(access.a, 1))},
-                               {"i32", "1"},
-                               {name_of(Type::b1, count), lane_mask(access.b, count)},
-                               {type, "zeroinitializer"}});
-      });
+      is_plain(access.a, access.b, count), type, [&] { return plain(out_.get(access.a, 1)); }, masked);
 }
 
 /// Swaps the off-diagonal blocks of a square of vectors, from the largest blocks to single lanes.

@@ -203,6 +203,12 @@ done:
     const Type index = program_[it.b].type;
     const std::string type = name_of(it.type, count);
     const std::string source = out_.get(it.a, count);
+    // LLVM finds the instruction in the long form below only while nothing else uses the same lane numbers.
+    const std::string_view native = host_target().permutations[it.type == Type::f64 ? 1 : 0];
+    if (!native.empty() && is_float(it.type) && ir::byte_width(index) == ir::byte_width(it.type) &&
+        count * ir::byte_width(it.type) == host_target().vector_bytes)
+      return out_.intrinsic(std::string(native), type,
+                            {{type, source}, {name_of(index, count), out_.get(it.b, count)}});
     const std::string lanes = out_.let("and {} {}, {}", name_of(index, count), out_.get(it.b, count),
                                        LlvmValues::constant(index, count - 1, count));
     std::string result = "undef";

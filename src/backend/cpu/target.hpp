@@ -1,6 +1,7 @@
 // All that the CPU back end knows of one processor architecture.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -20,6 +21,8 @@ struct Target {
   /// The declaration and the call of the instruction that makes streaming stores visible to other threads.
   std::string_view fence_declaration;
   std::string_view fence;
+  /// The intrinsics that permute a register of f32 and one of f64 by a register of integers; empty if there is none.
+  std::array<std::string_view, 2> permutations;
   /// What the processor lacks for kernels that call no library; empty if nothing.
   std::string_view missing;
 };

@@ -19,6 +19,8 @@ const Target& host_target() {
                   .extra_features = ",-prefer-256-bit",
                   .fence_declaration = "declare void @llvm.x86.sse.sfence()",
                   .fence = "call void @llvm.x86.sse.sfence()",
+                  .permutations = {avx512 ? "x86.avx512.permvar.sf.512" : "x86.avx2.permps",
+                                   avx512 ? "x86.avx512.permvar.df.512" : ""},
                   .missing = enough ? "" : "AVX2 and FMA"};
   }();
   return target;

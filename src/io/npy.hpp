@@ -1,0 +1,34 @@
+// What the formats of arrays share.
+#pragma once
+
+#include <cstdlib>
+#include <memory>
+
+#include <isobit/io.hpp>
+
+#include "core/check.hpp"
+#include "io/file.hpp"
+
+namespace isobit::io {
+
+using HostBytes = std::unique_ptr<char, void (*)(void*)>;
+
+inline HostBytes allocate(std::string_view function, std::size_t bytes) {
+  HostBytes memory(static_cast<char*>(std::malloc(std::max<std::size_t>(bytes, 1))), std::free);
+  if (!memory) fail<MemoryError>("{}: the host has no room for the file's {} bytes", function, bytes);
+  return memory;
+}
+
+/// The elements of `x`, in row-major order.
+inline HostBytes fetched(std::string_view function, const Array& x) {
+  HostBytes data = allocate(function, x.nbytes());
+  x.to_host(data.get(), x.nbytes());
+  return data;
+}
+
+/// Damage is a FileError that gives the cause alone.
+Array read_npy(Input& file, const LoadOptions& options);
+/// All that comes before the elements.
+std::string npy_preamble(std::string_view function, const Array& x);
+
+}  // namespace isobit::io

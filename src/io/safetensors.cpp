@@ -1,0 +1,176 @@
+// A safetensors file is the length of a header, in 8 bytes, the header, and packed little-endian elements. The header
+// is a JSON object that gives each array's type, shape and range of bytes. The ranges cover the rest of the file
+// exactly.
+#include <algorithm>
+#include <bit>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <utility>
+
+#include <isobit/creation.hpp>
+
+#include "core/shape.hpp"
+#include "core/types.hpp"
+#include "io/npy.hpp"
+
+namespace isobit {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+using Json = nlohmann::json;
+
+constexpr std::string_view metadata_key = "__metadata__";
+constexpr std::uint64_t longest_tensor_header = 100'000'000;  // The format's own limit.
+constexpr std::array<std::pair<std::string_view, DType>, 14> tensor_types{{{"BOOL", bool_},
+                                                                           {"I8", int8},
+                                                                           {"I16", int16},
+                                                                           {"I32", int32},
+                                                                           {"I64", int64},
+                                                                           {"U8", uint8},
+                                                                           {"U16", uint16},
+                                                                           {"U32", uint32},
+                                                                           {"U64", uint64},
+                                                                           {"F16", float16},
+                                                                           {"BF16", bfloat16},
+                                                                           {"F32", float32},
+                                                                           {"F64", float64},
+                                                                           {"C64", complex64}}};
+
+struct Tensor {
+  std::string name;
+  DType dtype;
+  Shape shape;
+  std::uint64_t begin;
+  std::uint64_t end;
+};
+
+Json read_tensor_header(io::InputFile& file) {
+  const std::string start = file.peek(0, 16);
+  if (start.starts_with("version https:"))
+    fail<FileError>("it is a Git LFS pointer, not the file that it points to; run git lfs pull");
+  if (start.size() < 10 || start[8] != '{') {
+    fail<FileError>("{}", start.empty() ? "it is empty"
+                          : start.starts_with("PK")
+                              ? "it is a zip archive, as .npz files and PyTorch's checkpoints are"
+                              : "it is not a safetensors file: no JSON header follows its first 8 bytes");
+  }
+  std::uint64_t length = 0;
+  file.read(reinterpret_cast<char*>(&length), sizeof length);
+  if (length > longest_tensor_header)
+    fail<FileError>("its header claims {} bytes, and may have {}", length, longest_tensor_header);
+  if (length > file.remaining()) fail<FileError>("it is truncated: it ends inside its header");
+  std::set<std::string> names;
+  return Json::parse(file.read_up_to(length), [&](int depth, Json::parse_event_t event, const Json& value) {
+    if (depth > 3) fail<FileError>("its header is nested too deeply");
+    if (depth == 1 && event == Json::parse_event_t::key && !names.insert(value.get<std::string>()).second)
+      fail<FileError>("it has two arrays called {}", value.dump());
+    return true;
+  });
+}
+
+std::vector<std::int64_t> counts_of(const Json& list) {
+  const auto is_count = [](const Json& item) { return item.is_number_unsigned() && item.get<std::int64_t>() >= 0; };
+  if (!list.is_array() || !std::all_of(list.begin(), list.end(), is_count))
+    fail<ValueError>("its shape and offsets must be lists of whole numbers");
+  return list.get<std::vector<std::int64_t>>();
+}
+
+Tensor read_tensor(const std::string& name, const Json& entry) try {
+  const auto type = entry.at("dtype").get<std::string>();
+  const auto* known = std::ranges::find(tensor_types, type, [](const auto& row) { return row.first; });
+  if (known == tensor_types.end()) fail<ValueError>("isobit has no type {}", type);
+  const Shape shape = counts_of(entry.at("shape"));
+  const std::vector<std::int64_t> range = counts_of(entry.at("data_offsets"));
+  check_shape("its shape", shape);
+  if (range.size() != 2 || !std::cmp_equal(range[1] - range[0], element_count(shape) * itemsize(known->second)))
+    fail<ValueError>("its offsets do not span {} of shape {}", type, describe(shape));
+  return {name, known->second, shape, static_cast<std::uint64_t>(range[0]), static_cast<std::uint64_t>(range[1])};
+} catch (const ValueError& error) {
+  fail<FileError>("its array \"{}\": {}", name, error.what());
+}
+
+/// In the order of their bytes.
+std::vector<Tensor> read_tensors(io::InputFile& file) {
+  std::vector<Tensor> tensors;
+  for (const Json header = read_tensor_header(file); const auto& entry : header.items()) {
+    if (entry.key() != metadata_key) tensors.push_back(read_tensor(entry.key(), entry.value()));
+  }
+  std::ranges::sort(tensors, {}, [](const Tensor& tensor) { return std::pair(tensor.begin, tensor.end); });
+  std::uint64_t end = 0;
+  for (const Tensor& tensor : tensors) {
+    if (std::exchange(end, tensor.end) != tensor.begin)
+      fail<FileError>("its array \"{}\" overlaps another, or follows a gap", tensor.name);
+  }
+  if (end != file.remaining())
+    fail<FileError>("it is {}: its arrays take {} bytes, and {} follow the header",
+                    end > file.remaining() ? "truncated" : "longer than its header says", end, file.remaining());
+  return tensors;
+}
+
+template <class Read>
+auto reading(std::string_view function, const std::string& path, Read read) try {
+  io::InputFile file(path);
+  return read(file);
+} catch (const Json::exception& error) {
+  io::rethrow_for(function, path, FileError(fmt::format("its header is damaged: {:.200}", error.what())));
+} catch (const FileError& error) {
+  io::rethrow_for(function, path, error);
+}
+
+}  // namespace
+
+NamedArrays load_safetensors(const std::string& path, const LoadOptions& options) {
+  return reading("load_safetensors", path, [&](io::InputFile& file) {
+    NamedArrays arrays;
+    for (const Tensor& tensor : read_tensors(file)) {
+      const std::size_t bytes = tensor.end - tensor.begin;
+      const io::HostBytes data = io::allocate("load_safetensors", bytes);
+      file.read(data.get(), bytes);
+      if (tensor.dtype == bool_) std::replace_if(data.get(), data.get() + bytes, std::identity(), 1);
+      arrays[tensor.name] = from_host(data.get(), tensor.shape, tensor.dtype, {.device = options.device});
+    }
+    return arrays;
+  });
+}
+
+Metadata load_safetensors_metadata(const std::string& path) {
+  return reading("load_safetensors_metadata", path, [](io::InputFile& file) {
+    const Json metadata = read_tensor_header(file)[std::string(metadata_key)];
+    return metadata.is_null() ? Metadata() : metadata.get<Metadata>();
+  });
+}
+
+void save_safetensors(const std::string& path, const NamedArrays& arrays, const SafetensorsOptions& options) try {
+  Json header = Json::object();
+  if (!options.metadata.empty()) header[std::string(metadata_key)] = options.metadata;
+  std::vector<io::HostBytes> elements;
+  std::vector<std::string_view> parts(2);
+  std::uint64_t end = 0;
+  // With the widest types first, every array is aligned for a reader that maps the file.
+  std::vector<std::pair<std::string, Array>> ordered(arrays.begin(), arrays.end());
+  std::ranges::stable_sort(ordered, std::greater(), [](const auto& entry) { return itemsize(entry.second.dtype()); });
+  for (const auto& [key, x] : ordered) {
+    const auto* known = std::ranges::find(tensor_types, x.dtype(), [](const auto& row) { return row.second; });
+    if (known == tensor_types.end())
+      fail<TypeError>("save_safetensors: the format has no type for \"{}\", of {}; use save_npz", key, name(x.dtype()));
+    if (key == metadata_key) fail<ValueError>("save_safetensors: the format keeps the name \"{}\" for itself", key);
+    header[key] = {{"dtype", known->first}, {"shape", x.shape()}, {"data_offsets", {end, end + x.nbytes()}}};
+    end += x.nbytes();
+    parts.emplace_back(elements.emplace_back(io::fetched("save_safetensors", x)).get(), x.nbytes());
+  }
+  std::string text = header.dump();
+  text.append(-text.size() % 8, ' ');
+  const std::uint64_t length = text.size();
+  if (length > longest_tensor_header)
+    fail<ValueError>("save_safetensors: the names and the metadata may take {} bytes", longest_tensor_header);
+  parts[0] = {reinterpret_cast<const char*>(&length), sizeof length};
+  parts[1] = text;
+  io::replace_file(path, parts);
+} catch (const Json::type_error&) {
+  fail<ValueError>("save_safetensors: the names and the metadata must be UTF-8");
+} catch (const FileError& error) {
+  io::rethrow_for("save_safetensors", path, error);
+}
+
+}  // namespace isobit
