@@ -94,12 +94,12 @@ struct PanelTiles {
 /// The images have no padding left to add. The weights' axes are image or group, panel, term and the panel's output.
 Routine convolve_panels(const Convolution& convolution, const PanelTiles& panels, bool weights_by_image);
 
-/// The sizes of the products that a convolution is.
-ProductSizes as_products(const Convolution& convolution);
+/// The sizes of the products that a convolution is, with its terms cut into so many parts.
+ProductSizes as_products(const Convolution& convolution, int parts = 1);
 
 /// The weights are a matrix with a row for each term. With `channels_inner`, the terms are in the order of window row,
-/// window column and channel.
+/// window column and channel. Several parts, which are for GPUs only, make a first axis that is still to be summed.
 Routine convolve_as_product(const Machine& machine, const Convolution& convolution, const ProductTiles& tiles,
-                            bool channels_inner);
+                            bool channels_inner, int parts);
 
 }  // namespace isobit::kernels

@@ -4,6 +4,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
 #include <isobit/product.hpp>
+#include <isobit/reduction.hpp>
 
 #include "kernels/texture.hpp"
 #include "kernels/winograd.hpp"
@@ -69,8 +70,12 @@ class Convolving {
       return copy(astype(permute_dims(weights_, channels_inner ? std::vector{2, 3, 1, 0} : std::vector{1, 2, 3, 0}),
                          weight_type_));
     });
-    return run(convolve_as_product(machine_, convolution_, tune::product_tiles(chosen_.choice), channels_inner),
-               {x_, weights});
+    const auto knob = chosen_.choice.knobs.find("split_rc");
+    const int parts = knob == chosen_.choice.knobs.end() ? 1 : knob->second;
+    const Array sums =
+        run(convolve_as_product(machine_, convolution_, tune::product_tiles(chosen_.choice), channels_inner, parts),
+            {x_, weights});
+    return parts == 1 ? sums : sum(sums, {.axis = 0});
   }
 
   Array by_winograd(int tile) const {

@@ -75,6 +75,21 @@ Family panel_family(const Convolution& convolution, const Machine& machine) {
                     {"tile_rc", 512 / vectors, {32, 64, 128, 256, 512, 1024}, true}}};
 }
 
+/// A GPU with few results to compute waits on each one's long chain, unless that is cut into parts.
+Family window_product_family(const Convolution& convolution, const Machine& machine) {
+  if (machine.is_host() || numerics() == Numerics::reproducible)
+    return tune::product_family(machine, as_products(convolution));
+  const std::vector splits{1, 2, 4, 8, 16, 32};
+  const std::int64_t results = element_count(convolution.output_shape());
+  int parts = 1;
+  while (parts < splits.back() && convolution.depth() >= 512 && convolution.depth() / parts >= 256 &&
+         results * parts < std::int64_t{4096} * machine.processors)
+    parts *= 2;
+  Family family = tune::product_family(machine, as_products(convolution, parts));
+  family.knobs.push_back({"split_rc", parts, splits, true, convolution.depth() >= 128});
+  return family;
+}
+
 bool suits_winograd(const Convolution& convolution) {
   const auto suits = [](const kernels::Sweep& sweep) {
     return sweep.size == 3 && sweep.stride == 1 && sweep.dilation == 1;
@@ -107,8 +122,10 @@ std::vector<std::string_view> preferred(const Convolution& convolution, backend:
     if (is_large && narrowest >= 16 && is_half(convolution.dtype) && numerics() != Numerics::reproducible &&
         device.convolver() != nullptr)
       order.emplace_back("cudnn");
-    if (is_large && narrowest >= 48) order.push_back(winograd);
-    if (is_large && convolution.group_outputs() >= 32) order.emplace_back("product");
+    // Winograd's three launches are repaid only by much work.
+    if (narrowest >= 48 && convolution.multiplications() >= 3e6 * machine.processors) order.push_back(winograd);
+    if (convolution.depth() >= 128 && convolution.group_outputs() >= (convolution.channels_last() ? 32 : 2))
+      order.emplace_back("product");
   }
   order.emplace_back("direct");
   return order;
@@ -131,8 +148,7 @@ tune::Space space_of(const Convolution& convolution, backend::Device& device) {
   // A texture may flush subnormal numbers.
   const bool has_textures =
       is_free && machine.texture_side != 0 && (convolution.dtype == float16 || convolution.dtype == float32);
-  tune::Space space{direct_family(convolution, machine, "buffer"),
-                    tune::product_family(machine, as_products(convolution))};
+  tune::Space space{direct_family(convolution, machine, "buffer"), window_product_family(convolution, machine)};
   if (machine.is_host() && !convolution.is_depthwise()) space.push_back(panel_family(convolution, machine));
   if (has_textures) space.push_back(direct_family(convolution, machine, "texture"));
   for (const int tile : {2, 4}) {

@@ -29,6 +29,8 @@ std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numeri
                       {.padding = {1, 0, 2, 1}, .layout = layout, .choice = tune::parse_choice(choice)});
   };
   const Array transformed = convolved("winograd2", nn::Layout::nchw);
+  const Array split =
+      convolved(Access::state(device).traits().machine.is_host() ? "product" : "product split_rc=2", nn::Layout::nhwc);
   const NumericsScope generated_kernels(mode);
   const Array square = x.at(slice(), slice(0, 36));
   return {exp(x.at(0)) + sin(astype(x.at(1), float64)),
@@ -68,6 +70,7 @@ std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numeri
           linalg::solve(square, tall.at(slice(0, 36))),
           linalg::cholesky(square + 200 * eye(36, {.device = device})),
           transformed + 0,
+          split + 0,
           convolved("direct tile_x=2", nn::Layout::nchw),
           convolved("direct", nn::Layout::nhwc),
           convolved("product", nn::Layout::nchw),

@@ -57,8 +57,10 @@ std::string cleared_cache(const ib::CacheInfo& before, const ib::CacheInfo& afte
 
 std::string cases(const std::vector<const Case*>& selected) {
   std::string text;
+  std::size_t width = 0;
+  for (const Case* which : selected) width = std::max(width, which->name.size());
   for (const Case* which : selected) {
-    text += fmt::format("{:>3}  {:<34}{}{}\n", which->number, which->name, which->group,
+    text += fmt::format("{:>3}  {:<{}}  {}{}\n", which->number, which->name, width, which->group,
                         which->prepare ? "" : " (unsupported)");
   }
   return text;
