@@ -90,16 +90,17 @@ std::string notes(const Outcome& outcome) {
   return text;
 }
 
-constexpr std::string_view row_format = "{:>3}  {:<28}{:>9}{:>10}{:>8}{:>10}{:>9}{:>9}{:>10}{}\n";
+constexpr std::string_view row_format = "{:>3}  {:<{}}{:>9}{:>10}{:>8}{:>10}{:>9}{:>9}{:>10}{}\n";
 
-std::string row(const CaseResult& result) {
+std::string row(const CaseResult& result, std::size_t width) {
   const Case& which = *result.source;
   const Outcome& outcome = result.outcome;
   if (outcome.status != Status::ok) {
-    return fmt::format("{:>3}  {:<28}  {}: {}\n", which.number, which.name, name(outcome.status), outcome.message);
+    return fmt::format("{:>3}  {:<{}}  {}: {}\n", which.number, which.name, width, name(outcome.status),
+                       outcome.message);
   }
   const bool has_floor = result.floor_seconds > 0;
-  return fmt::format(row_format, which.number, which.name, duration(outcome.median_seconds),
+  return fmt::format(row_format, which.number, which.name, width, duration(outcome.median_seconds),
                      has_floor ? duration(result.floor_seconds) : "-",
                      has_floor ? fmt::format("{:.2f}", result.over_floor()) : "-", duration(outcome.first_seconds),
                      outcome.launches, outcome.compiles, memory(outcome.peak_extra_bytes), notes(outcome));
@@ -120,14 +121,16 @@ std::string table(const Run& run) {
   // Past this many, rows that only say "unsupported" would bury the figures.
   constexpr std::size_t most_unsupported_rows = 12;
   std::vector<int> missing;
+  std::size_t width = 28;
   for (const CaseResult& result : run.cases) {
+    width = std::max(width, result.source->name.size());
     if (!result.source->prepare) missing.push_back(result.source->number);
   }
   const bool folded = missing.size() > most_unsupported_rows;
-  std::string text =
-      fmt::format(row_format, "#", "case", "median", "floor", "ratio", "first", "launches", "compiles", "extra", "");
+  std::string text = fmt::format(row_format, "#", "case", width, "median", "floor", "ratio", "first", "launches",
+                                 "compiles", "extra", "");
   for (const CaseResult& result : run.cases) {
-    if (result.source->prepare || !folded) text += row(result);
+    if (result.source->prepare || !folded) text += row(result, width);
   }
   if (folded) text += fmt::format("unsupported, as the library lacks the functions: {}\n", ranges(missing));
   return text;
