@@ -5,7 +5,9 @@
 #include <string>
 
 #include <isobit/array.hpp>
+#include <isobit/random.hpp>
 #include <isobit/reduction.hpp>
+#include <isobit/transforms.hpp>
 
 #pragma GCC visibility push(default)
 namespace isobit {
@@ -20,9 +22,6 @@ Array load(const std::string& path, const LoadOptions& options = {});
 
 /// Writes a NumPy `.npy` file at exactly `path`. A save that fails leaves the old file as it was.
 void save(const std::string& path, const Array& x);
-
-/// Arrays by their names, as an archive holds them.
-using NamedArrays = std::map<std::string, Array>;
 
 /// Reads a NumPy `.npz` file, compressed or not.
 NamedArrays load_npz(const std::string& path, const LoadOptions& options = {});

@@ -22,5 +22,6 @@
 #include <isobit/reduction.hpp>
 #include <isobit/scan.hpp>
 #include <isobit/sorting.hpp>
+#include <isobit/transforms.hpp>
 #include <isobit/tune.hpp>
 #include <isobit/type_info.hpp>

@@ -1,5 +1,5 @@
-// The layers of convolutional networks. What is computed element by element from a convolution or a pooling, such as
-// an activation or a residual sum, runs in its kernel.
+// The layers of networks, as plain functions of their parameters, and optimisers. What is computed element by element
+// from a convolution or a pooling, such as an activation or a residual sum, runs in its kernel.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,8 @@
 
 #include <isobit/array.hpp>
 #include <isobit/image.hpp>
+#include <isobit/random.hpp>
+#include <isobit/transforms.hpp>
 #include <isobit/tune.hpp>
 
 #pragma GCC visibility push(default)
@@ -80,8 +82,121 @@ Array global_max_pool2d(const Array& x, const GlobalPool2dOptions& options = {})
 /// The mean of each image's channel.
 Array global_avg_pool2d(const Array& x, const GlobalPool2dOptions& options = {});
 
-/// `maximum(x, 0)`.
+/// `maximum(x, 0)`, with the gradient 0 at 0.
 Array relu(const Array& x);
+/// `x`, times `negative_slope` where it is not positive.
+Array leaky_relu(const Array& x, double negative_slope = 0.01);
+/// `x` where it is positive, else `expm1(x)`.
+Array elu(const Array& x);
+/// `x` times the normal distribution's share below it.
+Array gelu(const Array& x);
+/// `x * sigmoid(x)`.
+Array silu(const Array& x);
+/// `log(1 + exp(x))`.
+Array softplus(const Array& x);
+
+/// The options of `softmax` and `log_softmax`.
+struct SoftmaxOptions {
+  int axis = -1;  ///< Along which the results sum to 1.
+};
+
+/// `exp(x)` over its sum, with no overflow.
+Array softmax(const Array& x, const SoftmaxOptions& options = {});
+/// Its logarithm, with no underflow.
+Array log_softmax(const Array& x, const SoftmaxOptions& options = {});
+
+/// The options of `cross_entropy`.
+struct CrossEntropyOptions {
+  double label_smoothing = 0;  ///< The share of each label that is spread over all classes.
+};
+
+/// The loss of each example. The classes lie along the last axis of `logits`, and `labels` has an integer for each row.
+Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropyOptions& options = {});
+
+/// `x` times the transpose of `weights`, whose axes are outputs and inputs, plus `bias`.
+Array linear(const Array& x, const Array& weights, const std::optional<Array>& bias = {});
+
+/// The rows of `table` that `indices` number.
+Array embedding(const Array& indices, const Array& table);
+
+/// `x` with each element zeroed with probability `rate`, and the others scaled to keep the mean. It takes one draw.
+Array dropout(const Array& x, double rate, Generator& generator);
+
+/// The options of `layer_norm`.
+struct LayerNormOptions {
+  std::optional<Array> weight = {};  ///< Multiplies the last axis.
+  std::optional<Array> bias = {};    ///< Is added after that.
+  double eps = 1e-5;                 ///< Is added to the variance.
+};
+
+/// `x` with the mean 0 and the variance 1 along its last axis.
+Array layer_norm(const Array& x, const LayerNormOptions& options = {});
+
+/// The options of `batch_norm`.
+struct BatchNormOptions {
+  std::optional<Array> weight = {};  ///< Multiplies each channel.
+  std::optional<Array> bias = {};    ///< Is added after that.
+  Flag training = false;             ///< The batch's own statistics are used, and move the running ones.
+  double momentum = 0.1;             ///< The batch's share of the new running statistics.
+  double eps = 1e-5;                 ///< Is added to the variance.
+  Layout layout = Layout::nchw;      ///< The channels are axis 1, or the last.
+};
+
+/// The result of `batch_norm`.
+struct BatchNormResult {
+  Array output;        ///< The normalised batch.
+  Array running_mean;  ///< For the next call. These two have no gradient while training.
+  Array running_var;   ///< Unbiased.
+};
+
+/// `x`, of two or more axes, with each channel's mean and variance taken out.
+BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Array& running_var,
+                           const BatchNormOptions& options = {});
+
+/// The options of `attention`.
+struct AttentionOptions {
+  std::optional<Array> mask = {};    ///< Which keys each query sees, or floats to add to the scores.
+  Flag is_causal = false;            ///< A query sees no key after its own position.
+  std::optional<double> scale = {};  ///< Of the scores; by default one over the root of a query's length.
+};
+
+/// `softmax(scale * queries @ keys') @ values`. Leading axes broadcast. A query that sees no key gives zeros.
+Array attention(const Array& queries, const Array& keys, const Array& values, const AttentionOptions& options = {});
+
+/// Stochastic gradient descent, with PyTorch's formulas.
+struct Sgd {
+  double momentum = 0;      ///< The share of the velocity that lasts.
+  double weight_decay = 0;  ///< So much of each parameter is added to its gradient.
+  Flag nesterov = false;    ///< The step looks ahead along the velocity.
+
+  /// The state before the first step.
+  NamedArrays init(const NamedArrays& parameters) const;
+  /// The next parameters and the next state. Inside `capture`, a learning rate that changes must be an array.
+  std::pair<NamedArrays, NamedArrays> step(const NamedArrays& parameters, const NamedArrays& gradients,
+                                           const NamedArrays& state, const Operand& learning_rate) const;
+};
+
+/// Adam with decoupled weight decay, with PyTorch's formulas.
+struct AdamW {
+  double beta1 = 0.9;          ///< The share of the gradients' mean that lasts.
+  double beta2 = 0.999;        ///< The same for their squares.
+  double eps = 1e-8;           ///< Is added to the root of those.
+  double weight_decay = 0.01;  ///< Times the learning rate, the share of each parameter that a step removes.
+
+  /// The state before the first step.
+  NamedArrays init(const NamedArrays& parameters) const;
+  /// As for Sgd.
+  std::pair<NamedArrays, NamedArrays> step(const NamedArrays& parameters, const NamedArrays& gradients,
+                                           const NamedArrays& state, const Operand& learning_rate) const;
+};
+
+/// Groups of arrays by their names, such as the parameters, the optimiser's state and a generator's key.
+using Checkpoint = std::map<std::string, NamedArrays>;
+
+/// Writes a safetensors file whose arrays are called "group/name", all at once or not at all.
+void save_checkpoint(const std::string& path, const Checkpoint& checkpoint);
+/// Reads one, to `device` or the default one.
+Checkpoint load_checkpoint(const std::string& path, const std::optional<Device>& device = {});
 
 }  // namespace isobit::nn
 #pragma GCC visibility pop

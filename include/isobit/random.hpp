@@ -45,6 +45,9 @@ class Generator {
   /// The start of the stream of `seed`.
   explicit Generator(std::uint64_t seed) : state_{seed, 0} {}
 
+  /// Goes on from a `key`. Its draws are on that array's device, and read the key there.
+  explicit Generator(const Array& key);
+
   /// Values spread evenly over `[low, high)`.
   Array uniform(const Shape& shape, const UniformOptions& options = {});
   /// Normally distributed values, less than 10 times `scale` from `loc`.
@@ -56,12 +59,21 @@ class Generator {
   std::vector<Generator> split(int count);
 
   /// The place in the stream.
-  GeneratorState state() const { return state_; }
+  GeneratorState state() const;
+  /// The same as two uint64, which a captured or a batched function can take and return. By default they are on the
+  /// device of this generator's own key, if it has one.
+  Array key(const std::optional<Device>& device = {}) const;
   /// Goes back, or on, to a place that `state` gave.
-  void set_state(const GeneratorState& state) { state_ = state; }
+  void set_state(const GeneratorState& state) {
+    state_ = state;
+    key_.reset();
+  }
 
  private:
-  GeneratorState state_;
+  friend struct detail::Access;
+
+  GeneratorState state_;  // With a key, its counter is of the draws since.
+  std::optional<Array> key_;
 };
 
 }  // namespace isobit

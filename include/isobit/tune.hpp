@@ -1,7 +1,7 @@
 // Convolutions, matrix products and filters can each be run in many ways. A search times them and appends what it
 // finds to a log, and every later call takes the best record for its workload, device and numerics.
 //
-// A workload is a line of text, such as "conv2d c=64 h=56 w=56 k=64 kh=3 kw=3". docs/tuning.md lists the fields.
+// A workload is a line of text, such as "conv2d c=64 h=56 w=56 oc=64 kh=3 kw=3". docs/tuning.md lists the fields.
 #pragma once
 
 #include <cstdint>
@@ -91,7 +91,7 @@ void append(const Record& record);
 Log import_tvm(const std::string& path, const std::optional<Device>& device = {});
 
 /// A workload with every field spelled out, or a ValueError.
-std::string parse_workload(std::string_view text);
+std::string canonical_workload(std::string_view text);
 /// The workloads of a log, or of a text file with one on each line: each once, with every field spelled out.
 std::vector<std::string> read_workloads(const std::string& path);
 
@@ -124,8 +124,10 @@ class Search {
   const std::string& workload() const;
   /// The choice that the trials so far make most promising, or nothing once all have been tried.
   std::optional<Choice> next();
+  /// The usual choices that failed or hung before. A new search should try them again, as the cause may have passed.
+  std::vector<Choice> unfinished() const;
   /// A record of this search for `choice`, which is still to be given its outcome.
-  Record blank(const Choice& choice) const;
+  Record record_for(const Choice& choice) const;
   /// Checks a choice against the reference, times it, and appends its record to the log.
   Record run(const Choice& choice);
   /// Times the few best again, in turns, so that none wins by luck.

@@ -83,4 +83,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_lanes(module);
   bind_nn(module);
   bind_tune(module);
+  bind_transforms(module);
 }

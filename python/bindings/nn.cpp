@@ -1,3 +1,6 @@
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+
 #include "arguments.hpp"
 
 namespace bindings {
@@ -22,6 +25,115 @@ nn::Pool2dOptions pooling(const std::optional<Both<std::int64_t>>& stride, const
           count_include_pad};
 }
 
+void bind_activations(nb::module_& module) {
+  const auto plain = [&](const char* name, decltype(&nn::relu) function, const char* meaning) {
+    module.def(
+        name, [=](const Input& x) { return function(x); }, Unlocked(), meaning);
+  };
+  plain("relu", nn::relu, "`maximum(x, 0)`, with the gradient 0 at 0.");
+  plain("elu", nn::elu, "`x` where it is positive, else `expm1(x)`.");
+  plain("gelu", nn::gelu, "`x` times the normal distribution's share below it.");
+  plain("silu", nn::silu, "`x * sigmoid(x)`.");
+  plain("softplus", nn::softplus, "`log(1 + exp(x))`.");
+  module.def(
+      "leaky_relu", [](const Input& x, double slope) { return nn::leaky_relu(x, slope); }, "x"_a,
+      "negative_slope"_a = 0.01, Unlocked(), "`x`, times the slope where it is not positive.");
+  const auto along = [&](const char* name, decltype(&nn::softmax) function, const char* meaning) {
+    module.def(
+        name, [=](const Input& x, int axis) { return function(x, {axis}); }, "x"_a, nb::kw_only(), "axis"_a = -1,
+        Unlocked(), meaning);
+  };
+  along("softmax", nn::softmax, "`exp(x)` over its sum, with no overflow.");
+  along("log_softmax", nn::log_softmax, "The logarithm of `softmax`, with no underflow.");
+}
+
+void bind_layers(nb::module_& module) {
+  using Optional = const std::optional<Input>&;
+  module.def(
+      "linear",
+      [](const Input& x, const Input& weights, Optional bias) { return nn::linear(x, weights, array_of(bias)); }, "x"_a,
+      "weights"_a, "bias"_a = nb::none(), Unlocked(), "`x @ weights.T + bias`.");
+  module.def(
+      "embedding", [](const Input& indices, const Input& table) { return nn::embedding(indices, table); }, "indices"_a,
+      "table"_a, Unlocked(), "The rows of `table` that `indices` number.");
+  // It keeps the GIL, which guards the generator.
+  module.def(
+      "dropout", [](const Input& x, double rate, ib::Generator& generator) { return nn::dropout(x, rate, generator); },
+      "x"_a, "rate"_a, "generator"_a,
+      "`x` with each element zeroed with probability `rate`, and the others scaled to keep the mean.");
+  module.def(
+      "layer_norm",
+      [](const Input& x, Optional weight, Optional bias, double eps) {
+        return nn::layer_norm(x, {array_of(weight), array_of(bias), eps});
+      },
+      "x"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), nb::kw_only(), "eps"_a = 1e-5, Unlocked(),
+      "`x` with the mean 0 and the variance 1 along its last axis.");
+  module.def(
+      "batch_norm",
+      [](const Input& x, const Input& mean, const Input& var, Optional weight, Optional bias, bool training,
+         double momentum, double eps, std::string_view layout) {
+        const nn::BatchNormResult result = nn::batch_norm(
+            x, mean, var, {array_of(weight), array_of(bias), training, momentum, eps, layout_of(layout)});
+        return std::tuple(result.output, result.running_mean, result.running_var);
+      },
+      "x"_a, "running_mean"_a, "running_var"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), nb::kw_only(),
+      "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5, "layout"_a = "nchw", Unlocked(),
+      "`x` with each channel's mean and variance taken out, and the running mean and variance for the next call.");
+  module.def(
+      "attention",
+      [](const Input& queries, const Input& keys, const Input& values, Optional mask, bool is_causal,
+         std::optional<double> scale) {
+        return nn::attention(queries, keys, values, {array_of(mask), is_causal, scale});
+      },
+      "queries"_a, "keys"_a, "values"_a, nb::kw_only(), "mask"_a = nb::none(), "is_causal"_a = false,
+      "scale"_a = nb::none(), Unlocked(),
+      "`softmax(scale * queries @ keys.mT) @ values`. A mask says which keys a query sees, or is added to the scores.");
+  module.def(
+      "cross_entropy",
+      [](const Input& logits, const Input& labels, double smoothing) {
+        return nn::cross_entropy(logits, labels, {smoothing});
+      },
+      "logits"_a, "labels"_a, nb::kw_only(), "label_smoothing"_a = 0.0, Unlocked(),
+      "The loss of each example. The classes lie along the last axis, and the labels are integers.");
+}
+
+template <class Optimizer>
+nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, const char* meaning) {
+  using Named = const ib::NamedArrays&;
+  return nb::class_<Optimizer>(module, name, meaning)
+      .def("init", &Optimizer::init, "parameters"_a, Unlocked(), "The state before the first step.")
+      .def(
+          "step",
+          [](const Optimizer& it, Named parameters, Named gradients, Named state, const Value& rate) {
+            return it.step(parameters, gradients, state, rate.get());
+          },
+          "parameters"_a, "gradients"_a, "state"_a, "learning_rate"_a, Unlocked(),
+          "The next parameters and the next state.");
+}
+
+void bind_training(nb::module_& module) {
+  bind_optimizer<nn::Sgd>(module, "Sgd", "Stochastic gradient descent, with PyTorch's formulas.")
+      .def(nb::init<double, double, bool>(), nb::kw_only(), "momentum"_a = 0.0, "weight_decay"_a = 0.0,
+           "nesterov"_a = false);
+  const nn::AdamW usual;
+  bind_optimizer<nn::AdamW>(module, "AdamW", "Adam with decoupled weight decay, with PyTorch's formulas.")
+      .def(nb::init<double, double, double, double>(), nb::kw_only(), "beta1"_a = usual.beta1, "beta2"_a = usual.beta2,
+           "eps"_a = usual.eps, "weight_decay"_a = usual.weight_decay);
+  module.def(
+      "save_checkpoint",
+      [](const std::filesystem::path& path, const nn::Checkpoint& checkpoint) {
+        nn::save_checkpoint(path, checkpoint);
+      },
+      "path"_a, "checkpoint"_a, Unlocked(),
+      "Writes groups of named arrays as a safetensors file, all at once or not at all.");
+  module.def(
+      "load_checkpoint",
+      [](const std::filesystem::path& path, const DeviceOption& device) {
+        return nn::load_checkpoint(path, chosen(device));
+      },
+      "path"_a, nb::kw_only(), "device"_a = nb::none(), Unlocked(), "Reads what `save_checkpoint` wrote.");
+}
+
 }  // namespace
 
 void bind_nn(nb::module_& package) {
@@ -31,13 +143,13 @@ void bind_nn(nb::module_& package) {
       "conv2d",
       [](const Input& x, const Input& weights, const std::optional<Input>& bias, const Pair& stride,
          const PaddingLike& padding, const Pair& dilation, std::int64_t groups, std::string_view layout,
-         std::string_view choice) {
+         std::optional<std::string_view> choice) {
         return nn::conv2d(x, weights,
                           {array_of(bias), size_of(stride), padding_of(padding), size_of(dilation), groups,
-                           layout_of(layout), choice.empty() ? ib::tune::Choice() : ib::tune::parse_choice(choice)});
+                           layout_of(layout), choice ? ib::tune::parse_choice(*choice) : ib::tune::Choice()});
       },
       "x"_a, "weights"_a, "bias"_a = nb::none(), nb::kw_only(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1,
-      "groups"_a = 1, "layout"_a = "nchw", "choice"_a = "", Unlocked(),
+      "groups"_a = 1, "layout"_a = "nchw", "choice"_a = nb::none(), Unlocked(),
       "The cross-correlation with weights of shape (outputs, channels of a group, height, width), in either layout. "
       "`padding` is one number, (rows, columns), (top, left, bottom, right) or 'same'. `choice` forces a way to run "
       "it, as in 'winograd4' or 'direct texture tile_x=4'.");
@@ -68,8 +180,9 @@ void bind_nn(nb::module_& package) {
   };
   global("global_max_pool2d", nn::global_max_pool2d, "The greatest pixel of each image's channel.");
   global("global_avg_pool2d", nn::global_avg_pool2d, "The mean of each image's channel.");
-  module.def(
-      "relu", [](const Input& x) { return nn::relu(x); }, "x"_a, Unlocked(), "`maximum(x, 0)`.");
+  bind_activations(module);
+  bind_layers(module);
+  bind_training(module);
 }
 
 }  // namespace bindings

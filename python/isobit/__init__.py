@@ -20,6 +20,12 @@ from ._results import top_k as top_k
 from ._results import unique_all as unique_all
 from ._results import unique_counts as unique_counts
 from ._results import unique_inverse as unique_inverse
+from ._transforms import capture as capture
+from ._transforms import custom_vjp as custom_vjp
+from ._transforms import grad as grad
+from ._transforms import value_and_grad as value_and_grad
+from ._transforms import vjp as vjp
+from ._transforms import vmap as vmap
 
 __version__ = _core._version()
 __array_api_version__ = "2025.12"

@@ -1,4 +1,4 @@
-"""Convolution and pooling. What is computed element by element from one of them runs in its kernel."""
+"""The layers of networks as plain functions of their parameters, optimisers and checkpoints."""
 
 from . import _signatures
 from ._core._nn import *  # noqa: F403

@@ -30,6 +30,13 @@ Array with_batch(const Array& x, const Shape& batch) {
   return ops::broadcast_to("broadcast_to", x, extended(batch, {x.shape(-2), x.shape(-1)}));
 }
 
+Array aligned(const ops::Batched& batch, std::size_t i, int rank) {
+  if (!batch.has_axis[i]) return batch.inputs[i];
+  Shape shape = batch.inputs[i].shape();
+  shape.insert(shape.begin() + 1, rank + 1 - shape.size(), 1);
+  return ops::reshaped(batch.inputs[i], shape);
+}
+
 Array identities(const Array& x, std::int64_t side) {
   return with_batch(eye(side, {.dtype = x.dtype(), .device = x.device()}), batch_of(x));
 }

@@ -8,6 +8,7 @@
 #include <isobit/manipulation.hpp>
 
 #include "ops/primitives.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit::algebra {
 
@@ -24,6 +25,8 @@ inline Shape extended(Shape shape, const Shape& more) {
 /// The batch that both broadcast to, or a ValueError.
 Shape common_batch(std::string_view function, const Array& a, const Array& b);
 Array with_batch(const Array& x, const Shape& batch);
+/// Input `i` of a batch, so that it broadcasts with others that had up to `rank` axes before they were batched.
+Array aligned(const ops::Batched& batch, std::size_t i, int rank);
 /// A stack of identities like `x`.
 Array identities(const Array& x, std::int64_t side);
 

@@ -39,6 +39,53 @@ Array fitted(const Array& x, int axis, std::int64_t length) {
 
 namespace {
 
+Array computed_transform(Array x, Spectrum request, std::int64_t length);
+
+/// A transform's matrix is symmetric. Only the halved axis of a real one needs care.
+Array pull_transform(const ops::Pull& p, Spectrum request, std::int64_t length) {
+  using enum Spectrum::Kind;
+  const int last = request.axes.back();
+  const Spectrum::Kind kind = std::exchange(request.kind, request.kind == to_real    ? half_of_real
+                                                          : request.kind == backward ? backward
+                                                                                     : forward);
+  if (kind != to_real)
+    return computed_transform(kind == half_of_real ? fitted(p.g, last, length) : p.g, request, length);
+  // Each frequency that has a mirror image stands for both.
+  Shape line(p.g.ndim() - last, 1);
+  line[0] = length / 2 + 1;
+  const Array k = ops::positions(line, *node_of(p.g).device);
+  const Array half = conj(computed_transform(p.g, request, length));
+  return where((k == 0) | (2 * k == length), half, 2 * half);
+}
+
+/// `x` has its lengths already. `length` is that of the real signal along the last of the axes.
+Array computed_transform(Array x, Spectrum request, std::int64_t length) {
+  using enum Spectrum::Kind;
+  const Array given = x;
+  const Spectrum asked = request;
+  ops::Composite composite;
+  request.real_length = length;
+  if (asked.kind == forward && !is_complex(x.dtype())) {
+    request.kind = whole_of_real;
+    std::ranges::sort(request.axes);
+  }
+  const bool is_real = request.kind > backward;
+  if (is_real && (request.kind == whole_of_real ? x.shape(request.axes.back()) : length) == 1)
+    request.kind = asked.kind == to_real ? backward : forward;
+  if (request.kind != half_of_real && request.kind != whole_of_real) x = astype(x, complex_type(x.dtype()));
+
+  backend::Transformer* library = numerics() == Numerics::reproducible ? nullptr : node_of(x).device->transformer();
+  const Array result = library != nullptr ? vendor_transform(*library, x, request) : generated_transform(x, request);
+  return composite.end(
+      "fft", {given}, asked.kind == to_real && length == 1 ? real(result) : result,
+      [=](const ops::Pull& p) { return pull_transform(p, asked, length); },
+      [=](const ops::Batched& b) {
+        Spectrum each = asked;
+        for (int& axis : each.axes) ++axis;
+        return computed_transform(b[0], each, length);
+      });
+}
+
 /// `is_inverse` says which way `Norm` counts it: `hfft` runs backward, but is no inverse.
 Array spectrum_of(std::string_view function, Spectrum::Kind kind, const Array& given, const fft::FftnOptions& options,
                   bool is_inverse) try {
@@ -82,19 +129,7 @@ Array spectrum_of(std::string_view function, Spectrum::Kind kind, const Array& g
                     : (options.norm == fft::Norm::backward) == is_inverse ? 1 / points
                                                                           : 1;
   }
-  request.real_length = length;
-  if (kind == forward && !is_complex(dtype)) {
-    request.kind = whole_of_real;
-    std::ranges::sort(request.axes);
-    length = x.shape(request.axes.back());
-  }
-  const bool is_real = request.kind > backward;
-  if (is_real && length == 1) request.kind = kind == to_real ? backward : forward;
-  if (request.kind != half_of_real && request.kind != whole_of_real) x = astype(x, complex_type(dtype));
-
-  backend::Transformer* library = numerics() == Numerics::reproducible ? nullptr : node_of(x).device->transformer();
-  const Array result = library != nullptr ? vendor_transform(*library, x, request) : generated_transform(x, request);
-  return kind == to_real && length == 1 ? real(result) : result;
+  return computed_transform(x, request, length);
 } catch (const std::bad_alloc&) {
   fail<MemoryError>("{}: out of host memory for the table of roots; transform fewer points", function);
 }

@@ -105,6 +105,17 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
   return ops::call(std::move(routine), {left.base, right.base})[0];
 }
 
+/// The factors are stacks of matrices, and the cotangent may lack the axis of a vector.
+Array pull_product(const ops::Pull& p) {
+  const Shape batch = algebra::common_batch("matmul", p[0], p[1]);
+  const Array g = ops::reshaped(p.g, algebra::extended(batch, {p[0].shape(-2), p[1].shape(-1)}));
+  if (p.input == 0) return ops::unbroadcast(matmul(g, matrix_transpose(p[1])), p[0].shape());
+  // One matrix for the whole batch sums over it in the product itself.
+  if (p[1].ndim() == 2)
+    return matmul(matrix_transpose(reshape(p[0], {-1, p[0].shape(-1)})), reshape(g, {-1, g.shape(-1)}));
+  return ops::unbroadcast(matmul(matrix_transpose(p[0]), g), p[1].shape());
+}
+
 }  // namespace
 
 Array matmul(const Array& a, const Array& b) {
@@ -126,8 +137,14 @@ Array matmul(const Array& a, const Array& b) {
   if (b.ndim() > 1) shape.push_back(right.shape(-1));
   check_shape("matmul", shape);
   if (element_count(shape) == 0 || left.shape(-1) == 0) return zeros(shape, {dtype, a.device()});
-  return multiplied(algebra::with_batch(astype(left, dtype), batch), algebra::with_batch(astype(right, dtype), batch),
-                    shape, b.ndim() > 1);
+  const std::array factors{astype(left, dtype), astype(right, dtype)};
+  ops::Composite composite;
+  const Array product =
+      multiplied(algebra::with_batch(factors[0], batch), algebra::with_batch(factors[1], batch), shape, b.ndim() > 1);
+  return composite.end("matmul", {factors[0], factors[1]}, product, pull_product,
+                       [rank = std::max(left.ndim(), right.ndim())](const ops::Batched& given) {
+                         return matmul(algebra::aligned(given, 0, rank), algebra::aligned(given, 1, rank));
+                       });
 }
 
 Array tensordot(const Array& a, const Array& b, const TensordotOptions& options) {

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = Factoring::Kind;
 
-PackedLu packed_lu(std::string_view function, const Array& given) {
+PackedLu eliminated(std::string_view function, const Array& given) {
   const Array x = astype(given, working_type(given.dtype()));
   const Shape orders = extended(batch_of(x), {x.shape(-2)});
   if (x.size() == 0) return {x, broadcast_to(arange(x.shape(-2), {int32, x.device()}), orders)};
@@ -24,6 +24,16 @@ PackedLu packed_lu(std::string_view function, const Array& given) {
   kernels::Routine follow = kernels::follow_pivots(request.batch, request.rows, steps);
   follow.outputs = {{int32, orders}};
   return {matrix_transpose(results[0]), ops::call(std::move(follow), {results[1]})[0]};
+}
+
+PackedLu packed_lu(std::string_view function, const Array& x) {
+  ops::Composite composite;
+  const PackedLu lu = eliminated(function, x);
+  const Arrays parts = composite.end(function, x, {lu.factors, lu.order}, [function](const Array& batch) {
+    const PackedLu all = packed_lu(function, batch);
+    return Arrays{all.factors, all.order};
+  });
+  return {parts[0], parts[1]};
 }
 
 /// Of nonempty stacks with one batch.
@@ -59,7 +69,14 @@ Array if_regular(std::string_view function, const Array& x, const Array& triangl
   return checked(function, x, first_of(linalg::diagonal(triangle) == 0), "is singular: pivot {} is zero");
 }
 
+/// The cotangent of a system's matrix or of its sides, from `adjoint`, which solves the transposed system for the
+/// result's.
+Array pull_system(const ops::Pull& p, const Array& adjoint) {
+  return ops::unbroadcast(p.input == 0 ? -matmul(adjoint, matrix_transpose(p.y)) : adjoint, p.x().shape());
+}
+
 Array solved(std::string_view function, const Array& a, const Array& b) {
+  ops::Composite composite;
   const PackedLu lu = packed_lu(function, a);
   const Array x = for_each_side(a, b, [&](const Array& sides) {
     const Array factors = with_batch(lu.factors, batch_of(sides));
@@ -67,7 +84,40 @@ Array solved(std::string_view function, const Array& a, const Array& b) {
         substituted(function, factors, reordered(sides, lu.order), {.lower = true, .unit_diagonal = true});
     return substituted(function, factors, halfway, {.lower = false, .unit_diagonal = false});
   });
-  return if_regular(function, x, lu.factors);
+  return composite.end(
+      function, {a, b}, if_regular(function, x, lu.factors),
+      [function](const ops::Pull& p) { return pull_system(p, solved(function, matrix_transpose(p[0]), p.g)); },
+      [function, rank = x.ndim()](const ops::Batched& given) {
+        return solved(function, aligned(given, 0, rank), aligned(given, 1, rank));
+      });
+}
+
+Array solved_by_triangle(const Array& a, const Array& b, Triangle form) {
+  constexpr std::string_view function = "solve_triangular";
+  ops::Composite composite;
+  const Array x = for_each_side(
+      a, b, [&](const Array& sides) { return substituted(function, with_batch(a, batch_of(sides)), sides, form); });
+  const auto pull = [form](const ops::Pull& p) {
+    const Array whole =
+        pull_system(p, solved_by_triangle(matrix_transpose(p[0]), p.g, {!form.lower, form.unit_diagonal}));
+    const int gap = form.unit_diagonal ? 1 : 0;
+    return p.input == 1 ? whole : form.lower ? tril(whole, {-gap}) : triu(whole, {gap});
+  };
+  return composite.end(function, {a, b}, form.unit_diagonal ? x : if_regular(function, x, a), pull,
+                       [form, rank = x.ndim()](const ops::Batched& given) {
+                         return solved_by_triangle(aligned(given, 0, rank), aligned(given, 1, rank), form);
+                       });
+}
+
+/// Only the lower triangle is read, so an element below the diagonal also stands for the one above it.
+Array pull_cholesky(const ops::Pull& p) {
+  const Array on_diagonal = eye(p.y.shape(-1), {.dtype = bool_, .device = p.y.device()});
+  const auto halved_triangle = [&](const Array& x) { return where(on_diagonal, x * 0.5, tril(x)); };
+  const auto divided = [&](const Array& x) {
+    return solved_by_triangle(adjoint(p.y), x, {.lower = false, .unit_diagonal = false});
+  };
+  const Array inner = halved_triangle(matmul(adjoint(p.y), tril(conj(p.g))));
+  return conj(halved_triangle(divided(adjoint(divided(inner + adjoint(inner))))));
 }
 
 Array inverted(std::string_view function, const Array& x) {
@@ -122,6 +172,7 @@ Array cholesky(const Array& x, const CholeskyOptions& options) {
   if (options.upper) return matrix_transpose(cholesky(matrix_transpose(x)));
   Array factor = astype(x, working_type(x.dtype()));
   if (x.size() == 0) return factor;
+  ops::Composite composite;
   const Factoring request = request_for("cholesky", Kind::cholesky, factor);
   std::optional<Array> info;
   if (own_solver(x, request) == nullptr) {
@@ -135,8 +186,9 @@ Array cholesky(const Array& x, const CholeskyOptions& options) {
   }
   // Not every library minds a NaN.
   const Array failed = first_of(!(real(diagonal(factor)) > 0));
-  return checked("cholesky", factor, info ? where(*info != 0, *info, failed) : failed,
-                 "is not positive definite: pivot {} is not above zero");
+  factor = checked("cholesky", factor, info ? where(*info != 0, *info, failed) : failed,
+                   "is not positive definite: pivot {} is not above zero");
+  return composite.end("cholesky", {x}, factor, pull_cholesky, [](const ops::Batched& b) { return cholesky(b[0]); });
 }
 
 LuResult lu(const Array& x) {
@@ -149,14 +201,28 @@ LuResult lu(const Array& x) {
 }
 
 Array det(const Array& x) {
+  ops::Composite composite;
   const auto [pivots, parity] = pivots_and_sign("det", x);
   // The other pivots of a singular matrix may overflow.
-  return where(any(pivots == 0, {.axis = -1}), 0, balanced_product(pivots) * parity);
+  return composite.end(
+      "det", {x}, where(any(pivots == 0, {.axis = -1}), 0, balanced_product(pivots) * parity),
+      [](const ops::Pull& p) {
+        return (p.g * p.y).at(ellipsis, newaxis, newaxis) * matrix_transpose(inverted("det's gradient", p.x()));
+      },
+      [](const ops::Batched& b) { return det(b[0]); });
 }
 
 SlogdetResult slogdet(const Array& x) {
   const auto [pivots, parity] = pivots_and_sign("slogdet", x);
-  return {prod(sign(pivots), {.axis = -1}) * parity + 0, sum(log(abs(pivots)), {.axis = -1})};
+  const Array signs = prod(sign(pivots), {.axis = -1}) * parity + 0;
+  ops::Composite composite;
+  const Array logarithms = composite.end(
+      "slogdet", {x}, sum(log(abs(pivots)), {.axis = -1}),
+      [](const ops::Pull& p) {
+        return p.g.at(ellipsis, newaxis, newaxis) * matrix_transpose(inverted("slogdet's gradient", p.x()));
+      },
+      [](const ops::Batched& b) { return slogdet(b[0]).logabsdet; });
+  return {is_complex(signs.dtype()) ? signs : stop_gradient(signs), logarithms};
 }
 
 Array solve(const Array& a, const Array& b) {
@@ -169,11 +235,7 @@ Array solve(const Array& a, const Array& b) {
 Array solve_triangular(const Array& a, const Array& b, const SolveTriangularOptions& options) {
   check_square("solve_triangular", a);
   const std::array system = as_system("solve_triangular", a, b);
-  Array x = for_each_side(system[0], system[1], [&](const Array& sides) {
-    return substituted("solve_triangular", with_batch(system[0], batch_of(sides)), sides,
-                       {options.lower, options.unit_diagonal});
-  });
-  if (!options.unit_diagonal) x = if_regular("solve_triangular", x, system[0]);
+  const Array x = solved_by_triangle(system[0], system[1], {options.lower, options.unit_diagonal});
   return b.ndim() == 1 ? x.at(ellipsis, 0) : x;
 }
 

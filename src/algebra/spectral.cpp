@@ -27,10 +27,10 @@ std::vector<Array> iterated(std::string_view function, const Factoring& request,
 
 enum class Vectors : std::uint8_t { none, reduced, full };
 
-linalg::SvdResult singular(std::string_view function, const Array& given, Vectors vectors) {
+linalg::SvdResult decomposed(std::string_view function, const Array& given, Vectors vectors) {
   check_matrices(function, given);
   if (given.shape(-2) < given.shape(-1)) {
-    const linalg::SvdResult turned = singular(function, matrix_transpose(given), vectors);
+    const linalg::SvdResult turned = decomposed(function, matrix_transpose(given), vectors);
     return vectors == Vectors::none
                ? turned
                : linalg::SvdResult{matrix_transpose(turned.Vh), turned.S, matrix_transpose(turned.U)};
@@ -55,6 +55,17 @@ linalg::SvdResult singular(std::string_view function, const Array& given, Vector
                {{x.dtype(), extended(batch, {request.others, m})}, {x.dtype(), extended(batch, {n, n})}});
   return {matrix_transpose(results[3]).at(ellipsis, slice(0, kept)), results[1],
           gives_v ? conj(results[4]) : matrix_transpose(results[4])};
+}
+
+linalg::SvdResult singular(std::string_view function, const Array& x, Vectors vectors) {
+  const auto listed = [vectors](const linalg::SvdResult& it) {
+    return vectors == Vectors::none ? Arrays{it.S} : Arrays{it.S, it.U, it.Vh};
+  };
+  ops::Composite composite;
+  const Arrays parts = composite.end(function, x, listed(decomposed(function, x, vectors)),
+                                     [=](const Array& batch) { return listed(singular(function, batch, vectors)); });
+  return vectors == Vectors::none ? linalg::SvdResult{{}, parts[0], {}}
+                                  : linalg::SvdResult{parts[1], parts[0], parts[2]};
 }
 
 linalg::EigResult hermitian(std::string_view function, const Array& given, bool vectors) {
@@ -84,6 +95,37 @@ linalg::EigResult general(std::string_view function, const Array& given, bool ve
                               where(side > 0, roll(packed, -1, {-1}), where(side < 0, -packed, 0)))};
 }
 
+/// `solver`, which is one of the two above, as one entry of a tape.
+linalg::EigResult eigen(decltype(&general) solver, std::string_view function, const Array& x, bool vectors) {
+  const auto listed = [vectors](const linalg::EigResult& it) {
+    return vectors ? Arrays{it.eigenvalues, it.eigenvectors} : Arrays{it.eigenvalues};
+  };
+  ops::Composite composite;
+  const Arrays parts = composite.end(function, x, listed(solver(function, x, vectors)), [=](const Array& batch) {
+    return listed(eigen(solver, function, batch, vectors));
+  });
+  return {parts[0], vectors ? parts[1] : Array()};
+}
+
+linalg::QrResult reflected(const Array& x, const linalg::QrOptions& options) {
+  check_matrices("qr", x);
+  const Array matrices = astype(x, working_type(x.dtype()));
+  const std::int64_t steps = std::min(x.shape(-2), x.shape(-1));
+  const std::int64_t kept = options.mode == linalg::QrMode::complete ? x.shape(-2) : steps;
+  const auto upper = [&](const Array& packed) { return triu(packed.at(ellipsis, slice(0, kept), slice())); };
+  if (x.size() == 0) return {identities(matrices, x.shape(-2)).at(ellipsis, slice(0, kept)), upper(matrices)};
+
+  const Array columns = matrix_transpose(matrices);
+  const std::vector<Array> results = factored("qr", request_for("qr", Factoring::Kind::qr, matrices), {columns},
+                                              {in_place(columns), {matrices.dtype(), extended(batch_of(x), {steps})}});
+  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
+  widths[widths.size() - 2].second = kept - steps;
+  const Array reflectors = pad(results[0].at(ellipsis, slice(0, steps), slice()), widths);
+  const Factoring request = request_for("qr", Factoring::Kind::orthogonal, matrix_transpose(reflectors), steps);
+  return {matrix_transpose(factored("qr", request, {results[1], reflectors}, {in_place(reflectors, 1)})[0]),
+          upper(matrix_transpose(results[0]))};
+}
+
 double longer_side(const Array& x) { return static_cast<double>(std::max(x.shape(-2), x.shape(-1))); }
 
 /// Which of the singular `values` of `x` count. The default tolerance is so many `epsilons`.
@@ -111,32 +153,23 @@ namespace isobit::linalg {
 using namespace algebra;
 
 QrResult qr(const Array& x, const QrOptions& options) {
-  check_matrices("qr", x);
-  const Array matrices = astype(x, working_type(x.dtype()));
-  const std::int64_t steps = std::min(x.shape(-2), x.shape(-1));
-  const std::int64_t kept = options.mode == QrMode::complete ? x.shape(-2) : steps;
-  const auto upper = [&](const Array& packed) { return triu(packed.at(ellipsis, slice(0, kept), slice())); };
-  if (x.size() == 0) return {identities(matrices, x.shape(-2)).at(ellipsis, slice(0, kept)), upper(matrices)};
-
-  const Array columns = matrix_transpose(matrices);
-  const std::vector<Array> results = factored("qr", request_for("qr", Factoring::Kind::qr, matrices), {columns},
-                                              {in_place(columns), {matrices.dtype(), extended(batch_of(x), {steps})}});
-  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
-  widths[widths.size() - 2].second = kept - steps;
-  const Array reflectors = pad(results[0].at(ellipsis, slice(0, steps), slice()), widths);
-  const Factoring request = request_for("qr", Factoring::Kind::orthogonal, matrix_transpose(reflectors), steps);
-  return {matrix_transpose(factored("qr", request, {results[1], reflectors}, {in_place(reflectors, 1)})[0]),
-          upper(matrix_transpose(results[0]))};
+  ops::Composite composite;
+  const QrResult factors = reflected(x, options);
+  const Arrays parts = composite.end("qr", x, {factors.Q, factors.R}, [options](const Array& batch) {
+    const QrResult all = qr(batch, options);
+    return Arrays{all.Q, all.R};
+  });
+  return {parts[0], parts[1]};
 }
 
 SvdResult svd(const Array& x, const SvdOptions& options) {
   return singular("svd", x, options.full_matrices ? Vectors::full : Vectors::reduced);
 }
 Array svdvals(const Array& x) { return singular("svdvals", x, Vectors::none).S; }
-EigResult eigh(const Array& x) { return hermitian("eigh", x, true); }
-Array eigvalsh(const Array& x) { return hermitian("eigvalsh", x, false).eigenvalues; }
-EigResult eig(const Array& x) { return general("eig", x, true); }
-Array eigvals(const Array& x) { return general("eigvals", x, false).eigenvalues; }
+EigResult eigh(const Array& x) { return eigen(hermitian, "eigh", x, true); }
+Array eigvalsh(const Array& x) { return eigen(hermitian, "eigvalsh", x, false).eigenvalues; }
+EigResult eig(const Array& x) { return eigen(general, "eig", x, true); }
+Array eigvals(const Array& x) { return eigen(general, "eigvals", x, false).eigenvalues; }
 
 Array matrix_rank(const Array& x, const RankOptions& options) {
   return count_nonzero(

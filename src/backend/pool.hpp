@@ -53,6 +53,7 @@ class Buffer {
   /// A host pointer, a CUDA pointer or a `cl_mem`.
   void* block() const { return block_; }
   std::size_t bytes() const { return form_.bytes; }
+  const Block& form() const { return form_; }
   /// Whether another program owns it, and so may change it between calls.
   bool is_foreign() const { return pool_ == nullptr; }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/release.hpp"
+#include "graph/replay.hpp"
 #include "graph/small_map.hpp"
 #include "graph/step_jobs.hpp"
 
@@ -34,7 +35,7 @@ void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
     }
     if (checks) {
       words.push_back(index_fault(device, port.node->extent, is_unsigned_integer(port.node->inputs[0]->dtype)));
-      job.launch.buffers[i] = &words.back()->verdicts();
+      job.launch.buffers[i] = words.back()->verdicts().get();
       faults[port.term].push_back(words.back());
     } else if (port.destination < 0) {
       merge_faults(faults[port.term], port.node->storage.faults);
@@ -49,19 +50,6 @@ void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
   }
 }
 
-/// `kernel` is null for a device's own routine.
-void launch(const Job& job, const backend::Kernel* kernel, backend::Device& device) {
-  const std::vector<backend::Buffer*>& buffers = job.launch.buffers;
-  for (std::size_t i = 0, count = job.call ? job.call->routine.outputs.size() : 0; i < count; ++i) {
-    if (job.call->routine.outputs[i].cleared) device.clear(*buffers[buffers.size() - count + i]);
-  }
-  if (kernel != nullptr) return device.launch(*kernel, job.launch);
-  SmallVector<void*, 4> blocks;
-  for (const backend::Buffer* buffer : buffers) blocks.push_back(buffer->block());
-  job.call->routine.native(blocks);
-  device.count_launch();
-}
-
 void commit(Batch& batch) {
   for (const Job& job : batch.jobs) {
     // Reading a few elements of a value is no reason to store all of it next time.
@@ -71,21 +59,36 @@ void commit(Batch& batch) {
     node->storage = std::move(storage);
     settle_if_long(node->storage.faults);
     node->evaluated.store(true, std::memory_order_release);
-    if (!Trace::is_open()) node->inputs.clear();
+    node->inputs.clear();
   }
 }
 
 }  // namespace
 
-void run_step(Step& step, std::unique_lock<std::mutex>& lock) {
+void launch(const Call* call, const backend::Kernel* kernel, const backend::Launch& arguments,
+            backend::Device& device) {
+  const std::vector<backend::Buffer*>& buffers = arguments.buffers;
+  for (std::size_t i = 0, count = call != nullptr ? call->routine.outputs.size() : 0; i < count; ++i) {
+    if (call->routine.outputs[i].cleared) device.clear(*buffers[buffers.size() - count + i]);
+  }
+  if (kernel != nullptr) return device.launch(*kernel, arguments);
+  SmallVector<void*, 4> blocks;
+  for (const backend::Buffer* buffer : buffers) blocks.push_back(buffer->block());
+  call->routine.native(blocks);  // NOLINT(clang-analyzer-core.CallAndMessage): only a call has no kernel.
+  device.count_launch();
+}
+
+void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder) {
   backend::Device& device = *step.outputs[0]->device;
   while (!std::all_of(step.outputs.begin(), step.outputs.end(),
                       [](const NodeRef& node) { return node->is_evaluated(); })) {
     Batch batch = next_batch(step, false);
+    // What will be replayed is worth compiling, however small it is.
+    const auto work_of = [&](const Job& job) { return recorder == nullptr ? job.launch.work : std::int64_t{1} << 50; };
     SmallVector<const backend::Kernel*, 4> compiled;
     bool ready = true;
     for (const Job& job : batch.jobs) {
-      compiled.push_back(job.is_native() ? nullptr : device.find(job.key(), job.launch.work));
+      compiled.push_back(job.is_native() ? nullptr : device.find(job.key(), work_of(job)));
       ready = ready && (job.is_native() || compiled.back() != nullptr);
     }
     if (!ready) {
@@ -96,20 +99,29 @@ void run_step(Step& step, std::unique_lock<std::mutex>& lock) {
       for (std::size_t i = 0; i < compiled.size(); ++i) {
         const Job& job = batch.jobs[i];
         if (compiled[i] == nullptr && !job.is_native())
-          device.prepare(job.key(), job.launch.work, [&] { return job.generate(); });
+          device.prepare(job.key(), work_of(job), [&] { return job.generate(); });
       }
       lock.lock();
       continue;
     }
     Faults words;
     for (Job& job : batch.jobs) bind(job, batch, device, words);
-    for (std::size_t i = 0; i < compiled.size(); ++i) launch(batch.jobs[i], compiled[i], device);
+    for (std::size_t i = 0; i < compiled.size(); ++i)
+      launch(batch.jobs[i].call.get(), compiled[i], batch.jobs[i].launch, device);
+    if (recorder != nullptr) recorder->add(batch, {compiled.data(), compiled.size()}, words);
     commit(batch);
   }
   step.outputs.clear();
 }
 
+void check_readable(std::span<const NodeRef> roots) {
+  for (const NodeRef& root : roots) {
+    if (root->trace != 0) Trace::refuse_reading(*root);
+  }
+}
+
 void evaluate(std::span<const NodeRef> roots) {
+  check_readable(roots);
   if (std::all_of(roots.begin(), roots.end(), [](const NodeRef& root) { return root->is_evaluated(); })) return;
   backend::Device& device = *roots[0]->device;
   device.check_usable();

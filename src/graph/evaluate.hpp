@@ -9,12 +9,20 @@
 
 namespace isobit::graph {
 
+class Recorder;
+
 /// Enqueues the work that gives each root its storage. The roots live on one device.
 void evaluate(std::span<const NodeRef> roots);
 
 /// Runs a step under its device's queue mutex, which it lets go of while it compiles.
 /// The step is left empty, so that its outputs are freed as soon as their readers have run.
-void run_step(Step& step, std::unique_lock<std::mutex>& lock);
+void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder = nullptr);
+
+/// Enqueues one job. `kernel` is null for a device's own routine, and `call` for a kernel that fusion made.
+void launch(const Call* call, const backend::Kernel* kernel, const backend::Launch& arguments, backend::Device& device);
+
+/// Throws if one of them depends on a placeholder.
+void check_readable(std::span<const NodeRef> roots);
 
 /// Describes what `evaluate` would do.
 std::string explain(std::span<const NodeRef> roots);

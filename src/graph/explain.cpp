@@ -68,6 +68,7 @@ std::string describe_job(const Job& job, const Batch& batch, const backend::Devi
 }  // namespace
 
 std::string explain(std::span<const NodeRef> roots) {
+  check_readable(roots);
   backend::Device& device = *roots[0]->device;
   std::string summary;
   std::vector<Job> kernels;

@@ -21,7 +21,11 @@ class Fault {
   Fault(backend::Device& device, backend::BufferRef verdicts, std::int64_t count, Raise raise)
       : device_(device), verdicts_(std::move(verdicts)), count_(count), raise_(std::move(raise)) {}
 
-  backend::Buffer& verdicts() const { return *verdicts_; }
+  const backend::BufferRef& verdicts() const { return verdicts_; }
+  /// The same check, with its verdicts in another buffer.
+  std::shared_ptr<Fault> again(backend::BufferRef buffer) const {
+    return std::make_shared<Fault>(device_, std::move(buffer), count_, raise_);
+  }
   /// Waits for the kernel, the first time.
   bool happened();
   bool is_known_clean() const { return known_ && verdict_ == 0; }

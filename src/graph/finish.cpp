@@ -88,12 +88,18 @@ void join_backlog(Node& node) {
 
 NodeRef finish(std::string_view function, NodeRef node) {
   check_device(function, *node);
+  for (const NodeRef& input : node->inputs) {
+    if (input->trace == 0) continue;
+    Trace::check_open(*input);
+    node->trace = std::max(node->trace, input->trace);
+  }
   if (node->size == 0) {
     node->storage = allocate_storage(*node);
     node->evaluated = true;
-    if (!Trace::is_open()) node->inputs.clear();
+    node->inputs.clear();
     return node;
   }
+  if (node->trace != 0) return node;
   for (const NodeRef& input : node->inputs) {
     const bool stored = input->is_evaluated();
     node->depth = std::max(node->depth, stored ? 1 : input->depth + 1);
@@ -105,9 +111,9 @@ NodeRef finish(std::string_view function, NodeRef node) {
                                                                                                  : 64;
   if (node->depth >= interval) {
     node->depth = 0;
-    if (!Trace::is_open()) flush_if_needed(node);
+    flush_if_needed(node);
   }
-  if (node->kind == Kind::reduce && !node->is_evaluated() && !Trace::is_open()) join_backlog(*node);
+  if (node->kind == Kind::reduce && !node->is_evaluated()) join_backlog(*node);
   return node;
 }
 

@@ -5,8 +5,6 @@
 namespace isobit::graph {
 namespace {
 
-thread_local int open_traces = 0;
-
 /// Lets go of a reference. The only one needs no locked instruction, unless the backlog could make another.
 bool was_last(Node& node, std::uint64_t amount) {
   if (!node.in_backlog && node.counts.load(std::memory_order_acquire) == amount) return true;
@@ -60,11 +58,5 @@ std::uint64_t new_walk() {
   static std::atomic<std::uint64_t> walks = 0;
   return walks.fetch_add(1, std::memory_order_relaxed) + 1;
 }
-
-Trace::Trace() { ++open_traces; }
-
-Trace::~Trace() { --open_traces; }
-
-bool Trace::is_open() { return open_traces != 0; }
 
 }  // namespace isobit::graph

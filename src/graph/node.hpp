@@ -130,6 +130,9 @@ struct Node {
   std::atomic<bool> evaluated = false;
   Storage storage;
 
+  /// If not 0, it depends on a placeholder, and this numbers the innermost such Trace.
+  std::uint64_t trace = 0;
+
   /// Other forms of its value that readers keep for next time, each under a key of theirs.
   std::vector<std::pair<Hash, NodeRef>> forms;
 
@@ -171,16 +174,26 @@ bool is_packed(const Shape& shape, const Storage& storage);
 /// A number that no other walk has had.
 std::uint64_t new_walk();
 
-/// While one is open, this thread's evaluations keep the inputs of what they evaluate, and nothing is evaluated
-/// unasked.
+/// While one is open, this thread may compute with placeholders, which have a type and a shape but no values.
 class Trace {
  public:
-  Trace();
+  /// `function` is a literal that errors name.
+  explicit Trace(std::string_view function);
   ~Trace();
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
-  static bool is_open();
+  NodeRef placeholder(DType dtype, Shape shape, backend::Device& device) const;
+  /// The function of the innermost one; empty if none is open.
+  static std::string_view innermost();
+  static bool is_inside(std::string_view function);
+  /// Throws a ValueError unless the trace that `node` belongs to is open.
+  static void check_open(const Node& node);
+  /// Throws the ValueError for reading a node that belongs to a trace.
+  [[noreturn]] static void refuse_reading(const Node& node);
+
+ private:
+  std::uint64_t number_;
 };
 
 }  // namespace isobit::graph

@@ -31,7 +31,7 @@ void list_pending(std::span<const NodeRef> roots, std::vector<Visit>& order) {
 
 std::vector<Node*> list_expiring(std::span<const NodeRef> outputs) {
   std::vector<Node*> expiring;
-  if (Trace::is_open()) return expiring;
+
   const std::uint64_t walk = new_walk();
   std::vector<Node*> letting_go;
   for (const NodeRef& output : outputs) letting_go.push_back(output.get());

@@ -92,7 +92,7 @@ bool run_small_map(const NodeRef& root) {
   for (Node* node : outline.nodes) node->computed = node->computed || !node->is_stored();
   root->storage = std::move(storage);
   root->evaluated.store(true, std::memory_order_release);
-  if (!Trace::is_open()) root->inputs.clear();
+  root->inputs.clear();
   return true;
 }
 

@@ -77,12 +77,11 @@ Array Filter::looped(kernels::Routine routine, std::vector<Array> more) const {
 }
 
 Array Filter::padded(std::int64_t width) const {
-  constexpr std::array modes{PadMode::symmetric, PadMode::constant, PadMode::edge, PadMode::reflect, PadMode::wrap};
   const auto [rows, columns, top, left] = filtering.window;
   if (layout_.pixels().size() == 0) return layout_.pixels();
   return pad(astype(layout_.pixels(), filtering.working),
              {{0, 0}, {top, rows - 1 - top}, {left, width - filtering.images.width - left}, {0, 0}},
-             {modes[static_cast<int>(filtering.mode)], filtering.fill});
+             {pad_mode(filtering.mode), filtering.fill});
 }
 
 Array Filter::in_two_loops(const Pass& pass) const {

@@ -1,8 +1,14 @@
 #pragma once
 
 #include "image/layout.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit::image {
+
+inline PadMode pad_mode(Border mode) {
+  return std::array{PadMode::symmetric, PadMode::constant, PadMode::edge, PadMode::reflect,
+                    PadMode::wrap}[static_cast<int>(mode)];
+}
 
 /// One call of a filter, with its arguments checked.
 class Filter {
@@ -29,5 +35,12 @@ class Filter {
 
   Layout layout_;
 };
+
+/// `options` for the same images with a leading axis, which must not make their columns look like channels.
+template <class Options>
+Options for_batch(Options options) {
+  options.channels_last = options.channels_last.value_or(false);
+  return options;
+}
 
 }  // namespace isobit::image

@@ -1,7 +1,9 @@
 #include <cmath>
 #include <numbers>
 
+#include <isobit/product.hpp>
 #include "core/float_mode.hpp"
+#include "image/filter.hpp"
 #include "image/layout.hpp"
 #include "kernels/resample.hpp"
 
@@ -45,13 +47,30 @@ Array resampled(std::string_view function, const Array& x, const WarpOptions& op
 
 Array warped(std::string_view function, const Array& x, const WarpOptions& options,
              const std::function<Affine(const kernels::Resampling&)>& matrix_for) {
-  return resampled(function, x, options, {}, [&](const kernels::Resampling& job) {
+  ops::Composite composite;
+  const Array result = resampled(function, x, options, {}, [&](const kernels::Resampling& job) {
     // Past this, float32 has no bits left for a coordinate's fraction.
     const bool is_long = std::max(job.height, job.width) > 1 << 22;
     if (is_long && !x.device().supports(float64))
       fail<TypeError>(R"({}: a side past 2^22 needs float64, which device "{}" lacks)", function, x.device().name());
     return warp(job, matrix_for(job), is_long || job.read_type() == float64 ? float64 : float32);
   });
+  return composite.end(function, {x}, result, nullptr,
+                       [=](const ops::Batched& b) { return warped(function, b[0], for_batch(options), matrix_for); });
+}
+
+/// A resize is a matrix for each axis, which is what it makes of an identity.
+Array pull_resize(const ops::Pull& p, const ResizeOptions& options) {
+  const int rows = options.channels_last.value_or(false) ? -3 : -2;
+  Array g = p.g;
+  for (const int axis : {rows, rows + 1}) {
+    const std::int64_t extent = p.x().shape(axis);
+    const Array identity =
+        eye(extent, {.dtype = real_type(g.dtype()) == float64 ? float64 : float32, .device = g.device()});
+    g = moveaxis(matmul(moveaxis(g, axis, -1), resize(identity, {g.shape(axis), extent}, {options.interpolation})), -1,
+                 axis);
+  }
+  return g;
 }
 
 /// By the library's own functions, which give the same bits on every machine, and exactly at right angles.
@@ -70,8 +89,13 @@ std::array<double, 2> cosine_and_sine(std::string_view function, double degrees)
 
 Array resize(const Array& x, const Size& size, const ResizeOptions& options) {
   if (std::max(size.rows, size.columns) > INT32_MAX) fail<ValueError>("resize: a side is at most 2^31 - 1");
-  return resampled("resize", x, {options.interpolation, Border::nearest, 0, options.channels_last, size}, {},
-                   kernels::resize);
+  ops::Composite composite;
+  return composite.end(
+      "resize", {x},
+      resampled("resize", x, {options.interpolation, Border::nearest, 0, options.channels_last, size}, {},
+                kernels::resize),
+      [options](const ops::Pull& p) { return pull_resize(p, options); },
+      [=](const ops::Batched& b) { return resize(b[0], size, for_batch(options)); });
 }
 
 Array affine_transform(const Array& x, const Affine& matrix, const WarpOptions& options) {
@@ -81,13 +105,13 @@ Array affine_transform(const Array& x, const Affine& matrix, const WarpOptions& 
         fail<ValueError>("affine_transform: the matrix holds {}; its entries must be below 1e15", entry);
     }
   }
-  return warped("affine_transform", x, options, [&](const kernels::Resampling&) { return matrix; });
+  return warped("affine_transform", x, options, [matrix](const kernels::Resampling&) { return matrix; });
 }
 
 Array rotate(const Array& x, double degrees, const WarpOptions& options) {
   const DefaultFloatMode mode;
   const std::array<double, 2> turn = cosine_and_sine("rotate", degrees);
-  return warped("rotate", x, options, [&](const kernels::Resampling& job) {
+  return warped("rotate", x, options, [turn](const kernels::Resampling& job) {
     const auto middle = [](std::int64_t extent) { return static_cast<double>(extent - 1) / 2; };
     const auto [cosine, sine] = turn;
     return Affine{

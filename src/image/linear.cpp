@@ -3,6 +3,7 @@
 
 #include "core/float_mode.hpp"
 #include "image/filter.hpp"
+#include "image/linear_rules.hpp"
 #include "kernels/filters.hpp"
 
 namespace isobit::image {
@@ -48,8 +49,13 @@ Array weighed(std::string_view function, const Array& x, const Array& weights, c
   return of_each_part(function, x, options, [&](const Array& part, const FilterOptions& own) {
     const Filter filter(function, part, {weights.shape(0), weights.shape(1)}, own, summing_type(part, own), turned);
     const Array taps = astype(turned ? flip(weights) : weights, filter.filtering.working);
-    return filter.fits_tiles() && weights.size() <= 169 ? filter.tiled(correlate_tiles(filter.filtering), {taps})
-                                                        : filter.looped(correlate_loop(filter.filtering), {taps});
+    const LinearRules rules(filter.filtering, own);
+    ops::Composite composite;
+    return composite.end(function, {part, taps},
+                         filter.fits_tiles() && weights.size() <= 169
+                             ? filter.tiled(correlate_tiles(filter.filtering), {taps})
+                             : filter.looped(correlate_loop(filter.filtering), {taps}),
+                         rules, rules);
   });
 }
 
@@ -59,10 +65,16 @@ Array separably(std::string_view function, const Array& x, const Size& size, con
   return of_each_part(function, x, options, [&](const Array& part, const FilterOptions& own) {
     const DType dtype = summing_type(part, own);
     const Filter filter(function, part, size, own, dtype);
-    if (filter.fits_tiles()) return filter.tiled(separable_tiles(filter.filtering), {taps(0, dtype), taps(1, dtype)});
-    return filter.in_two_loops([&](const kernels::Filtering& pass, int axis) {
-      return std::pair(correlate_loop(pass), std::vector{taps(axis, dtype)});
-    });
+    const Arrays weights{taps(0, dtype), taps(1, dtype)};
+    const auto pass = [&](const kernels::Filtering& along, int axis) {
+      return std::pair(correlate_loop(along), Arrays{weights[axis]});
+    };
+    const LinearRules rules(filter.filtering, own);
+    ops::Composite composite;
+    return composite.end(
+        function, {part, weights[0], weights[1]},
+        filter.fits_tiles() ? filter.tiled(separable_tiles(filter.filtering), weights) : filter.in_two_loops(pass),
+        rules, rules);
   });
 }
 
@@ -129,8 +141,13 @@ Array bilateral_filter(const Array& x, const Size& size, double sigma_space, dou
   if (std::max(size.rows, size.columns) > 1 << 15)
     fail<ValueError>("bilateral_filter: a window's side is at most 2^15");
   const DefaultFloatMode mode;
+  ops::Composite composite;
   const Filter filter("bilateral_filter", x, size, options, summing_type(x, options));
-  return filter.looped(bilateral_loop(filter.filtering, sigma_space, sigma_range));
+  return composite.end("bilateral_filter", {x},
+                       filter.looped(bilateral_loop(filter.filtering, sigma_space, sigma_range)), nullptr,
+                       [=](const ops::Batched& b) {
+                         return bilateral_filter(b[0], size, sigma_space, sigma_range, for_batch(options));
+                       });
 }
 
 }  // namespace isobit::image

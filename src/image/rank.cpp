@@ -59,21 +59,34 @@ Array extreme(std::string_view function, const Array& x, const Footprint& footpr
   });
 }
 
-}  // namespace
-
-Array erode(const Array& x, const Footprint& footprint, const FilterOptions& options) {
-  return extreme("erode", x, footprint, options, false);
-}
-
-Array dilate(const Array& x, const Footprint& footprint, const FilterOptions& options) {
-  return extreme("dilate", x, footprint, options, true);
-}
-
-Array median_filter(const Array& x, const Footprint& footprint, const FilterOptions& options) {
+Array middle(const Array& x, const Footprint& footprint, const FilterOptions& options) {
   const Pattern pattern("median_filter", footprint);
   const Filter filter("median_filter", x, pattern.size, with_fill(options, x), comparing_type(x));
   if (filter.fits_tiles() && pattern.count() <= 49) return filter.tiled(median_tiles(filter.filtering, pattern.mask));
   return filter.looped(median_loop(filter.filtering, !pattern.mask.empty(), pattern.count()), pattern.as_input(x));
+}
+
+Array ranked(std::string_view function, const Array& x, const Footprint& footprint, const FilterOptions& options) {
+  ops::Composite composite;
+  return composite.end(function, {x},
+                       function == "median_filter" ? middle(x, footprint, options)
+                                                   : extreme(function, x, footprint, options, function == "dilate"),
+                       nullptr,
+                       [=](const ops::Batched& b) { return ranked(function, b[0], footprint, for_batch(options)); });
+}
+
+}  // namespace
+
+Array erode(const Array& x, const Footprint& footprint, const FilterOptions& options) {
+  return ranked("erode", x, footprint, options);
+}
+
+Array dilate(const Array& x, const Footprint& footprint, const FilterOptions& options) {
+  return ranked("dilate", x, footprint, options);
+}
+
+Array median_filter(const Array& x, const Footprint& footprint, const FilterOptions& options) {
+  return ranked("median_filter", x, footprint, options);
 }
 
 }  // namespace isobit::image

@@ -89,7 +89,7 @@ NamedArrays load_npz(const std::string& path, const LoadOptions& options) try {
   const io::HostBytes bytes = io::allocate("load_npz", size);
   file.read(bytes.get(), size);
   const Source source = source_of(bytes.get(), size);
-  const Archive archive = open_archive(source.get(), ZIP_RDONLY);
+  const Archive archive = open_archive(source.get(), ZIP_RDONLY | ZIP_CHECKCONS);
   NamedArrays arrays;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t entry;

@@ -135,7 +135,7 @@ std::vector<std::string_view> preferred(const Convolution& convolution, backend:
 
 std::string workload_of(const Convolution& convolution) {
   const auto& [dtype, axis, batch, channels, height, width, outputs, groups, down, across] = convolution;
-  return fmt::format(FMT_COMPILE("conv2d dtype={} layout={} n={} c={} h={} w={} k={} kh={} kw={} stride={},{} "
+  return fmt::format(FMT_COMPILE("conv2d dtype={} layout={} n={} c={} h={} w={} oc={} kh={} kw={} stride={},{} "
                                  "padding={},{},{},{} dilation={},{} groups={}"),
                      name(dtype), axis == 1 ? "nchw" : "nhwc", batch, channels, height, width, outputs, down.size,
                      across.size, down.stride, across.stride, down.before, across.before, down.after, across.after,

@@ -3,6 +3,7 @@
 
 #include "nn/algorithms.hpp"
 #include "nn/choices.hpp"
+#include "nn/rules.hpp"
 #include "nn/windows.hpp"
 #include "ops/primitives.hpp"
 
@@ -37,6 +38,18 @@ Convolution checked_convolution(const Array& x, const Array& weights, const Conv
 
 }  // namespace
 
+Array sums_of(const Convolution& convolution, const Array& x, const Array& weights, const tune::Choice& forced) {
+  if (x.size() == 0 || weights.size() == 0) return zeros(convolution.output_shape(), {convolution.dtype, x.device()});
+  backend::Device& device = *node_of(x).device;
+  const auto chosen = tune::choose(
+      device, workload_of(convolution), [&] { return space_of(convolution, device); }, forced);
+  ops::Composite composite;
+  return composite.end(
+      "conv2d", {x, weights}, convolved(convolution, x, weights, *chosen),
+      [convolution](const ops::Pull& p) { return pull_convolution(convolution, p); },
+      [convolution](const ops::Batched& b) { return batch_convolution(convolution, b); });
+}
+
 Array conv2d(const Array& x, const Array& weights, const Conv2dOptions& options) {
   ops::check_same_device("conv2d", node_of(x), node_of(weights));
   DType dtype = promote("conv2d", x.dtype(), weights.dtype());
@@ -46,22 +59,13 @@ Array conv2d(const Array& x, const Array& weights, const Conv2dOptions& options)
   }
   const Array images = astype(x, dtype);
   const Convolution convolution = checked_convolution(images, weights, options);
-  Array result;
-  if (x.size() == 0 || weights.size() == 0) {
-    result = zeros(convolution.output_shape(), {dtype, x.device()});
-  } else {
-    backend::Device& device = *node_of(x).device;
-    const auto chosen = tune::choose(
-        device, workload_of(convolution), [&] { return space_of(convolution, device); }, options.choice);
-    // Integer weights take the result's type first, whatever the kernel sums in.
-    result = convolved(convolution, images, is_floating(weights.dtype()) ? weights : astype(weights, dtype), *chosen);
-  }
+  // Integer weights take the result's type first, whatever the kernel sums in.
+  Array result =
+      sums_of(convolution, images, is_floating(weights.dtype()) ? weights : astype(weights, dtype), options.choice);
   if (options.bias)
     result = result +
              (convolution.channels_last() ? *options.bias : ops::reshaped(*options.bias, {convolution.outputs, 1, 1}));
   return astype(result, dtype);
 }
-
-Array relu(const Array& x) { return maximum(x, 0); }
 
 }  // namespace isobit::nn

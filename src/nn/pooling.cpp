@@ -2,7 +2,9 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/reduction.hpp>
 
+#include <isobit/manipulation.hpp>
 #include "nn/choices.hpp"
+#include "nn/rules.hpp"
 #include "nn/windows.hpp"
 #include "ops/primitives.hpp"
 
@@ -12,8 +14,8 @@ namespace {
 using kernels::Sweep;
 
 Convolution checked_pooling(std::string_view function, const Array& x, const Size& size, const Pool2dOptions& options) {
-  const Convolution pooling =
-      windows_over(function, x, options.layout, size, options.stride.value_or(size), 1, options.padding);
+  const Convolution pooling = windows_over(function, x, options.layout, size, options.stride.value_or(size), 1,
+                                           options.padding, options.ceil_mode);
   for (const Sweep& sweep : {pooling.down, pooling.across}) {
     if (const int padding = std::max(sweep.before, sweep.after); padding >= sweep.size)
       fail<ValueError>("{}: the padding {} must be less than the window's side {}", function, padding, sweep.size);
@@ -25,10 +27,25 @@ Convolution checked_pooling(std::string_view function, const Array& x, const Siz
 
 /// With more padding at the end, if that gives another window that starts before the image ends.
 Sweep rounded_up(Sweep sweep, std::int64_t extent) {
-  const std::int64_t rest = (extent + sweep.before + sweep.after - sweep.size) % sweep.stride;
-  if (rest != 0 && sweep.places(extent) * sweep.stride < extent + sweep.before)
-    sweep.after += static_cast<int>(sweep.stride - rest);
+  const std::int64_t room = extent + sweep.before + sweep.after - sweep.size;
+  const std::int64_t last = ceil_div(room, sweep.stride) * sweep.stride;
+  if (last < extent + sweep.before) sweep.after += static_cast<int>(last - room);
   return sweep;
+}
+
+Array folded(const Array& x, const Convolution& pooling, kernels::Fold fold) {
+  if (x.size() == 0) return zeros(pooling.output_shape(), {pooling.sum_type(), x.device()});
+  kernels::Direct direct = usual_direct_tiles(pooling, ops::machine_of(x), pooling.channels_last());
+  direct.fold = fold;
+  ops::Composite composite;
+  return composite.end(
+      "pool2d", {x}, ops::call(convolve_directly(ops::machine_of(x), pooling, direct), {x})[0],
+      [=](const ops::Pull& p) { return pull_pooling(pooling, fold, p); },
+      [=](const ops::Batched& b) {
+        Convolution all = pooling;
+        all.batch *= b.size;
+        return folded(reshape(b[0], all.input_shape()), all, fold);
+      });
 }
 
 Array pooled(const Array& x, Convolution pooling, const Pool2dOptions& options, kernels::Fold fold) {
@@ -36,10 +53,7 @@ Array pooled(const Array& x, Convolution pooling, const Pool2dOptions& options, 
     pooling.down = rounded_up(pooling.down, pooling.height);
     pooling.across = rounded_up(pooling.across, pooling.width);
   }
-  if (x.size() == 0) return zeros(pooling.output_shape(), {pooling.sum_type(), x.device()});
-  kernels::Direct direct = usual_direct_tiles(pooling, ops::machine_of(x), pooling.channels_last());
-  direct.fold = fold;
-  return ops::call(convolve_directly(ops::machine_of(x), pooling, direct), {x})[0];
+  return folded(x, pooling, fold);
 }
 
 /// How many pixels count in each window along an axis.

@@ -8,12 +8,12 @@
 namespace isobit::nn {
 namespace {
 
-constexpr std::size_t most_forms = 2;
+constexpr std::size_t most_forms = 4;
 
 }  // namespace
 
 Array prepared(const Array& weights, const std::string& key, const std::function<Array()>& make) {
-  if (graph::Trace::is_open()) return make();
+  if (node_of(weights).trace != 0) return make();
   eval(weights);
   graph::Node& node = node_of(weights);
   if (node.storage.buffer->is_foreign()) return make();
@@ -36,7 +36,9 @@ Array prepared(const Array& weights, const std::string& key, const std::function
 void prefer_texture(const Array& x, int axis) {
   graph::Node& node = node_of(x);
   const std::lock_guard lock(node.device->queue_mutex());
-  if (!node.is_evaluated()) node.texture_axis = static_cast<std::uint8_t>(axis);
+  // A texture may flush subnormal numbers.
+  if (!node.is_evaluated() && node.numerics != Numerics::reproducible)
+    node.texture_axis = static_cast<std::uint8_t>(axis);
 }
 
 }  // namespace isobit::nn

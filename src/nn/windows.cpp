@@ -22,7 +22,7 @@ int channel_axis_of(std::string_view function, const Array& x, Layout layout) {
 }
 
 Convolution windows_over(std::string_view function, const Array& x, Layout layout, const Size& size, const Size& stride,
-                         const Size& dilation, const Padding& padding) {
+                         const Size& dilation, const Padding& padding, bool rounds_up) {
   const int axis = channel_axis_of(function, x, layout);
   const int rows = axis == 1 ? 2 : 1;
   if (!is_real_floating(x.dtype()))
@@ -45,7 +45,7 @@ Convolution windows_over(std::string_view function, const Array& x, Layout layou
     }
     along.before = checked("the padding", before, 0);
     along.after = checked("the padding", after, 0);
-    if (along.span() > extent + before + after) {
+    if (along.span() > extent + before + after + (rounds_up ? along.stride - 1 : 0)) {
       fail<ValueError>("{}: the window spans {} {}, but the images {} have {} with their padding", function,
                        along.span(), side == &Size::rows ? "rows" : "columns", describe(x.shape()),
                        extent + before + after);

@@ -12,8 +12,9 @@ using kernels::Convolution;
 /// Throws unless `x` is a batch of images, and returns the axis of its channels.
 int channel_axis_of(std::string_view function, const Array& x, Layout layout);
 
-/// A depthwise convolution of `x` with such a window, which fits it.
+/// A depthwise convolution of `x` with such a window, which fits it, or with `rounds_up` overhangs by less than a
+/// stride.
 Convolution windows_over(std::string_view function, const Array& x, Layout layout, const Size& size, const Size& stride,
-                         const Size& dilation, const Padding& padding);
+                         const Size& dilation, const Padding& padding, bool rounds_up = false);
 
 }  // namespace isobit::nn

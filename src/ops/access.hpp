@@ -7,6 +7,7 @@
 #include <isobit/kernel.hpp>
 #include <isobit/lanes.hpp>
 
+#include <isobit/random.hpp>
 #include "backend/device.hpp"
 #include "core/check.hpp"
 #include "graph/node.hpp"
@@ -43,6 +44,7 @@ struct detail::Access {
   static const Array* array(const Operand& operand) { return operand.array_; }
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   static const Scalar& scalar(const Operand& operand) { return *operand.scalar_; }
+  static auto fields(const Generator& generator) { return std::tie(generator.state_, generator.key_); }
   static const auto& value(const Index& index) { return index.value_; }
   static auto fields(const image::Footprint& footprint) {
     return std::make_pair(footprint.size_, std::cref(footprint.mask_));

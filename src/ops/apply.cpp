@@ -5,6 +5,7 @@
 #include <isobit/elementwise.hpp>
 
 #include "graph/evaluate.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit::ops {
 namespace {
@@ -112,7 +113,7 @@ Array apply_exactly(const kernels::Function& function, DType result, Shape shape
   node->function = &function;
   node->cost = cost_of(function, result, inputs);
   for (graph::NodeRef& input : inputs) node->inputs.push_back(std::move(input));
-  return Access::array(finish(function.name, std::move(node)));
+  return made(function.name, std::move(node));
 }
 
 Array apply(const Row& row, std::initializer_list<const Operand*> operands) {

@@ -26,13 +26,17 @@ enum class Typing : std::uint8_t {
   pair,        ///< As `real_floating`, giving the complex type.
 };
 
+struct Pull;
+using Derivative = Array (*)(const Pull&);
+
 /// One element-wise function.
 struct Row : kernels::Function {
   constexpr Row(std::string_view function_name, Typing rule, math::Element (*builder)(const kernels::Call&),
-                std::string_view c_name = {})
-      : Function(function_name, builder, c_name), typing(rule) {}
+                Derivative pull, std::string_view c_name = {})
+      : Function(function_name, builder, c_name), typing(rule), derivative(pull) {}
 
   Typing typing;
+  Derivative derivative;  ///< Null if no result is a float.
 };
 
 /// The type that a row's operands are converted to, or a TypeError; and that of its result.

@@ -8,6 +8,7 @@
 
 #include "graph/evaluate.hpp"
 #include "ops/primitives.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {
@@ -83,9 +84,13 @@ void Array::read(void* destination, DType dtype, std::int64_t count) const {
 
 Array Array::to(const Device& device) const try {
   if (device == this->device()) return *this;
+  ops::Composite composite;
   const auto staging = std::make_unique_for_overwrite<std::byte[]>(nbytes());
   to_host(staging.get(), nbytes());
-  return from_host(staging.get(), shape(), dtype(), {.device = device});
+  return composite.end(
+      "to", {*this}, from_host(staging.get(), shape(), dtype(), {.device = device}),
+      [](const ops::Pull& p) { return p.g.to(p.x().device()); },
+      [device](const ops::Batched& b) { return b[0].to(device); });
 } catch (const std::bad_alloc&) {
   fail<MemoryError>("to: out of host memory for {} bytes", nbytes());
 }

@@ -151,6 +151,7 @@ void eval_into(const Array& x, void* memory, const EvalIntoOptions& options) {
   node->function = &store_function;
   node->inputs.push_back(ref_of(x));
   node->is_barrier = true;
+  node->trace = node_of(x).trace;
   node->storage = in_elements(storage, x.dtype());
   graph::evaluate({&node, 1});
   graph::raise_faults(node->storage.faults);

@@ -4,7 +4,9 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
 
+#include <isobit/histogram.hpp>
 #include "ops/primitives.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {
@@ -49,6 +51,26 @@ Array source_position(const Array& place, std::int64_t extent, std::int64_t reac
       reach > period ? place % period : where(place < 0, place + period, where(place >= period, place - period, place));
   if (mode == PadMode::wrap) return turn;
   return minimum(turn, period - (mode == PadMode::symmetric ? 1 : 0) - turn);
+}
+
+using Widths = std::vector<std::pair<std::int64_t, std::int64_t>>;
+
+/// The middle of `g`, with its borders added where they were copied from.
+Array folded(Array g, const Widths& widths, PadMode mode) {
+  for (int axis = 0; axis < g.ndim(); ++axis) {
+    const auto [before, after] = widths[axis];
+    if (before + after == 0) continue;
+    const Array lines = moveaxis(g, axis, 0);
+    const std::int64_t extent = lines.shape(0) - before - after;
+    const Array places = arange(-before, extent + after, {int64, g.device()});
+    const auto borders = [&, start = before](const Array& all) {
+      return concat({all.at(slice(0, start)), all.at(slice(start + extent, none))});
+    };
+    g = moveaxis(add_at(lines.at(slice(before, before + extent)),
+                        {source_position(borders(places), extent, before + after, mode)}, borders(lines)),
+                 0, axis);
+  }
+  return g;
 }
 
 }  // namespace
@@ -99,6 +121,7 @@ Array pad(const Array& x, const std::vector<std::pair<std::int64_t, std::int64_t
 
   if (x.size() == 0)
     fail<ValueError>("pad: the shape {} has no element to repeat; use PadMode::constant", describe(x.shape()));
+  ops::Composite composite;
   std::vector<Array> indices;
   for (std::size_t axis = 0; axis < rank; ++axis) {
     const std::int64_t extent = x.shape()[axis];
@@ -110,7 +133,15 @@ Array pad(const Array& x, const std::vector<std::pair<std::int64_t, std::int64_t
     axes[axis] = {.index = static_cast<int>(indices.size())};
     indices.push_back(broadcast_to(source_position(place, extent, shape[axis] - extent, options.mode), shape));
   }
-  return indices.empty() ? x : ops::gather(x, indices, std::move(axes));
+  const Widths each = widths.size() == rank ? widths : Widths(rank, widths[0]);
+  return composite.end(
+      "pad", {x}, indices.empty() ? x : ops::gather(x, indices, std::move(axes)),
+      [each, mode = options.mode](const ops::Pull& p) { return folded(p.g, each, mode); },
+      [each, options](const ops::Batched& b) {
+        Widths all = each;
+        all.insert(all.begin(), {0, 0});
+        return pad(b[0], all, options);
+      });
 }
 
 Array pad(const Array& x, std::int64_t width, const PadOptions& options) { return pad(x, {{width, width}}, options); }

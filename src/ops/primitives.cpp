@@ -9,6 +9,7 @@
 #include "backend/release.hpp"
 #include "graph/evaluate.hpp"
 #include "graph/strides.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit::ops {
 
@@ -27,7 +28,7 @@ NodeRef derived(Kind kind, const Array& model, Shape shape) {
 
 Array finished(NodeRef node, const std::vector<Array>& more_inputs = {}) {
   for (const Array& input : more_inputs) node->inputs.push_back(ref_of(input));
-  return Access::array(finish("array", std::move(node)));
+  return made("array", std::move(node));
 }
 
 }  // namespace
@@ -188,6 +189,19 @@ std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inpu
     results.push_back(finished(std::move(result), {whole}));
   }
   return results;
+}
+
+Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, Shape shape,
+              const std::optional<Array>& positions) {
+  NodeRef node = derived(Kind::reduce, x, std::move(shape));
+  node->reduction = reduction;
+  node->reduced = axes;
+  node->cost = positions ? 12 : 2;
+  if (positions) {
+    node->inputs.push_back(ref_of(*positions));
+    node->dtype = positions->dtype();
+  }
+  return made(function, std::move(node));
 }
 
 Array guarded(const Array& x, const Array& verdicts, graph::Fault::Raise raise) {

@@ -5,6 +5,8 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/random.hpp>
 
+#include <isobit/creation.hpp>
+#include <isobit/manipulation.hpp>
 #include "core/float_mode.hpp"
 #include "ops/apply.hpp"
 
@@ -30,12 +32,25 @@ constexpr kernels::Function integers_function("integers", [](const Call& call) {
 });
 
 /// One draw of `function`, which may take `extra` as a last operand.
-Array draw(const kernels::Function& function, const GeneratorState& state, const Shape& shape, DType dtype,
+Array draw(const kernels::Function& function, const Generator& generator, const Shape& shape, DType dtype,
            const std::optional<Device>& where, std::optional<std::uint64_t> extra = {}) {
   check_shape(function.name, shape);
-  backend::Device& device = ops::device_or_default(where);
+  const auto& [state, key] = Access::fields(generator);
+  if (!key && graph::Trace::is_inside("capture")) {
+    fail<ValueError>(
+        "{}: inside capture, this generator would give the same numbers at each replay; pass its key() in, draw from "
+        "Generator(key), and return the new key()",
+        function.name);
+  }
+  backend::Device& device = key ? *node_of(*key).device : ops::device_or_default(where);
+  if (key && where && *where != key->device())
+    fail<ValueError>(R"({}: the generator's key is on "{}", not "{}")", function.name, device.name(), where->name());
   const auto word = [&](std::uint64_t value) { return ops::constant_node(function.name, {}, value, uint64, device); };
   ops::Inputs inputs{ref_of(ops::positions(shape, device)), word(state.seed), word(state.counter)};
+  if (key) {
+    inputs[1] = ref_of(ops::broadcast_to(function.name, key->at(0), shape));
+    inputs[2] = ref_of(ops::broadcast_to(function.name, key->at(1) + state.counter, shape));
+  }
   if (extra) inputs.push_back(word(*extra));
   return ops::apply_exactly(function, dtype, shape, std::move(inputs));
 }
@@ -58,6 +73,24 @@ double neighbour(double x, DType dtype, int direction) {
 
 }  // namespace
 
+Generator::Generator(const Array& key) : key_(key) {
+  if (key.dtype() != uint64 || key.shape() != Shape{2})
+    fail<ValueError>("Generator: a key is two uint64, as key() gives, not {}{}", name(key.dtype()),
+                     describe(key.shape()));
+}
+
+GeneratorState Generator::state() const {
+  if (!key_) return state_;
+  const std::vector<std::uint64_t> words = key_->to_vector<std::uint64_t>();
+  return {words[0], words[1] + state_.counter};
+}
+
+Array Generator::key(const std::optional<Device>& device) const {
+  if (!key_) return asarray({state_.seed, state_.counter}, {.device = device});
+  const Array moved = *key_ + arange(2, {uint64, key_->device()}) * state_.counter;
+  return device ? moved.to(*device) : moved;
+}
+
 Array Generator::uniform(const Shape& shape, const UniformOptions& options) {
   const DefaultFloatMode mode;
   const DType dtype = real_floating("uniform", options.dtype);
@@ -73,7 +106,7 @@ Array Generator::uniform(const Shape& shape, const UniformOptions& options) {
       !std::isfinite(wide == float32 ? static_cast<float>(range) : range)) {
     fail<ValueError>("uniform: [{}, {}) is empty or not finite in {}", options.low, options.high, name(dtype));
   }
-  Array values = draw(uniform_function, state_, shape, dtype, options.device);
+  Array values = draw(uniform_function, *this, shape, dtype, options.device);
   // Rounding may reach either bound, which the clip undoes.
   if (options.low != 0 || options.high != 1)
     values = astype(clip(fma(astype(values, wide), range, options.low), least, most), dtype);
@@ -87,7 +120,7 @@ Array Generator::normal(const Shape& shape, const NormalOptions& options) {
     fail<ValueError>("normal: loc {} and scale {} must be finite, and the scale not negative", options.loc,
                      options.scale);
   }
-  Array values = draw(normal_function, state_, shape, is_half(dtype) ? float32 : dtype, options.device);
+  Array values = draw(normal_function, *this, shape, is_half(dtype) ? float32 : dtype, options.device);
   if (options.loc != 0 || options.scale != 1) values = fma(values, options.scale, options.loc);
   ++state_.counter;
   return astype(values, dtype);
@@ -100,7 +133,7 @@ Array Generator::integers(const Scalar& low, const Scalar& high, const Shape& sh
   if (last < to_integer("integers", low)) fail<ValueError>("integers: the range is empty; high must be above low");
   check_fits("integers", to_integer("integers", low), dtype);
   check_fits("integers", last, dtype);
-  Array values = astype(draw(integers_function, state_, shape, uint64, options.device,
+  Array values = astype(draw(integers_function, *this, shape, uint64, options.device,
                              static_cast<std::uint64_t>(last - to_integer("integers", low))),
                         dtype) +
                  low;
@@ -113,7 +146,11 @@ std::vector<Generator> Generator::split(int count) {
   // The seeds are this draw's full-range integers. Built from constants, they fold as they are built and need no
   // device.
   std::vector<Generator> children;
-  for (int child = 0; child < count; ++child) {
+  if (key_) {
+    const Array seeds = draw(integers_function, *this, {count, 1}, uint64, {}, ~std::uint64_t{0});
+    for (const Array& own : unstack(pad(seeds, {{0, 0}, {0, 1}}))) children.emplace_back(own);
+  }
+  for (int child = 0; child < count && !key_; ++child) {
     ir::Builder builder;
     const auto word = [&](std::uint64_t bits) { return builder.bits(ir::Type::u64, bits); };
     const ir::Value seed = math::uniform_integer(

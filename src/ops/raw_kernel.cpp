@@ -3,6 +3,7 @@
 #include <isobit/manipulation.hpp>
 
 #include "ops/primitives.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {
@@ -67,6 +68,7 @@ std::vector<Array> launch(const RawKernel& kernel, const std::vector<KernelArgum
 
   backend::RawLaunch call{.arguments = {}, .global = options.global, .local = options.local};
   std::vector<backend::BufferRef> buffers;
+  std::vector<Array> inputs;
   std::vector<Array> results;
   graph::Faults faults;
   for (const KernelArgument& argument : arguments) {
@@ -82,8 +84,10 @@ std::vector<Array> launch(const RawKernel& kernel, const std::vector<KernelArgum
     // An empty array has no buffer, but the kernel still takes a pointer.
     buffers.push_back(storage.buffer ? storage.buffer : device.pool().allocate(1));
     call.arguments.push_back({buffers.back().get(), {}});
+    if (array) inputs.push_back(*array);
     if (output) results.push_back(value);
   }
+  ops::Tape::add({"a raw kernel", inputs, results, {}, {}});
   settle_if_long(faults);
   for (const Array& result : results) node_of(result).storage.faults = faults;
   const std::lock_guard lock(device.queue_mutex());

@@ -37,17 +37,10 @@ class Reducer {
     if (reduction > Reduction::prod && is_complex(x.dtype()))
       fail<TypeError>("{}: {} has no order; use abs or real", function_, name(x.dtype()));
 
-    graph::NodeRef node = make_node(graph::Kind::reduce, x.dtype(), shape_, device);
-    node->reduction = reduction;
-    node->reduced = axes_;
-    node->cost = 2;
-    node->inputs.push_back(ref_of(x));
-    if (kernels::is_search(reduction)) {
-      node->inputs.push_back(ref_of(ops::broadcast_to(function_, ops::positions(inner_, device), x.shape())));
-      node->dtype = node->inputs[1]->dtype;
-      node->cost = 12;
-    }
-    return Access::array(finish(function_, std::move(node)));
+    return ops::reduced(function_, reduction, x, axes_, shape_,
+                        kernels::is_search(reduction)
+                            ? std::optional(ops::broadcast_to(function_, ops::positions(inner_, device), x.shape()))
+                            : std::nullopt);
   }
 
   /// `any` and `all`, which are `empty` of no elements.

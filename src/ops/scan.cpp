@@ -5,8 +5,11 @@
 
 #include <isobit/isobit.hpp>
 
+#include <isobit/elementwise.hpp>
+#include <isobit/histogram.hpp>
 #include "kernels/scan.hpp"
 #include "ops/primitives.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {
@@ -45,14 +48,56 @@ class Scanner {
   Reduction reduction_;
 };
 
-Array scanned(const Array& x, int axis, Reduction reduction, ScanResult result) {
-  if (x.size() == 0) return x;
+Array scanned(const Array& x, int axis, Reduction reduction, ScanResult result);
+
+/// `x` moved `count` places towards the start of the axis, with zeros after it.
+Array advanced(const Array& x, int axis, std::int64_t count) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
+  widths[axis].second = count;
+  std::vector<Index> rest(axis, slice());
+  rest.emplace_back(slice(count, none));
+  return pad(x.at(rest), widths);
+}
+
+Array pull_scan(const ops::Pull& p, int axis, Reduction reduction, ScanResult result) {
+  const Array& x = p.x();
+  // An exclusive result is an inclusive one, a place later.
+  Array g = result == ScanResult::exclusive ? advanced(p.g, axis, 1) : p.g;
+  if (reduction == Reduction::sum)
+    return flip(scanned(flip(g, {axis}), axis, reduction, ScanResult::inclusive), {axis});
+  if (reduction == Reduction::prod) {
+    // This solves s[i] = g[i] + x[i + 1] s[i + 1] by doubling. With no division, zeros need no care.
+    Array factors = advanced(x, axis, 1);
+    for (std::int64_t reach = 1; reach < x.shape(axis); reach *= 2) {
+      g = g + factors * advanced(g, axis, reach);
+      factors = factors * advanced(factors, axis, reach);
+    }
+    return g * scanned(x, axis, reduction, ScanResult::exclusive);
+  }
+  Shape line(x.ndim() - axis, 1);
+  line[0] = x.shape(axis);
+  const Array leads = (x == scanned(x, axis, reduction, ScanResult::inclusive)) | isnan(x);
+  const Array leaders =
+      scanned(where(leads, ops::positions(line, *node_of(x).device), 0), axis, Reduction::max, ScanResult::inclusive);
+  return scatter_add(zeros_like(x), leaders, g, {axis});
+}
+
+Array scanned_lines(const Array& x, int axis, Reduction reduction, ScanResult result) {
   const Extents shape = x.shape();
   const kernels::ScanLines lines{element_count(shape.first(axis)), shape[axis], element_count(shape.subspan(axis + 1))};
   // A few long columns would leave most lanes idle.
   if (lines.inner > 1 && lines.inner < 8 && lines.length >= 64)
     return moveaxis(scanned(moveaxis(x, axis, -1), x.ndim() - 1, reduction, result), -1, axis);
   return Scanner(x, lines, reduction).run(result, x.shape());
+}
+
+Array scanned(const Array& x, int axis, Reduction reduction, ScanResult result) {
+  if (x.size() == 0) return x;
+  ops::Composite composite;
+  return composite.end(
+      "scan", {x}, scanned_lines(x, axis, reduction, result),
+      [=](const ops::Pull& p) { return pull_scan(p, axis, reduction, result); },
+      [=](const ops::Batched& b) { return scanned(b[0], axis + 1, reduction, result); });
 }
 
 Scalar of_no_elements(Reduction reduction, DType dtype) {

@@ -4,12 +4,13 @@
 #include "kernels/sort.hpp"
 #include "ops/apply.hpp"
 #include "ops/selection.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {
 
 /// The matrix `x`, with each row of `values` added to the row that `places` names. Those are in range.
-Array with_rows_added(const Array& x, const Array& places, const Array& values) {
+Array summed_by_runs(const Array& x, const Array& places, const Array& values) {
   const std::int64_t count = places.size();
   const Array order = argsort(places);
   const Array keys = take(places, order);
@@ -25,6 +26,22 @@ Array with_rows_added(const Array& x, const Array& places, const Array& values) 
   const Array updated = astype(astype(take(x, keys, {0}), dtype) + take(sums, first, {0}), x.dtype());
   return ops::scatter(x, ops::barrier(updated), {broadcast_to(expand_dims(keys, 1), values.shape())},
                       {{.index = 0}, {.axis = 1}}, false);
+}
+
+Array with_rows_added(const Array& x, const Array& places, const Array& values) {
+  ops::Composite composite;
+  return composite.end(
+      "add_at", {x, places, values}, summed_by_runs(x, places, values),
+      [](const ops::Pull& p) { return p.input == 0 ? p.g : take(p.g, p[1], {0}); },
+      [](const ops::Batched& b) {
+        const Array tables = b[0];
+        const Array firsts =
+            astype(ops::positions({b.size, 1}, *node_of(tables).device), tables.size() > INT32_MAX ? int64 : int32) *
+            tables.shape(1);
+        const Shape rows{-1, tables.shape(2)};
+        return reshape(with_rows_added(reshape(tables, rows), reshape(b[1] + firsts, {-1}), reshape(b[2], rows)),
+                       tables.shape());
+      });
 }
 
 /// `places` has the row-major positions in `x` of the rows, each of which has the shape `row`.

@@ -4,6 +4,7 @@
 #include "ops/apply.hpp"
 #include "ops/primitives.hpp"
 #include "ops/scan.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {
@@ -59,8 +60,14 @@ Array sorted_rows(const Array& x, bool descending, bool positions) {
 Array sorted_along(std::string_view function, const Array& x, const SortOptions& options, bool positions) {
   check_ordered(function, x.dtype());
   const int axis = normalize_axis(function, options.axis, x.shape().size());
-  if (axis == x.ndim() - 1) return sorted_rows(x, options.descending, positions);
-  return moveaxis(sorted_rows(moveaxis(x, axis, -1), options.descending, positions), -1, axis);
+  const SortOptions same{axis, options.descending};
+  ops::Composite composite;
+  return composite.end(
+      function, {x}, moveaxis(sorted_rows(moveaxis(x, axis, -1), options.descending, positions), -1, axis),
+      [=](const ops::Pull& p) { return take_along_axis(p.g, argsort(argsort(p.x(), same), {axis}), {axis}); },
+      [=](const ops::Batched& b) {
+        return sorted_along(function, b[0], {axis + 1, same.descending}, positions);
+      });
 }
 
 }  // namespace
@@ -117,8 +124,13 @@ Array searchsorted(const Array& sorted, const Operand& values, const SearchOptio
   const Array line = astype(options.sorter ? take(sorted, *options.sorter) : sorted, dtype);
   const Array wanted = ops::assignable(function, line, values);
   if (line.size() == 0 || wanted.size() == 0) return zeros_like(wanted, {int64});
-  return ops::call(kernels::search_sorted(line.size(), wanted.shape(), dtype, options.side == Side::right),
-                   {line, wanted})[0];
+  ops::Composite composite;
+  const Array places = ops::call(
+      kernels::search_sorted(line.size(), wanted.shape(), dtype, options.side == Side::right), {line, wanted})[0];
+  return composite.end(function, {line, wanted}, places, nullptr, [side = options.side](const ops::Batched& b) {
+    if (b.has_axis[0]) fail<ValueError>("vmap: searchsorted can batch its values, but not the sorted vector");
+    return searchsorted(b.inputs[0], b[1], {side});
+  });
 }
 
 std::vector<Array> nonzero(const Array& x) {

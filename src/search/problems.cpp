@@ -69,9 +69,9 @@ Array reference_convolution(const Array& images, const Array& weights, const nn:
 /// It has a bias, as nearly all do, and which an algorithm that cannot fuse must pay for.
 Problem convolution(const Workload& w, Inputs inputs) {
   const Array x = inputs.draw(w.image_shape());
-  const Array weights = inputs.draw({w("k"), w("c") / w("groups"), w("kh"), w("kw")});
+  const Array weights = inputs.draw({w("oc"), w("c") / w("groups"), w("kh"), w("kw")});
   nn::Conv2dOptions options = w.options();
-  options.bias = inputs.draw({w("k")});
+  options.bias = inputs.draw({w("oc")});
   const auto reference = [=] {
     return with_bound(reference_convolution(exactly(x), exactly(weights), options), x.dtype(),
                       weights.size() / weights.shape(0), summing_unit(x.dtype()));

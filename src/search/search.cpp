@@ -101,7 +101,7 @@ struct Search::State {
 };
 
 Search::Search(std::string_view workload, const Device& device, const Choice& fixed) {
-  const std::string text = parse_workload(workload);
+  const std::string text = canonical_workload(workload);
   state_ = std::make_unique<State>(State{text, device, fixed, make_problem(Workload(text), device)});
   const Trial probe(text, {});
   state_->problem.run();
@@ -130,7 +130,19 @@ std::optional<Choice> Search::next() {
   return most_promising(state_->space, state_->fixed, state_->trials(), hints);
 }
 
-Record Search::blank(const Choice& choice) const {
+std::vector<Choice> Search::unfinished() const {
+  const NumericsScope scope(state_->mode);
+  std::vector<Choice> choices;
+  for (const Record& record : state_->trials()) {
+    const Choice usual{record.choice.algorithm, record.choice.storage};
+    if (record.status > Status::wrong && agrees(record.choice, state_->fixed) && fits(state_->space, usual) &&
+        record.choice == completed(state_->space, usual))
+      choices.push_back(record.choice);
+  }
+  return choices;
+}
+
+Record Search::record_for(const Choice& choice) const {
   const DeviceInfo& info = state_->device.info();
   return {workload(),    info.backend, info.hardware, info.driver, state_->mode, completed(state_->space, choice),
           Status::failed};
@@ -138,7 +150,7 @@ Record Search::blank(const Choice& choice) const {
 
 Record Search::run(const Choice& choice) {
   const NumericsScope scope(state_->mode);
-  Record record = blank(choice);
+  Record record = record_for(choice);
   const std::array<Array, 2>& expected = state_->expected();
   const std::optional<Record> leader = best();
   try {
@@ -199,8 +211,9 @@ std::optional<Record> search(std::string_view workload, const SearchOptions& opt
     fail<ValueError>("tune: {} is not a positive number of trials", *options.trials);
   const double end = now() + options.seconds;
   Search steps(workload, options.device ? *options.device : default_device(), options.fixed);
+  const std::vector<Choice> again = steps.unfinished();
   for (std::int64_t count = 0; count != options.trials && (count == 0 || now() < end); ++count) {
-    const std::optional<Choice> choice = steps.next();
+    const std::optional<Choice> choice = count < std::ssize(again) ? again[count] : steps.next();
     if (!choice) break;
     const Record record = steps.run(*choice);
     if (options.progress) options.progress(record);

@@ -40,6 +40,8 @@ bool read_template(const std::string& text) {
 Workload read_workload(const Json& input) {
   const bool channels_last = read_template(input.at(1).get<std::string>());
   const Json& arguments = input.at(2);
+  if (arguments.at(0).at(1).size() == 5)
+    fail<ValueError>("its images are packed already, and so belong to no call of conv2d");
   const Numbers x = numbers_of(arguments.at(0).at(1), 4);
   const Numbers weights = numbers_of(arguments.at(1).at(1), 4);
   const int rows = channels_last ? 1 : 2;
@@ -47,7 +49,7 @@ Workload read_workload(const Json& input) {
   if (weights[channels_last ? 2 : 1] != x[channels_last ? 3 : 1])
     fail<ValueError>("it is damaged: the weights and the images differ in their channels");
   return Workload(
-      fmt::format("conv2d dtype={} layout={} n={} c={} h={} w={} k={} kh={} kw={} stride={} padding={} dilation={}",
+      fmt::format("conv2d dtype={} layout={} n={} c={} h={} w={} oc={} kh={} kw={} stride={} padding={} dilation={}",
                   arguments.at(0).at(2).get<std::string>(), channels_last ? "nhwc" : "nchw", x[0],
                   x[channels_last ? 3 : 1], x[rows], x[rows + 1], weights[channels_last ? 3 : 0], weights[taps],
                   weights[taps + 1], fmt::join(numbers_of(arguments.at(2), 2), ","),
@@ -91,17 +93,19 @@ void check_fit(const Workload& w, const Choice& choice, backend::Device& device)
   const nn::Conv2dOptions options = w.options();
   kernels::Convolution convolution = nn::windows_over("conv2d", x, options.layout, {w("kh"), w("kw")}, options.stride,
                                                       options.dilation, options.padding);
-  convolution.outputs = w("k");
+  convolution.outputs = w("oc");
   convolution.groups = 1;
   check_shape("conv2d", convolution.output_shape());
   completed(nn::space_of(convolution, device), choice);
 } catch (const Error& error) {
-  fail<ValueError>("it does not fit {}: {}", device.name(), error.what());
+  fail<ValueError>("it cannot run on {}: {}", device.name(),
+                   device.traits().machine.texture_side == 0 ? "only OpenCL devices have textures" : error.what());
 }
 
 Record read_record(const std::string& text, backend::Device& device) try {
   const Json line = Json::parse(text, nullptr, false);
   if (!line.is_object()) fail<ValueError>("it is damaged: it is no whole JSON object");
+  if (!line.contains("input") || !line.contains("config")) fail<ValueError>("it is none of TVM's records");
   if (line.at("version") != 0.2)
     fail<ValueError>("its version is {}, not 0.2", line.at("version").dump().substr(0, 20));
   const Workload workload = read_workload(line.at("input"));

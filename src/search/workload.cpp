@@ -27,7 +27,7 @@ std::vector<Field> fields_of(const std::string& kind) {
             {"c"},
             {"h"},
             {"w"},
-            {"k"},
+            {"oc"},
             {"kh"},
             {"kw"},
             {"stride", "1", 2},
@@ -121,7 +121,7 @@ nn::Conv2dOptions Workload::options() const {
           .layout = channels_last_ ? nn::Layout::nhwc : nn::Layout::nchw};
 }
 
-std::string parse_workload(std::string_view text) try {
+std::string canonical_workload(std::string_view text) try {
   return Workload(text).text();
 } catch (const ValueError& error) {
   fail<ValueError>("workload: {}", error.what());

@@ -18,9 +18,9 @@ thread_local std::vector<std::weak_ptr<std::vector<std::string>>> recordings;
 
 /// Adds the workload to the file that `ISOBIT_TUNING_RECORD` names, once a thread.
 void record_in_file(const std::string& workload) {
-  static const std::optional<std::string> path = environment("ISOBIT_TUNING_RECORD");
+  static const std::string path = anchored(environment("ISOBIT_TUNING_RECORD").value_or(""));
   thread_local std::set<std::string> written;
-  if (path && written.insert(workload).second) append_line(*path, workload);
+  if (!path.empty() && written.insert(workload).second) append_line(path, workload);
 }
 
 void record(const std::string& workload) {
@@ -35,15 +35,22 @@ Chosen decide(const DeviceInfo& device, const std::string& workload, const Space
     const Choice whole = completed(space, choice);
     return Chosen{whole, fmt::format("{} ({})", to_string(whole), source)};
   };
-  if (forced.knobs.empty()) {
-    for (const Record& record : standings(workload, device, numerics())) {
-      if (has_passed(record) && Family{record.choice.algorithm, record.choice.storage}.has(forced) &&
-          fits(space, record.choice))
-        return from(record.choice, record.is_imported ? "imported" : "tuned");
-    }
+  const bool is_free = forced == Choice();
+  const std::vector<Record> records =
+      forced.knobs.empty() ? standings(workload, device, numerics()) : std::vector<Record>();
+  for (const Record& record : records) {
+    if (has_passed(record) && Family{record.choice.algorithm, record.choice.storage}.has(forced) &&
+        fits(space, record.choice))
+      return from(record.choice, std::string(is_free ? "" : "forced, ") + (record.is_imported ? "imported" : "tuned"));
+  }
+  // What has a record by now did not pass.
+  for (const Family& family : space) {
+    const Choice usual{family.algorithm, family.storage};
+    if (is_free && fits(space, usual) && std::ranges::count(records, completed(space, usual), &Record::choice) == 0)
+      return from(usual, "untuned");
   }
   try {
-    return from(forced, forced == Choice() ? "untuned" : "forced");
+    return from(forced, is_free ? "untuned" : "forced");
   } catch (const ValueError& error) {
     fail<ValueError>("{}: {}", workload.substr(0, workload.find(' ')), error.what());
   }

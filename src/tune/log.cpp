@@ -41,7 +41,7 @@ struct OpenLog {
   }
 
   std::mutex mutex;
-  std::string path = usual_log_path();
+  std::string path = anchored(usual_log_path());
   std::optional<std::string> text;
   std::atomic<std::uint64_t> version = 1;
 };
@@ -133,6 +133,8 @@ std::vector<SkippedLine> read_lines(std::string_view function, const std::string
   return skipped;
 }
 
+std::string anchored(const std::string& path) { return path.empty() ? path : std::filesystem::absolute(path).string(); }
+
 void append_line(const std::string& path, const std::string& line) {
   std::error_code ignored;  // Opening the file reports it.
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
@@ -154,7 +156,7 @@ std::string log_path() {
 void set_log_path(const std::string& path) {
   OpenLog& log = open_log();
   const std::lock_guard lock(log.mutex);
-  log.path = path;
+  log.path = anchored(path);
   log.text.reset();
   ++log.version;
 }

@@ -19,6 +19,9 @@ inline bool has_passed(const Record& record) { return record.status == Status::o
 std::vector<SkippedLine> read_lines(std::string_view function, const std::string& path,
                                     const std::function<void(const std::string&, std::int64_t)>& read);
 
+/// `path`, so that it means the same after a change of folder.
+std::string anchored(const std::string& path);
+
 /// Adds a line to a file that other processes may be adding to, and makes its folder.
 void append_line(const std::string& path, const std::string& line);
 

@@ -49,6 +49,8 @@ Choice parse_choice(std::string_view text) {
   std::istringstream words{std::string(text)};
   for (std::string word; words >> word;) {
     if (const std::size_t sign = word.find('='); sign != std::string::npos) {
+      if (choice.knobs.contains(word.substr(0, sign)))
+        fail<ValueError>("choice: {} is given twice", word.substr(0, sign));
       const char* end = word.data() + word.size();
       const auto [stop, error] = std::from_chars(word.data() + sign + 1, end, choice.knobs[word.substr(0, sign)]);
       if (stop != end || error != std::errc())

@@ -232,36 +232,5 @@ TEST_P(Threads, ShareArraysAndCompileEachKernelOnce) {
   EXPECT_LE(counter.kernels(), 12);
 }
 
-TEST(Trace, KeepsTheInputsOfWhatIsEvaluated) {
-  const Array x = stored(full({10'000}, 2.0F));
-  Array y;
-  {
-    const graph::Trace trace;
-    y = stored(x + 1) * 2;
-    EXPECT_TRUE(holds(y.at(0), {6}));
-    eval(y);
-  }
-  const graph::Node& product = node_of(y);
-  ASSERT_EQ(product.inputs.size(), 2U);
-  const Array middle = Access::array(product.inputs[0]);
-  EXPECT_TRUE(holds(middle.at(0), {3})) << "a kept input is not written over";
-  EXPECT_EQ(node_of(middle).inputs[0]->inputs[0].get(), &node_of(x));
-
-  const Array untraced = x + 1;
-  eval(untraced);
-  EXPECT_TRUE(node_of(untraced).inputs.empty());
-}
-
-TEST(Trace, HoldsAMillionNodesThatAreReadOrDropped) {
-  const graph::Trace trace;
-  const Counter counter;
-  for (const bool read : {false, true}) {
-    Array x = asarray({1.0F});
-    for (int i = 0; i < 1'000'001; ++i) x = -x;
-    EXPECT_EQ(counter.launches(), 0);
-    EXPECT_TRUE(!read || holds(x, {-1}));
-  }
-}
-
 }  // namespace
 }  // namespace isobit::test

@@ -96,7 +96,11 @@ def test_damaged_npz_files_are_named(tmp_path):
     path = tmp_path / "a.npz"
     np.savez(path, x=np.full(100, 7, np.uint8))
     whole = path.read_bytes()
-    for contents, message in [(whole[:-30], "no whole zip"), (whole.replace(b"\7" * 9, b"\6" * 9), "x.npy.*CRC")]:
+    for contents, message in [
+        (whole[:-30], "no whole zip"),
+        (whole.replace(b"x.npy", b"y.npy", 1), "no whole zip"),
+        (whole.replace(b"\7" * 9, b"\6" * 9), "x.npy.*CRC"),
+    ]:
         path.write_bytes(contents)
         with pytest.raises(OSError, match=message):
             ib.load_npz(path)

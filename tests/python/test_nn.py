@@ -109,6 +109,7 @@ def test_pooling(layout, dtype, size, stride, padding):
 def test_ceil_mode_adds_a_window_only_if_it_starts_in_the_image():
     row = ib.reshape(ib.arange(1.0, 6.0), (1, 1, 1, 5))
     assert nn.max_pool2d(row, (1, 2), ceil_mode=True).tolist() == [[[[2, 4, 5]]]]
+    assert nn.avg_pool2d(row, (1, 6), stride=2, ceil_mode=True).tolist() == [[[[3]]]]
     assert nn.avg_pool2d(row, (1, 2), ceil_mode=True).tolist() == [[[[1.5, 3.5, 5]]]]
     assert nn.avg_pool2d(row, (1, 2), padding=(0, 1), ceil_mode=True).tolist() == [[[[0.5, 2.5, 4.5]]]]
 

@@ -4,7 +4,6 @@
 
 #include <isobit/isobit.hpp>
 
-#include "graph/node.hpp"
 #include "search/strategy.hpp"
 #include "support/devices.hpp"
 
@@ -14,7 +13,7 @@ namespace {
 using tune::Choice;
 using tune::Record;
 
-constexpr const char* small_convolution = "conv2d c=3 h=6 w=7 k=5 kh=3 kw=3 padding=1";
+constexpr const char* small_convolution = "conv2d c=3 h=6 w=7 oc=5 kh=3 kw=3 padding=1";
 
 /// Each test has an empty log.
 class Tuning : public ::testing::Test {
@@ -34,7 +33,7 @@ class Tuning : public ::testing::Test {
   }
 
   static Record record(const char* choice, double seconds) {
-    Record made = tune::Search(small_convolution, "cpu").blank(tune::parse_choice(choice));
+    Record made = tune::Search(small_convolution, "cpu").record_for(tune::parse_choice(choice));
     made.status = tune::Status::ok;
     made.seconds = seconds;
     return made;
@@ -76,7 +75,7 @@ TEST_F(Tuning, ProductsAndFiltersUseTheSameMechanism) {
   const std::vector<std::string> workloads = recording.workloads();
   ASSERT_EQ(workloads.size(), 4U);
   for (const std::string& workload : workloads) {
-    EXPECT_EQ(tune::parse_workload(workload), workload);
+    EXPECT_EQ(tune::canonical_workload(workload), workload);
     EXPECT_TRUE(tune::search(workload, {.device = "cpu", .trials = 2, .fixed = tune::parse_choice("tile_y=3")}))
         << workload;
   }
@@ -97,11 +96,19 @@ TEST_F(Tuning, ACallTakesOnlyARecordThatIsForItAndFits) {
   tune::append(with(quick, [](Record& it) { it.choice.knobs["tile_x"] = 4000; }));
   tune::append(with(quick, [](Record& it) { it.driver = "older"; }));
   EXPECT_TRUE(mentions(explain(call()), "choice: product"));
-  EXPECT_TRUE(mentions(explain(call({"panels"})), "(tuned)"));
+  EXPECT_TRUE(mentions(explain(call({"panels"})), "(forced, tuned)"));
   tune::append(with(record("product", 2), [](Record& it) { it.status = tune::Status::wrong; }));
   EXPECT_TRUE(mentions(explain(call()), "choice: panels"));
   const NumericsScope scope(Numerics::reproducible);
   EXPECT_TRUE(mentions(explain(call()), "(untuned)"));
+}
+
+TEST_F(Tuning, AUsualChoiceThatHungIsAvoidedUntilASearchTriesItAgain) {
+  Record hung = record("", 0);
+  hung.status = tune::Status::hung;
+  tune::append(hung);
+  EXPECT_FALSE(mentions(explain(call()), to_string(hung.choice)));
+  EXPECT_EQ(tune::search(small_convolution, {.device = "cpu", .trials = 1}).value_or(Record()).choice, hung.choice);
 }
 
 TEST_F(Tuning, AFormatOneLogIsReadPastDamageAndAppendedToAfterIt) {
@@ -122,11 +129,11 @@ TEST_F(Tuning, AFormatOneLogIsReadPastDamageAndAppendedToAfterIt) {
 }
 
 TEST_F(Tuning, MistakesAreNamed) {
-  EXPECT_ERROR(ValueError, tune::parse_workload("conv3d"), "no kind of workload");
-  EXPECT_ERROR(ValueError, tune::parse_workload("matmul m=1 n=1"), "needs the field k");
-  EXPECT_ERROR(ValueError, tune::parse_workload("matmul m=1 n=1 k=0"), "from 1");
-  EXPECT_ERROR(ValueError, tune::parse_workload("matmul m=1 m=1"), "twice");
-  EXPECT_ERROR(ValueError, tune::parse_workload(small_convolution + std::string(" stride=1,2,3")), "1 or 2");
+  EXPECT_ERROR(ValueError, tune::canonical_workload("conv3d"), "no kind of workload");
+  EXPECT_ERROR(ValueError, tune::canonical_workload("matmul m=1 n=1"), "needs the field k");
+  EXPECT_ERROR(ValueError, tune::canonical_workload("matmul m=1 n=1 k=0"), "from 1");
+  EXPECT_ERROR(ValueError, tune::canonical_workload("matmul m=1 m=1"), "twice");
+  EXPECT_ERROR(ValueError, tune::canonical_workload(small_convolution + std::string(" stride=1,2,3")), "1 or 2");
   EXPECT_ERROR(ValueError, tune::Search(small_convolution, "cpu", {"cudnn"}), "does not apply");
   EXPECT_ERROR(FileError, tune::read_workloads(file("list", "# mine\nmatmul\n")), "line 2");
   EXPECT_ERROR(FileError, tune::read_log(tune::log_path() + ".absent"), "No such file");
@@ -175,7 +182,6 @@ TEST_F(Tuning, TvmsRecordsSelectTextureWinogradWhereTheyFit) {
   }
   for (const auto& [dtype, layout] :
        {std::pair(float16, nn::Layout::nchw), {float32, nn::Layout::nchw}, {float16, nn::Layout::nhwc}}) {
-    const graph::Trace nothing_runs;
     const Array x = ones(layout == nn::Layout::nchw ? Shape{1, 512, 28, 28} : Shape{1, 28, 28, 512}, {dtype, "opencl"});
     EXPECT_TRUE(mentions(
         explain(nn::conv2d(x, ones({512, 512, 3, 3}, {dtype, "opencl"}), {.padding = 1, .layout = layout})),

@@ -161,10 +161,18 @@ TEST_F(Command, TuneTakesWhatAProgramRecordedAndResumes) {
       0);
   Json first = json("tune --from seen --device cpu --trials 1")["workloads"][0];
   Json second = json("tune --from log --device cpu --trials 1")["workloads"][0];
-  EXPECT_TRUE(has(first["workload"], "conv2d dtype=float32 layout=nchw n=1 c=4 h=3 w=3 k=8"));
+  EXPECT_TRUE(has(first["workload"], "conv2d dtype=float32 layout=nchw n=1 c=4 h=3 w=3 oc=8"));
   EXPECT_EQ(second["workload"], first["workload"]);
   EXPECT_EQ(second["untuned"]["algorithm"], first["trials"][0]["algorithm"]);
   EXPECT_NE(second["trials"][0]["algorithm"], first["trials"][0]["algorithm"]);
+}
+
+TEST_F(Command, TuneAppendsOnlyToALog) {
+  for (const std::string arguments : {"--import notes", "matmul m=2 n=2 k=2"}) {
+    const Finished finished = shell("echo mine >notes; '" TOOL "' tune --log notes " + arguments + "; cat notes");
+    EXPECT_TRUE(has(finished.err, "is no tuning log"));
+    EXPECT_EQ(finished.out, "mine\n");
+  }
 }
 
 TEST_F(Command, TuneChecksEachAlgorithmAndKeepsNoLog) {

@@ -69,7 +69,7 @@ CLI::App* add_tune(CLI::App& app, tool::TuneOptions& options) {
   CLI::Option* log =
       tune->add_option("--log", options.log, "In place of ISOBIT_TUNING_LOG or the usual log")->type_name("FILE");
   const std::array of_a_search{
-      tune->add_option("workload", options.words, "As in: conv2d c=64 h=56 w=56 k=64 kh=3 kw=3 padding=1"),
+      tune->add_option("workload", options.words, "As in: conv2d c=64 h=56 w=56 oc=64 kh=3 kw=3 padding=1"),
       tune->add_option("--from", options.files, "The workloads of a log, or of a file that ISOBIT_TUNING_RECORD made")
           ->type_name("FILE")
           ->allow_extra_args(false),

@@ -227,6 +227,8 @@ std::string tunings(const TuningPlan& plan, const std::vector<Tuning>& all) {
     trials += tuning.trials.size();
   }
   text += fmt::format("\ntrials: {}, of which {} wrong, failed or hung\n", trials, faults);
+  if (const std::optional<ib::tune::Record> last = all.empty() ? std::nullopt : all.back().best)
+    text += fmt::format("for: {} on {}, numerics {}\n", last->backend, last->hardware, ib::name(last->numerics));
   return plan.only_checks ? text : text + fmt::format("log: {}\n", ib::tune::log_path());
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <stdexcept>
 
 #include "bench/scratch_folder.hpp"
@@ -24,7 +25,9 @@ std::vector<std::string> given_workloads(const TuneOptions& options) {
   }
   for (const std::string& path : options.files) {
     const std::vector<std::string> read = ib::tune::read_workloads(path);
-    if (read.empty()) throw std::invalid_argument(fmt::format("--from: \"{}\" has no workload", path));
+    if (read.empty())
+      throw std::invalid_argument(
+          fmt::format("--from: \"{}\" has no workload; for a log of TVM's, use --import", path));
     texts.insert(texts.end(), read.begin(), read.end());
   }
   const std::vector<Case> cases = all_cases();
@@ -45,11 +48,11 @@ TuningPlan make_tuning_plan(const TuneOptions& options) try {
   plan.numerics = chosen_numerics(options.numerics);
   plan.fixed = ib::tune::parse_choice(options.fixed);
   const auto add = [&](const std::string& text) {
-    const std::string workload = ib::tune::parse_workload(text);
+    const std::string workload = ib::tune::canonical_workload(text);
     if (std::ranges::count(plan.workloads, workload) == 0) plan.workloads.push_back(workload);
   };
   for (const std::string& given : given_workloads(options)) {
-    const std::string text = ib::tune::parse_workload(given);
+    const std::string text = ib::tune::canonical_workload(given);
     if (options.dtypes.empty()) add(text);
     const std::size_t start = text.find("dtype=");
     for (const std::string& dtype : options.dtypes)
@@ -57,13 +60,28 @@ TuningPlan make_tuning_plan(const TuneOptions& options) try {
   }
   if (plan.workloads.empty())
     throw std::invalid_argument(
-        "tune needs a workload, --from, --bench or --import; try: isobit tune conv2d c=64 h=56 w=56 k=64 kh=3 kw=3");
+        "tune needs a workload, --from, --bench or --import; try: isobit tune conv2d c=64 h=56 w=56 oc=64 kh=3 kw=3");
   return plan;
 } catch (const ib::ValueError& error) {
   throw std::invalid_argument(error.what());
 }
 
+/// Refuses to append to a file that is no log, and warns of a log's damaged lines.
+void check_log() {
+  const std::string path = ib::tune::log_path();
+  if (!std::filesystem::is_regular_file(path)) return;
+  const ib::tune::Log log = ib::tune::read_log(path);
+  if (log.skipped.empty()) return;
+  const std::string first = fmt::format("line {}: {}", log.skipped[0].number, log.skipped[0].reason);
+  std::string start;
+  std::getline(std::ifstream(path), start, ':');
+  if (log.records.empty() && !start.ends_with(R"({"format")"))
+    throw std::invalid_argument(fmt::format("\"{}\" is no tuning log; {}", path, first));
+  complain(fmt::format("skipping {} of the log's lines, from {}", log.skipped.size(), first));
+}
+
 int import_log(const TuneOptions& options, const Output& output) {
+  check_log();
   const ib::tune::Log log = ib::tune::import_tvm(
       options.tvm_log, options.plan.device.empty() ? ib::default_device() : ib::Device(options.plan.device));
   print(output.imported(log));
@@ -78,15 +96,7 @@ int tune(const TuneOptions& options, const Output& output) {
   const TuningPlan plan = make_tuning_plan(options);
   std::optional<ScratchFolder> scratch;
   if (plan.only_checks) ib::tune::set_log_path(scratch.emplace().path() + "/tuning.jsonl");
-  if (std::filesystem::is_regular_file(ib::tune::log_path())) {
-    const ib::tune::Log log = ib::tune::read_log(ib::tune::log_path());
-    if (!log.skipped.empty()) {
-      const std::string first = fmt::format("line {}: {}", log.skipped[0].number, log.skipped[0].reason);
-      if (log.records.empty() && log.skipped.size() > 1)
-        throw std::invalid_argument(fmt::format("\"{}\" is no tuning log; {}", ib::tune::log_path(), first));
-      complain(fmt::format("skipping {} of the log's lines, from {}", log.skipped.size(), first));
-    }
-  }
+  check_log();
 
   catch_interrupts();
   const std::vector<Tuning> tunings = run_tuning(plan, show_progress);

@@ -34,7 +34,12 @@ class Searcher {
     if (verb == "open") return open(argument), std::nullopt;
     if (verb == "next") {
       const std::optional<ib::tune::Choice> choice = search_->next();
-      return choice ? std::optional(search_->blank(*choice)) : std::nullopt;
+      return choice ? std::optional(search_->record_for(*choice)) : std::nullopt;
+    }
+    if (verb == "unfinished") {
+      const std::vector<ib::tune::Choice> choices = search_->unfinished();
+      const std::size_t number = std::stoul(argument);
+      return number < choices.size() ? std::optional(search_->record_for(choices[number])) : std::nullopt;
     }
     if (verb == "run") return plan_.run(*search_, ib::tune::parse_choice(argument));
     if (verb == "confirm") return search_->confirm(), std::nullopt;
@@ -63,10 +68,15 @@ class Tuner {
   void tune(Tuning& tuning, const std::function<void(const Tuning&)>& report) {
     workload_ = tuning.workload;
     ask("open " + workload_);
+    tuning.best = ask("best");
+    std::vector<Record> again;
+    while (const std::optional<Record> record = ask(fmt::format("unfinished {}", again.size())))
+      again.push_back(*record);
     const double end = now() + plan_.seconds;
     while (std::ssize(tuning.trials) < plan_.trials && interrupt_signal() == 0 &&
            (plan_.only_checks || tuning.trials.empty() || now() < end)) {
-      const std::optional<Record> blank = ask("next");
+      const std::optional<Record> blank =
+          tuning.trials.size() < again.size() ? again[tuning.trials.size()] : ask("next");
       const auto is_alike = [&](const Record& trial) {
         return trial.choice.algorithm == blank->choice.algorithm && trial.choice.storage == blank->choice.storage;
       };
@@ -131,11 +141,12 @@ class Tuner {
 std::vector<Tuning> run_tuning(const TuningPlan& plan, const std::function<void(std::string_view)>& progress) {
   std::vector<Tuning> tunings;
   Tuner tuner(plan);
+  const auto time_of = [](double seconds) { return seconds > 0 ? fmt::format("{:.1f} us", 1e6 * seconds) : "no time"; };
   const auto report = [&](const Tuning& tuning) {
     const Record& last = tuning.trials.back();
-    progress(fmt::format("[{}/{}] trial {}, best {:.1f} us: {}, {:.1f} us, {}", tunings.size(), plan.workloads.size(),
-                         tuning.trials.size(), tuning.best ? 1e6 * tuning.best->seconds : 0, name(last.status),
-                         1e6 * last.seconds, to_string(last.choice)));
+    progress(fmt::format("[{}/{}] trial {}, best {}: {}, {}, {}", tunings.size(), plan.workloads.size(),
+                         tuning.trials.size(), time_of(tuning.best ? tuning.best->seconds : 0), name(last.status),
+                         time_of(last.seconds), to_string(last.choice)));
   };
   for (const std::string& workload : plan.workloads) {
     if (interrupt_signal() != 0) break;

@@ -19,7 +19,7 @@ struct TuningPlan {
   ib::tune::Choice fixed = {};
   double seconds = 30;  ///< For each workload.
   std::int64_t trials = INT64_MAX;
-  double timeout = 60;       ///< For each trial.
+  double timeout = 120;      ///< For each trial.
   bool only_checks = false;  ///< Each algorithm and storage has one trial.
   /// Runs one trial, in the worker.
   std::function<ib::tune::Record(ib::tune::Search&, const ib::tune::Choice&)> run = &ib::tune::Search::run;

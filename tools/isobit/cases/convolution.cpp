@@ -160,7 +160,7 @@ std::vector<Row> convolution_rows() {
         {.name = fmt::format("Conv_{}", layer.name),
          .prepare = [&layer](Inputs& inputs) { return convolution(layer, inputs); },
          .tunable = fmt::format(
-             "conv2d layout={} n={} c={} h={} w={} k={} kh={} kw={} stride={} padding={},{},{},{} groups={}",
+             "conv2d layout={} n={} c={} h={} w={} oc={} kh={} kw={} stride={} padding={},{},{},{} groups={}",
              layer.channels_last() ? "nhwc" : "nchw", images, channels, height, width, layer.outputs, layer.side,
              layer.side, layer.stride, padding.top, padding.left, padding.bottom, padding.right, layer.groups())});
   }

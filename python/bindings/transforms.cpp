@@ -1,0 +1,68 @@
+// The transforms on flat lists of arrays. The package's `_transforms.py` takes trees apart for them.
+#include "arguments.hpp"
+
+namespace bindings {
+namespace {
+
+/// A Python object that any thread may let go of.
+std::shared_ptr<nb::object> shared(nb::handle object) {
+  return {new nb::object(nb::borrow(object)), [](nb::object* held) {
+            const WithGil locked;
+            delete held;
+          }};
+}
+
+/// For a thread that does not hold the GIL.
+auto of_lists(const nb::callable& function) {
+  return [held = shared(function)](const auto&... lists) {
+    const WithGil locked;
+    return nb::cast<ib::Arrays>((*held)(ib::Arrays(lists)...));
+  };
+}
+
+struct PullBack {
+  ib::ArrayFunction function;
+};
+
+}  // namespace
+
+void bind_transforms(nb::module_& module) {
+  using ib::Arrays;
+  module.def(
+      "stop_gradient", [](const Input& x) { return ib::stop_gradient(x); }, "x"_a, Unlocked(),
+      "The same values, through which no gradient flows.");
+  module.def("_differentiated", [](const nb::callable& function, const Arrays& arguments) {
+    return unlocked([&, flat = of_lists(function)] { return ib::detail::differentiated(flat, arguments); });
+  });
+  nb::class_<PullBack>(module, "_PullBack")
+      .def(
+          "__call__", [](const PullBack& it, const Arrays& cotangents) { return it.function(cotangents); }, Unlocked());
+  module.def("_vjp", [](const nb::callable& function, const Arrays& arguments) {
+    ib::Vjp product = unlocked([&, flat = of_lists(function)] { return ib::vjp(flat, arguments); });
+    return std::pair(std::move(product.values), PullBack{std::move(product.pull_back)});
+  });
+  module.def("_with_rule", [](const nb::callable& function, const nb::callable& rule, const Arrays& arguments) {
+    return unlocked([&, ruled = ib::custom_vjp(of_lists(function), of_lists(rule))] { return ruled(arguments); });
+  });
+  module.def("_mapped",
+             [](const nb::callable& function, const Arrays& arguments, const std::vector<std::size_t>& counts,
+                const std::vector<std::optional<int>>& in_axes, int out_axis) {
+               return unlocked([&, flat = of_lists(function)] {
+                 return ib::detail::mapped(flat, arguments, counts, {in_axes, out_axis});
+               });
+             });
+  nb::class_<ib::detail::Replays>(module, "_Replays")
+      .def(nb::init<>())
+      .def("run", [](const ib::detail::Replays& replays, const std::string& form, const Arrays& arguments,
+                     const nb::callable& function) {
+        const auto trace = [&](const Arrays& given) {
+          const WithGil locked;
+          const auto [results, note] = nb::cast<std::pair<Arrays, nb::object>>(function(Arrays(given)));
+          return ib::detail::Replays::Traced(results, shared(note));
+        };
+        const auto [values, note] = unlocked([&] { return replays.run(form, arguments, trace); });
+        return std::pair(values, *static_cast<const nb::object*>(note.get()));
+      });
+}
+
+}  // namespace bindings

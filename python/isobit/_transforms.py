@@ -1,0 +1,171 @@
+"""Functions that make a function from a function. A tree is arrays in nested tuples, lists and dicts."""
+
+import enum
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+from . import _core
+from ._core import Array
+from ._trees import Form, aligned, flatten, others, unflatten
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+_PLAIN = type(None) | int | float | complex | str | bytes | enum.Enum | _core.Device
+
+
+class _Flat:
+    """A function of trees as one of lists of arrays. It keeps the form of its last result."""
+
+    def __init__(self, transform: str, function: Callable[[Any], Any], form: Form) -> None:
+        self.transform, self.function, self.form = transform, function, form
+        self.result: Form = None
+
+    def __call__(self, arrays: list[Array]) -> list[Array]:
+        results, self.result = flatten(self.function(unflatten(self.form, arrays)))
+        _check_leaves(self.transform, "results", self.result, _PLAIN)
+        return results
+
+
+def _check_leaves(transform: str, role: str, form: Form, allowed: Any) -> None:
+    for leaf in others(form):
+        if not isinstance(leaf, allowed):
+            remedy = "pass its key()" if isinstance(leaf, _core.Generator) else "use asarray, in tuples, lists or dicts"
+            raise TypeError(f"{transform}: the {role} hold a {type(leaf).__name__}, which is no isobit array; {remedy}")
+
+
+def _filled(cotangents: list[Array | None], arrays: list[Array]) -> list[Array]:
+    return [_core.zeros_like(x) if g is None else g for g, x in zip(cotangents, arrays, strict=True)]
+
+
+def value_and_grad(
+    function: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
+    """Make a function that gives the result of `function`, a real scalar, and its gradient by those arguments.
+
+    With `has_aux`, `function` gives a pair of that scalar and any tree.
+    """
+    numbers = [argnums] if isinstance(argnums, int) else list(argnums)
+
+    @functools.wraps(function)
+    def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        if not all(0 <= number < len(args) for number in numbers) or len(set(numbers)) != len(numbers):
+            raise ValueError(f"grad: argnums is {argnums}, for a call with {len(args)} positional arguments")
+
+        def of_chosen(chosen: list[Any]) -> Any:
+            replaced = dict(zip(numbers, chosen, strict=True))
+            result = function(*(replaced.get(number, arg) for number, arg in enumerate(args)), **kwargs)
+            if not isinstance(
+                result[0] if has_aux and isinstance(result, tuple) else None if has_aux else result, Array
+            ):
+                wanted = (
+                    "a pair that starts with an isobit array" if has_aux else "an isobit array, or a pair with has_aux"
+                )
+                raise TypeError(f"grad: the function gave a {type(result).__name__}, but must give {wanted}")
+            return result
+
+        arrays, form = flatten([args[number] for number in numbers])
+        _check_leaves("grad", "arguments", form, type(None))
+        flat = _Flat("grad", of_chosen, form)
+        values, gradients = _core._differentiated(flat, arrays)
+        trees = unflatten(form, gradients)
+        return unflatten(flat.result, values), trees[0] if isinstance(argnums, int) else tuple(trees)
+
+    return both
+
+
+def grad(
+    function: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
+) -> Callable[..., Any]:
+    """Make a function that gives the gradient alone; with `has_aux`, the gradient and that tree."""
+    both = value_and_grad(function, argnums, has_aux=has_aux)
+
+    @functools.wraps(function)
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        value, gradients = both(*args, **kwargs)
+        return (gradients, value[1]) if has_aux else gradients
+
+    return gradient
+
+
+def vjp(function: Callable[..., Result], *args: Any) -> tuple[Result, Callable[[Any], tuple[Any, ...]]]:
+    """Return the result of `function`, and a function from its cotangent to a tuple of those of the arguments."""
+    arrays, form = flatten(args)
+    _check_leaves("vjp", "arguments", form, type(None))
+    flat = _Flat("vjp", lambda given: function(*given), form)
+    values, flat_pull_back = _core._vjp(flat, arrays)
+
+    def pull_back(cotangent: Any) -> tuple[Any, ...]:
+        return tuple(unflatten(form, flat_pull_back(_filled(aligned(flat.result, cotangent), values))))
+
+    return unflatten(flat.result, values), pull_back
+
+
+def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any], Any]) -> Callable[..., Result]:
+    """Give `function` a gradient of your own.
+
+    `rule(arguments, result, cotangent)` gives a tuple with a cotangent for each positional argument, or None for zeros.
+    """
+
+    @functools.wraps(function)
+    def ruled(*args: Any) -> Any:
+        arrays, form = flatten(args)
+        flat = _Flat("custom_vjp", lambda given: function(*given), form)
+
+        def flat_rule(inputs: list[Array], results: list[Array], cotangents: list[Array]) -> list[Array]:
+            answer = rule(unflatten(form, inputs), unflatten(flat.result, results), unflatten(flat.result, cotangents))
+            return _filled(aligned(form, (answer,) if isinstance(answer, Array) else answer), inputs)
+
+        values = _core._with_rule(flat, flat_rule, arrays)
+        return unflatten(flat.result, values)
+
+    return ruled
+
+
+def vmap(
+    function: Callable[..., Any], in_axes: int | Sequence[int | None] = 0, out_axis: int = 0
+) -> Callable[..., Any]:
+    """Make a function that runs `function` on each slice of its arguments at once.
+
+    `in_axes` has an axis for each positional argument, or None for one that the batch shares, as it does keywords.
+    """
+
+    @functools.wraps(function)
+    def batched(*args: Any, **kwargs: Any) -> Any:
+        axes = [in_axes] * len(args) if isinstance(in_axes, int) else list(in_axes)
+        if len(axes) != len(args):
+            raise ValueError(f"vmap: in_axes has {len(axes)} entries for {len(args)} arguments")
+        _check_leaves(
+            "vmap",
+            "batched arguments",
+            flatten([x for x, axis in zip(args, axes, strict=True) if axis is not None])[1],
+            _PLAIN,
+        )
+        arrays, form = flatten(args)
+        flat = _Flat("vmap", lambda given: function(*given, **kwargs), form)
+        values = _core._mapped(flat, arrays, [len(flatten(arg)[0]) for arg in args], axes, out_axis)
+        return unflatten(flat.result, values)
+
+    return batched
+
+
+def capture(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Make a function that runs `function` once for each signature, and then replays its kernels.
+
+    A signature is the arguments' nesting, shapes, types and plain values. All else that `function` reads is frozen.
+    """
+    replays = _core._Replays()
+
+    @functools.wraps(function)
+    def replayed(*args: Any, **kwargs: Any) -> Any:
+        arrays, form = flatten((args, kwargs))
+
+        def trace(placeholders: list[Array]) -> tuple[list[Array], Form]:
+            _check_leaves("capture", "arguments", form, _PLAIN)
+            flat = _Flat("capture", lambda given: function(*given[0], **given[1]), form)
+            return flat(placeholders), flat.result
+
+        values, result = replays.run(repr(form), arrays, trace)
+        return unflatten(result, values)
+
+    return replayed

@@ -1,0 +1,49 @@
+#include <algorithm>
+
+#include "core/check.hpp"
+#include "graph/node.hpp"
+
+namespace isobit::graph {
+namespace {
+
+struct OpenTrace {
+  std::uint64_t number;
+  std::string_view function;
+};
+
+thread_local std::vector<OpenTrace> open_traces;
+
+}  // namespace
+
+Trace::Trace(std::string_view function) : number_(new_walk()) { open_traces.push_back({number_, function}); }
+
+Trace::~Trace() { open_traces.pop_back(); }
+
+NodeRef Trace::placeholder(DType dtype, Shape shape, backend::Device& device) const {
+  NodeRef node = make_node(Kind::buffer, dtype, std::move(shape), device);
+  node->trace = number_;
+  return node;
+}
+
+std::string_view Trace::innermost() { return open_traces.empty() ? "" : open_traces.back().function; }
+
+bool Trace::is_inside(std::string_view function) {
+  return std::ranges::count(open_traces, function, &OpenTrace::function) != 0;
+}
+
+void Trace::check_open(const Node& node) {
+  if (std::ranges::count(open_traces, node.trace, &OpenTrace::number) == 0)
+    fail<ValueError>(
+        "an array from inside vmap or capture has no values outside that call and its thread; return it from the "
+        "function");
+}
+
+void Trace::refuse_reading(const Node& node) {
+  check_open(node);
+  fail<ValueError>(
+      "{}: a value that depends on the function's arguments cannot be read, evaluated or moved inside it, nor decide a "
+      "shape; return it, or choose with where",
+      std::ranges::find(open_traces, node.trace, &OpenTrace::number)->function);
+}
+
+}  // namespace isobit::graph

@@ -1,0 +1,196 @@
+// The layers that are compositions of array functions. 16-bit floats are widened for them, and rounded once.
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include <isobit/isobit.hpp>
+
+#include "algebra/common.hpp"
+
+namespace isobit::nn {
+namespace {
+
+using algebra::widened;
+
+void check_floats(std::string_view function, const Array& x) {
+  if (!is_real_floating(x.dtype()))
+    fail<TypeError>("{}: it takes real floats, not {}; convert with astype", function, name(x.dtype()));
+}
+
+template <class Formula>
+Array in_wide(std::string_view function, const Array& x, Formula formula) {
+  check_floats(function, x);
+  return astype(formula(widened(x)), x.dtype());
+}
+
+/// `x` less its greatest element along the axis, which changes neither a softmax nor its gradient.
+Array lowered(std::string_view function, const Array& x, int axis) {
+  normalize_axis(function, axis, x.shape().size());
+  return x.size() == 0 ? x : x - max(stop_gradient(x), {.axis = axis, .keepdims = true});
+}
+
+/// A vector with one number for each channel, shaped to broadcast.
+Array by_channel(std::string_view function, std::string_view role, const Array& values, const Array& x, int axis) {
+  if (values.shape() != Shape{x.shape(axis)})
+    fail<ValueError>("{}: the shape of the {} is {}, but must be ({},) for {}", function, role,
+                     describe(values.shape()), x.shape(axis), describe(x.shape()));
+  Shape shape(x.ndim() - axis, 1);
+  shape[0] = x.shape(axis);
+  return ops::reshaped(values, shape);
+}
+
+template <class Options>
+Array scaled(std::string_view function, const Array& offsets, const Array& variance, int axis, const Options& options) {
+  Array y = offsets * rsqrt(variance + options.eps);
+  if (options.weight) y = y * by_channel(function, "weight", *options.weight, y, axis);
+  return options.bias ? y + by_channel(function, "bias", *options.bias, y, axis) : y;
+}
+
+}  // namespace
+
+// The rule reads the result, so what came before need not be stored.
+Array relu(const Array& x) {
+  ops::Composite composite;
+  return composite.end(
+      "relu", {x}, maximum(x, 0), [](const ops::Pull& p) { return where(p.y <= 0, 0, p.g); },
+      [](const ops::Batched& b) { return relu(b[0]); });
+}
+
+Array leaky_relu(const Array& x, double negative_slope) { return where(x > 0, x, x * negative_slope); }
+
+Array elu(const Array& x) { return where(x > 0, x, expm1(where(x > 0, 0, x))); }
+
+Array gelu(const Array& x) {
+  return in_wide("gelu", x, [](const Array& wide) { return 0.5 * wide * erfc(wide * (-std::numbers::sqrt2 / 2)); });
+}
+
+Array silu(const Array& x) {
+  return in_wide("silu", x, [](const Array& wide) { return wide * sigmoid(wide); });
+}
+
+Array softplus(const Array& x) { return logaddexp(x, 0); }
+
+Array softmax(const Array& x, const SoftmaxOptions& options) {
+  return in_wide("softmax", x, [&](const Array& wide) {
+    const Array weights = exp(lowered("softmax", wide, options.axis));
+    return weights / sum(weights, {.axis = options.axis, .keepdims = true});
+  });
+}
+
+Array log_softmax(const Array& x, const SoftmaxOptions& options) {
+  return in_wide("log_softmax", x, [&](const Array& wide) {
+    const Array low = lowered("log_softmax", wide, options.axis);
+    return low - log(sum(exp(low), {.axis = options.axis, .keepdims = true}));
+  });
+}
+
+Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropyOptions& options) {
+  if (logits.ndim() == 0 || labels.shape() != Shape(logits.shape().begin(), logits.shape().end() - 1))
+    fail<ValueError>("cross_entropy: the labels {} must have the shape of the logits {} without its last axis",
+                     describe(labels.shape()), describe(logits.shape()));
+  const double smoothing = options.label_smoothing;
+  if (!(smoothing >= 0 && smoothing <= 1))
+    fail<ValueError>("cross_entropy: label_smoothing is {}, but must be from 0 to 1", smoothing);
+  ops::check_same_device("cross_entropy", node_of(logits), node_of(labels));
+  // An index may count from the end, but a negative label is a mistake: it is moved past that end.
+  const std::int64_t classes = logits.shape(-1);
+  const Array places =
+      is_signed_integer(labels.dtype()) ? where(labels < 0, astype(labels, int64) - classes, labels) : labels;
+  // Unlike a gather, a comparison has a gradient that needs no scatter.
+  const Array is_label = ops::checked("cross_entropy", places, classes).at(ellipsis, newaxis) ==
+                         ops::positions({classes}, *node_of(logits).device);
+  return in_wide("cross_entropy", logits, [&](const Array& wide) {
+    const Array logarithms = log_softmax(wide);
+    const Array own = -sum(where(is_label, logarithms, 0), {.axis = -1});
+    return smoothing == 0 ? own : (1 - smoothing) * own - smoothing * mean(logarithms, {.axis = -1});
+  });
+}
+
+Array linear(const Array& x, const Array& weights, const std::optional<Array>& bias) {
+  if (weights.ndim() != 2 || x.ndim() == 0 || x.shape(-1) != weights.shape(1))
+    fail<ValueError>(
+        "linear: the weights' shape is {}, but must be (outputs, inputs), with the inputs along the last axis of {}",
+        describe(weights.shape()), describe(x.shape()));
+  const Array y = matmul(x, transpose(weights));
+  return bias ? y + by_channel("linear", "bias", *bias, y, y.ndim() - 1) : y;
+}
+
+Array embedding(const Array& indices, const Array& table) {
+  if (!is_integer(indices.dtype()))
+    fail<TypeError>("embedding: the indices come first, and must be integers, not {}", name(indices.dtype()));
+  if (table.ndim() != 2)
+    fail<ValueError>("embedding: the table must be a matrix, not of shape {}", describe(table.shape()));
+  return take(table, indices, {0});
+}
+
+Array dropout(const Array& x, double rate, Generator& generator) {
+  if (!(rate >= 0 && rate <= 1)) fail<ValueError>("dropout: the rate is {}, but must be from 0 to 1", rate);
+  return in_wide("dropout", x, [&](const Array& wide) {
+    return where(generator.uniform(x.shape(), {.device = x.device()}) < rate, 0,
+                 wide * (rate == 1 ? 0 : 1 / (1 - rate)));
+  });
+}
+
+Array layer_norm(const Array& x, const LayerNormOptions& options) {
+  const int axis = normalize_axis("layer_norm", -1, x.shape().size());
+  return in_wide("layer_norm", x, [&](const Array& wide) {
+    const Array offsets = wide - mean(wide, {.axis = axis, .keepdims = true});
+    return scaled("layer_norm", offsets, mean(square(offsets), {.axis = axis, .keepdims = true}), axis, options);
+  });
+}
+
+BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Array& running_var,
+                           const BatchNormOptions& options) {
+  constexpr std::string_view function = "batch_norm";
+  check_floats(function, x);
+  if (x.ndim() < 2)
+    fail<ValueError>("{}: the shape {} must have an axis for the batch and one for the channels", function,
+                     describe(x.shape()));
+  const int axis = options.layout == Layout::nchw ? 1 : x.ndim() - 1;
+  const std::array known{widened(by_channel(function, "running mean", running_mean, x, axis)),
+                         widened(by_channel(function, "running variance", running_var, x, axis))};
+  if (!options.training)
+    return {astype(scaled(function, widened(x) - known[0], known[1], axis, options), x.dtype()), running_mean,
+            running_var};
+
+  const std::int64_t count = x.size() / std::max<std::int64_t>(x.shape(axis), 1);
+  if (count < 2)
+    fail<ValueError>("{}: training needs two values of each channel, and {} has {}", function, describe(x.shape()),
+                     count);
+  std::vector<int> others = algebra::range_of(0, x.ndim());
+  std::erase(others, axis);
+  const Array centre = mean(widened(x), {.axis = others, .keepdims = true});
+  const Array offsets = widened(x) - centre;
+  const Array variance = mean(square(offsets), {.axis = others, .keepdims = true});
+  const auto moved = [&](const Array& running, const Array& own) {
+    return stop_gradient(
+        astype((1 - options.momentum) * widened(running) + options.momentum * reshape(own, {-1}), running.dtype()));
+  };
+  return {astype(scaled(function, offsets, variance, axis, options), x.dtype()), moved(running_mean, centre),
+          moved(running_var, variance * (static_cast<double>(count) / static_cast<double>(count - 1)))};
+}
+
+Array attention(const Array& queries, const Array& keys, const Array& values, const AttentionOptions& options) {
+  for (const Array& x : {queries, keys, values}) {
+    check_floats("attention", x);
+    algebra::check_matrices("attention", x);
+  }
+  if (queries.shape(-1) != keys.shape(-1) || keys.shape(-2) != values.shape(-2)) {
+    fail<ValueError>("attention: the queries {} must be as long as the keys {}, and the keys as many as the values {}",
+                     describe(queries.shape()), describe(keys.shape()), describe(values.shape()));
+  }
+  constexpr double hidden = -std::numeric_limits<double>::infinity();
+  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(queries.shape(-1))));
+  Array scores = matmul(widened(queries) * scale, matrix_transpose(widened(keys)));
+  if (options.mask)
+    scores = options.mask->dtype() == bool_ ? where(*options.mask, scores, hidden) : scores + *options.mask;
+  if (options.is_causal)
+    scores = where(tril(ones({queries.shape(-2), keys.shape(-2)}, {bool_, keys.device()})), scores, hidden);
+  const Array top = scores.size() == 0 ? scores : max(stop_gradient(scores), {.axis = -1, .keepdims = true});
+  const Array weights = exp(scores - where(top == hidden, 0, top));
+  const Array total = sum(weights, {.axis = -1, .keepdims = true});
+  return astype(matmul(weights, widened(values)) / where(total == 0, 1, total),
+                promote("attention", queries.dtype(), promote("attention", keys.dtype(), values.dtype())));
+}
+
+}  // namespace isobit::nn

@@ -1,0 +1,108 @@
+#include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
+#include <isobit/nn.hpp>
+
+#include "algebra/common.hpp"
+#include "ops/apply.hpp"
+
+namespace isobit::nn {
+namespace {
+
+using algebra::widened;
+
+void check_share(std::string_view optimizer, std::string_view field, double value) {
+  if (!(value >= 0 && value < 1))
+    fail<ValueError>("{}: {} is {}, but must be from 0 to below 1", optimizer, field, value);
+}
+
+/// 16-bit parameters have their state in float32.
+NamedArrays zeros_for(const NamedArrays& parameters, std::initializer_list<std::string_view> prefixes) {
+  NamedArrays state;
+  for (const auto& [key, x] : parameters) {
+    for (const std::string_view prefix : prefixes) state[std::string(prefix) + key] = zeros_like(widened(x));
+  }
+  return state;
+}
+
+Array entry_of(std::string_view optimizer, const NamedArrays& arrays, std::string_view role, const std::string& key,
+               const Shape& shape) {
+  const auto found = arrays.find(key);
+  if (found == arrays.end()) fail<ValueError>("{}: \"{}\" is missing from the {}", optimizer, key, role);
+  if (found->second.shape() != shape)
+    fail<ValueError>("{}: \"{}\" has the shape {} in the {}, not {}", optimizer, key, describe(found->second.shape()),
+                     role, describe(shape));
+  return widened(found->second);
+}
+
+/// The parameters after `rule(key, parameter, gradient, learning rate)`.
+template <class Rule>
+NamedArrays stepped(std::string_view optimizer, const NamedArrays& parameters, const NamedArrays& gradients,
+                    const Operand& learning_rate, Rule rule) {
+  NamedArrays next;
+  for (const auto& [key, x] : parameters) {
+    if (!is_real_floating(x.dtype()))
+      fail<TypeError>("{}: the parameter \"{}\" is {}, not a real float", optimizer, key, name(x.dtype()));
+    const Array wide = widened(x);
+    const Array rate = ops::assignable(optimizer, wide, learning_rate);
+    if (rate.ndim() != 0)
+      fail<ValueError>("{}: the learning rate must be a scalar, not of shape {}", optimizer, describe(rate.shape()));
+    next[key] =
+        astype(rule(key, wide, astype(entry_of(optimizer, gradients, "gradients", key, x.shape()), wide.dtype()), rate),
+               x.dtype());
+  }
+  for (const auto& [key, gradient] : gradients) entry_of(optimizer, parameters, "parameters", key, gradient.shape());
+  return next;
+}
+
+}  // namespace
+
+NamedArrays Sgd::init(const NamedArrays& parameters) const {
+  return momentum == 0 ? NamedArrays() : zeros_for(parameters, {"velocity."});
+}
+
+std::pair<NamedArrays, NamedArrays> Sgd::step(const NamedArrays& parameters, const NamedArrays& gradients,
+                                              const NamedArrays& state, const Operand& learning_rate) const {
+  check_share("Sgd", "the momentum", momentum);
+  NamedArrays next;
+  NamedArrays moved = stepped("Sgd", parameters, gradients, learning_rate,
+                              [&](const std::string& key, const Array& x, Array g, const Array& rate) {
+                                if (weight_decay != 0) g = g + weight_decay * x;
+                                if (momentum == 0) return x - rate * g;
+                                const Array& velocity = next["velocity." + key] =
+                                    momentum * entry_of("Sgd", state, "state", "velocity." + key, x.shape()) + g;
+                                return x - rate * (nesterov ? g + momentum * velocity : velocity);
+                              });
+  return {std::move(moved), std::move(next)};
+}
+
+NamedArrays AdamW::init(const NamedArrays& parameters) const {
+  NamedArrays state = zeros_for(parameters, {"mean.", "square."});
+  state["step"] = zeros({}, {int64, parameters.empty() ? default_device() : parameters.begin()->second.device()});
+  return state;
+}
+
+std::pair<NamedArrays, NamedArrays> AdamW::step(const NamedArrays& parameters, const NamedArrays& gradients,
+                                                const NamedArrays& state, const Operand& learning_rate) const {
+  check_share("AdamW", "beta1", beta1);
+  check_share("AdamW", "beta2", beta2);
+  NamedArrays next{{"step", entry_of("AdamW", state, "state", "step", {}) + 1}};
+  // One less the power of each beta, in each type that needs it.
+  std::map<DType, std::array<Array, 2>> weights;
+  const auto weight = [&](DType dtype, double beta) {
+    return -expm1(astype(next["step"], dtype) * log1p(full_like(next["step"], beta - 1, {dtype})));
+  };
+  NamedArrays moved = stepped(
+      "AdamW", parameters, gradients, learning_rate,
+      [&](const std::string& key, const Array& x, const Array& g, const Array& rate) {
+        if (!weights.contains(x.dtype())) weights[x.dtype()] = {weight(x.dtype(), beta1), weight(x.dtype(), beta2)};
+        const Array& mean = next["mean." + key] =
+            beta1 * entry_of("AdamW", state, "state", "mean." + key, x.shape()) + (1 - beta1) * g;
+        const Array& squares = next["square." + key] =
+            beta2 * entry_of("AdamW", state, "state", "square." + key, x.shape()) + (1 - beta2) * square(g);
+        return x -
+               rate * (mean / weights[x.dtype()][0] / (sqrt(squares / weights[x.dtype()][1]) + eps) + weight_decay * x);
+      });
+  return {std::move(moved), std::move(next)};
+}
+
+}  // namespace isobit::nn

@@ -1,0 +1,163 @@
+#include "nn/rules.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include <isobit/isobit.hpp>
+
+#include "ops/primitives.hpp"
+
+namespace isobit::nn {
+namespace {
+
+using kernels::Convolution;
+using kernels::Sweep;
+
+/// The rules work on views with the channels last.
+Array as_nhwc(const Convolution& convolution, const Array& x) {
+  return convolution.channels_last() ? x : permute_dims(x, {0, 2, 3, 1});
+}
+Array from_nhwc(const Convolution& convolution, const Array& x) {
+  return convolution.channels_last() ? x : permute_dims(x, {0, 3, 1, 2});
+}
+
+/// `x` with its first pixel moved to `start`, in images of `size`. What falls outside is lost.
+Array placed(const Array& x, const std::array<std::int64_t, 2>& start, const std::array<std::int64_t, 2>& size,
+             double fill = 0) {
+  std::vector<Index> kept{slice()};
+  std::vector<std::pair<std::int64_t, std::int64_t>> widths(4);
+  for (int i = 0; i < 2; ++i) {
+    const std::int64_t extent = x.shape(i + 1);
+    const std::int64_t first = std::clamp<std::int64_t>(-start[i], 0, extent);
+    const std::int64_t end = std::clamp(size[i] - start[i], first, extent);
+    const std::int64_t before = std::clamp<std::int64_t>(start[i], 0, size[i]);
+    kept.emplace_back(slice(first, end));
+    widths[i + 1] = {before, size[i] - before - (end - first)};
+  }
+  return pad(x.at(kept), widths, {.constant_values = fill});
+}
+
+/// For each tap, the pixels under it in all windows.
+Arrays taps_of(const Convolution& convolution, const Array& x, double fill) {
+  const auto& [down, across] = std::tie(convolution.down, convolution.across);
+  const Array whole =
+      placed(x, {down.before, across.before},
+             {convolution.height + down.before + down.after, convolution.width + across.before + across.after}, fill);
+  const auto under = [](const Sweep& sweep, std::int64_t tap, std::int64_t places) {
+    return slice(tap * sweep.dilation, tap * sweep.dilation + (places - 1) * sweep.stride + 1, sweep.stride);
+  };
+  Arrays taps(convolution.taps());
+  for (std::int64_t tap = 0; tap < convolution.taps(); ++tap)
+    taps[tap] = whole.at(slice(), under(down, tap / across.size, convolution.out_height()),
+                         under(across, tap % across.size, convolution.out_width()));
+  return taps;
+}
+
+/// The cotangent is spread out by the stride, and convolved with the weights turned round.
+Array pull_images(const Convolution& forward, const Array& weights, const Array& g) {
+  Convolution back{forward.dtype,    forward.channel_axis, forward.batch, forward.outputs, 0, 0,
+                   forward.channels, forward.groups};
+  std::array<std::int64_t, 2> start{};
+  std::array<std::int64_t, 2> size{};
+  const auto reversed = [&](int i, const Sweep& sweep, std::int64_t extent, std::int64_t spread) {
+    // The kernel adds what padding it can. Cropping is left to `placed`.
+    const std::int64_t before = sweep.span() - 1 - sweep.before;
+    const std::int64_t after = extent + sweep.span() - 1 - before - spread;
+    start[i] = std::min<std::int64_t>(before, 0);
+    size[i] = spread + start[i] + std::min<std::int64_t>(after, 0);
+    return Sweep{sweep.size, 1, sweep.dilation, static_cast<int>(std::max<std::int64_t>(before, 0)),
+                 static_cast<int>(std::max<std::int64_t>(after, 0))};
+  };
+  Array spread = zeros({forward.batch, (forward.out_height() - 1) * forward.down.stride + 1,
+                        (forward.out_width() - 1) * forward.across.stride + 1, forward.outputs},
+                       {g.dtype(), g.device()});
+  spread.set({slice(), slice(none, none, forward.down.stride), slice(none, none, forward.across.stride)},
+             as_nhwc(forward, g));
+  back.down = reversed(0, forward.down, forward.height, spread.shape(1));
+  back.across = reversed(1, forward.across, forward.width, spread.shape(2));
+  if (size[0] <= 0 || size[1] <= 0) return zeros(forward.input_shape(), {g.dtype(), g.device()});
+  std::tie(back.height, back.width) = std::tuple_cat(size);
+  const Array groups =
+      reshape(flip(weights, {{2, 3}}), {forward.groups, forward.group_outputs(), forward.group_channels(), -1});
+  const Array turned = reshape(permute_dims(groups, {0, 2, 1, 3}),
+                               {forward.channels, forward.group_outputs(), forward.down.size, forward.across.size});
+  return sums_of(back, from_nhwc(forward, placed(spread, start, size)), turned);
+}
+
+/// A product over the pixels, for each run of images. Those keep a GPU busy, and depend on the shapes alone.
+Array pull_weights(const Convolution& convolution, const Array& x, const Array& g) {
+  std::int64_t runs = 1;
+  while (runs < 64 && convolution.batch % (2 * runs) == 0 && convolution.batch * convolution.pixels() >= 1024 * runs)
+    runs *= 2;
+  const std::int64_t groups = convolution.groups;
+  Arrays taps = taps_of(convolution, astype(as_nhwc(convolution, x), g.dtype()), 0);
+  for (Array& tap : taps) tap = reshape(tap, {tap.shape(0), tap.shape(1), tap.shape(2), groups, -1});
+  const Array windows = reshape(stack(taps, {4}), {runs, -1, groups, convolution.depth()});
+  const Array cotangents = reshape(as_nhwc(convolution, g), {runs, -1, groups, convolution.group_outputs()});
+  const Array sums =
+      sum(matmul(permute_dims(cotangents, {0, 2, 3, 1}), permute_dims(windows, {0, 2, 1, 3})), {.axis = 0});
+  return permute_dims(reshape(sums, {convolution.outputs, convolution.down.size, convolution.across.size, -1}),
+                      {0, 3, 1, 2});
+}
+
+}  // namespace
+
+Array pull_convolution(const Convolution& convolution, const ops::Pull& p) {
+  return p.input == 0 ? pull_images(convolution, p[1], astype(p.g, convolution.dtype))
+                      : pull_weights(convolution, p[0], astype(p.g, convolution.sum_type()));
+}
+
+// A batch of images is more images, and a batch of weights is more groups.
+Array batch_convolution(const Convolution& convolution, const ops::Batched& batch) {
+  Convolution all = convolution;
+  if (!batch.has_axis[1]) {
+    all.batch *= batch.size;
+    return sums_of(all, reshape(batch[0], all.input_shape()), batch.inputs[1]);
+  }
+  for (std::int64_t* count : {&all.channels, &all.outputs, &all.groups}) *count *= batch.size;
+  Shape weights = batch.inputs[1].shape();
+  weights.erase(weights.begin());
+  weights[0] = all.outputs;
+  Shape apart = convolution.output_shape();
+  apart.insert(apart.begin() + all.channel_axis, batch.size);
+  const Array sums =
+      sums_of(all, reshape(moveaxis(batch[0], 0, all.channel_axis), all.input_shape()), reshape(batch[1], weights));
+  return moveaxis(reshape(sums, apart), all.channel_axis, 0);
+}
+
+// Each pixel looks up the few windows that it lies in, so nothing is scattered.
+Array pull_pooling(const Convolution& pooling, kernels::Fold fold, const ops::Pull& p) {
+  const auto& [down, across] = std::tie(pooling.down, pooling.across);
+  const auto enlarged = [&, rows = down.stride, columns = across.stride](const Array& x) {
+    return repeat(repeat(as_nhwc(pooling, x), rows, {1}), columns, {2});
+  };
+  const Array g = enlarged(p.g);
+  std::optional<Array> winners;
+  if (fold == kernels::Fold::greatest) {
+    // Of equal pixels the first wins.
+    const Arrays taps = taps_of(pooling, as_nhwc(pooling, p.x()), -std::numeric_limits<double>::infinity());
+    const Array greatest = as_nhwc(pooling, p.y);
+    Array first = full_like(greatest, pooling.taps() - 1, {pooling.taps() <= 256 ? uint8 : int32});
+    for (std::int64_t tap = pooling.taps() - 1; tap-- > 0;)
+      first = where((taps[tap] == greatest) | isnan(taps[tap]), tap, first);
+    winners = enlarged(ops::barrier(from_nhwc(pooling, first)));
+  }
+  const auto within = [&](std::int64_t places, int stride) {
+    return tile(arange(stride, {int32, g.device()}), {places});
+  };
+  Arrays shares;
+  for (int top = 0; top < down.size; top += down.stride) {
+    for (int left = 0; left < across.size; left += across.stride) {
+      const Array row = (within(pooling.out_height(), down.stride) + top).at(slice(), newaxis, newaxis);
+      const Array column = (within(pooling.out_width(), across.stride) + left).at(slice(), newaxis);
+      Array takes = (row < down.size) & (column < across.size);
+      if (winners) takes = takes & (*winners == row * across.size + column);
+      shares.push_back(
+          placed(where(takes, g, 0), {top - down.before, left - across.before}, {pooling.height, pooling.width}));
+    }
+  }
+  return from_nhwc(pooling, std::accumulate(shares.begin() + 1, shares.end(), shares[0]));
+}
+
+}  // namespace isobit::nn

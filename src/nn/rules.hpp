@@ -1,0 +1,19 @@
+// The gradients and the batches of convolutions and poolings.
+#pragma once
+
+#include <isobit/tune.hpp>
+
+#include "kernels/convolution.hpp"
+#include "ops/tape.hpp"
+
+namespace isobit::nn {
+
+/// A convolution before its bias and its rounding. `x` has its type.
+Array sums_of(const kernels::Convolution& convolution, const Array& x, const Array& weights,
+              const tune::Choice& forced = {});
+
+Array pull_convolution(const kernels::Convolution& convolution, const ops::Pull& p);
+Array batch_convolution(const kernels::Convolution& convolution, const ops::Batched& batch);
+Array pull_pooling(const kernels::Convolution& pooling, kernels::Fold fold, const ops::Pull& p);
+
+}  // namespace isobit::nn

@@ -1,0 +1,180 @@
+#include "ops/tape.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
+#include <isobit/reduction.hpp>
+
+#include "graph/evaluate.hpp"
+#include "ops/primitives.hpp"
+
+namespace isobit::ops {
+namespace {
+
+/// Null stands for a Composite, which hides the tapes before it.
+thread_local std::vector<Tape*> open_tapes;
+
+}  // namespace
+
+Array Batched::operator[](std::size_t i) const {
+  if (has_axis[i]) return inputs[i];
+  Shape shape = inputs[i].shape();
+  shape.insert(shape.begin(), size);
+  return broadcast_to("vmap", inputs[i], shape);
+}
+
+Arrays Tape::record(const ArrayFunction& function, const Arrays& arguments, const Arrays& followed) {
+  for (const Array& x : followed) followed_.insert(&node_of(x));
+  open_tapes.push_back(this);
+  const std::unique_ptr<Tape, void (*)(Tape*)> closer(this, [](Tape*) { open_tapes.pop_back(); });
+  return function(arguments);
+}
+
+bool Tape::is_recording() { return !open_tapes.empty() && open_tapes.back() != nullptr; }
+
+void Tape::add(const Entry& entry, bool stops) {
+  for (auto open = open_tapes.rbegin(); open != open_tapes.rend() && *open != nullptr; ++open) {
+    Tape& tape = **open;
+    const bool is_gradient = tape.use_ == Use::gradient;
+    // Of a call with several results, the node itself has no type to speak of.
+    const auto is_discrete = [](const Array& y) {
+      return !is_floating(y.dtype()) && (node_of(y).kind != graph::Kind::call || node_of(y).call->results.empty());
+    };
+    if (is_gradient && (stops || std::ranges::all_of(entry.outputs, is_discrete))) continue;
+    if (std::ranges::none_of(entry.inputs, [&](const Array& x) { return tape.follows(x); })) continue;
+    tape.entries_.push_back(entry);
+    for (const Array& y : entry.outputs) tape.followed_.insert(&node_of(y));
+  }
+}
+
+Array made(std::string_view function, graph::NodeRef node) {
+  if (!Tape::is_recording()) return Access::array(finish(function, std::move(node)));
+  Entry entry{function, {}, {}, for_each_input(pull_node), [](const Entry& own, const Batched& batch) {
+                return Arrays{batch_node(own, batch)};
+              }};
+  for (const graph::NodeRef& input : node->inputs) entry.inputs.push_back(Access::array(input));
+  if (node->kind == graph::Kind::call || node->kind == graph::Kind::result)
+    entry = {(node->kind == graph::Kind::call ? node : node->inputs[0])->call->routine.name,
+             std::move(entry.inputs),
+             {},
+             {},
+             {}};
+  entry.outputs = {Access::array(finish(function, std::move(node)))};
+  Tape::add(entry);
+  return entry.outputs[0];
+}
+
+decltype(Entry::pull) for_each_input(PullRule rule) {
+  if (!rule) return {};
+  return [rule = std::move(rule)](const Entry& entry, const Cotangents& given, const std::vector<bool>& wanted) {
+    Cotangents pulled(wanted.size());
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (const std::optional<Array>& g = given[0]; g && wanted[i])
+        pulled[i] = rule({entry.inputs, entry.outputs[0], *g, i});
+    }
+    return pulled;
+  };
+}
+
+Composite::Composite() { open_tapes.push_back(nullptr); }
+
+void Composite::resume() {
+  if (std::exchange(is_open_, false)) open_tapes.pop_back();
+}
+
+Arrays Composite::record(Entry entry) {
+  {
+    // A tape knows an array by its node, so an output must not be an input.
+    const Composite hidden;
+    for (Array& output : entry.outputs) {
+      if (std::ranges::any_of(entry.inputs, [&](const Array& x) { return &node_of(x) == &node_of(output); }))
+        output = distinct(output);
+    }
+  }
+  Tape::add(entry);
+  return entry.outputs;
+}
+
+Arrays Composite::end(std::string_view name, const Array& input, Arrays outputs,
+                      const std::function<Arrays(const Array&)>& of_batch) {
+  resume();
+  if (!Tape::is_recording()) return outputs;
+  return record({name, {input}, std::move(outputs), {}, [of_batch](const Entry&, const Batched& batch) {
+                   return of_batch(batch[0]);
+                 }});
+}
+
+Array distinct(const Array& x) { return view(x, x.shape(), identity_maps(x.shape().size())); }
+
+Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents) {
+  std::unordered_map<const graph::Node*, Array> sums;
+  const auto add = [&](const Array& x, const std::optional<Array>& g) {
+    if (!g || !tape.follows(x) || !is_floating(x.dtype())) return;
+    const Array term = astype(is_complex(g->dtype()) && !is_complex(x.dtype()) ? real(*g) : *g, x.dtype());
+    expect(term.shape() == x.shape(), "a cotangent to have its array's shape");
+    if (const auto [sum, is_first] = sums.emplace(&node_of(x), term); !is_first) sum->second = sum->second + term;
+  };
+  const auto take = [&](const Array& x) {
+    auto sum = sums.extract(&node_of(x));
+    return sum.empty() ? std::nullopt : std::optional(std::move(sum.mapped()));
+  };
+  for (std::size_t i = 0; i < results.size(); ++i) add(results[i], cotangents[i]);
+  for (auto entry = tape.entries().rbegin(); entry != tape.entries().rend(); ++entry) {
+    Cotangents given;
+    for (const Array& y : entry->outputs) given.push_back(y.size() == 0 ? std::nullopt : take(y));
+    if (std::ranges::count(given, true, &std::optional<Array>::has_value) == 0) continue;
+    if (!entry->pull)
+      fail<ValueError>(
+          "grad: {} has no rule for its gradient; give it one with custom_vjp, or pass its inputs through "
+          "stop_gradient",
+          entry->name);
+    std::vector<bool> wanted;
+    for (const Array& x : entry->inputs) wanted.push_back(tape.follows(x) && is_floating(x.dtype()) && x.size() != 0);
+    const NumericsScope inherited(node_of(entry->outputs[0]).numerics);
+    const Cotangents pulled = entry->pull(*entry, given, wanted);
+    for (std::size_t i = 0; i < pulled.size(); ++i) add(entry->inputs[i], pulled[i]);
+  }
+  Arrays gradients;
+  for (const Array& x : arguments) gradients.push_back(take(x).value_or(zeros_like(x)));
+  return gradients;
+}
+
+Array pull_through(const std::function<Array(const Array&)>& function, const Array& x, const Array& cotangent) {
+  Tape tape(Tape::Use::gradient);
+  const Arrays arguments{distinct(x)};
+  const Arrays results =
+      tape.record([&](const Arrays& given) { return Arrays{function(given[0])}; }, arguments, arguments);
+  return pull_back(tape, arguments, results, {cotangent})[0];
+}
+
+Array unbroadcast(const Array& g, const Shape& shape) {
+  const int lead = g.ndim() - static_cast<int>(shape.size());
+  std::vector<int> axes;
+  for (int axis = 0; axis < g.ndim(); ++axis) {
+    if (g.shape(axis) != (axis < lead ? 1 : shape[axis - lead])) axes.push_back(axis);
+  }
+  return reshaped(axes.empty() ? g : sum(g, {.axis = axes}), shape);
+}
+
+}  // namespace isobit::ops
+
+namespace isobit {
+
+Array stop_gradient(const Array& x) {
+  if (!ops::Tape::is_recording()) return x;
+  const Array same = [&] {
+    const ops::Composite hidden;
+    return ops::distinct(x);
+  }();
+  ops::Tape::add({"stop_gradient",
+                  {x},
+                  {same},
+                  {},
+                  [](const ops::Entry&, const ops::Batched& batch) { return Arrays{stop_gradient(batch[0])}; }},
+                 true);
+  return same;
+}
+
+}  // namespace isobit

@@ -1,0 +1,95 @@
+// The function runs once, on placeholders for one slice. Each operation that it recorded then runs again with a leading
+// axis.
+#include <algorithm>
+#include <unordered_map>
+
+#include <isobit/elementwise.hpp>
+#include <isobit/manipulation.hpp>
+
+#include "ops/primitives.hpp"
+#include "ops/tape.hpp"
+
+namespace isobit {
+namespace {
+
+class Batcher {
+ public:
+  /// A placeholder for one slice of `x`.
+  Array slice_of(const graph::Trace& trace, const Array& x, int axis) {
+    const Array whole = moveaxis(x, normalize_axis("vmap", axis, x.shape().size()), 0);
+    if (!placeholders.empty() && whole.shape(0) != size_)
+      fail<ValueError>("vmap: the batch has {} slices, but axis {} of {} has {}", size_, axis, describe(x.shape()),
+                       whole.shape(0));
+    size_ = whole.shape(0);
+    const Array& slice = placeholders.emplace_back(Access::array(
+        trace.placeholder(x.dtype(), {whole.shape().begin() + 1, whole.shape().end()}, *node_of(x).device)));
+    batches_[&node_of(slice)] = whole;
+    return slice;
+  }
+
+  /// Runs the entries that `results` depend on.
+  void replay(const ops::Tape& tape, const Arrays& results) {
+    std::unordered_set<const graph::Node*> needed;
+    for (const Array& result : results) needed.insert(&node_of(result));
+    std::vector<const ops::Entry*> live;
+    for (auto entry = tape.entries().rbegin(); entry != tape.entries().rend(); ++entry) {
+      if (std::ranges::none_of(entry->outputs, [&](const Array& y) { return needed.contains(&node_of(y)); })) continue;
+      if (!entry->batch) fail<ValueError>("vmap: {} has no rule for a batch; call it outside vmap", entry->name);
+      for (const Array& x : entry->inputs) needed.insert(&node_of(x));
+      live.push_back(&*entry);
+    }
+    std::for_each(live.rbegin(), live.rend(), [&](const ops::Entry* entry) { run(*entry); });
+  }
+
+  ops::Batched batched(Arrays arrays) const {
+    std::vector<bool> has_axis;
+    for (Array& x : arrays) {
+      const auto found = batches_.find(&node_of(x));
+      has_axis.push_back(found != batches_.end());
+      if (has_axis.back()) x = found->second;
+    }
+    return {std::move(arrays), std::move(has_axis), size_};
+  }
+
+  Arrays placeholders;
+
+ private:
+  void run(const ops::Entry& entry) {
+    const NumericsScope inherited(node_of(entry.outputs[0]).numerics);
+    const Arrays outputs = entry.batch(entry, batched(entry.inputs));
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      Shape shape = entry.outputs[i].shape();
+      shape.insert(shape.begin(), size_);
+      // A rule may leave axes of 1 in, and a wider type.
+      batches_[&node_of(entry.outputs[i])] = astype(reshape(outputs[i], shape), entry.outputs[i].dtype());
+    }
+  }
+
+  std::unordered_map<const graph::Node*, Array> batches_;
+  std::int64_t size_ = 0;
+};
+
+}  // namespace
+
+Arrays detail::mapped(const ArrayFunction& function, const Arrays& arguments, const std::vector<std::size_t>& counts,
+                      const VmapOptions& options) {
+  if (!options.in_axes.empty() && options.in_axes.size() != counts.size())
+    fail<ValueError>("vmap: in_axes has {} entries for {} arguments", options.in_axes.size(), counts.size());
+  const graph::Trace trace("vmap");
+  Batcher batcher;
+  Arrays given = arguments;
+  for (std::size_t i = 0, next = 0; i < counts.size(); next += counts[i++]) {
+    const std::optional<int> axis = options.in_axes.empty() ? 0 : options.in_axes[i];
+    for (std::size_t j = next; axis && j < next + counts[i]; ++j) given[j] = batcher.slice_of(trace, given[j], *axis);
+  }
+  if (batcher.placeholders.empty()) fail<ValueError>("vmap: no argument has an axis to batch over");
+  ops::Tape tape(ops::Tape::Use::batching);
+  Arrays results = tape.record(function, given, batcher.placeholders);
+  batcher.replay(tape, results);
+  const ops::Batched whole = batcher.batched(results);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    results[i] = moveaxis(whole[i], 0, normalize_axis("vmap", options.out_axis, results[i].shape().size() + 1));
+  return results;
+}
+
+}  // namespace isobit
