@@ -3,7 +3,7 @@ find_library(ISOBIT_MPFR_LIBRARY mpfr REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp ir/*.cpp math/*.cpp kernels/*.cpp backend/*.cpp graph/*.cpp ops/*.cpp nn/*.cpp io/*.cpp testing/*.cpp
-  search/*.cpp support/*.cpp)
+  search/*.cpp transforms/*.cpp support/*.cpp)
 add_executable(isobit_tests ${sources})
 isobit_unite_folders(isobit_tests)
 target_include_directories(isobit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

@@ -12,18 +12,19 @@ Form = Any
 def flatten(tree: Any) -> tuple[list[Array], Form]:
     """Return the arrays of a tree in order, and its form."""
     arrays: list[Array] = []
+    return arrays, _form_of(tree, arrays)
 
-    def form_of(branch: Any) -> Form:
-        if isinstance(branch, Array):
-            arrays.append(branch)
-            return None
-        if isinstance(branch, dict):
-            return type(branch), tuple(branch), tuple(map(form_of, branch.values()))
-        if isinstance(branch, tuple | list):
-            return type(branch), None, tuple(map(form_of, branch))
-        return (branch,)
 
-    return arrays, form_of(tree)
+# A nested function that called itself would be a cycle, and keep the arrays until the next collection.
+def _form_of(tree: Any, arrays: list[Array]) -> Form:
+    if isinstance(tree, Array):
+        arrays.append(tree)
+        return None
+    if isinstance(tree, dict):
+        return type(tree), tuple(tree), tuple([_form_of(branch, arrays) for branch in tree.values()])
+    if isinstance(tree, tuple | list):
+        return type(tree), None, tuple([_form_of(branch, arrays) for branch in tree])
+    return (tree,)
 
 
 def unflatten(form: Form, arrays: Iterable[Array]) -> Any:

@@ -5,9 +5,9 @@
 namespace isobit::test {
 namespace {
 
-ISOBIT_ON_EVERY_DEVICE(Arrays);
+ISOBIT_ON_EVERY_DEVICE(Handles);
 
-TEST_P(Arrays, AreCreatedWithNumPysValues) {
+TEST_P(Handles, AreCreatedWithNumPysValues) {
   EXPECT_TRUE(holds(arange(5, -3, -3), {5, 2, -1}));
   EXPECT_TRUE(holds(arange(250, 0, -120, {uint8}), {250, 130, 10}));
   EXPECT_TRUE(holds(arange(0, 1, 0.1).at(slice(7, none)), {0.7F, 0.8F, 0.9F}));
@@ -20,7 +20,7 @@ TEST_P(Arrays, AreCreatedWithNumPysValues) {
   EXPECT_EQ(full_like(zeros({2}, {int8}), 3).dtype(), int8);
 }
 
-TEST_P(Arrays, AreRearrangedAsInNumPy) {
+TEST_P(Handles, AreRearrangedAsInNumPy) {
   const Array x = counted({2, 3});
   EXPECT_TRUE(holds(reshape(transpose(x), {2, -1}), {0, 3, 1, 4, 2, 5}));
   EXPECT_TRUE(holds(flip(x, {1}), {2, 1, 0, 5, 4, 3}));
@@ -38,7 +38,7 @@ TEST_P(Arrays, AreRearrangedAsInNumPy) {
   EXPECT_EQ(squeeze(expand_dims(x, {0, -1}), 0).shape(), Shape({2, 3, 1}));
 }
 
-TEST_P(Arrays, ArePaddedAsInNumPy) {
+TEST_P(Handles, ArePaddedAsInNumPy) {
   const Array x = counted({3}) + 1;
   EXPECT_TRUE(holds(pad(x, {{1, 2}}, {.constant_values = 9}), {9, 1, 2, 3, 9, 9}));
   EXPECT_TRUE(holds(pad(x, 2, {PadMode::edge}), {1, 1, 1, 2, 3, 3, 3}));
@@ -47,7 +47,7 @@ TEST_P(Arrays, ArePaddedAsInNumPy) {
   EXPECT_TRUE(holds(pad(x, {{1, 2}}, {PadMode::wrap}), {3, 1, 2, 3, 1, 2}));
 }
 
-TEST_P(Arrays, AreTransposedInTilesOfEveryWidth) {
+TEST_P(Handles, AreTransposedInTilesOfEveryWidth) {
   for (const DType dtype : {uint8, int16, float32, float64}) {
     for (const Shape& shape : {Shape{2, 64, 48}, Shape{3, 37, 21}}) {
       const Array x = counted(shape, dtype);
@@ -62,7 +62,7 @@ TEST_P(Arrays, AreTransposedInTilesOfEveryWidth) {
   }
 }
 
-TEST_P(Arrays, TakeThirtyTwoAxes) {
+TEST_P(Handles, TakeThirtyTwoAxes) {
   Shape shape(32, 1);
   for (std::size_t axis = 1; axis < shape.size(); axis += 3) shape[axis] = 2;
   const Array x = counted(shape);
@@ -85,7 +85,7 @@ TEST_P(Arrays, TakeThirtyTwoAxes) {
   EXPECT_ERROR(ValueError, expand_dims(x, 0), "33 axes are too many");
 }
 
-TEST_P(Arrays, MayBeEmptyOrOfRankZero) {
+TEST_P(Handles, MayBeEmptyOrOfRankZero) {
   const Array nothing = exp(zeros({3, 0})) + ones({3, 1});
   EXPECT_TRUE(holds(roll(transpose(nothing), 1), {}));
   EXPECT_TRUE(holds(pad(nothing.at(0), 1), {0, 0}));
@@ -93,7 +93,7 @@ TEST_P(Arrays, MayBeEmptyOrOfRankZero) {
   EXPECT_TRUE(holds(one * counted({2}) + sum(one), {2.5, 5}));
 }
 
-TEST_P(Arrays, TravelThroughPinnedMemoryAndBetweenDevices) {
+TEST_P(Handles, TravelThroughPinnedMemoryAndBetweenDevices) {
   const PinnedMemory pinned(8 << 20, device());
   auto* words = static_cast<std::uint32_t*>(pinned.data());
   for (std::uint32_t i = 0; i < 2 << 20; ++i) words[i] = i;
@@ -123,7 +123,7 @@ TEST(Digest, MakesNaNsAlikeAndNothingElse) {
   EXPECT_NE(digest(zeros({2})), digest(zeros({2}, {int32})));
 }
 
-TEST_P(Arrays, SpaceValuesAccuratelyAroundZero) {
+TEST_P(Handles, SpaceValuesAccuratelyAroundZero) {
   EXPECT_TRUE(holds(linspace(-1, 1, 11).at(5), {0}));
   EXPECT_TRUE(holds(linspace(-1, 1, 11, {.dtype = float64}).at(5), {0}));
   const std::vector<double> exact = linspace(-1, 1, 2001, {.dtype = float64}).to_vector<double>();

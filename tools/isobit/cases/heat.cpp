@@ -5,6 +5,7 @@
 
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
+#include <isobit/transforms.hpp>
 
 #include "bench/check.hpp"
 #include "cases/workloads.hpp"
@@ -43,7 +44,7 @@ Wave standing_wave(std::int64_t side, std::int64_t cells_a_crest) {
   return wave;
 }
 
-Workload heat_on(std::int64_t side, ib::DType dtype) {
+Workload heat_on(std::int64_t side, ib::DType dtype, const std::function<Array(const Array&)>& simulate) {
   // These lengths leave about a third of the wave at the end, when a step too few or too many shows best.
   const Wave down = standing_wave(side, 128);
   const Wave across = standing_wave(side, 42);
@@ -58,7 +59,7 @@ Workload heat_on(std::int64_t side, ib::DType dtype) {
     expect_form(results[0], start.shape(), dtype);
     expect_formula(results[0], exact, {.absolute = ulps(dtype, heat_steps).relative});
   };
-  return {.run = [=] { return Arrays{diffuse(start)}; },
+  return {.run = [=] { return Arrays{simulate(start)}; },
           .check = check,
           .bytes = 2 * start.nbytes() * heat_steps,
           .steps = heat_steps};
@@ -66,8 +67,10 @@ Workload heat_on(std::int64_t side, ib::DType dtype) {
 
 }  // namespace
 
-Workload heat_small(Inputs& inputs) { return heat_on(128, inputs.dtype()); }
+Workload heat_small(Inputs& inputs) { return heat_on(128, inputs.dtype(), diffuse); }
 
-Workload heat(Inputs& inputs) { return heat_on(inputs.matrix()[0], inputs.dtype()); }
+Workload heat_captured(Inputs& inputs) { return heat_on(128, inputs.dtype(), ib::capture(diffuse)); }
+
+Workload heat(Inputs& inputs) { return heat_on(inputs.matrix()[0], inputs.dtype(), diffuse); }
 
 }  // namespace tool::cases

@@ -54,6 +54,30 @@ Workload sum_rows(Inputs& inputs) { return sum_lines(inputs, inputs.matrix(), 1)
 
 Workload sum_columns(Inputs& inputs) { return sum_lines(inputs, inputs.matrix(), 0); }
 
+Prepare sum_slices(Slices how) {
+  return [=](Inputs& inputs) -> Workload {
+    const ib::Array x = inputs.uniform({100, 256, 256});
+    const auto run = [=] {
+      if (how == Slices::at_once) return Arrays{ib::sum(x, {.axis = {1, 2}})};
+      if (how == Slices::batched) return Arrays{ib::vmap([](const ib::Array& slice) { return ib::sum(slice); })(x)};
+      ib::Array sums = ib::zeros({x.shape(0)});
+      for (std::int64_t i = 0; i < x.shape(0); ++i) sums.set(i, ib::sum(x.at(i)));
+      return Arrays{sums};
+    };
+    const auto check = [=](const Arrays& results) {
+      expect_form(results[0], {x.shape(0)}, x.dtype());
+      expect_formula(
+          results[0],
+          [&](std::int64_t i) {
+            const std::vector<double> slice = read(x.at(i));
+            return std::accumulate(slice.begin(), slice.end(), Exact{0});
+          },
+          ulps(x.dtype(), 16));
+    };
+    return {run, check, x.nbytes()};
+  };
+}
+
 std::vector<Row> line_rows() {
   std::vector<Row> rows;
   // V is cut into lines of `short_side`, which lie along `short_axis`, and is summed along `axis`.

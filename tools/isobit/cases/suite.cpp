@@ -65,7 +65,9 @@ std::vector<Case> all_cases() {
   table.add({Row{"Erode_{}_5x5", cases::erode(matrix, 5)}});
   table.add({Row{"FFT_1D_{}", cases::fft_vector}});
   table.add({Row{"FFT_2D_{}", cases::fft_matrix}});
-  table.add({Row{"GFOR_FOR_LOOP_SUM"}, Row{"GFOR_NO_LOOP_SUM"}, Row{"GFOR_SUM"}});
+  table.add({Row{"GFOR_FOR_LOOP_SUM", cases::sum_slices(cases::Slices::in_a_loop)},
+             Row{"GFOR_NO_LOOP_SUM", cases::sum_slices(cases::Slices::at_once)},
+             Row{"GFOR_SUM", cases::sum_slices(cases::Slices::batched)}});
   table.add({Row{"Histogram_{}", cases::histogram}});
   table.add({Row{"Image_Bilateral_11x11", cases::bilateral(image, 11)},
              Row{"Image_Bilateral_5x5", cases::bilateral(image, 5)},
@@ -112,6 +114,7 @@ std::vector<Case> all_cases() {
       Row{"BlackScholes", cases::black_scholes},
       Row{"MonteCarlo", cases::monte_carlo},
       Row{"Heat_128x128", cases::heat_small},
+      Row{"Heat_128x128_CAPTURED", cases::heat_captured},
       Row{"Heat_M", cases::heat},
       Row{"KMeans", cases::k_means},
       Row{"Softmax", cases::softmax},
@@ -120,7 +123,7 @@ std::vector<Case> all_cases() {
       Row{"LatticeBoltzmann", cases::lattice_boltzmann},
       Row{"ConjugateGradient", cases::conjugate_gradient},
       Row{"Attention", cases::attention},
-      Row{"TrainingStep"},
+      Row{"TrainingStep", cases::training_step},
   });
 
   table.start_group("overhead");

@@ -41,6 +41,8 @@ Workload sum_vector(Inputs& inputs);
 Workload sum_rows(Inputs& inputs);
 Workload sum_columns(Inputs& inputs);
 std::vector<Row> line_rows();
+enum class Slices : std::uint8_t { in_a_loop, at_once, batched };
+Prepare sum_slices(Slices how);
 
 // order.cpp
 Workload accumulate_vector(Inputs& inputs);
@@ -85,8 +87,12 @@ Workload k_means(Inputs& inputs);
 Workload softmax(Inputs& inputs);
 Workload layer_norm(Inputs& inputs);
 
+// training.cpp
+Workload training_step(Inputs& inputs);
+
 // heat.cpp
 Workload heat_small(Inputs& inputs);
+Workload heat_captured(Inputs& inputs);
 Workload heat(Inputs& inputs);
 
 // lattice_boltzmann.cpp
