@@ -39,11 +39,13 @@ void bind_records(nb::module_& module) {
       .def(
           "__enter__", [](RecordingBlock& block) -> RecordingBlock& { return block.recording.emplace(), block; },
           nb::rv_policy::none)
-      .def("__exit__",
-           [](RecordingBlock& block, const nb::args&) {
-             if (block.recording) block.workloads = block.recording->workloads();
-             block.recording.reset();
-           })
+      .def(
+          "__exit__",
+          [](RecordingBlock& block, const nb::args&) {
+            if (block.recording) block.workloads = block.recording->workloads();
+            block.recording.reset();
+          },
+          nb::sig("def __exit__(self, *args: object) -> None"))
       .def_prop_ro(
           "workloads",
           [](const RecordingBlock& block) { return block.recording ? block.recording->workloads() : block.workloads; },

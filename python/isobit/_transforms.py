@@ -11,7 +11,7 @@ from ._trees import Form, aligned, flatten, others, unflatten
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
-_PLAIN = type(None) | int | float | complex | str | bytes | enum.Enum | _core.Device
+_PLAIN = (type(None), int, float, complex, str, bytes, enum.Enum, _core.Device)
 
 
 class _Flat:

@@ -51,7 +51,7 @@ Array substituted(std::string_view function, const Array& triangle, const Array&
 
 /// `solver` of `b` with the batch that it shares with `a`. For a single `a`, all the columns make one matrix.
 Array for_each_side(const Array& a, const Array& b, const std::function<Array(const Array&)>& solver) {
-  const Array sides = with_batch(b, common_batch("solve", a, b));
+  Array sides = with_batch(b, common_batch("solve", a, b));
   if (sides.size() == 0) return sides;
   if (a.ndim() > 2 || b.ndim() == 2) return solver(sides);
   const Array rows_first = moveaxis(sides, -2, 0);

@@ -129,10 +129,11 @@ Array batch_convolution(const Convolution& convolution, const ops::Batched& batc
 // Each pixel looks up the few windows that it lies in, so nothing is scattered.
 Array pull_pooling(const Convolution& pooling, kernels::Fold fold, const ops::Pull& p) {
   const auto& [down, across] = std::tie(pooling.down, pooling.across);
-  const auto enlarged = [&, rows = down.stride, columns = across.stride](const Array& x) {
-    return repeat(repeat(as_nhwc(pooling, x), rows, {1}), columns, {2});
+  // Each window stands for a stride's worth of rows and of columns, which get axes of their own.
+  const auto spaced = [&](const Array& x) {
+    return as_nhwc(pooling, x).at(slice(), slice(), newaxis, slice(), newaxis);
   };
-  const Array g = enlarged(p.g);
+  const Array g = spaced(p.g);
   std::optional<Array> winners;
   if (fold == kernels::Fold::greatest) {
     // Of equal pixels the first wins.
@@ -141,20 +142,18 @@ Array pull_pooling(const Convolution& pooling, kernels::Fold fold, const ops::Pu
     Array first = full_like(greatest, pooling.taps() - 1, {pooling.taps() <= 256 ? uint8 : int32});
     for (std::int64_t tap = pooling.taps() - 1; tap-- > 0;)
       first = where((taps[tap] == greatest) | isnan(taps[tap]), tap, first);
-    winners = enlarged(ops::barrier(from_nhwc(pooling, first)));
+    winners = spaced(ops::barrier(from_nhwc(pooling, first)));
   }
-  const auto within = [&](std::int64_t places, int stride) {
-    return tile(arange(stride, {int32, g.device()}), {places});
-  };
   Arrays shares;
   for (int top = 0; top < down.size; top += down.stride) {
     for (int left = 0; left < across.size; left += across.stride) {
-      const Array row = (within(pooling.out_height(), down.stride) + top).at(slice(), newaxis, newaxis);
-      const Array column = (within(pooling.out_width(), across.stride) + left).at(slice(), newaxis);
+      const Array row = arange(top, top + down.stride, {int32, g.device()}).at(slice(), newaxis, newaxis, newaxis);
+      const Array column = arange(left, left + across.stride, {int32, g.device()}).at(slice(), newaxis);
       Array takes = (row < down.size) & (column < across.size);
       if (winners) takes = takes & (*winners == row * across.size + column);
-      shares.push_back(
-          placed(where(takes, g, 0), {top - down.before, left - across.before}, {pooling.height, pooling.width}));
+      shares.push_back(placed(
+          reshape(where(takes, g, 0), {pooling.batch, -1, pooling.out_width() * across.stride, pooling.channels}),
+          {top - down.before, left - across.before}, {pooling.height, pooling.width}));
     }
   }
   return from_nhwc(pooling, std::accumulate(shares.begin() + 1, shares.end(), shares[0]));

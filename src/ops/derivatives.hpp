@@ -11,7 +11,7 @@
 
 namespace isobit::ops::derivatives {
 
-Array digamma(const Array& x);
+Array digamma(const Array& given);
 
 /// Of a function that is constant between its steps.
 inline Array flat(const Pull& p) { return zeros_like(p.x()); }

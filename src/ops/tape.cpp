@@ -164,7 +164,7 @@ namespace isobit {
 
 Array stop_gradient(const Array& x) {
   if (!ops::Tape::is_recording()) return x;
-  const Array same = [&] {
+  Array same = [&] {
     const ops::Composite hidden;
     return ops::distinct(x);
   }();

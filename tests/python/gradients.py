@@ -1,10 +1,9 @@
 """Checks of a function's gradient against float64 finite differences, and of its batch against a loop."""
 
+import isobit as ib
 import numpy as np
 from numpy.testing import assert_allclose
 from samples import drawn
-
-import isobit as ib
 
 
 def strided(x):

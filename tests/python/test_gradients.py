@@ -1,12 +1,11 @@
 """The rules of all but the element-wise functions, whose table tests/ops/derivatives_test.cpp walks."""
 
+import isobit as ib
 import numpy as np
 import pytest
 from gradients import check_batch, check_gradient
-from samples import drawn
-
-import isobit as ib
 from isobit import fft, image, linalg, nn
+from samples import drawn
 
 
 def indices(values):

@@ -72,7 +72,8 @@ TEST_F(Tuning, ProductsAndFiltersUseTheSameMechanism) {
   };
   const tune::Recording recording;
   const std::vector<Array> before = calls();
-  const std::vector<std::string> workloads = recording.workloads();
+  // A copy, as the searches add to the list.
+  std::vector<std::string> workloads = recording.workloads();
   ASSERT_EQ(workloads.size(), 4U);
   for (const std::string& workload : workloads) {
     EXPECT_EQ(tune::canonical_workload(workload), workload);

@@ -11,7 +11,7 @@ int main(int argc, char** argv) {
   std::string scratch = std::filesystem::temp_directory_path() / "isobit-tests-XXXXXX";
   if (mkdtemp(scratch.data()) == nullptr) return EXIT_FAILURE;
   setenv("ISOBIT_CACHE_DIR", scratch.c_str(), 0);
-  setenv("ISOBIT_TUNING_LOG", (std::string(scratch.c_str()) + "/tuning.jsonl").c_str(), 1);
+  setenv("ISOBIT_TUNING_LOG", (scratch + "/tuning.jsonl").c_str(), 1);
   setenv("ISOBIT_JIT", "always", 0);
   setenv("ISOBIT_DEVICE", "cpu", 0);
   // PoCL would otherwise compile each kernel a second time, for its block size.

@@ -123,7 +123,7 @@ TEST_F(Command, CacheShowsAndClearsWhatWasCompiled) {
 TEST_F(Command, BenchListsTheNumberedSuiteByDefault) { EXPECT_EQ(json("bench --list")["cases"].size(), 163U); }
 
 TEST_F(Command, BenchPrintsOnlyJsonOnStandardOutput) {
-  const Finished finished = isobit("bench --device cpu ELWISE_f32_ADD GFOR_SUM --size quick --json");
+  const Finished finished = isobit("bench --device cpu ELWISE_f32_ADD Overhead_Cached --size quick --json");
   EXPECT_EQ(finished.status, 0);
   EXPECT_TRUE(has(finished.err, "ELWISE_f32_ADD"));
   Json run = Json::parse(finished.out)["runs"][0];
@@ -131,10 +131,8 @@ TEST_F(Command, BenchPrintsOnlyJsonOnStandardOutput) {
   EXPECT_EQ(run["size"], "quick");
   EXPECT_EQ(run["cases"][0]["status"], "ok");
   EXPECT_EQ(run["cases"][0]["floor_bytes"], 3 * 4 << 18);
-  for (const char* figure : {"median_us", "first_us", "floor_us"}) {
-    EXPECT_GT(run["cases"][0][figure], 0) << figure;
-    EXPECT_TRUE(run["cases"][1].at(figure).is_null()) << figure;
-  }
+  for (const char* figure : {"median_us", "first_us", "floor_us"}) EXPECT_GT(run["cases"][0][figure], 0) << figure;
+  EXPECT_TRUE(run["cases"][1].at("floor_us").is_null());
 }
 
 TEST_F(Command, BenchGoesOnPastAMissingDevice) {

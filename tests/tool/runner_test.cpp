@@ -43,11 +43,9 @@ Case harmless() {
 
 std::vector<Case> real_cases(std::string_view selection) {
   const std::vector<Case> cases = all_cases();
-  std::vector<Case> supported;
-  for (const Case* which : select(cases, selection)) {
-    if (which->prepare) supported.push_back(*which);
-  }
-  return supported;
+  std::vector<Case> chosen;
+  for (const Case* which : select(cases, selection)) chosen.push_back(*which);
+  return chosen;
 }
 
 TEST(Runner, AHangCostsOnlyItsCase) {
@@ -76,13 +74,6 @@ TEST(Runner, AnErrorKeepsItsMessage) {
   EXPECT_EQ(statuses(run), (Statuses{"error", "ok"}));
   EXPECT_EQ(run.cases[0].outcome.message, "two\nlines");
   EXPECT_TRUE(run.failed());
-}
-
-TEST(Runner, AMissingFunctionIsNoFailure) {
-  const std::vector cases{Case{.name = "Missing", .group = "test"}};
-  const tool::Run run = run_on("interp", cases);
-  EXPECT_EQ(statuses(run), Statuses{"unsupported"});
-  EXPECT_FALSE(run.failed());
 }
 
 TEST(Runner, CountsLaunchesAndTemporaryMemory) {

@@ -68,7 +68,6 @@ std::string cases(const std::vector<const Case*>& selected) {
   Json list = Json::array();
   for (const Case* which : selected) {
     list.push_back(case_fields(*which));
-    list.back()["supported"] = static_cast<bool>(which->prepare);
   }
   return document({{"cases", list}});
 }

@@ -60,8 +60,7 @@ std::string cases(const std::vector<const Case*>& selected) {
   std::size_t width = 0;
   for (const Case* which : selected) width = std::max(width, which->name.size());
   for (const Case* which : selected) {
-    text += fmt::format("{:>3}  {:<{}}  {}{}\n", which->number, which->name, width, which->group,
-                        which->prepare ? "" : " (unsupported)");
+    text += fmt::format("{:>3}  {:<{}}  {}\n", which->number, which->name, width, which->group);
   }
   return text;
 }
@@ -106,33 +105,12 @@ std::string row(const CaseResult& result, std::size_t width) {
                      outcome.launches, outcome.compiles, memory(outcome.peak_extra_bytes), notes(outcome));
 }
 
-/// Ascending numbers as a selection: "1-4,7".
-std::string ranges(const std::vector<int>& numbers) {
-  std::string text;
-  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
-    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
-    text += fmt::format("{}{}", first == 0 ? "" : ",", numbers[first]);
-    if (last > first) text += fmt::format("-{}", numbers[last]);
-  }
-  return text;
-}
-
 std::string table(const Run& run) {
-  // Past this many, rows that only say "unsupported" would bury the figures.
-  constexpr std::size_t most_unsupported_rows = 12;
-  std::vector<int> missing;
   std::size_t width = 28;
-  for (const CaseResult& result : run.cases) {
-    width = std::max(width, result.source->name.size());
-    if (!result.source->prepare) missing.push_back(result.source->number);
-  }
-  const bool folded = missing.size() > most_unsupported_rows;
+  for (const CaseResult& result : run.cases) width = std::max(width, result.source->name.size());
   std::string text = fmt::format(row_format, "#", "case", width, "median", "floor", "ratio", "first", "launches",
                                  "compiles", "extra", "");
-  for (const CaseResult& result : run.cases) {
-    if (result.source->prepare || !folded) text += row(result, width);
-  }
-  if (folded) text += fmt::format("unsupported, as the library lacks the functions: {}\n", ranges(missing));
+  for (const CaseResult& result : run.cases) text += row(result, width);
   return text;
 }
 

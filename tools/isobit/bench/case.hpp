@@ -100,7 +100,7 @@ struct Case {
   int number = 0;
   std::string name;
   std::string group;
-  Prepare prepare = {};  ///< Empty while the library lacks the functions.
+  Prepare prepare = {};
   ib::DType dtype = ib::float32;
   Start start = Start::shared;
   std::string tunable = {};  ///< Its workload for `isobit tune`, if it has one.

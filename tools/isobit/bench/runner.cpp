@@ -59,7 +59,7 @@ class Floors {
 Outcome run_case(const Plan& plan, std::size_t index, const std::string& device, Session& shared) {
   const Case& which = *plan.cases[index];
   const Request request{Task::measure, index};
-  if (!which.prepare) return {Status::unsupported, "the library lacks the function"};
+
   if (which.start == Start::shared) return shared.ask(request).outcome;
   try {
     const ScratchFolder caches;
@@ -80,8 +80,7 @@ Run run_device(const Plan& plan, const std::string& device, const Progress& prog
   Floors floors(session, run);
   for (std::size_t index = 0; index < plan.cases.size(); ++index) {
     const Case* which = plan.cases[index];
-    if (which->prepare)
-      progress(fmt::format("{} [{}/{}] {}", run.device.name, index + 1, plan.cases.size(), which->name));
+    progress(fmt::format("{} [{}/{}] {}", run.device.name, index + 1, plan.cases.size(), which->name));
     const Outcome outcome = run_case(plan, index, run.device.name, session);
     if (interrupted()) break;
     run.cases.push_back({which, outcome});

@@ -1,5 +1,5 @@
 // The table of cases. A case's number is its place here, and the first 163 keep the names and numbers of ArrayFire's
-// profile in the Phoronix Test Suite. A row with only a name is reported as unsupported.
+// profile in the Phoronix Test Suite.
 #include "cases/suite.hpp"
 
 #include "cases/workloads.hpp"
