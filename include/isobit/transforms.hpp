@@ -49,7 +49,7 @@ ArrayFunction custom_vjp(ArrayFunction function, VjpRule rule);
 struct VmapOptions {
   /// For each argument the axis to batch over, or nothing if all of the batch shares it. By default all are 0.
   std::vector<std::optional<int>> in_axes = {};
-  int out_axis = 0;  ///< Where the results have the batch.
+  int out_axes = 0;  ///< Where the results have the batch.
 };
 
 /// What the templates below are made of. Programs should not name it.

@@ -155,6 +155,25 @@ struct type_caster<bindings::DTypeOption> : optional_caster<bindings::DTypeOptio
   }
 };
 
+/// An array would otherwise be read as a constant, and its gradient silently be zero.
+template <>
+struct type_caster<double> {
+  NB_TYPE_CASTER(double, const_name("float"))
+
+  bool from_python(handle source, std::uint32_t flags, cleanup_list* /*cleanup*/) noexcept {
+    const bool converts = (flags & cast_flags::convert) != 0;
+    if (!PyFloat_Check(source.ptr()) && (!converts || isinstance<isobit::Array>(source))) return false;
+    value = PyFloat_AsDouble(source.ptr());
+    const bool failed = PyErr_Occurred() != nullptr;
+    PyErr_Clear();
+    return !failed;
+  }
+
+  static handle from_cpp(double number, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
+    return PyFloat_FromDouble(number);
+  }
+};
+
 template <>
 struct type_caster<bindings::Input> {
   NB_TYPE_CASTER(bindings::Input, make_caster<isobit::Array>::Name)

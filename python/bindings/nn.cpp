@@ -52,7 +52,7 @@ void bind_layers(nb::module_& module) {
   module.def(
       "linear",
       [](const Input& x, const Input& weights, Optional bias) { return nn::linear(x, weights, array_of(bias)); }, "x"_a,
-      "weights"_a, "bias"_a = nb::none(), Unlocked(), "`x @ weights.T + bias`.");
+      "weight"_a, "bias"_a = nb::none(), Unlocked(), "`x @ weight.T + bias`.");
   module.def(
       "embedding", [](const Input& indices, const Input& table) { return nn::embedding(indices, table); }, "indices"_a,
       "table"_a, Unlocked(), "The rows of `table` that `indices` number.");
@@ -148,7 +148,7 @@ void bind_nn(nb::module_& package) {
                           {array_of(bias), size_of(stride), padding_of(padding), size_of(dilation), groups,
                            layout_of(layout), choice ? ib::tune::parse_choice(*choice) : ib::tune::Choice()});
       },
-      "x"_a, "weights"_a, "bias"_a = nb::none(), nb::kw_only(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1,
+      "x"_a, "weight"_a, "bias"_a = nb::none(), nb::kw_only(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1,
       "groups"_a = 1, "layout"_a = "nchw", "choice"_a = nb::none(), Unlocked(),
       "The cross-correlation with weights of shape (outputs, channels of a group, height, width), in either layout. "
       "`padding` is one number, (rows, columns), (top, left, bottom, right) or 'same'. `choice` forces a way to run "

@@ -46,9 +46,9 @@ void bind_transforms(nb::module_& module) {
   });
   module.def("_mapped",
              [](const nb::callable& function, const Arrays& arguments, const std::vector<std::size_t>& counts,
-                const std::vector<std::optional<int>>& in_axes, int out_axis) {
+                const std::vector<std::optional<int>>& in_axes, int out_axes) {
                return unlocked([&, flat = of_lists(function)] {
-                 return ib::detail::mapped(flat, arguments, counts, {in_axes, out_axis});
+                 return ib::detail::mapped(flat, arguments, counts, {in_axes, out_axes});
                });
              });
   nb::class_<ib::detail::Replays>(module, "_Replays")

@@ -52,6 +52,26 @@ def _from_numpy(
     return _core._from_host(packed.ctypes.data, packed.shape, given, dtype, device)
 
 
+def _first_array(obj: Any) -> Array | None:
+    """Return the first isobit array in nested lists."""
+    if not isinstance(obj, list | tuple):
+        return obj if isinstance(obj, Array) else None
+    # A long list of plain numbers is passed over at C's speed.
+    if not any(issubclass(kind, Array | list | tuple) for kind in set(map(type, obj))):
+        return None
+    return next((found for item in obj if (found := _first_array(item)) is not None), None)
+
+
+def _stacked(obj: Any, model: Array) -> Array:
+    """Return nested lists as one array. A plain number takes the type that it would in a sum with `model`."""
+    if isinstance(obj, list | tuple) and obj:
+        return _core.stack([_stacked(item, model) for item in obj])
+    if isinstance(obj, Array):
+        return obj
+    dtype = _core.result_type(model, obj) if isinstance(obj, int | float | complex) else None
+    return asarray(obj, dtype=dtype, device=model.device)
+
+
 def asarray(
     obj: Any, /, *, dtype: DType | None = None, device: Device | str | None = None, copy: bool | None = None
 ) -> Array:
@@ -74,6 +94,9 @@ def asarray(
         return _from_numpy(np.asarray(obj, copy=False if copy is False else None), dtype, device, copy)
     if copy is False:
         raise ValueError("asarray: copy=False, but Python's numbers have to be copied")
+    if (model := _first_array(obj)) is not None:
+        # Through NumPy their gradients would be lost.
+        return _converted(_stacked(obj, model), dtype, device, None)
     # NumPy reads integers exactly only if it is told their type.
     data = np.asarray(obj, dtype.name if dtype is not None and "integer" in dtype.kind else None)
     if dtype is None and not hasattr(_first_number(obj), "dtype"):

@@ -1,5 +1,6 @@
 """The methods of Array that speak Python's, NumPy's and DLPack's protocols."""
 
+import contextlib
 import sys
 from collections.abc import Iterator
 from types import ModuleType
@@ -94,7 +95,8 @@ def deep_copy(x: Array, memo: Any) -> Array:
 def iterate(x: Array) -> Iterator[Array]:
     """Return the slices along the first axis, of an array that is evaluated once for all of them."""
     count = len(x)
-    _core.eval(x)
+    with contextlib.suppress(ValueError):  # Inside vmap or capture it has no values.
+        _core.eval(x)
     return (x[i] for i in range(count))
 
 

@@ -110,6 +110,7 @@ def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any
     @functools.wraps(function)
     def ruled(*args: Any) -> Any:
         arrays, form = flatten(args)
+        _check_leaves("custom_vjp", "arguments", form, _PLAIN)
         flat = _Flat("custom_vjp", lambda given: function(*given), form)
 
         def flat_rule(inputs: list[Array], results: list[Array], cotangents: list[Array]) -> list[Array]:
@@ -123,7 +124,7 @@ def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any
 
 
 def vmap(
-    function: Callable[..., Any], in_axes: int | Sequence[int | None] = 0, out_axis: int = 0
+    function: Callable[..., Any], in_axes: int | Sequence[int | None] = 0, out_axes: int = 0
 ) -> Callable[..., Any]:
     """Make a function that runs `function` on each slice of its arguments at once.
 
@@ -143,7 +144,7 @@ def vmap(
         )
         arrays, form = flatten(args)
         flat = _Flat("vmap", lambda given: function(*given, **kwargs), form)
-        values = _core._mapped(flat, arrays, [len(flatten(arg)[0]) for arg in args], axes, out_axis)
+        values = _core._mapped(flat, arrays, [len(flatten(arg)[0]) for arg in args], axes, out_axes)
         return unflatten(flat.result, values)
 
     return batched

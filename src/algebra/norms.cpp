@@ -27,12 +27,14 @@ Array vector_norm(const Array& x, const VectorNormOptions& options) {
   ops::listed_axes("vector_norm", options.axis, x.shape().size());
   const Array z = as_floats(x);
   const SumOptions along{options.axis, options.keepdims, real_type(z.dtype())};
-  return as_norm_of(x, ord == 2
-                           ? sqrt(sum(is_complex(z.dtype()) ? square(real(z)) + square(imag(z)) : square(z), along))
-                       : ord == 1 ? sum(abs(z), along)
-                       : ord == 0 ? astype(count_nonzero(z, {options.axis, options.keepdims}), real_type(z.dtype()))
-                       : std::isinf(ord) ? extreme("vector_norm", abs(z), {options.axis, options.keepdims}, ord > 0)
-                                         : pow(sum(pow(abs(z), ord), along), 1 / ord));
+  return as_norm_of(
+      x, ord == 2   ? ops::rooted(sum(is_complex(z.dtype()) ? square(real(z)) + square(imag(z)) : square(z), along),
+                                  [](const Array& it) { return sqrt(it); })
+         : ord == 1 ? sum(abs(z), along)
+         : ord == 0 ? astype(count_nonzero(z, {options.axis, options.keepdims}), real_type(z.dtype()))
+         : std::isinf(ord) ? extreme("vector_norm", abs(z), {options.axis, options.keepdims}, ord > 0)
+         : ord < 0         ? pow(sum(pow(abs(z), ord), along), 1 / ord)
+                   : ops::rooted(sum(pow(abs(z), ord), along), [&](const Array& it) { return pow(it, 1 / ord); }));
 }
 
 Array matrix_norm(const Array& x, const MatrixNormOptions& options) {

@@ -133,6 +133,9 @@ struct Node {
   /// If not 0, it depends on a placeholder, and this numbers the innermost such Trace.
   std::uint64_t trace = 0;
 
+  /// While an open tape follows it, something that stands for that tape's thread.
+  std::atomic<const void*> follower = nullptr;
+
   /// Other forms of its value that readers keep for next time, each under a key of theirs.
   std::vector<std::pair<Hash, NodeRef>> forms;
 

@@ -29,6 +29,11 @@ Array lowered(std::string_view function, const Array& x, int axis) {
   return x.size() == 0 ? x : x - max(stop_gradient(x), {.axis = axis, .keepdims = true});
 }
 
+/// An index may count from the end, but a negative label or token is a mistake: it is moved past that end.
+Array from_start(const Array& indices, std::int64_t extent) {
+  return is_signed_integer(indices.dtype()) ? where(indices < 0, astype(indices, int64) - extent, indices) : indices;
+}
+
 /// A vector with one number for each channel, shaped to broadcast.
 Array by_channel(std::string_view function, std::string_view role, const Array& values, const Array& x, int axis) {
   if (values.shape() != Shape{x.shape(axis)})
@@ -92,10 +97,8 @@ Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropy
   if (!(smoothing >= 0 && smoothing <= 1))
     fail<ValueError>("cross_entropy: label_smoothing is {}, but must be from 0 to 1", smoothing);
   ops::check_same_device("cross_entropy", node_of(logits), node_of(labels));
-  // An index may count from the end, but a negative label is a mistake: it is moved past that end.
   const std::int64_t classes = logits.shape(-1);
-  const Array places =
-      is_signed_integer(labels.dtype()) ? where(labels < 0, astype(labels, int64) - classes, labels) : labels;
+  const Array places = from_start(labels, classes);
   // Unlike a gather, a comparison has a gradient that needs no scatter.
   const Array is_label = ops::checked("cross_entropy", places, classes).at(ellipsis, newaxis) ==
                          ops::positions({classes}, *node_of(logits).device);
@@ -120,7 +123,7 @@ Array embedding(const Array& indices, const Array& table) {
     fail<TypeError>("embedding: the indices come first, and must be integers, not {}", name(indices.dtype()));
   if (table.ndim() != 2)
     fail<ValueError>("embedding: the table must be a matrix, not of shape {}", describe(table.shape()));
-  return take(table, indices, {0});
+  return take(table, from_start(indices, table.shape(0)), {0});
 }
 
 Array dropout(const Array& x, double rate, Generator& generator) {
@@ -179,6 +182,9 @@ Array attention(const Array& queries, const Array& keys, const Array& values, co
     fail<ValueError>("attention: the queries {} must be as long as the keys {}, and the keys as many as the values {}",
                      describe(queries.shape()), describe(keys.shape()), describe(values.shape()));
   }
+  if (options.mask && is_integer(options.mask->dtype()))
+    fail<TypeError>("attention: the mask must be bool, or floats to add, not {}; compare it with 0",
+                    name(options.mask->dtype()));
   constexpr double hidden = -std::numeric_limits<double>::infinity();
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(queries.shape(-1))));
   Array scores = matmul(widened(queries) * scale, matrix_transpose(widened(keys)));

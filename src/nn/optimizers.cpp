@@ -15,6 +15,10 @@ void check_share(std::string_view optimizer, std::string_view field, double valu
     fail<ValueError>("{}: {} is {}, but must be from 0 to below 1", optimizer, field, value);
 }
 
+void check_size(std::string_view optimizer, std::string_view field, double value) {
+  if (!(value >= 0)) fail<ValueError>("{}: {} is {}, but must not be negative", optimizer, field, value);
+}
+
 /// 16-bit parameters have their state in float32.
 NamedArrays zeros_for(const NamedArrays& parameters, std::initializer_list<std::string_view> prefixes) {
   NamedArrays state;
@@ -63,6 +67,7 @@ NamedArrays Sgd::init(const NamedArrays& parameters) const {
 std::pair<NamedArrays, NamedArrays> Sgd::step(const NamedArrays& parameters, const NamedArrays& gradients,
                                               const NamedArrays& state, const Operand& learning_rate) const {
   check_share("Sgd", "the momentum", momentum);
+  check_size("Sgd", "weight_decay", weight_decay);
   NamedArrays next;
   NamedArrays moved = stepped("Sgd", parameters, gradients, learning_rate,
                               [&](const std::string& key, const Array& x, Array g, const Array& rate) {
@@ -85,6 +90,8 @@ std::pair<NamedArrays, NamedArrays> AdamW::step(const NamedArrays& parameters, c
                                                 const NamedArrays& state, const Operand& learning_rate) const {
   check_share("AdamW", "beta1", beta1);
   check_share("AdamW", "beta2", beta2);
+  check_size("AdamW", "eps", eps);
+  check_size("AdamW", "weight_decay", weight_decay);
   NamedArrays next{{"step", entry_of("AdamW", state, "state", "step", {}) + 1}};
   // One less the power of each beta, in each type that needs it.
   std::map<DType, std::array<Array, 2>> weights;

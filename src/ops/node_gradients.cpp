@@ -23,7 +23,11 @@ Array pull_function(const Node& node, const Pull& p) {
   const auto* row = std::ranges::find(function_table, node.function->name, &Row::name);
   if (row == function_table.end() || row->derivative == nullptr)
     fail<ValueError>("grad: {} has no rule for its gradient", node.function->name);
-  return row->derivative(p);
+  if (!is_half(node.dtype)) return row->derivative(p);
+  // A rule's steps may leave a 16-bit type's range where its result does not.
+  Arrays wide = p.inputs;
+  for (Array& x : wide) x = astype(x, float32);
+  return row->derivative({wide, astype(p.y, float32), astype(p.g, float32), p.input});
 }
 
 /// What `axes` reads of `x`, as a gather does if there are indices and a view if there are none.

@@ -5,6 +5,7 @@
 
 #include <isobit/manipulation.hpp>
 
+#include <isobit/elementwise.hpp>
 #include "backend/registry.hpp"
 #include "backend/release.hpp"
 #include "graph/evaluate.hpp"
@@ -189,6 +190,10 @@ std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inpu
     results.push_back(finished(std::move(result), {whole}));
   }
   return results;
+}
+
+Array rooted(const Array& x, const std::function<Array(const Array&)>& root) {
+  return Tape::is_recording() ? where(x == 0, 0, root(where(x == 0, 1, x))) : root(x);
 }
 
 Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, Shape shape,

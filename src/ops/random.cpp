@@ -36,7 +36,7 @@ Array draw(const kernels::Function& function, const Generator& generator, const 
            const std::optional<Device>& where, std::optional<std::uint64_t> extra = {}) {
   check_shape(function.name, shape);
   const auto& [state, key] = Access::fields(generator);
-  if (!key && graph::Trace::is_inside("capture")) {
+  if ((!key || node_of(*key).trace == 0) && graph::Trace::is_inside("capture")) {
     fail<ValueError>(
         "{}: inside capture, this generator would give the same numbers at each replay; pass its key() in, draw from "
         "Generator(key), and return the new key()",

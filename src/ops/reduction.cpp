@@ -129,7 +129,8 @@ Array var(const Array& x, const VarOptions& options) {
 }
 
 Array std(const Array& x, const VarOptions& options) {
-  return astype(sqrt(wide_variance("std", x, options)), real_type(floating_type("std", x, options.dtype)));
+  return astype(ops::rooted(wide_variance("std", x, options), [](const Array& it) { return sqrt(it); }),
+                real_type(floating_type("std", x, options.dtype)));
 }
 
 }  // namespace isobit

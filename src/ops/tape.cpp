@@ -26,16 +26,27 @@ Array Batched::operator[](std::size_t i) const {
 }
 
 Arrays Tape::record(const ArrayFunction& function, const Arrays& arguments, const Arrays& followed) {
-  for (const Array& x : followed) followed_.insert(&node_of(x));
+  for (const Array& x : followed) follow(x);
   open_tapes.push_back(this);
-  const std::unique_ptr<Tape, void (*)(Tape*)> closer(this, [](Tape*) { open_tapes.pop_back(); });
+  const std::unique_ptr<Tape, void (*)(Tape*)> closer(this, [](Tape* tape) {
+    open_tapes.pop_back();
+    for (graph::Node* node : tape->claimed_) node->follower.store(nullptr, std::memory_order_relaxed);
+  });
   return function(arguments);
+}
+
+void Tape::follow(const Array& x) {
+  graph::Node& node = node_of(x);
+  followed_.insert(&node);
+  if (node.follower.exchange(&open_tapes, std::memory_order_relaxed) == nullptr) claimed_.push_back(&node);
 }
 
 bool Tape::is_recording() { return !open_tapes.empty() && open_tapes.back() != nullptr; }
 
 void Tape::add(const Entry& entry, bool stops) {
-  for (auto open = open_tapes.rbegin(); open != open_tapes.rend() && *open != nullptr; ++open) {
+  const auto hidden = std::find(open_tapes.rbegin(), open_tapes.rend(), nullptr);
+  // The outermost, which is open longest, claims a node.
+  for (auto open = hidden.base(); open != open_tapes.end(); ++open) {
     Tape& tape = **open;
     const bool is_gradient = tape.use_ == Use::gradient;
     // Of a call with several results, the node itself has no type to speak of.
@@ -45,11 +56,18 @@ void Tape::add(const Entry& entry, bool stops) {
     if (is_gradient && (stops || std::ranges::all_of(entry.outputs, is_discrete))) continue;
     if (std::ranges::none_of(entry.inputs, [&](const Array& x) { return tape.follows(x); })) continue;
     tape.entries_.push_back(entry);
-    for (const Array& y : entry.outputs) tape.followed_.insert(&node_of(y));
+    for (const Array& y : entry.outputs) tape.follow(y);
   }
 }
 
 Array made(std::string_view function, graph::NodeRef node) {
+  for (const graph::NodeRef& input : node->inputs) {
+    if (const void* follower = input->follower.load(std::memory_order_relaxed);
+        follower != nullptr && follower != &open_tapes)
+      fail<ValueError>(
+          "{}: another thread is inside grad or vmap with this array, and would not see what this one computes",
+          function);
+  }
   if (!Tape::is_recording()) return Access::array(finish(function, std::move(node)));
   Entry entry{function, {}, {}, for_each_input(pull_node), [](const Entry& own, const Batched& batch) {
                 return Arrays{batch_node(own, batch)};
@@ -112,13 +130,14 @@ Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& result
   std::unordered_map<const graph::Node*, Array> sums;
   const auto add = [&](const Array& x, const std::optional<Array>& g) {
     if (!g || !tape.follows(x) || !is_floating(x.dtype())) return;
-    const Array term = astype(is_complex(g->dtype()) && !is_complex(x.dtype()) ? real(*g) : *g, x.dtype());
+    const Array term = astype(is_complex(g->dtype()) && !is_complex(x.dtype()) ? real(*g) : *g,
+                              is_half(x.dtype()) ? float32 : x.dtype());
     expect(term.shape() == x.shape(), "a cotangent to have its array's shape");
     if (const auto [sum, is_first] = sums.emplace(&node_of(x), term); !is_first) sum->second = sum->second + term;
   };
   const auto take = [&](const Array& x) {
     auto sum = sums.extract(&node_of(x));
-    return sum.empty() ? std::nullopt : std::optional(std::move(sum.mapped()));
+    return sum.empty() ? std::nullopt : std::optional(astype(sum.mapped(), x.dtype()));
   };
   for (std::size_t i = 0; i < results.size(); ++i) add(results[i], cotangents[i]);
   for (auto entry = tape.entries().rbegin(); entry != tape.entries().rend(); ++entry) {

@@ -67,7 +67,10 @@ class Tape {
   static void add(const Entry& entry, bool stops = false);
 
  private:
+  void follow(const Array& x);
+
   Use use_;
+  std::vector<graph::Node*> claimed_;  // Those whose `follower` it has set.
   std::vector<Entry> entries_;
   std::unordered_set<const graph::Node*> followed_;
 };

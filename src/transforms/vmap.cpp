@@ -6,6 +6,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
 
+#include <isobit/creation.hpp>
 #include "ops/primitives.hpp"
 #include "ops/tape.hpp"
 
@@ -56,12 +57,14 @@ class Batcher {
  private:
   void run(const ops::Entry& entry) {
     const NumericsScope inherited(node_of(entry.outputs[0]).numerics);
-    const Arrays outputs = entry.batch(entry, batched(entry.inputs));
+    const Arrays outputs = size_ == 0 ? Arrays(entry.outputs.size()) : entry.batch(entry, batched(entry.inputs));
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       Shape shape = entry.outputs[i].shape();
       shape.insert(shape.begin(), size_);
       // A rule may leave axes of 1 in, and a wider type.
-      batches_[&node_of(entry.outputs[i])] = astype(reshape(outputs[i], shape), entry.outputs[i].dtype());
+      batches_[&node_of(entry.outputs[i])] = size_ == 0
+                                                 ? zeros(shape, {entry.outputs[i].dtype(), entry.outputs[i].device()})
+                                                 : astype(reshape(outputs[i], shape), entry.outputs[i].dtype());
     }
   }
 
@@ -88,7 +91,7 @@ Arrays detail::mapped(const ArrayFunction& function, const Arrays& arguments, co
   batcher.replay(tape, results);
   const ops::Batched whole = batcher.batched(results);
   for (std::size_t i = 0; i < results.size(); ++i)
-    results[i] = moveaxis(whole[i], 0, normalize_axis("vmap", options.out_axis, results[i].shape().size() + 1));
+    results[i] = moveaxis(whole[i], 0, normalize_axis("vmap", options.out_axes, results[i].shape().size() + 1));
   return results;
 }
 

@@ -55,7 +55,7 @@ RULES = {
         for function in [ib.cumulative_sum, ib.cumulative_prod, ib.cumulative_min, ib.cumulative_max]
         for option in ["include_initial", "exclusive"]
     },
-    "rows": (lambda x: nn.embedding(indices([[2, 0], [2, -1]]), x), M),
+    "rows": (lambda x: nn.embedding(indices([[2, 0], [2, 2]]), x), M),
     "gather": (lambda x: x[:, indices([2, 2, 0]), indices([[1], [1]])], CUBE),
     "take_along_axis": (lambda x: ib.take_along_axis(x, ib.argsort(x, axis=0)[:2] // 2, axis=0), M),
     "set a slice": (written((slice(None, None, -2), 1)), M, (2,)),

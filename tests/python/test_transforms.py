@@ -1,6 +1,8 @@
 """How grad, vmap and capture take trees, compose and refuse. test_gradients.py has the rules."""
 
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import isobit as ib
 import numpy as np
@@ -178,3 +180,39 @@ def test_mistakes_are_named_and_leave_nothing_open(call, error, message):
     with pytest.raises(error, match=message):
         call()
     assert float(ib.grad(ib.square)(ib.ones(()))) == 2
+
+
+def test_no_conversion_loses_a_gradient_unasked():
+    x = ib.asarray([1.0, 2, 3])
+    assert ib.grad(lambda it: ib.sum(ib.asarray([[0, it[0] * 2], [it[1], 1.5]])))(x).tolist() == [2, 1, 0]
+    with pytest.raises(TypeError):
+        ib.grad(lambda slope: ib.sum(nn.leaky_relu(-x, slope)))(x[0])
+    with pytest.raises(TypeError, match="custom_vjp: the arguments hold a SimpleNamespace"):
+        ib.custom_vjp(lambda box: box.x, lambda *_: None)(SimpleNamespace(x=x))
+    with ThreadPoolExecutor(1) as pool:
+        with pytest.raises(ValueError, match="another thread"):
+            ib.grad(lambda it: pool.submit(ib.sum, it).result())(x)
+        value, _ = ib.value_and_grad(ib.sum)(x)
+        assert float(pool.submit(ib.square, value).result()) == 36
+
+
+@pytest.mark.parametrize("function", [ib.std, ib.linalg.vector_norm, lambda x: ib.linalg.vector_norm(x, ord=3)])
+def test_norms_have_the_gradient_zero_at_zero(function):
+    assert ib.grad(function)(ib.zeros(2)).tolist() == [0, 0]
+
+
+def test_sixteen_bit_cotangents_are_rounded_once():
+    assert (
+        float(ib.grad(lambda x: ib.sum(ib.stack([x * 1 for _ in range(300)])))(ib.ones((), dtype=ib.bfloat16))) == 300
+    )
+    near(ib.grad(lambda x: ib.atan(x) * 1000)(ib.asarray(300, dtype=ib.float16)), 1000 / 90001, np.float16, 1)
+
+
+def test_empty_batches_unpacking_and_keys_from_outside():
+    assert ib.vmap(ib.fft.rfft)(ib.ones((0, 4))).shape == (0, 3)
+    assert ib.vmap(lambda row: Point(*row).y)(ib.asarray([[1, 2], [3, 4]])).tolist() == [2, 4]
+    keyed = ib.Generator(ib.Generator(0).key())
+    with pytest.raises(ValueError, match="same numbers at each replay"):
+        ib.capture(lambda x: nn.dropout(x, 0.5, keyed))(ib.ones(3))
+    with pytest.raises(TypeError, match="the mask must be bool"):
+        nn.attention(*[ib.ones((2, 2))] * 3, mask=ib.eye(2, dtype=ib.int32))

@@ -79,7 +79,7 @@ TEST_F(OnTheHost, ABatchIsOneLaunch) {
   const Array weights = of({1, 0, 0, 1});
   const auto dot = [](const Array& row, const Array& w) { return sum(row * w); };
   const Array result =
-      vmap(vmap(dot, {.in_axes = {0, std::nullopt}}), {.in_axes = {1, std::nullopt}, .out_axis = 0})(x, weights);
+      vmap(vmap(dot, {.in_axes = {0, std::nullopt}}), {.in_axes = {1, std::nullopt}, .out_axes = 0})(x, weights);
   const std::int64_t before = stats("interp").launches;
   EXPECT_TRUE(holds(result, {3, 27, 11, 35, 19, 43}));
   EXPECT_EQ(stats("interp").launches - before, 1);
