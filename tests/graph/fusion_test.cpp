@@ -146,7 +146,8 @@ TEST_P(Loops, MayKeepALazySumOfEveryStep) {
 
 TEST_P(Loops, StayUnderTheMemoryLimit) {
   const std::vector<float> batch(1 << 16, 1);
-  device().set_memory_limit(stats(device()).bytes_in_use + 6 * batch.size() * sizeof(float));
+  // Room for six arrays and not for seven. The limit counts the whole blocks of what other tests have left in caches.
+  device().set_memory_limit(stats(device()).bytes_in_use + 13 * batch.size() * sizeof(float) / 2);
   Array total = zeros({std::ssize(batch)});
   EXPECT_NO_THROW(for (int step = 0; step < 30; ++step) total += asarray(batch));
   device().set_memory_limit(0);

@@ -123,7 +123,7 @@ TEST_F(Command, CacheShowsAndClearsWhatWasCompiled) {
 TEST_F(Command, BenchListsTheNumberedSuiteByDefault) { EXPECT_EQ(json("bench --list")["cases"].size(), 163U); }
 
 TEST_F(Command, BenchPrintsOnlyJsonOnStandardOutput) {
-  const Finished finished = isobit("bench --device cpu ELWISE_f32_ADD Overhead_Cached --size quick --json");
+  const Finished finished = isobit("bench --device cpu ELWISE_f32_ADD Conv_nhwc_winograd_conv_1 --size quick --json");
   EXPECT_EQ(finished.status, 0);
   EXPECT_TRUE(has(finished.err, "ELWISE_f32_ADD"));
   Json run = Json::parse(finished.out)["runs"][0];

@@ -14,7 +14,7 @@ TEST(Tuner, RecordsATrialThatHangsOrDiesAndGoesOn) {
   const ScratchFolder folder;
   const std::string usual = ib::tune::log_path();
   ib::tune::set_log_path(folder.path() + "/log");
-  TuningPlan plan{.workloads = {"conv2d c=2 h=4 w=4 oc=2 kh=3 kw=3", "conv2d c=2 h=1 w=1 k=2 kh=3 kw=3"},
+  TuningPlan plan{.workloads = {"conv2d c=2 h=4 w=4 oc=2 kh=3 kw=3", "conv2d c=2 h=1 w=1 oc=2 kh=3 kw=3"},
                   .device = "cpu",
                   .seconds = 1e6,
                   .trials = 5,

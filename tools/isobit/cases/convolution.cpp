@@ -3,6 +3,8 @@
 
 #include <cmath>
 
+#include <isobit/isobit.hpp>
+
 #include "bench/check.hpp"
 #include "cases/workloads.hpp"
 

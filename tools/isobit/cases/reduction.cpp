@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include <isobit/reduction.hpp>
+#include <isobit/isobit.hpp>
 
 #include "bench/check.hpp"
 #include "cases/workloads.hpp"

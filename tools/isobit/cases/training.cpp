@@ -1,6 +1,8 @@
 // One captured step of the network that examples/fashion_mnist.py trains.
 #include <cmath>
 
+#include <isobit/isobit.hpp>
+
 #include "bench/check.hpp"
 #include "cases/workloads.hpp"
 
