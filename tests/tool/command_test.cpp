@@ -132,7 +132,10 @@ TEST_F(Command, BenchPrintsOnlyJsonOnStandardOutput) {
   EXPECT_EQ(run["cases"][0]["status"], "ok");
   EXPECT_EQ(run["cases"][0]["floor_bytes"], 3 * 4 << 18);
   for (const char* figure : {"median_us", "first_us", "floor_us"}) EXPECT_GT(run["cases"][0][figure], 0) << figure;
-  EXPECT_TRUE(run["cases"][1].at("floor_us").is_null());
+  EXPECT_EQ(run["cases"][1]["floor_us"], 0);
+  const Json stopped =
+      Json::parse(isobit("bench --device cpu ELWISE_f32_ADD --timeout 1e-9 --json").out)["runs"][0]["cases"][0];
+  for (const char* figure : {"median_us", "first_us", "floor_us"}) EXPECT_TRUE(stopped.at(figure).is_null()) << figure;
 }
 
 TEST_F(Command, BenchGoesOnPastAMissingDevice) {
