@@ -38,7 +38,7 @@ elif [[ $way == installed ]]; then
   cmake -S consumer -B build -DCMAKE_PREFIX_PATH="$scratch/prefix"
 else
   snapshot
-  cmake -S consumer -B build -DISOBIT_URL="file://$scratch/isobit"
+  cmake -S consumer -B build -DCMAKE_UNITY_BUILD=ON -DISOBIT_URL="file://$scratch/isobit"
   grep -qx 'CMAKE_BUILD_TYPE:STRING=' build/CMakeCache.txt # The user's choice, here none, stands.
 fi
 cmake --build build -j 2
