@@ -41,13 +41,14 @@ class NumericsScope {
 
 /// Counts of the work done since the process started, and of the memory held now.
 struct Stats {
-  std::int64_t compiles = 0;      ///< Kernels compiled.
-  std::int64_t disk_hits = 0;     ///< Kernels loaded from the disk cache.
-  std::int64_t launches = 0;      ///< Kernels run, the interpreted ones included.
-  std::int64_t interpreted = 0;   ///< Kernels run by the interpreter.
-  std::int64_t bytes_in_use = 0;  ///< Memory that arrays hold.
-  std::int64_t peak_bytes = 0;    ///< The most that `bytes_in_use` has been since `reset_peak_bytes`.
-  std::int64_t pooled_bytes = 0;  ///< Unused memory that is kept for reuse.
+  std::int64_t compiles = 0;        ///< Kernels compiled.
+  std::int64_t disk_hits = 0;       ///< Kernels loaded from the disk cache.
+  std::int64_t launches = 0;        ///< Kernels run, the interpreted ones included.
+  std::int64_t interpreted = 0;     ///< Kernels run by the interpreter.
+  std::int64_t bytes_in_use = 0;    ///< Memory that arrays hold.
+  std::int64_t peak_bytes = 0;      ///< The most that `bytes_in_use` has been since `reset_peak_bytes`.
+  std::int64_t pooled_bytes = 0;    ///< Unused memory that is kept for reuse.
+  std::int64_t graph_launches = 0;  ///< Calls of captured functions that ran as one CUDA graph.
 };
 
 /// The counts of all open devices, added up.

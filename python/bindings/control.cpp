@@ -102,7 +102,8 @@ void bind_control(nb::module_& module) {
       .def_ro("interpreted", &ib::Stats::interpreted)
       .def_ro("bytes_in_use", &ib::Stats::bytes_in_use)
       .def_ro("peak_bytes", &ib::Stats::peak_bytes)
-      .def_ro("pooled_bytes", &ib::Stats::pooled_bytes);
+      .def_ro("pooled_bytes", &ib::Stats::pooled_bytes)
+      .def_ro("graph_launches", &ib::Stats::graph_launches);
   module.def(
       "stats", [](const DeviceOption& device) { return device ? ib::stats(device_of(*device)) : ib::stats(); },
       "device"_a = nb::none(), Unlocked(), "The counts of one device, or of all that are open.");

@@ -14,7 +14,8 @@ Device::Device(std::string name, DeviceInfo info, Traits traits)
 
 Stats Device::stats() const {
   const Pool::Usage usage = pool_.usage();
-  return {kernels_.compiles(), kernels_.disk_hits(), launches_, interpreted_, usage.in_use, usage.peak, usage.pooled};
+  return {kernels_.compiles(), kernels_.disk_hits(), launches_,    interpreted_,
+          usage.in_use,        usage.peak,           usage.pooled, bundles_};
 }
 
 void Device::warn_once(std::string_view message) {

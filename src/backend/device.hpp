@@ -79,6 +79,17 @@ struct ForeignBlock {
   std::int64_t memory_at;
 };
 
+/// Steps that are enqueued as one, again and again, under the queue's mutex. A DeviceError from either member means
+/// that nothing was enqueued, and that the bundle is of no more use.
+class Bundle {
+ public:
+  virtual ~Bundle() = default;
+  /// Takes what `enqueue` gives the device as the next step, which follows the steps `after`. Once it has run, this
+  /// instead gives a step other buffers.
+  virtual void write(std::size_t step, std::span<const std::size_t> after, const std::function<void()>& enqueue) = 0;
+  virtual void run() = 0;
+};
+
 /// Devices are never destroyed, so an array may outlive `main`. Every member may be called from any thread.
 class Device : public Allocator {
  public:
@@ -95,6 +106,11 @@ class Device : public Allocator {
   std::any& remembered_launches() { return remembered_launches_; }
   /// Counts a call of a library as a launch.
   void count_launch() { ++launches_; }
+  /// Counts a run of a bundle, and its steps that were not written for it.
+  void count_bundle(std::int64_t steps) {
+    ++bundles_;
+    launches_ += steps;
+  }
   /// Warns of a shortcoming of the device, unless it has warned before.
   void warn_once(std::string_view message);
 
@@ -122,6 +138,8 @@ class Device : public Allocator {
   virtual void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) = 0;
   /// Enqueues a kernel, under the queue's mutex.
   virtual void launch(const Kernel& kernel, const Launch& arguments) = 0;
+  /// An empty one, or null if the device has none.
+  virtual std::unique_ptr<Bundle> new_bundle() { return nullptr; }
   /// The text that the device's compiler is given for `program`.
   virtual std::string source(const ir::Program& program) const = 0;
 
@@ -169,6 +187,7 @@ class Device : public Allocator {
   Pool pool_;
   std::mutex queue_mutex_;
   std::any remembered_launches_;
+  std::atomic<std::int64_t> bundles_ = 0;
   std::atomic<bool> warned_ = false;
   OnDemand<Multiplier> multiplier_;
   OnDemand<Solver> solver_;

@@ -1,5 +1,7 @@
 #include "graph/replay.hpp"
 
+#include <set>
+
 #include <algorithm>
 
 #include "backend/release.hpp"
@@ -27,6 +29,8 @@ void Recorder::add(const Batch& batch, std::span<const backend::Kernel* const> k
         command.slots.push_back(
             slot_of((is_written ? batch.results[port.destination].storage : port.node->storage).buffer, is_written));
       }
+      // A library may use its input as scratch.
+      if (job.checks(port) || port.destination >= 0 || job.is_native()) command.written.push_back(command.slots.back());
     }
     // The nodes of a call's results would keep the first run's memory.
     if (job.call) command.call = std::make_shared<Call>(Call{job.call->routine, {}});
@@ -77,6 +81,8 @@ Replay::Replay(std::span<const NodeRef> inputs, std::span<const NodeRef> example
   }
   script_ = std::move(recorder.script);
   plan_buffers();
+  if (script_.commands.size() > 1) bundle_ = device.new_bundle();
+  if (bundle_) order_commands();
 }
 
 void Replay::plan_buffers() {
@@ -116,6 +122,58 @@ void Replay::plan_buffers() {
   }
 }
 
+/// A command waits for the last to write each of its buffers, and to write one also for all that have read it since.
+void Replay::order_commands() {
+  std::map<const void*, std::pair<std::optional<std::size_t>, std::vector<std::size_t>>> users;
+  for (std::size_t i = 0; i < script_.commands.size(); ++i) {
+    Script::Command& command = script_.commands[i];
+    std::set<std::size_t> after;
+    for (const int number : command.slots) {
+      const Script::Slot& slot = script_.slots[number];
+      auto& [writer, readers] = users[slot.buffer ? static_cast<const void*>(slot.buffer.get()) : &slot];
+      if (writer) after.insert(*writer);
+      if (std::ranges::count(command.written, number) != 0) {
+        after.insert(readers.begin(), readers.end());
+        readers.clear();
+        writer = i;
+      } else {
+        readers.push_back(i);
+      }
+    }
+    after.erase(i);
+    command.after.assign(after.begin(), after.end());
+  }
+}
+
+void Replay::enqueue(Script::Command& command, std::span<const backend::BufferRef> buffers) {
+  for (const int slot : command.cleared) device_.clear(*buffers[slot]);
+  for (std::size_t i = 0; i < command.slots.size(); ++i) command.launch.buffers[i] = buffers[command.slots[i]].get();
+  launch(command.call.get(), command.kernel, command.launch, device_);
+}
+
+/// Only the commands whose buffers have moved are written again.
+bool Replay::run_bundle(std::span<const backend::BufferRef> buffers) {
+  std::unique_ptr<backend::Bundle> bundle = std::move(bundle_);
+  const auto block_of = [&](int slot) { return buffers[slot]->block(); };
+  std::int64_t unchanged = std::ssize(script_.commands);
+  try {
+    for (std::size_t i = 0; i < script_.commands.size(); ++i) {
+      Script::Command& command = script_.commands[i];
+      if (std::ranges::equal(command.bundled, command.slots, {}, {}, block_of)) continue;
+      bundle->write(i, command.after, [&] { enqueue(command, buffers); });
+      command.bundled.resize(command.slots.size());
+      std::ranges::transform(command.slots, command.bundled.begin(), block_of);
+      --unchanged;
+    }
+    bundle->run();
+  } catch (const DeviceError&) {
+    return false;
+  }
+  device_.count_bundle(unchanged);
+  bundle_ = std::move(bundle);
+  return true;
+}
+
 std::vector<NodeRef> Replay::run(std::span<const NodeRef> inputs) {
   device_.check_usable();
   const backend::ReleaseHold hold;
@@ -126,10 +184,8 @@ std::vector<NodeRef> Replay::run(std::span<const NodeRef> inputs) {
     buffers.push_back(buffers.size() < inputs_ ? inputs[buffers.size()]->storage.buffer
                       : slot.is_new            ? device_.pool().allocate(slot.form)
                                                : slot.buffer);
-  for (Script::Command& command : script_.commands) {
-    for (const int slot : command.cleared) device_.clear(*buffers[slot]);
-    for (std::size_t i = 0; i < command.slots.size(); ++i) command.launch.buffers[i] = buffers[command.slots[i]].get();
-    launch(command.call.get(), command.kernel, command.launch, device_);
+  if (!bundle_ || !run_bundle(buffers)) {
+    for (Script::Command& command : script_.commands) enqueue(command, buffers);
   }
 
   // Every result answers for every check.

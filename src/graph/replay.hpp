@@ -15,6 +15,9 @@ struct Script {
     backend::Launch launch;
     std::vector<int> slots;    ///< For the launch's buffers.
     std::vector<int> cleared;  ///< Before it.
+    std::vector<int> written = {};
+    std::vector<std::size_t> after = {};  ///< The commands that it must follow.
+    std::vector<void*> bundled = {};      ///< The blocks that the bundle has for it.
   };
 
   struct Slot {
@@ -60,11 +63,15 @@ class Replay {
   };
 
   void plan_buffers();
+  void order_commands();
+  void enqueue(Script::Command& command, std::span<const backend::BufferRef> buffers);
+  bool run_bundle(std::span<const backend::BufferRef> buffers);
 
   backend::Device& device_;
   Script script_;
   std::size_t inputs_;
   std::vector<Result> results_;
+  std::unique_ptr<backend::Bundle> bundle_;
 };
 
 }  // namespace isobit::graph

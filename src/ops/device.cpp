@@ -59,7 +59,7 @@ Stats stats() {
   for (const backend::Device* device : backend::opened_devices()) {
     const Stats own = device->stats();
     for (const auto count : {&Stats::compiles, &Stats::disk_hits, &Stats::launches, &Stats::interpreted,
-                             &Stats::bytes_in_use, &Stats::peak_bytes, &Stats::pooled_bytes}) {
+                             &Stats::bytes_in_use, &Stats::peak_bytes, &Stats::pooled_bytes, &Stats::graph_launches}) {
       total.*count += own.*count;
     }
   }

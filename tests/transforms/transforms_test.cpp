@@ -38,6 +38,38 @@ TEST_P(Transforms, ACaptureReplaysOnNewValuesAndLeavesOldResultsAlone) {
   EXPECT_EQ(traces, 2);
 }
 
+TEST_P(Transforms, AReplayFollowsItsBuffersThroughBranchesAndLibraries) {
+  const auto function = [](const Array& x, const Array& at) {
+    const Array product = matmul(x, x) / 64;
+    const Array spectrum = real(fft::fft(x));
+    return Arrays{product - mean(product), take(spectrum, at, {0}) - max(x), sum(spectrum, {.axis = 0}) + sum(product)};
+  };
+  const auto captured = capture(function);
+  const std::int64_t graphs = stats(device()).graph_launches;
+  std::vector<Arrays> inputs;
+  std::vector<Arrays> results;
+  for (int i = 0; i < 4; ++i) {
+    inputs.push_back({stored(Generator(i).uniform({64, 64})), stored(arange(3) + i)});
+    results.push_back(captured(inputs[i][0], inputs[i][1]));
+  }
+  EXPECT_EQ(stats(device()).graph_launches - graphs, device().info().backend == "cuda" ? 4 : 0);
+  for (int i = 0; i < 4; ++i) {
+    const Arrays eager = function(inputs[i][0], inputs[i][1]);
+    for (std::size_t k = 0; k < eager.size(); ++k) EXPECT_TRUE(identical(results[i][k], eager[k])) << i << ' ' << k;
+  }
+  EXPECT_ERROR(IndexError, captured(inputs[0][0], inputs[0][1] + 62)[1].to_vector<float>(), "out of range");
+  EXPECT_TRUE(identical(captured(inputs[0][0], inputs[0][1])[1], results[0][1]));
+}
+
+TEST_P(Transforms, AReplayThatNoGraphCanHoldStillRuns) {
+  const auto function = [](const Array& x) { return linalg::cholesky(x + 8 * eye(8)) + 1; };
+  const auto captured = capture(function);
+  for (int i = 0; i < 2; ++i) {
+    const Array x = stored(full({8, 8}, 0.5 + i));
+    EXPECT_TRUE(identical(captured(x), function(x)));
+  }
+}
+
 class OnTheHost : public ::testing::Test {
  protected:
   static Array of(const std::vector<double>& values) { return asarray(values, {.device = "interp"}); }

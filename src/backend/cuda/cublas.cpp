@@ -19,6 +19,7 @@ struct CublasApi {
   ISOBIT_IMPORT(cublasGetVersion);
   ISOBIT_IMPORT(cublasGetStatusString);
   ISOBIT_IMPORT(cublasSetStream);
+  ISOBIT_IMPORT(cublasSetWorkspace);
   ISOBIT_IMPORT(cublasSetMathMode);
   ISOBIT_IMPORT(cublasStrsm);
   ISOBIT_IMPORT(cublasDtrsm);
@@ -33,7 +34,7 @@ class Cublas final : public Multiplier {
     place_.enter([&] {
       check(api_.cublasCreate(&handle_));
       check(api_.cublasGetVersion(handle_, &version_));
-      check(api_.cublasSetStream(handle_, place_.stream));
+
       // Otherwise the partial sums of 16-bit floats may be added in 16 bits.
       check(api_.cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
     });
@@ -64,7 +65,8 @@ class Cublas final : public Multiplier {
     const std::int64_t together = per_call(product);
     const auto stride = [&](const kernels::Factor& factor) { return together == 1 ? 0 : factor.batch_strides.back(); };
     static constexpr cuDoubleComplex zero{};
-    place_.enter([&] {
+    place_.enqueue([&](CUstream stream) {
+      use(stream);
       for (std::int64_t entry = 0; entry < sizes.batch; entry += together) {
         const auto [left_at, right_at] = factor_offsets(product, entry);
         // A row-major product is the column-major one of the same factors in the other order.
@@ -82,6 +84,7 @@ class Cublas final : public Multiplier {
   }
 
   void solve(const Factoring& request, std::span<const Slab> slabs) const {
+    use(place_.stream);
     const std::tuple routines(api_.cublasStrsm, api_.cublasDtrsm, api_.cublasCtrsm, api_.cublasZtrsm);
     for (std::int64_t entry = 0; entry < request.batch; ++entry) {
       check(with_typed(request.dtype, routines, [&](auto trsm) {
@@ -100,6 +103,15 @@ class Cublas final : public Multiplier {
     return product.batch.empty() || std::min(product.left.batch_strides.back(), product.right.batch_strides.back()) < 0
                ? 1
                : product.batch.back();
+  }
+
+  /// Setting the stream gives cuBLAS its own workspace back. In a graph it would allocate that with nodes that a child
+  /// graph may not have, so there it gets as much as its manual recommends.
+  void use(CUstream stream) const {
+    check(api_.cublasSetStream(handle_, stream));
+    if (stream == place_.stream) return;
+    const BufferRef work = place_.workspace(std::size_t{place_.architecture >= 90 ? 32U : 4U} << 20);
+    check(api_.cublasSetWorkspace(handle_, work->block(), work->bytes()));
   }
 
   void check(cublasStatus_t status) const {

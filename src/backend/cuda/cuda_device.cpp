@@ -1,89 +1,15 @@
 // CUDA through the driver API, in each GPU's primary context, which it shares with the runtime API and other libraries.
-#include <cuda.h>
-
 #include <numeric>
 
+#include "backend/cuda/graph.hpp"
 #include "backend/cuda/libraries.hpp"
 #include "backend/cuda/nvrtc.hpp"
-#include "backend/fork.hpp"
 #include "backend/gpu/gpu_device.hpp"
 #include "backend/registry.hpp"
-#include "backend/shared_library.hpp"
-#include "core/check.hpp"
 #include "core/small_vector.hpp"
 
 namespace isobit::backend::cuda {
 namespace {
-
-struct Driver {
-  SharedLibrary library{"ISOBIT_CUDA", {"libcuda.so.1"}, "install NVIDIA's driver"};
-  int generation = fork_generation();
-  ISOBIT_IMPORT(cuInit);
-  ISOBIT_IMPORT(cuGetErrorString);
-  ISOBIT_IMPORT(cuDriverGetVersion);
-  ISOBIT_IMPORT(cuDeviceGetCount);
-  ISOBIT_IMPORT(cuDeviceGet);
-  ISOBIT_IMPORT(cuDeviceGetName);
-  ISOBIT_IMPORT(cuDeviceGetAttribute);
-  ISOBIT_IMPORT(cuDeviceTotalMem);
-  ISOBIT_IMPORT(cuDevicePrimaryCtxRetain);
-  ISOBIT_IMPORT(cuCtxPushCurrent);
-  ISOBIT_IMPORT(cuCtxPopCurrent);
-  ISOBIT_IMPORT(cuCtxGetDevice);
-  ISOBIT_IMPORT(cuCtxSynchronize);
-  ISOBIT_IMPORT(cuStreamCreate);
-  ISOBIT_IMPORT(cuStreamGetCtx);
-  ISOBIT_IMPORT(cuStreamWaitEvent);
-  ISOBIT_IMPORT(cuEventCreate);
-  ISOBIT_IMPORT(cuEventRecord);
-  ISOBIT_IMPORT(cuEventDestroy);
-  ISOBIT_IMPORT(cuPointerGetAttribute);
-  ISOBIT_IMPORT(cuStreamSynchronize);
-  ISOBIT_IMPORT(cuMemAlloc);
-  ISOBIT_IMPORT(cuMemFree);
-  ISOBIT_IMPORT(cuMemHostAlloc);
-  ISOBIT_IMPORT(cuMemFreeHost);
-  ISOBIT_IMPORT(cuMemcpyHtoDAsync);
-  ISOBIT_IMPORT(cuMemcpyDtoHAsync);
-  ISOBIT_IMPORT(cuMemsetD8Async);
-  ISOBIT_IMPORT(cuModuleLoadData);
-  ISOBIT_IMPORT(cuModuleUnload);
-  ISOBIT_IMPORT(cuModuleGetFunction);
-  ISOBIT_IMPORT(cuLaunchKernel);
-#if CUDA_VERSION >= 12040
-  ISOBIT_IMPORT(cuFuncGetParamInfo);
-#endif
-};
-
-const Driver& api() {
-  static const auto* const loaded = new Driver;
-  return *loaded;
-}
-
-void check(CUresult result, const char* doing) {
-  if (result == CUDA_SUCCESS) return;
-  const char* text = "unknown error";
-  api().cuGetErrorString(result, &text);
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) fail<MemoryError>("CUDA ran out of memory while {}", doing);
-  fail<DeviceError>("CUDA failed while {}: {}", doing, text == nullptr ? "unknown error" : text);
-}
-
-/// Makes a context current, and then gives the thread back the one that it had.
-class InContext {
- public:
-  explicit InContext(CUcontext context) : entered_(api().cuCtxPushCurrent(context) == CUDA_SUCCESS) {}
-  ~InContext() {
-    CUcontext left = nullptr;
-    if (entered_) api().cuCtxPopCurrent(&left);
-  }
-  InContext(const InContext&) = delete;
-  InContext& operator=(const InContext&) = delete;
-
- private:
-  bool entered_;
-};
-
-CUdeviceptr address(const void* block) { return reinterpret_cast<CUdeviceptr>(block); }
 
 int attribute(CUdevice device, CUdevice_attribute which) {
   int value = 0;
@@ -141,6 +67,7 @@ class CudaDevice final : public gpu::GpuDevice {
   }
 
   void upload(Buffer& buffer, const void* source, std::size_t bytes) override {
+    Graph::refuse("an upload");
     const InContext scope(context_);
     check(api().cuMemcpyHtoDAsync(address(buffer.block()), source, bytes, stream_), "copying to the device");
     synchronize();
@@ -154,6 +81,7 @@ class CudaDevice final : public gpu::GpuDevice {
   }
 
   void clear(Buffer& buffer) override {
+    if (Graph* graph = Graph::being_written()) return graph->clear(buffer);
     const InContext scope(context_);
     check(api().cuMemsetD8Async(address(buffer.block()), 0, buffer.bytes(), stream_), "clearing memory");
   }
@@ -175,6 +103,8 @@ class CudaDevice final : public gpu::GpuDevice {
   }
 
   void* native_queue() override { return stream_; }
+
+  std::unique_ptr<Bundle> new_bundle() override { return std::make_unique<Graph>(context_, stream_); }
 
   void make_wait(void* queue) override {
     const InContext scope(context_);
@@ -205,10 +135,7 @@ class CudaDevice final : public gpu::GpuDevice {
 
   Place place() {
     check_usable();
-    return {stream_, pool(), [this](const std::function<void()>& work) {
-              const InContext scope(context_);
-              work();
-            }};
+    return {context_, stream_, pool(), architecture_};
   }
 
 #ifdef ISOBIT_WITH_CUDA_LIBRARIES
@@ -263,9 +190,11 @@ class CudaDevice final : public gpu::GpuDevice {
                                                                 : std::gcd(threads.global[axis], axis == 2 ? 1 : room));
       grid[axis] = static_cast<unsigned>(std::min<std::size_t>(threads.global[axis] / block[axis], ~0U));
     }
+    CUfunction function = static_cast<const CudaKernel&>(kernel).function;
+    if (Graph* graph = Graph::being_written()) return graph->launch(function, grid, block, pointers.data());
     const InContext scope(context_);
-    check(api().cuLaunchKernel(static_cast<const CudaKernel&>(kernel).function, grid[0], grid[1], grid[2], block[0],
-                               block[1], block[2], 0, stream_, pointers.data(), nullptr),
+    check(api().cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], 0, stream_,
+                               pointers.data(), nullptr),
           "launching a kernel");
   }
 

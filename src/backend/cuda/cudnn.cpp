@@ -34,10 +34,7 @@ struct CudnnApi {
 class Cudnn final : public Convolver {
  public:
   explicit Cudnn(Place place) : place_(std::move(place)) {
-    place_.enter([&] {
-      check(api_.cudnnCreate(&handle_));
-      check(api_.cudnnSetStream(handle_, place_.stream));
-    });
+    place_.enter([&] { check(api_.cudnnCreate(&handle_)); });
   }
 
   std::string description() const override {
@@ -49,14 +46,15 @@ class Cudnn final : public Convolver {
                 void* result) override {
     constexpr std::size_t most_plans = 256;
     constexpr double zero = 0;  // A float's too.
-    place_.enter([&] {
+    place_.enqueue([&](CUstream stream) {
+      check(api_.cudnnSetStream(handle_, stream));
       if (!plans_.contains(convolution)) {
         if (plans_.size() == most_plans) plans_.clear();
         plans_.emplace(convolution, planned(convolution));
       }
       const Plan& plan = plans_.at(convolution);
       const auto [algorithm, bytes] = plan.ways[std::min<std::size_t>(rank, plan.ways.size() - 1)];
-      const BufferRef work = place_.pool.allocate(bytes);
+      const BufferRef work = place_.workspace(bytes);
       check(api_.cudnnConvolutionForward(handle_, one_of(convolution.dtype), plan.images.get(), images,
                                          plan.weights.get(), weights, plan.window.get(), algorithm, work->block(),
                                          bytes, &zero, plan.result.get(), result));

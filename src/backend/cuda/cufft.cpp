@@ -34,9 +34,12 @@ class Cufft final : public Transformer {
     const bool is_forward = request.kind == Kind::forward || request.kind == Kind::from_real;
     Transform key = request;
     if (key.kind == Kind::backward) key.kind = Kind::forward;
-    place_.enter([&] {
-      const Plan& plan = plan_for(key);
-      const BufferRef work = place_.pool.allocate(std::max<std::size_t>(plan.work_bytes, 16));
+    place_.enqueue([&](CUstream stream) {
+      const std::shared_ptr<const Plan>& shared = plan_for(key);
+      if (Graph* graph = Graph::being_written()) graph->keep(shared);
+      const Plan& plan = *shared;
+      check(api_.cufftSetStream(plan.handle, stream));
+      const BufferRef work = place_.workspace(std::max<std::size_t>(plan.work_bytes, 16));
       check(api_.cufftSetWorkArea(plan.handle, work->block()));
       check(api_.cufftXtExec(plan.handle, source, destination, is_forward ? CUFFT_FORWARD : CUFFT_INVERSE));
     });
@@ -56,20 +59,24 @@ class Cufft final : public Transformer {
     if (result != CUFFT_SUCCESS) fail<DeviceError>("cuFFT failed with status {}", static_cast<int>(result));
   }
 
-  const Plan& plan_for(const Transform& request) {
+  const std::shared_ptr<const Plan>& plan_for(const Transform& request) {
     constexpr std::size_t most_plans = 32;
-    if (const auto known = std::ranges::find(plans_, request, &Plan::request); known != plans_.end()) {
+    const auto known = std::ranges::find(plans_, request, [](const auto& plan) { return plan->request; });
+    if (known != plans_.end()) {
       plans_.splice(plans_.begin(), plans_, known);
       return plans_.front();
     }
-    if (plans_.size() == most_plans) {
-      api_.cufftDestroy(plans_.back().handle);
-      plans_.pop_back();
-    }
-    Plan plan{request};
-    check(api_.cufftCreate(&plan.handle));
-    const auto destroy = [&](const Plan* failed) { api_.cufftDestroy(failed->handle); };
-    std::unique_ptr<const Plan, decltype(destroy)> unfinished(&plan, destroy);
+    if (plans_.size() == most_plans) plans_.pop_back();
+    cufftHandle handle = 0;
+    check(api_.cufftCreate(&handle));
+    const std::shared_ptr<Plan> shared(new Plan{request, handle}, [this](const Plan* unused) {
+      if (fork_generation() == api().generation) {
+        const InContext scope(place_.context);
+        api_.cufftDestroy(unused->handle);
+      }
+      delete unused;
+    });
+    Plan& plan = *shared;
     check(api_.cufftSetAutoAllocation(plan.handle, 0));
     std::vector<long long> lengths(request.lengths.begin(), request.lengths.end());
     // Without an embedding the strides are not read, and the arrays are packed.
@@ -80,13 +87,12 @@ class Cufft final : public Transformer {
                                    request.inner, 1, request.kind == Kind::from_real ? real : complex, embedding,
                                    request.inner, 1, request.kind == Kind::to_real ? real : complex,
                                    request.outer * request.inner, &plan.work_bytes, complex));
-    check(api_.cufftSetStream(plan.handle, place_.stream));
-    return plans_.emplace_front(*unfinished.release());
+    return plans_.emplace_front(shared);
   }
 
   CufftApi api_;
   Place place_;
-  std::list<Plan> plans_;  // The most recently used first.
+  std::list<std::shared_ptr<const Plan>> plans_;  // The most recently used first.
   int version_ = 0;
 };
 

@@ -7,16 +7,37 @@
 #include <functional>
 #include <memory>
 
+#include "backend/cuda/graph.hpp"
 #include "backend/libraries.hpp"
 #include "backend/pool.hpp"
 
 namespace isobit::backend::cuda {
 
+/// Where a library works.
 struct Place {
+  CUcontext context;
   CUstream stream;
-  Pool& pool;  ///< For workspace.
-  /// Runs its argument with the device's context current.
-  std::function<void(const std::function<void()>&)> enter;
+  Pool& pool;
+  int architecture;
+
+  /// Runs `work`, which may use `stream` and wait for it, with the context current.
+  void enter(const std::function<void()>& work) const {
+    Graph::refuse("a routine that waits for the device");
+    const InContext scope(context);
+    work();
+  }
+
+  /// Likewise for work that only enqueues, in the stream that it is given, and so can be part of a graph.
+  void enqueue(const std::function<void(CUstream)>& work) const {
+    if (Graph* graph = Graph::being_written()) return graph->capture(work);
+    enter([&] { work(stream); });
+  }
+
+  /// Memory for one such piece of work.
+  BufferRef workspace(std::size_t bytes) const {
+    Graph* graph = Graph::being_written();
+    return graph != nullptr ? graph->workspace(pool, bytes) : pool.allocate(bytes);
+  }
 };
 
 /// These throw a DeviceError if the library is not installed. What they make lives as long as its device.
