@@ -93,10 +93,11 @@ TEST(Runner, AveragesRatiosGeometricallyByFamily) {
                                 {&sum, {Status::wrong}},
                                 {&program, {.median_seconds = 16}, 1}}};
   const std::vector<Mean> means = geometric_means(run);
-  ASSERT_EQ(means.size(), 3U);
-  EXPECT_EQ(means[0].name + ' ' + means[1].name + ' ' + means[2].name, "Sum programs all");
-  EXPECT_DOUBLE_EQ(means[0].over_floor, 2);
-  EXPECT_DOUBLE_EQ(means[2].over_floor, 4);
+  ASSERT_EQ(means.size(), 4U);
+  EXPECT_EQ(means[0].name + ' ' + means[1].name + ' ' + means[2].name + ' ' + means[3].name, "Sum programs suite all");
+  EXPECT_DOUBLE_EQ(means[0].over_floor.value, 2);
+  EXPECT_DOUBLE_EQ(means[2].over_floor.value, 2);
+  EXPECT_DOUBLE_EQ(means[3].over_floor.value, 4);
 }
 
 TEST(Cases, AllAreRightAndCompiledOnTheCpu) {

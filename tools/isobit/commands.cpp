@@ -8,7 +8,11 @@
 
 #include <isobit/error.hpp>
 
+#include "bench/compare.hpp"
+#include "bench/peers.hpp"
+#include "bench/report.hpp"
 #include "bench/runner.hpp"
+#include "bench/scratch_folder.hpp"
 #include "bench/selection.hpp"
 #include "cases/suite.hpp"
 #include "console.hpp"
@@ -29,6 +33,7 @@ Plan make_plan(const BenchOptions& options, const std::vector<Case>& cases) {
   }
   // A bad file is reported before any case runs. Reading it for the interpreter opens no driver.
   if (!options.image.empty()) read_grey(options.image, "interp");
+  check_peer_names(options.only_peers);
   std::string selection;
   for (const std::string& items : options.selection) selection += ',' + items;
   return {.cases = select(cases, selection.empty() ? main_group : std::string_view(selection).substr(1)),
@@ -36,7 +41,9 @@ Plan make_plan(const BenchOptions& options, const std::vector<Case>& cases) {
           .numerics = chosen_numerics(options.numerics),
           .timeout = options.timeout,
           .budget = options.budget,
-          .image = options.image};
+          .image = options.image,
+          .peers = options.peers && options.only_peers.empty() ? std::vector<std::string>{"all"} : options.only_peers,
+          .python = options.python};
 }
 
 }  // namespace
@@ -60,17 +67,25 @@ int clear_cache(const Output& output) {
 
 int bench(const BenchOptions& options, const Output& output) {
   const std::vector<Case> cases = all_cases();
-  const Plan plan = make_plan(options, cases);
+  Plan plan = make_plan(options, cases);
   if (options.list) {
     print(output.cases(plan.cases));
     return 0;
   }
+  const auto old = options.compare.empty() ? std::nullopt : std::optional(OldResults(options.compare, plan));
+  // Appending nothing finds a bad path before the long run, and leaves an old page as it is.
+  if (!options.html.empty()) write_file(options.html, "", std::ios::app);
+  std::optional<ScratchFolder> problems;
+  if (!plan.peers.empty()) plan.problem_folder = problems.emplace().path();
   catch_interrupts();
   const std::vector<std::string> default_device(1);
-  const std::vector<Run> runs =
-      run_plan(plan, options.devices.empty() ? default_device : options.devices, show_progress);
+  std::vector<Run> runs = run_plan(plan, options.devices.empty() ? default_device : options.devices, show_progress);
   show_progress("");
+  for (Run& run : runs) {
+    if (old) old->attach(run);
+  }
   print(output.runs(plan, runs));
+  if (!options.html.empty()) write_file(options.html, page(plan, runs), std::ios::trunc);
   for (const Run& run : runs) {
     for (const std::string& error : run.errors) complain(error);
   }

@@ -23,6 +23,11 @@ struct BenchOptions {
   double timeout = Plan{}.timeout;
   double budget = Plan{}.budget;
   std::string image;
+  bool peers = false;
+  std::vector<std::string> only_peers;
+  std::string python = Plan{}.python;
+  std::string html;
+  std::string compare;
   bool list = false;
 };
 

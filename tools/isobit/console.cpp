@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <fstream>
 #include <system_error>
 
 namespace tool {
@@ -24,5 +25,10 @@ void show_progress(std::string_view text) {
 }
 
 void complain(std::string_view message) { std::fputs(fmt::format("isobit: {}\n", message).c_str(), stderr); }
+
+void write_file(const std::string& path, const std::string& text, std::ios::openmode mode) {
+  if (!(std::ofstream(path, mode) << text << std::flush))
+    throw std::system_error(errno, std::generic_category(), "writing " + path);
+}
 
 }  // namespace tool

@@ -1,6 +1,7 @@
 // Where the commands write.
 #pragma once
 
+#include <ios>
 #include <string>
 #include <string_view>
 
@@ -14,5 +15,8 @@ void show_progress(std::string_view text);
 
 /// Writes a line to standard error, under the program's name.
 void complain(std::string_view message);
+
+/// A failure is an exception.
+void write_file(const std::string& path, const std::string& text, std::ios::openmode mode);
 
 }  // namespace tool

@@ -7,9 +7,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// Rises when a field changes its meaning or goes. New fields leave it as it is.
-constexpr int format_version = 1;
-
 std::string document(const Json& fields) {
   Json all{{"format_version", format_version}, {"isobit_version", ib::version()}};
   all.update(fields);
@@ -80,6 +77,8 @@ Json result_fields(const CaseResult& result) {
                  {"median_us", value_if(ok, 1e6 * outcome.median_seconds)},
                  {"first_us", value_if(ok, 1e6 * outcome.first_seconds)},
                  {"floor_us", value_if(ok, 1e6 * result.floor_seconds)}});
+  if (result.old_seconds > 0)
+    fields.update({{"old_median_us", 1e6 * result.old_seconds}, {"regressed", result.has_regressed()}});
   if (!ok) {
     fields["message"] = outcome.message;
     return fields;
@@ -95,6 +94,12 @@ Json result_fields(const CaseResult& result) {
                  {"interpreted", outcome.interpreted},
                  {"peak_extra_bytes", outcome.peak_extra_bytes}});
   if (outcome.operations > 0) fields["operations_per_second"] = outcome.operations / outcome.median_seconds;
+  if (const PeerTime* fastest = result.fastest_peer())
+    fields.update({{"fastest_peer", fastest->peer}, {"speedup", result.speedup()}});
+  for (const PeerTime& time : result.peers) {
+    fields["peers"][time.peer] = time.seconds > 0 ? Json{{"median_us", 1e6 * time.seconds}, {"way", time.way}}
+                                                  : Json{{"median_us", nullptr}, {"message", time.message}};
+  }
   return fields;
 }
 
@@ -105,8 +110,17 @@ Json run_fields(const Plan& plan, const Run& run) {
   for (const CaseResult& result : run.cases) results.push_back(result_fields(result));
   Json means = Json::array();
   for (const Mean& mean : geometric_means(run)) {
-    means.push_back({{"name", mean.name}, {"cases", mean.cases}, {"over_floor", mean.over_floor}});
+    means.push_back({{"name", mean.name},
+                     {"cases", mean.over_floor.cases},
+                     {"over_floor", value_if(mean.over_floor.cases > 0, mean.over_floor.value)},
+                     {"cases_with_peers", mean.speedup.cases},
+                     {"speedup", value_if(mean.speedup.cases > 0, mean.speedup.value)}});
   }
+  Json peers = Json::array();
+  for (const PeerSummary& peer : run.peers)
+    peers.push_back({{"name", peer.name},
+                     {"version", value_if(peer.absence.empty(), peer.version)},
+                     {"absence", value_if(!peer.absence.empty(), peer.absence)}});
   return {{"device", run.device.name},
           {"hardware", run.device.hardware},
           {"driver", run.device.driver},
@@ -115,6 +129,7 @@ Json run_fields(const Plan& plan, const Run& run) {
           {"numerics", ib::name(plan.numerics)},
           {"bytes_per_second", bandwidths},
           {"errors", run.errors},
+          {"peers", peers},
           {"cases", results},
           {"geometric_means", means}};
 }

@@ -58,6 +58,17 @@ CLI::App* add_bench(CLI::App& app, tool::BenchOptions& options) {
       ->capture_default_str();
   bench->add_option("--image", options.image, "A PNG or JPEG for the Image cases, in place of a generated scene")
       ->type_name("FILE");
+  bench->add_flag("--peers", options.peers, "Also time NumPy, OpenCV, CuPy, PyTorch and JAX, where they are installed");
+  bench->add_option("--only-peers", options.only_peers, "Likewise these, with commas")
+      ->type_name("PEER")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  bench->add_option("--python", options.python, "The interpreter that has the peers")
+      ->type_name("PROGRAM")
+      ->capture_default_str();
+  bench->add_option("--html", options.html, "Also write a page with charts")->type_name("FILE");
+  bench->add_option("--compare", options.compare, "Show regressions from what --json printed earlier")
+      ->type_name("FILE");
   bench->add_flag("--list", options.list, "List the selected cases, and run nothing");
   return bench;
 }

@@ -14,6 +14,9 @@
 
 namespace tool {
 
+/// Of JSON. It rises when a field changes its meaning or goes; new fields leave it as it is.
+inline constexpr int format_version = 1;
+
 /// The devices of this machine.
 struct Inventory {
   std::vector<ib::Device> devices;

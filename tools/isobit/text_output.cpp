@@ -1,30 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <span>
 
+#include "bench/report.hpp"
 #include "output.hpp"
+#include "text.hpp"
 
 namespace tool {
 namespace {
-
-/// `value` to about three digits, in the largest of `units` that it fills. Each is `step` times the one before.
-std::string scaled(double value, double step, std::span<const std::string_view> units) {
-  std::size_t unit = 0;
-  for (; value >= step && unit + 1 < units.size(); ++unit) value /= step;
-  return fmt::format("{:.{}f} {}", value, value >= 100 ? 0 : value >= 10 ? 1 : 2, units[unit]);
-}
-
-std::string duration(double seconds) {
-  return scaled(1e6 * seconds, 1000, std::array<std::string_view, 3>{"us", "ms", "s"});
-}
-
-template <class Integer>
-std::string memory(Integer bytes) {
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  return scaled(static_cast<double>(bytes) / 1024, 1024, std::array<std::string_view, 3>{"KiB", "MiB", "GiB"});
-}
 
 std::string devices(const Inventory& inventory) {
   std::string text;
@@ -35,7 +18,7 @@ std::string devices(const Inventory& inventory) {
     const ib::DeviceInfo& info = device.info();
     line(device.name(), info.hardware + (device == inventory.default_device ? " (default)" : ""));
     line("", fmt::format("{}, {} compute unit{}, {}{}", info.is_gpu ? "GPU" : "CPU", info.compute_units,
-                         info.compute_units == 1 ? "" : "s", memory(info.memory_bytes),
+                         info.compute_units == 1 ? "" : "s", memory(static_cast<std::int64_t>(info.memory_bytes)),
                          info.has_float64 ? "" : ", no float64"));
     if (!info.driver.empty()) line("", info.driver);
     for (const std::string& library : device.libraries()) line("", library);
@@ -61,78 +44,6 @@ std::string cases(const std::vector<const Case*>& selected) {
   for (const Case* which : selected) width = std::max(width, which->name.size());
   for (const Case* which : selected) {
     text += fmt::format("{:>3}  {:<{}}  {}\n", which->number, which->name, width, which->group);
-  }
-  return text;
-}
-
-std::string heading(const Plan& plan, const Run& run) {
-  std::string text = fmt::format("{}: {} ({}); size {}, numerics {}\n", run.device.name, run.device.hardware,
-                                 run.device.driver, plan.sizes.name, ib::name(plan.numerics));
-  for (const Path path : all_paths) {
-    const std::vector<double>& seen = run.bandwidths[static_cast<std::size_t>(path)];
-    if (seen.empty()) continue;
-    const auto [worst, best] = std::ranges::minmax(seen);
-    text += fmt::format("{} floor: {:.1f} GB/s (best of {} probes; worst {:.1f})\n", name(path), best / 1e9,
-                        seen.size(), worst / 1e9);
-  }
-  return text;
-}
-
-std::string notes(const Outcome& outcome) {
-  std::string text;
-  if (outcome.steps > 1) {
-    text += fmt::format("  {} and {:.2f} launches a step", duration(outcome.median_seconds / outcome.steps),
-                        static_cast<double>(outcome.launches) / outcome.steps);
-  }
-  if (outcome.operations > 0) text += fmt::format("  {:.3g} Gop/s", outcome.operations / outcome.median_seconds / 1e9);
-  if (outcome.interpreted > 0) text += "  interpreted";
-  return text;
-}
-
-constexpr std::string_view row_format = "{:>3}  {:<{}}{:>9}{:>10}{:>8}{:>10}{:>9}{:>9}{:>10}{}\n";
-
-std::string row(const CaseResult& result, std::size_t width) {
-  const Case& which = *result.source;
-  const Outcome& outcome = result.outcome;
-  if (outcome.status != Status::ok) {
-    return fmt::format("{:>3}  {:<{}}  {}: {}\n", which.number, which.name, width, name(outcome.status),
-                       outcome.message);
-  }
-  const bool has_floor = result.floor_seconds > 0;
-  return fmt::format(row_format, which.number, which.name, width, duration(outcome.median_seconds),
-                     has_floor ? duration(result.floor_seconds) : "-",
-                     has_floor ? fmt::format("{:.2f}", result.over_floor()) : "-", duration(outcome.first_seconds),
-                     outcome.launches, outcome.compiles, memory(outcome.peak_extra_bytes), notes(outcome));
-}
-
-std::string table(const Run& run) {
-  std::size_t width = 28;
-  for (const CaseResult& result : run.cases) width = std::max(width, result.source->name.size());
-  std::string text = fmt::format(row_format, "#", "case", width, "median", "floor", "ratio", "first", "launches",
-                                 "compiles", "extra", "");
-  for (const CaseResult& result : run.cases) text += row(result, width);
-  return text;
-}
-
-std::string summary(const Run& run) {
-  std::string text;
-  for (const Mean& mean : geometric_means(run)) {
-    if (text.empty()) text = "time over floor, geometric means:\n";
-    text += fmt::format("  {:<14}{:>7.2f}  of {}\n", mean.name, mean.over_floor, mean.cases);
-  }
-  std::string counts;
-  for (const Status status : all_statuses) {
-    const auto count = std::ranges::count(run.cases, status, [](const CaseResult& one) { return one.outcome.status; });
-    if (count > 0) counts += fmt::format("{}{} {}", counts.empty() ? "" : ", ", count, name(status));
-  }
-  return text + counts + '\n';
-}
-
-std::string runs(const Plan& plan, const std::vector<Run>& all) {
-  std::string text;
-  for (const Run& run : all) {
-    if (run.cases.empty()) continue;
-    text += fmt::format("{}{}\n{}\n{}", text.empty() ? "" : "\n", heading(plan, run), table(run), summary(run));
   }
   return text;
 }
@@ -219,6 +130,6 @@ std::string imported(const ib::tune::Log& log) {
 
 }  // namespace
 
-const Output text_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs, tunings, imported};
+const Output text_output{devices, cache, cleared_cache, cases, tables, audits, piglit_runs, tunings, imported};
 
 }  // namespace tool

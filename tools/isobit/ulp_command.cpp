@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <fstream>
 #include <stdexcept>
 #include <system_error>
 
@@ -108,11 +107,6 @@ int run_piglit(const UlpOptions& options, const Output& output) {
   show_progress("");
   print(output.piglit(runs));
   return failed ? failure_status : 0;
-}
-
-void write_file(const std::string& path, const std::string& text, std::ios::openmode mode) {
-  if (!(std::ofstream(path, mode) << text << std::flush))
-    throw std::system_error(errno, std::generic_category(), "writing " + path);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -73,6 +74,14 @@ class Inputs {
 
 using Arrays = std::vector<ib::Array>;
 
+/// A case as its peers get it. The scripts in peers/ know an operation by its name.
+struct Problem {
+  std::string operation = {};  ///< Empty if it is no task for them.
+  Arrays inputs = {};
+  std::map<std::string, double> settings = {};
+  bool has_one_answer = true;  ///< A peer's results must agree with isobit's.
+};
+
 /// A case with its inputs made.
 struct Workload {
   std::function<Arrays()> run;               ///< Builds the results anew. It is timed until they are stored.
@@ -82,7 +91,13 @@ struct Workload {
   int steps = 1;                             ///< The time steps of a simulation.
   double operations = 0;                     ///< The arithmetic of one run, for a case that it bounds.
   int repeats = 0;                           ///< The timed runs, where the time budget must not choose them.
+  Problem problem = {};
 };
+
+inline Workload posed(Problem problem, Workload work) {
+  work.problem = std::move(problem);
+  return work;
+}
 
 using Prepare = std::function<Workload(Inputs&)>;
 

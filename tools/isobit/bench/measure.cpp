@@ -5,17 +5,18 @@
 #include <isobit/control.hpp>
 
 #include "bench/check.hpp"
+#include "bench/problem.hpp"
 #include "bench/timing.hpp"
 
 namespace tool {
 
-Outcome measure(const Case& which, const Sizes& sizes, double budget, const std::string& image_path) {
+Outcome measure(const Case& which, const Plan& plan) {
   constexpr int least_repeats = 3;
   const ib::Device device = ib::default_device();
   if (!device.supports(which.dtype)) {
     return {Status::unsupported, fmt::format("the device has no {}", ib::name(which.dtype))};
   }
-  Inputs inputs(sizes, which.dtype, image_path);
+  Inputs inputs(plan.sizes, which.dtype, plan.image);
   const Workload work = which.prepare(inputs);
 
   Arrays results;
@@ -33,7 +34,8 @@ Outcome measure(const Case& which, const Sizes& sizes, double budget, const std:
   ib::reset_peak_bytes();
   const ib::Stats before = ib::stats(device);
   const double first = timed_run();
-  const auto seconds = work.repeats > 0 ? repeat(timed_run, work.repeats, 0) : repeat(timed_run, least_repeats, budget);
+  const auto seconds =
+      work.repeats > 0 ? repeat(timed_run, work.repeats, 0) : repeat(timed_run, least_repeats, plan.budget);
   const ib::Stats after = ib::stats(device);
 
   try {
@@ -52,7 +54,10 @@ Outcome measure(const Case& which, const Sizes& sizes, double budget, const std:
           .bytes = work.bytes,
           .path = work.path,
           .steps = work.steps,
-          .operations = work.operations};
+          .operations = work.operations,
+          .problem = plan.problem_folder.empty() || work.problem.operation.empty()
+                         ? ""
+                         : post(work.problem, results, plan.budget, plan.problem_folder)};
 }
 
 }  // namespace tool

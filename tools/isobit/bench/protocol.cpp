@@ -6,8 +6,8 @@ namespace tool {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, task, index)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, status, message, first_seconds, median_seconds, repeats, launches, compiles,
-                                   disk_hits, interpreted, peak_extra_bytes, bytes, path, steps, operations)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceSummary, name, hardware, driver, host_threads)
+                                   disk_hits, interpreted, peak_extra_bytes, bytes, path, steps, operations, problem)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeviceSummary, name, hardware, driver, host_threads, is_gpu)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, outcome, devices, device, bandwidth)
 
 std::string encode(const Request& request) { return nlohmann::json(request).dump(); }

@@ -12,22 +12,47 @@ bool Run::failed() const {
   });
 }
 
+const PeerTime* CaseResult::fastest_peer() const {
+  const PeerTime* fastest = nullptr;
+  for (const PeerTime& time : peers) {
+    if (time.seconds > 0 && (fastest == nullptr || time.seconds < fastest->seconds)) fastest = &time;
+  }
+  return fastest;
+}
+
+double CaseResult::speedup() const {
+  const PeerTime* fastest = fastest_peer();
+  return fastest == nullptr ? 0 : fastest->seconds / outcome.median_seconds;
+}
+
+bool CaseResult::has_regressed() const {
+  return old_seconds > 0 && (outcome.status != Status::ok || outcome.median_seconds > 1.1 * old_seconds);
+}
+
+void GeometricMean::include(double ratio) {
+  if (ratio > 0) value = ++cases == 1 ? ratio : value * std::pow(ratio / value, 1.0 / cases);
+}
+
 std::vector<Mean> geometric_means(const Run& run) {
   std::vector<Mean> means;
-  Mean all{"all", 0, 1};
-  const auto include = [](Mean& mean, double ratio) {
-    ++mean.cases;
-    mean.over_floor *= std::pow(ratio / mean.over_floor, 1.0 / mean.cases);
-  };
+  Mean suite{std::string(main_group)};
+  Mean all{"all"};
+  bool has_others = false;
   for (const CaseResult& result : run.cases) {
-    if (result.floor_seconds == 0) continue;
-    const std::string name = result.source->group == main_group ? result.source->family() : result.source->group;
+    if (result.over_floor() == 0 && result.speedup() == 0) continue;
+    const bool is_main = result.source->group == main_group;
+    const std::string name = is_main ? result.source->family() : result.source->group;
     // Cases come in the order of their numbers, which keeps a family together.
-    if (means.empty() || means.back().name != name) means.push_back({name, 0, 1});
-    include(means.back(), result.over_floor());
-    include(all, result.over_floor());
+    if (means.empty() || means.back().name != name) means.push_back({name});
+    has_others = has_others || !is_main;
+    for (Mean* mean : {&means.back(), &all, &suite}) {
+      if (mean == &suite && !is_main) continue;
+      mean->over_floor.include(result.over_floor());
+      mean->speedup.include(result.speedup());
+    }
   }
-  if (all.cases > 0) means.push_back(all);
+  if (has_others && suite.over_floor.cases + suite.speedup.cases > 0) means.push_back(suite);
+  if (!means.empty()) means.push_back(all);
   return means;
 }
 

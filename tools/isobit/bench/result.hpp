@@ -39,6 +39,15 @@ struct Outcome {
   Path path = Path::copy;
   int steps = 1;
   double operations = 0;
+  std::string problem = {};  ///< For the peers, if they are to run.
+};
+
+/// How one peer did on one case.
+struct PeerTime {
+  std::string peer;
+  double seconds = 0;        ///< 0 if it failed.
+  std::string way = {};      ///< The quickest of its routines.
+  std::string message = {};  ///< Why it failed.
 };
 
 struct CaseResult {
@@ -46,7 +55,16 @@ struct CaseResult {
   Outcome outcome;
   double floor_seconds = 0;  ///< 0 where there is no floor.
 
-  double over_floor() const { return outcome.median_seconds / floor_seconds; }
+  std::vector<PeerTime> peers = {};
+  double old_seconds = 0;  ///< In the results that this run is compared with; 0 if it has no time there.
+
+  double over_floor() const { return floor_seconds == 0 ? 0 : outcome.median_seconds / floor_seconds; }
+  /// Null if no peer has the case.
+  const PeerTime* fastest_peer() const;
+  /// That peer's time over isobit's, or 0.
+  double speedup() const;
+  /// Whether it has become over a tenth slower, or no longer has a time.
+  bool has_regressed() const;
 };
 
 /// A device as the worker found it.
@@ -55,6 +73,14 @@ struct DeviceSummary {
   std::string hardware = {};
   std::string driver = {};
   int host_threads = 0;
+  bool is_gpu = false;
+};
+
+/// A peer as its process found it.
+struct PeerSummary {
+  std::string name;
+  std::string version = {};
+  std::string absence = {};  ///< Why it could not start.
 };
 
 /// The selected cases on one device.
@@ -63,19 +89,29 @@ struct Run {
   std::vector<CaseResult> cases = {};
   std::array<std::vector<double>, all_paths.size()> bandwidths = {};  ///< By Path: bytes a second at each probe.
   std::vector<std::string> errors = {};                               ///< What failed outside any case.
+  std::vector<PeerSummary> peers = {};
+  std::string compared_with = {};  ///< The version and hardware of the older results, if there are any.
 
   /// Whether the exit status should say that something is broken. A slow or unsupported case is not.
   bool failed() const;
 };
 
-/// The geometric mean of the time over the floor.
-struct Mean {
-  std::string name;
-  int cases;
-  double over_floor;
+struct GeometricMean {
+  int cases = 0;
+  double value = 0;
+
+  /// A ratio of 0 stands for none.
+  void include(double ratio);
 };
 
-/// One mean for each family of the numbered suite and each further group, then one named "all".
+struct Mean {
+  std::string name;
+  GeometricMean over_floor = {};
+  GeometricMean speedup = {};
+};
+
+/// One mean for each family of the numbered suite and each further group, one for that suite if other groups ran too,
+/// then one named "all".
 std::vector<Mean> geometric_means(const Run& run);
 
 }  // namespace tool

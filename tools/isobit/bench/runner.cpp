@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "bench/peers.hpp"
 #include "bench/scratch_folder.hpp"
 #include "bench/timing.hpp"
 
@@ -78,12 +79,19 @@ Run run_device(const Plan& plan, const std::string& device, const Progress& prog
 
   Run run{.device = opened.device};
   Floors floors(session, run);
+  Peers peers(plan, run.device);
+  run.peers = peers.summaries();
+  if (!plan.peers.empty() && std::ranges::all_of(run.peers, &std::string::empty, &PeerSummary::version))
+    run.errors.push_back(
+        fmt::format("no peer runs beside {}; install some for {}, or give --python", run.device.name, plan.python));
   for (std::size_t index = 0; index < plan.cases.size(); ++index) {
     const Case* which = plan.cases[index];
     progress(fmt::format("{} [{}/{}] {}", run.device.name, index + 1, plan.cases.size(), which->name));
     const Outcome outcome = run_case(plan, index, run.device.name, session);
+    const std::vector<PeerTime> times =
+        outcome.problem.empty() ? std::vector<PeerTime>() : peers.solve(outcome.problem);
     if (interrupted()) break;
-    run.cases.push_back({which, outcome});
+    run.cases.push_back({.source = which, .outcome = outcome, .peers = times});
     if (outcome.bytes > 0) floors.refresh(outcome.path);
   }
   floors.finish();

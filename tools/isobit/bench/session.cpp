@@ -30,7 +30,7 @@ std::vector<std::string> real_devices() {
 DeviceSummary open(const std::string& name) {
   if (!name.empty()) ib::set_default_device(name);
   const ib::Device device = ib::default_device();
-  return {device.name(), device.info().hardware, device.info().driver, ib::thread_count()};
+  return {device.name(), device.info().hardware, device.info().driver, ib::thread_count(), device.info().is_gpu};
 }
 
 }  // namespace
@@ -52,8 +52,7 @@ Answer Session::perform(const Request& request) const try {
   switch (request.task) {
     case Task::list: return {.devices = real_devices()};
     case Task::open: set_environment(cache_folder_); return {.device = open(device_)};
-    case Task::measure:
-      return {.outcome = measure(*plan_.cases.at(request.index), plan_.sizes, plan_.budget, plan_.image)};
+    case Task::measure: return {.outcome = measure(*plan_.cases.at(request.index), plan_)};
     case Task::probe: return {.bandwidth = bandwidth(ib::default_device(), all_paths.at(request.index))};
   }
   std::abort();
@@ -62,8 +61,6 @@ Answer Session::perform(const Request& request) const try {
 }
 
 Answer Session::exchange(const Request& request) {
-  // A tight limit on the cases must not starve the opening of a driver, or the floors.
-  constexpr double least_setup_seconds = 120;
   const double timeout = request.task == Task::measure ? plan_.timeout : std::max(plan_.timeout, least_setup_seconds);
   if (!worker_) worker_.emplace([this](const std::string& line) { return encode(perform(decode_request(line))); });
   const Worker::Reply reply = worker_->ask(encode(request), timeout);

@@ -11,14 +11,20 @@
 
 namespace tool {
 
+/// A tight limit on the cases must not starve the opening of a driver or a peer, or the floors.
+inline constexpr double least_setup_seconds = 120;
+
 /// What to run, and how.
 struct Plan {
   std::vector<const Case*> cases;
   Sizes sizes = classic_sizes;
   ib::Numerics numerics = ib::Numerics::standard;
-  double timeout = 120;    ///< The seconds that one case may take, with its inputs and its check.
-  double budget = 0.1;     ///< The seconds that one case is repeated for.
-  std::string image = {};  ///< The file for I; empty for a generated scene.
+  double timeout = 120;                 ///< The seconds that one case may take, with its inputs and its check.
+  double budget = 0.1;                  ///< The seconds that one case is repeated for.
+  std::string image = {};               ///< The file for I; empty for a generated scene.
+  std::vector<std::string> peers = {};  ///< Their names, or "all".
+  std::string python = "python3";       ///< What runs them.
+  std::string problem_folder = {};      ///< Where cases leave their inputs for them.
 };
 
 /// A device, reached through a worker that is replaced after any failure. Failures come back as statuses.

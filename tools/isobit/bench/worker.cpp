@@ -57,12 +57,17 @@ Worker::Reply receive_line(int socket, double deadline) {
 }
 
 /// An exception must not unwind into the child's copy of the parent's stack, hence `noexcept`.
-[[noreturn]] void serve(int socket, pid_t parent, const Worker::Handler& handler) noexcept {
+[[noreturn]] void become_child(int socket, pid_t parent, const std::function<void(int)>& child) noexcept {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
   for (const int signal : interrupts) std::signal(signal, SIG_DFL);
   // Drivers print, and standard output belongs to the report.
   dup2(STDERR_FILENO, STDOUT_FILENO);
+  child(socket);
+  _exit(127);
+}
+
+void serve(int socket, const Worker::Handler& handler) {
   while (true) {
     const Worker::Reply request = receive_line(socket, std::numeric_limits<double>::infinity());
     if (request.ending != Worker::Ending::answered) _exit(0);
@@ -83,6 +88,22 @@ std::optional<int> wait_for_exit(pid_t pid, double patience) {
 }  // namespace
 
 Worker::Worker(const Handler& handler) {
+  start([&](int socket) { serve(socket, handler); });
+}
+
+Worker::Worker(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables) {
+  start([&](int socket) {
+    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+    std::vector<char*> words(command.size() + 1);
+    std::ranges::transform(command, words.begin(),
+                           [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+    dup2(socket, STDIN_FILENO);
+    execvp(words[0], words.data());
+    std::perror(words[0]);
+  });
+}
+
+void Worker::start(const std::function<void(int)>& child) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot connect to a worker");
@@ -96,7 +117,7 @@ Worker::Worker(const Handler& handler) {
     throw std::system_error(cause, std::generic_category(), "cannot start a worker");
   }
   close(ends[pid_ == 0 ? 0 : 1]);
-  if (pid_ == 0) serve(ends[1], parent, handler);
+  if (pid_ == 0) become_child(ends[1], parent, child);
   socket_ = ends[0];
 }
 

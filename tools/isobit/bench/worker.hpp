@@ -4,7 +4,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
+#include <vector>
 
 namespace tool {
 
@@ -25,6 +27,8 @@ class Worker {
 
   /// `handler` runs in the child. Neither a request nor an answer may hold a line break.
   explicit Worker(const Handler& handler);
+  /// Runs another program, with more `variables` in its environment. It reads and answers on its standard input.
+  Worker(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables);
   ~Worker();
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
@@ -33,6 +37,8 @@ class Worker {
   Reply ask(const std::string& request, double timeout);
 
  private:
+  /// `child` gets its end of the socket.
+  void start(const std::function<void(int)>& child);
   /// Gives the process `patience` seconds to exit, then kills it. Says how it ended.
   std::string end(double patience);
 

@@ -69,7 +69,7 @@ Workload spectrum(const ib::Array& x) {
       expect_near("the imaginary part at", k, parts[1][i], total.imag(), tolerance);
     }
   };
-  return {[=] { return Arrays{ib::fft::fftn(x)}; }, check, 3 * x.nbytes()};
+  return posed({"fft", {x}}, {[=] { return Arrays{ib::fft::fftn(x)}; }, check, 3 * x.nbytes()});
 }
 
 }  // namespace
@@ -83,7 +83,8 @@ Workload multiply(Inputs& inputs) {
     expect_form(results[0], a.shape(), a.dtype());
     expect_product(a, a, results[0]);
   };
-  return {.run = [=] { return Arrays{ib::matmul(a, a)}; }, .check = check, .operations = 2 * cube(a)};
+  return posed({"matmul", {a}},
+               {.run = [=] { return Arrays{ib::matmul(a, a)}; }, .check = check, .operations = 2 * cube(a)});
 }
 
 Workload cholesky(Inputs& inputs) {
@@ -95,7 +96,8 @@ Workload cholesky(Inputs& inputs) {
     expect_lower_triangle(results[0]);
     expect_product(results[0], ib::transpose(results[0]), a);
   };
-  return {.run = [=] { return Arrays{ib::linalg::cholesky(a)}; }, .check = check, .operations = cube(a) / 3};
+  return posed({"cholesky", {a}},
+               {.run = [=] { return Arrays{ib::linalg::cholesky(a)}; }, .check = check, .operations = cube(a) / 3});
 }
 
 Workload lu(Inputs& inputs) {
@@ -113,7 +115,7 @@ Workload lu(Inputs& inputs) {
     if (ib::max(ib::abs(results[0])).item<double>() > 1) throw WrongResult("a pivot was not its column's greatest");
     expect_product(ib::take(results[0], results[2], {0}), results[1], a);
   };
-  return {.run = run, .check = check, .operations = 2 * cube(a) / 3};
+  return posed({"lu", {a}, {}, false}, {.run = run, .check = check, .operations = 2 * cube(a) / 3});
 }
 
 Workload conjugate_gradient(Inputs& inputs) {
@@ -145,7 +147,8 @@ Workload conjugate_gradient(Inputs& inputs) {
     const std::vector<double> x = read(results[0]);
     expect_values(b, chosen, [&](std::size_t i) { return exact_dot(rows[i], x); }, {.absolute = 1e-4});
   };
-  return {.run = run, .check = check, .bytes = steps * a.nbytes(), .steps = steps};
+  return posed({"conjugate_gradient", {a, b}, {{"steps", steps}}},
+               {.run = run, .check = check, .bytes = steps * a.nbytes(), .steps = steps});
 }
 
 Workload attention(Inputs& inputs) {
@@ -177,7 +180,8 @@ Workload attention(Inputs& inputs) {
     };
     expect_values(results[0], chosen, exact, ulps(ib::float32, 16 + std::sqrt(static_cast<double>(length))));
   };
-  return {.run = run, .check = check, .operations = 4.0 * static_cast<double>(heads * length * length * width)};
+  return posed({"attention", {given.begin(), given.end()}},
+               {.run = run, .check = check, .operations = 4.0 * static_cast<double>(heads * length * length * width)});
 }
 
 }  // namespace tool::cases

@@ -146,9 +146,19 @@ Workload convolution(const Layer& layer, Inputs& inputs) {
     };
     expect_convolution(layer, {planar(x), weights, bias}, planar(results[0]));
   };
-  return {.run = run,
-          .check = check,
-          .operations = 2 * static_cast<double>(images * layer.rows() * layer.columns() * weights.size())};
+  return posed({"conv2d",
+                {x, weights, bias},
+                {{"nhwc", layer.channels_last()},
+                 {"stride", layer.stride},
+                 {"groups", layer.groups()},
+                 {"relu", layer.has_bias_and_relu},
+                 {"top", layer.padding.top},
+                 {"left", layer.padding.left},
+                 {"bottom", layer.padding.bottom},
+                 {"right", layer.padding.right}}},
+               {.run = run,
+                .check = check,
+                .operations = 2 * static_cast<double>(images * layer.rows() * layer.columns() * weights.size())});
 }
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace tool::cases {
 namespace {
 
 /// A case that stores what `make` describes, and reads nothing.
-Workload creation(const ib::Shape& shape, ib::DType dtype, const std::function<ib::Array()>& make,
-                  const std::function<void(const ib::Array&)>& check) {
+Workload creation(const std::string& operation, const ib::Shape& shape, ib::DType dtype,
+                  const std::function<ib::Array()>& make, const std::function<void(const ib::Array&)>& check) {
   return {.run = [=] { return Arrays{make()}; },
           .check =
               [=](const Arrays& results) {
@@ -20,7 +20,11 @@ Workload creation(const ib::Shape& shape, ib::DType dtype, const std::function<i
                 check(results[0]);
               },
           .bytes = make().nbytes(),
-          .path = Path::fill};
+          .path = Path::fill,
+          .problem = {operation,
+                      {},
+                      {{"size", shape[0]}, {"bits", 8 * ib::itemsize(dtype)}},
+                      operation != "normal" && operation != "uniform"}};
 }
 
 /// A block of the first draw of `Generator(Inputs::seed)`, written from the streams' definition in docs/functions.md.
@@ -64,14 +68,15 @@ Workload constant(Inputs& inputs) {
   const ib::Shape shape = inputs.elements();
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::ones(shape, {.dtype = dtype}); };
-  return creation(shape, dtype, make, [](const ib::Array& x) { expect_formula(x, [](std::int64_t) { return 1; }); });
+  return creation("ones", shape, dtype, make,
+                  [](const ib::Array& x) { expect_formula(x, [](std::int64_t) { return 1; }); });
 }
 
 Workload identity(Inputs& inputs) {
   const std::int64_t side = std::lround(std::sqrt(inputs.elements()[0]));
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::eye(side, {.dtype = dtype}); };
-  return creation({side, side}, dtype, make, [=](const ib::Array& x) {
+  return creation("eye", {side, side}, dtype, make, [=](const ib::Array& x) {
     expect_formula(x, [=](std::int64_t position) { return position % (side + 1) == 0 ? 1 : 0; });
     Positions diagonal = sample(side);
     for (std::int64_t& position : diagonal) position *= side + 1;
@@ -83,7 +88,7 @@ Workload normal(Inputs& inputs) {
   const ib::Shape shape = inputs.elements();
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::Generator(Inputs::seed).normal(shape, {.dtype = dtype}); };
-  return creation(shape, dtype, make, [=](const ib::Array& x) {
+  return creation("normal", shape, dtype, make, [=](const ib::Array& x) {
     const auto exact = [=](std::int64_t position) { return exact_normal(position, bits_of(dtype)); };
     const double error = ulps(dtype, 4).relative;
     expect_formula(x, exact, {.relative = error, .absolute = error});
@@ -94,7 +99,7 @@ Workload uniform(Inputs& inputs) {
   const ib::Shape shape = inputs.elements();
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::Generator(Inputs::seed).uniform(shape, {.dtype = dtype}); };
-  return creation(shape, dtype, make, [=](const ib::Array& x) {
+  return creation("uniform", shape, dtype, make, [=](const ib::Array& x) {
     expect_formula(x, [=](std::int64_t position) { return exact_uniform(position, bits_of(dtype)); });
   });
 }
@@ -103,7 +108,7 @@ Workload range(Inputs& inputs) {
   const ib::Shape shape = inputs.elements();
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::arange(shape[0], {.dtype = dtype}); };
-  return creation(shape, dtype, make, [=](const ib::Array& x) {
+  return creation("arange", shape, dtype, make, [=](const ib::Array& x) {
     const auto rounded = [=](std::int64_t position) {
       return dtype == ib::float32 ? static_cast<float>(position) : static_cast<Exact>(position);
     };

@@ -15,8 +15,8 @@ using ib::Array;
 constexpr double rounded = 0.5;
 constexpr double elementary = 1;
 
-Workload map(const Array& a, Array (*function)(const Array&), const std::function<Exact(Exact)>& exact, ib::DType dtype,
-             double error) {
+Workload map(const char* operation, const Array& a, Array (*function)(const Array&),
+             const std::function<Exact(Exact)>& exact, ib::DType dtype, double error) {
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], a.shape(), dtype);
     const Positions positions = sample(a.size());
@@ -24,18 +24,20 @@ Workload map(const Array& a, Array (*function)(const Array&), const std::functio
     const auto exact_at = [&](std::size_t i) { return exact(x[i]); };
     expect_values(results[0], positions, exact_at, ulps(a.dtype(), error));
   };
-  return {[=] { return Arrays{function(a)}; }, check, a.nbytes() + a.size() * ib::itemsize(dtype)};
+  return posed({operation, {a}},
+               {[=] { return Arrays{function(a)}; }, check, a.nbytes() + a.size() * ib::itemsize(dtype)});
 }
 
-Prepare unary(Array (*function)(const Array&), Exact (*exact)(Exact), double error, double least = 0) {
+Prepare unary(const char* operation, Array (*function)(const Array&), Exact (*exact)(Exact), double error,
+              double least = 0) {
   return [=](Inputs& inputs) {
     Array a = inputs.uniform(inputs.elements());
     if (least != 0) ib::synchronize(a += least);
-    return map(a, function, exact, inputs.dtype(), error);
+    return map(operation, a, function, exact, inputs.dtype(), error);
   };
 }
 
-Prepare predicate(Array (*function)(const Array&), bool (*exact)(Exact)) {
+Prepare predicate(const char* operation, Array (*function)(const Array&), bool (*exact)(Exact)) {
   return [=](Inputs& inputs) {
     // Uniform values alone would make every answer false.
     Array a = inputs.uniform(inputs.elements());
@@ -43,11 +45,12 @@ Prepare predicate(Array (*function)(const Array&), bool (*exact)(Exact)) {
     a.set(2, INFINITY);
     a.set(3, NAN);
     ib::synchronize(a);
-    return map(a, function, exact, ib::bool_, 0);
+    return map(operation, a, function, exact, ib::bool_, 0);
   };
 }
 
-Prepare binary(Array (*function)(const ib::Operand&, const ib::Operand&), Exact (*exact)(Exact, Exact), double error) {
+Prepare binary(const char* operation, Array (*function)(const ib::Operand&, const ib::Operand&),
+               Exact (*exact)(Exact, Exact), double error) {
   return [=](Inputs& inputs) -> Workload {
     const Array a = inputs.uniform(inputs.elements());
     const Array b = inputs.uniform(inputs.elements());
@@ -59,7 +62,7 @@ Prepare binary(Array (*function)(const ib::Operand&, const ib::Operand&), Exact 
       const auto exact_at = [&](std::size_t i) { return exact(x[i], y[i]); };
       expect_values(results[0], positions, exact_at, ulps(a.dtype(), error));
     };
-    return {[=] { return Arrays{function(a, b)}; }, check, 3 * a.nbytes()};
+    return posed({operation, {a, b}}, {[=] { return Arrays{function(a, b)}; }, check, 3 * a.nbytes()});
   };
 }
 
@@ -68,6 +71,7 @@ Workload add_view(Inputs& inputs, const ib::Shape& source_shape, const std::vect
                   const std::function<std::int64_t(std::int64_t, std::int64_t)>& position_of) {
   const Array matrix = inputs.uniform(inputs.matrix());
   const Array source = inputs.uniform(source_shape);
+  const bool is_strided = source.ndim() == 2;
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], matrix.shape(), matrix.dtype());
     const Positions positions = sample(matrix.size());
@@ -78,67 +82,70 @@ Workload add_view(Inputs& inputs, const ib::Shape& source_shape, const std::vect
     const auto exact_at = [&](std::size_t i) { return Exact{x[i]} + y[i]; };
     expect_values(results[0], positions, exact_at, ulps(matrix.dtype(), rounded));
   };
-  return {[=] { return Arrays{matrix + source.at(view)}; }, check, 2 * matrix.nbytes() + source.at(view).nbytes()};
+  return posed(
+      {"add_rows", {matrix, is_strided ? source : source.at(view)}, {{"step", is_strided ? 2 : 1}}},
+      {[=] { return Arrays{matrix + source.at(view)}; }, check, 2 * matrix.nbytes() + source.at(view).nbytes()});
 }
 
 }  // namespace
 
 std::vector<Row> integer_rows() {
-  return {{"Ints_{}_ADD", binary(
-                              ib::add, [](Exact a, Exact b) { return a + b; }, 0)},
-          {"Ints_{}_MULTIPLY", binary(
-                                   ib::multiply, [](Exact a, Exact b) { return a * b; }, 0)},
-          {"Ints_{}_DIVIDE", binary(
-                                 ib::floor_divide, [](Exact a, Exact b) { return std::floor(a / b); }, 0)},
-          {"Ints_{}_MODULO", binary(ib::remainder, fmodl, 0)},
-          {"Ints_{}_MIN", binary(ib::minimum, fminl, 0)},
-          {"Ints_{}_MAX", binary(ib::maximum, fmaxl, 0)}};
+  return {
+      {"Ints_{}_ADD", binary(
+                          "add", ib::add, [](Exact a, Exact b) { return a + b; }, 0)},
+      {"Ints_{}_MULTIPLY", binary(
+                               "multiply", ib::multiply, [](Exact a, Exact b) { return a * b; }, 0)},
+      {"Ints_{}_DIVIDE", binary(
+                             "floor_divide", ib::floor_divide, [](Exact a, Exact b) { return std::floor(a / b); }, 0)},
+      {"Ints_{}_MODULO", binary("remainder", ib::remainder, fmodl, 0)},
+      {"Ints_{}_MIN", binary("minimum", ib::minimum, fminl, 0)},
+      {"Ints_{}_MAX", binary("maximum", ib::maximum, fmaxl, 0)}};
 }
 
 std::vector<Row> elementwise_rows() {
   // clang-format off
   std::vector<Row> rows{
-      {"ADD", binary(ib::add, [](Exact a, Exact b) { return a + b; }, rounded)},
-      {"ADD_CONSTANT", unary([](const Array& a) { return a + 1; }, [](Exact a) { return a + 1; }, rounded)},
-      {"ARC_COS", unary(ib::acos, acosl, elementary)},
-      {"ARC_SIN", unary(ib::asin, asinl, elementary)},
-      {"ARC_TAN", unary(ib::atan, atanl, elementary)},
-      {"ATAN2", binary(ib::atan2, atan2l, elementary)},
-      {"CBRT", unary(ib::cbrt, cbrtl, elementary)},
-      {"COS", unary(ib::cos, cosl, elementary)},
-      {"DIVIDE", binary(ib::divide, [](Exact a, Exact b) { return a / b; }, rounded)},
-      {"DIVIDE_CONSTANT", unary([](const Array& a) { return a / 2; }, [](Exact a) { return a / 2; }, rounded)},
-      {"ERF", unary(ib::erf, erfl, elementary)},
-      {"ERFC", unary(ib::erfc, erfcl, elementary)},
-      {"EXP", unary(ib::exp, expl, elementary)},
-      {"EXP_M1", unary(ib::expm1, expm1l, elementary)},
-      {"HYPOT", binary(ib::hypot, hypotl, elementary)},
-      {"HYP_ARC_COS", unary(ib::acosh, acoshl, elementary, 1)},
-      {"HYP_ARC_SIN", unary(ib::asinh, asinhl, elementary)},
-      {"HYP_ARC_TAN", unary(ib::atanh, atanhl, elementary)},
-      {"HYP_COS", unary(ib::cosh, coshl, elementary)},
-      {"HYP_SIN", unary(ib::sinh, sinhl, elementary)},
-      {"HYP_TAN", unary(ib::tanh, tanhl, elementary)},
-      {"IS_INF", predicate(ib::isinf, [](Exact a) { return std::isinf(a); })},
-      {"IS_NAN", predicate(ib::isnan, [](Exact a) { return std::isnan(a); })},
-      {"IS_ZERO", predicate([](const Array& a) { return a == 0; }, [](Exact a) { return a == 0; })},
-      {"LGAMMA", unary(ib::lgamma, lgammal, elementary)},
-      {"LOG10", unary(ib::log10, log10l, elementary)},
-      {"LOG_1P", unary(ib::log1p, log1pl, elementary)},
-      {"LOG_E", unary(ib::log, logl, elementary)},
-      {"MAX", binary(ib::maximum, fmaxl, 0)},
-      {"MIN", binary(ib::minimum, fminl, 0)},
-      {"MODULO", binary(ib::fmod, fmodl, 0)},
-      {"MULTIPLY", binary(ib::multiply, [](Exact a, Exact b) { return a * b; }, rounded)},
-      {"MULTIPY_CONSTANT", unary([](const Array& a) { return 2 * a; }, [](Exact a) { return 2 * a; }, rounded)},
-      {"POW", binary(ib::pow, powl, elementary)},
-      {"REMAINDER", binary(ib::ieee_remainder, remainderl, 0)},
-      {"SIN", unary(ib::sin, sinl, elementary)},
-      {"SQRT", unary(ib::sqrt, sqrtl, rounded)},
-      {"SUBTRACT", binary(ib::subtract, [](Exact a, Exact b) { return a - b; }, rounded)},
-      {"SUBTRACT_CONSTANT", unary([](const Array& a) { return a - 1; }, [](Exact a) { return a - 1; }, rounded)},
-      {"TAN", unary(ib::tan, tanl, elementary)},
-      {"TGAMMA", unary(ib::tgamma, tgammal, elementary)},
+      {"ADD", binary("add", ib::add, [](Exact a, Exact b) { return a + b; }, rounded)},
+      {"ADD_CONSTANT", unary("add_one", [](const Array& a) { return a + 1; }, [](Exact a) { return a + 1; }, rounded)},
+      {"ARC_COS", unary("acos", ib::acos, acosl, elementary)},
+      {"ARC_SIN", unary("asin", ib::asin, asinl, elementary)},
+      {"ARC_TAN", unary("atan", ib::atan, atanl, elementary)},
+      {"ATAN2", binary("atan2", ib::atan2, atan2l, elementary)},
+      {"CBRT", unary("cbrt", ib::cbrt, cbrtl, elementary)},
+      {"COS", unary("cos", ib::cos, cosl, elementary)},
+      {"DIVIDE", binary("divide", ib::divide, [](Exact a, Exact b) { return a / b; }, rounded)},
+      {"DIVIDE_CONSTANT", unary("halve", [](const Array& a) { return a / 2; }, [](Exact a) { return a / 2; }, rounded)},
+      {"ERF", unary("erf", ib::erf, erfl, elementary)},
+      {"ERFC", unary("erfc", ib::erfc, erfcl, elementary)},
+      {"EXP", unary("exp", ib::exp, expl, elementary)},
+      {"EXP_M1", unary("expm1", ib::expm1, expm1l, elementary)},
+      {"HYPOT", binary("hypot", ib::hypot, hypotl, elementary)},
+      {"HYP_ARC_COS", unary("acosh", ib::acosh, acoshl, elementary, 1)},
+      {"HYP_ARC_SIN", unary("asinh", ib::asinh, asinhl, elementary)},
+      {"HYP_ARC_TAN", unary("atanh", ib::atanh, atanhl, elementary)},
+      {"HYP_COS", unary("cosh", ib::cosh, coshl, elementary)},
+      {"HYP_SIN", unary("sinh", ib::sinh, sinhl, elementary)},
+      {"HYP_TAN", unary("tanh", ib::tanh, tanhl, elementary)},
+      {"IS_INF", predicate("isinf", ib::isinf, [](Exact a) { return std::isinf(a); })},
+      {"IS_NAN", predicate("isnan", ib::isnan, [](Exact a) { return std::isnan(a); })},
+      {"IS_ZERO", predicate("is_zero", [](const Array& a) { return a == 0; }, [](Exact a) { return a == 0; })},
+      {"LGAMMA", unary("lgamma", ib::lgamma, lgammal, elementary)},
+      {"LOG10", unary("log10", ib::log10, log10l, elementary)},
+      {"LOG_1P", unary("log1p", ib::log1p, log1pl, elementary)},
+      {"LOG_E", unary("log", ib::log, logl, elementary)},
+      {"MAX", binary("maximum", ib::maximum, fmaxl, 0)},
+      {"MIN", binary("minimum", ib::minimum, fminl, 0)},
+      {"MODULO", binary("fmod", ib::fmod, fmodl, 0)},
+      {"MULTIPLY", binary("multiply", ib::multiply, [](Exact a, Exact b) { return a * b; }, rounded)},
+      {"MULTIPY_CONSTANT", unary("double", [](const Array& a) { return 2 * a; }, [](Exact a) { return 2 * a; }, rounded)},
+      {"POW", binary("pow", ib::pow, powl, elementary)},
+      {"REMAINDER", binary("ieee_remainder", ib::ieee_remainder, remainderl, 0)},
+      {"SIN", unary("sin", ib::sin, sinl, elementary)},
+      {"SQRT", unary("sqrt", ib::sqrt, sqrtl, rounded)},
+      {"SUBTRACT", binary("subtract", ib::subtract, [](Exact a, Exact b) { return a - b; }, rounded)},
+      {"SUBTRACT_CONSTANT", unary("subtract_one", [](const Array& a) { return a - 1; }, [](Exact a) { return a - 1; }, rounded)},
+      {"TAN", unary("tan", ib::tan, tanl, elementary)},
+      {"TGAMMA", unary("tgamma", ib::tgamma, tgammal, elementary)},
   };
   // clang-format on
   for (Row& row : rows) row.name.insert(0, "ELWISE_{}_");
@@ -173,7 +180,7 @@ Workload add_many(Inputs& inputs) {
     const auto exact_at = [&](std::size_t i) { return totals[i]; };
     expect_values(results[0], positions, exact_at, ulps(terms[0].dtype(), count * rounded));
   };
-  return {[=] { return Arrays{ib::add_n(terms)}; }, check, (count + 1) * terms[0].nbytes()};
+  return posed({"add_n", terms}, {[=] { return Arrays{ib::add_n(terms)}; }, check, (count + 1) * terms[0].nbytes()});
 }
 
 }  // namespace tool::cases

@@ -64,7 +64,11 @@ Workload fast(Inputs& inputs) {
                     host.is_corner(row, column), {});
     }
   };
-  return {[=] { return Arrays{ib::image::fast(x, {corner_threshold, false}).points}; }, check, x.nbytes()};
+  return posed({"fast", {x}, {{"threshold", corner_threshold}}, false},
+               {[=] {
+                  return Arrays{ib::image::fast(x, {corner_threshold, false}).points};
+                },
+                check, x.nbytes()});
 }
 
 Workload orb(Inputs& inputs) {
@@ -94,7 +98,7 @@ Workload orb(Inputs& inputs) {
     if (ib::digest(results[3]) != ib::digest(ib::image::orb(x.to("cpu")).descriptors))
       throw WrongResult("the descriptors are not those that the CPU gives");
   };
-  return {run, check, x.nbytes()};
+  return posed({"orb", {x}, {}, false}, {run, check, x.nbytes()});
 }
 
 }  // namespace tool::cases

@@ -62,7 +62,8 @@ Workload black_scholes(Inputs& inputs) {
       expect_values(price, at, exact, tolerance);
     }
   };
-  return {[=] { return call_and_put(options); }, check, 7 * options.spot.nbytes()};
+  return posed({"black_scholes", {options.spot, options.strike, options.years, options.rate, options.volatility}},
+               {[=] { return call_and_put(options); }, check, 7 * options.spot.nbytes()});
 }
 
 Workload monte_carlo(Inputs& inputs) {
@@ -82,7 +83,15 @@ Workload monte_carlo(Inputs& inputs) {
     const Exact price = exact_price({option.spot, option.strike, option.years, option.rate, option.volatility}, 1);
     expect_near("element", 0, read(results[0])[0], price, {.absolute = 4 * deviation / std::sqrt(paths[0])});
   };
-  return {.run = run, .check = check, .operations = static_cast<double>(paths[0])};
+  return posed({"monte_carlo",
+                {},
+                {{"paths", paths[0]},
+                 {"spot", option.spot},
+                 {"strike", option.strike},
+                 {"growth", option.rate * option.years},
+                 {"spread", spread}},
+                false},
+               {.run = run, .check = check, .operations = static_cast<double>(paths[0])});
 }
 
 }  // namespace tool::cases

@@ -59,10 +59,11 @@ Workload heat_on(std::int64_t side, ib::DType dtype, const std::function<Array(c
     expect_form(results[0], start.shape(), dtype);
     expect_formula(results[0], exact, {.absolute = ulps(dtype, heat_steps).relative});
   };
-  return {.run = [=] { return Arrays{simulate(start)}; },
-          .check = check,
-          .bytes = 2 * start.nbytes() * heat_steps,
-          .steps = heat_steps};
+  return posed({"heat", {start}, {{"steps", heat_steps}, {"diffusivity", diffusivity}}},
+               {.run = [=] { return Arrays{simulate(start)}; },
+                .check = check,
+                .bytes = 2 * start.nbytes() * heat_steps,
+                .steps = heat_steps});
 }
 
 }  // namespace

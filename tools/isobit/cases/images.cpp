@@ -95,6 +95,7 @@ Prepare convolve(Subject subject, int side) {
     };
     Workload work = image_work(x, x.shape(), [=] { return image::convolve(x, weights, {image::Border::constant}); },
                                {window_of(x, side), value, mixing(x, side * side)});
+    work.problem = {"convolve", {x, weights}};
     work.operations = 2.0 * side * side * static_cast<double>(x.size());
     return work;
   };
@@ -106,7 +107,8 @@ Prepare erode(Subject subject, int side) {
     const auto value = [](const Pixels& pixels, auto...) {
       return std::accumulate(pixels.begin(), pixels.end(), Exact{NAN}, fminl);
     };
-    return image_work(x, x.shape(), [=] { return image::erode(x, side); }, {window_of(x, side), value});
+    return posed({"erode", {x}, {{"side", side}}},
+                 image_work(x, x.shape(), [=] { return image::erode(x, side); }, {window_of(x, side), value}));
   };
 }
 
@@ -121,7 +123,8 @@ Prepare median(bool mirrors) {
     const auto run = [=] {
       return image::median_filter(x, 4, {mirrors ? image::Border::mirror : image::Border::constant});
     };
-    return image_work(x, x.shape(), run, {window_of(x, 4, mirrors ? mirrored : nullptr), value, mixing(x, 0.5)});
+    return posed({"median", {x}, {{"mirrors", mirrors}}},
+                 image_work(x, x.shape(), run, {window_of(x, 4, mirrors ? mirrored : nullptr), value, mixing(x, 0.5)}));
   };
 }
 
@@ -145,7 +148,8 @@ Prepare bilateral(Subject subject, int side) {
     };
     const Tolerance tolerance{.absolute = ulps(x.dtype(), 16).relative * (subject == Subject::image ? 255 : 1)};
     const auto run = [=] { return image::bilateral_filter(x, side, space, range, {image::Border::nearest}); };
-    return image_work(x, x.shape(), run, {window_of(x, side, clamped), value, tolerance});
+    return posed({"bilateral", {x}, {{"side", side}, {"space", space}, {"spread", range}}},
+                 image_work(x, x.shape(), run, {window_of(x, side, clamped), value, tolerance}));
   };
 }
 
@@ -176,7 +180,8 @@ Prepare resize(Subject subject, double factor, bool bilinear) {
       return image::resize(x, {shape[0], shape[1]},
                            {bilinear ? image::Interpolation::bilinear : image::Interpolation::nearest});
     };
-    return image_work(x, shape, run, {places, value, bilinear ? mixing(x, 8) : Tolerance()});
+    return posed({"resize", {x}, {{"rows", shape[0]}, {"columns", shape[1]}, {"bilinear", bilinear}}},
+                 image_work(x, shape, run, {places, value, bilinear ? mixing(x, 8) : Tolerance()}));
   };
 }
 
@@ -185,6 +190,7 @@ Workload rotate(Inputs& inputs) {
   const Exact middle = (x.shape(0) - 1) / 2.0L;
   const auto run = [=] { return image::rotate(x, 45, {image::Interpolation::nearest}); };
   Workload work{[=] { return Arrays{run()}; }, {}, 2 * x.nbytes()};
+  work.problem = {"rotate", {x}};
   // A coordinate halfway between two pixels may round either way, so both ways are read.
   work.check = [=](const Arrays& results) {
     expect_form(results[0], x.shape(), x.dtype());

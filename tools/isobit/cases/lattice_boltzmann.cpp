@@ -139,10 +139,11 @@ Workload lattice_boltzmann(Inputs& inputs) {
       expect_formula(results[i], exact, {.relative = ulps(start[i].dtype(), 2 * lattice_steps).relative});
     }
   };
-  return {.run = run,
-          .check = check,
-          .bytes = 2 * directions.size() * start[0].nbytes() * lattice_steps,
-          .steps = lattice_steps};
+  return posed({"lattice_boltzmann", start, {{"steps", lattice_steps}, {"relaxation", relaxation}}},
+               {.run = run,
+                .check = check,
+                .bytes = 2 * directions.size() * start[0].nbytes() * lattice_steps,
+                .steps = lattice_steps});
 }
 
 }  // namespace tool::cases

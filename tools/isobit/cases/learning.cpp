@@ -64,10 +64,11 @@ Workload k_means(Inputs& inputs) {
                   ulps(points.dtype(), features));
     }
   };
-  return {.run = run,
-          .check = check,
-          .bytes = points.nbytes() + centres.nbytes() + count * sizeof(std::int64_t),
-          .operations = 3.0 * static_cast<double>(count * clusters * features)};
+  return posed({"k_means", {points, centres}},
+               {.run = run,
+                .check = check,
+                .bytes = points.nbytes() + centres.nbytes() + count * sizeof(std::int64_t),
+                .operations = 3.0 * static_cast<double>(count * clusters * features)});
 }
 
 Workload softmax(Inputs& inputs) {
@@ -83,7 +84,8 @@ Workload softmax(Inputs& inputs) {
     return row;
   };
   const Tolerance tolerance{.relative = ulps(x.dtype(), 16).relative};
-  return {run, [=](const Arrays& results) { expect_rows(results[0], x, exact, tolerance); }, 2 * x.nbytes()};
+  return posed({"softmax", {x}},
+               {run, [=](const Arrays& results) { expect_rows(results[0], x, exact, tolerance); }, 2 * x.nbytes()});
 }
 
 Workload layer_norm(Inputs& inputs) {
@@ -106,7 +108,8 @@ Workload layer_norm(Inputs& inputs) {
     };
     expect_rows(results[0], x, exact, {.absolute = ulps(x.dtype(), 32).relative});
   };
-  return {run, check, 2 * x.nbytes() + weight.nbytes() + bias.nbytes()};
+  return posed({"layer_norm", {x, weight, bias}, {{"epsilon", epsilon}}},
+               {run, check, 2 * x.nbytes() + weight.nbytes() + bias.nbytes()});
 }
 
 }  // namespace tool::cases

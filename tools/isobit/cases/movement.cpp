@@ -22,27 +22,29 @@ void expect_moved(const ib::Array& result, const ib::Array& source,
 
 Workload copy(Inputs& inputs) {
   const ib::Array matrix = inputs.uniform(inputs.matrix());
-  return {.run = [=] { return Arrays{ib::copy(matrix)}; },
-          .check = [=](const Arrays& results) { expect_moved(results[0], matrix); },
-          .bytes = 2 * matrix.nbytes()};
+  return posed({"copy", {matrix}}, {.run = [=] { return Arrays{ib::copy(matrix)}; },
+                                    .check = [=](const Arrays& results) { expect_moved(results[0], matrix); },
+                                    .bytes = 2 * matrix.nbytes()});
 }
 
 Workload upload(Inputs& inputs) {
   const ib::Array matrix = inputs.uniform(inputs.matrix());
   const ib::PinnedMemory host(matrix.nbytes(), matrix.device());
   matrix.to_host(host.data(), host.size());
-  return {.run = [=] { return Arrays{ib::from_host(host.data(), matrix.shape(), matrix.dtype())}; },
-          .check = [=](const Arrays& results) { expect_moved(results[0], matrix); },
-          .bytes = matrix.nbytes(),
-          .path = Path::upload};
+  return posed({"upload", {matrix}},
+               {.run = [=] { return Arrays{ib::from_host(host.data(), matrix.shape(), matrix.dtype())}; },
+                .check = [=](const Arrays& results) { expect_moved(results[0], matrix); },
+                .bytes = matrix.nbytes(),
+                .path = Path::upload});
 }
 
 Workload transpose(Inputs& inputs) {
   const ib::Array matrix = inputs.uniform(inputs.matrix());
   const auto mirrored = [side = matrix.shape(0)](std::int64_t at) { return at % side * side + at / side; };
-  return {.run = [=] { return Arrays{ib::copy(ib::transpose(matrix))}; },
-          .check = [=](const Arrays& results) { expect_moved(results[0], matrix, mirrored); },
-          .bytes = 2 * matrix.nbytes()};
+  return posed({"transpose", {matrix}},
+               {.run = [=] { return Arrays{ib::copy(ib::transpose(matrix))}; },
+                .check = [=](const Arrays& results) { expect_moved(results[0], matrix, mirrored); },
+                .bytes = 2 * matrix.nbytes()});
 }
 
 }  // namespace tool::cases

@@ -46,8 +46,9 @@ Workload accumulate_lines(const ib::Array& x, int axis) {
         expect_near("a sum of line", chosen[line], found[line][i], total += given[line][i], tolerance);
     }
   };
-  return {[=] { return Arrays{ib::cumulative_sum(x, {.axis = axis})}; }, check,
-          x.nbytes() + x.size() * ib::itemsize(dtype)};
+  return posed({"cumulative_sum", {x}, {{"axis", axis}}},
+               {[=] { return Arrays{ib::cumulative_sum(x, {.axis = axis})}; }, check,
+                x.nbytes() + x.size() * ib::itemsize(dtype)});
 }
 
 Workload count_values(const ib::Array& x) {
@@ -58,7 +59,10 @@ Workload count_values(const ib::Array& x) {
                      [&](std::int64_t, double value) { ++counts.at(static_cast<std::size_t>(value)); });
     expect_formula(results[0], [&](std::int64_t bin) { return counts[bin]; });
   };
-  return {[=] { return Arrays{ib::histogram(x, {.bins = 256, .range = {{0, 256}}}).counts}; }, check, x.nbytes()};
+  return posed({"histogram", {x}}, {[=] {
+                                      return Arrays{ib::histogram(x, {.bins = 256, .range = {{0, 256}}}).counts};
+                                    },
+                                    check, x.nbytes()});
 }
 
 /// A sum of well mixed bits, which is the same for every order of the same elements.
@@ -93,7 +97,8 @@ Prepare sort(bool descending) {
       const bool has_other_sum = is_whole(x.dtype()) && (ib::sum(x) != ib::sum(results[0])).item<bool>();
       if (balance != 0 || has_other_sum) throw WrongResult("the result has other elements than the input");
     };
-    return {[=] { return Arrays{ib::sort(x, {.descending = descending})}; }, check, 2 * x.nbytes()};
+    return posed({"sort", {x}, {{"descending", descending}}},
+                 {[=] { return Arrays{ib::sort(x, {.descending = descending})}; }, check, 2 * x.nbytes()});
   };
 }
 

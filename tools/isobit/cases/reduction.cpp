@@ -35,7 +35,8 @@ Workload sum_lines(Inputs& inputs, const ib::Shape& shape, int axis) {
     expect_values(results[0], chosen, total, ulps(matrix.dtype(), error_ulps));
   };
   const auto run = [=] { return Arrays{ib::sum(matrix, {.axis = axis})}; };
-  return {run, check, matrix.nbytes() + count * ib::itemsize(matrix.dtype())};
+  return posed({"sum", {matrix}, {{"first", axis}, {"last", axis}}},
+               {run, check, matrix.nbytes() + count * ib::itemsize(matrix.dtype())});
 }
 
 }  // namespace
@@ -47,7 +48,8 @@ Workload sum_vector(Inputs& inputs) {
     const Exact total = vector.dtype() == ib::float32 ? host_total<float>(vector) : host_total<double>(vector);
     expect_near("element", 0, read(results[0])[0], total, ulps(vector.dtype(), error_ulps));
   };
-  return {[=] { return Arrays{ib::sum(vector)}; }, check, vector.nbytes() + ib::itemsize(vector.dtype())};
+  return posed({"sum", {vector}, {{"first", 0}, {"last", 0}}},
+               {[=] { return Arrays{ib::sum(vector)}; }, check, vector.nbytes() + ib::itemsize(vector.dtype())});
 }
 
 Workload sum_rows(Inputs& inputs) { return sum_lines(inputs, inputs.matrix(), 1); }
@@ -74,7 +76,9 @@ Prepare sum_slices(Slices how) {
           },
           ulps(x.dtype(), 16));
     };
-    return {run, check, x.nbytes()};
+    return posed(
+        how == Slices::in_a_loop ? Problem{"sum_in_a_loop", {x}} : Problem{"sum", {x}, {{"first", 1}, {"last", 2}}},
+        {run, check, x.nbytes()});
   };
 }
 

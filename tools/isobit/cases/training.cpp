@@ -78,7 +78,9 @@ Workload training_step(Inputs& inputs) {
     results.push_back(loss);
     return results;
   };
-  return {run, [=](const Arrays& results) { expect_step(parameters, data, results); }};
+  Problem problem{"training_step", {data[0], data[1]}, {{"learning_rate", learning_rate}}, false};
+  for (const auto& [name, x] : parameters) problem.inputs.push_back(x);
+  return posed(problem, {run, [=](const Arrays& results) { expect_step(parameters, data, results); }});
 }
 
 }  // namespace tool::cases

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "text.hpp"
+
 namespace tool::ulp {
 namespace {
 
@@ -25,12 +27,6 @@ polyline { fill: none; stroke-width: 1.2 }
 <p>The worst error in each stretch of the first argument, or of its real part. The axis runs over all finite floats, and
 is widest around -1 and 1. A dashed line is a bound. Devices with the same bits share a curve.</p>
 )";
-
-std::string escaped(std::string_view text) {
-  std::string html;
-  for (const char letter : text) html += letter == '<' ? "&lt;" : letter == '&' ? "&amp;" : std::string(1, letter);
-  return html;
-}
 
 const char* colour(std::size_t number) {
   return std::array{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"}[number % 5];
