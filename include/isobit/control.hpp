@@ -32,7 +32,9 @@ class NumericsScope {
   /// Enters `mode`.
   explicit NumericsScope(Numerics mode);
   ~NumericsScope();
+  /// It cannot be copied.
   NumericsScope(const NumericsScope&) = delete;
+  /// Nor assigned to.
   NumericsScope& operator=(const NumericsScope&) = delete;
 
  private:

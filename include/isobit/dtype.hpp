@@ -12,28 +12,34 @@ namespace isobit {
 
 /// The type of an array's elements.
 enum class DType : std::uint8_t {
-  bool_,
-  int8,
-  int16,
-  int32,
-  int64,
-  uint8,
-  uint16,
-  uint32,
-  uint64,
-  float16,
-  bfloat16,
-  float32,
-  float64,
-  complex64,
-  complex128,
+  bool_,       ///< True or false, in a byte.
+  int8,        ///< `std::int8_t`.
+  int16,       ///< `std::int16_t`.
+  int32,       ///< `std::int32_t`.
+  int64,       ///< `std::int64_t`.
+  uint8,       ///< `std::uint8_t`.
+  uint16,      ///< `std::uint16_t`.
+  uint32,      ///< `std::uint32_t`.
+  uint64,      ///< `std::uint64_t`.
+  float16,     ///< IEEE 754's binary16.
+  bfloat16,    ///< The upper half of a float32.
+  float32,     ///< `float`, the default.
+  float64,     ///< `double`.
+  complex64,   ///< `std::complex<float>`.
+  complex128,  ///< `std::complex<double>`.
 };
 
 /// Lets a type be written `isobit::float32`.
 using enum DType;
 
 /// The families of types, from lowest to highest in promotion.
-enum class DTypeKind : std::uint8_t { boolean, unsigned_integer, signed_integer, real_floating, complex_floating };
+enum class DTypeKind : std::uint8_t {
+  boolean,           ///< `bool_`.
+  unsigned_integer,  ///< `uint8` to `uint64`.
+  signed_integer,    ///< `int8` to `int64`.
+  real_floating,     ///< `float16`, `bfloat16`, `float32` and `float64`.
+  complex_floating,  ///< `complex64` and `complex128`.
+};
 
 /// The family that `dtype` belongs to.
 DTypeKind kind(DType dtype);

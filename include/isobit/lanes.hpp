@@ -33,7 +33,7 @@ class Value {
   int number_ = -1;
 };
 
-/// @name Each is the function on arrays of the same name.
+/// @name As on arrays.
 /// @{
 Value operator+(const Value& a, const Value& b);
 Value operator-(const Value& a, const Value& b);

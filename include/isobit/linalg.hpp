@@ -15,9 +15,13 @@
 
 namespace isobit::linalg {
 
+/// The standard has it in both namespaces.
 using isobit::matmul;
+/// Likewise.
 using isobit::matrix_transpose;
+/// Likewise.
 using isobit::tensordot;
+/// Likewise.
 using isobit::vecdot;
 
 /// The options of `cholesky`.

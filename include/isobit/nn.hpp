@@ -14,10 +14,14 @@
 #pragma GCC visibility push(default)
 namespace isobit::nn {
 
+/// The size of a window or a step.
 using image::Size;
 
 /// The order of a batch's axes: images, channels, height and width.
-enum class Layout : std::uint8_t { nchw, nhwc };
+enum class Layout : std::uint8_t {
+  nchw,  ///< Channels before the pixels, as in PyTorch.
+  nhwc,  ///< Channels last.
+};
 
 /// The pixels that are added around an image.
 struct Padding {

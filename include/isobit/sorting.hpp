@@ -41,7 +41,10 @@ TopK top_k(const Array& x, std::int64_t k, const TopKOptions& options = {});
 Array median(const Array& x, const ReduceOptions& options = {});
 
 /// Which end of a run of equal elements `searchsorted` finds.
-enum class Side : std::uint8_t { left, right };
+enum class Side : std::uint8_t {
+  left,   ///< The position of the first.
+  right,  ///< The position after the last.
+};
 
 /// The options of `searchsorted`.
 struct SearchOptions {

@@ -49,9 +49,9 @@ std::string_view name(Status status);
 /// One line of a log.
 struct Record {
   std::string workload;                    ///< With every field spelled out.
-  std::string backend;                     ///< These three are the device's `DeviceInfo`.
-  std::string hardware;                    ///< See above.
-  std::string driver;                      ///< See above.
+  std::string backend;                     ///< As in the device's `DeviceInfo`.
+  std::string hardware;                    ///< Likewise.
+  std::string driver;                      ///< Likewise.
   Numerics numerics = Numerics::standard;  ///< What the trial ran under.
   Choice choice = {};                      ///< What was tried.
   Status status = Status::ok;              ///< How it ended.
@@ -98,9 +98,12 @@ std::vector<std::string> read_workloads(const std::string& path);
 /// Lists the workloads that this thread's calls have while it lives.
 class Recording {
  public:
+  /// Starts with no workloads.
   Recording();
   ~Recording();
+  /// It cannot be copied.
   Recording(const Recording&) = delete;
+  /// Nor assigned to.
   Recording& operator=(const Recording&) = delete;
 
   /// Each once, in the order of their first calls.
@@ -117,7 +120,9 @@ class Search {
   /// Draws the inputs on `device` and computes the reference. Only choices that agree with `fixed` are tried.
   Search(std::string_view workload, const Device& device, const Choice& fixed = {});
   ~Search();
+  /// It cannot be copied.
   Search(const Search&) = delete;
+  /// Nor assigned to.
   Search& operator=(const Search&) = delete;
 
   /// With every field spelled out.
