@@ -35,6 +35,9 @@ endif()
 if(ISOBIT_BUILD_PYTHON AND NOT ISOBIT_SANITIZE)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
   set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  add_test(NAME docs COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/docs)
+  set_tests_properties(docs PROPERTIES ENVIRONMENT
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;CXX=${CMAKE_CXX_COMPILER};ISOBIT_TEST_LIBRARY=$<TARGET_FILE:isobit>")
 endif()
 # A sanitized library does not link into a plain program.
 if(ISOBIT_BUILD_TOOL AND ISOBIT_INSTALL AND NOT ISOBIT_SANITIZE)
