@@ -97,8 +97,9 @@ Json result_fields(const CaseResult& result) {
   if (const PeerTime* fastest = result.fastest_peer())
     fields.update({{"fastest_peer", fastest->peer}, {"speedup", result.speedup()}});
   for (const PeerTime& time : result.peers) {
-    fields["peers"][time.peer] = time.seconds > 0 ? Json{{"median_us", 1e6 * time.seconds}, {"way", time.way}}
-                                                  : Json{{"median_us", nullptr}, {"message", time.message}};
+    fields["peers"][time.peer] = {{"median_us", value_if(time.seconds > 0, 1e6 * time.seconds)},
+                                  {"way", value_if(time.seconds > 0, time.way)},
+                                  {"message", value_if(!time.message.empty(), time.message)}};
   }
   return fields;
 }

@@ -15,13 +15,14 @@ struct KnownPeer {
   bool on_gpu;
 };
 
-constexpr auto known_peers = std::to_array<KnownPeer>({{"numpy", true, false},
-                                                       {"numpy-avx2", true, false},
-                                                       {"opencv", true, false},
-                                                       {"cupy", false, true},
-                                                       {"torch", true, true},
+/// Those that are mostly quick come first, so that the others can give up early.
+constexpr auto known_peers = std::to_array<KnownPeer>({{"opencv", true, false},
                                                        {"torch-compiled", true, true},
-                                                       {"jax", true, true}});
+                                                       {"jax", true, true},
+                                                       {"torch", true, true},
+                                                       {"cupy", false, true},
+                                                       {"numpy", true, false},
+                                                       {"numpy-avx2", true, false}});
 
 /// The files of peers/ by their names. They travel in the program, which thus needs to find none.
 constexpr auto peer_scripts = std::to_array<std::pair<const char*, const char*>>({
@@ -79,13 +80,16 @@ std::vector<PeerSummary> Peers::summaries() const {
 
 std::vector<PeerTime> Peers::solve(const std::string& problem) {
   std::vector<PeerTime> times;
+  auto request = nlohmann::json::parse(problem);
+  request["times"] = nlohmann::json::array();
   for (Process& process : processes_) {
     if (!process.worker || interrupt_signal() != 0) continue;
-    const Worker::Reply reply = process.worker->ask(problem, plan_.timeout);
+    const Worker::Reply reply = process.worker->ask(request.dump(), plan_.timeout);
     if (reply.ending == Worker::Ending::answered) {
       const auto answer = nlohmann::json::parse(reply.text);
       const PeerTime time{process.summary.name, answer.at("seconds"), answer.at("way"), answer.at("message")};
       if (time.seconds > 0 || !time.message.empty()) times.push_back(time);
+      if (time.seconds > 0) request["times"].push_back(time.seconds);
     } else if (interrupt_signal() == 0) {
       times.push_back({.peer = process.summary.name, .message = reply.text});
       launch(process);

@@ -25,10 +25,13 @@ std::string post(const Problem& problem, const Arrays& results, double budget, c
   using Json = nlohmann::json;
   std::vector<std::string> paths;
   for (const ib::Array& x : problem.inputs) paths.push_back(folder + '/' + file_name(x));
+  // Neighbouring cases take one input and two by turns.
+  std::multimap<std::filesystem::file_time_type, std::filesystem::path> unused;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     if (file.path().extension() == ".npy" && std::ranges::count(paths, file.path().string()) == 0)
-      std::filesystem::remove(file.path());
+      unused.emplace(file.last_write_time(), file.path());
   }
+  while (unused.size() > 3) std::filesystem::remove(unused.extract(unused.begin()).mapped());
   for (std::size_t i = 0; i < paths.size(); ++i) {
     if (!std::filesystem::exists(paths[i])) ib::save(paths[i], problem.inputs[i]);
   }

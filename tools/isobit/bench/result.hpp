@@ -47,7 +47,7 @@ struct PeerTime {
   std::string peer;
   double seconds = 0;        ///< 0 if it failed.
   std::string way = {};      ///< The quickest of its routines.
-  std::string message = {};  ///< Why it failed.
+  std::string message = {};  ///< Why any of them failed.
 };
 
 struct CaseResult {

@@ -58,11 +58,12 @@ Workload spectrum(const ib::Array& x) {
       const std::int64_t k = chosen[i];
       std::vector<std::complex<Exact>> roots(width);
       for (std::int64_t column = 0; column < width; ++column) roots[column] = root(k * column, x.shape(-1));
-      std::complex<Exact> total;
+      // The signal's middle adds to one term alone. Left in, it would swamp the others' last digits even in this type.
+      std::complex<Exact> total = k == 0 ? 0.5L * x.size() : 0;
       for (std::int64_t row = 0; row < height; ++row) {
         std::complex<Exact> sum;
         for (std::int64_t column = 0; column < width; ++column)
-          sum += roots[column] * static_cast<Exact>(signal[row * width + column]);
+          sum += roots[column] * (signal[row * width + column] - 0.5L);
         total += sum * root((x.ndim() == 2 ? k / width : k) * row, height);
       }
       expect_near("the real part at", k, parts[0][i], total.real(), tolerance);

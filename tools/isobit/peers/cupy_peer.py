@@ -12,6 +12,8 @@ cupy = import_module("cupy")
 class Cupy(NumpyLike):
     """It runs each call at once, on one GPU."""
 
+    compiles = True
+
     def __init__(self) -> None:
         super().__init__(cupy, "cupyx.scipy", f"CuPy {cupy.__version__}")
         # Its older generator is cuRAND's.

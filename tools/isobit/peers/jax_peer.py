@@ -53,6 +53,7 @@ class Jax(Peer):
     """A loop of steps is compiled too, but for the one that the case gives to the host."""
 
     takes_out = False
+    compiles = True
 
     def __init__(self) -> None:
         super().__init__(jnp, f"JAX {jax.__version__}")

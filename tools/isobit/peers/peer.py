@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -56,9 +57,11 @@ class Peer:
                 yield f"{name} with out", functools.partial(self._with_out, bound, paths)
 
     def inputs(self, paths: list[str]) -> list[Any]:
-        """Load the arrays that the last problem did not have too."""
-        self._loaded = {path: array for path, array in self._loaded.items() if path in paths}
-        self._loaded |= {path: self.from_host(np.load(path)) for path in paths if path not in self._loaded}
+        """Load the arrays, and keep them for as long as the tool keeps their files."""
+        self._loaded = {path: array for path, array in self._loaded.items() if os.path.exists(path)}
+        self._loaded |= {
+            path: self.from_host(np.load(path, mmap_mode="r")) for path in paths if path not in self._loaded
+        }
         return [self._loaded[path] for path in paths]
 
     def plainly(self, operation: str, routine: Routine, paths: list[str]) -> Way:
@@ -71,10 +74,11 @@ class Peer:
     # A library overrides those of the rest that differ from NumPy's.
 
     takes_out = True
+    compiles = False
 
     def from_host(self, array: Any) -> Any:
         """Move a NumPy array to the device."""
-        return self.xp.asarray(array)
+        return self.xp.array(array)
 
     def sample(self, array: Any, positions: Any) -> Any:
         """Return some elements in a NumPy array."""

@@ -50,6 +50,8 @@ class Eager(Peer):
     def __init__(self, gpu: int) -> None:
         super().__init__(torch, f"PyTorch {torch.__version__}")
         self.device = torch.device("cpu" if gpu < 0 else f"cuda:{gpu}")
+        # On a GPU, a first call may search for an algorithm.
+        self.compiles |= gpu >= 0
         on = {"device": self.device}
         self.add_elementwise(torch)
         for operation, name in {
@@ -120,7 +122,7 @@ class Eager(Peer):
         return step
 
     def from_host(self, array: Any) -> Any:
-        return torch.from_numpy(array).to(self.device)
+        return torch.from_numpy(array).to(self.device, copy=True)
 
     def sample(self, array: Any, positions: Any) -> Any:
         return array.reshape(-1)[self.from_host(positions)].cpu().numpy()
@@ -152,9 +154,10 @@ class Compiled(Eager):
     """It compiles a whole operation, or the step of a loop. On a GPU a loop is also tried as one CUDA graph."""
 
     takes_out = False
+    compiles = True
     LOOPS = ("heat", "lattice_boltzmann", "conjugate_gradient", "training_step")
     # The compiler would only call the routine that the eager peer has timed.
-    LIBRARY_CALLS = ("sum_in_a_loop", "sort", "histogram", "fft", "matmul", "cholesky", "lu", "upload")
+    LIBRARY_CALLS = ("sum_in_a_loop", "sort", "histogram", "fft", "matmul", "cholesky", "lu", "upload", "median")
 
     def ways(
         self, operation: str, paths: list[str], settings: dict[str, Any]
@@ -163,6 +166,10 @@ class Compiled(Eager):
             yield name, prepare
             if operation in self.LOOPS and self.device.type == "cuda":
                 yield f"{name} in a CUDA graph", functools.partial(self._as_graph, prepare)
+
+    def candidates(self, operation: str) -> list[Routine]:
+        found = super().candidates(operation)
+        return [it for it in found if operation != "convolve" or it not in self.routines[operation]]
 
     def compiled(self, operation: str, routine: Routine) -> Any:
         return routine if operation in self.LOOPS else torch.compile(routine, dynamic=False)

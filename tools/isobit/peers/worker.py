@@ -5,6 +5,7 @@ Usage: python worker.py PEER GPU, where GPU is a CUDA ordinal, or -1 for the CPU
 
 import importlib
 import json
+import signal
 import statistics
 import sys
 import time
@@ -16,6 +17,16 @@ from peer import Peer, Way
 
 LEAST_REPEATS = 3
 LONG_SECONDS = 0.5
+# A way that compiles nothing is given up once it has taken so many times the quickest time so far, and a second more.
+PATIENCE = 5
+
+
+class Overdue(BaseException):
+    """A way has no chance of being the quickest."""
+
+
+def _give_up(*_: object) -> None:
+    raise Overdue
 
 
 def disagreement(peer: Peer, results: Any, expected: list[dict[str, Any]]) -> str:
@@ -46,27 +57,38 @@ def median_seconds(peer: Peer, way: Way, budget: float) -> float:
 
 
 def solve(peer: Peer, problem: dict[str, Any]) -> dict[str, Any]:
-    """Return the quickest of the peer's ways that gives the right result, or why there is none."""
-    times: dict[str, float] = {}
-    failure = ""
+    """Return the quickest of the peer's ways that gives the right result, and why any others gave none."""
+    times: list[tuple[float, str]] = []
+    failures = []
     for name, prepare in peer.ways(problem["operation"], problem["inputs"], problem["settings"]):
+        quickest = min([seconds for seconds, _ in times] + problem["times"], default=None)
         try:
             way = prepare()
-            fault = disagreement(peer, way(), problem["expected"])
+            try:
+                signal.setitimer(signal.ITIMER_REAL, 0 if peer.compiles or not quickest else PATIENCE * quickest + 1)
+                fault = disagreement(peer, way(), problem["expected"])
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, 0)
             if not fault:
-                seconds = median_seconds(peer, way, problem["budget"])
-                times[name] = min(seconds, times.get(name, seconds))
+                times.append((median_seconds(peer, way, problem["budget"]), name))
+        except NotImplementedError:
+            continue
+        except Overdue:
+            fault = f"over {PATIENCE} times slower than another"
         except Exception as error:
             fault = f"{type(error).__name__}: {error}".splitlines()[0]
-        failure = f"{name}: {fault}" if fault else failure
+        if fault:
+            failures.append(f"{name}: {fault}")
     peer.release()
-    quickest = min(times, key=times.__getitem__, default="")
-    return {"way": quickest, "seconds": times.get(quickest, 0), "message": "" if times else failure}
+    seconds, name = min(times, default=(0, ""))
+    return {"way": name, "seconds": seconds, "message": "; ".join(failures)}
 
 
 def main() -> None:
     """Answer the first line with the peer's versions, and each further one with a time."""
     warnings.simplefilter("ignore")
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGALRM, _give_up)
     library, _, variant = sys.argv[1].partition("-")
     with open(0, closefd=False) as requests, open(0, "w", closefd=False) as answers:
         requests.readline()
