@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "backend/cpu/target.hpp"
@@ -13,9 +14,22 @@
 namespace isobit::backend::cpu {
 namespace {
 
+constexpr std::size_t largest_alignment = 4096;
+
+/// The object may come from the disk cache, so none of its numbers is taken on trust.
+void check_object(bool holds) {
+  if (!holds) fail<DeviceError>("a CPU kernel's object file is damaged");
+}
+
+template <class Record>
+const Record& record_at(const std::vector<Record>& list, std::size_t index) {
+  check_object(index < list.size());
+  return list[index];
+}
+
 template <class Record>
 std::vector<Record> records(std::string_view object, std::size_t offset, std::size_t bytes) {
-  expect(offset + bytes <= object.size(), "a whole object file");
+  check_object(offset <= object.size() && bytes <= object.size() - offset && bytes % sizeof(Record) == 0);
   std::vector<Record> list(bytes / sizeof(Record));
   std::copy_n(object.data() + offset, bytes, reinterpret_cast<char*>(list.data()));
   return list;
@@ -33,14 +47,17 @@ ObjectCode::ObjectCode(std::string_view object) {
 
   std::vector<std::byte> image;
   std::vector<Elf64_Sym> symbols;
-  const char* names = nullptr;
+  std::size_t loaded_bytes = 0;
+  std::string_view names;
   for (Elf64_Shdr& section : sections) {
     if (section.sh_type == SHT_SYMTAB) {
       symbols = records<Elf64_Sym>(object, section.sh_offset, section.sh_size);
-      names = object.data() + sections.at(section.sh_link).sh_offset;
+      names = object.substr(std::min(record_at(sections, section.sh_link).sh_offset, object.size()));
     }
     if (!is_loaded(section)) continue;
     const std::size_t alignment = std::max<std::size_t>(section.sh_addralign, 1);
+    loaded_bytes += std::min(section.sh_size, object.size());
+    check_object(alignment <= largest_alignment && loaded_bytes <= object.size());
     section.sh_addr = (image.size() + alignment - 1) / alignment * alignment;
     image.resize(section.sh_addr);
     const std::vector<std::byte> contents = records<std::byte>(object, section.sh_offset, section.sh_size);
@@ -48,16 +65,24 @@ ObjectCode::ObjectCode(std::string_view object) {
   }
 
   const auto offset_of = [&](const Elf64_Sym& symbol) {
-    if (symbol.st_shndx == SHN_UNDEF)
-      fail<DeviceError>("a CPU kernel needs the library function {}", names + symbol.st_name);
-    return sections.at(symbol.st_shndx).sh_addr + symbol.st_value;
+    if (symbol.st_shndx == SHN_UNDEF) {
+      const std::string_view rest = names.substr(std::min<std::size_t>(symbol.st_name, names.size()));
+      fail<DeviceError>("a CPU kernel needs the library function {}", rest.substr(0, rest.find('\0')));
+    }
+    const Elf64_Shdr& section = record_at(sections, symbol.st_shndx);
+    check_object(is_loaded(section) && symbol.st_value < section.sh_size);
+    return section.sh_addr + symbol.st_value;
   };
   for (const Elf64_Shdr& section : sections) {
-    if (section.sh_type != SHT_RELA || !is_loaded(sections.at(section.sh_info))) continue;
+    if (section.sh_type != SHT_RELA || !is_loaded(record_at(sections, section.sh_info))) continue;
+    const Elf64_Shdr& patched = sections[section.sh_info];
     for (const Elf64_Rela& relocation : records<Elf64_Rela>(object, section.sh_offset, section.sh_size)) {
+      check_object(patched.sh_size >= sizeof(std::int32_t) &&
+                   relocation.r_offset <= patched.sh_size - sizeof(std::int32_t) &&
+                   std::in_range<std::int32_t>(relocation.r_addend));
       const std::byte* value =
-          image.data() + offset_of(symbols.at(ELF64_R_SYM(relocation.r_info))) + relocation.r_addend;
-      std::byte* place = image.data() + sections[section.sh_info].sh_addr + relocation.r_offset;
+          image.data() + offset_of(record_at(symbols, ELF64_R_SYM(relocation.r_info))) + relocation.r_addend;
+      std::byte* place = image.data() + patched.sh_addr + relocation.r_offset;
       expect(relocate(ELF64_R_TYPE(relocation.r_info), place, value), "only relative relocations in a kernel");
     }
   }
