@@ -11,3 +11,6 @@ add_dependencies(isobit_tool_tests isobit_tool black_scholes)
 add_test(NAME tool COMMAND isobit_tool_tests)
 set_tests_properties(tool PROPERTIES ENVIRONMENT
   "ISOBIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels;ISOBIT_TUNING_LOG=/dev/null")
+
+find_program(ISOBIT_PYTHON3 python3 REQUIRED)
+add_test(NAME phoronix COMMAND ${ISOBIT_PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/phoronix_test.py $<TARGET_FILE:isobit_tool>)
