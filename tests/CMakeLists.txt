@@ -29,6 +29,7 @@ if(ISOBIT_OPENCL_INCLUDE AND NOT ISOBIT_SANITIZE)
     FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|Oclgrind - |SKIPPED")
 endif()
 
+add_subdirectory(fuzz)
 if(ISOBIT_BUILD_TOOL AND ISOBIT_BUILD_EXAMPLES)
   add_subdirectory(tool)
 endif()
