@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include <isobit/nn.hpp>
@@ -12,6 +11,7 @@
 #include "nn/windows.hpp"
 #include "ops/primitives.hpp"
 #include "search/workload.hpp"
+#include "tune/json_line.hpp"
 #include "tune/log.hpp"
 
 namespace isobit::tune {
@@ -21,10 +21,11 @@ using Json = nlohmann::ordered_json;
 using Numbers = std::vector<std::int64_t>;
 
 Numbers numbers_of(const Json& list, std::size_t count) {
-  if (!list.is_array() || list.size() != count ||
-      !std::all_of(list.begin(), list.end(), [](const Json& item) { return item.is_number_integer(); }))
+  if (!list.is_array() || list.size() != count)
     fail<ValueError>("it is damaged: {} should be {} whole numbers", list.dump().substr(0, 60), count);
-  return list.get<Numbers>();
+  Numbers numbers;
+  for (const Json& item : list) numbers.push_back(whole_number<std::int64_t>(item));
+  return numbers;
 }
 
 /// Whether the template is for NHWC.
@@ -71,7 +72,7 @@ Choice read_choice(const Json& entities, const Workload& workload) {
     } else if (knob == "tile_rc") {
       set(knob, numbers_of(entity.at(2), 2)[1]);
     } else if (knob == "auto_unroll_max_step") {
-      set(knob, entity.at(2).get<std::int64_t>());
+      set(knob, whole_number<std::int64_t>(entity.at(2)));
     }
   }
   if (choice.knobs.size() != 6)
@@ -103,7 +104,7 @@ void check_fit(const Workload& w, const Choice& choice, backend::Device& device)
 }
 
 Record read_record(const std::string& text, backend::Device& device) try {
-  const Json line = Json::parse(text, nullptr, false);
+  const Json line = parse_json_line(text);
   if (!line.is_object()) fail<ValueError>("it is damaged: it is no whole JSON object");
   if (!line.contains("input") || !line.contains("config")) fail<ValueError>("it is none of TVM's records");
   if (line.at("version") != 0.2)

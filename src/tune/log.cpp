@@ -7,12 +7,12 @@
 #include <filesystem>
 #include <fstream>
 #include <mutex>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "backend/fork.hpp"
 #include "core/check.hpp"
 #include "core/settings.hpp"
+#include "tune/json_line.hpp"
 
 namespace isobit::tune {
 namespace {
@@ -86,21 +86,24 @@ std::string to_json(const Record& record) {
 }
 
 Record parse_record(std::string_view json) try {
-  const auto line = nlohmann::ordered_json::parse(json, nullptr, false);
+  const auto line = parse_json_line(json);
   if (!line.is_object()) fail<ValueError>("it is no whole JSON object");
   if (line.contains("input") && line.contains("config"))
     fail<ValueError>("it is one of TVM's records, which must be imported");
-  if (line.at("format").get<int>() != log_format)
+  if (whole_number<int>(line.at("format")) != log_format)
     fail<ValueError>("its format is {}, and this release reads {}", line.at("format").dump(), log_format);
   const auto text = [&](const char* field) { return line.at(field).get<std::string>(); };
   const auto* status = std::ranges::find(status_names, text("status"));
   if (status == status_names.end()) fail<ValueError>("\"{}\" is no status", text("status"));
+  std::map<std::string, int> knobs;
+  for (const auto& [knob, value] : line.at("knobs").get_ref<const nlohmann::ordered_json::object_t&>())
+    knobs[knob] = whole_number<int>(value);
   Record record{text("workload"),
                 text("backend"),
                 text("hardware"),
                 text("driver"),
                 parse_numerics(text("numerics")),
-                {text("algorithm"), text("storage"), line.at("knobs").get<std::map<std::string, int>>()},
+                {text("algorithm"), text("storage"), knobs},
                 static_cast<Status>(status - status_names.begin()),
                 line.at("seconds").get<double>(),
                 line.value("message", ""),

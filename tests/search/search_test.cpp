@@ -190,5 +190,28 @@ TEST_F(Tuning, TvmsRecordsSelectTextureWinogradWhereTheyFit) {
   }
 }
 
+TEST_F(Tuning, LinesThatAreTooDeepTooWideOrOutOfRangeAreSkipped) {
+  const auto with = [](std::string line, const std::string& from, const std::string& to) {
+    return line.replace(line.find(from), from.size(), to) + "\n";
+  };
+  std::string wide = "{";
+  for (int i = 0; i < 10'000; ++i) wide += '"' + std::to_string(i) + "\":0,";
+  const std::string large =
+      R"({"a":)" + std::string(300'000, '[') + std::string(300'000, ']') + R"(,"b":1,"c":2})" + "\n" + wide + "\n";
+  const std::string ours = tune::to_json(
+      {.workload = "w", .backend = "", .hardware = "", .driver = "", .choice = {"", "", {{"k", 7}}}, .seconds = 1});
+  const std::string theirs = tvm_line("nchw", "float32");
+  for (const tune::Log& log :
+       {tune::read_log(file("ours", large + with(ours, ":1,", ":1e99,") + with(ours, ":7", ":4294967303"))),
+        tune::import_tvm(
+            file("tvm", large + with(theirs, "4]", "1e99]") + with(theirs, "8]]]", "18446744073709551615]]]")),
+            "cpu")}) {
+    ASSERT_EQ(log.skipped.size(), 4U);
+    for (int i = 0; i < 4; ++i)
+      EXPECT_TRUE(mentions(log.skipped[i].reason,
+                           std::array{"too deeply", "too many", "no whole number", "no whole number"}[i]));
+  }
+}
+
 }  // namespace
 }  // namespace isobit::test
