@@ -5,6 +5,7 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include <isobit/creation.hpp>
@@ -60,13 +61,16 @@ Json read_tensor_header(io::InputFile& file) {
   if (length > longest_tensor_header)
     fail<FileError>("its header claims {} bytes, and may have {}", length, longest_tensor_header);
   if (length > file.remaining()) fail<FileError>("it is truncated: it ends inside its header");
+  const std::string text = file.read_up_to(length);
   std::set<std::string> names;
-  return Json::parse(file.read_up_to(length), [&](int depth, Json::parse_event_t event, const Json& value) {
+  // This pass keeps nothing: with a callback, the parser looks through all that it has kept after each object.
+  std::ignore = Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& value) {
     if (depth > 3) fail<FileError>("its header is nested too deeply");
     if (depth == 1 && event == Json::parse_event_t::key && !names.insert(value.get<std::string>()).second)
       fail<FileError>("it has two arrays called {}", value.dump());
-    return true;
+    return false;
   });
+  return Json::parse(text);
 }
 
 std::vector<std::int64_t> counts_of(const Json& list) {

@@ -211,5 +211,15 @@ TEST_F(Npy, SaveKeepsLinksAndPermissions) {
   EXPECT_THROW(save(folder / "loop", counting(1)), FileError);
 }
 
+// A parser whose time grows with the square of their number takes many minutes.
+TEST_F(Npy, SafetensorsMayListVeryManyArrays) {
+  std::string text = "{";
+  for (int i = 0; i < 100'000; ++i) text += '"' + std::to_string(i) + "\":{},";
+  text += R"("__metadata__":{"a":"b"}})";
+  const std::uint64_t length = text.size();
+  std::ofstream(path).write(reinterpret_cast<const char*>(&length), sizeof length) << text;
+  EXPECT_EQ(load_safetensors_metadata(path), (Metadata{{"a", "b"}}));
+}
+
 }  // namespace
 }  // namespace isobit
