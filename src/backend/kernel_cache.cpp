@@ -47,13 +47,13 @@ const Kernel& KernelCache::get(const Hash& key, const Recipe& recipe) {
 std::unique_ptr<Kernel> KernelCache::make(const Hash& key, const Recipe& recipe) {
   if (!recipe.compile) return recipe.load({});
   const Hash disk_key = hash_text(fmt::format("{} {} {}", key.hex(), source_hash(), recipe.target));
-  if (const std::optional<std::string> stored = disk_cache::read(disk_key)) {
+  if (const std::optional<std::string> stored = disk_cache::read(disk_key); stored && !stored->empty()) {
     try {
       std::unique_ptr<Kernel> kernel = recipe.load(*stored);
       ++disk_hits_;
       return kernel;
-    } catch (const DeviceError&) {
-      // A driver may refuse its own older output. That is a miss.
+    } catch (const std::exception&) {
+      // A driver may refuse its own older output, and a loader an entry that is cut short. Either is a miss.
     }
   }
   const std::string code = recipe.compile();

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <locale>
 #include <thread>
+#include <utility>
 
 #include "backend/disk_cache.hpp"
 #include "support/devices.hpp"
@@ -87,6 +88,21 @@ TEST_P(DiskCache, ServesASecondProcessAndTakesDamageAsAMiss) {
   EXPECT_TRUE(reports(scratch_.run(), "compiles 2, disk hits 0"));
   fs::copy_file(files[0], files[1], fs::copy_options::overwrite_existing);
   EXPECT_TRUE(reports(scratch_.run(), "compiles 1, disk hits 1"));
+}
+
+TEST_P(DiskCache, TakesAShortEntryWithARightChecksumAsAMiss) {
+  scratch_.run();
+  const std::string usual = cache_info().directory;
+  setenv("ISOBIT_CACHE_DIR", scratch_.folder.c_str(), 1);
+  for (std::string code; const fs::path& file : scratch_.files()) {
+    const std::string name = file.stem();
+    const Hash key{.low = std::stoull(name.substr(16), nullptr, 16),
+                   .high = std::stoull(name.substr(0, 16), nullptr, 16)};
+    EXPECT_EQ(key.hex(), name);
+    backend::disk_cache::write(key, std::exchange(code, "ab"));
+  }
+  setenv("ISOBIT_CACHE_DIR", usual.c_str(), 1);
+  EXPECT_TRUE(reports(scratch_.run(), "compiles 2, disk hits 0"));
 }
 
 TEST_P(DiskCache, IsFilledByEightProcessesAtOnce) {
