@@ -59,7 +59,6 @@ RENAMED = {
     "kind": "DType.kind",
     "lanes::Window::operator()": "lanes.Window.__call__",
     "LinAlgError": "linalg.LinAlgError",
-    "numerics": "current_numerics",
     "NumericsScope": "numerics",
     "version": "__version__",
 }

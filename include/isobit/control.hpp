@@ -24,7 +24,7 @@ std::string_view name(Numerics mode);
 Numerics parse_numerics(std::string_view text);
 
 /// This thread's mode: that of the innermost NumericsScope, else `ISOBIT_NUMERICS`, else `standard`.
-Numerics numerics();
+Numerics current_numerics();
 
 /// Sets this thread's mode until the scope ends.
 class NumericsScope {

@@ -119,7 +119,7 @@ void bind_control(nb::module_& module) {
       .def("enter", [](NumericsBlock& block) { block.scope.emplace(block.mode); })
       .def("leave", [](NumericsBlock& block) { block.scope.reset(); });
   module.def(
-      "current_numerics", [] { return name(ib::numerics()); },
+      "current_numerics", [] { return name(ib::current_numerics()); },
       "This thread's mode: 'standard', 'reproducible' or 'fast'.");
   module.def("_version", ib::version);
 }

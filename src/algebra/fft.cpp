@@ -74,7 +74,8 @@ Array computed_transform(Array x, Spectrum request, std::int64_t length) {
     request.kind = asked.kind == to_real ? backward : forward;
   if (request.kind != half_of_real && request.kind != whole_of_real) x = astype(x, complex_type(x.dtype()));
 
-  backend::Transformer* library = numerics() == Numerics::reproducible ? nullptr : node_of(x).device->transformer();
+  backend::Transformer* library =
+      current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->transformer();
   const Array result = library != nullptr ? vendor_transform(*library, x, request) : generated_transform(x, request);
   return composite.end(
       "fft", {given}, asked.kind == to_real && length == 1 ? real(result) : result,

@@ -73,7 +73,7 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
                   Factor{right.offset, right.strides[rank - 1], right.strides[rank - 2], {}}};
   collapse_batch(product, algebra::batch_of(a), left.strides, right.strides);
 
-  const Numerics mode = numerics();
+  const Numerics mode = current_numerics();
   const bool is_ordered = mode == Numerics::reproducible && is_floating(a.dtype());
   backend::Multiplier* blas = is_ordered || !is_floating(a.dtype()) ? nullptr : node_of(a).device->multiplier();
   const bool is_dot = a.shape(-2) == 1 && b.shape(-1) == 1 && product.sizes.rows == 1;

@@ -38,13 +38,13 @@ Factoring request_for(std::string_view function, Factoring::Kind kind, const Arr
 }
 
 backend::Solver* own_solver(const Array& x, const Factoring& request) {
-  backend::Solver* solver = numerics() == Numerics::reproducible ? nullptr : node_of(x).device->solver();
+  backend::Solver* solver = current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->solver();
   return solver != nullptr && solver->takes(request) ? solver : nullptr;
 }
 
 std::vector<Array> factored(std::string_view function, const Factoring& request, const std::vector<Array>& inputs,
                             std::vector<Output> outputs) {
-  if (numerics() == Numerics::reproducible)
+  if (current_numerics() == Numerics::reproducible)
     fail<ValueError>("{}: it uses LAPACK, whose bits differ between devices; call it under the standard numerics",
                      function);
   kernels::Routine routine(function, 0);

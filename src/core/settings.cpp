@@ -25,7 +25,7 @@ Numerics parse_numerics(std::string_view context, std::string_view text) {
   return static_cast<Numerics>(found - numerics_names.begin());
 }
 
-Numerics& current_numerics() {
+Numerics& thread_numerics() {
   static const Numerics initial =
       parse_numerics("ISOBIT_NUMERICS", environment("ISOBIT_NUMERICS").value_or("standard"));
   thread_local Numerics current = initial;
@@ -67,11 +67,11 @@ std::string_view name(Numerics mode) { return numerics_names.at(static_cast<std:
 
 Numerics parse_numerics(std::string_view text) { return parse_numerics("numerics", text); }
 
-Numerics numerics() { return current_numerics(); }
+Numerics current_numerics() { return thread_numerics(); }
 
-NumericsScope::NumericsScope(Numerics mode) : outer_(current_numerics()) { current_numerics() = mode; }
+NumericsScope::NumericsScope(Numerics mode) : outer_(thread_numerics()) { thread_numerics() = mode; }
 
-NumericsScope::~NumericsScope() { current_numerics() = outer_; }
+NumericsScope::~NumericsScope() { thread_numerics() = outer_; }
 
 int thread_count() {
   if (const int chosen = chosen_thread_count.load(std::memory_order_relaxed); chosen != 0) return chosen;

@@ -33,7 +33,7 @@ NodeRef make_node(Kind kind, DType dtype, Shape shape, backend::Device& device) 
   node->counts.store(1, std::memory_order_relaxed);
   node->kind = kind;
   node->dtype = dtype;
-  node->numerics = numerics();
+  node->numerics = current_numerics();
   node->device = &device;
   node->size = element_count(shape);
   node->shape = std::move(shape);

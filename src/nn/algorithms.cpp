@@ -65,7 +65,7 @@ class Convolving {
 
   Array as_product() const {
     const bool channels_inner =
-        convolution_.channels_last() && (numerics() != Numerics::reproducible || convolution_.taps() == 1);
+        convolution_.channels_last() && (current_numerics() != Numerics::reproducible || convolution_.taps() == 1);
     const Array weights = prepared(weights_, fmt::format("product {} {}", name(weight_type_), channels_inner), [&] {
       return copy(astype(permute_dims(weights_, channels_inner ? std::vector{2, 3, 1, 0} : std::vector{1, 2, 3, 0}),
                          weight_type_));
@@ -116,7 +116,7 @@ class Convolving {
  private:
   Array run(Routine routine, const std::vector<Array>& inputs) const {
     routine.choice = chosen_.text;
-    if (routine.variation.empty() && numerics() != Numerics::reproducible) routine.variation = "the choice";
+    if (routine.variation.empty() && current_numerics() != Numerics::reproducible) routine.variation = "the choice";
     return ops::call(std::move(routine), inputs)[0];
   }
 

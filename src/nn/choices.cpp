@@ -77,7 +77,7 @@ Family panel_family(const Convolution& convolution, const Machine& machine) {
 
 /// A GPU with few results to compute waits on each one's long chain, unless that is cut into parts.
 Family window_product_family(const Convolution& convolution, const Machine& machine) {
-  if (machine.is_host() || numerics() == Numerics::reproducible)
+  if (machine.is_host() || current_numerics() == Numerics::reproducible)
     return tune::product_family(machine, as_products(convolution));
   const std::vector splits{1, 2, 4, 8, 16, 32};
   const std::int64_t results = element_count(convolution.output_shape());
@@ -119,7 +119,7 @@ std::vector<std::string_view> preferred(const Convolution& convolution, backend:
       order.emplace_back(convolution.is_pointwise() && !convolution.channels_last() ? "product" : "panels");
   } else {
     const bool is_large = convolution.multiplications() >= 1e6 * machine.processors;
-    if (is_large && narrowest >= 16 && is_half(convolution.dtype) && numerics() != Numerics::reproducible &&
+    if (is_large && narrowest >= 16 && is_half(convolution.dtype) && current_numerics() != Numerics::reproducible &&
         device.convolver() != nullptr)
       order.emplace_back("cudnn");
     // Winograd's three launches are repaid only by much work.
@@ -144,7 +144,7 @@ std::string workload_of(const Convolution& convolution) {
 
 tune::Space space_of(const Convolution& convolution, backend::Device& device) {
   const Machine& machine = device.traits().machine;
-  const bool is_free = numerics() != Numerics::reproducible;
+  const bool is_free = current_numerics() != Numerics::reproducible;
   // A texture may flush subnormal numbers.
   const bool has_textures =
       is_free && machine.texture_side != 0 && (convolution.dtype == float16 || convolution.dtype == float32);
@@ -181,7 +181,7 @@ Direct direct_tiles(const Convolution& convolution, const Choice& choice) {
           .pixel_threads = knob("group_x"),
           .channel_threads = knob("group_y"),
           .along_channels = convolution.channels_last() || choice.storage == "texture",
-          .is_ordered = numerics() == Numerics::reproducible};
+          .is_ordered = current_numerics() == Numerics::reproducible};
 }
 
 kernels::PanelTiles panel_tiles(const Convolution& convolution, const Machine& machine, const Choice& choice) {

@@ -87,7 +87,7 @@ Problem product(const Workload& w, Inputs inputs) {
   const Array a = factor(w("m"), w("k"), w("transpose_a") != 0);
   const Array b = factor(w("k"), w("n"), w("transpose_b") != 0);
   // Under `fast`, a library may round float32 to 11 bits.
-  const double unit = numerics() == Numerics::fast ? 0x1p-11 : summing_unit(a.dtype());
+  const double unit = current_numerics() == Numerics::fast ? 0x1p-11 : summing_unit(a.dtype());
   return {[=] { return matmul(a, b); },
           [=] { return with_bound(matmul(exactly(a), exactly(b)), a.dtype(), a.shape(-1), unit); }};
 }
@@ -105,7 +105,8 @@ Problem filter(const Workload& w, Inputs inputs) {
             : kind == "dilate" ? image::dilate
                                : image::median_filter)(images, footprint, options);
   };
-  const double unit = numerics() == Numerics::fast ? summing_unit(x.dtype()) * static_cast<double>(weights.size()) : 0;
+  const double unit =
+      current_numerics() == Numerics::fast ? summing_unit(x.dtype()) * static_cast<double>(weights.size()) : 0;
   return {[=] { return run(x, weights); },
           [=] {
             return std::array{run(x.to("cpu"), weights.to("cpu")), full({}, unit, {float64, "cpu"})};

@@ -32,7 +32,7 @@ struct Search::State {
   Device device;
   Choice fixed;
   Problem problem;
-  Numerics mode = numerics();
+  Numerics mode = current_numerics();
   Space space = {};
   std::optional<std::array<Array, 2>> reference = {};
 

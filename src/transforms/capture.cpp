@@ -21,7 +21,7 @@ constexpr std::size_t most_replays = 16;
 
 std::string signature_of(std::string form, const Arrays& arguments) {
   const auto add = [&](const auto& value) { form.append(reinterpret_cast<const char*>(&value), sizeof value); };
-  add(numerics());
+  add(current_numerics());
   add(reinterpret_cast<std::uintptr_t>(node_of(arguments[0]).device));
   for (const Array& x : arguments) {
     ops::check_same_device("capture", node_of(arguments[0]), node_of(x));

@@ -37,7 +37,7 @@ Chosen decide(const DeviceInfo& device, const std::string& workload, const Space
   };
   const bool is_free = forced == Choice();
   const std::vector<Record> records =
-      forced.knobs.empty() ? standings(workload, device, numerics()) : std::vector<Record>();
+      forced.knobs.empty() ? standings(workload, device, current_numerics()) : std::vector<Record>();
   for (const Record& record : records) {
     if (has_passed(record) && Family{record.choice.algorithm, record.choice.storage}.has(forced) &&
         fits(space, record.choice))
@@ -73,7 +73,7 @@ std::shared_ptr<const Chosen> choose(const backend::Device& device, const std::s
   thread_local std::uint64_t version = 0;
   const std::uint64_t now = log_version();
   if (std::exchange(version, now) != now || remembered.size() == most_remembered) remembered.clear();
-  std::string key = workload + static_cast<char>(numerics()) + device.name();
+  std::string key = workload + static_cast<char>(current_numerics()) + device.name();
   if (forced != Choice()) key += fmt::format(" {},{},{}", forced.algorithm, forced.storage, to_string(forced));
   if (const auto found = remembered.find(key); found != remembered.end()) return found->second;
   record_in_file(workload);

@@ -30,7 +30,7 @@ TEST_P(Elementwise, ContractsOnlyUnderFast) {
     const NumericsScope scope(Numerics::fast);
     built_fast = difference();
   }
-  EXPECT_EQ(numerics(), Numerics::standard);
+  EXPECT_EQ(current_numerics(), Numerics::standard);
   EXPECT_NE(explain(built_fast).find("may depend on the device"), std::string::npos);
   EXPECT_TRUE(holds(built_fast, {1}));
   EXPECT_TRUE(holds(fma(asarray({4097.0F}), 4097, -16785408), {1}));

@@ -97,7 +97,7 @@ int bench(const BenchOptions& options, const Output& output) {
 }
 
 ib::Numerics chosen_numerics(const std::string& option) try {
-  return option.empty() ? ib::numerics() : ib::parse_numerics(option);
+  return option.empty() ? ib::current_numerics() : ib::parse_numerics(option);
 } catch (const ib::ValueError& error) {
   throw std::invalid_argument(error.what());
 }

@@ -26,7 +26,8 @@ Tolerance ulps(ib::DType dtype, double count) {
   if (is_whole(dtype)) return {};
   const double epsilon =
       dtype == ib::float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
-  if (ib::numerics() == ib::Numerics::fast) return {.relative = std::sqrt(epsilon), .absolute = std::sqrt(epsilon)};
+  if (ib::current_numerics() == ib::Numerics::fast)
+    return {.relative = std::sqrt(epsilon), .absolute = std::sqrt(epsilon)};
   // The reference is rounded too.
   return {.relative = (count + 0.01) * epsilon};
 }
