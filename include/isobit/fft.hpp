@@ -19,7 +19,7 @@ enum class Norm : std::uint8_t {
 };
 
 /// The options of a transform along one axis.
-struct Options {
+struct FftOptions {
   std::optional<std::int64_t> n = {};  ///< The number of points. The input is cut, or padded with zeros, to suit it.
   int axis = -1;                       ///< The axis to transform.
   Norm norm = Norm::backward;          ///< The scaling.
@@ -33,27 +33,27 @@ struct FftnOptions {
 };
 
 /// The whole spectrum of a real or complex signal.
-Array fft(const Array& x, const Options& options = {});
+Array fft(const Array& x, const FftOptions& options = {});
 /// The inverse of `fft`.
-Array ifft(const Array& x, const Options& options = {});
+Array ifft(const Array& x, const FftOptions& options = {});
 /// `fft` along several axes.
 Array fftn(const Array& x, const FftnOptions& options = {});
 /// The inverse of `fftn`.
 Array ifftn(const Array& x, const FftnOptions& options = {});
 
 /// The first `n / 2 + 1` frequencies of a real signal.
-Array rfft(const Array& x, const Options& options = {});
+Array rfft(const Array& x, const FftOptions& options = {});
 /// The inverse of `rfft`. By default `n` is even.
-Array irfft(const Array& x, const Options& options = {});
+Array irfft(const Array& x, const FftOptions& options = {});
 /// `rfft` along the last of the axes, and `fft` along the others.
 Array rfftn(const Array& x, const FftnOptions& options = {});
 /// The inverse of `rfftn`.
 Array irfftn(const Array& x, const FftnOptions& options = {});
 
 /// The real spectrum of a Hermitian signal, of which `x` is the first half.
-Array hfft(const Array& x, const Options& options = {});
+Array hfft(const Array& x, const FftOptions& options = {});
 /// The inverse of `hfft`.
-Array ihfft(const Array& x, const Options& options = {});
+Array ihfft(const Array& x, const FftOptions& options = {});
 
 /// The options of `fftfreq` and `rfftfreq`.
 struct FrequencyOptions {

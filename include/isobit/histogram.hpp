@@ -23,13 +23,13 @@ struct HistogramOptions {
 };
 
 /// The result of `histogram`.
-struct Histogram {
+struct HistogramResult {
   Array counts;  ///< int64, or the type of the weights' sum.
   Array edges;   ///< One more than there are bins.
 };
 
 /// How many elements lie in each bin, by NumPy's rules: a bin holds its lower edge, and the last its upper too.
-Histogram histogram(const Array& x, const HistogramOptions& options = {});
+HistogramResult histogram(const Array& x, const HistogramOptions& options = {});
 
 /// The options of `bincount`.
 struct BincountOptions {

@@ -29,13 +29,13 @@ struct TopKOptions {
 };
 
 /// The result of `top_k`.
-struct TopK {
+struct TopKResult {
   Array values;   ///< The best first.
   Array indices;  ///< Their int64 positions; of equal elements, the earliest.
 };
 
 /// The `k` largest elements.
-TopK top_k(const Array& x, std::int64_t k, const TopKOptions& options = {});
+TopKResult top_k(const Array& x, std::int64_t k, const TopKOptions& options = {});
 
 /// The middle element, or the mean of the two, in the type of `mean`. It is NaN if any element is, or there are none.
 Array median(const Array& x, const ReduceOptions& options = {});
@@ -47,13 +47,13 @@ enum class Side : std::uint8_t {
 };
 
 /// The options of `searchsorted`.
-struct SearchOptions {
+struct SearchsortedOptions {
   Side side = Side::left;            ///< Before or after the equal elements.
   std::optional<Array> sorter = {};  ///< The positions that sort the vector, if it is not sorted.
 };
 
 /// The int64 positions at which `values` would go into an ascending vector.
-Array searchsorted(const Array& sorted, const Operand& values, const SearchOptions& options = {});
+Array searchsorted(const Array& sorted, const Operand& values, const SearchsortedOptions& options = {});
 
 /// The options of `isin`.
 struct IsInOptions {
@@ -67,31 +67,31 @@ Array isin(const Operand& x, const Operand& candidates, const IsInOptions& optio
 std::vector<Array> nonzero(const Array& x);
 
 /// The result of `unique_all`. Each part is computed only if it is used.
-struct Unique {
+struct UniqueAllResult {
   Array values;           ///< Ascending; complex numbers by their real parts first. Each NaN is one of its own.
   Array indices;          ///< The row-major position at which each first occurs.
   Array inverse_indices;  ///< For each element of `x`, its place in `values`.
   Array counts;           ///< How often each occurs.
 };
 
-/// The result of `unique_counts`, as in `Unique`.
-struct UniqueCounts {
+/// The result of `unique_counts`, as in `UniqueAllResult`.
+struct UniqueCountsResult {
   Array values;  ///< Ascending.
   Array counts;  ///< How often each occurs.
 };
 
-/// The result of `unique_inverse`, as in `Unique`.
-struct UniqueInverse {
+/// The result of `unique_inverse`, as in `UniqueAllResult`.
+struct UniqueInverseResult {
   Array values;           ///< Ascending.
   Array inverse_indices;  ///< For each element of `x`, its place in `values`.
 };
 
 /// The distinct elements, and where they are.
-Unique unique_all(const Array& x);
+UniqueAllResult unique_all(const Array& x);
 /// The distinct elements, and how often each occurs.
-UniqueCounts unique_counts(const Array& x);
+UniqueCountsResult unique_counts(const Array& x);
 /// The distinct elements, and the positions among them that make `x` again.
-UniqueInverse unique_inverse(const Array& x);
+UniqueInverseResult unique_inverse(const Array& x);
 /// The distinct elements.
 Array unique_values(const Array& x);
 

@@ -30,14 +30,14 @@ using ArrayFunction = std::function<Arrays(const Arrays&)>;
 Array stop_gradient(const Array& x);
 
 /// The result of `vjp`.
-struct Vjp {
+struct VjpResult {
   Arrays values;            ///< The function's results.
   ArrayFunction pull_back;  ///< From a cotangent for each result to one for each argument. It may be called many times.
 };
 
 /// Runs `function` on floating `arguments`, and keeps what its vector-Jacobian products need. Of a complex number, a
 /// cotangent is the derivative by the real part plus i times that by the imaginary part, as in PyTorch.
-Vjp vjp(const ArrayFunction& function, const Arrays& arguments);
+VjpResult vjp(const ArrayFunction& function, const Arrays& arguments);
 
 /// From a function's arguments, its results and their cotangents to the arguments' cotangents.
 using VjpRule = std::function<Arrays(const Arrays& arguments, const Arrays& results, const Arrays& cotangents)>;

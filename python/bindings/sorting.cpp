@@ -38,7 +38,7 @@ void bind_order(nb::module_& module) {
   module.def(
       "_top_k",
       [](const Input& x, std::int64_t k, int axis, bool largest) {
-        const ib::TopK best = ib::top_k(x, k, {axis, largest});
+        const ib::TopKResult best = ib::top_k(x, k, {axis, largest});
         return std::tuple(best.values, best.indices);
       },
       Unlocked());
@@ -66,14 +66,14 @@ void bind_order(nb::module_& module) {
   module.def(
       "_unique_counts",
       [](const Input& x) {
-        const ib::UniqueCounts found = ib::unique_counts(x);
+        const ib::UniqueCountsResult found = ib::unique_counts(x);
         return std::tuple(found.values, found.counts);
       },
       Unlocked());
   module.def(
       "_unique_all",
       [](const Input& x) {
-        const ib::Unique found = ib::unique_all(x);
+        const ib::UniqueAllResult found = ib::unique_all(x);
         return std::tuple(found.values, found.indices, found.inverse_indices, found.counts);
       },
       Unlocked());
@@ -87,7 +87,7 @@ void bind_counting(nb::module_& module) {
         ib::HistogramOptions options{.range = range, .weights = array_of(weights), .density = density};
         if (const auto* count = std::get_if<std::int64_t>(&bins)) options.bins = *count;
         if (const auto* edges = std::get_if<Input>(&bins)) options.edges = *edges;
-        const ib::Histogram found = ib::histogram(x, options);
+        const ib::HistogramResult found = ib::histogram(x, options);
         return std::tuple(found.counts, found.edges);
       },
       "x"_a, "bins"_a, "range"_a.none(), "weights"_a.none(), "density"_a, Unlocked());

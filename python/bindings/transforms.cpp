@@ -38,7 +38,7 @@ void bind_transforms(nb::module_& module) {
       .def(
           "__call__", [](const PullBack& it, const Arrays& cotangents) { return it.function(cotangents); }, Unlocked());
   module.def("_vjp", [](const nb::callable& function, const Arrays& arguments) {
-    ib::Vjp product = unlocked([&, flat = of_lists(function)] { return ib::vjp(flat, arguments); });
+    ib::VjpResult product = unlocked([&, flat = of_lists(function)] { return ib::vjp(flat, arguments); });
     return std::pair(std::move(product.values), PullBack{std::move(product.pull_back)});
   });
   module.def("_with_rule", [](const nb::callable& function, const nb::callable& rule, const Arrays& arguments) {

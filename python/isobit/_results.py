@@ -8,14 +8,14 @@ from ._core import Array
 from ._exchange import asarray
 
 
-class TopK(NamedTuple):
+class TopKResult(NamedTuple):
     """The best elements first, and their positions."""
 
     values: Array
     indices: Array
 
 
-class Unique(NamedTuple):
+class UniqueAllResult(NamedTuple):
     """The distinct elements, where each first occurs, each element's place among them, and how often each occurs."""
 
     values: Array
@@ -24,46 +24,46 @@ class Unique(NamedTuple):
     counts: Array
 
 
-class UniqueCounts(NamedTuple):
+class UniqueCountsResult(NamedTuple):
     """The distinct elements, and how often each occurs."""
 
     values: Array
     counts: Array
 
 
-class UniqueInverse(NamedTuple):
+class UniqueInverseResult(NamedTuple):
     """The distinct elements, and each element's place among them."""
 
     values: Array
     inverse_indices: Array
 
 
-class Histogram(NamedTuple):
+class HistogramResult(NamedTuple):
     """The count of each bin, and their edges."""
 
     counts: Array
     edges: Array
 
 
-def top_k(x: Array, /, k: int, *, axis: int = -1, largest: bool = True) -> TopK:
+def top_k(x: Array, /, k: int, *, axis: int = -1, largest: bool = True) -> TopKResult:
     """Return the `k` largest elements along an axis, or the smallest. NaN is chosen last."""
-    return TopK(*_core._top_k(x, k, axis, largest))
+    return TopKResult(*_core._top_k(x, k, axis, largest))
 
 
-def unique_all(x: Array, /) -> Unique:
+def unique_all(x: Array, /) -> UniqueAllResult:
     """Return the distinct elements in ascending order, and where they are. Each NaN is one of its own."""
-    return Unique(*_core._unique_all(x))
+    return UniqueAllResult(*_core._unique_all(x))
 
 
-def unique_counts(x: Array, /) -> UniqueCounts:
+def unique_counts(x: Array, /) -> UniqueCountsResult:
     """Return the distinct elements in ascending order, and how often each occurs."""
-    return UniqueCounts(*_core._unique_counts(x))
+    return UniqueCountsResult(*_core._unique_counts(x))
 
 
-def unique_inverse(x: Array, /) -> UniqueInverse:
+def unique_inverse(x: Array, /) -> UniqueInverseResult:
     """Return the distinct elements in ascending order, and the positions among them that make `x` again."""
     found = unique_all(x)
-    return UniqueInverse(found.values, found.inverse_indices)
+    return UniqueInverseResult(found.values, found.inverse_indices)
 
 
 def histogram(
@@ -74,8 +74,8 @@ def histogram(
     *,
     weights: Array | None = None,
     density: bool = False,
-) -> Histogram:
+) -> HistogramResult:
     """Count the elements in equal bins, or between the edges in `bins`, by NumPy's rules."""
     if isinstance(bins, Sequence) or getattr(bins, "ndim", 0) > 0:
         bins = asarray(bins, device=x.device)
-    return Histogram(*_core._histogram(x, bins, range, weights, density))
+    return HistogramResult(*_core._histogram(x, bins, range, weights, density))

@@ -135,7 +135,7 @@ Array spectrum_of(std::string_view function, Spectrum::Kind kind, const Array& g
   fail<MemoryError>("{}: out of host memory for the table of roots; transform fewer points", function);
 }
 
-fft::FftnOptions one_axis(std::string_view function, const fft::Options& options) {
+fft::FftnOptions one_axis(std::string_view function, const fft::FftOptions& options) {
   if (options.n && *options.n < 1) fail<ValueError>("{}: n must be at least 1, not {}", function, *options.n);
   return {options.n ? std::optional(Shape{*options.n}) : std::nullopt, options.axis, options.norm};
 }
@@ -168,18 +168,18 @@ using algebra::one_axis;
 using algebra::spectrum_of;
 using enum algebra::Spectrum::Kind;
 
-Array fft(const Array& x, const Options& options) {
+Array fft(const Array& x, const FftOptions& options) {
   return spectrum_of("fft", forward, x, one_axis("fft", options), false);
 }
-Array ifft(const Array& x, const Options& options) {
+Array ifft(const Array& x, const FftOptions& options) {
   return spectrum_of("ifft", backward, x, one_axis("ifft", options), true);
 }
 Array fftn(const Array& x, const FftnOptions& options) { return spectrum_of("fftn", forward, x, options, false); }
 Array ifftn(const Array& x, const FftnOptions& options) { return spectrum_of("ifftn", backward, x, options, true); }
-Array rfft(const Array& x, const Options& options) {
+Array rfft(const Array& x, const FftOptions& options) {
   return spectrum_of("rfft", half_of_real, x, one_axis("rfft", options), false);
 }
-Array irfft(const Array& x, const Options& options) {
+Array irfft(const Array& x, const FftOptions& options) {
   return spectrum_of("irfft", to_real, x, one_axis("irfft", options), true);
 }
 Array rfftn(const Array& x, const FftnOptions& options) {
@@ -187,11 +187,11 @@ Array rfftn(const Array& x, const FftnOptions& options) {
 }
 Array irfftn(const Array& x, const FftnOptions& options) { return spectrum_of("irfftn", to_real, x, options, true); }
 
-Array hfft(const Array& x, const Options& options) {
+Array hfft(const Array& x, const FftOptions& options) {
   return spectrum_of("hfft", to_real, is_complex(x.dtype()) ? conj(x) : x, one_axis("hfft", options), false);
 }
 
-Array ihfft(const Array& x, const Options& options) {
+Array ihfft(const Array& x, const FftOptions& options) {
   return conj(spectrum_of("ihfft", half_of_real, x, one_axis("ihfft", options), true));
 }
 

@@ -33,7 +33,7 @@ Array distances_between(const Array& a, const Array& b) {
 }
 
 /// For each row of `a`, the least distance and its first row in `b`. Only a band of the distances exists at a time.
-TopK nearest_rows(const Array& a, const Array& b) {
+TopKResult nearest_rows(const Array& a, const Array& b) {
   const std::int64_t band = ceil_div(1 << 24, b.shape(0));
   std::vector<Array> least;
   std::vector<Array> rows;

@@ -22,13 +22,13 @@ class Level {
   explicit Level(const Array& image) : image_(image), width_(image.shape(1)) {}
 
   /// The strongest `count` corners, as row-major positions and Harris's measures.
-  TopK strongest(double threshold, std::int64_t count) const {
+  TopKResult strongest(double threshold, std::int64_t count) const {
     const Array scores = corner_scores("orb", image_, {threshold, true});
     const Array inner = scores.at(slice(margin, -margin), slice(margin, -margin));
     const Array found = ops::true_positions(inner != 0);
     const Array places = (floor_divide(found, inner.shape(1)) + margin) * width_ + found % inner.shape(1) + margin;
     const Array candidates = take(places, top_k(take(scores, places), std::min(2 * count, places.size())).indices);
-    const TopK best = top_k(harris(candidates), std::min(count, candidates.size()));
+    const TopKResult best = top_k(harris(candidates), std::min(count, candidates.size()));
     return {best.values, take(candidates, best.indices)};
   }
 

@@ -91,7 +91,7 @@ bool is_linear(const std::vector<double>& edges, T width) {
   return true;
 }
 
-Histogram in_equal_bins(const Array& x, const HistogramOptions& options) {
+HistogramResult in_equal_bins(const Array& x, const HistogramOptions& options) {
   const DefaultFloatMode mode;
   const bool is_whole = !is_floating(x.dtype());
   const DType dtype = x.dtype() == float64 || (is_whole && x.device().supports(float64)) ? float64 : float32;
@@ -127,7 +127,7 @@ Histogram in_equal_bins(const Array& x, const HistogramOptions& options) {
   return {counts_of(astype(x, working), count, finder, is_whole ? astype(ceil(table), working) : table), table};
 }
 
-Histogram in_given_bins(const Array& x, const Array& edges, const std::optional<Array>& weights) {
+HistogramResult in_given_bins(const Array& x, const Array& edges, const std::optional<Array>& weights) {
   ops::check_same_device("histogram", node_of(x), node_of(edges));
   if (edges.ndim() != 1 || edges.size() < 2 || edges.size() > most_bins + 1 || is_complex(edges.dtype()))
     fail<ValueError>("histogram: the edges are {}{}; give a real vector of 2 to 2^28 + 1", name(edges.dtype()),
@@ -145,9 +145,10 @@ Histogram in_given_bins(const Array& x, const Array& edges, const std::optional<
 
 }  // namespace
 
-Histogram histogram(const Array& x, const HistogramOptions& options) {
+HistogramResult histogram(const Array& x, const HistogramOptions& options) {
   if (is_complex(x.dtype())) fail<TypeError>("histogram: {} has no order; use abs or real", name(x.dtype()));
-  Histogram result = options.edges ? in_given_bins(x, *options.edges, options.weights) : in_equal_bins(x, options);
+  HistogramResult result =
+      options.edges ? in_given_bins(x, *options.edges, options.weights) : in_equal_bins(x, options);
   if (!options.density) return result;
   const auto widened = [](const Array& part) { return is_half(part.dtype()) ? astype(part, float32) : part; };
   const Array counts = widened(result.counts);

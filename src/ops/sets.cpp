@@ -30,7 +30,7 @@ Array group_sizes(const Array& firsts, std::int64_t count) {
 
 }  // namespace
 
-Unique unique_all(const Array& x) {
+UniqueAllResult unique_all(const Array& x) {
   const Array order = grouping_order(flat(x));
   const Array starts = group_starts(take(x, order));
   const Array firsts = ops::true_positions(starts);
@@ -39,14 +39,14 @@ Unique unique_all(const Array& x) {
   return {take(x, indices), indices, reshape(inverse, x.shape()), group_sizes(firsts, x.size())};
 }
 
-UniqueCounts unique_counts(const Array& x) {
+UniqueCountsResult unique_counts(const Array& x) {
   const Array grouped = in_groups(x);
   const Array firsts = ops::true_positions(group_starts(grouped));
   return {take(grouped, firsts), group_sizes(firsts, x.size())};
 }
 
-UniqueInverse unique_inverse(const Array& x) {
-  const Unique all = unique_all(x);
+UniqueInverseResult unique_inverse(const Array& x) {
+  const UniqueAllResult all = unique_all(x);
   return {all.values, all.inverse_indices};
 }
 

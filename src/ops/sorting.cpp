@@ -76,7 +76,7 @@ Array sort(const Array& x, const SortOptions& options) { return sorted_along("so
 
 Array argsort(const Array& x, const SortOptions& options) { return sorted_along("argsort", x, options, true); }
 
-TopK top_k(const Array& x, std::int64_t k, const TopKOptions& options) {
+TopKResult top_k(const Array& x, std::int64_t k, const TopKOptions& options) {
   const int axis = normalize_axis("top_k", options.axis, x.shape().size());
   if (k < 0 || k > x.shape(axis))
     fail<ValueError>("top_k: k is {}, and axis {} of {} has {} elements", k, axis, describe(x.shape()), x.shape(axis));
@@ -111,7 +111,7 @@ Array median(const Array& x, const ReduceOptions& options) {
   return reshape(astype(where(isnan(column(-1)), column(-1), middle), dtype), shape);
 }
 
-Array searchsorted(const Array& sorted, const Operand& values, const SearchOptions& options) {
+Array searchsorted(const Array& sorted, const Operand& values, const SearchsortedOptions& options) {
   constexpr std::string_view function = "searchsorted";
   if (sorted.ndim() != 1)
     fail<ValueError>("{}: it searches a vector, not the shape {}", function, describe(sorted.shape()));

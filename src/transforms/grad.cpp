@@ -98,7 +98,7 @@ std::pair<Arrays, Arrays> detail::differentiated(const ArrayFunction& function, 
   return {recorded.results, recorded.pull_back(cotangents)};
 }
 
-Vjp vjp(const ArrayFunction& function, const Arrays& arguments) {
+VjpResult vjp(const ArrayFunction& function, const Arrays& arguments) {
   const auto recorded = std::make_shared<const Recorded>("vjp", function, arguments);
   return {recorded->results, [recorded](const Arrays& given) {
             check_cotangents("vjp", given, recorded->results, "result");
