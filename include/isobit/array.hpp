@@ -199,6 +199,20 @@ class Axes {
   std::optional<std::vector<int>> list_;
 };
 
+/// An option's bool, which no number converts to. `sum(x, {0, 1})` thus does not compile: write
+/// `sum(x, {.axis = {0, 1}})`.
+class Flag {
+ public:
+  /// `true` or `false`.
+  template <std::same_as<bool> Bool>
+  constexpr Flag(Bool value) : value_(value) {}
+  /// The value.
+  constexpr operator bool() const { return value_; }
+
+ private:
+  bool value_;
+};
+
 /// Enqueues the work that computes the arrays, without waiting. Results evaluated together share kernels.
 void eval(const std::vector<Array>& arrays);
 

@@ -45,7 +45,7 @@ Array arange(const Scalar& start, const Scalar& stop, const Scalar& step, const 
 struct LinspaceOptions {
   std::optional<DType> dtype = {};    ///< A floating type; by default float32, or complex64 for complex ends.
   std::optional<Device> device = {};  ///< By default `default_device()`.
-  bool endpoint = true;               ///< Whether `stop` is the last value.
+  Flag endpoint = true;               ///< Whether `stop` is the last value.
 };
 
 /// `num` evenly spaced values from `start` to `stop`.

@@ -22,7 +22,7 @@ struct BorrowOptions {
   /// Called once, on any thread, when no array and no work needs the memory any more. It must not throw. If `borrow`
   /// throws, it has been called.
   std::function<void()> release = {};
-  bool big_endian = false;  ///< Whether each number, or each part of a complex one, starts with its highest byte.
+  Flag big_endian = false;  ///< Whether each number, or each part of a complex one, starts with its highest byte.
 };
 
 /// An array that reads the caller's memory, with no copy, and never writes it. The memory must not change until it is

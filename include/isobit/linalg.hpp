@@ -26,7 +26,7 @@ using isobit::vecdot;
 
 /// The options of `cholesky`.
 struct CholeskyOptions {
-  bool upper = false;  ///< Whether to give the conjugate transpose of the lower factor, from the upper triangle.
+  Flag upper = false;  ///< Whether to give the conjugate transpose of the lower factor, from the upper triangle.
 };
 
 /// The lower triangle `L` for which `x` is `L L'`. It reads the lower triangle of `x`, which must be positive definite.
@@ -59,8 +59,8 @@ Array solve(const Array& a, const Array& b);
 
 /// The options of `solve_triangular`.
 struct SolveTriangularOptions {
-  bool lower = false;          ///< Which triangle of `a` is read.
-  bool unit_diagonal = false;  ///< Whether the diagonal is taken to be ones, and not read.
+  Flag lower = false;          ///< Which triangle of `a` is read.
+  Flag unit_diagonal = false;  ///< Whether the diagonal is taken to be ones, and not read.
 };
 
 /// `solve` for a triangular `a`.
@@ -94,7 +94,7 @@ QrResult qr(const Array& x, const QrOptions& options = {});
 
 /// The options of `svd`.
 struct SvdOptions {
-  bool full_matrices = true;  ///< Whether `U` and `Vh` are square.
+  Flag full_matrices = true;  ///< Whether `U` and `Vh` are square.
 };
 
 /// The result of `svd`.

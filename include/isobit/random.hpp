@@ -35,7 +35,7 @@ struct NormalOptions {
 struct IntegersOptions {
   std::optional<DType> dtype = {};    ///< An integer type; by default int64.
   std::optional<Device> device = {};  ///< By default `default_device()`.
-  bool endpoint = false;              ///< Whether `high` itself can be drawn.
+  Flag endpoint = false;              ///< Whether `high` itself can be drawn.
 };
 
 /// Random arrays from Philox4x32-10. An element depends on the seed, the counter and its row-major position alone,

@@ -7,19 +7,6 @@
 #pragma GCC visibility push(default)
 namespace isobit {
 
-/// A bool that no number converts to. `sum(x, {0, 1})` thus does not compile: write `sum(x, {.axis = {0, 1}})`.
-class Flag {
- public:
-  /// `true` or `false`.
-  template <std::same_as<bool> Bool>
-  constexpr Flag(Bool value) : value_(value) {}
-  /// The value.
-  constexpr operator bool() const { return value_; }
-
- private:
-  bool value_;
-};
-
 /// The options of `min`, `max`, `any`, `all` and `count_nonzero`.
 struct ReduceOptions {
   Axes axis = {};         ///< The axes to reduce; by default all.
