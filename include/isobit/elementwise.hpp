@@ -185,88 +185,95 @@ Array lgamma(const Array& x);
 /// The gamma function.
 Array tgamma(const Array& x);
 
+namespace detail {
+
 /// Two operands of which at least one is an array, so that the operators leave plain numbers alone.
 template <class B, class A>
 concept OperandWith = (std::derived_from<A, Array> || std::derived_from<B, Array>)&&std::convertible_to<A, Operand> &&
                       std::convertible_to<B, Operand>;
 
+/// `a = result` under the rules of compound assignment. Errors call it `symbol`, such as "**=".
+Array& update(Array& a, const Array& result, std::string_view symbol);
+
+}  // namespace detail
+
 /// `add(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator+(const A& a, const B& b) {
   return add(a, b);
 }
 /// `subtract(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator-(const A& a, const B& b) {
   return subtract(a, b);
 }
 /// `multiply(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator*(const A& a, const B& b) {
   return multiply(a, b);
 }
 /// `divide(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator/(const A& a, const B& b) {
   return divide(a, b);
 }
 /// `remainder(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator%(const A& a, const B& b) {
   return remainder(a, b);
 }
 /// `bitwise_and(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator&(const A& a, const B& b) {
   return bitwise_and(a, b);
 }
 /// `bitwise_or(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator|(const A& a, const B& b) {
   return bitwise_or(a, b);
 }
 /// `bitwise_xor(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator^(const A& a, const B& b) {
   return bitwise_xor(a, b);
 }
 /// `bitwise_left_shift(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator<<(const A& a, const B& b) {
   return bitwise_left_shift(a, b);
 }
 /// `bitwise_right_shift(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator>>(const A& a, const B& b) {
   return bitwise_right_shift(a, b);
 }
 /// `equal(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator==(const A& a, const B& b) {
   return equal(a, b);
 }
 /// `not_equal(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator!=(const A& a, const B& b) {
   return not_equal(a, b);
 }
 /// `less(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator<(const A& a, const B& b) {
   return less(a, b);
 }
 /// `less_equal(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator<=(const A& a, const B& b) {
   return less_equal(a, b);
 }
 /// `greater(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator>(const A& a, const B& b) {
   return greater(a, b);
 }
 /// `greater_equal(a, b)`.
-template <class A, OperandWith<A> B>
+template <class A, detail::OperandWith<A> B>
 Array operator>=(const A& a, const B& b) {
   return greater_equal(a, b);
 }
@@ -281,8 +288,6 @@ inline Array operator!(const Array& x) { return logical_not(x); }
 
 // A compound assignment keeps the shape and the type of `a`. A result of a higher kind is a TypeError.
 
-/// `a = result` under those rules, for an operation that has no operator here. Errors call it `symbol`, such as "**=".
-Array& update(Array& a, const Array& result, std::string_view symbol);
 /// `a = a + b`.
 Array& operator+=(Array& a, const Operand& b);
 /// `a = a - b`.

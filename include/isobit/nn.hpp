@@ -35,15 +35,18 @@ struct Padding {
   /// The least that gives a result for every stride's worth of pixels. An odd one goes to the bottom or the right.
   static constexpr Padding same() {
     Padding padding;
-    padding.is_same = true;
+    padding.is_same_ = true;
     return padding;
   }
 
-  std::int64_t top;      ///< Rows above.
-  std::int64_t left;     ///< Columns before.
-  std::int64_t bottom;   ///< Rows below.
-  std::int64_t right;    ///< Columns after.
-  bool is_same = false;  ///< The four numbers are left to the call.
+  std::int64_t top;     ///< Rows above.
+  std::int64_t left;    ///< Columns before.
+  std::int64_t bottom;  ///< Rows below.
+  std::int64_t right;   ///< Columns after.
+
+ private:
+  friend struct detail::Access;
+  bool is_same_ = false;  // The four numbers are left to the call.
 };
 
 /// The options of `conv2d`.

@@ -20,7 +20,7 @@ void bind_products(nb::module_& module, nb::class_<ib::Array>& array) {
   array.def(
       "__imatmul__",
       [](ib::Array& self, const Input& b) -> ib::Array& {
-        return self = unlocked([&, a = self]() mutable { return ib::update(a, ib::matmul(a, b), "@="); });
+        return self = unlocked([&, a = self]() mutable { return ib::detail::update(a, ib::matmul(a, b), "@="); });
       },
       nb::is_operator(), nb::rv_policy::none);
   array.def(

@@ -95,7 +95,8 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
               nb::is_operator(), Unlocked());
     array.def(("__i" + it.name + "__").c_str(),
               [function = it.function, symbol = it.symbol](ib::Array& self, const Value& b) -> ib::Array& {
-                return self = unlocked([&, a = self]() mutable { return ib::update(a, function(a, b.get()), symbol); });
+                return self = unlocked(
+                           [&, a = self]() mutable { return ib::detail::update(a, function(a, b.get()), symbol); });
               },
               nb::is_operator(), nb::rv_policy::none);
     refuse_the_rest("r" + it.name);

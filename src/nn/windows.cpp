@@ -1,6 +1,7 @@
 #include "nn/windows.hpp"
 
 #include "core/check.hpp"
+#include "ops/access.hpp"
 
 namespace isobit::nn {
 namespace {
@@ -37,7 +38,7 @@ Convolution windows_over(std::string_view function, const Array& x, Layout layou
                          checked("the dilation", dilation.*side, 1)};
     if (extent > longest_side)
       fail<ValueError>("{}: a side of the images is {}, but may be at most {}", function, extent, longest_side);
-    if (padding.is_same) {
+    if (Access::is_same(padding)) {
       const std::int64_t total =
           std::max<std::int64_t>((ceil_div(extent, along.stride) - 1) * along.stride + along.span() - extent, 0);
       before = total / 2;

@@ -49,6 +49,8 @@ struct detail::Access {
   static auto fields(const image::Footprint& footprint) {
     return std::make_pair(footprint.size_, std::cref(footprint.mask_));
   }
+  /// Of an `nn::Padding`.
+  static bool is_same(const auto& padding) { return padding.is_same_; }
   static const Scalar& literal(const lanes::Value& value) { return value.literal_; }
   static int& number(lanes::Value& value) { return value.number_; }
   static int number(const lanes::Value& value) { return value.number_; }

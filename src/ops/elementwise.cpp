@@ -134,7 +134,7 @@ Array pow(const Operand& a, const Operand& b) {
   return call("pow", a, b);
 }
 
-Array& update(Array& a, const Array& result, std::string_view symbol) {
+Array& detail::update(Array& a, const Array& result, std::string_view symbol) {
   const bool narrows = kind(result.dtype()) == kind(a.dtype()) || (is_integer(result.dtype()) && is_integer(a.dtype()));
   if (!narrows)
     fail<TypeError>("{}: a {} result cannot be stored in {}; write a = a {} b", symbol, name(result.dtype()),
@@ -145,16 +145,16 @@ Array& update(Array& a, const Array& result, std::string_view symbol) {
   return a = astype(result, a.dtype());
 }
 
-Array& operator+=(Array& a, const Operand& b) { return update(a, a + b, "+="); }
-Array& operator-=(Array& a, const Operand& b) { return update(a, a - b, "-="); }
-Array& operator*=(Array& a, const Operand& b) { return update(a, a * b, "*="); }
-Array& operator/=(Array& a, const Operand& b) { return update(a, a / b, "/="); }
-Array& operator%=(Array& a, const Operand& b) { return update(a, a % b, "%="); }
-Array& operator&=(Array& a, const Operand& b) { return update(a, a & b, "&="); }
-Array& operator|=(Array& a, const Operand& b) { return update(a, a | b, "|="); }
-Array& operator^=(Array& a, const Operand& b) { return update(a, a ^ b, "^="); }
-Array& operator<<=(Array& a, const Operand& b) { return update(a, a << b, "<<="); }
-Array& operator>>=(Array& a, const Operand& b) { return update(a, a >> b, ">>="); }
+Array& operator+=(Array& a, const Operand& b) { return detail::update(a, a + b, "+="); }
+Array& operator-=(Array& a, const Operand& b) { return detail::update(a, a - b, "-="); }
+Array& operator*=(Array& a, const Operand& b) { return detail::update(a, a * b, "*="); }
+Array& operator/=(Array& a, const Operand& b) { return detail::update(a, a / b, "/="); }
+Array& operator%=(Array& a, const Operand& b) { return detail::update(a, a % b, "%="); }
+Array& operator&=(Array& a, const Operand& b) { return detail::update(a, a & b, "&="); }
+Array& operator|=(Array& a, const Operand& b) { return detail::update(a, a | b, "|="); }
+Array& operator^=(Array& a, const Operand& b) { return detail::update(a, a ^ b, "^="); }
+Array& operator<<=(Array& a, const Operand& b) { return detail::update(a, a << b, "<<="); }
+Array& operator>>=(Array& a, const Operand& b) { return detail::update(a, a >> b, ">>="); }
 
 Array astype(const Array& x, DType dtype) {
   if (x.dtype() == dtype) return x;
