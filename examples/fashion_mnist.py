@@ -60,7 +60,7 @@ def logits(parameters: Arrays, images: ib.Array, generator: ib.Generator | None 
 def step(state: State, images: ib.Array, labels: ib.Array) -> tuple[State, ib.Array]:
     """Return the state after one batch, and the batch's loss."""
     generator = ib.Generator(state["generator"]["key"])
-    loss, gradients = ib.value_and_grad(lambda it: ib.mean(nn.cross_entropy(logits(it, images, generator), labels)))(
+    loss, gradients = ib.value_and_grad(lambda it: nn.cross_entropy(logits(it, images, generator), labels))(
         state["parameters"]
     )
     rate = 3e-3 * ib.exp2(ib.astype(state["optimizer"]["step"], ib.float32) / -500)

@@ -68,7 +68,7 @@ MEANINGS = {
     "__array_namespace_info__": "The Array API standard's object for asking about types and devices.",
     "Array.tolist": "The elements as nested lists of Python's numbers.",
     "nn.AdamW.__init__": "Takes the fields above.",
-    "nn.Sgd.__init__": "Takes the fields above.",
+    "nn.SGD.__init__": "Takes the fields above.",
 }
 
 INTRODUCTION = """\

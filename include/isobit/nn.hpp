@@ -7,6 +7,7 @@
 
 #include <isobit/array.hpp>
 #include <isobit/image.hpp>
+#include <isobit/io.hpp>
 #include <isobit/random.hpp>
 #include <isobit/transforms.hpp>
 #include <isobit/tune.hpp>
@@ -60,9 +61,9 @@ struct Conv2dOptions {
   tune::Choice choice = {};        ///< Forces an algorithm, a storage or knobs.
 };
 
-/// The cross-correlation that networks call convolution. In both layouts the weights' axes are outputs, channels of a
+/// The cross-correlation that networks call convolution. In both layouts the weight's axes are outputs, channels of a
 /// group, height and width. 16-bit floats are accumulated in float32.
-Array conv2d(const Array& x, const Array& weights, const Conv2dOptions& options = {});
+Array conv2d(const Array& x, const Array& weight, const Conv2dOptions& options = {});
 
 /// The options of `max_pool2d` and `avg_pool2d`.
 struct Pool2dOptions {
@@ -74,9 +75,9 @@ struct Pool2dOptions {
 };
 
 /// The greatest pixel of each window, or NaN if it has one.
-Array max_pool2d(const Array& x, const Size& size, const Pool2dOptions& options = {});
+Array max_pool2d(const Array& x, const Size& kernel_size, const Pool2dOptions& options = {});
 /// The mean of each window.
-Array avg_pool2d(const Array& x, const Size& size, const Pool2dOptions& options = {});
+Array avg_pool2d(const Array& x, const Size& kernel_size, const Pool2dOptions& options = {});
 
 /// The options of `global_max_pool2d` and `global_avg_pool2d`.
 struct GlobalPool2dOptions {
@@ -112,22 +113,30 @@ Array softmax(const Array& x, const SoftmaxOptions& options = {});
 /// Its logarithm, with no underflow.
 Array log_softmax(const Array& x, const SoftmaxOptions& options = {});
 
-/// The options of `cross_entropy`.
-struct CrossEntropyOptions {
-  double label_smoothing = 0;  ///< The share of each label that is spread over all classes.
+/// What becomes of the examples' losses.
+enum class Reduction : std::uint8_t {
+  mean,  ///< Their mean.
+  sum,   ///< Their sum.
+  none,  ///< They are returned, in the shape of the labels.
 };
 
-/// The loss of each example. The classes lie along the last axis of `logits`, and `labels` has an integer for each row.
+/// The options of `cross_entropy`.
+struct CrossEntropyOptions {
+  double label_smoothing = 0;             ///< The share of each label that is spread over all classes.
+  Reduction reduction = Reduction::mean;  ///< Over all examples.
+};
+
+/// The examples' mean loss. The classes lie along the last axis of `logits`, and `labels` has an integer for each row.
 Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropyOptions& options = {});
 
-/// `x` times the transpose of `weights`, whose axes are outputs and inputs, plus `bias`.
-Array linear(const Array& x, const Array& weights, const std::optional<Array>& bias = {});
+/// `x` times the transpose of `weight`, whose axes are outputs and inputs, plus `bias`.
+Array linear(const Array& x, const Array& weight, const std::optional<Array>& bias = {});
 
-/// The rows of `table` that `indices` number.
-Array embedding(const Array& indices, const Array& table);
+/// The rows of `weight` that `indices` number.
+Array embedding(const Array& indices, const Array& weight);
 
-/// `x` with each element zeroed with probability `rate`, and the others scaled to keep the mean. It takes one draw.
-Array dropout(const Array& x, double rate, Generator& generator);
+/// `x` with each element zeroed with probability `p`, and the others scaled to keep the mean. It takes one draw.
+Array dropout(const Array& x, double p, Generator& generator);
 
 /// The options of `layer_norm`.
 struct LayerNormOptions {
@@ -160,18 +169,19 @@ struct BatchNormResult {
 BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Array& running_var,
                            const BatchNormOptions& options = {});
 
-/// The options of `attention`.
+/// The options of `scaled_dot_product_attention`.
 struct AttentionOptions {
-  std::optional<Array> mask = {};    ///< Which keys each query sees, or floats to add to the scores.
-  Flag is_causal = false;            ///< A query sees no key after its own position.
-  std::optional<double> scale = {};  ///< Of the scores; by default one over the root of a query's length.
+  std::optional<Array> attn_mask = {};  ///< Which keys each query sees, or floats to add to the scores.
+  Flag is_causal = false;               ///< A query sees no key after its own position.
+  std::optional<double> scale = {};     ///< Of the scores; by default one over the root of a query's length.
 };
 
-/// `softmax(scale * queries @ keys') @ values`. Leading axes broadcast. A query that sees no key gives zeros.
-Array attention(const Array& queries, const Array& keys, const Array& values, const AttentionOptions& options = {});
+/// `softmax(scale * query @ key') @ value`. Leading axes broadcast. A query that sees no key gives zeros.
+Array scaled_dot_product_attention(const Array& query, const Array& key, const Array& value,
+                                   const AttentionOptions& options = {});
 
 /// Stochastic gradient descent, with PyTorch's formulas.
-struct Sgd {
+struct SGD {
   double momentum = 0;      ///< The share of the velocity that lasts.
   double weight_decay = 0;  ///< So much of each parameter is added to its gradient.
   Flag nesterov = false;    ///< The step looks ahead along the velocity.
@@ -192,7 +202,7 @@ struct AdamW {
 
   /// The state before the first step.
   NamedArrays init(const NamedArrays& parameters) const;
-  /// As for Sgd.
+  /// As for SGD.
   std::pair<NamedArrays, NamedArrays> step(const NamedArrays& parameters, const NamedArrays& gradients,
                                            const NamedArrays& state, const Operand& learning_rate) const;
 };
@@ -202,8 +212,8 @@ using Checkpoint = std::map<std::string, NamedArrays>;
 
 /// Writes a safetensors file whose arrays are called "group/name", all at once or not at all.
 void save_checkpoint(const std::string& path, const Checkpoint& checkpoint);
-/// Reads one, to `device` or the default one.
-Checkpoint load_checkpoint(const std::string& path, const std::optional<Device>& device = {});
+/// Reads one.
+Checkpoint load_checkpoint(const std::string& path, const LoadOptions& options = {});
 
 }  // namespace isobit::nn
 #pragma GCC visibility pop

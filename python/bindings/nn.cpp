@@ -54,13 +54,13 @@ void bind_layers(nb::module_& module) {
       [](const Input& x, const Input& weights, Optional bias) { return nn::linear(x, weights, array_of(bias)); }, "x"_a,
       "weight"_a, "bias"_a = nb::none(), Unlocked(), "`x @ weight.T + bias`.");
   module.def(
-      "embedding", [](const Input& indices, const Input& table) { return nn::embedding(indices, table); }, "indices"_a,
-      "table"_a, Unlocked(), "The rows of `table` that `indices` number.");
+      "embedding", [](const Input& indices, const Input& weight) { return nn::embedding(indices, weight); },
+      "indices"_a, "weight"_a, Unlocked(), "The rows of `weight` that `indices` number.");
   // It keeps the GIL, which guards the generator.
   module.def(
-      "dropout", [](const Input& x, double rate, ib::Generator& generator) { return nn::dropout(x, rate, generator); },
-      "x"_a, "rate"_a, "generator"_a,
-      "`x` with each element zeroed with probability `rate`, and the others scaled to keep the mean.");
+      "dropout", [](const Input& x, double p, ib::Generator& generator) { return nn::dropout(x, p, generator); }, "x"_a,
+      "p"_a, "generator"_a,
+      "`x` with each element zeroed with probability `p`, and the others scaled to keep the mean.");
   module.def(
       "layer_norm",
       [](const Input& x, Optional weight, Optional bias, double eps) {
@@ -80,21 +80,22 @@ void bind_layers(nb::module_& module) {
       "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5, "layout"_a = "nchw", Unlocked(),
       "`x` with each channel's mean and variance taken out, and the running mean and variance for the next call.");
   module.def(
-      "attention",
-      [](const Input& queries, const Input& keys, const Input& values, Optional mask, bool is_causal,
+      "scaled_dot_product_attention",
+      [](const Input& query, const Input& key, const Input& value, Optional mask, bool is_causal,
          std::optional<double> scale) {
-        return nn::attention(queries, keys, values, {array_of(mask), is_causal, scale});
+        return nn::scaled_dot_product_attention(query, key, value, {array_of(mask), is_causal, scale});
       },
-      "queries"_a, "keys"_a, "values"_a, nb::kw_only(), "mask"_a = nb::none(), "is_causal"_a = false,
+      "query"_a, "key"_a, "value"_a, "attn_mask"_a = nb::none(), nb::kw_only(), "is_causal"_a = false,
       "scale"_a = nb::none(), Unlocked(),
-      "`softmax(scale * queries @ keys.mT) @ values`. A mask says which keys a query sees, or is added to the scores.");
+      "`softmax(scale * query @ key.mT) @ value`. A mask says which keys a query sees, or is added to the scores.");
   module.def(
       "cross_entropy",
-      [](const Input& logits, const Input& labels, double smoothing) {
-        return nn::cross_entropy(logits, labels, {smoothing});
+      [](const Input& logits, const Input& labels, std::string_view reduction, double smoothing) {
+        return nn::cross_entropy(logits, labels,
+                                 {smoothing, named<nn::Reduction>("reduction", reduction, {"mean", "sum", "none"})});
       },
-      "logits"_a, "labels"_a, nb::kw_only(), "label_smoothing"_a = 0.0, Unlocked(),
-      "The loss of each example. The classes lie along the last axis, and the labels are integers.");
+      "logits"_a, "labels"_a, nb::kw_only(), "reduction"_a = "mean", "label_smoothing"_a = 0.0, Unlocked(),
+      "The 'mean' or the 'sum' of the losses, or with 'none' each. The classes lie along the last axis.");
 }
 
 template <class Optimizer>
@@ -112,7 +113,7 @@ nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, cons
 }
 
 void bind_training(nb::module_& module) {
-  bind_optimizer<nn::Sgd>(module, "Sgd", "Stochastic gradient descent, with PyTorch's formulas.")
+  bind_optimizer<nn::SGD>(module, "SGD", "Stochastic gradient descent, with PyTorch's formulas.")
       .def(nb::init<double, double, bool>(), nb::kw_only(), "momentum"_a = 0.0, "weight_decay"_a = 0.0,
            "nesterov"_a = false);
   const nn::AdamW usual;
@@ -129,7 +130,7 @@ void bind_training(nb::module_& module) {
   module.def(
       "load_checkpoint",
       [](const std::filesystem::path& path, const DeviceOption& device) {
-        return nn::load_checkpoint(path, chosen(device));
+        return nn::load_checkpoint(path, {chosen(device)});
       },
       "path"_a, nb::kw_only(), "device"_a = nb::none(), Unlocked(), "Reads what `save_checkpoint` wrote.");
 }
@@ -159,17 +160,17 @@ void bind_nn(nb::module_& package) {
          std::string_view layout, bool ceil_mode) {
         return nn::max_pool2d(x, size_of(size), pooling(stride, padding, layout, ceil_mode, true));
       },
-      "x"_a, "size"_a, nb::kw_only(), "stride"_a = nb::none(), "padding"_a = 0, "layout"_a = "nchw",
-      "ceil_mode"_a = false, Unlocked(), "The greatest pixel of each window. The stride is by default the size.");
+      "x"_a, "kernel_size"_a, nb::kw_only(), "stride"_a = nb::none(), "padding"_a = 0, "layout"_a = "nchw",
+      "ceil_mode"_a = false, Unlocked(), "The greatest pixel of each window. The stride is by default `kernel_size`.");
   module.def(
       "avg_pool2d",
       [](const Input& x, const Pair& size, const std::optional<Pair>& stride, const PaddingLike& padding,
          std::string_view layout, bool ceil_mode, bool count_include_pad) {
         return nn::avg_pool2d(x, size_of(size), pooling(stride, padding, layout, ceil_mode, count_include_pad));
       },
-      "x"_a, "size"_a, nb::kw_only(), "stride"_a = nb::none(), "padding"_a = 0, "layout"_a = "nchw",
+      "x"_a, "kernel_size"_a, nb::kw_only(), "stride"_a = nb::none(), "padding"_a = 0, "layout"_a = "nchw",
       "ceil_mode"_a = false, "count_include_pad"_a = true, Unlocked(),
-      "The mean of each window. The stride is by default the size.");
+      "The mean of each window. The stride is by default `kernel_size`.");
   const auto global = [&](const char* name, decltype(&nn::global_max_pool2d) function, const char* meaning) {
     module.def(
         name,

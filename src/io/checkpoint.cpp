@@ -26,7 +26,7 @@ void save_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
   save_safetensors(path, arrays, {metadata});
 }
 
-Checkpoint load_checkpoint(const std::string& path, const std::optional<Device>& device) {
+Checkpoint load_checkpoint(const std::string& path, const LoadOptions& options) {
   Metadata metadata = load_safetensors_metadata(path);
   if (metadata[format_key] != checkpoint_format) {
     fail<FileError>("load_checkpoint: \"{}\": {}", path,
@@ -37,7 +37,7 @@ Checkpoint load_checkpoint(const std::string& path, const std::optional<Device>&
   for (const auto& [key, text] : metadata) {
     if (key.starts_with(group_key)) checkpoint[key.substr(group_key.size())];
   }
-  for (const auto& [key, x] : load_safetensors(path, {device})) {
+  for (const auto& [key, x] : load_safetensors(path, options)) {
     const std::size_t slash = key.find('/');
     if (slash == std::string::npos)
       fail<FileError>(R"(load_checkpoint: "{}": its array "{}" is in no group)", path, key);

@@ -50,18 +50,18 @@ Array sums_of(const Convolution& convolution, const Array& x, const Array& weigh
       [convolution](const ops::Batched& b) { return batch_convolution(convolution, b); });
 }
 
-Array conv2d(const Array& x, const Array& weights, const Conv2dOptions& options) {
-  ops::check_same_device("conv2d", node_of(x), node_of(weights));
-  DType dtype = promote("conv2d", x.dtype(), weights.dtype());
+Array conv2d(const Array& x, const Array& weight, const Conv2dOptions& options) {
+  ops::check_same_device("conv2d", node_of(x), node_of(weight));
+  DType dtype = promote("conv2d", x.dtype(), weight.dtype());
   if (options.bias) {
     ops::check_same_device("conv2d", node_of(x), node_of(*options.bias));
     dtype = promote("conv2d", dtype, options.bias->dtype());
   }
   const Array images = astype(x, dtype);
-  const Convolution convolution = checked_convolution(images, weights, options);
+  const Convolution convolution = checked_convolution(images, weight, options);
   // Integer weights take the result's type first, whatever the kernel sums in.
   Array result =
-      sums_of(convolution, images, is_floating(weights.dtype()) ? weights : astype(weights, dtype), options.choice);
+      sums_of(convolution, images, is_floating(weight.dtype()) ? weight : astype(weight, dtype), options.choice);
   if (options.bias)
     result = result +
              (convolution.channels_last() ? *options.bias : ops::reshaped(*options.bias, {convolution.outputs, 1, 1}));

@@ -105,32 +105,34 @@ Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropy
   return in_wide("cross_entropy", logits, [&](const Array& wide) {
     const Array logarithms = log_softmax(wide);
     const Array own = -sum(where(is_label, logarithms, 0), {.axis = -1});
-    return smoothing == 0 ? own : (1 - smoothing) * own - smoothing * mean(logarithms, {.axis = -1});
+    const Array losses = smoothing == 0 ? own : (1 - smoothing) * own - smoothing * mean(logarithms, {.axis = -1});
+    return options.reduction == Reduction::mean  ? mean(losses)
+           : options.reduction == Reduction::sum ? sum(losses)
+                                                 : losses;
   });
 }
 
-Array linear(const Array& x, const Array& weights, const std::optional<Array>& bias) {
-  if (weights.ndim() != 2 || x.ndim() == 0 || x.shape(-1) != weights.shape(1))
+Array linear(const Array& x, const Array& weight, const std::optional<Array>& bias) {
+  if (weight.ndim() != 2 || x.ndim() == 0 || x.shape(-1) != weight.shape(1))
     fail<ValueError>(
-        "linear: the weights' shape is {}, but must be (outputs, inputs), with the inputs along the last axis of {}",
-        describe(weights.shape()), describe(x.shape()));
-  const Array y = matmul(x, transpose(weights));
+        "linear: the weight's shape is {}, but must be (outputs, inputs), with the inputs along the last axis of {}",
+        describe(weight.shape()), describe(x.shape()));
+  const Array y = matmul(x, transpose(weight));
   return bias ? y + by_channel("linear", "bias", *bias, y, y.ndim() - 1) : y;
 }
 
-Array embedding(const Array& indices, const Array& table) {
+Array embedding(const Array& indices, const Array& weight) {
   if (!is_integer(indices.dtype()))
     fail<TypeError>("embedding: the indices come first, and must be integers, not {}", name(indices.dtype()));
-  if (table.ndim() != 2)
-    fail<ValueError>("embedding: the table must be a matrix, not of shape {}", describe(table.shape()));
-  return take(table, from_start(indices, table.shape(0)), {0});
+  if (weight.ndim() != 2)
+    fail<ValueError>("embedding: the weight must be a matrix, not of shape {}", describe(weight.shape()));
+  return take(weight, from_start(indices, weight.shape(0)), {0});
 }
 
-Array dropout(const Array& x, double rate, Generator& generator) {
-  if (!(rate >= 0 && rate <= 1)) fail<ValueError>("dropout: the rate is {}, but must be from 0 to 1", rate);
+Array dropout(const Array& x, double p, Generator& generator) {
+  if (!(p >= 0 && p <= 1)) fail<ValueError>("dropout: p is {}, but must be from 0 to 1", p);
   return in_wide("dropout", x, [&](const Array& wide) {
-    return where(generator.uniform(x.shape(), {.device = x.device()}) < rate, 0,
-                 wide * (rate == 1 ? 0 : 1 / (1 - rate)));
+    return where(generator.uniform(x.shape(), {.device = x.device()}) < p, 0, wide * (p == 1 ? 0 : 1 / (1 - p)));
   });
 }
 
@@ -173,30 +175,33 @@ BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Arra
           moved(running_var, variance * (static_cast<double>(count) / static_cast<double>(count - 1)))};
 }
 
-Array attention(const Array& queries, const Array& keys, const Array& values, const AttentionOptions& options) {
-  for (const Array& x : {queries, keys, values}) {
-    check_floats("attention", x);
-    algebra::check_matrices("attention", x);
+Array scaled_dot_product_attention(const Array& query, const Array& key, const Array& value,
+                                   const AttentionOptions& options) {
+  constexpr std::string_view function = "scaled_dot_product_attention";
+  for (const Array& x : {query, key, value}) {
+    check_floats(function, x);
+    algebra::check_matrices(function, x);
   }
-  if (queries.shape(-1) != keys.shape(-1) || keys.shape(-2) != values.shape(-2)) {
-    fail<ValueError>("attention: the queries {} must be as long as the keys {}, and the keys as many as the values {}",
-                     describe(queries.shape()), describe(keys.shape()), describe(values.shape()));
+  if (query.shape(-1) != key.shape(-1) || key.shape(-2) != value.shape(-2)) {
+    fail<ValueError>("{}: the queries {} must be as long as the keys {}, and the keys as many as the values {}",
+                     function, describe(query.shape()), describe(key.shape()), describe(value.shape()));
   }
-  if (options.mask && is_integer(options.mask->dtype()))
-    fail<TypeError>("attention: the mask must be bool, or floats to add, not {}; compare it with 0",
-                    name(options.mask->dtype()));
+  if (options.attn_mask && is_integer(options.attn_mask->dtype()))
+    fail<TypeError>("{}: attn_mask must be bool, or floats to add, not {}; compare it with 0", function,
+                    name(options.attn_mask->dtype()));
   constexpr double hidden = -std::numeric_limits<double>::infinity();
-  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(queries.shape(-1))));
-  Array scores = matmul(widened(queries) * scale, matrix_transpose(widened(keys)));
-  if (options.mask)
-    scores = options.mask->dtype() == bool_ ? where(*options.mask, scores, hidden) : scores + *options.mask;
+  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.shape(-1))));
+  Array scores = matmul(widened(query) * scale, matrix_transpose(widened(key)));
+  if (options.attn_mask)
+    scores =
+        options.attn_mask->dtype() == bool_ ? where(*options.attn_mask, scores, hidden) : scores + *options.attn_mask;
   if (options.is_causal)
-    scores = where(tril(ones({queries.shape(-2), keys.shape(-2)}, {bool_, keys.device()})), scores, hidden);
+    scores = where(tril(ones({query.shape(-2), key.shape(-2)}, {bool_, key.device()})), scores, hidden);
   const Array top = scores.size() == 0 ? scores : max(stop_gradient(scores), {.axis = -1, .keepdims = true});
   const Array weights = exp(scores - where(top == hidden, 0, top));
   const Array total = sum(weights, {.axis = -1, .keepdims = true});
-  return astype(matmul(weights, widened(values)) / where(total == 0, 1, total),
-                promote("attention", queries.dtype(), promote("attention", keys.dtype(), values.dtype())));
+  return astype(matmul(weights, widened(value)) / where(total == 0, 1, total),
+                promote(function, query.dtype(), promote(function, key.dtype(), value.dtype())));
 }
 
 }  // namespace isobit::nn

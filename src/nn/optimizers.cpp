@@ -60,21 +60,21 @@ NamedArrays stepped(std::string_view optimizer, const NamedArrays& parameters, c
 
 }  // namespace
 
-NamedArrays Sgd::init(const NamedArrays& parameters) const {
+NamedArrays SGD::init(const NamedArrays& parameters) const {
   return momentum == 0 ? NamedArrays() : zeros_for(parameters, {"velocity."});
 }
 
-std::pair<NamedArrays, NamedArrays> Sgd::step(const NamedArrays& parameters, const NamedArrays& gradients,
+std::pair<NamedArrays, NamedArrays> SGD::step(const NamedArrays& parameters, const NamedArrays& gradients,
                                               const NamedArrays& state, const Operand& learning_rate) const {
-  check_share("Sgd", "the momentum", momentum);
-  check_size("Sgd", "weight_decay", weight_decay);
+  check_share("SGD", "the momentum", momentum);
+  check_size("SGD", "weight_decay", weight_decay);
   NamedArrays next;
-  NamedArrays moved = stepped("Sgd", parameters, gradients, learning_rate,
+  NamedArrays moved = stepped("SGD", parameters, gradients, learning_rate,
                               [&](const std::string& key, const Array& x, Array g, const Array& rate) {
                                 if (weight_decay != 0) g = g + weight_decay * x;
                                 if (momentum == 0) return x - rate * g;
                                 const Array& velocity = next["velocity." + key] =
-                                    momentum * entry_of("Sgd", state, "state", "velocity." + key, x.shape()) + g;
+                                    momentum * entry_of("SGD", state, "state", "velocity." + key, x.shape()) + g;
                                 return x - rate * (nesterov ? g + momentum * velocity : velocity);
                               });
   return {std::move(moved), std::move(next)};

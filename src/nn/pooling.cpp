@@ -72,13 +72,13 @@ Axes pixel_axes(std::string_view function, const Array& x, Layout layout) {
 
 }  // namespace
 
-Array max_pool2d(const Array& x, const Size& size, const Pool2dOptions& options) {
-  return astype(pooled(x, checked_pooling("max_pool2d", x, size, options), options, kernels::Fold::greatest),
+Array max_pool2d(const Array& x, const Size& kernel_size, const Pool2dOptions& options) {
+  return astype(pooled(x, checked_pooling("max_pool2d", x, kernel_size, options), options, kernels::Fold::greatest),
                 x.dtype());
 }
 
-Array avg_pool2d(const Array& x, const Size& size, const Pool2dOptions& options) {
-  const Convolution pooling = checked_pooling("avg_pool2d", x, size, options);
+Array avg_pool2d(const Array& x, const Size& kernel_size, const Pool2dOptions& options) {
+  const Convolution pooling = checked_pooling("avg_pool2d", x, kernel_size, options);
   const Array sums = pooled(x, pooling, options, kernels::Fold::sum);
   if (!options.ceil_mode && (options.count_include_pad || !pooling.is_padded()))
     return astype(sums / pooling.taps(), x.dtype());

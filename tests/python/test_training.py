@@ -52,7 +52,7 @@ def test_attention_masks():
     mask = np.array([[False, True, True], [True, True, True], [False, True, True]])
     weights = np.exp(q @ k.mT / 2) * (mask & np.tri(3, dtype=bool))
     expected = weights @ v / np.maximum(weights.sum(2, keepdims=True), 1e-300)
-    near(nn.attention(*map(ib.asarray, (q, k, v)), mask=ib.asarray(mask), is_causal=True), expected, np.float64, 8)
+    near(nn.scaled_dot_product_attention(*map(ib.asarray, (q, k, v)), attn_mask=ib.asarray(mask), is_causal=True), expected, np.float64, 8)
 
 
 def test_dropout_keeps_the_mean():
@@ -67,7 +67,7 @@ def test_optimizers_follow_their_formulas(kind):
     optimizer = (
         nn.AdamW(weight_decay=0.1)
         if kind == "adamw"
-        else nn.Sgd(momentum=momentum, weight_decay=0.1, nesterov=kind == "nesterov")
+        else nn.SGD(momentum=momentum, weight_decay=0.1, nesterov=kind == "nesterov")
     )
     x, mean, square = drawn(5, np.float64), 0, 0
     parameters = {"x": ib.asarray(x)}
@@ -155,7 +155,7 @@ def test_a_transformer_block_has_pytorchs_gradients():
             return function(given, p[f"{name}weight"], p[f"{name}bias"])
 
         mixed = layer(nn.linear, "self_attn.in_proj_", layer(nn.layer_norm, "norm1.", x))
-        heads = nn.attention(*ib.permute_dims(ib.reshape(mixed, (2, 7, 3, 12, 64)), (2, 0, 3, 1, 4)), is_causal=True)
+        heads = nn.scaled_dot_product_attention(*ib.permute_dims(ib.reshape(mixed, (2, 7, 3, 12, 64)), (2, 0, 3, 1, 4)), is_causal=True)
         x = x + layer(nn.linear, "self_attn.out_proj.", ib.reshape(ib.permute_dims(heads, (0, 2, 1, 3)), x.shape))
         x = x + layer(nn.linear, "linear2.", nn.gelu(layer(nn.linear, "linear1.", layer(nn.layer_norm, "norm2.", x))))
         return ib.sum(x * ib.asarray(target))

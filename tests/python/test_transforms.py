@@ -215,4 +215,4 @@ def test_empty_batches_unpacking_and_keys_from_outside():
     with pytest.raises(ValueError, match="same numbers at each replay"):
         ib.capture(lambda x: nn.dropout(x, 0.5, keyed))(ib.ones(3))
     with pytest.raises(TypeError, match="the mask must be bool"):
-        nn.attention(*[ib.ones((2, 2))] * 3, mask=ib.eye(2, dtype=ib.int32))
+        nn.scaled_dot_product_attention(*[ib.ones((2, 2))] * 3, attn_mask=ib.eye(2, dtype=ib.int32))

@@ -28,7 +28,7 @@ ib::Array training_loss(const NamedArrays& parameters, const ib::Array& images, 
   }
   ib::Generator generator(key);
   x = nn::dropout(nn::relu(dense(ib::reshape(x, {x.shape(0), -1}), "hidden")), 0.25, generator);
-  return ib::mean(nn::cross_entropy(dense(x, "out"), labels));
+  return nn::cross_entropy(dense(x, "out"), labels);
 }
 
 /// The loss must be float64's, and AdamW's first step must move each bias against the sign of its finite difference.
