@@ -74,7 +74,8 @@ Array convolve(const Array& x, const Array& weights, const FilterOptions& option
 /// `correlate` with the outer product of two vectors, down the columns first and with no rounding in between.
 Array separable_filter(const Array& x, const Array& vertical, const Array& horizontal,
                        const FilterOptions& options = {});
-/// The derivative down the rows for axis 0, or along them for axis 1. Integers give a wider signed type.
+/// The derivative down the rows for axis 0 or -2, or along them for 1 or -1: only the image's own two axes count.
+/// Integers give a wider signed type.
 Array sobel(const Array& x, int axis, const FilterOptions& options = {});
 
 /// The options of `gaussian_filter`.
@@ -119,13 +120,13 @@ struct ResizeOptions {
 /// The image at another size. The two images' outer edges meet, and their pixels' centres lie half a pixel inside.
 Array resize(const Array& x, const Size& size, const ResizeOptions& options = {});
 
-/// The options of `affine_transform`, `rotate` and `map_coordinates`.
+/// The options of `affine_transform` and `rotate`.
 struct WarpOptions {
   Interpolation interpolation = Interpolation::bilinear;  ///< How the image is read between its pixels.
   Border mode = Border::constant;                         ///< What lies outside the image.
   double cval = 0;                                        ///< The value for `Border::constant`.
   ChannelsLast channels_last = {};                        ///< Whether the last axis counts channels.
-  std::optional<Size> size = {};  ///< Of the result; by default the image's, or for `map_coordinates` never given.
+  std::optional<Size> size = {};                          ///< Of the result; by default the image's.
 };
 
 /// Two rows of three: the result's pixel (row, column) is read at this matrix times (row, column, 1).
@@ -137,8 +138,17 @@ Array affine_transform(const Array& x, const Affine& matrix, const WarpOptions& 
 Array rotate(const Array& x, double degrees, const WarpOptions& options = {});
 /// The size of the box round an image after `rotate`, rounded to nearest as in SciPy.
 Size rotated_size(const Size& size, double degrees);
+
+/// The options of `map_coordinates`.
+struct MapCoordinatesOptions {
+  Interpolation interpolation = Interpolation::bilinear;  ///< How the image is read between its pixels.
+  Border mode = Border::constant;                         ///< What lies outside the image.
+  double cval = 0;                                        ///< The value for `Border::constant`.
+  ChannelsLast channels_last = {};                        ///< Whether the last axis counts channels.
+};
+
 /// The image read at `coordinates`, whose first axis has the rows and the columns. The others replace the image's two.
-Array map_coordinates(const Array& x, const Array& coordinates, const WarpOptions& options = {});
+Array map_coordinates(const Array& x, const Array& coordinates, const MapCoordinatesOptions& options = {});
 
 /// The options of the colour conversions. White is 1 in a float image, and the type's greatest value in an integer one.
 struct ColorOptions {

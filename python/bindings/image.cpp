@@ -47,7 +47,7 @@ void bind_filters(nb::module_& module) {
                             "`correlate` with the outer product of two vectors.", "vertical"_a, "horizontal"_a);
   bind_filter<int>(
       module, "sobel", image::sobel,
-      "The derivative down the rows for axis 0, or along them for axis 1. Integers give a wider signed type.",
+      "The derivative down the rows for axis 0 or -2, or along them for 1 or -1. Integers give a wider signed type.",
       "axis"_a);
   bind_filter<Both<std::int64_t>, double, double>(
       module, "bilateral_filter",
@@ -93,8 +93,16 @@ void bind_geometry(nb::module_& module) {
   bind_warp<image::Affine>(module, "affine_transform", image::affine_transform,
                            "Reads each pixel at a 2 by 3 matrix times its (row, column, 1).", "matrix"_a);
   bind_warp<double>(module, "rotate", image::rotate, "The image turned anticlockwise about its centre.", "degrees"_a);
-  bind_warp<Input>(module, "map_coordinates", image::map_coordinates,
-                   "The image read at `coordinates`, whose first axis has the rows and the columns.", "coordinates"_a);
+  module.def(
+      "map_coordinates",
+      [](const Input& x, const Input& coordinates, std::string_view interpolation, std::string_view mode, double cval,
+         std::optional<bool> channels_last) {
+        return image::map_coordinates(x, coordinates,
+                                      {interpolation_of(interpolation), border_of(mode), cval, channels_last});
+      },
+      "x"_a, "coordinates"_a, nb::kw_only(), "interpolation"_a = "bilinear", "mode"_a = "constant", "cval"_a = 0.0,
+      "channels_last"_a = nb::none(), Unlocked(),
+      "The image read at `coordinates`, whose first axis has the rows and the columns.");
   module.def(
       "rotated_size",
       [](const Both<std::int64_t>& size, double degrees) {

@@ -131,17 +131,16 @@ Size rotated_size(const Size& size, double degrees) {
   return {span(size.rows, size.columns), span(size.columns, size.rows)};
 }
 
-Array map_coordinates(const Array& x, const Array& coordinates, const WarpOptions& options) {
+Array map_coordinates(const Array& x, const Array& coordinates, const MapCoordinatesOptions& options) {
   constexpr std::string_view function = "map_coordinates";
   ops::check_same_device(function, node_of(x), node_of(coordinates));
   check_real(function, coordinates.dtype());
   if (coordinates.ndim() == 0 || coordinates.shape(0) != 2)
     fail<ValueError>("{}: the coordinates' first axis has the rows and the columns, not the shape {}", function,
                      describe(coordinates.shape()));
-  if (options.size) fail<ValueError>("{}: the coordinates give the result's size, so the options must not", function);
   const Array places = astype(coordinates, coordinates.dtype() == float64 ? float64 : float32);
-  return resampled(function, x, options, Shape(places.shape().begin() + 1, places.shape().end()), kernels::sample_at,
-                   unstack(places));
+  return resampled(function, x, {options.interpolation, options.mode, options.cval, options.channels_last},
+                   Shape(places.shape().begin() + 1, places.shape().end()), kernels::sample_at, unstack(places));
 }
 
 }  // namespace isobit::image

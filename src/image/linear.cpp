@@ -98,14 +98,14 @@ Array separable_filter(const Array& x, const Array& vertical, const Array& horiz
 }
 
 Array sobel(const Array& x, int axis, const FilterOptions& options) {
-  if (axis != 0 && axis != 1)
-    fail<ValueError>("sobel: the axis is {}; give 0 for the image's rows or 1 for its columns", axis);
+  if (axis < -2 || axis > 1)
+    fail<ValueError>("sobel: the axis is {}; give 0 or -2 for the image's rows, or 1 or -1 for its columns", axis);
   FilterOptions wide = options;
   if (!options.dtype && !is_floating(x.dtype()))
     wide.dtype = itemsize(x.dtype()) == 1 ? int16 : itemsize(x.dtype()) == 2 ? int32 : int64;
   return separably("sobel", x, 3, wide, [&](int along, DType dtype) {
     const Array offsets = arange(-1, 2, {dtype, x.device()});
-    return along == axis ? offsets : 2 - abs(offsets);
+    return along == (axis + 2) % 2 ? offsets : 2 - abs(offsets);
   });
 }
 

@@ -82,7 +82,7 @@ def test_gaussian_and_sobel():
     for sigma in [1.2, (0, 6.3)]:
         near(ib.image.gaussian_filter(ib.asarray(a), sigma), ndimage.gaussian_filter(a, sigma), 1e-11)
     small = a.astype(np.uint8)
-    for axis in (0, 1):
+    for axis in (0, 1, -1, -2):
         same(ib.image.sobel(ib.asarray(small), axis), ndimage.sobel(small.astype(np.int16), axis))
 
 
