@@ -25,11 +25,13 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/isobit 
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/isobit/${module} ${package}/${module} SYMBOLIC)
 endforeach()
-nanobind_add_stub(isobit_stubs MODULE isobit._core RECURSIVE PYTHON_PATH ${CMAKE_CURRENT_BINARY_DIR}
-  OUTPUT_PATH ${package} OUTPUT ${package}/_core/__init__.pyi ${package}/_core/_image.pyi ${package}/_core/_lanes.pyi
-  ${package}/_core/_linalg.pyi ${package}/_core/_fft.pyi ${package}/_core/_nn.pyi ${package}/_core/_tune.pyi
-  PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt INCLUDE_PRIVATE
-  DEPENDS isobit_python ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
+set(stubs __init__ _fft _image _lanes _linalg _nn _tune)
+list(TRANSFORM stubs REPLACE ".+" "${package}/_core/\\0.pyi")
+add_custom_command(
+  OUTPUT ${stubs}
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package}
+  DEPENDS isobit_python write_stubs.py stub_patterns.txt isobit/_signatures.py)
+add_custom_target(isobit_stubs ALL DEPENDS ${stubs})
 
 if(SKBUILD)
   # A wheel holds no links, so the library is there once, under a name with no version.

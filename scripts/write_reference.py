@@ -66,7 +66,6 @@ RENAMED = {
 # The Python names whose docstrings do not serve.
 MEANINGS = {
     "__array_namespace_info__": "The Array API standard's object for asking about types and devices.",
-    "Array.tolist": "The elements as nested lists of Python's numbers.",
     "nn.AdamW.__init__": "Takes the fields above.",
     "nn.SGD.__init__": "Takes the fields above.",
 }

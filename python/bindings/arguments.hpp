@@ -100,13 +100,22 @@ std::array<T, 2> pair_of(const Both<T>& given) {
 
 inline ib::image::Size size_of(const Both<std::int64_t>& given) { return {pair_of(given)[0], pair_of(given)[1]}; }
 
-/// `Name(field=value, ...)`, of a class that has only properties.
-inline nb::str fields_text(nb::handle self) {
-  nb::list fields;
+/// The values of an object's public properties, by their names.
+inline nb::dict fields_of(nb::handle self) {
+  nb::dict fields;
   for (const nb::handle field : self.type().attr("__dict__")) {
-    if (nb::str(field).c_str()[0] != '_') fields.append(nb::str("{}={!r}").format(field, self.attr(field)));
+    if (nb::str(field).c_str()[0] == '_') continue;
+    if (const nb::object value = self.attr(field); PyCallable_Check(value.ptr()) == 0) fields[field] = value;
   }
-  return nb::str("{}({})").format(self.type().attr("__name__"), nb::str(", ").attr("join")(fields));
+  return fields;
+}
+
+/// `Name(field=value, ...)`.
+inline nb::str fields_text(nb::handle self) {
+  nb::list texts;
+  const nb::dict fields = fields_of(self);
+  for (const auto [field, value] : fields) texts.append(nb::str("{}={!r}").format(field, value));
+  return nb::str("{}({})").format(self.type().attr("__name__"), nb::str(", ").attr("join")(texts));
 }
 
 /// What stands between the brackets of `x[key]`.

@@ -1,4 +1,6 @@
 // Types, devices and settings.
+#include <nanobind/stl/filesystem.h>
+
 #include "arguments.hpp"
 
 namespace bindings {
@@ -15,6 +17,11 @@ void bind_types(nb::module_& module) {
 
   types.def("__str__", [](ib::DType dtype) { return name(dtype); });
   types.def("__repr__", [](ib::DType dtype) { return "isobit." + std::string(name(dtype)); });
+  // By name: Python's enums would store the number, which is no part of the API.
+  types.def("__reduce_ex__", [](nb::handle self, nb::handle /*protocol*/) {
+    return nb::make_tuple(nb::module_::import_("builtins").attr("getattr"),
+                          nb::make_tuple(self.type(), self.attr("name")));
+  });
   types.def_prop_ro("itemsize", ib::itemsize, "The bytes that one element takes.");
   types.def_prop_ro(
       "kind",
@@ -112,6 +119,16 @@ void bind_control(nb::module_& module) {
   module.def("thread_count", ib::thread_count, "The threads that 'cpu' computes on.");
   module.def("set_thread_count", ib::set_thread_count, "count"_a, Unlocked(),
              "Sets the threads that 'cpu' computes on.");
+
+  nb::class_<ib::CacheInfo>(module, "CacheInfo", "The state of the disk cache of compiled kernels.")
+      .def("__repr__", fields_text)
+      .def_prop_ro("directory", [](const ib::CacheInfo& info) { return std::filesystem::path(info.directory); })
+      .def_ro("entries", &ib::CacheInfo::entries)
+      .def_ro("bytes", &ib::CacheInfo::bytes)
+      .def_ro("limit_bytes", &ib::CacheInfo::limit_bytes);
+  module.def("cache_info", ib::cache_info, Unlocked(), "Looks at the disk cache.");
+  module.def("clear_cache", ib::clear_cache, Unlocked(),
+             "Removes every kernel from the disk cache, and no other file.");
 
   nb::class_<NumericsBlock>(module, "_NumericsBlock")
       .def("__init__",

@@ -19,11 +19,13 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
 
   module.def(
       "fma", [](const Value& a, const Value& b, const Value& c) { return ib::fma(a.get(), b.get(), c.get()); },
-      Unlocked(), "`a * b + c`, rounded once.");
+      Unlocked(), "`a * b + c`, rounded once.",
+      nb::sig("def fma(a: Array | complex, b: Array | complex, c: Array | complex, /) -> Array"));
   module.def(
       "where",
       [](const Input& condition, const Value& a, const Value& b) { return ib::where(condition, a.get(), b.get()); },
-      Unlocked(), "The second argument where the bool array holds, else the third.");
+      Unlocked(), "`a` where the bool `condition` holds, else `b`.",
+      nb::sig("def where(condition: Array, a: Array | complex, b: Array | complex, /) -> Array"));
   module.def(
       "clip",
       [](const Input& x, const std::optional<Value>& min, const std::optional<Value>& max) {

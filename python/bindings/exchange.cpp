@@ -127,13 +127,13 @@ void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array) {
       },
       "x"_a, "place"_a, "stream"_a.none(), "versioned"_a, "copy"_a.none());
 
-  const auto delegate = [&](const char* method, const char* function, const char* rest) {
+  const auto delegate = [&](const char* method, const char* function, const char* rest, const auto&... meaning) {
     array.def(
         method,
         [=](nb::handle self, const nb::args& given, const nb::kwargs& named) {
           return nb::module_::import_("isobit._protocols").attr(function)(self, *given, **named);
         },
-        nb::sig((std::string("def ") + method + "(self" + rest).c_str()));
+        nb::sig((std::string("def ") + method + "(self" + rest).c_str()), meaning...);
   };
   delegate("__array__", "to_numpy", ", dtype: typing.Any = None, copy: bool | None = None) -> typing.Any");
   delegate("__array_namespace__", "namespace", ", *, api_version: str | None = None) -> typing.Any");
@@ -145,7 +145,7 @@ void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array) {
   delegate("__deepcopy__", "deep_copy", ", memo: typing.Any) -> Array");
   delegate("__iter__", "iterate", ") -> typing.Iterator[Array]");
   delegate("__repr__", "represent", ") -> str");
-  delegate("tolist", "to_list", ") -> typing.Any");
+  delegate("tolist", "to_list", ") -> typing.Any", "The elements as nested lists of Python's numbers.");
   // NumPy's own operators then leave a mixed expression to ours.
   array.attr("__array_priority__") = 100;
 }

@@ -72,17 +72,25 @@ void bind_values(nb::module_& module) {
                                                                                            {"tanh", lanes::tanh},
                                                                                            {"erf", lanes::erf}})
     module.def(name, function, meaning);
-  for (const auto& [name, function] : std::initializer_list<std::pair<const char*, Binary>>{
-           {"minimum", lanes::minimum}, {"maximum", lanes::maximum}, {"atan2", lanes::atan2}, {"hypot", lanes::hypot}})
+  for (const auto& [name, function] :
+       std::initializer_list<std::pair<const char*, Binary>>{{"minimum", lanes::minimum},
+                                                             {"maximum", lanes::maximum},
+                                                             {"atan2", lanes::atan2},
+                                                             {"hypot", lanes::hypot},
+                                                             {"floor_divide", lanes::floor_divide},
+                                                             {"pow", lanes::pow}})
     module.def(
         name, [call = function](const Term& a, const Term& b) { return call(value_of(a), value_of(b)); }, meaning);
-  for (const auto& [name, function] : {std::pair("fma", &lanes::fma), {"where", &lanes::where}})
+  for (const auto& [name, function, signature] :
+       {std::tuple("fma", &lanes::fma, "def fma(a: Value | float, b: Value | float, c: Value | float, /) -> Value"),
+        {"where", &lanes::where,
+         "def where(condition: Value | float, a: Value | float, b: Value | float, /) -> Value"}})
     module.def(
         name,
         [call = function](const Term& a, const Term& b, const Term& c) {
           return call(value_of(a), value_of(b), value_of(c));
         },
-        meaning);
+        meaning, nb::sig(signature));
   module.def("astype", lanes::astype, "x"_a, "dtype"_a.noconvert(), meaning);
 }
 

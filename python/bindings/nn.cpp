@@ -69,16 +69,15 @@ void bind_layers(nb::module_& module) {
       "x"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), nb::kw_only(), "eps"_a = 1e-5, Unlocked(),
       "`x` with the mean 0 and the variance 1 along its last axis.");
   module.def(
-      "batch_norm",
+      "_batch_norm",
       [](const Input& x, const Input& mean, const Input& var, Optional weight, Optional bias, bool training,
          double momentum, double eps, std::string_view layout) {
         const nn::BatchNormResult result = nn::batch_norm(
             x, mean, var, {array_of(weight), array_of(bias), training, momentum, eps, layout_of(layout)});
         return std::tuple(result.output, result.running_mean, result.running_var);
       },
-      "x"_a, "running_mean"_a, "running_var"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), nb::kw_only(),
-      "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5, "layout"_a = "nchw", Unlocked(),
-      "`x` with each channel's mean and variance taken out, and the running mean and variance for the next call.");
+      "x"_a, "running_mean"_a, "running_var"_a, "weight"_a.none(), "bias"_a.none(), "training"_a, "momentum"_a, "eps"_a,
+      "layout"_a, Unlocked());
   module.def(
       "scaled_dot_product_attention",
       [](const Input& query, const Input& key, const Input& value, Optional mask, bool is_causal,
@@ -102,6 +101,14 @@ template <class Optimizer>
 nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, const char* meaning) {
   using Named = const ib::NamedArrays&;
   return nb::class_<Optimizer>(module, name, meaning)
+      .def("__repr__", fields_text)
+      // By keywords, so that a stored pickle outlives the adding of a field.
+      .def("__reduce__",
+           [](nb::handle self) {
+             const nb::dict fields = fields_of(self);
+             return nb::make_tuple(nb::module_::import_("functools").attr("partial")(self.type(), **fields),
+                                   nb::tuple());
+           })
       .def("init", &Optimizer::init, "parameters"_a, Unlocked(), "The state before the first step.")
       .def(
           "step",
@@ -115,11 +122,18 @@ nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, cons
 void bind_training(nb::module_& module) {
   bind_optimizer<nn::SGD>(module, "SGD", "Stochastic gradient descent, with PyTorch's formulas.")
       .def(nb::init<double, double, bool>(), nb::kw_only(), "momentum"_a = 0.0, "weight_decay"_a = 0.0,
-           "nesterov"_a = false);
+           "nesterov"_a = false)
+      .def_ro("momentum", &nn::SGD::momentum)
+      .def_ro("weight_decay", &nn::SGD::weight_decay)
+      .def_prop_ro("nesterov", [](const nn::SGD& it) -> bool { return it.nesterov; });
   const nn::AdamW usual;
   bind_optimizer<nn::AdamW>(module, "AdamW", "Adam with decoupled weight decay, with PyTorch's formulas.")
       .def(nb::init<double, double, double, double>(), nb::kw_only(), "beta1"_a = usual.beta1, "beta2"_a = usual.beta2,
-           "eps"_a = usual.eps, "weight_decay"_a = usual.weight_decay);
+           "eps"_a = usual.eps, "weight_decay"_a = usual.weight_decay)
+      .def_ro("beta1", &nn::AdamW::beta1)
+      .def_ro("beta2", &nn::AdamW::beta2)
+      .def_ro("eps", &nn::AdamW::eps)
+      .def_ro("weight_decay", &nn::AdamW::weight_decay);
   module.def(
       "save_checkpoint",
       [](const std::filesystem::path& path, const nn::Checkpoint& checkpoint) {

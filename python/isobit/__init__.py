@@ -2,7 +2,7 @@
 
 import math as _math
 
-from . import _core, _signatures
+from . import _core, _namespace, _signatures
 from . import fft as fft
 from . import image as image
 from . import lanes as lanes
@@ -15,11 +15,18 @@ from ._exchange import from_dlpack as from_dlpack
 from ._inspection import Info as _Info
 from ._inspection import isdtype as isdtype
 from ._numerics import numerics as numerics
+from ._protocols import _restore_array as _restore_array
+from ._results import HistogramResult as HistogramResult
+from ._results import TopKResult as TopKResult
+from ._results import UniqueAllResult as UniqueAllResult
+from ._results import UniqueCountsResult as UniqueCountsResult
+from ._results import UniqueInverseResult as UniqueInverseResult
 from ._results import histogram as histogram
 from ._results import top_k as top_k
 from ._results import unique_all as unique_all
 from ._results import unique_counts as unique_counts
 from ._results import unique_inverse as unique_inverse
+from ._transforms import VjpResult as VjpResult
 from ._transforms import capture as capture
 from ._transforms import custom_vjp as custom_vjp
 from ._transforms import grad as grad
@@ -48,6 +55,8 @@ def einsum(subscripts: str, /, *operands: _core.Array) -> _core.Array:
     return _core._einsum(subscripts, operands)
 
 
-_signatures.make_inspectable(globals())
+_namespace.publish(globals())
+_restore_array.__module__ = _Info.__module__ = __name__
+_Info.__name__ = _Info.__qualname__ = "__array_namespace_info__"
 for _name in ("to_device", "__array_namespace__", "__dlpack__"):
     setattr(_core.Array, _name, _signatures.inspectable(getattr(_core.Array, _name), __name__))

@@ -76,11 +76,11 @@ def reduce(x: Array) -> tuple[Any, ...]:
     """Pickle the values, the shape and the type, but not the device, which another machine may lack."""
     data = np.empty(x.nbytes, np.uint8)
     _core._to_host(x, data.ctypes.data, data.nbytes)
-    return restore, (_PICKLE_VERSION, x.dtype.name, x.shape, data.tobytes())
+    return _restore_array, (_PICKLE_VERSION, x.dtype.name, x.shape, data.tobytes())
 
 
-def restore(version: int, dtype: str, shape: tuple[int, ...], data: bytes) -> Array:
-    """Unpickle an array, on the default device. Stored pickles name this function, so it must stay."""
+def _restore_array(version: int, dtype: str, shape: tuple[int, ...], data: bytes) -> Array:
+    """Unpickle an array, on the default device. Stored pickles say `isobit._restore_array`, so that name stays."""
     if version != _PICKLE_VERSION:
         raise ValueError(f"the array was pickled in format {version}, by a newer isobit; upgrade")
     elements = np.frombuffer(data, f"V{DType[dtype].itemsize}").reshape(shape)

@@ -1,4 +1,7 @@
-"""Lets `inspect.signature` see the parameters of the compiled functions, which nanobind gives as text only."""
+"""The parameters of the compiled functions, for `inspect.signature` and the stubs.
+
+nanobind gives them as text only, and cannot make a named parameter positional-only.
+"""
 
 import ast
 import re
@@ -7,9 +10,52 @@ from typing import Any
 
 _PLAIN = re.compile(r"def \w+\((\*\w+: \w+|\w+: [^,]+(, \w+: [^,]+)?, /)\).*")
 
+# Leading parameters of these names are positional-only, and the Array API standard adds some for single functions.
+_OPERANDS = ("self", "x", "x1", "x2")
+_POSITIONAL = {
+    "arange": ("start",),
+    "astype": ("dtype",),
+    "concat": ("arrays",),
+    "eye": ("n_rows", "n_cols"),
+    "fftfreq": ("n",),
+    "linspace": ("start", "stop"),
+    "matrix_power": ("n",),
+    "moveaxis": ("source", "destination"),
+    "repeat": ("repeats",),
+    "rfftfreq": ("n",),
+    "stack": ("arrays",),
+    "take": ("indices",),
+    "take_along_axis": ("indices",),
+    "tile": ("repetitions",),
+    "to_device": ("device",),
+}
+
+
+def with_slash(head: str) -> str:
+    """Return `name(parameters)...` with a slash after those that are positional-only."""
+    name, _, rest = head.partition("(")
+    if ", /" in rest:
+        return head
+    allowed = (*_OPERANDS, *_POSITIONAL.get(name, ()))
+    depth = start = end = 0
+    for place, character in enumerate(rest):
+        if depth == 0 and character in ",)":
+            parameter = rest[start:place].strip()
+            if parameter.partition(":")[0] not in allowed:
+                break
+            start, end = place + 1, end if parameter == "self" else place
+        depth += (character in "([") - (character in ")]")
+    return f"{name}({rest[:end]}, /{rest[end:]}" if end else head
+
+
+def is_plain(function: Any) -> bool:
+    """Whether it takes one or two plain operands. It then has nothing to show, and stays quick with no wrapper."""
+    return _PLAIN.fullmatch(function.__nb_signature__[0][0]) is not None
+
 
 def _signature(function: Any) -> Signature:
     text, _, defaults = function.__nb_signature__[0]
+    text = "def " + with_slash(text.removeprefix("def "))
     # A default is written as a backslash and its number.
     definition = ast.parse(re.sub(r"\\=?(\d+)", r"_\1", text) + ": ...").body[0]
     assert isinstance(definition, ast.FunctionDef)
@@ -36,19 +82,15 @@ def _signature(function: Any) -> Signature:
 
 def inspectable(function: Any, module: str) -> Any:
     """Return a Python function that calls the compiled one, and shows its parameters."""
+    signature = _signature(function)
+    positional = {it.name for it in signature.parameters.values() if it.kind is it.POSITIONAL_ONLY}
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if kwargs and not positional.isdisjoint(kwargs):
+            raise TypeError(f"{function.__name__}: pass {min(positional & set(kwargs))} by position, not by name")
         return function(*args, **kwargs)
 
-    for name in ("__name__", "__qualname__", "__doc__"):
-        setattr(wrapper, name, getattr(function, name))
-    wrapper.__module__ = module
-    wrapper.__dict__["__signature__"] = _signature(function)
+    wrapper.__name__, wrapper.__qualname__, wrapper.__module__ = function.__name__, function.__qualname__, module
+    wrapper.__doc__ = with_slash(function.__doc__)
+    wrapper.__dict__["__signature__"] = signature
     return wrapper
-
-
-def make_inspectable(namespace: dict[str, Any]) -> None:
-    """Wrap a module's compiled functions. Those of one or two plain operands have nothing to show, and stay quick."""
-    for name, function in list(namespace.items()):
-        if hasattr(function, "__nb_signature__") and not _PLAIN.fullmatch(function.__nb_signature__[0][0]):
-            namespace[name] = inspectable(function, namespace["__name__"])

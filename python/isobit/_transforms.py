@@ -3,7 +3,7 @@
 import enum
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from . import _core
 from ._core import Array
@@ -88,7 +88,14 @@ def grad(
     return gradient
 
 
-def vjp(function: Callable[..., Result], *args: Any) -> tuple[Result, Callable[[Any], tuple[Any, ...]]]:
+class VjpResult(NamedTuple, Generic[Result]):
+    """A function's result, and a function from its cotangent to a tuple of those of the arguments."""
+
+    values: Result
+    pull_back: Callable[[Any], tuple[Any, ...]]
+
+
+def vjp(function: Callable[..., Result], *args: Any) -> VjpResult[Result]:
     """Return the result of `function`, and a function from its cotangent to a tuple of those of the arguments."""
     arrays, form = flatten(args)
     _check_leaves("vjp", "arguments", form, type(None))
@@ -98,7 +105,7 @@ def vjp(function: Callable[..., Result], *args: Any) -> tuple[Result, Callable[[
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
         return tuple(unflatten(form, flat_pull_back(_filled(aligned(flat.result, cotangent), values))))
 
-    return unflatten(flat.result, values), pull_back
+    return VjpResult(unflatten(flat.result, values), pull_back)
 
 
 def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any], Any]) -> Callable[..., Result]:

@@ -2,10 +2,8 @@
 
 import typing as _typing
 
-from . import _core, _signatures
+from . import _core, _namespace
 from ._core._image import *  # noqa: F403
-
-_signatures.make_inspectable(globals())
 
 
 class Corners(_typing.NamedTuple):
@@ -45,3 +43,6 @@ def orb(x: _core.Array, /, *, count: int = 500, scale: float = 1.2, levels: int 
 def match(a: _core.Array, b: _core.Array, /, *, cross_check: bool = True, max_distance: int | None = None) -> Matches:
     """Pair each descriptor of `a` with its nearest in `b`; with `cross_check`, only if that is mutual."""
     return Matches(*_core._image._match(a, b, cross_check, max_distance))
+
+
+_namespace.publish(globals())

@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from . import _signatures
+from . import _namespace
 from ._core import Array as _Array
 from ._core import _linalg
 from ._core import matmul as matmul
@@ -10,9 +10,6 @@ from ._core import matrix_transpose as matrix_transpose
 from ._core import tensordot as tensordot
 from ._core import vecdot as vecdot
 from ._core._linalg import *  # noqa: F403
-
-_signatures.make_inspectable(globals())
-_linalg.LinAlgError.__module__ = __name__
 
 
 class LuResult(_typing.NamedTuple):
@@ -94,3 +91,6 @@ def eig(x: _Array, /) -> EigResult:
 def lstsq(a: _Array, b: _Array, /, *, rtol: float | _Array | None = None) -> LstsqResult:
     """Find the `x` that brings `a @ x` nearest to `b`, for an `a` of any shape and rank."""
     return LstsqResult(*_linalg._lstsq(a, b, rtol))
+
+
+_namespace.publish(globals())

@@ -1,6 +1,35 @@
 """The layers of networks as plain functions of their parameters, optimisers and checkpoints."""
 
-from . import _signatures
+import typing as _typing
+
+from . import _core, _namespace
 from ._core._nn import *  # noqa: F403
 
-_signatures.make_inspectable(globals())
+
+class BatchNormResult(_typing.NamedTuple):
+    """The normalised batch, and the running mean and variance for the next call."""
+
+    output: _core.Array
+    running_mean: _core.Array
+    running_var: _core.Array
+
+
+def batch_norm(
+    x: _core.Array,
+    /,
+    running_mean: _core.Array,
+    running_var: _core.Array,
+    weight: _core.Array | None = None,
+    bias: _core.Array | None = None,
+    *,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+    layout: str = "nchw",
+) -> BatchNormResult:
+    """Take each channel's mean and variance out of `x`: the running ones, or while `training` the batch's own."""
+    parts = _core._nn._batch_norm(x, running_mean, running_var, weight, bias, training, momentum, eps, layout)
+    return BatchNormResult(*parts)
+
+
+_namespace.publish(globals())

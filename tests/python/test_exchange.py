@@ -1,6 +1,7 @@
 import array
 import gc
 import pickle
+import re
 import weakref
 from copy import deepcopy
 
@@ -93,11 +94,44 @@ def test_pickles_keep_the_bits():
     for dtype in ib.DType:
         x = ib.astype(ib.reshape(ib.arange(6), (2, 3)).T, dtype)
         assert ib.digest(pickle.loads(pickle.dumps(x))) == ib.digest(x)
-    version_1 = b"cisobit._protocols\nrestore\n(K\x01Vint16\n(K\x02tC\x04\x01\x00\xff\xfftR."
+    version_1 = b"cisobit\n_restore_array\n(K\x01Vint16\n(K\x02tC\x04\x01\x00\xff\xfftR."
     assert pickle.loads(version_1).tolist() == [1, -1]
     generator = ib.Generator(3)
     generator.normal(2)
     assert pickle.loads(pickle.dumps(generator)).state == (3, 1)
+
+
+@pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
+def test_pickles_name_no_private_module(protocol):
+    x = ib.asarray([[2.0, 1.0], [1.0, 2.0]])
+    values = [x, ib.bfloat16, x.device, ib.DeviceError("gone"), ib.linalg.LinAlgError("singular")]
+    values += [ib.top_k(x, 1), ib.unique_all(x), ib.histogram(x), ib.linalg.slogdet(x)]
+    values += [
+        ib.nn.SGD(momentum=0.5, nesterov=True),
+        ib.nn.AdamW(eps=0.25),
+        ib.Array,
+        ib.sum,
+        ib.asarray,
+        ib.nn.linear,
+    ]
+    for value in values:
+        assert repr(pickle.loads(pickle.dumps(value, protocol))) == repr(value)
+    data = pickle.dumps([*values, ib.Generator(1), ib.__array_namespace_info__()], protocol)
+    assert b"isobit" in data and not re.search(rb"isobit[\w.]*\._", data)
+
+
+def test_stored_pickles_load():
+    stored = (
+        b"\x80\x03(cbuiltins\ngetattr\ncisobit\nDType\nVfloat16\n\x86R"
+        b"cisobit\nDevice\nVinterp\n\x85R"
+        b"cisobit\nGenerator\n)\x81K\x03K\x00\x86b"
+        b"cisobit\nTopKResult\ncisobit\n_restore_array\nq\x00(K\x01Vint8\nK\x01\x85C\x01\x02tR"
+        b"h\x00(K\x01Vint64\nK\x01\x85C\x08\x01\x00\x00\x00\x00\x00\x00\x00tR\x86\x81"
+        b"cfunctools\npartial\ncisobit.nn\nSGD\nq\x01\x85R(h\x01)}(Vmomentum\nF0.5\nVnesterov\n\x88uNtb)Rt."
+    )
+    dtype, device, generator, best, optimizer = pickle.loads(stored)
+    assert (dtype, device, generator.state, best.indices.tolist()) == (ib.float16, "interp", (3, 0), [1])
+    assert (optimizer.momentum, optimizer.weight_decay, optimizer.nesterov) == (0.5, 0, True)
 
 
 @pytest.mark.parametrize("place", ["cpu", "cuda"])

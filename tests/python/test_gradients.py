@@ -114,7 +114,7 @@ RULES = {
     },
     "activations": (lambda x: nn.relu(x) + nn.leaky_relu(x) * nn.elu(x) + nn.gelu(x) * nn.silu(x) + nn.softplus(x), M),
     "softmax": (lambda x: nn.softmax(x, axis=0) * nn.log_softmax(x), M),
-    "cross_entropy": (lambda x: nn.cross_entropy(x, indices([3, 0, 3]), label_smoothing=0.1), M),
+    "cross_entropy": (lambda x: nn.cross_entropy(x, indices([3, 0, 3]), reduction="none", label_smoothing=0.1), M),
     "layer_norm and linear": (lambda x, w, b: nn.linear(nn.layer_norm(x, b, b), w, b), CUBE, (4, 4), (4,)),
     "batch_norm": (lambda x, w: nn.batch_norm(x, w, w, w, w, training=True)[0], CUBE, (3,)),
     "attention": (lambda q, k, v: nn.scaled_dot_product_attention(q, k, v, is_causal=True), CUBE, (5, 4), (1, 5, 2)),

@@ -13,6 +13,11 @@ def test_a_stencil_has_the_bits_of_the_same_formula_on_arrays():
     assert ib.digest(found) == ib.digest(expected)
 
 
+def test_the_operators_that_cpp_lacks_are_functions_too():
+    found = lanes.compute(4, lambda lane: lanes.floor_divide(lanes.pow(lane.position(0), 2) - 3, 2))
+    assert found.tolist() == [-2, -1, 0, 3]
+
+
 @pytest.mark.usefixtures("on_device")
 def test_loops_loads_and_parameters():
     a, b = np.arange(12).reshape(3, 4), np.arange(20).reshape(4, 5)

@@ -1,5 +1,6 @@
 import inspect
 import operator
+import os
 import re
 import signal
 import subprocess
@@ -157,6 +158,51 @@ def test_a_mask_with_no_elements_fits_any_axis():
 
 
 def test_functions_show_their_parameters():
-    assert str(inspect.signature(ib.sum)) == "(x, *, axis=None, keepdims=False, dtype=None)"
-    assert str(inspect.signature(ib.ones(1).to_device)) == "(device, *, stream=None)"
+    assert str(inspect.signature(ib.sum)) == "(x, /, *, axis=None, keepdims=False, dtype=None)"
+    assert str(inspect.signature(ib.ones(1).to_device)) == "(device, /, *, stream=None)"
     assert inspect.signature(ib.image.rotate).parameters["mode"].default == "constant"
+    assert str(inspect.signature(ib.eye)).startswith("(n_rows, n_cols=None, /, *, k=0")
+    assert str(inspect.signature(ib.where)) == "(condition, a, b, /)"
+
+
+def test_the_standards_positional_parameters_take_no_keywords():
+    x = ib.arange(2)
+    for name, call in [
+        ("x", lambda: ib.sum(x=x)),
+        ("x", lambda: ib.fft.fft(x=x)),
+        ("indices", lambda: ib.take(x, indices=x)),
+        ("stop", lambda: ib.linspace(0, stop=1, num=2)),
+        ("device", lambda: x.to_device(device="cpu")),
+    ]:
+        with pytest.raises(TypeError, match=f"pass {name} by position"):
+            call()
+    assert ib.reshape(ib.arange(0, stop=2), shape=(1, 2)).tolist() == [[0, 1]]
+    assert "def take(x: Array, indices: Array, /, *" in (Path(ib.__file__).parent / "_core/__init__.pyi").read_text()
+
+
+@pytest.mark.parametrize(
+    "module", [ib, ib.fft, ib.image, ib.lanes, ib.linalg, ib.nn, ib.tune], ids=lambda it: it.__name__
+)
+def test_a_module_shows_only_its_own_public_names(module):
+    imported = {}
+    exec(f"from {module.__name__} import *", imported)
+    del imported["__builtins__"]
+    assert sorted(imported) == module.__all__ == [name for name in dir(module) if not name.startswith("__")]
+    for name, found in imported.items():
+        if inspect.ismodule(found):
+            assert found.__name__ == f"isobit.{name}"
+        elif inspect.isclass(found) or inspect.isfunction(found):
+            assert found.__module__ == module.__name__, name
+
+
+def test_the_disk_cache_can_be_seen_and_cleared(tmp_path):
+    program = """
+import isobit as ib
+ib.synchronize(ib.exp(ib.ones(3)))
+before = ib.cache_info()
+ib.clear_cache()
+print(before.directory, before.entries > 0, before.bytes > 0, ib.cache_info().entries)
+"""
+    settings = {"ISOBIT_CACHE_DIR": str(tmp_path), "ISOBIT_DEVICE": "cpu", "ISOBIT_JIT": "always"}
+    output = subprocess.check_output([sys.executable, "-c", program], env=os.environ | settings, text=True)
+    assert output == f"{tmp_path} True True 0\n"

@@ -15,7 +15,11 @@ def test_softmax_and_cross_entropy_are_stable():
     x[0, 1] = -np.inf
     expected = scipy.special.log_softmax(x.astype(np.float64), 1)
     near(nn.softmax(ib.asarray(x)), np.exp(expected), np.float32, 2)
-    near(nn.cross_entropy(ib.asarray(x), ib.asarray([4, 0, 2])), -expected[[0, 1, 2], [4, 0, 2]], np.float32, 2)
+    given, losses = (ib.asarray(x), ib.asarray([4, 0, 2])), -expected[[0, 1, 2], [4, 0, 2]]
+    each = nn.cross_entropy(*given, reduction="none")
+    near(each, losses, np.float32, 2)
+    assert ib.digest(nn.cross_entropy(*given)) == ib.digest(ib.mean(each))
+    assert ib.digest(nn.cross_entropy(*given, reduction="sum")) == ib.digest(ib.sum(each))
     for label in (5, -1):
         with pytest.raises(IndexError, match="out of range"):
             nn.cross_entropy(ib.asarray(x), ib.asarray([0, label, 0])).tolist()
@@ -40,7 +44,7 @@ def test_norms():
     near(mean, 0.1 * exact.mean((0, 2)), np.float32, 4)
     near(var, 0.9 + 0.1 * exact.var((0, 2), ddof=1), np.float32, 4)
     near(
-        nn.batch_norm(ib.asarray(x[..., 0]), mean, var, layout="nhwc")[0],
+        nn.batch_norm(ib.asarray(x[..., 0]), mean, var, layout="nhwc").output,
         (exact[..., 0] - np.asarray(mean)) / np.sqrt(np.asarray(var) + 1e-5),
         np.float32,
         4,
@@ -52,11 +56,16 @@ def test_attention_masks():
     mask = np.array([[False, True, True], [True, True, True], [False, True, True]])
     weights = np.exp(q @ k.mT / 2) * (mask & np.tri(3, dtype=bool))
     expected = weights @ v / np.maximum(weights.sum(2, keepdims=True), 1e-300)
-    near(nn.scaled_dot_product_attention(*map(ib.asarray, (q, k, v)), attn_mask=ib.asarray(mask), is_causal=True), expected, np.float64, 8)
+    near(
+        nn.scaled_dot_product_attention(*map(ib.asarray, (q, k, v)), attn_mask=ib.asarray(mask), is_causal=True),
+        expected,
+        np.float64,
+        8,
+    )
 
 
 def test_dropout_keeps_the_mean():
-    y = np.asarray(nn.dropout(ib.ones(40000), 0.75, ib.Generator(1)))
+    y = np.asarray(nn.dropout(ib.ones(40000), p=0.75, generator=ib.Generator(1)))
     assert set(y) == {0, 4}
     assert abs(y.mean() - 1) < 0.03
 
@@ -155,7 +164,9 @@ def test_a_transformer_block_has_pytorchs_gradients():
             return function(given, p[f"{name}weight"], p[f"{name}bias"])
 
         mixed = layer(nn.linear, "self_attn.in_proj_", layer(nn.layer_norm, "norm1.", x))
-        heads = nn.scaled_dot_product_attention(*ib.permute_dims(ib.reshape(mixed, (2, 7, 3, 12, 64)), (2, 0, 3, 1, 4)), is_causal=True)
+        heads = nn.scaled_dot_product_attention(
+            *ib.permute_dims(ib.reshape(mixed, (2, 7, 3, 12, 64)), (2, 0, 3, 1, 4)), is_causal=True
+        )
         x = x + layer(nn.linear, "self_attn.out_proj.", ib.reshape(ib.permute_dims(heads, (0, 2, 1, 3)), x.shape))
         x = x + layer(nn.linear, "linear2.", nn.gelu(layer(nn.linear, "linear1.", layer(nn.layer_norm, "norm2.", x))))
         return ib.sum(x * ib.asarray(target))

@@ -214,5 +214,5 @@ def test_empty_batches_unpacking_and_keys_from_outside():
     keyed = ib.Generator(ib.Generator(0).key())
     with pytest.raises(ValueError, match="same numbers at each replay"):
         ib.capture(lambda x: nn.dropout(x, 0.5, keyed))(ib.ones(3))
-    with pytest.raises(TypeError, match="the mask must be bool"):
+    with pytest.raises(TypeError, match="attn_mask must be bool"):
         nn.scaled_dot_product_attention(*[ib.ones((2, 2))] * 3, attn_mask=ib.eye(2, dtype=ib.int32))
