@@ -105,11 +105,13 @@ TEST(Cases, AllAreRightAndCompiledOnTheCpu) {
   const tool::Run run = run_on("cpu", cases);
   ASSERT_EQ(run.cases.size(), cases.size());
   EXPECT_FALSE(run.failed());
-  for (const auto& [source, outcome, floor_seconds] : run.cases) {
+  for (const CaseResult& result : run.cases) {
+    const Case* source = result.source;
+    const Outcome& outcome = result.outcome;
     SCOPED_TRACE(source->name);
     EXPECT_EQ(name(outcome.status), "ok") << outcome.message;
     EXPECT_EQ(outcome.interpreted, 0);
-    EXPECT_EQ(floor_seconds > 0, outcome.bytes > 0);
+    EXPECT_EQ(result.floor_seconds > 0, outcome.bytes > 0);
     if (source->start == Start::shared) continue;
     const int runs = 1 + outcome.repeats;
     EXPECT_EQ(outcome.compiles, source->start == Start::empty_cache ? runs : 0);
