@@ -59,7 +59,6 @@ RENAMED = {
     "kind": "DType.kind",
     "lanes::Window::operator()": "lanes.Window.__call__",
     "LinAlgError": "linalg.LinAlgError",
-    "numerics": "current_numerics",
     "NumericsScope": "numerics",
     "version": "__version__",
 }
@@ -67,9 +66,8 @@ RENAMED = {
 # The Python names whose docstrings do not serve.
 MEANINGS = {
     "__array_namespace_info__": "The Array API standard's object for asking about types and devices.",
-    "Array.tolist": "The elements as nested lists of Python's numbers.",
     "nn.AdamW.__init__": "Takes the fields above.",
-    "nn.Sgd.__init__": "Takes the fields above.",
+    "nn.SGD.__init__": "Takes the fields above.",
 }
 
 INTRODUCTION = """\
