@@ -40,6 +40,8 @@ struct Traits {
   bool has_builtins = false;
   /// It has `Device::sort`.
   bool sorts = false;
+  /// A team has the registers to hold a row, and can exchange values.
+  bool holds_rows = false;
   kernels::Machine machine = {};
 };
 

@@ -1,6 +1,7 @@
 #include "graph/expression.hpp"
 
 #include "core/check.hpp"
+#include "graph/rows.hpp"
 
 namespace isobit::graph {
 
@@ -20,8 +21,10 @@ Form dot(const Coordinates& coordinates, const Strides& strides, std::int64_t of
 
 /// A gather's source comes last, since its coordinates need the other inputs.
 std::size_t input_at_turn(const Node& node, std::size_t turn) {
-  return node.kind == Kind::gather ? (turn + 1) % node.inputs.size() : turn;
+  return node.kind == Kind::gather ? (turn + 1) % node.inputs.size() : node.is_written_out ? 0 : turn;
 }
+
+std::size_t turns_of(const Node& node) { return node.is_written_out ? terms_of(node) : node.inputs.size(); }
 
 }  // namespace
 
@@ -30,6 +33,15 @@ Expression::Expression(const Shape& shape, std::span<const Replacement> replacem
   drafts.reserve(1024 / sizeof(Draft));
   computed.reserve(32);
   contexts_.push_back({space.result_axes(shape)});
+}
+
+Expression Expression::of_rows(const Shape& shape) {
+  Shape one_a_row = shape;
+  one_a_row.back() = 1;
+  Expression expression(one_a_row, {});
+  expression.row_context_ = expression.add_context(expression.contexts_[0]);
+  expression.contexts_[0].coordinates.back() = expression.space.reduced_axes(Extents(shape).last(1))[0];
+  return expression;
 }
 
 int Expression::add(const Draft& draft) {
@@ -62,9 +74,13 @@ int Expression::value(Node& root) {
     Frame& top = stack.back();
     Node& node = *top.node;
     int draft = top.visited == 0 ? find(node, top.context) : -1;
-    if (draft < 0 && !node.is_stored() && !node.takes_epilogue() && top.visited < node.inputs.size()) {
-      const std::size_t input = input_at_turn(node, top.visited++);
-      stack.push_back({&resolved(*node.inputs[input]), input_context(node, top.context, input)});
+    if (draft < 0 && !node.is_stored() && !node.takes_epilogue() && top.visited < turns_of(node)) {
+      const std::size_t turn = top.visited++;
+      const std::size_t input = input_at_turn(node, turn);
+      stack.push_back({&resolved(*node.inputs[input]),
+                       node.is_written_out
+                           ? add_context(spread(node, top.context, {Form{static_cast<std::int64_t>(turn)}}))
+                           : input_context(node, top.context, input)});
       continue;
     }
     if (draft < 0) {
@@ -87,14 +103,18 @@ int Expression::input_context(const Node& node, int context, std::size_t input) 
   const Context& here = contexts_[context];
   const Shape& shape = node.inputs[input]->shape;
   switch (node.kind) {
-    case Kind::view: return add_context({mapped(here.coordinates, node.axes, shape, {}), here.mask});
+    case Kind::view:
+      if (row_context_ >= 0 && context == 0 && is_row_broadcast(node)) return row_context_;
+      return add_context({mapped(here.coordinates, node.axes, shape, {}), here.mask});
     case Kind::reshape: return add_context({reshaped(here.coordinates, node.shape, shape), here.mask});
     case Kind::gather:
       if (input != 0) return context;
       return add_context(
           {mapped(here.coordinates, node.axes, shape, std::span(values_).last(node.inputs.size() - 1)), here.mask});
     case Kind::patch: return node.has_base && input == 0 ? context : add_context(piece_context(node, context, input));
-    case Kind::reduce: expect(context == 0, "a reduction to be read in place"); return reduction_context(node);
+    case Kind::reduce:
+      expect(context == std::max(0, row_context_), "a reduction to be read in place");
+      return row_context_ >= 0 ? 0 : reduction_context(node);
     case Kind::scatter:
     case Kind::call:
     case Kind::result:
@@ -165,15 +185,30 @@ int Expression::reduction_context(const Node& node) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (contains(node.reduced, axis)) extents.push_back(shape[axis]);
   }
-  const Coordinates inner = space.reduced_axes(extents);
-  const bool keeps_axes = node.shape.size() == shape.size();
-  Coordinates coordinates;
-  for (std::size_t axis = 0, next_inner = 0, next_kept = 0; axis < shape.size(); ++axis) {
+  return reduction_context_ = add_context(spread(node, 0, space.reduced_axes(extents)));
+}
+
+Expression::Context Expression::spread(const Node& node, int context, const Coordinates& inner) const {
+  const std::size_t rank = node.inputs[0]->shape.size();
+  const bool keeps_axes = node.shape.size() == rank;
+  Context input{{}, contexts_[context].mask};
+  for (std::size_t axis = 0, next_inner = 0, next_kept = 0; axis < rank; ++axis) {
     const bool reduced = contains(node.reduced, axis);
-    coordinates.push_back(reduced ? inner[next_inner++] : contexts_[0].coordinates[next_kept]);
+    input.coordinates.push_back(reduced ? inner[next_inner++] : contexts_[context].coordinates[next_kept]);
     if (keeps_axes || !reduced) ++next_kept;
   }
-  return reduction_context_ = add_context({std::move(coordinates)});
+  return input;
+}
+
+/// The fixed order's fold of the terms `first`, `first + stride`, and so on.
+int Expression::combine(const Node& node, std::span<const int> terms, std::size_t first, std::size_t stride) {
+  if (first + stride >= terms.size()) return terms[first];
+  const int lower = combine(node, terms, first, 2 * stride);
+  const int upper = combine(node, terms, first + stride, 2 * stride);
+  return add({.term = {.kind = TermKind::combine,
+                       .dtype = node.dtype,
+                       .detail = static_cast<std::uint8_t>(node.reduction),
+                       .operands = {operand(lower), operand(upper), no_term, no_term}}});
 }
 
 int Expression::choose_pieces(Node& node, std::span<const int> inputs) {
@@ -208,7 +243,8 @@ int Expression::finish(Node& node, int context) {
     draft.term.kind = TermKind::reduce;
     return add(draft);
   }
-  const std::span<const int> inputs = std::span(values_).last(node.inputs.size());
+  const std::span<const int> inputs = std::span(values_).last(turns_of(node));
+  if (node.is_written_out) return combine(node, inputs, 0, 1);
   if (node.kind == Kind::patch) return choose_pieces(node, inputs);
   if (node.kind == Kind::view || node.kind == Kind::reshape || node.kind == Kind::gather) {
     // An index is checked even where its value is not needed, as when the source is a constant or a broadcast.

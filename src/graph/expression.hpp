@@ -26,6 +26,9 @@ class Expression {
   /// A kernel over the elements of `shape`.
   Expression(const Shape& shape, std::span<const Replacement> replacements);
 
+  /// A kernel over the rows of `shape`, whose elements are its reduced ones.
+  static Expression of_rows(const Shape& shape);
+
   /// The draft for the element of `node` at the kernel's own coordinates.
   int value(Node& root);
   /// The draft for the best value of the search `draft`.
@@ -75,7 +78,10 @@ class Expression {
                      std::span<const int> inputs);
   Coordinates reshaped(const Coordinates& from, const Shape& outer, const Shape& inner);
   Context piece_context(const Node& node, int context, std::size_t input);
+  /// Where the input of a reduction is read, with `inner` along the reduced axes.
+  Context spread(const Node& node, int context, const Coordinates& inner) const;
   int reduction_context(const Node& node);
+  int combine(const Node& node, std::span<const int> terms, std::size_t first, std::size_t stride);
 
   std::span<const Replacement> replacements_;
   std::uint64_t walk_ = new_walk();
@@ -84,6 +90,7 @@ class Expression {
   SmallVector<int, 16> values_;  // The drafts of the inputs that the open frames have visited,
   SmallVector<int, 16> masks_;   // and the mask of each.
   int reduction_context_ = -1;
+  int row_context_ = -1;  // Of the values that a row has one of.
 };
 
 }  // namespace isobit::graph

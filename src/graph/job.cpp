@@ -71,7 +71,7 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
   job.elements = lanes * layout.extent.length;
   job.launch.work = std::min(job.elements, std::int64_t{1} << 44) * (expression.instructions + 2);
   const std::int64_t stores = lanes * (layout.tiled >= 0 ? layout.extent.length : layout.extent.parts);
-  job.launch.grid = {layout.schedule.team > 1 ? layout.schedule.team : job.launch.grid.x,
+  job.launch.grid = {layout.schedule.team > 1 ? layout.schedule.team_lanes() : job.launch.grid.x,
                      job.launch.grid.y * layout.extent.parts};
   const bool in_halves =
       std::any_of(drafts.begin(), drafts.end(), [](const auto& draft) { return draft.term.dtype == complex128; });

@@ -109,6 +109,7 @@ struct Node {
   bool keeps_max = false;         ///< A scatter keeps the greater value, not the new one.
   bool in_backlog = false;        ///< It has been listed there.
   bool is_barrier = false;        ///< It is stored, not fused into what reads it.
+  bool is_written_out = false;    ///< A short reduction that is computed term by term, wherever it is read.
   std::uint8_t texture_axis = 0;  ///< A reader would have it stored in such a texture.
   int cost = 0;                   ///< Its own instructions.
   backend::Device* device = nullptr;
@@ -164,6 +165,9 @@ inline NodeRef::NodeRef(Node* node) : node_(node) {
 inline NodeRef::~NodeRef() {
   if (node_ != nullptr) drop(node_, 1);
 }
+
+/// The elements behind each result of a pending reduction.
+inline std::int64_t terms_of(const Node& reduction) { return reduction.inputs[0]->size / reduction.size; }
 
 /// A node with no inputs yet, under this thread's numerics. Its shape has been checked.
 NodeRef make_node(Kind kind, DType dtype, Shape shape, backend::Device& device);

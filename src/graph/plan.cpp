@@ -4,9 +4,11 @@
 #include "graph/plan.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <tuple>
 
 #include "graph/pending.hpp"
+#include "graph/rows.hpp"
 
 namespace isobit::graph {
 namespace {
@@ -23,6 +25,11 @@ struct Weight {
     nodes += other.nodes;
     return *this;
   }
+  Weight times(std::int64_t count) const {
+    const auto factor = static_cast<int>(count);
+    return {instructions * factor, loads * factor, nodes * factor};
+  }
+
   bool within(const Weight& limit) const {
     return instructions <= limit.instructions && loads <= limit.loads && nodes <= limit.nodes;
   }
@@ -38,6 +45,8 @@ constexpr int cheap_in_part = 40;
 /// Past this, a second kernel loads a value and does not compute it again.
 constexpr Weight worth_repeating{48, 3, 48};
 constexpr Weight worth_unrolling{128, 8, 64};
+constexpr Weight worth_writing_out{512, 32, 160};
+constexpr std::int64_t most_written_terms = 16;
 /// Each patch that is fused into a read adds a test and a load to every element.
 constexpr int most_fused_pieces = 8;
 
@@ -72,6 +81,7 @@ class Planner {
     entries_.assign(order_.size(), Entry());
     for (const NodeRef& root : roots) entry(root).stored = true;
     for (const Visit& visit : order_) note_uses(*visit.node);
+    for (auto visit = order_.rbegin(); visit != order_.rend(); ++visit) note_reduction(*visit->node);
     for (const Visit& visit : order_) place(*visit.node, visit.first);
     for (auto visit = order_.rbegin(); visit != order_.rend(); ++visit) assign_kernel(*visit->node);
 
@@ -82,10 +92,12 @@ class Planner {
       Step& step = steps[it.kernel];
       step.form = form_of(it);
       step.stage = it.stage;
+      step.reduction = it.reduction;
       step.outputs.emplace_back(visit.node);
     }
     const auto turn = [](const Step& step) { return std::tuple(step.stage, step.form, step.outputs.back()->slot); };
     std::sort(steps.begin(), steps.end(), [&](const Step& a, const Step& b) { return turn(a) < turn(b); });
+    if (roots[0]->device->traits().holds_rows) fuse_rows(roots, order_, steps);
     return steps;
   }
 
@@ -100,6 +112,7 @@ class Planner {
     int view_limit = budget.instructions;  // The most it may cost if the views that read it are to compute it again.
     bool broadcast = false;
     bool read_in_part = false;
+    bool is_reduced = false;  // Nothing but one reduction needs it, element by element.
 
     Weight weight;
     std::int64_t footprint = 0;  // The elements of the largest array that it comes from.
@@ -164,6 +177,25 @@ class Planner {
     }
   }
 
+  void note_reduction(const Node& node) {
+    Entry& it = entry(node);
+    if (it.readers != 1 || it.stored) return;
+    const Node& reader = *order_[it.last_reader].node;
+    it.is_reduced = reader.kind == Kind::reduce || (reader.kind == Kind::apply && entry(reader).is_reduced);
+  }
+
+  /// A short reduction of broadcasts, such as a distance between every pair, is not stored just to be reduced again.
+  void write_out_if_short(Node& node, const Entry& it) {
+    if (node.kind != Kind::reduce || !it.is_reduced || kernels::is_search(node.reduction) ||
+        !std::has_single_bit(node.reduced))
+      return;
+    const Node& input = *node.inputs[0];
+    const Entry& from = entry(input);
+    if (!input.is_stored() && !from.stored && from.reduction == nullptr && is_expansion(input, from) &&
+        terms_of(node) <= most_written_terms && from.weight.times(terms_of(node)).within(worth_writing_out))
+      node.is_written_out = true;
+  }
+
   bool is_loaded(const NodeRef& input, int stage) {
     const Entry& it = entry(input);
     return input->is_stored() || (it.stored && input->kind != Kind::scalar) ||
@@ -208,7 +240,7 @@ class Planner {
       if (it.reduction != nullptr && !same_reduction_space(*it.reduction, *from.reduction)) return postpone(it);
       it.reduction = from.reduction;
     }
-    if (node.kind == Kind::reduce || node.takes_epilogue()) it.reduction = &node;
+    if ((node.kind == Kind::reduce && !node.is_written_out) || node.takes_epilogue()) it.reduction = &node;
   }
 
   static void postpone(Entry& it) {
@@ -228,12 +260,12 @@ class Planner {
       total += {node.cost, 0, 1};
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
         const NodeRef& input = node.inputs[i];
-        const bool in_place = is_direct(node, i) || node.kind == Kind::reduce;
+        const bool in_place = is_direct(node, i) || (node.kind == Kind::reduce && !node.is_written_out);
         if (in_place && std::exchange(entry(input).counted_for, count_) == count_) continue;
         if (in_place && input->kind != Kind::scalar && !is_loaded(input, stage)) {
           stack.push_back(input.get());
         } else {
-          total += weight_as_input(input, stage);
+          total += weight_as_input(input, stage).times(node.is_written_out ? terms_of(node) : 1);
         }
       }
     }
@@ -242,7 +274,8 @@ class Planner {
 
   void weigh(const Node& node, Entry& it) {
     it.weight = {node.cost, 0, 1};
-    for (const NodeRef& input : node.inputs) it.weight += weight_as_input(input, it.stage);
+    for (const NodeRef& input : node.inputs)
+      it.weight += weight_as_input(input, it.stage).times(node.is_written_out ? terms_of(node) : 1);
     while (!it.weight.within(budget) && !(it.weight = exact_weight(node, it.stage)).within(budget)) {
       const auto size = [&](const NodeRef& input) {
         const Weight weight = is_loaded(input, it.stage) ? Weight() : entry(input).weight;
@@ -268,7 +301,7 @@ class Planner {
     it.stored = it.stored || node.references() > it.edges;
   }
 
-  void place(const Node& node, int first) {
+  void place(Node& node, int first) {
     Entry& it = entry(node);
     it.lowest = it.highest = node.slot;
     if (node.is_stored() || node.kind == Kind::scalar) {
@@ -276,6 +309,7 @@ class Planner {
       return;
     }
     it.piecewise = is_piecewise(node);
+    write_out_if_short(node, it);
     // A routine writes its fused input out many times.
     if (node.kind == Kind::call && node.call->routine.fuses_input && !is_loaded(node.inputs[0], 0) &&
         !entry(node.inputs[0]).weight.within(worth_unrolling))

@@ -13,12 +13,14 @@ struct Step {
     map,     ///< Outputs of one shape, element by element.
     reduce,  ///< Reductions of one shape over the same axes, or one call, and what is computed from their results.
     write,   ///< One patch or scatter, written piece by piece into its base; or one call.
+    rows,    ///< A map, with the reductions of its own rows that it reads.
   };
 
   Form form = Form::map;
   /// A step reads the stored results of earlier stages, and those of its own stage's earlier steps only in place.
   int stage = 0;
   std::vector<NodeRef> outputs;
+  const Node* reduction = nullptr;  ///< One of those of its kernel, while it is planned.
 };
 
 /// The steps that evaluate `roots`, in order. It needs their device's queue mutex.

@@ -1,5 +1,7 @@
 #include "graph/schedule.hpp"
 
+#include "kernels/rows.hpp"
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -59,11 +61,15 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
   const std::int64_t length = product(space, space.reduced_digits());
   const std::int64_t chunks = ceil_div(length, kernels::chunk_length);
   kernels::Schedule& schedule = layout.schedule;
-  schedule.light = workload.instructions <= light_instructions;
+  // With few threads, a GPU waits for each load in turn unless the loop is written out.
+  const bool is_idle = traits.machine.has_warps() && results * chunks * kernels::row_length <= traits.lanes_to_fill / 2;
+  schedule.light = workload.instructions <= (is_idle ? 4 : 1) * light_instructions;
   schedule.has_rows = length > kernels::row_length;
   schedule.span = kernels::row_length;
 
-  if (length > longest_solo && (results < 16 || votes_for_rows(space, workload) >= 0)) {
+  if (length > longest_solo &&
+      (results < 16 || (is_idle && !schedule.has_rows) ||
+       votes_for_rows(space, workload) >= (results < many_results || schedule.has_rows ? 0 : 1))) {
     const int wide = schedule.light                                     ? kernels::row_length
                      : workload.instructions <= very_heavy_instructions ? traits.heavy_team
                                                                         : 32;
@@ -95,6 +101,12 @@ Layout choose_layout(const IndexSpace& space, const Workload& workload, const ba
   } else if (long_rows && axes.size() > 1) {
     choose_tile(space, workload, traits, layout);
   }
+  return layout;
+}
+
+Layout layout_of_rows(std::int64_t elements, std::int64_t length, const backend::Traits& traits) {
+  Layout layout{.schedule = kernels::holding(length), .extent = {elements / length, 1, length}, .fast_axes = 0};
+  layout.schedule.builtins = traits.has_builtins;
   return layout;
 }
 

@@ -30,4 +30,7 @@ struct Layout {
 /// `space` has been collapsed.
 Layout choose_layout(const IndexSpace& space, const Workload& workload, const backend::Traits& traits);
 
+/// For a team that holds each row of `length`, of so many `elements` in all.
+Layout layout_of_rows(std::int64_t elements, std::int64_t length, const backend::Traits& traits);
+
 }  // namespace isobit::graph

@@ -103,6 +103,17 @@ class BatchMaker {
     }
   }
 
+  void add_rows(std::span<const NodeRef> outputs) {
+    const Shape& shape = outputs[0]->shape;
+    Expression expression = Expression::of_rows(shape);
+    for (const NodeRef& output : outputs) {
+      expression.store(expression.value(*output), expression.address(packed_strides(shape)), batch.results.size());
+      batch.results.push_back({output, new_storage(*output)});
+    }
+    expression.space.collapse();
+    batch.jobs.push_back(make_job(expression, layout_of_rows(outputs[0]->size, shape.back(), traits_), traits_));
+  }
+
   /// Writes the pieces of a patch or a scatter into its base, or into a copy if anything else can still see the base.
   void add_write(const NodeRef& node) {
     // This counts references, so it comes before any are taken.
@@ -382,6 +393,8 @@ Batch next_batch(const Step& step, bool dry) {
   if (computed.empty() || !maker.batch.results.empty()) return std::move(maker.batch);
   if (computed[0]->kind == Kind::call && !computed[0]->takes_epilogue()) {
     maker.add_call(computed[0]);
+  } else if (step.form == Step::Form::rows) {
+    maker.add_rows(computed);
   } else if (step.form == Step::Form::write) {
     maker.add_write(computed[0]);
   } else {

@@ -1,4 +1,5 @@
 #include "kernels/reduce.hpp"
+#include "kernels/rows.hpp"
 #include "kernels/signature.hpp"
 #include "kernels/terms.hpp"
 
@@ -6,6 +7,7 @@ namespace isobit::kernels {
 
 ir::Program generate(const Signature& signature) {
   const Schedule& schedule = signature.schedule;
+  if (schedule.held != 0) return generate_held(signature);
   ir::Builder builder(schedule.index_type, schedule.team);
   Terms terms(builder, signature);
   const auto argument = [&] { return builder.parameter(schedule.index_type); };

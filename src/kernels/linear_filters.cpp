@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "kernels/filters.hpp"
 #include "math/elementary.hpp"
 
@@ -73,14 +75,14 @@ Routine separable_tiles(const Filtering& filtering) {
 Routine bilateral_loop(const Filtering& filtering, double sigma_space, double sigma_range) {
   Routine routine("bilateral_filter", largest_index(filtering));
   const DType dtype = filtering.working;
-  const Word space_scale = routine.number(dtype, -0.5 / (sigma_space * sigma_space));
-  const Word range_scale = routine.number(dtype, -0.5 / (sigma_range * sigma_range));
+  const Word space_scale = routine.number(dtype, -0.5 * std::numbers::log2e / (sigma_space * sigma_space));
+  const Word range_scale = routine.number(dtype, -0.5 * std::numbers::log2e / (sigma_range * sigma_range));
   loop_windows(routine, filtering, 1, [=](Scope& scope, const WindowLoop& loop) {
     const Value centre = loop.centres[0];
     const Line sums = loop.fold({like(centre, 0), like(centre, 0)}, [&](const Line& state, const WindowLoop::Tap& tap) {
       const Value distance = convert(tap.down * tap.down + tap.right * tap.right, centre.type());
       const Value step = tap.pixels[0] - centre;
-      const Value weight = math::exp(fma(step * step, scope[range_scale], distance * scope[space_scale]));
+      const Value weight = math::decay(fma(step * step, scope[range_scale], distance * scope[space_scale]));
       return Line{fma(weight, step, state[0]), state[1] + weight};
     });
     return as_elements(dtype, {centre + sums[0] / sums[1]});

@@ -44,6 +44,7 @@ enum class TermKind : std::uint8_t {
   load_row,  ///< The same, unmasked, where a grows by one from each row or reduced element of a tile to the next.
   apply,     ///< The next of the signature's functions, of a to d.
   choose,    ///< b where the mask a holds, else c.
+  combine,   ///< One step of a reduction, of a and b.
   tied,      ///< The element a, with the faults of b too.
   checked,   ///< The element a as a position below [extent]. One that is none is written to [buffer], under mask b.
   reduce,    ///< Of a; a search gives the b that belongs to the best a. With no operand, a routine's result.
@@ -59,7 +60,7 @@ inline constexpr TermId no_term = 0xFFFF;
 struct Term {
   TermKind kind = TermKind::x;
   DType dtype = bool_;
-  /// Of `offset` and `scaled`: the argument is a multiple of 2 to this power. Of `reduce`: the Reduction.
+  /// Of `offset` and `scaled`: the argument is a multiple of 2 to this power. Of `reduce` and `combine`: the Reduction.
   /// Of a load or a store: 1 for a texture.
   std::uint8_t detail = 0;
   Numerics numerics = Numerics::standard;
@@ -80,6 +81,12 @@ struct Schedule {
   std::uint8_t columns = 1;  ///< A chunk is left as this many partial results.
   bool light = false;        ///< The reduced expression is short enough to be written out several times.
   bool builtins = false;     ///< Terms under `Numerics::fast` may call the device's own functions.
+  /// If not 0, the team holds all its elements at once, so many in a lane, and stores them too.
+  std::uint8_t held = 0;
+  std::uint8_t held_chunks = 1;  ///< There is a team for each, and they work as one.
+  bool held_in_fours = false;    ///< The length is a multiple of four.
+
+  int team_lanes() const { return team * held_chunks; }
 };
 
 struct Signature {

@@ -5,6 +5,7 @@
 
 #include "core/check.hpp"
 #include "core/types.hpp"
+#include "kernels/reducer.hpp"
 
 namespace isobit::kernels {
 
@@ -85,12 +86,17 @@ Value Terms::operand(const Term& term, std::size_t i) const {
 
 void Terms::compute(Phase phase, const Place& place) {
   for (std::size_t id = 0; id < slots_.size(); ++id) {
-    const Term& term = signature_.terms[id];
-    Slot& slot = slots_[id];
-    if (slot.phase != phase || term.kind == TermKind::reduce || term.kind == TermKind::best) continue;
-    slot.value =
-        term.kind <= TermKind::within ? Element{.real = index_or_mask(term, slot, place)} : element(term, slot, place);
+    const TermKind kind = signature_.terms[id].kind;
+    if (slots_[id].phase == phase && kind != TermKind::reduce && kind != TermKind::best)
+      compute(static_cast<TermId>(id), place);
   }
+}
+
+void Terms::compute(TermId id, const Place& place) {
+  const Term& term = signature_.terms[id];
+  Slot& slot = slots_[id];
+  slot.value =
+      term.kind <= TermKind::within ? Element{.real = index_or_mask(term, slot, place)} : element(term, slot, place);
 }
 
 Value Terms::index_or_mask(const Term& term, const Slot& slot, const Place& place) {
@@ -133,6 +139,11 @@ Element Terms::element(const Term& term, Slot& slot, const Place& place) {
           is_real_floating(term.dtype))
         return math::rounded({term.dtype, builder_.builtin(slot.function->builtin, a, b)});
       return slot.function->build({{input(0), input(1), input(2), input(3)}, term.dtype, term.numerics});
+    case TermKind::combine: {
+      const Reducer reducer{static_cast<Reduction>(term.detail), term.dtype, term.dtype};
+      const State state = reducer.combine({a, input(0).imag}, {b, input(1).imag});
+      return {term.dtype, state[0], state[1]};
+    }
     case TermKind::tied: return input(0);
     case TermKind::choose: return math::select(a, input(1), input(2));
     case TermKind::checked: {

@@ -36,6 +36,9 @@ class Terms {
   /// Computes the terms of one phase, other than `reduce` and `best`, which the schedule sets.
   void compute(Phase phase, const Place& place);
 
+  /// The same for one term.
+  void compute(TermId id, const Place& place);
+
   /// A term's latest value. An index or a mask is in `real`.
   math::Element& operator[](TermId id) { return slots_[id].value; }
 

@@ -10,6 +10,8 @@ using ir::Value;
 
 Value exp(Value x);
 Value exp2(Value x);
+/// `exp2` of an `x` up to 0, but 0 where that is nearly subnormal. It needs no branch.
+Value decay(Value x);
 Value expm1(Value x);
 Value sigmoid(Value x);
 

@@ -66,6 +66,14 @@ Value exp2(Value x) {
   return scale(fma(horner(f, coefficients::exp2.of(x)), f, 1), power);
 }
 
+Value decay(Value x) {
+  const int least = -format_of(x).bias;
+  const Value bounded = select(x < least, least, x);
+  const Power power = Power::nearest(bounded, 1);
+  const Value f = bounded - power.k();
+  return fma(horner(f, coefficients::exp2.of(x)), f, 1) * power.value();
+}
+
 // 2^k (1 - 2^-k + excess), where the first difference is exact for the small k that make the sum cancel.
 Value expm1(Value x) {
   const Exponential e = exponential({select(x < -40, -40, x), {}});

@@ -61,6 +61,52 @@ TEST_P(Fusion, NeverStoresAWideBroadcast) {
   EXPECT_TRUE(holds(nearest.at(slice(0, 4000, 1000)), {0, 5, 10, 15}));
 }
 
+TEST_P(Fusion, WritesOutAShortReductionOfBroadcasts) {
+  for (const int features : {3, 16}) {
+    const Array points = stored(Generator(1).normal({17000, 1, features}));
+    const Array centres = stored(Generator(2).normal({20, features}));
+    const auto distances = [&] { return sqrt(sum(square(points - centres), {.axis = -1})); };
+    const Array nearest = min(distances(), {.axis = 1});
+    const Counter counter;
+    eval(nearest);
+    EXPECT_EQ(counter.launches(), 1);
+    EXPECT_TRUE(identical(nearest, min(stored(distances()), {.axis = 1})));
+  }
+}
+
+TEST_P(Fusion, HoldsARowThroughItsReductions) {
+  if (!node_of(zeros({})).device->traits().holds_rows) GTEST_SKIP() << "its teams hold no rows";
+  const auto program = [](const Array& x, const std::function<Array(const Array&)>& cut) {
+    const Array weights = exp(x - cut(max(x, {.axis = -1, .keepdims = true})));
+    return weights / cut(sum(weights, {.axis = -1, .keepdims = true})) * x.at(0, 0) -
+           cut(var(x, {.axis = -1, .keepdims = true}));
+  };
+  for (const int length : {2, 32, 33, 300, 2048, 2051, 4096, 5000, 8192}) {
+    const Array x = stored(Generator(length).normal({3, 3, length}, {.dtype = length % 100 == 0 ? float64 : float32}));
+    const Array fused = program(x, std::identity());
+    const Counter counter;
+    eval(fused);
+    EXPECT_EQ(counter.launches(), 1) << length;
+    EXPECT_TRUE(identical(fused, program(x, [](const Array& it) { return stored(it); }))) << length;
+  }
+}
+
+TEST_P(Fusion, KeepsARowsReductionThatOthersRead) {
+  const Array x = stored(Generator(1).normal({40, 40}));
+  const auto program = [&](const std::function<Array(const Array&)>& cut) {
+    const Array top = cut(max(x, {.axis = 1, .keepdims = true}));
+    const Array total = cut(sum(x - top, {.axis = 1, .keepdims = true}));
+    const Array least = cut(min(x, {.axis = 1, .keepdims = true}));
+    const Array turned = cut(sum(x, {.axis = 1, .keepdims = true}));
+    return std::vector{x / total + least * flip(turned) - transpose(top), least};
+  };
+  const std::vector<Array> fused = program(std::identity());
+  eval(fused);
+  const std::vector<Array> apart = program([](const Array& it) { return stored(it); });
+  EXPECT_TRUE(identical(fused[0], apart[0]));
+  EXPECT_TRUE(identical(fused[1], apart[1]));
+}
+
 TEST_P(Fusion, StoresACostlyValueThatIsBroadcast) {
   const Array y = erf(counted({100}, float32)) * counted({50, 100}, float32);
   EXPECT_TRUE(explain(y).starts_with("2 launches"));

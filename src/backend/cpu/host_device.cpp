@@ -49,7 +49,9 @@ std::string processor_name() {
 
 class InterpDevice final : public HostDevice {
  public:
-  InterpDevice() : HostDevice("interp", host_info("interp", "the reference interpreter"), {.heavy_team = 128}) {}
+  InterpDevice()
+      : HostDevice("interp", host_info("interp", "the reference interpreter"),
+                   {.heavy_team = 128, .holds_rows = true}) {}
 };
 
 }  // namespace

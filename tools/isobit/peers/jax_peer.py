@@ -78,6 +78,10 @@ class Jax(Peer):
             "training_step", lambda *given, learning_rate: _training_step(self.key, *given, learning_rate=learning_rate)
         )
 
+    def candidates(self, operation: str) -> list[Routine]:
+        # The formula's result has a length that depends on the values.
+        return self.routines[operation] if operation == "histogram" else super().candidates(operation)
+
     def plainly(self, operation: str, routine: Routine, paths: list[str]) -> Way:
         inputs = self.inputs(paths)
         if operation == "sum_in_a_loop":

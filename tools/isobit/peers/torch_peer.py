@@ -54,6 +54,9 @@ class Eager(Peer):
         self.compiles |= gpu >= 0
         on = {"device": self.device}
         self.add_elementwise(torch)
+        # These two take no `out`.
+        self.routines["isinf"] = [lambda x: torch.isinf(x)]
+        self.routines["isnan"] = [lambda x: torch.isnan(x), lambda x, out=None: torch.ne(x, x, out=out)]
         for operation, name in {
             "ones": "ones",
             "eye": "eye",

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "kernels/signature.hpp"
+
+namespace isobit::kernels {
+
+inline constexpr std::int64_t longest_held_row = std::int64_t{2} * chunk_length;
+
+/// The schedule in which a team holds a row of `length`.
+Schedule holding(std::int64_t length);
+
+/// The lane program of a signature with such a schedule. Any of its terms may use the results of its reductions.
+ir::Program generate_held(const Signature& signature);
+
+}  // namespace isobit::kernels
