@@ -32,6 +32,8 @@ struct Traits {
   std::int64_t lanes_to_fill = 1;
   /// Rows that are far apart are slow to read in turn, so a long column is always split into 128 partial ones.
   bool reads_in_streams = false;
+  /// Gathers are slow, so it walks even short rows one by one, with vectors no wider than they.
+  bool walks_short_rows = false;
   /// The bytes of neighbouring rows that a lane of a transposing kernel reads at once.
   int tile_bytes = 16;
   /// The most lanes of one team, for a long expression.

@@ -56,6 +56,8 @@ void flush_if_needed(const NodeRef& node) {
   std::unique_lock lock(device.queue_mutex());
   std::vector<Visit> pending;
   list_pending({&node, 1}, pending);
+  // Each of several chains that grow from the same nodes would weigh them again.
+  for (const Visit& visit : pending) visit.node->depth.store(0, std::memory_order_relaxed);
   const bool urgent = pending.size() >= hard_node_limit || holds_too_much(pending, device);
   if (!urgent && pending.size() < soft_node_limit) return;
 
@@ -100,19 +102,18 @@ NodeRef finish(std::string_view function, NodeRef node) {
     return node;
   }
   if (node->trace != 0) return node;
+  std::uint32_t depth = 0;
   for (const NodeRef& input : node->inputs) {
     const bool stored = input->is_evaluated();
-    node->depth = std::max(node->depth, stored ? 1 : input->depth + 1);
+    depth = std::max(depth, stored ? 1 : input->depth.load(std::memory_order_relaxed) + 1);
     node->largest_bytes = std::max(node->largest_bytes, stored ? input->bytes() : input->largest_bytes);
   }
   // Depth is a clock that ticks the same way in every run, and along every chain that a loop can grow.
   const std::uint32_t interval = node->largest_bytes >= node->device->pool().memory_limit() / 32 ? 1
                                  : node->largest_bytes >= large_array_bytes                      ? 8
                                                                                                  : 64;
-  if (node->depth >= interval) {
-    node->depth = 0;
-    flush_if_needed(node);
-  }
+  node->depth.store(depth, std::memory_order_relaxed);
+  if (depth >= interval) flush_if_needed(node);
   if (node->kind == Kind::reduce && !node->is_evaluated()) join_backlog(*node);
   return node;
 }

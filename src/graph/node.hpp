@@ -101,6 +101,17 @@ struct Node {
   static constexpr std::uint64_t one_handle = std::uint64_t{1} << 32;
   std::atomic<std::uint64_t> counts = 0;
 
+  // What a walk reads comes first, to take few cache lines.
+  SmallVector<NodeRef, 3> inputs;
+  std::uint64_t walk = 0;
+  int slot = 0;  ///< A walk's own note, valid while `walk` is that walk's number.
+  /// The longest chain of pending nodes up to here since the graph was last weighed.
+  std::atomic<std::uint32_t> depth = 0;
+  /// Set once, after `storage`. A pending node that has a buffer already is to be computed into it.
+  std::atomic<bool> evaluated = false;
+  bool assumed = false;   ///< `explain` is pretending that it has been evaluated.
+  bool computed = false;  ///< A kernel has computed it without storing it.
+
   Kind kind = Kind::buffer;
   DType dtype = float32;
   Numerics numerics = Numerics::standard;
@@ -121,14 +132,9 @@ struct Node {
   std::int64_t extent = 0;
   std::vector<AxisMap> axes;
   std::shared_ptr<const Call> call;
-  SmallVector<NodeRef, 3> inputs;
 
-  /// The longest chain of pending nodes up to here since the graph was last weighed, and the largest stored array.
-  std::uint32_t depth = 0;
-  std::size_t largest_bytes = 0;
+  std::size_t largest_bytes = 0;  ///< Of the stored arrays that it comes from.
 
-  /// Set once, after `storage`. A pending node that has a buffer already is to be computed into it.
-  std::atomic<bool> evaluated = false;
   Storage storage;
 
   /// If not 0, it depends on a placeholder, and this numbers the innermost such Trace.
@@ -139,11 +145,6 @@ struct Node {
 
   /// Other forms of its value that readers keep for next time, each under a key of theirs.
   std::vector<std::pair<Hash, NodeRef>> forms;
-
-  bool assumed = false;   ///< `explain` is pretending that it has been evaluated.
-  bool computed = false;  ///< A kernel has computed it without storing it.
-  int slot = 0;           ///< A walk's own note, valid while `walk` is that walk's number.
-  std::uint64_t walk = 0;
 
   std::uint32_t references() const { return static_cast<std::uint32_t>(counts.load()); }
   bool has_handle() const { return counts.load(std::memory_order_relaxed) >= one_handle; }

@@ -1,15 +1,17 @@
 #include "graph/schedule.hpp"
 
-#include "kernels/rows.hpp"
-
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
+
+#include "kernels/rows.hpp"
 
 namespace isobit::graph {
 namespace {
 
 /// Rows shorter than this would leave most lanes idle, so x then runs over all the axes.
 constexpr std::int64_t shortest_row = 32;
+constexpr std::int64_t shortest_walked_row = 6;
 /// The most instructions of a tile's rows together.
 constexpr int tile_instructions = 384;
 /// A reduction of no more elements than this is left to one lane.
@@ -44,6 +46,14 @@ void choose_tile(const IndexSpace& space, const Workload& workload, const backen
   }
 }
 
+void choose_short_rows(const IndexSpace& space, Layout& layout) {
+  const std::int64_t length = space.extent(space.result_digits().back());
+  if (length < shortest_walked_row || length > shortest_row || product(space, space.result_digits()) < many_results)
+    return;
+  layout.fast_axes = 1;
+  layout.schedule.widest = static_cast<std::uint8_t>(std::bit_ceil(static_cast<std::uint64_t>(length)));
+}
+
 /// How many more of the operands are contiguous along the reduced elements than along the results.
 int votes_for_rows(const IndexSpace& space, const Workload& workload) {
   int votes = 0;
@@ -66,6 +76,8 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
   schedule.light = workload.instructions <= (is_idle ? 4 : 1) * light_instructions;
   schedule.has_rows = length > kernels::row_length;
   schedule.span = kernels::row_length;
+  schedule.is_sparse =
+      is_idle && schedule.has_rows && 8 * results * chunks * kernels::row_length <= traits.lanes_to_fill;
 
   if (length > longest_solo &&
       (results < 16 || (is_idle && !schedule.has_rows) ||
@@ -101,6 +113,8 @@ Layout choose_layout(const IndexSpace& space, const Workload& workload, const ba
   } else if (long_rows && axes.size() > 1) {
     choose_tile(space, workload, traits, layout);
   }
+  if (traits.walks_short_rows && !workload.reduces && layout.tiled < 0 && axes.size() > 1)
+    choose_short_rows(space, layout);
   return layout;
 }
 

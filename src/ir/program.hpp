@@ -159,6 +159,10 @@ struct Program {
   std::array<int, 2> block = {};
   /// Neighbouring y read neighbouring memory, so a back end should run them close together.
   bool transposes = false;
+  /// If not 0, the grid is no wider than this power of two.
+  int widest = 0;
+  /// The grid leaves most of a GPU idle, so a thread should take the registers to have all its loads in flight.
+  bool is_sparse = false;
 
   const Instruction& operator[](Id id) const { return code[static_cast<std::size_t>(id)]; }
   Id size() const { return static_cast<Id>(code.size()); }

@@ -27,18 +27,19 @@ ir::Program generate(const Signature& signature) {
     terms.compute(Terms::Phase::before, place);
     reduce(signature, terms, place, length);
     terms.compute(Terms::Phase::after, place);
-    return builder.finish();
-  }
-
-  Value first_row = place.part * schedule.tile;
-  if (schedule.ragged_tile) first_row = min(first_row, argument() - schedule.tile);
-  for (place.row = 0; place.row < schedule.tile; ++place.row) {
-    place.part = first_row + place.row;
-    terms.compute(Terms::Phase::before, place);
-    terms.compute(Terms::Phase::after, place);
+  } else {
+    Value first_row = place.part * schedule.tile;
+    if (schedule.ragged_tile) first_row = min(first_row, argument() - schedule.tile);
+    for (place.row = 0; place.row < schedule.tile; ++place.row) {
+      place.part = first_row + place.row;
+      terms.compute(Terms::Phase::before, place);
+      terms.compute(Terms::Phase::after, place);
+    }
   }
   ir::Program program = builder.finish();
-  program.transposes = schedule.tile > 1;
+  program.transposes = schedule.span == 0 && schedule.tile > 1;
+  program.widest = schedule.widest;
+  program.is_sparse = schedule.is_sparse;
   return program;
 }
 

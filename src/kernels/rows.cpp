@@ -46,11 +46,13 @@ Value folded_in_block(const Reducer& reducer, Value column) {
 
 Schedule holding(std::int64_t length) {
   const auto rows = static_cast<std::uint64_t>((length + row_length - 1) / row_length);
-  return {.span = row_length,
-          .team = static_cast<std::uint8_t>(length <= ir::warp_threads ? ir::warp_threads : row_length),
-          .held = static_cast<std::uint8_t>(std::min<std::uint64_t>(std::bit_ceil(rows), chunk_rows)),
-          .held_chunks = static_cast<std::uint8_t>(length > longest_warp_row ? 2 : 1),
-          .held_in_fours = length % 4 == 0};
+  Schedule schedule{.span = row_length,
+                    .team = static_cast<std::uint8_t>(length <= ir::warp_threads ? ir::warp_threads : row_length),
+                    .held = static_cast<std::uint8_t>(std::min<std::uint64_t>(std::bit_ceil(rows), chunk_rows)),
+                    .held_chunks = static_cast<std::uint8_t>(length > longest_warp_row ? 2 : 1),
+                    .held_in_fours = length % 4 == 0};
+  schedule.held_whole = length == std::int64_t{schedule.team_lanes()} * schedule.held;
+  return schedule;
 }
 
 ir::Program generate_held(const Signature& signature) {
@@ -65,9 +67,20 @@ ir::Program generate_held(const Signature& signature) {
   std::vector<Terms::Place> places(rows.size(), once);
   for (std::size_t row = 0; row < rows.size(); ++row) {
     places[row].reduced = first + row * row_length;
-    places[row].live = places[row].reduced < length;
+    if (!schedule.held_whole) places[row].live = places[row].reduced < length;
   }
 
+  // The last terms are finished for a few rows at a time, so that what they load takes few registers.
+  std::vector<TermId> waiting;
+  const auto catch_up = [&](std::size_t at_once) {
+    for (std::size_t top = 0; top < rows.size(); top += at_once) {
+      for (const TermId id : waiting) {
+        for (std::size_t row = top; row < std::min(top + at_once, rows.size()); ++row)
+          rows[row].compute(id, places[row]);
+      }
+    }
+    waiting.clear();
+  };
   std::vector<bool> varies(signature.terms.size());
   for (TermId id = 0; id < signature.terms.size(); ++id) {
     const Term& term = signature.terms[id];
@@ -75,15 +88,17 @@ ir::Program generate_held(const Signature& signature) {
                  (term.kind != TermKind::reduce &&
                   std::ranges::any_of(term.operands, [&](TermId input) { return input != no_term && varies[input]; }));
     if (varies[id]) {
-      for (std::size_t row = 0; row < rows.size(); ++row) rows[row].compute(id, places[row]);
+      waiting.push_back(id);
       continue;
     }
     if (term.kind == TermKind::reduce) {
+      catch_up(rows.size());
       const Reducer reducer{static_cast<Reduction>(term.detail), term.dtype, term.dtype};
       const Value identity = reducer.identity(builder)[0];
       Value column;
       for (std::size_t row = 0; row < rows.size(); ++row) {
-        const Value element = select(places[row].live, rows[row][term.operands[0]].real, identity);
+        Value element = rows[row][term.operands[0]].real;
+        if (!schedule.held_whole) element = select(places[row].live, element, identity);
         column = row == 0 ? element : combined(reducer, column, element);
       }
       rows[0][id] = {term.dtype, is_block ? folded_in_block(reducer, column) : folded(reducer, column, schedule.team)};
@@ -92,6 +107,7 @@ ir::Program generate_held(const Signature& signature) {
     }
     for (Terms& row : rows) row[id] = rows[0][id];
   }
+  catch_up(is_block ? 8 : 2);
   return builder.finish();
 }
 

@@ -81,10 +81,14 @@ struct Schedule {
   std::uint8_t columns = 1;  ///< A chunk is left as this many partial results.
   bool light = false;        ///< The reduced expression is short enough to be written out several times.
   bool builtins = false;     ///< Terms under `Numerics::fast` may call the device's own functions.
+  bool is_sparse = false;    ///< As in `ir::Program`,
+  std::uint8_t widest = 0;   ///< and this too.
   /// If not 0, the team holds all its elements at once, so many in a lane, and stores them too.
   std::uint8_t held = 0;
   std::uint8_t held_chunks = 1;  ///< There is a team for each, and they work as one.
   bool held_in_fours = false;    ///< The length is a multiple of four.
+
+  bool held_whole = false;  ///< It fills all the places.
 
   int team_lanes() const { return team * held_chunks; }
 };

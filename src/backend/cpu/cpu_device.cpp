@@ -41,6 +41,7 @@ class CpuDevice final : public HostDevice {
                    host_info("cpu", compiler.llvm ? compiler.llvm->version() : "interpreted: " + compiler.absence),
                    {.lanes_to_fill = 1024,
                     .reads_in_streams = true,
+                    .walks_short_rows = true,
                     .tile_bytes = 64,
                     .heavy_team = host_target().vector_bytes,
                     .sorts = true,

@@ -319,7 +319,7 @@ int choose_width(const ir::Program& program) {
                     std::max({profile.widest_memory, profile.widest_float, profile.arithmetic > 8 ? 4 : 2});
   // Several vectors at once hide the latency of a chain, until their live values no longer fit the registers.
   const int vectors = profile.arithmetic <= 4 * host_target().vector_registers ? 4 : 2;
-  return std::min(max_width, lanes * std::max(vectors, profile.sharing));
+  return std::min(program.widest != 0 ? program.widest : max_width, lanes * std::max(vectors, profile.sharing));
 }
 
 std::string print_llvm(const ir::Program& program) { return Printer(program).print(); }

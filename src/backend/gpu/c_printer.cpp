@@ -353,8 +353,9 @@ std::string opening(const ir::Program& program, const Layout& layout) {
     if (!layout.spilled) arguments += fmt::format("u64 {}{}", word, i + 1 < types.size() ? ", " : "");
     names += fmt::format("  const {} {} = {};\n", type_name(types[i]), name, from_bits(types[i], word));
   }
-  const std::string head = fmt::format("KERNEL({}) void {}({}{}) {{\n{}", layout.threads, entry_name, arguments,
-                                       layout.spilled ? "GLOBAL const u64* words" : "", names);
+  const std::string head =
+      fmt::format("{}KERNEL({}) void {}({}{}) {{\n{}", program.is_sparse ? "SPARSE_" : "", layout.threads, entry_name,
+                  arguments, layout.spilled ? "GLOBAL const u64* words" : "", names);
   if (layout.is_fixed) {
     return head +
            fmt::format(

@@ -8,6 +8,7 @@ typedef signed char i8; typedef short i16; typedef int i32; typedef long long i6
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
 typedef float f32; typedef double f64;
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
+#define SPARSE_KERNEL(threads) extern "C" __global__ __launch_bounds__(threads, 1)
 #define GLOBAL
 #define THREAD threadIdx.x
 #define BLOCK_X blockIdx.x
@@ -43,6 +44,7 @@ typedef bool b1;
 TYPES(i8, char) TYPES(i16, short) TYPES(i32, int) TYPES(i64, long)
 TYPES(u8, uchar) TYPES(u16, ushort) TYPES(u32, uint) TYPES(u64, ulong) TYPES(f32, float)
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
+#define SPARSE_KERNEL KERNEL
 #define GLOBAL __global
 #define LOCAL __local
 #define IN_LOCAL __local

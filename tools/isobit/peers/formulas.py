@@ -110,7 +110,7 @@ def sorted_windows(peer: Any, x: Any, *, mirrors: int) -> Any:
 @formula()
 def bilateral(peer: Any, x: Any, *, side: int, space: float, spread: float) -> Any:
     weighted = weights = 0
-    for i, tap in enumerate(_window(peer.padded(x, side // 2, side // 2, "edge"), side)):
+    for i, tap in enumerate(_window(peer.stored(peer.padded(x, side // 2, side // 2, "edge")), side)):
         distance = (i // side - side // 2) ** 2 + (i % side - side // 2) ** 2
         weight = peer.xp.exp((tap - x) ** 2 * (-0.5 / spread**2) - distance / (2 * space**2))
         weighted, weights = weighted + weight * tap, weights + weight

@@ -113,6 +113,10 @@ class Peer:
         """Pad both axes, in one of NumPy's modes."""
         return self.xp.pad(image, (before, after), mode)
 
+    def stored(self, array: Any) -> Any:
+        """Return the array, which a compiler had better not compute again for each reader."""
+        return array
+
     def sorted(self, array: Any) -> Any:
         """Sort along the last axis."""
         return self.xp.sort(array)

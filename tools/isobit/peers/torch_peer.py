@@ -180,6 +180,10 @@ class Compiled(Eager):
     def repeat(self, step: Routine, state: Any, count: int) -> Any:
         return super().repeat(torch.compile(step, dynamic=False), state, count)
 
+    def stored(self, array: Any) -> Any:
+        torch._dynamo.graph_break()
+        return array
+
     def release(self) -> None:
         torch.compiler.reset()
         super().release()
