@@ -189,7 +189,7 @@ Routine resize(const Resampling& job) {
   const int lanes = job.machine.vector_bytes / std::max<int>(4, static_cast<int>(itemsize(job.read_type())));
   const int registers = registers_to_permute(job, lanes);
   routine.depends_on(registers);
-  routine.group = job.machine.is_host() ? lanes : job.width >= job.source.width ? 4 : 2;
+  routine.group = job.machine.is_host() ? lanes : job.width >= job.source.width ? lanes : 2;
   const ResultTile tile(routine, job, interpolation == Interpolation::bicubic ? 2 : job.machine.is_host() ? 8 : 4);
   const ScaledAxis rows(routine, job.source.height, job.height, job);
   const ScaledAxis columns(routine, job.source.width, job.width, job);

@@ -61,6 +61,19 @@ TEST_P(Fusion, NeverStoresAWideBroadcast) {
   EXPECT_TRUE(holds(nearest.at(slice(0, 4000, 1000)), {0, 5, 10, 15}));
 }
 
+TEST_P(Fusion, WalksManyShortRows) {
+  for (const auto& [length, dtype] :
+       {std::pair(6, complex64), {9, uint8}, {16, float32}, {27, float64}, {32, float16}}) {
+    const auto program = [length = length, dtype = dtype](const Device& on) {
+      const Array x =
+          stored(astype(Generator(1).uniform({60, 50, length + 1}, {0, 9, float32, "interp"}), dtype).to(on));
+      const Array noise = astype(Generator(2).uniform({60, 50, length}, {0, 9, float32, on}), dtype);
+      return roll(x.at(ellipsis, slice(1, none)), {1}, {.axis = 1}) * x.at(0, 0, slice(none, -1)) + noise;
+    };
+    EXPECT_TRUE(identical(program(device()), program(device().name() == "interp" ? "cpu" : "interp"))) << length;
+  }
+}
+
 TEST_P(Fusion, WritesOutAShortReductionOfBroadcasts) {
   for (const int features : {3, 16}) {
     const Array points = stored(Generator(1).normal({17000, 1, features}));

@@ -50,7 +50,9 @@ class Cublas final : public Multiplier {
     const bool is_worth_calls =
         together == batch || static_cast<double>(together * rows * columns) * static_cast<double>(depth) >= 1 << 26;
     const bool many_small = batch >= 256 && rows * columns < 256 && depth <= 64;
-    return is_floating(dtype) && is_worth_calls && !many_small && blas_operands(product);
+    // A generated sum along the matrix's rows is up to a third quicker than sgemv.
+    const bool sums_rows = dtype == float32 && columns == 1 && product.left.depth_stride == 1;
+    return is_floating(dtype) && is_worth_calls && !many_small && !sums_rows && blas_operands(product);
   }
 
   void multiply(const kernels::Product& product, Numerics numerics, const void* left, const void* right,

@@ -21,6 +21,8 @@ using ir::Type;
 using ir::type_name;
 
 constexpr int vector_bytes = 16;
+/// About what the threads that run at once on a large GPU read.
+constexpr int prefetched_bytes = 3 << 20;
 
 int choose_lanes(const ir::Program& program) {
   if (program.group != 0) return program.group;
@@ -31,7 +33,25 @@ int choose_lanes(const ir::Program& program) {
   if (program.team > 1) return std::clamp(lanes, std::max(1, program.team / ir::warp_threads), 4);
   // The farther apart the runs of neighbouring threads lie, the more cache lines each load touches.
   if (profile.run_bytes != 0) return std::clamp(64 / profile.run_bytes, 1, std::min(lanes, 4));
-  return profile.has_loops ? std::min(lanes, 4) : lanes;
+  if (profile.has_loops) return std::min(lanes, 4);
+  // Two blocks of random numbers in a thread share its start and the keys of their rounds.
+  return profile.sharing > 1 && program.buffers.size() == 1 && affordable > 1 ? std::min(16, 2 * lanes) : lanes;
+}
+
+/// The loads to prefetch for later threads. A thread that computes has no load in flight, so a function such as `cos`
+/// would leave the memory idle. Many streams would crowd the cache, and 64-bit arithmetic is the limit anyway.
+std::vector<Id> loads_to_prefetch(const ir::Program& program) {
+  const ir::Profile profile = ir::profile(program);
+  if (program.team > 1 || program.group != 0 || profile.arithmetic < 12 || profile.widest_float > 4) return {};
+  // Only addresses that another lane does read are known to be valid.
+  const std::vector<ir::LaneForm> forms = ir::analyze_lanes(program, 1 << 30);
+  std::vector<Id> loads;
+  for (Id id = 0; id < program.size() && program[id].op != Op::branch && program[id].op != Op::loop; ++id) {
+    const Instruction& it = program[id];
+    if (it.op == Op::load && it.b == ir::no_value && forms[it.a].consecutive && !program.buffers[it.immediate].texture)
+      loads.push_back(id);
+  }
+  return loads.size() <= 2 ? loads : std::vector<Id>();
 }
 
 /// The statements of a program, for a thread that runs `lanes` lanes from `x`.
@@ -43,6 +63,7 @@ class Body {
         lanes_(lanes),
         forms_(ir::analyze_lanes(program, lanes)),
         team_forms_(ir::analyze_lanes(program, program.team)),
+        prefetched_(dialect.has_prefetch ? loads_to_prefetch(program) : std::vector<Id>()),
         declarations_(declarations) {}
 
   std::string print(std::size_t depth) {
@@ -149,6 +170,11 @@ class Body {
                  : fmt::format("({}) ? {} : 0", count == 1 ? any(it.b) : get(it.b, lane, count), element);
     };
     if (!forms_[it.a].consecutive || access_length(it, lanes_) == 1) return define(id, single);
+    if (std::ranges::count(prefetched_, id) != 0) {
+      line(fmt::format("if (x < width - {0}) PREFETCH(m{1} + {2} + {0});",
+                       prefetched_bytes / std::ssize(prefetched_) / ir::byte_width(it.type), it.immediate,
+                       get(it.a, 0, 1)));
+    }
     if (it.b == ir::no_value) {
       const std::vector<std::string> elements = read(it, get(it.a, 0, 1), lanes_);
       return define(id, [&](int lane, int) { return elements[lane]; });
@@ -319,6 +345,7 @@ class Body {
   int lanes_;
   std::vector<ir::LaneForm> forms_;
   std::vector<ir::LaneForm> team_forms_;
+  std::vector<Id> prefetched_;
   std::set<std::string>& declarations_;
   std::map<Id, std::vector<std::vector<std::string>>> runs_;
   std::set<std::string> shuffles_;

@@ -23,6 +23,8 @@ struct Dialect {
   /// Whether the prelude has `shuffle_xor` and `ballot` for 32 neighbouring threads. Otherwise teams meet in local
   /// memory.
   bool has_shuffle = false;
+  /// Whether it has `PREFETCH`, of an address into the second-level cache.
+  bool has_prefetch = false;
   /// Whether `f32x4` and its kin must be declared as structs.
   bool declares_vectors = false;
   std::size_t max_argument_bytes = 1024;

@@ -29,6 +29,7 @@ typedef float f32; typedef double f64;
 #define BARRIER __syncthreads()
 #define FULL_BARRIER __syncthreads()
 #define WARP_BARRIER __syncwarp()
+#define PREFETCH(address) asm volatile("prefetch.global.L2 [%0];" :: "l"(address))
 #define ballot(x) __ballot_sync(0xffffffffu, x)
 #define shuffle_xor(x, distance) __shfl_xor_sync(0xffffffffu, x, distance)
 __device__ inline f32 min_f32(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
@@ -83,18 +84,24 @@ static inline u32 ballot(u32 x) {
 static inline f32 min_f32(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 static inline f32 max_f32(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 #define WARP_BARRIER asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
+#define PREFETCH(address) asm volatile("prefetch.global.L2 [%0];" :: "l"((u64)(address)))
 )";
 
 }  // namespace
 
 Dialect cuda_dialect() {
-  return {
-      .prelude = std::string(cuda_prelude), .has_shuffle = true, .declares_vectors = true, .max_argument_bytes = 4096};
+  return {.prelude = std::string(cuda_prelude),
+          .has_shuffle = true,
+          .has_prefetch = true,
+          .declares_vectors = true,
+          .max_argument_bytes = 4096};
 }
 
 Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argument_bytes) {
-  Dialect dialect{
-      .prelude = std::string(opencl_prelude), .has_shuffle = is_nvidia, .max_argument_bytes = max_argument_bytes};
+  Dialect dialect{.prelude = std::string(opencl_prelude),
+                  .has_shuffle = is_nvidia,
+                  .has_prefetch = is_nvidia,
+                  .max_argument_bytes = max_argument_bytes};
   if (has_float64) dialect.prelude += opencl_float64;
   if (is_nvidia) dialect.prelude += opencl_nvidia_shuffle;
   return dialect;
