@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
@@ -193,16 +195,23 @@ Array clip(const Array& x, const std::optional<Operand>& min, const std::optiona
 
 Array add_n(const std::vector<Array>& arrays) {
   if (arrays.empty()) fail<ValueError>("add_n: the list is empty, so the sum has no shape; pass at least one array");
-  // A kernel adds up to this many arrays, so lists of every length need only the kernels for 2 to 8 of them.
-  constexpr std::size_t most_terms = 8;
+  const auto is_leaf = [](const Array& x) {
+    return node_of(x).is_evaluated() || node_of(x).kind == graph::Kind::scalar;
+  };
+  if (!std::ranges::all_of(arrays, is_leaf)) return std::accumulate(arrays.begin() + 1, arrays.end(), arrays[0]);
+  // Lists of every length share the kernels for these many terms. One that has too few reads its last again, in vain.
+  static constexpr std::array<std::size_t, 8> sizes{1, 2, 3, 4, 6, 8, 12, 16};
   // Each term is a node of its own, so that listing an array twice makes no new kernel.
   const auto term = [](const Array& x) { return ops::view(x, x.shape(), ops::identity_maps(x.shape().size())); };
   Array total = arrays[0];
-  for (std::size_t next = 1; next < arrays.size();) {
-    total = term(total);
-    const std::size_t end = std::min(next + most_terms - 1, arrays.size());
-    while (next < end) total = total + term(arrays[next++]);
-    if (next < arrays.size()) total = ops::barrier(total);
+  for (std::size_t done = 0; done + 1 < arrays.size(); done += sizes.back() - 1) {
+    const std::size_t count = std::min(arrays.size() - done, sizes.back());
+    const auto* const size = std::ranges::lower_bound(sizes, count);
+    total = term(done == 0 ? total : ops::barrier(total));
+    for (std::size_t i = 1; i < *size; ++i) {
+      const Array sum = total + term(arrays[done + std::min(i, count - 1)]);
+      total = i <= size[-1] ? sum : where(full({}, i < count, {bool_, sum.device()}), sum, total);
+    }
   }
   return total;
 }

@@ -1,3 +1,4 @@
+#include <numeric>
 #include <thread>
 
 #include "graph/node.hpp"
@@ -144,6 +145,22 @@ TEST_P(Fusion, SumsListsOfEveryLengthWithEightKernels) {
     ASSERT_TRUE(holds(add_n(arrays), std::vector<double>(40, length)));
   }
   EXPECT_LE(counter.kernels(), 8);
+}
+
+TEST_P(Fusion, SumsAListInOrderAndInOneLaunch) {
+  std::vector<Array> arrays;
+  std::vector<Array> rolled;
+  for (int i = 0; i < 9; ++i) {
+    arrays.push_back(stored(Generator(i).normal({50}, {.dtype = i == 8 ? float64 : float32})));
+    rolled.push_back(exp(roll(arrays.back(), i)));
+  }
+  for (const std::vector<Array>& list : {arrays, rolled}) {
+    const Array total = add_n(list);
+    const Counter counter;
+    eval(total);
+    EXPECT_EQ(counter.launches(), 1);
+    EXPECT_TRUE(identical(total, std::accumulate(list.begin() + 1, list.end(), list[0])));
+  }
 }
 
 TEST_P(Fusion, SplitsAKernelWithTooManyInputs) {
