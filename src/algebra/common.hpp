@@ -7,6 +7,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
 
+#include "ops/common.hpp"
 #include "ops/primitives.hpp"
 #include "ops/tape.hpp"
 
@@ -30,7 +31,7 @@ Array aligned(const ops::Batched& batch, std::size_t i, int rank);
 /// A stack of identities like `x`.
 Array identities(const Array& x, std::int64_t side);
 
-inline Array widened(const Array& x) { return is_half(x.dtype()) ? astype(x, float32) : x; }
+using ops::widened;
 /// The type that factorisations and transforms of `dtype` work in.
 constexpr DType working_type(DType dtype) { return dtype < float32 ? float32 : dtype; }
 inline Array adjoint(const Array& x) { return matrix_transpose(is_complex(x.dtype()) ? conj(x) : x); }

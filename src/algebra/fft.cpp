@@ -14,7 +14,7 @@ Array mirrored(const Array& x, const std::vector<int>& axes) {
 
 Array completed(const Array& half, const std::vector<int>& axes, std::int64_t length) {
   const int own = axes.back();
-  const Array upper = flip(along(half, own, slice(1, (length + 1) / 2)), {own});
+  const Array upper = flip(ops::along(half, own, slice(1, (length + 1) / 2)), {own});
   return concat({half, conj(mirrored(upper, {axes.begin(), axes.end() - 1}))}, {own});
 }
 
@@ -31,7 +31,7 @@ Array with_hermitian_edges(Array x, const std::vector<int>& axes, std::int64_t l
 }
 
 Array fitted(const Array& x, int axis, std::int64_t length) {
-  if (length <= x.shape(axis)) return length == x.shape(axis) ? x : along(x, axis, slice(0, length));
+  if (length <= x.shape(axis)) return length == x.shape(axis) ? x : ops::along(x, axis, slice(0, length));
   std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
   widths[axis].second = length - x.shape(axis);
   return pad(x, widths);
@@ -51,9 +51,7 @@ Array pull_transform(const ops::Pull& p, Spectrum request, std::int64_t length) 
   if (kind != to_real)
     return computed_transform(kind == half_of_real ? fitted(p.g, last, length) : p.g, request, length);
   // Each frequency that has a mirror image stands for both.
-  Shape line(p.g.ndim() - last, 1);
-  line[0] = length / 2 + 1;
-  const Array k = ops::positions(line, *node_of(p.g).device);
+  const Array k = ops::positions_along(p.g, last, length / 2 + 1);
   const Array half = conj(computed_transform(p.g, request, length));
   return where((k == 0) | (2 * k == length), half, 2 * half);
 }

@@ -33,13 +33,6 @@ Array completed(const Array& half, const std::vector<int>& axes, std::int64_t le
 /// Half a spectrum, less the part of the planes that mirror themselves which no real signal has.
 Array with_hermitian_edges(Array x, const std::vector<int>& axes, std::int64_t length);
 
-/// The part of `x` in `range` along `axis`.
-inline Array along(const Array& x, int axis, const Slice& range) {
-  std::vector<Index> indices(axis, slice());
-  indices.emplace_back(range);
-  return x.at(indices);
-}
-
 /// `x` cut, or padded with zeros, to `length` along `axis`.
 Array fitted(const Array& x, int axis, std::int64_t length);
 

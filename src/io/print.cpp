@@ -6,6 +6,7 @@
 #include <isobit/manipulation.hpp>
 
 #include "io/element_text.hpp"
+#include "ops/common.hpp"
 
 namespace isobit {
 namespace {
@@ -21,12 +22,8 @@ std::vector<Scalar> shown_elements(const Array& x) {
   Array shown = x;
   for (int axis = 0; axis < x.ndim(); ++axis) {
     if (!is_abridged(x, axis)) continue;
-    const auto along_axis = [&](Slice range) {
-      std::vector<Index> indices(axis, slice());
-      indices.emplace_back(range);
-      return shown.at(indices);
-    };
-    shown = concat({along_axis(slice(0, edge)), along_axis(slice(-edge, none))}, {.axis = axis});
+    shown =
+        concat({ops::along(shown, axis, slice(0, edge)), ops::along(shown, axis, slice(-edge, none))}, {.axis = axis});
   }
   std::vector<std::byte> bytes(shown.nbytes());
   shown.to_host(bytes.data(), bytes.size());

@@ -6,16 +6,13 @@
 #include <isobit/isobit.hpp>
 
 #include "algebra/common.hpp"
+#include "ops/common.hpp"
 
 namespace isobit::nn {
 namespace {
 
-using algebra::widened;
-
-void check_floats(std::string_view function, const Array& x) {
-  if (!is_real_floating(x.dtype()))
-    fail<TypeError>("{}: it takes real floats, not {}; convert with astype", function, name(x.dtype()));
-}
+using ops::check_floats;
+using ops::widened;
 
 template <class Formula>
 Array in_wide(std::string_view function, const Array& x, Formula formula) {

@@ -2,13 +2,13 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/nn.hpp>
 
-#include "algebra/common.hpp"
 #include "ops/apply.hpp"
+#include "ops/common.hpp"
 
 namespace isobit::nn {
 namespace {
 
-using algebra::widened;
+using ops::widened;
 
 void check_share(std::string_view optimizer, std::string_view field, double value) {
   if (!(value >= 0 && value < 1))

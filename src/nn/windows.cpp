@@ -2,6 +2,7 @@
 
 #include "core/check.hpp"
 #include "ops/access.hpp"
+#include "ops/common.hpp"
 
 namespace isobit::nn {
 namespace {
@@ -26,8 +27,7 @@ Convolution windows_over(std::string_view function, const Array& x, Layout layou
                          const Size& dilation, const Padding& padding, bool rounds_up) {
   const int axis = channel_axis_of(function, x, layout);
   const int rows = axis == 1 ? 2 : 1;
-  if (!is_real_floating(x.dtype()))
-    fail<TypeError>("{}: it takes real floats, not {}; convert with astype", function, name(x.dtype()));
+  ops::check_floats(function, x);
   const auto checked = [&](std::string_view what, std::int64_t value, int least) {
     if (value < least || value > longest_step)
       fail<ValueError>("{}: {} is {}, but must be from {} to {}", function, what, value, least, longest_step);

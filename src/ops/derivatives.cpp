@@ -1,12 +1,14 @@
 #include "ops/derivatives.hpp"
 
+#include "ops/common.hpp"
+
 namespace isobit::ops::derivatives {
 
 // Negative arguments are reflected. The recurrence then moves the argument up to where Stirling's series has converged.
 Array digamma(const Array& given) {
   constexpr int shift = 10;
   constexpr std::array series{1.0 / 12, -691.0 / 32760, 1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12};
-  const Array x = is_half(given.dtype()) ? astype(given, float32) : given;
+  const Array x = widened(given);
   const Array reflects = x < 0;
   const Array z = where(reflects, 1 - x, x);
   const Array inverse_square = reciprocal(square(z + shift));

@@ -6,6 +6,7 @@
 #include <isobit/type_info.hpp>
 
 #include "ops/function_table.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {
@@ -196,12 +197,11 @@ Array add_n(const std::vector<Array>& arrays) {
   // A kernel adds up to this many arrays, so lists of every length need only the kernels for 2 to 8 of them.
   constexpr std::size_t most_terms = 8;
   // Each term is a node of its own, so that listing an array twice makes no new kernel.
-  const auto term = [](const Array& x) { return ops::view(x, x.shape(), ops::identity_maps(x.shape().size())); };
   Array total = arrays[0];
   for (std::size_t next = 1; next < arrays.size();) {
-    total = term(total);
+    total = ops::distinct(total);
     const std::size_t end = std::min(next + most_terms - 1, arrays.size());
-    while (next < end) total = total + term(arrays[next++]);
+    while (next < end) total = total + ops::distinct(arrays[next++]);
     if (next < arrays.size()) total = ops::barrier(total);
   }
   return total;

@@ -5,6 +5,7 @@
 
 #include "core/float_mode.hpp"
 #include "kernels/count.hpp"
+#include "ops/common.hpp"
 #include "ops/primitives.hpp"
 
 namespace isobit {
@@ -35,9 +36,7 @@ Array tally(std::string_view function, const Array& numbers, std::int64_t bins, 
     if (weights->shape() != numbers.shape())
       fail<ValueError>("{}: the weights have the shape {}, not {}", function, describe(weights->shape()),
                        describe(numbers.shape()));
-    const DType dtype = is_floating(weights->dtype())           ? weights->dtype()
-                        : is_unsigned_integer(weights->dtype()) ? uint64
-                                                                : int64;
+    const DType dtype = ops::total_type(weights->dtype());
     return add_at(zeros({bins + 1}, {dtype, numbers.device()}), {numbers}, *weights).at(slice(0, bins));
   }
   if (numbers.size() == 0) return zeros({bins}, {int64, numbers.device()});
@@ -146,13 +145,12 @@ HistogramResult in_given_bins(const Array& x, const Array& edges, const std::opt
 }  // namespace
 
 HistogramResult histogram(const Array& x, const HistogramOptions& options) {
-  if (is_complex(x.dtype())) fail<TypeError>("histogram: {} has no order; use abs or real", name(x.dtype()));
+  ops::check_ordered("histogram", x.dtype());
   HistogramResult result =
       options.edges ? in_given_bins(x, *options.edges, options.weights) : in_equal_bins(x, options);
   if (!options.density) return result;
-  const auto widened = [](const Array& part) { return is_half(part.dtype()) ? astype(part, float32) : part; };
-  const Array counts = widened(result.counts);
-  result.counts = counts / diff(widened(result.edges)) / sum(counts);
+  const Array counts = ops::widened(result.counts);
+  result.counts = counts / diff(ops::widened(result.edges)) / sum(counts);
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <isobit/manipulation.hpp>
 
 #include <isobit/histogram.hpp>
+#include "ops/common.hpp"
 #include "ops/primitives.hpp"
 #include "ops/tape.hpp"
 
@@ -126,10 +127,8 @@ Array pad(const Array& x, const std::vector<std::pair<std::int64_t, std::int64_t
   for (std::size_t axis = 0; axis < rank; ++axis) {
     const std::int64_t extent = x.shape()[axis];
     if (shape[axis] == extent) continue;
-    Shape line(rank - axis, 1);
-    line[0] = shape[axis];
-    const Array place =
-        astype(ops::positions(line, device), shape[axis] < INT32_MAX / 4 ? int32 : int64) - axes[axis].start;
+    const Array line = ops::positions_along(x, static_cast<int>(axis), shape[axis]);
+    const Array place = astype(line, shape[axis] < INT32_MAX / 4 ? int32 : int64) - axes[axis].start;
     axes[axis] = {.index = static_cast<int>(indices.size())};
     indices.push_back(broadcast_to(source_position(place, extent, shape[axis] - extent, options.mode), shape));
   }
@@ -153,13 +152,8 @@ Array diff(const Array& x, const DiffOptions& options) {
   if (options.prepend) parts.insert(parts.begin(), *options.prepend);
   if (options.append) parts.push_back(*options.append);
   Array result = parts.size() == 1 ? x : concat(parts, {axis});
-  const auto along = [&](Slice range) {
-    std::vector<Index> indices(axis, slice());
-    indices.emplace_back(range);
-    return result.at(indices);
-  };
   for (int i = 0; i < options.n && result.shape(axis) != 0; ++i)
-    result = along(slice(1, none)) - along(slice(none, -1));
+    result = ops::along(result, axis, slice(1, none)) - ops::along(result, axis, slice(none, -1));
   return result;
 }
 

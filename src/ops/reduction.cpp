@@ -5,12 +5,14 @@
 
 #include "core/float_mode.hpp"
 #include "graph/evaluate.hpp"
+#include "ops/common.hpp"
 #include "ops/primitives.hpp"
 
 namespace isobit {
 namespace {
 
 using kernels::Reduction;
+using ops::widened;
 
 /// One call's axes, worked out.
 class Reducer {
@@ -34,8 +36,7 @@ class Reducer {
       return ops::constant(function_, shape_, reduction == Reduction::prod, x.dtype(), device);
     if (count() == 0)
       fail<ValueError>("{}: an axis of {} has no elements to choose from", function_, describe(x.shape()));
-    if (reduction > Reduction::prod && is_complex(x.dtype()))
-      fail<TypeError>("{}: {} has no order; use abs or real", function_, name(x.dtype()));
+    if (reduction > Reduction::prod) ops::check_ordered(function_, x.dtype());
 
     return ops::reduced(function_, reduction, x, axes_, shape_,
                         kernels::is_search(reduction)
@@ -55,12 +56,8 @@ class Reducer {
   Shape inner_;
 };
 
-Array widened(const Array& x) { return is_half(x.dtype()) ? astype(x, float32) : x; }
-
 Array accumulate(std::string_view function, Reduction reduction, const Array& x, const SumOptions& options) {
-  const DType dtype = options.dtype.value_or(is_floating(x.dtype())           ? x.dtype()
-                                             : is_unsigned_integer(x.dtype()) ? uint64
-                                                                              : int64);
+  const DType dtype = options.dtype.value_or(ops::total_type(x.dtype()));
   if (dtype == bool_) fail<TypeError>("{}: the result cannot be bool; use any or all", function);
   return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(astype(x, dtype))), dtype);
 }

@@ -8,6 +8,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/histogram.hpp>
 #include "kernels/scan.hpp"
+#include "ops/common.hpp"
 #include "ops/primitives.hpp"
 #include "ops/tape.hpp"
 
@@ -54,9 +55,7 @@ Array scanned(const Array& x, int axis, Reduction reduction, ScanResult result);
 Array advanced(const Array& x, int axis, std::int64_t count) {
   std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
   widths[axis].second = count;
-  std::vector<Index> rest(axis, slice());
-  rest.emplace_back(slice(count, none));
-  return pad(x.at(rest), widths);
+  return pad(ops::along(x, axis, slice(count, none)), widths);
 }
 
 Array pull_scan(const ops::Pull& p, int axis, Reduction reduction, ScanResult result) {
@@ -74,11 +73,9 @@ Array pull_scan(const ops::Pull& p, int axis, Reduction reduction, ScanResult re
     }
     return g * scanned(x, axis, reduction, ScanResult::exclusive);
   }
-  Shape line(x.ndim() - axis, 1);
-  line[0] = x.shape(axis);
   const Array leads = (x == scanned(x, axis, reduction, ScanResult::inclusive)) | isnan(x);
-  const Array leaders =
-      scanned(where(leads, ops::positions(line, *node_of(x).device), 0), axis, Reduction::max, ScanResult::inclusive);
+  const Array leaders = scanned(where(leads, ops::positions_along(x, axis, x.shape(axis)), 0), axis, Reduction::max,
+                                ScanResult::inclusive);
   return scatter_add(zeros_like(x), leaders, g, {axis});
 }
 
@@ -115,10 +112,8 @@ Array cumulative(std::string_view function, Reduction reduction, const Array& x,
   if (options.exclusive && options.include_initial)
     fail<ValueError>("{}: an exclusive result starts with the initial value already", function);
   const bool orders = reduction > Reduction::prod;
-  const DType dtype = options.dtype.value_or(orders || is_floating(x.dtype()) ? x.dtype()
-                                             : is_unsigned_integer(x.dtype()) ? uint64
-                                                                              : int64);
-  if (orders && is_complex(dtype)) fail<TypeError>("{}: {} has no order; use abs or real", function, name(dtype));
+  const DType dtype = options.dtype.value_or(orders ? x.dtype() : ops::total_type(x.dtype()));
+  if (orders) ops::check_ordered(function, dtype);
   if (!orders && dtype == bool_) fail<TypeError>("{}: the result cannot be bool; use cumulative_max or _min", function);
 
   Array result =

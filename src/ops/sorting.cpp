@@ -2,6 +2,7 @@
 
 #include "kernels/sort.hpp"
 #include "ops/apply.hpp"
+#include "ops/common.hpp"
 #include "ops/primitives.hpp"
 #include "ops/scan.hpp"
 #include "ops/tape.hpp"
@@ -11,10 +12,6 @@ namespace {
 
 /// Shorter rows would leave most of a radix sort's tile empty.
 constexpr std::int64_t shortest_radix_row = 512;
-
-void check_ordered(std::string_view function, DType dtype) {
-  if (is_complex(dtype)) fail<TypeError>("{}: {} has no order; use abs or real", function, name(dtype));
-}
 
 /// Runs a pass that moves `arrays`, and may read one more.
 std::vector<Array> moved(kernels::Routine routine, std::vector<Array> arrays, const std::optional<Array>& more = {}) {
@@ -58,7 +55,7 @@ Array sorted_rows(const Array& x, bool descending, bool positions) {
 }
 
 Array sorted_along(std::string_view function, const Array& x, const SortOptions& options, bool positions) {
-  check_ordered(function, x.dtype());
+  ops::check_ordered(function, x.dtype());
   const int axis = normalize_axis(function, options.axis, x.shape().size());
   const SortOptions same{axis, options.descending};
   ops::Composite composite;
@@ -80,15 +77,13 @@ TopKResult top_k(const Array& x, std::int64_t k, const TopKOptions& options) {
   const int axis = normalize_axis("top_k", options.axis, x.shape().size());
   if (k < 0 || k > x.shape(axis))
     fail<ValueError>("top_k: k is {}, and axis {} of {} has {} elements", k, axis, describe(x.shape()), x.shape(axis));
-  std::vector<Index> best(axis, slice());
-  best.emplace_back(slice(0, k));
   // The copy lets go of the rest of the order.
-  const Array indices = copy(sorted_along("top_k", x, {axis, options.largest}, true).at(best));
+  const Array indices = copy(ops::along(sorted_along("top_k", x, {axis, options.largest}, true), axis, slice(0, k)));
   return {take_along_axis(x, indices, {axis}), indices};
 }
 
 Array median(const Array& x, const ReduceOptions& options) {
-  check_ordered("median", x.dtype());
+  ops::check_ordered("median", x.dtype());
   const AxisSet reduced = ops::axis_set(ops::listed_axes("median", options.axis, x.shape().size()));
   std::vector<int> kept;
   std::vector<int> last;
@@ -120,7 +115,7 @@ Array searchsorted(const Array& sorted, const Operand& values, const Searchsorte
                      describe(sorted.shape()));
   const Operand haystack(sorted);
   const DType dtype = ops::common_type(function, {&haystack, &values});
-  check_ordered(function, dtype);
+  ops::check_ordered(function, dtype);
   const Array line = astype(options.sorter ? take(sorted, *options.sorter) : sorted, dtype);
   const Array wanted = ops::assignable(function, line, values);
   if (line.size() == 0 || wanted.size() == 0) return zeros_like(wanted, {int64});
