@@ -1,5 +1,5 @@
 // AutoTVM's logs, version 0.2. Only its Winograd templates for textures have knobs that mean the same here.
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
@@ -20,11 +20,12 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Numbers = std::vector<std::int64_t>;
 
-Numbers numbers_of(const Json& list, std::size_t count) {
+template <class Integer = std::int64_t>
+std::vector<Integer> numbers_of(const Json& list, std::size_t count) {
   if (!list.is_array() || list.size() != count)
     fail<ValueError>("it is damaged: {} should be {} whole numbers", list.dump().substr(0, 60), count);
-  Numbers numbers;
-  for (const Json& item : list) numbers.push_back(whole_number<std::int64_t>(item));
+  std::vector<Integer> numbers;
+  for (const Json& item : list) numbers.push_back(whole_number<Integer>(item));
   return numbers;
 }
 
@@ -44,18 +45,27 @@ Workload read_workload(const Json& input) {
   if (arguments.at(0).at(1).size() == 5)
     fail<ValueError>("its images are packed already, and so belong to no call of conv2d");
   const Numbers x = numbers_of(arguments.at(0).at(1), 4);
-  const Numbers weights = numbers_of(arguments.at(1).at(1), 4);
+  const std::vector<int> weights = numbers_of<int>(arguments.at(1).at(1), 4);
   const int rows = channels_last ? 1 : 2;
   const int taps = channels_last ? 0 : 2;
   if (weights[channels_last ? 2 : 1] != x[channels_last ? 3 : 1])
     fail<ValueError>("it is damaged: the weights and the images differ in their channels");
-  return Workload(
-      fmt::format("conv2d dtype={} layout={} n={} c={} h={} w={} oc={} kh={} kw={} stride={} padding={} dilation={}",
-                  arguments.at(0).at(2).get<std::string>(), channels_last ? "nhwc" : "nchw", x[0],
-                  x[channels_last ? 3 : 1], x[rows], x[rows + 1], weights[channels_last ? 3 : 0], weights[taps],
-                  weights[taps + 1], fmt::join(numbers_of(arguments.at(2), 2), ","),
-                  fmt::join(numbers_of(arguments.at(3), arguments.at(3).size() == 2 ? 2 : 4), ","),
-                  fmt::join(numbers_of(arguments.at(4), 2), ",")));
+  const Json& padding = arguments.at(3);
+  const std::vector<int> strides = numbers_of<int>(arguments.at(2), 2);
+  const std::vector<int> widths = numbers_of<int>(padding, padding.size() == 2 ? 2 : 4);
+  const std::vector<int> dilations = numbers_of<int>(arguments.at(4), 2);
+  const auto sweep = [&](int axis) {
+    return kernels::Sweep{weights[taps + axis], strides[axis], dilations[axis], widths[axis], widths.end()[axis - 2]};
+  };
+  return Workload(nn::workload_of({.dtype = parse_dtype(arguments.at(0).at(2).get<std::string>()),
+                                   .channel_axis = channels_last ? 3 : 1,
+                                   .batch = x[0],
+                                   .channels = x[channels_last ? 3 : 1],
+                                   .height = x[rows],
+                                   .width = x[rows + 1],
+                                   .outputs = weights[channels_last ? 3 : 0],
+                                   .down = sweep(0),
+                                   .across = sweep(1)}));
 }
 
 Choice read_choice(const Json& entities, const Workload& workload) {

@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include "core/check.hpp"
-#include "core/types.hpp"
 #include "tune/log.hpp"
 
 namespace isobit::tune {
@@ -45,13 +44,6 @@ std::vector<Field> fields_of(const std::string& kind) {
   return {{"dtype", "float32"}, {"n", "1"}, {"c", "1"}, {"h"}, {"w"}, {"kh"}, {"kw"}};
 }
 
-DType dtype_called(const std::string& text) {
-  for (int number = 0; number < dtype_count; ++number) {
-    if (isobit::name(static_cast<DType>(number)) == text) return static_cast<DType>(number);
-  }
-  fail<ValueError>("dtype={} is no type", text);
-}
-
 }  // namespace
 
 Workload::Workload(std::string_view text) {
@@ -80,7 +72,7 @@ void Workload::read_field(const std::string& field, const std::string& value, st
   if (field == "dtype" || field == "layout") {
     if (field == "layout" && value != "nchw" && value != "nhwc")
       fail<ValueError>("layout={} must be nchw or nhwc", value);
-    if (field == "dtype") dtype_ = dtype_called(value);
+    if (field == "dtype") dtype_ = parse_dtype(value);
     if (field == "layout") channels_last_ = value == "nhwc";
     text_ += fmt::format(" {}={}", field, value);
     return;

@@ -190,6 +190,22 @@ TEST_F(Tuning, TvmsRecordsSelectTextureWinogradWhereTheyFit) {
   }
 }
 
+TEST_F(Tuning, TvmsWindowsAreReadSideBySide) {
+  if (std::ranges::count(absent_backends(), "opencl", &AbsentBackend::name) != 0) GTEST_SKIP() << "no OpenCL device";
+  std::string lines;
+  for (const char* padding : {"[0, 1, 2, 3]", "[2, 1]", "[1, 4294967297]", "[1, -1]"}) {
+    std::string line = tvm_line("nhwc", "float32");
+    lines += line.replace(line.find("[1, 1, 1, 1]"), 12, padding);
+  }
+  const tune::Log log = tune::import_tvm(file("tvm", lines), "opencl");
+  ASSERT_EQ(log.records.size(), 2U);
+  const std::string start = "conv2d layout=nhwc c=512 h=28 w=28 oc=512 kh=3 kw=3 padding=";
+  EXPECT_EQ(log.records[0].workload, tune::canonical_workload(start + "0,1,2,3"));
+  EXPECT_EQ(log.records[1].workload, tune::canonical_workload(start + "2,1"));
+  EXPECT_TRUE(mentions(log.skipped.at(0).reason, "no whole number"));
+  EXPECT_TRUE(mentions(log.skipped.at(1).reason, "padding=1,-1,1,-1"));
+}
+
 TEST_F(Tuning, LinesThatAreTooDeepTooWideOrOutOfRangeAreSkipped) {
   const auto with = [](std::string line, const std::string& from, const std::string& to) {
     return line.replace(line.find(from), from.size(), to) + "\n";
