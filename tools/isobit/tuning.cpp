@@ -8,6 +8,7 @@
 
 #include "bench/timing.hpp"
 #include "bench/worker.hpp"
+#include "text.hpp"
 
 namespace tool {
 namespace {
@@ -141,7 +142,7 @@ class Tuner {
 std::vector<Tuning> run_tuning(const TuningPlan& plan, const std::function<void(std::string_view)>& progress) {
   std::vector<Tuning> tunings;
   Tuner tuner(plan);
-  const auto time_of = [](double seconds) { return seconds > 0 ? fmt::format("{:.1f} us", 1e6 * seconds) : "no time"; };
+  const auto time_of = [](double seconds) { return seconds > 0 ? duration(seconds) : "no time"; };
   const auto report = [&](const Tuning& tuning) {
     const Record& last = tuning.trials.back();
     progress(fmt::format("[{}/{}] trial {}, best {}: {}, {}, {}", tunings.size(), plan.workloads.size(),
