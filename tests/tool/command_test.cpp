@@ -1,67 +1,17 @@
-// The programs and scripts, run through a shell as a user runs them.
-#include <gtest/gtest.h>
-#include <sys/wait.h>
+#include "command.hpp"
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
-#include <fstream>
-#include <nlohmann/json.hpp>
 #include <set>
-#include <sstream>
 
-#include "bench/scratch_folder.hpp"
-
+namespace tool {
 namespace {
 
-using Json = nlohmann::json;
-
-struct Finished {
-  int status;
-  std::string out;
-  std::string err;
-};
-
-class Command : public testing::Test {
- protected:
-  /// Runs `line` in a scratch folder, which also holds the kernel cache.
-  Finished shell(const std::string& line) const {
-    const std::string setting =
-        "cd '" + folder_.path() + "' && export ISOBIT_CACHE_DIR=\"$PWD/cache\" ISOBIT_TUNING_LOG=\"$PWD/log\" && ";
-    const int status = std::system((setting + '(' + line + ") >out 2>err").c_str());
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents("out"), contents("err")};
-  }
-
-  Finished isobit(const std::string& arguments) const { return shell("'" TOOL "' " + arguments); }
-
-  Json json(const std::string& arguments) const {
-    const Finished finished = isobit(arguments + " --json");
-    EXPECT_EQ(finished.status, 0) << finished.err;
-    Json document = Json::parse(finished.out);
-    EXPECT_EQ(document["format_version"], 1);
-    return document;
-  }
-
-  /// Writes `options.npy`, of float64.
-  void write_npy(const std::string& shape, const std::vector<double>& values) const {
-    const std::string header = "{'descr': '<f8', 'fortran_order': False, 'shape': " + shape + "}\n";
-    std::ofstream file(folder_.path() + "/options.npy", std::ios::binary);
-    file << "\x93NUMPY\x01" << '\0' << static_cast<char>(header.size()) << '\0' << header;
-    file.write(reinterpret_cast<const char*>(values.data()), std::ssize(values) * 8);
-  }
-
- private:
-  std::string contents(const std::string& name) const {
-    std::ostringstream text;
-    text << std::ifstream(folder_.path() + '/' + name).rdbuf();
-    return text.str();
-  }
-
-  tool::ScratchFolder folder_;
-};
-
-testing::AssertionResult has(const std::string& text, const std::string& part) {
-  return testing::AssertionResult(text.find(part) != std::string::npos) << '"' << part << "\" in:\n" << text;
+/// A file of float64.
+std::string npy(const std::string& shape, const std::vector<double>& values) {
+  const std::string header = "{'descr': '<f8', 'fortran_order': False, 'shape': " + shape + "}\n";
+  return std::string("\x93NUMPY\x01") + '\0' + static_cast<char>(header.size()) + '\0' + header +
+         std::string(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
 }
 
 TEST_F(Command, EachHasHelp) {
@@ -81,6 +31,7 @@ TEST_F(Command, BadArgumentsAreNamed) {
       {"bench --numerics loose", "reproducible"},
       {"bench --timeout 0", "--timeout"},
       {"bench --min-time nan", "--min-time"},
+      {"bench --only-peers numpy,matlab", "\"matlab\" is no peer; use all, opencv"},
       {"tune", "needs a workload"},
       {"tune matmul m=1", "the field n"},
       {"tune matmul m=2 n=2 k=2 --seconds 0", "--seconds"},
@@ -155,7 +106,6 @@ TEST_F(Command, BenchKeepsFinishedCasesWhenInterrupted) {
   EXPECT_EQ(cases[0]["status"], "ok");
 }
 
-// To accept new bits, copy the lines that this prints into the file, and say so in the release notes.
 TEST_F(Command, TuneTakesWhatAProgramRecordedAndResumes) {
   EXPECT_EQ(
       shell("ISOBIT_TUNING_RECORD=seen '" TOOL "' bench Conv_nchw_winograd_conv_1 --device cpu --min-time 0").status,
@@ -184,6 +134,7 @@ TEST_F(Command, TuneChecksEachAlgorithmAndKeepsNoLog) {
   EXPECT_TRUE(has(finished.out, "trials: 10, of which 0 wrong"));
 }
 
+// To accept new bits, copy the lines that this prints into the file, and say so in the release notes.
 TEST_F(Command, UlpPassesWithTheCommittedDigests) {
   std::string devices = "interp,cpu";
   for (const Json inventory = json("devices"); const Json& device : inventory["devices"]) {
@@ -231,14 +182,14 @@ TEST_F(Command, UlpNamesTheLineOfAMalformedPiglitFile) {
 
 TEST_F(Command, TheExamplePricesAFile) {
   // The usual textbook option, whose call is worth 10.4506 and whose put 5.5735.
-  write_npy("(1, 5)", {100, 100, 1, 0.05, 0.2});
+  write("options.npy", npy("(1, 5)", {100, 100, 1, 0.05, 0.2}));
   const Finished finished = shell("'" EXAMPLE "' options.npy");
   EXPECT_EQ(finished.status, 0) << finished.err;
   for (const char* part : {"10.45058", "5.57352", "same bits"}) EXPECT_TRUE(has(finished.out, part));
 }
 
 TEST_F(Command, TheExampleSaysWhatShapeItNeeds) {
-  write_npy("(2,)", {1, 2});
+  write("options.npy", npy("(2,)", {1, 2}));
   const Finished finished = shell("'" EXAMPLE "' options.npy");
   EXPECT_EQ(finished.status, 1);
   EXPECT_TRUE(has(finished.err, "shape (n, 5)"));
@@ -255,3 +206,4 @@ TEST_F(Command, TheLayeringCheckFindsEachKindOfFault) {
 }
 
 }  // namespace
+}  // namespace tool

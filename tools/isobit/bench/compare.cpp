@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -11,30 +13,58 @@
 
 namespace tool {
 
+namespace {
+
+/// Without the identifier that starts it, and without the rest of a file that it may quote.
+std::string_view plain_cause(const nlohmann::json::exception& error) {
+  const std::string_view text = error.what();
+  return text.substr(0, text.find("; last read")).substr(text.find(' ') + 1);
+}
+
+/// A control character from a file could end the report early, or act on the terminal.
+std::string printable(std::string text) {
+  std::ranges::replace_if(
+      text, [](unsigned char letter) { return std::iscntrl(letter) != 0; }, '?');
+  return text;
+}
+
+}  // namespace
+
 OldResults::OldResults(const std::string& path, const Plan& plan) : path_(path) {
   const auto refuse = [&](const std::string& cause) {
     throw std::invalid_argument(fmt::format("--compare: {} {}", path, cause));
+  };
+  const auto require = [&](bool holds, std::string_view fault) {
+    if (!holds) refuse(fmt::format("is not what `isobit bench --json` prints: {}", fault));
   };
   std::ifstream file(path);
   if (!file || std::filesystem::is_directory(path))
     refuse(fmt::format("cannot be read: {}", std::strerror(file ? EISDIR : errno)));
   try {
     const auto document = nlohmann::json::parse(file);
-    if (document.at("format_version").get<int>() > format_version) refuse("is from a later isobit");
+    const double version = document.at("format_version").get<double>();
+    if (version > format_version)
+      refuse(fmt::format("is from a later isobit: its format_version is {}, and this one reads {}", version,
+                         format_version));
+    require(version >= 1, "its format_version is below 1");
+    require(document.at("runs").is_array(), "its runs are no list");
     for (const auto& run : document.at("runs")) {
       if (run.at("size").get<std::string>() != plan.sizes.name ||
           run.at("numerics").get<std::string>() != ib::name(plan.numerics))
         continue;
       OldRun& old = by_device_[run.at("device").get<std::string>()];
-      old.description = fmt::format("isobit {} on {}", document.at("isobit_version").get<std::string>(),
-                                    run.at("hardware").get<std::string>());
+      old.description = printable(fmt::format("isobit {} on {}", document.at("isobit_version").get<std::string>(),
+                                              run.at("hardware").get<std::string>()));
+      require(run.at("cases").is_array(), "a run's cases are no list");
       for (const auto& result : run.at("cases")) {
-        if (result.at("status") == "ok")
-          old.seconds[result.at("name").get<std::string>()] = 1e-6 * result.at("median_us").get<double>();
+        if (result.at("status").get<std::string>() != name(Status::ok)) continue;
+        const double seconds = 1e-6 * result.at("median_us").get<double>();
+        require(seconds > 0, "a median_us is not positive");
+        old.seconds[result.at("name").get<std::string>()] = seconds;
       }
     }
   } catch (const nlohmann::json::exception& error) {
-    refuse(fmt::format("is not what `isobit bench --json` prints: {}", error.what()));
+    require(false, plain_cause(error));
   }
   if (by_device_.empty())
     refuse(fmt::format("has no run of size {} and numerics {}; give those that it has", plan.sizes.name,
@@ -46,11 +76,15 @@ void OldResults::attach(Run& run) const {
   const auto old = by_device_.find(run.device.name);
   if (old == by_device_.end())
     return run.errors.push_back(fmt::format("--compare: {} has no run on {}", path_, run.device.name));
-  run.compared_with = old->second.description;
   for (CaseResult& result : run.cases) {
     if (const auto found = old->second.seconds.find(result.source->name); found != old->second.seconds.end())
       result.old_seconds = found->second;
   }
+  // To report no regressions would mislead.
+  if (std::ranges::none_of(run.cases, [](const CaseResult& result) { return result.old_seconds > 0; }))
+    return run.errors.push_back(
+        fmt::format("--compare: {} has no time for any of these cases on {}", path_, run.device.name));
+  run.compared_with = old->second.description;
 }
 
 }  // namespace tool

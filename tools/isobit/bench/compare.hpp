@@ -12,7 +12,7 @@ class OldResults {
   /// Throws a `std::invalid_argument` unless the file has a run of the plan's size and numerics.
   OldResults(const std::string& path, const Plan& plan);
 
-  /// Gives the cases their old times on the device of the same name, or else notes an error.
+  /// Gives the cases their old times on the device of the same name, or notes an error if none has one.
   void attach(Run& run) const;
 
  private:

@@ -66,16 +66,19 @@ std::string case_row(const Run& run, const CaseResult& result) {
   return html;
 }
 
+std::string bullets(const std::vector<std::string>& lines) {
+  std::string html;
+  for (const std::string& line : lines) html += "<li>" + escaped(line) + '\n';
+  return html;
+}
+
 std::string section(const Plan& plan, const Run& run) {
-  std::string html =
-      fmt::format("<h2>{}</h2>\n{}<ul>", escaped(run.device.name + ": " + run.device.hardware), chart(run));
+  if (run.cases.empty())
+    return fmt::format("<h2>{}</h2>\n<ul>{}</ul>\n", escaped(run.device.name), bullets(run.errors));
   std::vector<std::string> lines = setting(plan, run);
   if (!run.device.is_gpu) lines.push_back(fmt::format("threads: {}", run.device.host_threads));
-  if (const std::string alone = names_of(run, lacks_peers); !run.peers.empty() && !alone.empty())
-    lines.push_back("no peer has: " + alone);
-  if (!run.compared_with.empty()) lines.push_back("compared with " + run.compared_with);
-  lines.insert(lines.end(), run.errors.begin(), run.errors.end());
-  for (const std::string& line : lines) html += "<li>" + escaped(line) + '\n';
+  std::string html = fmt::format("<h2>{}</h2>\n{}<ul>{}", escaped(run.device.name + ": " + run.device.hardware),
+                                 chart(run), bullets(lines) + bullets(remarks(run)) + bullets(run.errors));
   html += fmt::format(
       R"(</ul><table class="cases"><thead><tr><th><th>case<th class="number">median<th class="number">over floor{}{}<tbody>)",
       run.compared_with.empty() ? "" : R"(<th class="number">before)",

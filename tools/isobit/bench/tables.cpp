@@ -62,12 +62,7 @@ std::string summary(const Run& run) {
     text += fmt::format("  {:<14}{:<{}}{}\n", mean.name, cell(mean.over_floor), mean.speedup.cases == 0 ? 0 : 18,
                         cell(mean.speedup));
   }
-  if (const std::string alone = names_of(run, lacks_peers); !run.peers.empty() && !alone.empty())
-    text += "no peer has: " + alone + '\n';
-  if (!run.compared_with.empty()) {
-    const std::string slower = names_of(run, [](const CaseResult& result) { return result.has_regressed(); });
-    text += fmt::format("regressions from {}: {}\n", run.compared_with, slower.empty() ? "none" : slower);
-  }
+  for (const std::string& line : remarks(run)) text += line + '\n';
   std::string counts;
   for (const Status status : all_statuses) {
     const auto count = std::ranges::count(run.cases, status, [](const CaseResult& one) { return one.outcome.status; });
@@ -78,12 +73,23 @@ std::string summary(const Run& run) {
 
 }  // namespace
 
-std::string names_of(const Run& run, bool (*is_listed)(const CaseResult&)) {
-  std::string names;
+std::vector<std::string> remarks(const Run& run) {
+  std::vector<std::string> lines;
+  std::vector<std::string> alone;
+  std::vector<std::string> regressed;
   for (const CaseResult& result : run.cases) {
-    if (is_listed(result)) names += (names.empty() ? "" : ", ") + result.source->name;
+    const std::string& which = result.source->name;
+    if (result.has_regressed()) regressed.push_back(which);
+    if (run.peers.empty() || result.outcome.status != Status::ok || result.fastest_peer() != nullptr) continue;
+    if (result.peers.empty()) alone.push_back(which);
+    for (const PeerTime& time : result.peers)
+      lines.push_back(fmt::format("{} has no time for {}: {}", time.peer, which, time.message));
   }
-  return names;
+  if (!alone.empty()) lines.push_back(fmt::format("no peer has: {}", fmt::join(alone, ", ")));
+  if (regressed.empty()) regressed.emplace_back("none");
+  if (!run.compared_with.empty())
+    lines.push_back(fmt::format("regressions from {}: {}", run.compared_with, fmt::join(regressed, ", ")));
+  return lines;
 }
 
 std::vector<std::string> setting(const Plan& plan, const Run& run) {
