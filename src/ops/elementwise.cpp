@@ -8,6 +8,7 @@
 #include <isobit/type_info.hpp>
 
 #include "ops/function_table.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {
@@ -202,14 +203,13 @@ Array add_n(const std::vector<Array>& arrays) {
   // Lists of every length share the kernels for these many terms. One that has too few reads its last again, in vain.
   static constexpr std::array<std::size_t, 8> sizes{1, 2, 3, 4, 6, 8, 12, 16};
   // Each term is a node of its own, so that listing an array twice makes no new kernel.
-  const auto term = [](const Array& x) { return ops::view(x, x.shape(), ops::identity_maps(x.shape().size())); };
   Array total = arrays[0];
   for (std::size_t done = 0; done + 1 < arrays.size(); done += sizes.back() - 1) {
     const std::size_t count = std::min(arrays.size() - done, sizes.back());
     const auto* const size = std::ranges::lower_bound(sizes, count);
-    total = term(done == 0 ? total : ops::barrier(total));
+    total = ops::distinct(done == 0 ? total : ops::barrier(total));
     for (std::size_t i = 1; i < *size; ++i) {
-      const Array sum = total + term(arrays[done + std::min(i, count - 1)]);
+      const Array sum = total + ops::distinct(arrays[done + std::min(i, count - 1)]);
       total = i <= size[-1] ? sum : where(full({}, i < count, {bool_, sum.device()}), sum, total);
     }
   }

@@ -50,7 +50,7 @@ class Peer:
     ) -> Iterator[tuple[str, Callable[[], Way]]]:
         """Name each way to solve a problem, with a function that sets it up."""
         for routine in self.candidates(operation):
-            name = operation if routine.__name__ == "<lambda>" else routine.__name__
+            name = operation if routine.__name__ == "<lambda>" else routine.__name__.lstrip("_")
             bound = functools.partial(routine, **settings)
             yield name, functools.partial(self.plainly, operation, bound, paths)
             if self.takes_out and "out" in inspect.signature(routine).parameters:
