@@ -244,6 +244,7 @@ int Expression::finish(Node& node, int context) {
     return add(draft);
   }
   const std::span<const int> inputs = std::span(values_).last(turns_of(node));
+  writes_out = writes_out || node.is_written_out;
   if (node.is_written_out) return combine(node, inputs, 0, 1);
   if (node.kind == Kind::patch) return choose_pieces(node, inputs);
   if (node.kind == Kind::view || node.kind == Kind::reshape || node.kind == Kind::gather) {

@@ -42,7 +42,8 @@ class Expression {
   std::vector<Draft> drafts;
   /// The pending nodes that the kernel computes.
   std::vector<Node*> computed;
-  Node* call = nullptr;  ///< The one among them that is a call, whose epilogue the rest are.
+  Node* call = nullptr;     ///< The one among them that is a call, whose epilogue the rest are.
+  bool writes_out = false;  ///< One of them is a reduction that is written out.
   int instructions = 0;
   int buffers = 0;
 

@@ -174,7 +174,8 @@ TermId IndexSpace::emit(const Output& output, int form_id, int along, int alignm
   const int count = static_cast<int>(form.coefficients.size());
   std::int64_t others = form.offset;
   for (int variable = 0; variable < count; ++variable) others |= variable == along ? 0 : form[variable];
-  const auto aligned = static_cast<std::uint8_t>(form[along] == 1 && others % (1 << alignment) == 0 ? alignment : 0);
+  const auto aligned = static_cast<std::uint8_t>(
+      (along == no_variable || form[along] == 1) && others % (1 << alignment) == 0 ? alignment : 0);
 
   TermId sum = output.tape.add({.kind = TermKind::offset, .detail = aligned});
   output.tape.argument(form.offset);

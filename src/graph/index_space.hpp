@@ -45,6 +45,8 @@ class IndexSpace {
   /// The variables that the schedule provides, in the order of their TermKinds.
   enum Base : int { x, y, reduced, part, base_count };
 
+  static constexpr int no_variable = -1;
+
   IndexSpace();
 
   /// The coordinates of the kernel's results, or of the elements that each of them reduces. Each is called at most
@@ -92,8 +94,8 @@ class IndexSpace {
     const std::vector<kernels::TermId>& elements;  ///< The term of each `gathered` element.
   };
 
-  /// Appends the terms of a form. If it steps by 1 along `along` and otherwise by multiples of `1 << alignment`, they
-  /// say so.
+  /// Appends the terms of a form. If it steps by 1 along `along`, if that is a variable, and otherwise by multiples of
+  /// `1 << alignment`, they say so.
   kernels::TermId emit(const Output& output, int form, int along = x, int alignment = 0);
 
  private:

@@ -18,12 +18,13 @@ bool can_share_tile(const Expression::Draft& draft) {
          draft.term.dtype != complex128;
 }
 
-bool same_address(const Form& a, const Form& b) {
+/// Whether `b` lies `distance` after `a` in every lane.
+bool follows(const Form& a, const Form& b, std::int64_t distance) {
   const auto count = static_cast<int>(std::max(a.coefficients.size(), b.coefficients.size()));
   for (int variable = 0; variable < count; ++variable) {
     if (a[variable] != b[variable]) return false;
   }
-  return a.offset == b.offset;
+  return a.offset + distance == b.offset;
 }
 
 /// Marks the loads that are contiguous along `axis` and not from lane to lane.
@@ -36,11 +37,33 @@ void read_in_runs(Expression& expression, int axis) {
   }
 }
 
+/// Joins the loads of neighbouring elements, as the terms of a reduction that is written out mostly are.
+void join_neighbours(Expression& expression) {
+  constexpr int longest_run = 16;
+  std::vector<Expression::Draft>& drafts = expression.drafts;
+  for (std::size_t i = 0; i < drafts.size(); ++i) {
+    Expression::Draft& first = drafts[i];
+    if (!can_share_tile(first)) continue;
+    std::uint8_t length = 1;
+    for (std::size_t j = i + 1; j < drafts.size() && length < longest_run; ++j) {
+      Expression::Draft& next = drafts[j];
+      if (next.node != first.node || !can_share_tile(next) ||
+          !follows(expression.space[first.form], expression.space[next.form], length))
+        continue;
+      next = {.term = {.kind = TermKind::picked,
+                       .dtype = first.term.dtype,
+                       .detail = length++,
+                       .operands = {static_cast<TermId>(i), no_term, no_term, no_term}}};
+    }
+    if (length > 1) first.term = {.kind = TermKind::load_run, .dtype = first.term.dtype, .detail = length};
+  }
+}
+
 /// A random number's block is shared by four positions; a vector is read whole if it is aligned.
 int wanted_alignment(const kernels::Term& term, const backend::Traits& traits) {
   if (term.kind == TermKind::position) return 2;
   if (term.kind == TermKind::within) return 0;
-  if (term.detail != 0) return 2;
+  if (term.kind != TermKind::load_run && term.detail != 0) return 2;
   return std::countr_zero(std::max<std::size_t>(1, traits.vector_alignment / itemsize(term.dtype)));
 }
 
@@ -61,6 +84,7 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
   IndexSpace& space = expression.space;
   const std::vector<Expression::Draft>& drafts = expression.drafts;
   const bool reduces = layout.schedule.span != 0;
+  if (expression.writes_out) join_neighbours(expression);
   if (layout.schedule.tile > 1 && (!reduces || space.reduced_digits().size() == 1))
     read_in_runs(expression, reduces ? space.reduced_digits().back() : layout.tiled);
 
@@ -96,7 +120,8 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
     for (TermId& input : term.operands) input = input == no_term ? no_term : terms[input];
     if (draft.form >= 0) {
       const bool in_runs = term.kind == TermKind::load_row;
-      const int along = in_runs && !reduces                   ? IndexSpace::part
+      const int along = term.kind == TermKind::load_run       ? IndexSpace::no_variable
+                        : in_runs && !reduces                 ? IndexSpace::part
                         : in_runs || layout.schedule.team > 1 ? IndexSpace::reduced
                                                               : IndexSpace::x;
       term.operands[0] = space.emit({tape, terms}, draft.form, along, wanted_alignment(term, traits));
@@ -111,11 +136,11 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
       tape.words.push_back(term.dtype == complex64 ? real | imag << 32 : real);
       if (term.dtype == complex128) tape.words.push_back(imag);
     }
-    const bool loads = term.kind == TermKind::load || term.kind == TermKind::load_row;
+    const bool loads = term.kind >= TermKind::load && term.kind <= TermKind::load_run;
     if (!loads && !is_store(term.kind) && term.kind != TermKind::checked) continue;
     Job::Port port{terms[i], draft.node, is_store(term.kind) ? static_cast<int>(draft.extent) : -1};
-    port.in_place = loads && !reduces && layout.tiled < 0 && is_store(drafts.back().term.kind) &&
-                    same_address(space[draft.form], space[drafts.back().form]);
+    port.in_place = term.kind == TermKind::load && !reduces && layout.tiled < 0 && is_store(drafts.back().term.kind) &&
+                    follows(space[draft.form], space[drafts.back().form], 0);
     job.ports.push_back(port);
     job.launch.buffers.push_back(loads ? draft.node->storage.buffer.get() : nullptr);
     (loads ? job.launch.bytes_read : job.launch.bytes_written) +=

@@ -18,6 +18,8 @@ constexpr int tile_instructions = 384;
 constexpr std::int64_t longest_solo = 16;
 /// From here on it is worth a kernel of its own for each of those lengths.
 constexpr std::int64_t many_results = 1 << 14;
+constexpr std::int64_t most_walked_chunks = 4;
+constexpr std::int64_t small_reduction = 1 << 16;
 constexpr int light_instructions = 12;
 constexpr int very_heavy_instructions = 400;
 
@@ -87,6 +89,11 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
                                                                         : 32;
     schedule.team = static_cast<std::uint8_t>(schedule.has_rows ? wide : 32);
     layout.fast_axes = 0;
+    // A few chunks are not worth a second launch, unless they are what gives the device enough to do.
+    const bool is_busy = results * kernels::row_length >= 2 * traits.lanes_to_fill;
+    if (chunks <= most_walked_chunks && traits.machine.kind != kernels::Machine::Kind::threads &&
+        (is_busy || (schedule.light && results * length <= small_reduction)))
+      schedule.chunks = static_cast<std::uint8_t>(std::bit_ceil(static_cast<std::uint64_t>(chunks)));
   } else if (!schedule.has_rows) {
     schedule.span = length <= 4 ? 4 : length <= 16 ? 16 : length <= 32 ? 32 : kernels::row_length;
     if (length <= longest_solo && results >= many_results && length * workload.instructions <= tile_instructions)
@@ -96,7 +103,7 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
   } else if (length >= 256 && results * chunks < traits.lanes_to_fill) {
     schedule.columns = 32;
   }
-  layout.extent = {results, chunks * schedule.columns, length};
+  layout.extent = {results, schedule.chunks > 1 ? 1 : chunks * schedule.columns, length};
   schedule.has_parts = layout.extent.parts > 1;
 }
 

@@ -42,15 +42,33 @@ class Walk {
       start_ = (place_.part - column) * (chunk_length / schedule_.columns);
       length_ = min(length_ - start_, chunk_length);
     }
+    publish(schedule_.chunks > 1 ? chunk_tree(start_, chunk_length, length_) : chunk(column));
+  }
+
+ private:
+  /// The chunks that start at `first`, `first + stride`, and so on. They are folded by halves, as columns are.
+  States chunk_tree(Value first, int stride, Value length) {
+    if (stride == schedule_.chunks * chunk_length) {
+      start_ = first;
+      length_ = min(length - first, chunk_length);
+      return chunk(like(length, 0));
+    }
+    return accumulate(identities(), convert(first + stride < length, length.type()) + 1,
+                      [&](Value half) { return chunk_tree(first + half * stride, 2 * stride, length); });
+  }
+
+  States chunk(Value column) {
+    const auto is_ordered = [](const Reducer& it) { return it.reduction <= Reduction::prod && is_floating(it.input); };
+    if (schedule_.team == 1 && !schedule_.has_rows && std::ranges::none_of(reducers_, is_ordered))
+      return accumulate(
+          identities(), length_, [&](Value position) { return leaf(position, false); }, schedule_.light ? 4 : 1);
     States states = subtree(column, std::max(schedule_.team, schedule_.columns), false);
     for (int count = schedule_.team / 2; count >= 1; count /= 2) {
       states = combine(each_value(states, [&](Value x) { return lower_half(x, count); }),
                        each_value(states, [&](Value x) { return upper_half(x, count); }));
     }
-    publish(states);
+    return states;
   }
-
- private:
   template <class Function>
   static States each_value(States states, Function function) {
     for (State& state : states) {
@@ -118,7 +136,9 @@ class Walk {
     const auto row = [&](Value first, bool ragged) {
       return [this, first, ragged](Value counter) { return leaf(first + counter * row_length, ragged); };
     };
-    const int unroll = !schedule_.light ? 1 : schedule_.team > 1 && schedule_.has_parts ? chunk_rows : 8;
+    const int unroll = !schedule_.light                                                      ? 1
+                       : schedule_.team > 1 && (schedule_.has_parts || schedule_.chunks > 1) ? chunk_rows
+                                                                                             : 8;
     if (schedule_.team == 1 || !schedule_.light) {
       return accumulate(identities(), rows_reaching(column), row(column, schedule_.team > 1), unroll);
     }

@@ -42,6 +42,8 @@ enum class TermKind : std::uint8_t {
   position,  ///< The index a, as an element.
   load,      ///< Element a of [buffer], under the optional mask b.
   load_row,  ///< The same, unmasked, where a grows by one from each row or reduced element of a tile to the next.
+  load_run,  ///< The same, unmasked, with the elements after it.
+  picked,    ///< One of the elements of the run a.
   apply,     ///< The next of the signature's functions, of a to d.
   choose,    ///< b where the mask a holds, else c.
   combine,   ///< One step of a reduction, of a and b.
@@ -61,7 +63,7 @@ struct Term {
   TermKind kind = TermKind::x;
   DType dtype = bool_;
   /// Of `offset` and `scaled`: the argument is a multiple of 2 to this power. Of `reduce` and `combine`: the Reduction.
-  /// Of a load or a store: 1 for a texture.
+  /// Of `load` and `store`: 1 for a texture. Of `load_run`: its length. Of `picked`: the place in the run.
   std::uint8_t detail = 0;
   Numerics numerics = Numerics::standard;
   std::array<TermId, max_operands> operands = {no_term, no_term, no_term, no_term};
@@ -78,6 +80,7 @@ struct Schedule {
   bool has_rows = false;     ///< The length is above `row_length`.
   bool has_parts = false;    ///< The grid's y covers several tiles, chunks or columns.
   std::uint8_t team = 1;     ///< The lanes that share one result.
+  std::uint8_t chunks = 1;   ///< A power of two that bounds the chunks that one team goes through.
   std::uint8_t columns = 1;  ///< A chunk is left as this many partial results.
   bool light = false;        ///< The reduced expression is short enough to be written out several times.
   bool builtins = false;     ///< Terms under `Numerics::fast` may call the device's own functions.

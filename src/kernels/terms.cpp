@@ -72,9 +72,12 @@ void Terms::declare(const Term& term, Slot& slot) {
       break;
     case TermKind::load:
     case TermKind::load_row:
+    case TermKind::load_run:
     case TermKind::store:
     case TermKind::store_max:
-      slot.buffer = term.detail != 0 ? builder_.texture() : builder_.buffer(math::memory_type(term.dtype));
+      slot.buffer = term.kind != TermKind::load_run && term.detail != 0
+                        ? builder_.texture()
+                        : builder_.buffer(math::memory_type(term.dtype));
       break;
     default: break;
   }
@@ -134,6 +137,11 @@ Element Terms::element(const Term& term, Slot& slot, const Place& place) {
     case TermKind::load_row:
       if (place.row == 0) slot.run = load_elements(slot.buffer, a, signature_.schedule.tile);
       return math::decode(term.dtype, slot.run[place.row]);
+    case TermKind::load_run:
+      // A lane with no element reads the buffer's start. Unlike a choice, the product is known to be aligned.
+      slot.run = load_elements(slot.buffer, place.live.present() ? a * convert(place.live, a.type()) : a, term.detail);
+      return math::decode(term.dtype, slot.run[0]);
+    case TermKind::picked: return math::decode(term.dtype, slots_[term.operands[0]].run[term.detail]);
     case TermKind::apply:
       if (signature_.schedule.builtins && term.numerics == Numerics::fast && !slot.function->builtin.empty() &&
           is_real_floating(term.dtype))

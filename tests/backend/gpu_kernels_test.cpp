@@ -47,6 +47,8 @@ std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numeri
           var(input({9, 50}, float64), {.axis = 1}),
           sum(input({16400, 3}, float32), {.axis = 1}),
           max(input({16400, 7}, int16).at(slice(1, none)), {.axis = 1}),
+          sum(input({2, 9000}, float32), {.axis = 1}),
+          argmin(sum(abs(input({1400, 1, 4}, float32) - input({13, 4}, float32)), {.axis = 2}), {.axis = 1}),
           nn::softmax(x),
           nn::layer_norm(input({2, 4200}, float32)),
           argmax(tall),

@@ -88,6 +88,19 @@ TEST_P(Fusion, WritesOutAShortReductionOfBroadcasts) {
   }
 }
 
+TEST_P(Fusion, ReadsAShortReductionsTermsInRuns) {
+  const Array stock = stored(Generator(1).normal({601, 8}));
+  // Rows that start anywhere, run backwards or have gaps, and that end with the buffer.
+  for (const Slice& features : {slice(1, none), slice(none, none, -1), slice(none, none, 2)}) {
+    const Array points = stock.at(slice(), newaxis, features);
+    const Array centres = stock.at(slice(-150, none), features);
+    const auto distances = [&] { return sum(abs(points - centres), {.axis = -1}); };
+    const Array kept = stored(distances());
+    EXPECT_TRUE(identical(sum(distances()), sum(kept)));
+    EXPECT_TRUE(identical(argmax(distances(), {.axis = 0}), argmax(kept, {.axis = 0})));
+  }
+}
+
 TEST_P(Fusion, HoldsARowThroughItsReductions) {
   if (!node_of(zeros({})).device->traits().holds_rows) GTEST_SKIP() << "its teams hold no rows";
   const auto program = [](const Array& x, const std::function<Array(const Array&)>& cut) {

@@ -33,7 +33,8 @@ std::vector<float> scattered_values(std::int64_t count) {
 ISOBIT_ON_EVERY_DEVICE(Reductions);
 
 TEST_P(Reductions, SumInTheDocumentedOrderWhateverTheLayout) {
-  for (const std::int64_t length : {1, 2, 3, 4, 5, 16, 17, 31, 33, 100, 128, 129, 255, 300, 1030, 4096, 4097, 9001}) {
+  for (const std::int64_t length :
+       {1, 2, 3, 4, 5, 16, 17, 31, 33, 100, 128, 129, 255, 300, 1030, 4096, 4097, 9001, 16000, 16385}) {
     constexpr std::int64_t rows = 37;
     const std::vector<float> values = scattered_values(rows * length);
     std::vector<double> expected;
