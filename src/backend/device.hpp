@@ -42,6 +42,10 @@ struct Traits {
   bool has_builtins = false;
   /// It has `Device::sort`.
   bool sorts = false;
+  /// It may have a library of convolutions, which only loading it would tell.
+  bool may_have_convolver = false;
+  /// It interprets a kernel until compiling is worth its cost.
+  bool compiles_late = false;
   /// A team has the registers to hold a row, and can exchange values.
   bool holds_rows = false;
   kernels::Machine machine = {};

@@ -26,8 +26,6 @@ class ImageReader {
     width_ = routine.index(shape[rows + 1]);
   }
 
-  bool has_adjacent_channels() const { return has_adjacent_channels_; }
-
   Value at(const Scope& scope, Value image, Value channel, Value row, Value column) const {
     const Value start = image * scope[image_] + row * scope[row_];
     return has_adjacent_channels_ ? start + column * scope[other_] + channel : start + column + channel * scope[other_];

@@ -163,7 +163,7 @@ tune::Space space_of(const Convolution& convolution, backend::Device& device) {
   }
   const bool fits_cudnn =
       std::max(element_count(convolution.input_shape()), element_count(convolution.output_shape())) < 1 << 30;
-  if (is_free && fits_cudnn && device.info().backend == "cuda") space.push_back(cudnn_family(device));
+  if (is_free && fits_cudnn && device.traits().may_have_convolver) space.push_back(cudnn_family(device));
   const std::vector<std::string_view> order = preferred(convolution, device);
   std::ranges::stable_sort(space, {}, [&](const Family& family) { return std::ranges::find(order, family.algorithm); });
   return space;

@@ -4,8 +4,8 @@
 #include <isobit/isobit.hpp>
 
 #include "core/check.hpp"
-#include "core/settings.hpp"
 #include "core/types.hpp"
+#include "ops/access.hpp"
 #include "search/strategy.hpp"
 #include "search/workload.hpp"
 #include "tune/choose.hpp"
@@ -59,7 +59,7 @@ struct Search::State {
 
   /// Runs the choice on trial until it has been compiled.
   void warm_up() const {
-    const bool compiles_late = device.info().backend == "cpu" && jit_policy() == JitPolicy::automatic;
+    const bool compiles_late = Access::state(device).traits().compiles_late;
     for (const double end = now() + 1; now() < end;) {
       const std::int64_t interpreted = stats(device).interpreted;
       timed_run();

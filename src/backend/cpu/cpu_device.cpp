@@ -45,6 +45,7 @@ class CpuDevice final : public HostDevice {
                     .tile_bytes = 64,
                     .heavy_team = host_target().vector_bytes,
                     .sorts = true,
+                    .compiles_late = compiler.llvm && jit_policy() == JitPolicy::automatic,
                     .machine = {.vector_bytes = host_target().vector_bytes}}),
         compiler_(std::move(compiler)) {}
 

@@ -25,6 +25,7 @@ Traits gpu_traits(const DeviceInfo& info, int nvidia_major) {
           .lanes_to_fill = std::int64_t{info.compute_units} * (info.is_gpu ? 2048 : 256),
           .heavy_team = 128,
           .has_builtins = true,
+          .may_have_convolver = info.backend == "cuda",
           .holds_rows = nvidia_major != 0,
           .machine = {nvidia_major != 0 ? kernels::Machine::Kind::warps : kernels::Machine::Kind::threads, 16,
                       info.compute_units, nvidia_major >= 8, 0, 1024}};

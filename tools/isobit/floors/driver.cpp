@@ -19,7 +19,10 @@ constexpr Handle null = nullptr;
 /// A driver that isobit has loaded already, and keeps loaded.
 class Driver {
  public:
-  explicit Driver(const char* file) : library_(dlopen(file, RTLD_NOW | RTLD_NODELETE)) {
+  /// Opens the file that the library did, which `variable` may name.
+  Driver(const char* variable, const char* usual) {
+    const char* given = std::getenv(variable);
+    library_ = dlopen(given != nullptr && *given != 0 ? given : usual, RTLD_NOW | RTLD_NODELETE);
     if (library_ == nullptr) throw std::runtime_error(dlerror());
   }
   ~Driver() { dlclose(library_); }
@@ -61,7 +64,7 @@ class Driver {
 // Nothing below is released after a failure, because a failure ends the worker.
 
 double cuda_upload_seconds(const isobit::Device& device) {
-  const Driver cuda("libcuda.so.1");
+  const Driver cuda("ISOBIT_CUDA", "libcuda.so.1");
   int gpu = 0;
   Handle context = null;
   cuda.call("cuDeviceGet", &gpu, std::stoi(device.name().substr(device.name().find(':') + 1)));
@@ -94,7 +97,7 @@ double opencl_upload_seconds(const isobit::Device& device) {
   constexpr std::uint32_t no_events = 0;
   constexpr std::size_t offset = 0;
 
-  const Driver opencl("libOpenCL.so.1");
+  const Driver opencl("ISOBIT_OPENCL", "libOpenCL.so.1");
   Handle queue = device.native_queue();
   Handle context = null;
   opencl.call("clGetCommandQueueInfo", queue, queue_context, sizeof context, &context, null);

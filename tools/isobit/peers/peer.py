@@ -71,6 +71,12 @@ class Peer:
     def _with_out(self, routine: Routine, paths: list[str]) -> Way:
         return functools.partial(routine, *self.inputs(paths), out=routine(*self.inputs(paths)))
 
+    def agrees(self, result: Any, positions: list[int], wanted: list[float]) -> bool:
+        """Compare some elements loosely. A few ties may fall the other way."""
+        found = self.sample(result, np.array(positions, np.int64)).real.astype(np.float64)
+        values = np.array(wanted, np.float64)
+        return bool(np.mean(abs(found - values) <= 1e-3 * (abs(values) + np.mean(abs(values)))) >= 0.95)
+
     # A library overrides those of the rest that differ from NumPy's.
 
     takes_out = True

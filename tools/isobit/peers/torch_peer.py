@@ -56,7 +56,8 @@ class Eager(Peer):
         self.add_elementwise(torch)
         # These two take no `out`.
         self.routines["isinf"] = [lambda x: torch.isinf(x)]
-        self.routines["isnan"] = [lambda x: torch.isnan(x), lambda x, out=None: torch.ne(x, x, out=out)]
+        self.routines["isnan"] = [lambda x: torch.isnan(x)]
+        self.add("isnan", lambda x, out=None: torch.ne(x, x, out=out))
         for operation, name in {
             "ones": "ones",
             "eye": "eye",

@@ -3,6 +3,8 @@
 Usage: python worker.py PEER GPU, where GPU is a CUDA ordinal, or -1 for the CPU.
 """
 
+from __future__ import annotations
+
 import importlib
 import json
 import signal
@@ -10,10 +12,11 @@ import statistics
 import sys
 import time
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from peer import Peer, Way
+# Even NumPy may be missing, and `main` says so.
+if TYPE_CHECKING:
+    from peer import Peer, Way
 
 LEAST_REPEATS = 3
 LONG_SECONDS = 0.5
@@ -35,10 +38,7 @@ def disagreement(peer: Peer, results: Any, expected: list[dict[str, Any]]) -> st
     for result, wanted in zip(results, expected, strict=False):
         if list(result.shape) != wanted["shape"]:
             return f"its shape is {tuple(result.shape)}"
-        found = peer.sample(result, np.array(wanted["positions"], np.int64)).real.astype(np.float64)
-        values = np.array(wanted["values"], np.float64)
-        # A few ties may fall the other way.
-        if np.mean(abs(found - values) <= 1e-3 * (abs(values) + np.mean(abs(values)))) < 0.95:
+        if not peer.agrees(result, wanted["positions"], wanted["values"]):
             return "its values differ"
     return ""
 
