@@ -82,7 +82,7 @@ ir::Program generate_held(const Signature& signature) {
     waiting.clear();
   };
   std::vector<bool> varies(signature.terms.size());
-  for (TermId id = 0; id < signature.terms.size(); ++id) {
+  for (TermId id = 0; id < static_cast<TermId>(signature.terms.size()); ++id) {
     const Term& term = signature.terms[id];
     varies[id] = term.kind == TermKind::reduced ||
                  (term.kind != TermKind::reduce &&

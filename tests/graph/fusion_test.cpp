@@ -69,7 +69,7 @@ TEST_P(Fusion, WalksManyShortRows) {
       const Array x =
           stored(astype(Generator(1).uniform({60, 50, length + 1}, {0, 9, float32, "interp"}), dtype).to(on));
       const Array noise = astype(Generator(2).uniform({60, 50, length}, {0, 9, float32, on}), dtype);
-      return roll(x.at(ellipsis, slice(1, none)), {1}, {.axis = 1}) * x.at(0, 0, slice(none, -1)) + noise;
+      return roll(x.at(ellipsis, slice(1, none)), 1, {.axis = 1}) * x.at(0, 0, slice(none, -1)) + noise;
     };
     EXPECT_TRUE(identical(program(device()), program(device().name() == "interp" ? "cpu" : "interp"))) << length;
   }

@@ -30,7 +30,7 @@ struct CublasApi {
 
 class Cublas final : public Multiplier {
  public:
-  explicit Cublas(Place place) : place_(std::move(place)) {
+  explicit Cublas(Place place) : place_(place) {
     place_.enter([&] {
       check(api_.cublasCreate(&handle_));
       check(api_.cublasGetVersion(handle_, &version_));

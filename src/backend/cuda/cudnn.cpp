@@ -33,7 +33,7 @@ struct CudnnApi {
 
 class Cudnn final : public Convolver {
  public:
-  explicit Cudnn(Place place) : place_(std::move(place)) {
+  explicit Cudnn(Place place) : place_(place) {
     place_.enter([&] { check(api_.cudnnCreate(&handle_)); });
   }
 

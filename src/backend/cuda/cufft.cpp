@@ -24,7 +24,7 @@ struct CufftApi {
 
 class Cufft final : public Transformer {
  public:
-  explicit Cufft(Place place) : place_(std::move(place)) { check(api_.cufftGetVersion(&version_)); }
+  explicit Cufft(Place place) : place_(place) { check(api_.cufftGetVersion(&version_)); }
 
   std::string description() const override {
     return fmt::format("cuFFT {}.{}.{}", version_ / 1000, version_ / 100 % 10, version_ % 100);

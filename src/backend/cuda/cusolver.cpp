@@ -44,7 +44,7 @@ struct CusolverApi {
 
 class Cusolver final : public Solver {
  public:
-  Cusolver(Place place, Multiplier& cublas) : place_(std::move(place)), cublas_(cublas) {
+  Cusolver(Place place, Multiplier& cublas) : place_(place), cublas_(cublas) {
     place_.enter([&] {
       check(api_.cusolverGetVersion(&version_));
       check(api_.cusolverDnCreate(&handle_));
