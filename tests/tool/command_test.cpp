@@ -104,6 +104,7 @@ TEST_F(Command, BenchKeepsFinishedCasesWhenInterrupted) {
   Json cases = Json::parse(finished.out)["runs"][0]["cases"];
   ASSERT_EQ(cases.size(), 1U);
   EXPECT_EQ(cases[0]["status"], "ok");
+  EXPECT_EQ(Json::parse(finished.out)["runs"][0]["errors"][0], "cpu finished 1 of 2 cases");
 }
 
 TEST_F(Command, TuneTakesWhatAProgramRecordedAndResumes) {

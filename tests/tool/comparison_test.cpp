@@ -1,5 +1,6 @@
 // What `isobit bench` compares its times with, and how it reports that. No test depends on a time.
 #include <cmath>
+#include <csignal>
 
 #include "bench/compare.hpp"
 #include "bench/report.hpp"
@@ -72,7 +73,40 @@ TEST_F(Command, BenchNamesAMissingInterpreter) {
   EXPECT_TRUE(has(finished.err, "./no-python: No such file or directory"));
   EXPECT_TRUE(has(finished.err, "no peer runs beside cpu; install some for ./no-python, or give --python"));
   EXPECT_TRUE(has(finished.out, "peer numpy: absent: "));
+  EXPECT_FALSE(has(finished.out, "no peer has"));
   EXPECT_TRUE(has(finished.out, "1 ok"));
+}
+
+TEST_F(Command, BenchSaysWhyNoPeerWasAsked) {
+  const Finished unused = isobit(std::string(brief_bench) + "Overhead_Cached --python venv/bin/python");
+  EXPECT_EQ(unused.status, 2);
+  EXPECT_TRUE(has(unused.err, "give --peers or --only-peers too"));
+  EXPECT_TRUE(
+      has(isobit(std::string(brief_bench) + "Overhead_Cached --only-peers cupy").err, "another kind of device"));
+}
+
+TEST_F(BenchPeers, LeaveNoFilesAfterAHangUpWhichNohupIgnores) {
+  write("sitecustomize.py", "import os, signal\nos.kill(os.getppid(), signal.SIGHUP)\n");
+  for (const auto& [handling, status] : {std::pair("default", 128 + SIGHUP), {"ignore", 0}}) {
+    const Finished finished =
+        shell(std::string("mkdir scratch && PYTHONPATH=\"$PWD\" TMPDIR=scratch env --") + handling +
+              "-signal=HUP '" TOOL "' " + brief_bench +
+              "Overhead_Cached --only-peers numpy --python '" PYTHON "' --json; s=$?; rmdir scratch && exit $s");
+    EXPECT_EQ(finished.status, status) << finished.err;
+    EXPECT_EQ(Json::parse(finished.out).at("runs").size(), 1U);
+  }
+}
+
+TEST_F(Command, BenchWritesEitherReportWithoutTheOther) {
+  const Finished full = isobit(std::string(brief_bench) + "Overhead_Cached --html /dev/full");
+  EXPECT_EQ(full.status, 1);
+  EXPECT_TRUE(has(full.out, "1 ok"));
+  // The pipe has no reader once the descriptor 3 is closed.
+  const Finished unread =
+      shell(std::string("mkdir scratch; mkfifo pipe; exec 3<>pipe 4>pipe 3<&-; TMPDIR=scratch '" TOOL "' ") +
+            brief_bench + "Overhead_Cached --peers --python false --html page >&4; rmdir scratch");
+  EXPECT_EQ(unread.status, 0) << unread.err;
+  EXPECT_TRUE(has(contents("page"), "Overhead_Cached"));
 }
 
 TEST(BenchPage, NeedsNoOtherFileAndKeepsNamesAsText) {
@@ -165,7 +199,8 @@ TEST_F(BenchCompare, RefusesADamagedOrLaterFileBeforeAnyCaseRuns) {
       {old_results_with("/runs/0/cases/0/status", 0), "must be string"},
       {old_results_with("/runs/0/cases/0/median_us", "1"), "must be number"},
       {old_results_with("/runs/0/cases/0/median_us", -1), "median_us is not positive"},
-      {old_results_with("/runs/0/size", "large"), "has no run of size quick and numerics standard"}};
+      {old_results_with("/runs/0/size", "large"), "no run of size quick and numerics standard, but one of size large"},
+      {old_results_with("/runs/0/image", "cat.png"), "but one of size quick and numerics standard with the image cat"}};
   for (const auto& [old, complaint] : faults) {
     const Finished finished = compare(old);
     EXPECT_EQ(finished.status, 2) << complaint;
@@ -188,6 +223,23 @@ TEST_F(BenchCompare, FailsWhereThereIsNothingToCompare) {
     EXPECT_TRUE(has(finished.out, "1 ok"));
     EXPECT_FALSE(has(finished.out, "regressions"));
   }
+}
+
+TEST_F(BenchCompare, NeedsTheSameImage) {
+  const std::string image = "--image '" SOURCE "/docs/heat.png'";
+  const Json old = json(std::string(brief_bench) + "Overhead_Cached --numerics standard " + image);
+  EXPECT_EQ(old.at("runs").at(0).at("image"), "heat.png");
+  const Finished same = compare(old.dump(), image);
+  EXPECT_EQ(same.status, 0) << same.err;
+  EXPECT_TRUE(has(same.out, "image: heat.png\n"));
+  EXPECT_EQ(compare(old_results().dump(), image).status, 2);
+}
+
+TEST_F(BenchCompare, IsNotReplacedByThePage) {
+  const Finished finished = compare(old_results().dump(), "--html ./old.json");
+  EXPECT_EQ(finished.status, 2);
+  EXPECT_TRUE(has(finished.err, "the page would replace old.json"));
+  EXPECT_EQ(contents("old.json"), old_results().dump());
 }
 
 TEST_F(BenchCompare, KeepsTheFilesNamesAsText) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <stdexcept>
 
 #include <isobit/error.hpp>
@@ -34,6 +35,12 @@ Plan make_plan(const BenchOptions& options, const std::vector<Case>& cases) {
   // A bad file is reported before any case runs. Reading it for the interpreter opens no driver.
   if (!options.image.empty()) read_grey(options.image, "interp");
   check_peer_names(options.only_peers);
+  if (options.python != BenchOptions().python && !options.peers && options.only_peers.empty())
+    throw std::invalid_argument("--python: only peers use it; give --peers or --only-peers too");
+  for (const std::string& input : {options.compare, options.image}) {
+    if (std::error_code missing; std::filesystem::equivalent(options.html, input, missing))
+      throw std::invalid_argument(fmt::format("--html: the page would replace {}, which this run reads", input));
+  }
   std::string selection;
   for (const std::string& items : options.selection) selection += ',' + items;
   return {.cases = select(cases, selection.empty() ? main_group : std::string_view(selection).substr(1)),
@@ -84,8 +91,15 @@ int bench(const BenchOptions& options, const Output& output) {
   for (Run& run : runs) {
     if (old) old->attach(run);
   }
+  // Neither report of a long run may be lost because the other cannot be written.
+  bool failed = std::ranges::any_of(runs, &Run::failed);
+  try {
+    if (!options.html.empty()) write_file(options.html, page(plan, runs), std::ios::trunc);
+  } catch (const std::system_error& error) {
+    complain(error.what());
+    failed = true;
+  }
   print(output.runs(plan, runs));
-  if (!options.html.empty()) write_file(options.html, page(plan, runs), std::ios::trunc);
   for (const Run& run : runs) {
     for (const std::string& error : run.errors) complain(error);
   }
@@ -93,7 +107,7 @@ int bench(const BenchOptions& options, const Output& output) {
     complain("interrupted; the report holds the cases that were done");
     return 128 + interrupt_signal();
   }
-  return std::ranges::any_of(runs, &Run::failed) ? failure_status : 0;
+  return failed ? failure_status : 0;
 }
 
 ib::Numerics chosen_numerics(const std::string& option) try {

@@ -128,6 +128,7 @@ Json run_fields(const Plan& plan, const Run& run) {
           {"host_threads", run.device.host_threads},
           {"size", plan.sizes.name},
           {"numerics", ib::name(plan.numerics)},
+          {"image", value_if(!plan.image.empty(), plan.image_name())},
           {"bytes_per_second", bandwidths},
           {"errors", run.errors},
           {"peers", peers},

@@ -28,6 +28,11 @@ std::string printable(std::string text) {
   return text;
 }
 
+/// What two runs must share for their cases to do the same work.
+std::string conditions(std::string_view size, std::string_view numerics, const std::string& image) {
+  return fmt::format("size {} and numerics {}{}", size, numerics, image.empty() ? "" : " with the image " + image);
+}
+
 }  // namespace
 
 OldResults::OldResults(const std::string& path, const Plan& plan) : path_(path) {
@@ -37,6 +42,8 @@ OldResults::OldResults(const std::string& path, const Plan& plan) : path_(path) 
   const auto require = [&](bool holds, std::string_view fault) {
     if (!holds) refuse(fmt::format("is not what `isobit bench --json` prints: {}", fault));
   };
+  const std::string wanted = conditions(plan.sizes.name, ib::name(plan.numerics), plan.image_name());
+  std::string other;
   std::ifstream file(path);
   if (!file || std::filesystem::is_directory(path))
     refuse(fmt::format("cannot be read: {}", std::strerror(file ? EISDIR : errno)));
@@ -49,9 +56,13 @@ OldResults::OldResults(const std::string& path, const Plan& plan) : path_(path) 
     require(version >= 1, "its format_version is below 1");
     require(document.at("runs").is_array(), "its runs are no list");
     for (const auto& run : document.at("runs")) {
-      if (run.at("size").get<std::string>() != plan.sizes.name ||
-          run.at("numerics").get<std::string>() != ib::name(plan.numerics))
+      const auto image = run.value("image", nlohmann::json());
+      const std::string found = conditions(run.at("size").get<std::string>(), run.at("numerics").get<std::string>(),
+                                           image.is_null() ? "" : image.get<std::string>());
+      if (found != wanted) {
+        other = ", but one of " + printable(found);
         continue;
+      }
       OldRun& old = by_device_[run.at("device").get<std::string>()];
       old.description = printable(fmt::format("isobit {} on {}", document.at("isobit_version").get<std::string>(),
                                               run.at("hardware").get<std::string>()));
@@ -66,9 +77,7 @@ OldResults::OldResults(const std::string& path, const Plan& plan) : path_(path) 
   } catch (const nlohmann::json::exception& error) {
     require(false, plain_cause(error));
   }
-  if (by_device_.empty())
-    refuse(fmt::format("has no run of size {} and numerics {}; give those that it has", plan.sizes.name,
-                       ib::name(plan.numerics)));
+  if (by_device_.empty()) refuse(fmt::format("has no run of {}{}", wanted, other));
 }
 
 void OldResults::attach(Run& run) const {

@@ -33,7 +33,7 @@ std::string bar(const GeometricMean& mean, const char* kind) {
 }
 
 std::string chart(const Run& run) {
-  const bool has_peers = !run.peers.empty();
+  const bool has_peers = run.has_peers();
   std::string html = fmt::format(
       R"(<table class="chart"><thead><tr><th>family<th class="number">cases{}<th colspan="2">time over the floor<br><small>1 is the speed of memory</small><tbody>)",
       has_peers ? R"(<th colspan="2">speed-up over the fastest peer<br><small>more is better</small>)" : "");
@@ -82,7 +82,7 @@ std::string section(const Plan& plan, const Run& run) {
   html += fmt::format(
       R"(</ul><table class="cases"><thead><tr><th><th>case<th class="number">median<th class="number">over floor{}{}<tbody>)",
       run.compared_with.empty() ? "" : R"(<th class="number">before)",
-      run.peers.empty() ? "" : R"(<th class="number">speed-up<th colspan="2">fastest peer)");
+      run.has_peers() ? R"(<th class="number">speed-up<th colspan="2">fastest peer)" : "");
   for (const CaseResult& result : run.cases) html += case_row(run, result) + '\n';
   return html + "</table>\n";
 }

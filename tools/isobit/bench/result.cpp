@@ -5,6 +5,8 @@
 
 namespace tool {
 
+bool Run::has_peers() const { return !std::ranges::all_of(peers, &std::string::empty, &PeerSummary::version); }
+
 bool Run::failed() const {
   return !errors.empty() || std::ranges::any_of(cases, [](const CaseResult& result) {
     const Status status = result.outcome.status;

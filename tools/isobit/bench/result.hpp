@@ -92,6 +92,8 @@ struct Run {
   std::vector<PeerSummary> peers = {};
   std::string compared_with = {};  ///< The version and hardware of the older results, if there are any.
 
+  /// Whether any peer started.
+  bool has_peers() const;
   /// Whether the exit status should say that something is broken. A slow or unsupported case is not.
   bool failed() const;
 };

@@ -81,16 +81,23 @@ Run run_device(const Plan& plan, const std::string& device, const Progress& prog
   Floors floors(session, run);
   Peers peers(plan, run.device);
   run.peers = peers.summaries();
-  if (!plan.peers.empty() && std::ranges::all_of(run.peers, &std::string::empty, &PeerSummary::version))
-    run.errors.push_back(
-        fmt::format("no peer runs beside {}; install some for {}, or give --python", run.device.name, plan.python));
+  if (!plan.peers.empty() && !run.has_peers()) {
+    run.errors.push_back(fmt::format("no peer runs beside {}; {}", run.device.name,
+                                     run.peers.empty()
+                                         ? "those of --only-peers are for another kind of device"
+                                         : fmt::format("install some for {}, or give --python", plan.python)));
+  }
   for (std::size_t index = 0; index < plan.cases.size(); ++index) {
     const Case* which = plan.cases[index];
     progress(fmt::format("{} [{}/{}] {}", run.device.name, index + 1, plan.cases.size(), which->name));
     const Outcome outcome = run_case(plan, index, run.device.name, session);
     const std::vector<PeerTime> times =
         outcome.problem.empty() ? std::vector<PeerTime>() : peers.solve(outcome.problem);
-    if (interrupted()) break;
+    if (interrupted()) {
+      // A saved report must not pass for a whole one.
+      run.errors.push_back(fmt::format("{} finished {} of {} cases", run.device.name, index, plan.cases.size()));
+      break;
+    }
     run.cases.push_back({.source = which, .outcome = outcome, .peers = times});
     if (outcome.bytes > 0) floors.refresh(outcome.path);
   }

@@ -25,6 +25,9 @@ struct Plan {
   std::vector<std::string> peers = {};  ///< Their names, or "all".
   std::string python = "python3";       ///< What runs them.
   std::string problem_folder = {};      ///< Where cases leave their inputs for them.
+
+  /// Without its folder, which differs between machines.
+  std::string image_name() const { return image.substr(image.rfind('/') + 1); }
 };
 
 /// A device, reached through a worker that is replaced after any failure. Failures come back as statuses.

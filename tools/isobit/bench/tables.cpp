@@ -58,7 +58,7 @@ std::string summary(const Run& run) {
   for (const Mean& mean : geometric_means(run)) {
     if (text.empty())
       text = fmt::format("time over floor{}, geometric means:\n",
-                         run.peers.empty() ? "" : ", and speed-up over the fastest peer");
+                         run.has_peers() ? ", and speed-up over the fastest peer" : "");
     text += fmt::format("  {:<14}{:<{}}{}\n", mean.name, cell(mean.over_floor), mean.speedup.cases == 0 ? 0 : 18,
                         cell(mean.speedup));
   }
@@ -80,7 +80,7 @@ std::vector<std::string> remarks(const Run& run) {
   for (const CaseResult& result : run.cases) {
     const std::string& which = result.source->name;
     if (result.has_regressed()) regressed.push_back(which);
-    if (run.peers.empty() || result.outcome.status != Status::ok || result.fastest_peer() != nullptr) continue;
+    if (!run.has_peers() || result.outcome.status != Status::ok || result.fastest_peer() != nullptr) continue;
     if (result.peers.empty()) alone.push_back(which);
     for (const PeerTime& time : result.peers)
       lines.push_back(fmt::format("{} has no time for {}: {}", time.peer, which, time.message));
@@ -95,6 +95,7 @@ std::vector<std::string> remarks(const Run& run) {
 std::vector<std::string> setting(const Plan& plan, const Run& run) {
   std::vector lines{fmt::format("{}: {} ({}); size {}, numerics {}", run.device.name, run.device.hardware,
                                 run.device.driver, plan.sizes.name, ib::name(plan.numerics))};
+  if (!plan.image.empty()) lines.push_back("image: " + plan.image_name());
   for (const Path path : all_paths) {
     const std::vector<double>& seen = run.bandwidths[static_cast<std::size_t>(path)];
     if (seen.empty()) continue;

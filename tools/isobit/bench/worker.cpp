@@ -25,9 +25,18 @@ namespace tool {
 namespace {
 
 constexpr std::array interrupts{SIGINT, SIGTERM};
+/// The terminal or the reader is gone. These come several times, so a second one is no sign of impatience.
+constexpr std::array hang_ups{SIGHUP, SIGPIPE};
 constexpr double exit_seconds = 5;
 
 volatile std::sig_atomic_t caught_signal = 0;
+
+/// What is ignored, as under `nohup`, stays so.
+void handle_hang_ups(void (*handler)(int)) {
+  for (const int signal : hang_ups) {
+    if (std::signal(signal, SIG_IGN) != SIG_IGN) std::signal(signal, handler);
+  }
+}
 
 /// A peer that is gone shows in the next `receive_line`.
 void send_line(int socket, const std::string& text) {
@@ -61,6 +70,7 @@ Worker::Reply receive_line(int socket, double deadline) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(1);
   for (const int signal : interrupts) std::signal(signal, SIG_DFL);
+  handle_hang_ups(SIG_DFL);
   // Drivers print, and standard output belongs to the report.
   dup2(STDERR_FILENO, STDOUT_FILENO);
   child(socket);
@@ -157,6 +167,7 @@ void catch_interrupts() {
   action.sa_handler = [](int signal) { caught_signal = signal; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : interrupts) sigaction(signal, &action, nullptr);
+  handle_hang_ups(action.sa_handler);
 }
 
 int interrupt_signal() { return caught_signal; }

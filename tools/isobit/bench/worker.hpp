@@ -46,7 +46,8 @@ class Worker {
   int socket_ = -1;
 };
 
-/// From now on, the first SIGINT or SIGTERM ends the current `Worker::ask` instead of the program.
+/// From now on, the first SIGINT or SIGTERM, and any SIGHUP or SIGPIPE, ends the current `Worker::ask` instead
+/// of the program.
 void catch_interrupts();
 
 /// The signal that `catch_interrupts` caught, or 0.
