@@ -58,6 +58,15 @@ TEST_F(BenchPeers, GetNoTimeForOtherValues) {
   EXPECT_FALSE(has(contents("page"), "no peer has"));
 }
 
+TEST_F(BenchPeers, KeepFreedMemoryAndAgreeInEveryWay) {
+  write("sitecustomize.py", "import os\nprint(os.environ['GLIBC_TUNABLES'], flush=True)\n");
+  const Finished finished = bench("KMeans,Cholesky_f32 --only-peers numpy --json");
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_TRUE(has(finished.err, "glibc.malloc.mmap_max=0"));
+  const Json cases = Json::parse(finished.out).at("runs").at(0).at("cases");
+  for (const Json& result : cases) EXPECT_TRUE(result.at("peers").at("numpy").at("message").is_null()) << result;
+}
+
 TEST_F(BenchPeers, GoOnWithoutOneThatIsAbsent) {
   write("cv2.py", "raise ImportError('no OpenCV here')\n");
   const Finished finished = bench("ELWISE_f32_ADD,Conv_nhwc_winograd_conv_1 --only-peers opencv,numpy");

@@ -167,6 +167,12 @@ def differences(peer: Any, points: Any, centres: Any) -> Any:
     return ((points[:, None] - centres) ** 2).sum(-1).argmin(1)
 
 
+@formula("k_means")
+def products(peer: Any, points: Any, centres: Any) -> Any:
+    """A point's own length does not change which centre is nearest."""
+    return ((centres * centres).sum(1) / 2 - points @ centres.T).argmin(1)
+
+
 @formula()
 def softmax(peer: Any, x: Any) -> Any:
     weights = peer.xp.exp(x - peer.xp.amax(x, -1)[..., None])

@@ -64,6 +64,10 @@ class NumpyLike(Peer):
             "cholesky", lambda a: linalg.cholesky(a, True, check_finite=False) if xp is np else xp.linalg.cholesky(a)
         )
         self.add("lu", lu_factor)
+        if xp is np:
+            # The matrix is symmetric, and its transpose is in LAPACK's order already.
+            self.add("cholesky", lambda a: linalg.cholesky(a.T, True, check_finite=False))
+            self.add("k_means", lambda points, centres: import_module("scipy.cluster.vq").vq(points, centres, False)[0])
 
 
 class Sorter(Peer):

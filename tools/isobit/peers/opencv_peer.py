@@ -26,6 +26,16 @@ def _resize(interpolation: int) -> Routine:
     return resize
 
 
+def _random(fill: Routine, most_bits: int) -> Routine:
+    def routine(*, size: int, bits: int, out: Any = None) -> Any:
+        if bits > most_bits:
+            raise NotImplementedError("it only widens narrower numbers")
+        return fill(np.empty(size, f"float{bits}") if out is None else out, 0, 1)
+
+    routine.__name__ = fill.__name__
+    return routine
+
+
 def _rotate(x: Any, out: Any = None) -> Any:
     middle = (len(x) - 1) / 2
     return cv.warpAffine(x, cv.getRotationMatrix2D((middle, middle), 45, 1), x.shape, out, cv.INTER_NEAREST)
@@ -50,6 +60,8 @@ def start(variant: str, gpu: int) -> Peer:
     peer.add("minimum", _mapped(cv.min))
     peer.add("maximum", _mapped(cv.max))
     peer.add("hypot", _mapped(cv.magnitude))
+    peer.add("uniform", _random(cv.randu, 64))
+    peer.add("normal", _random(cv.randn, 32))
     peer.add("transpose", lambda x, out=None: cv.transpose(x, out))
     peer.add("histogram", lambda x: cv.calcHist([x], [0], None, [256], [0, 256]).reshape(-1))
     peer.add("convolve", _convolve)

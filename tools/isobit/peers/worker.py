@@ -5,6 +5,7 @@ Usage: python worker.py PEER GPU, where GPU is a CUDA ordinal, or -1 for the CPU
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import json
 import signal
@@ -80,6 +81,8 @@ def solve(peer: Peer, problem: dict[str, Any]) -> dict[str, Any]:
         if fault:
             failures.append(f"{name}: {fault}")
     peer.release()
+    # The tool has told malloc to keep what is freed, and the next peer needs the room.
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
     seconds, name = min(times, default=(0, ""))
     return {"way": name, "seconds": seconds, "message": "; ".join(failures)}
 
