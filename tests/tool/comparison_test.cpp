@@ -71,8 +71,8 @@ TEST_F(BenchPeers, GoOnWithoutOneThatIsAbsent) {
   write("cv2.py", "raise ImportError('no OpenCV here')\n");
   const Finished finished = bench("ELWISE_f32_ADD,Conv_nhwc_winograd_conv_1 --only-peers opencv,numpy");
   EXPECT_EQ(finished.status, 0) << finished.err;
-  for (const char* part :
-       {"peer opencv: absent: ImportError: no OpenCV here\n", "x numpy\n", "no peer has: Conv_nhwc_winograd_conv_1\n"})
+  for (const char* part : {"peer opencv: absent: ImportError: no OpenCV here\n", "x numpy\n",
+                           "no peer that started has: Conv_nhwc_winograd_conv_1\n"})
     EXPECT_TRUE(has(finished.out, part));
 }
 
@@ -82,7 +82,7 @@ TEST_F(Command, BenchNamesAMissingInterpreter) {
   EXPECT_TRUE(has(finished.err, "./no-python: No such file or directory"));
   EXPECT_TRUE(has(finished.err, "no peer runs beside cpu; install some for ./no-python, or give --python"));
   EXPECT_TRUE(has(finished.out, "peer numpy: absent: "));
-  EXPECT_FALSE(has(finished.out, "no peer has"));
+  EXPECT_FALSE(has(finished.out, " has: "));
   EXPECT_TRUE(has(finished.out, "1 ok"));
 }
 

@@ -85,7 +85,9 @@ std::vector<std::string> remarks(const Run& run) {
     for (const PeerTime& time : result.peers)
       lines.push_back(fmt::format("{} has no time for {}: {}", time.peer, which, time.message));
   }
-  if (!alone.empty()) lines.push_back(fmt::format("no peer has: {}", fmt::join(alone, ", ")));
+  const bool all_started = std::ranges::all_of(run.peers, &std::string::empty, &PeerSummary::absence);
+  if (!alone.empty())
+    lines.push_back(fmt::format("no peer {}has: {}", all_started ? "" : "that started ", fmt::join(alone, ", ")));
   if (regressed.empty()) regressed.emplace_back("none");
   if (!run.compared_with.empty())
     lines.push_back(fmt::format("regressions from {}: {}", run.compared_with, fmt::join(regressed, ", ")));
