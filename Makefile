@@ -18,7 +18,7 @@ all:
 
 run: all
 	$(BUILD)/examples/black_scholes $(if $(OPTIONS),"$(OPTIONS)")
-	$(BUILD)/isobit bench suite,axes,programs --size quick --device all
+	$(BUILD)/isobit bench suite,axes,programs --size quick
 
 test:
 	@scripts/install_packages.sh test
