@@ -66,9 +66,11 @@ class RowFuser {
       if (node.is_stored() || (is_others && !is_taken)) {
         ++loads;
       } else {
+        // An epilogue may also read a search, or a reduction of another type, which a team cannot hold.
+        if (node.kind == Kind::reduce && !is_row_reduction(node, shape)) return;
         if (is_taken) taken.push_back(&node);
         reduces = reduces || is_row_reduction(node, shape);
-        instructions += node.is_written_out ? most_row_instructions : node.cost + 1;
+        instructions += node.cost + 1;
         for (const NodeRef& input : node.inputs) enclosed_readings[input->slot] += is_aligned ? 1 : 0;
       }
       if (instructions > most_row_instructions || loads > most_row_loads) return;

@@ -134,6 +134,21 @@ TEST_P(Fusion, KeepsARowsReductionThatOthersRead) {
   EXPECT_TRUE(identical(fused[1], apart[1]));
 }
 
+TEST_P(Fusion, ReadsARowsSumTogetherWithReductionsOfOtherKinds) {
+  const Array x = counted({2, 4}, float32);
+  const ReduceOptions rows{.axis = 1, .keepdims = true};
+  const auto total = [](const Array& it) { return sum(it, {.axis = 1, .keepdims = true}); };
+  // Each is 3 in both rows.
+  const std::vector<std::function<Array()>> others{
+      [&] { return argmax(x, {.axis = 1, .keepdims = true}); }, [&] { return count_nonzero(remainder(x, 4), rows); },
+      [&] { return where(any(x > 2, rows), 3, 0); }, [&] { return imag(total(complex(x, x * 0 + 0.75))); }};
+  const std::vector<float> expected{9, 10, 11, 12, 29, 30, 31, 32};
+  for (const auto& other : others) {
+    EXPECT_EQ((x + (other() + total(x))).to_vector<float>(), expected);
+    EXPECT_EQ((x + (total(x) + other())).to_vector<float>(), expected);
+  }
+}
+
 TEST_P(Fusion, StoresACostlyValueThatIsBroadcast) {
   const Array y = erf(counted({100}, float32)) * counted({50, 100}, float32);
   EXPECT_TRUE(explain(y).starts_with("2 launches"));
