@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <thread>
 #include <vector>
 
 #include <isobit/control.hpp>
@@ -28,6 +30,15 @@ fs::path directory() {
   if (const auto xdg = environment("XDG_CACHE_HOME"); xdg && xdg->front() == '/') return fs::path(*xdg) / "isobit";
   if (const auto home = environment("HOME")) return fs::path(*home) / ".cache" / "isobit";
   return {};
+}
+
+/// False if the user has no cache folder.
+bool make_directory() {
+  const fs::path folder = directory();
+  if (folder.empty()) return false;
+  std::error_code error;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+  return true;
 }
 
 /// Entries are run as code, so nobody else may have been able to write them.
@@ -92,11 +103,7 @@ std::optional<std::string> read(const Hash& key) {
 }
 
 void write(const Hash& key, std::string_view code) {
-  const fs::path folder = directory();
-  std::error_code error;
-  if (folder.empty()) return;
-  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-
+  if (!make_directory()) return;
   std::string temporary = entry_path(key).string() + ".XXXXXX";
   const int file = mkostemp(temporary.data(), O_CLOEXEC);
   if (file < 0) return;
@@ -107,6 +114,26 @@ void write(const Hash& key, std::string_view code) {
   // Listing a full cache takes longer than a compile, so one write in 64, picked by its key, trims it with room to
   // spare.
   if (key.high % 64 == 0) shrink_to(limit_bytes - limit_bytes / 16);
+}
+
+Claim::Claim(const Hash& key, std::chrono::milliseconds patience) : path_(entry_path(key).string() + ".lock") {
+  if (!make_directory()) return;
+  file_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, S_IRUSR | S_IWUSR);
+  if (file_ < 0) return;
+  // A record lock ends with its process, and unlike that of `flock`, does not pass to a forked child.
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (fcntl(file_, F_SETLK, &lock) != 0 && (errno == EAGAIN || errno == EACCES) &&
+         std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+Claim::~Claim() {
+  if (file_ < 0) return;
+  // Whoever locks the removed file, or a new one, finds the entry already published.
+  unlink(path_.c_str());
+  close(file_);
 }
 
 void shrink_to(std::int64_t bytes) {

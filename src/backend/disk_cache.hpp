@@ -2,6 +2,7 @@
 // error.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,6 +19,21 @@ std::optional<std::string> read(const Hash& key);
 
 /// Publishes `code` by a rename, so that no reader sees a part of it.
 void write(const Hash& key, std::string_view code);
+
+/// Keeps other processes from compiling the kernel of `key` while it lives. That spares them the work, and PoCL 3.1
+/// aborts when two compile one source at once: each replaces the file that the other is reading into its binary.
+class Claim {
+ public:
+  /// Waits for another process's claim to end, but only for `patience`, as that process may be suspended.
+  explicit Claim(const Hash& key, std::chrono::milliseconds patience = std::chrono::minutes(1));
+  ~Claim();
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+
+ private:
+  std::string path_;
+  int file_ = -1;
+};
 
 /// Removes the least recently used entries until at most `bytes` are left.
 void shrink_to(std::int64_t bytes);

@@ -44,18 +44,26 @@ const Kernel& KernelCache::get(const Hash& key, const Recipe& recipe) {
   return *entry.kernel;
 }
 
+std::unique_ptr<Kernel> KernelCache::load_stored(const Hash& disk_key, const Recipe& recipe) {
+  const std::optional<std::string> stored = disk_cache::read(disk_key);
+  if (!stored || stored->empty()) return nullptr;
+  try {
+    std::unique_ptr<Kernel> kernel = recipe.load(*stored);
+    ++disk_hits_;
+    return kernel;
+  } catch (const std::exception&) {
+    // A driver may refuse its own older output, and a loader an entry that is cut short. Either is a miss.
+    return nullptr;
+  }
+}
+
 std::unique_ptr<Kernel> KernelCache::make(const Hash& key, const Recipe& recipe) {
   if (!recipe.compile) return recipe.load({});
   const Hash disk_key = hash_text(fmt::format("{} {} {}", key.hex(), source_hash(), recipe.target));
-  if (const std::optional<std::string> stored = disk_cache::read(disk_key); stored && !stored->empty()) {
-    try {
-      std::unique_ptr<Kernel> kernel = recipe.load(*stored);
-      ++disk_hits_;
-      return kernel;
-    } catch (const std::exception&) {
-      // A driver may refuse its own older output, and a loader an entry that is cut short. Either is a miss.
-    }
-  }
+  if (auto kernel = load_stored(disk_key, recipe)) return kernel;
+  const disk_cache::Claim claim(disk_key);
+  // The process that had the claim may have stored it meanwhile.
+  if (auto kernel = load_stored(disk_key, recipe)) return kernel;
   const std::string code = recipe.compile();
   ++compiles_;
   std::unique_ptr<Kernel> kernel = recipe.load(code);

@@ -50,6 +50,7 @@ class KernelCache {
     int claimed_in = -1;  // The fork generation of the thread that is making it.
   };
 
+  std::unique_ptr<Kernel> load_stored(const Hash& disk_key, const Recipe& recipe);
   std::unique_ptr<Kernel> make(const Hash& key, const Recipe& recipe);
 
   mutable std::mutex mutex_;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <clocale>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
@@ -111,9 +112,36 @@ TEST_P(DiskCache, IsFilledByEightProcessesAtOnce) {
   threads.reserve(outputs.size());
   for (std::string& output : outputs) threads.emplace_back([&] { output = scratch_.run(); });
   for (std::thread& thread : threads) thread.join();
-  for (const std::string& output : outputs) EXPECT_TRUE(reports(output, "interpreted 0"));
+  int compiles = 0;
+  for (const std::string& output : outputs) {
+    ASSERT_TRUE(reports(output, "interpreted 0"));
+    compiles += std::stoi(output.substr(output.find(' ', output.find("compiles"))));
+  }
+  EXPECT_EQ(compiles, 2);
   EXPECT_EQ(scratch_.files().size(), 2U);
   EXPECT_TRUE(reports(scratch_.run(), "compiles 0, disk hits 2"));
+}
+
+TEST(DiskCacheFolder, IsNotBlockedByASuspendedOrKilledCompile) {
+  using backend::disk_cache::Claim;
+  const Scratch scratch;
+  const std::string usual = cache_info().directory;
+  setenv("ISOBIT_CACHE_DIR", scratch.folder.c_str(), 1);
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) {
+    const Claim first({1, 1});
+    const Claim second({2, 1});
+    _exit(raise(SIGSTOP));
+  }
+  waitpid(child, nullptr, WUNTRACED);
+  EXPECT_EQ(scratch.files().size(), 2U);
+  { const Claim impatient({1, 1}, std::chrono::milliseconds(10)); }
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  { const Claim patient({2, 1}, std::chrono::hours(1)); }
+  EXPECT_TRUE(scratch.files().empty());
+  setenv("ISOBIT_CACHE_DIR", usual.c_str(), 1);
 }
 
 TEST(DiskCacheFolder, MayBeUnwritable) {

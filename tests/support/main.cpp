@@ -14,6 +14,8 @@ int main(int argc, char** argv) {
   setenv("ISOBIT_TUNING_LOG", (scratch + "/tuning.jsonl").c_str(), 1);
   setenv("ISOBIT_JIT", "always", 0);
   setenv("ISOBIT_DEVICE", "cpu", 0);
+  // Shards run side by side, and PoCL's own cache is only safe among processes that share isobit's.
+  setenv("POCL_CACHE_DIR", (scratch + "/pocl").c_str(), 0);
   // PoCL would otherwise compile each kernel a second time, for its block size.
   setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", 0);
 
