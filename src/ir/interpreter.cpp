@@ -83,8 +83,8 @@ class Interpreter {
         case Op::end:
           if (repeats(partner_[id])) id = partner_[id];
           break;
-        case Op::lower_half:
-        case Op::upper_half:
+        case Op::lower_half: repeat(a, instruction.count, result); break;
+        case Op::upper_half: repeat(a + instruction.count, instruction.count, result); break;
         case Op::partner:
         case Op::ballot:
         case Op::slide:
@@ -108,14 +108,19 @@ class Interpreter {
 
   bool any(const Word* mask) const { return std::find(mask, mask + count_, 1) != mask + count_; }
 
+  /// Fills the lanes of `result` with the first `period` of `words`, over and over.
+  void repeat(const Word* words, std::size_t period, Word* result) const {
+    std::copy_n(words, std::min(period, count_), result);
+    for (std::size_t done = period; done < count_; done *= 2)
+      std::copy_n(result, std::min(done, count_ - done), result + done);
+  }
+
   /// What an instruction that moves values between lanes gives lane `i`.
   Word exchanged(const Instruction& instruction, std::size_t i) {
     const Word* a = lanes(instruction.a);
     const Word* b = lanes(instruction.b);
     const std::size_t count = instruction.count;
     switch (instruction.op) {
-      case Op::lower_half: return a[i % count];
-      case Op::upper_half: return a[i % count + count];
       case Op::partner: return a[(i & ~count) | count * instruction.immediate];
       case Op::slide: return i + count < count_ ? a[i + count] : b[i + count - count_];
       case Op::permute: return a[b[i] % count_];
