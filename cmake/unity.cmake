@@ -1,11 +1,18 @@
-# With CMAKE_UNITY_BUILD, compiles each folder of `target` as one file. Most of the time of the compiler and of
-# clang-tidy goes on the standard headers, which they then read once a folder.
+# With CMAKE_UNITY_BUILD, compiles each folder of `target` as one file. A further argument, such as core+ir, makes one
+# file of several folders. Most of the time of the compiler and of clang-tidy goes on the standard headers, which they
+# then read once a file.
 function(isobit_unite_folders target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
+    foreach(joined IN LISTS ARGN)
+      string(REPLACE "+" ";" members ${joined})
+      if(group IN_LIST members)
+        list(GET members 0 group)
+      endif()
+    endforeach()
     if(group)
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
     endif()

@@ -5,19 +5,20 @@ file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp ir/*.cpp math/*.cpp kernels/*.cpp backend/*.cpp graph/*.cpp ops/*.cpp nn/*.cpp io/*.cpp testing/*.cpp
   search/*.cpp transforms/*.cpp support/*.cpp)
 add_executable(isobit_tests ${sources})
-isobit_unite_folders(isobit_tests)
+isobit_unite_folders(isobit_tests backend+core+ir+math+kernels+support ops+graph+nn+io+testing+search+transforms)
 target_include_directories(isobit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Optimising the tests would take longer than running them.
 target_compile_options(isobit_tests PRIVATE -O0)
 target_link_libraries(isobit_tests PRIVATE isobit_objects GTest::gtest ${ISOBIT_MPFR_LIBRARY})
 
-# A few shards keep several cores busy, while the tests within one still share their compiled kernels. Their number
-# has no factor in common with that of the devices, or one shard would get all of the slowest device.
+# A few shards keep several cores busy, and share their compiled kernels. Their number has no factor in common with
+# that of the devices, or one shard would get all of the slowest device.
 set(shards 7)
 foreach(number RANGE 1 ${shards})
   math(EXPR index "${number} - 1")
   add_test(NAME library_${number} COMMAND isobit_tests --gtest_brief=1)
-  set_tests_properties(library_${number} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index}")
+  set_tests_properties(library_${number} PROPERTIES ENVIRONMENT
+    "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index};ISOBIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 endforeach()
 
 # Oclgrind stands in for the OpenCL driver, and reports races and bad accesses without failing.

@@ -22,7 +22,7 @@ std::string file_name(const ib::Array& x) {
 }  // namespace
 
 std::string post(const Problem& problem, const Arrays& results, double budget, const std::string& folder) {
-  using Json = nlohmann::json;
+  using nlohmann::json;
   std::vector<std::string> paths;
   for (const ib::Array& x : problem.inputs) paths.push_back(folder + '/' + file_name(x));
   // Neighbouring cases take one input and two by turns.
@@ -35,10 +35,10 @@ std::string post(const Problem& problem, const Arrays& results, double budget, c
   for (std::size_t i = 0; i < paths.size(); ++i) {
     if (!std::filesystem::exists(paths[i])) ib::save(paths[i], problem.inputs[i]);
   }
-  Json settings = Json::object();
+  json settings = json::object();
   for (const auto& [name, value] : problem.settings)
-    settings[name] = value == std::floor(value) ? Json(std::llround(value)) : Json(value);
-  Json expected = Json::array();
+    settings[name] = value == std::floor(value) ? json(std::llround(value)) : json(value);
+  json expected = json::array();
   for (const ib::Array& result : problem.has_one_answer ? results : Arrays()) {
     const Positions positions = sample(result.size(), 512);
     const bool is_complex = ib::kind(result.dtype()) == ib::DTypeKind::complex_floating;
@@ -46,7 +46,7 @@ std::string post(const Problem& problem, const Arrays& results, double budget, c
                         {"positions", positions},
                         {"values", read(is_complex ? ib::real(result) : result, positions)}});
   }
-  return Json{{"operation", problem.operation},
+  return json{{"operation", problem.operation},
               {"inputs", paths},
               {"settings", settings},
               {"expected", expected},
