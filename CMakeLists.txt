@@ -6,7 +6,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
-  option(CMAKE_UNITY_BUILD "Compile each folder as one file, which is quicker from scratch" ON)
+  option(CMAKE_UNITY_BUILD "Compile a few folders at a time as one file, which is quicker from scratch" ON)
 endif()
 
 option(ISOBIT_BUILD_TOOL "Build the isobit command" ${PROJECT_IS_TOP_LEVEL})
