@@ -8,6 +8,7 @@
 
 #include "backend/cpu/host_memory.hpp"
 #include "backend/cpu/llvm_printer.hpp"
+#include "backend/cpu/target.hpp"
 #include "backend/cpu/thread_pool.hpp"
 #include "backend/registry.hpp"
 #include "core/check.hpp"
@@ -33,7 +34,8 @@ ir::Grid block_size(const HostKernel& kernel, const Launch& launch) {
 }
 
 /// Results are written past the caches if the kernel's data would not stay in them anyway.
-bool streams(const Launch& launch) {
+bool streams(const HostKernel& kernel, const Launch& launch) {
+  if (kernel.strip == 0 && thread_count() <= host_target().most_threads_to_prefetch_stores) return false;
   static const auto cache_bytes =
       static_cast<std::size_t>(std::clamp(sysconf(_SC_LEVEL3_CACHE_SIZE), 4L << 20, 32L << 20));
   return launch.bytes_written >= cache_bytes / 4 && launch.bytes_written + launch.bytes_read >= cache_bytes;
@@ -107,7 +109,7 @@ void HostDevice::launch(const Kernel& kernel, const Launch& arguments) {
   const ir::Grid grid = arguments.grid;
   const ir::Grid size = block_size(host, arguments);
   const std::int64_t across = ceil_div(grid.x, size.x);
-  const bool stream = streams(arguments);
+  const bool stream = streams(host, arguments);
   const auto run = [&](std::int64_t i) {
     const std::int64_t x = i % across * size.x;
     const std::int64_t y = i / across * size.y;

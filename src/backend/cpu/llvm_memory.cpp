@@ -292,11 +292,17 @@ void LlvmMemory::store_whole(const Instruction& access, const std::string& vecto
     out_.line("store {}, ptr {}, align {}{}", value, address, bytes, hint);
     return "";
   };
-  const auto cached = [&] { return store(ir::byte_width(access.type), ""); };
   if (alignment < 16 || out_.program.buffers[access.immediate].local != 0 || !consecutive) {
-    cached();
+    store(ir::byte_width(access.type), "");
     return;
   }
+  const auto cached = [&] {
+    if (host_target().most_threads_to_prefetch_stores != 0 && out_.program.strip == 0 && !out_.program.transposes) {
+      for (int line = 0; line < count * ir::byte_width(access.type); line += line_bytes)
+        prefetch(address, page_bytes / 4 + line);
+    }
+    return store(ir::byte_width(access.type), "");
+  };
   const std::string excess = out_.let("and i64 {}, {}", out_.let("ptrtoint ptr {} to i64", address), alignment - 1);
   const std::string streams = out_.let("and i1 %stream, {}", out_.let("icmp eq i64 {}, 0", excess));
   either(out_.let("xor i1 {}, true", streams), "", cached, [&] { return store(alignment, ", !nontemporal !1"); });

@@ -21,6 +21,8 @@ struct Target {
   /// The declaration and the call of the instruction that makes streaming stores visible to other threads.
   std::string_view fence_declaration;
   std::string_view fence;
+  /// On up to this many threads, prefetching the lines of a result is quicker than streaming stores.
+  int most_threads_to_prefetch_stores = 0;
   /// The intrinsics that permute a register of f32 and one of f64 by a register of integers; empty if there is none.
   std::array<std::string_view, 2> permutations;
   /// What the processor lacks for kernels that call no library; empty if nothing.

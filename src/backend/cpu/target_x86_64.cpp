@@ -11,6 +11,9 @@ const Target& host_target() {
     const bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
     // Every processor with these two also has the rounding and half-precision conversion instructions.
     const bool enough = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    // A core of a Skylake, Cascade Lake or Cooper Lake server streams at three quarters of that speed. Streaming still
+    // spares the bus, which more cores would fill.
+    const bool streams_slowly = avx512 && !__builtin_cpu_supports("avx512vbmi");
     return Target{.triple = "x86_64-unknown-linux-gnu",
                   .llvm_name = "X86",
                   .vector_bytes = avx512 ? 64 : 32,
@@ -19,6 +22,7 @@ const Target& host_target() {
                   .extra_features = ",-prefer-256-bit",
                   .fence_declaration = "declare void @llvm.x86.sse.sfence()",
                   .fence = "call void @llvm.x86.sse.sfence()",
+                  .most_threads_to_prefetch_stores = streams_slowly ? 4 : 0,
                   .permutations = {avx512 ? "x86.avx512.permvar.sf.512" : "x86.avx2.permps",
                                    avx512 ? "x86.avx512.permvar.df.512" : ""},
                   .missing = enough ? "" : "AVX2 and FMA"};

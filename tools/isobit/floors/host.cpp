@@ -20,6 +20,7 @@
 namespace tool {
 namespace {
 
+constexpr std::size_t line_bytes = 64;
 constexpr std::size_t page_bytes = 4096;
 constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
@@ -28,6 +29,15 @@ using Method = void (*)(char* to, const char* from, std::size_t bytes);
 
 void library_copy(char* to, const char* from, std::size_t bytes) { std::memcpy(to, from, bytes); }
 void library_fill(char* to, const char* /*from*/, std::size_t bytes) { std::memset(to, 1, bytes); }
+
+// Where a core streams slowly, it is quicker to ask for each line early and store to it as usual.
+template <Method Write>
+void prefetching(char* to, const char* from, std::size_t bytes) {
+  for (std::size_t i = 0; i < bytes; i += line_bytes) {
+    __builtin_prefetch(to + std::min(i + page_bytes / 4, bytes));
+    Write(to + i, from + i, line_bytes);
+  }
+}
 
 #ifdef __x86_64__
 // A streaming store spares the read that an ordinary one makes of the line it overwrites.
@@ -111,7 +121,8 @@ double host_copy_seconds() {
   Team team;
   // Pages that were never written all read as one shared page of zeros.
   team.run(library_fill, from.get(), from.get());
-  double seconds = seconds_of(team, library_copy, to, from);
+  double seconds =
+      std::min(seconds_of(team, library_copy, to, from), seconds_of(team, prefetching<library_copy>, to, from));
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx")) seconds = std::min(seconds, seconds_of(team, streaming_copy, to, from));
 #endif
@@ -121,7 +132,8 @@ double host_copy_seconds() {
 double host_fill_seconds() {
   const Buffer to = allocate();
   Team team;
-  double seconds = seconds_of(team, library_fill, to, to);
+  double seconds =
+      std::min(seconds_of(team, library_fill, to, to), seconds_of(team, prefetching<library_fill>, to, to));
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx")) seconds = std::min(seconds, seconds_of(team, streaming_fill, to, to));
 #endif
