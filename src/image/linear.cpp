@@ -143,11 +143,11 @@ Array bilateral_filter(const Array& x, const Size& size, double sigma_space, dou
   const DefaultFloatMode mode;
   ops::Composite composite;
   const Filter filter("bilateral_filter", x, size, options, summing_type(x, options));
-  return composite.end("bilateral_filter", {x},
-                       filter.looped(bilateral_loop(filter.filtering, sigma_space, sigma_range)), nullptr,
-                       [=](const ops::Batched& b) {
-                         return bilateral_filter(b[0], size, sigma_space, sigma_range, for_batch(options));
-                       });
+  const Array result = filter.fits_tiles() ? filter.tiled(bilateral_tiles(filter.filtering, sigma_space, sigma_range))
+                                           : filter.looped(bilateral_loop(filter.filtering, sigma_space, sigma_range));
+  return composite.end("bilateral_filter", {x}, result, nullptr, [=](const ops::Batched& b) {
+    return bilateral_filter(b[0], size, sigma_space, sigma_range, for_batch(options));
+  });
 }
 
 }  // namespace isobit::image

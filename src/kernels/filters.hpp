@@ -14,6 +14,7 @@ Routine correlate_loop(const Filtering& filtering);
 /// The second input has the weights down a column, and the third those along a row.
 Routine separable_tiles(const Filtering& filtering);
 
+Routine bilateral_tiles(const Filtering& filtering, double sigma_space, double sigma_range);
 Routine bilateral_loop(const Filtering& filtering, double sigma_space, double sigma_range);
 
 /// The least pixel, or the greatest. A loop takes a mask as its second input.

@@ -10,6 +10,26 @@ Line negative_zeros(ir::Builder& builder, DType dtype, std::size_t count) {
   return Line(count, builder.typed(math::lane_type(dtype), -0.0));
 }
 
+/// A pixel counts by how near and how alike it is. Summing differences from the centre leaves a flat region as it is.
+class Bilateral {
+ public:
+  Bilateral(Routine& routine, DType dtype, double sigma_space, double sigma_range)
+      : space_scale_(routine.number(dtype, -0.5 * std::numbers::log2e / (sigma_space * sigma_space))),
+        range_scale_(routine.number(dtype, -0.5 * std::numbers::log2e / (sigma_range * sigma_range))) {}
+
+  /// The sums of the weighted differences and of the weights, after a pixel that is `step` above the centre.
+  Line add(const Scope& scope, const Line& sums, Value step, Value down, Value right) const {
+    const auto squared = [&](Value offset) { return convert(offset * offset, step.type()); };
+    const Value distance = fma(squared(right), scope[space_scale_], squared(down) * scope[space_scale_]);
+    const Value weight = math::decay(fma(step * step, scope[range_scale_], distance));
+    return {fma(weight, step, sums[0]), sums[1] + weight};
+  }
+
+ private:
+  Word space_scale_;
+  Word range_scale_;
+};
+
 }  // namespace
 
 Routine correlate_tiles(const Filtering& filtering) {
@@ -71,19 +91,35 @@ Routine separable_tiles(const Filtering& filtering) {
   return routine;
 }
 
-// A pixel counts by how near and how alike it is. Summing differences from the centre leaves a flat region as it is.
-Routine bilateral_loop(const Filtering& filtering, double sigma_space, double sigma_range) {
+Routine bilateral_tiles(const Filtering& filtering, double sigma_space, double sigma_range) {
   Routine routine("bilateral_filter", largest_index(filtering));
+  const WindowShape window = filtering.window;
   const DType dtype = filtering.working;
-  const Word space_scale = routine.number(dtype, -0.5 * std::numbers::log2e / (sigma_space * sigma_space));
-  const Word range_scale = routine.number(dtype, -0.5 * std::numbers::log2e / (sigma_range * sigma_range));
+  const Bilateral bilateral(routine, dtype, sigma_space, sigma_range);
+  tile_windows(routine, filtering, {1, 2}, [=](Scope& scope, const Tile& tile) {
+    const Value centre = tile.at(tile.row(window.top), window.left);
+    const auto take_row = [&](Value row, Line sums) {
+      const Line line = tile.row(row);
+      for (int column = 0; column < window.columns; ++column)
+        sums = bilateral.add(scope, sums, tile.at(line, column) - centre, row - window.top,
+                             scope.index(column - window.left));
+      return sums;
+    };
+    const Line sums = ir::iterate(scope.index(window.rows), Line(2, like(centre, 0)), take_row);
+    return as_elements(dtype, {centre + sums[0] / sums[1]});
+  });
+  routine.work *= 8;
+  return routine;
+}
+
+Routine bilateral_loop(const Filtering& filtering, double sigma_space, double sigma_range) {
+  Routine routine("bilateral_filter_in_loops", largest_index(filtering));
+  const DType dtype = filtering.working;
+  const Bilateral bilateral(routine, dtype, sigma_space, sigma_range);
   loop_windows(routine, filtering, 1, [=](Scope& scope, const WindowLoop& loop) {
     const Value centre = loop.centres[0];
-    const Line sums = loop.fold({like(centre, 0), like(centre, 0)}, [&](const Line& state, const WindowLoop::Tap& tap) {
-      const Value distance = convert(tap.down * tap.down + tap.right * tap.right, centre.type());
-      const Value step = tap.pixels[0] - centre;
-      const Value weight = math::decay(fma(step * step, scope[range_scale], distance * scope[space_scale]));
-      return Line{fma(weight, step, state[0]), state[1] + weight};
+    const Line sums = loop.fold(Line(2, like(centre, 0)), [&](const Line& state, const WindowLoop::Tap& tap) {
+      return bilateral.add(scope, state, tap.pixels[0] - centre, tap.down, tap.right);
     });
     return as_elements(dtype, {centre + sums[0] / sums[1]});
   });

@@ -7,7 +7,7 @@ constexpr int loop_group = 32;
 
 }  // namespace
 
-Line Tile::row(int number) const {
+Line Tile::row(Value number) const {
   Line line;
   for (int part = 0; part < parts_; ++part) line.push_back(load_(number, part));
   return line;
@@ -69,12 +69,12 @@ class Tiler {
   }
 
   void write_interior(Scope& scope, const TileFormula& formula, Value first) const {
-    const auto index = [&](int row, int lanes) {
+    const auto index = [&](Value row, int lanes) {
       return (first + row) * scope[row_length_] + scope.builder.x() + lanes;
     };
     Tile tile = tile_;
-    tile.load_ = [&](int row, int part) {
-      return pixel(scope, index(row - window_.top, part * tile_.group_ - start_));
+    tile.load_ = [&](Value row, int part) {
+      return pixel(scope, index(like(first, row) - window_.top, part * tile_.group_ - start_));
     };
     tile.is_inside = [](int) { return Value(); };
     int row = 0;
@@ -87,8 +87,8 @@ class Tiler {
     const Value length = scope[row_length_];
     const int channels = tile_.channels_;
     Tile tile = tile_;
-    tile.load_ = [&](int row, int part) {
-      const BorderedAxis::Place down = rows_.find(scope, first + (row - window_.top));
+    tile.load_ = [&](Value row, int part) {
+      const BorderedAxis::Place down = rows_.find(scope, first + (like(first, row) - window_.top));
       const Value row_start = (above + down.index) * length;
       const Value along = x + (part * tile_.group_ - start_);
       if (is_constant_) {

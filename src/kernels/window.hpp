@@ -51,7 +51,7 @@ class Tile {
   /// The results that a lane computes, each below the one before.
   int height() const { return height_; }
   /// A row of pixels. Result `i` has rows from `i` in its window.
-  Line row(int number) const;
+  Line row(Value number) const;
   /// The line from `columns` further right. Its far end is unspecified.
   Line moved(const Line& line, int columns) const;
   /// Each lane's value in a column of its window.
@@ -63,7 +63,7 @@ class Tile {
   friend class Tiler;
   Line moved_by(const Line& line, int lanes) const;
 
-  std::function<Value(int row, int part)> load_;
+  std::function<Value(Value row, int part)> load_;
   int height_ = 1;
   int group_ = 1;
   int parts_ = 1;

@@ -142,6 +142,14 @@ inline constexpr Table<6, 12> exp2{
      0x1.430912f7013a2p-13, 0x1.ffcbfcdb1c5bep-17, 0x1.62c027b683cf7p-20, 0x1.b524232262315p-24, 0x1.e4bbc00d2bdaap-28,
      0x1.eafdc2f7f8aa1p-32, 0x1.de49d623857dp-36}};
 
+/// The same, to a few ULP.
+/// The errors are below 2^-23 and 2^-52.
+inline constexpr Table<5, 10> decay{
+    {0x1.62e42ap-1, 0x1.ebf9bap-3, 0x1.c6b69ap-5, 0x1.3ceaf8p-7, 0x1.5bfd58p-10},
+    {0x1.62e42fefa3a12p-1, 0x1.ebfbdff82c431p-3, 0x1.c6b08d703e18ep-5, 0x1.3b2ab6fbd6dbfp-7, 0x1.5d87fe9b8d2ap-10,
+     0x1.4309126be0197p-13, 0x1.ffcb58ce7f7a9p-17, 0x1.62c147eeab57bp-20, 0x1.b671af6d914ccp-24,
+     0x1.e3a88f3406887p-28}};
+
 /// exp(r) - 1 = r + r^2/2 + r^3 P(r), for |r| up to log(2)/2.
 /// The errors are below 2^-30 and 2^-61.
 inline constexpr Table<5, 10> expm1{

@@ -10,7 +10,7 @@ using ir::Value;
 
 Value exp(Value x);
 Value exp2(Value x);
-/// `exp2` of an `x` up to 0, but 0 where that is nearly subnormal. It needs no branch.
+/// `exp2` of an `x` up to 0, to a few ULP where the result is normal. NaN gives 0. It needs no branch.
 Value decay(Value x);
 Value expm1(Value x);
 Value sigmoid(Value x);

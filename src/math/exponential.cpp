@@ -67,11 +67,12 @@ Value exp2(Value x) {
 }
 
 Value decay(Value x) {
-  const int least = -format_of(x).bias;
-  const Value bounded = select(x < least, least, x);
-  const Power power = Power::nearest(bounded, 1);
-  const Value f = bounded - power.k();
-  return fma(horner(f, coefficients::exp2.of(x)), f, 1) * power.value();
+  const Format format = format_of(x);
+  const Value bounded = select(x > -format.bias, x, -format.bias);
+  const Value rounded = bounded + format.rounder();
+  const Value f = bounded - (rounded - format.rounder());
+  // The integer part goes straight into the exponent field. At the bound, that empties the field of a 1.
+  return from_bits(to_bits(fma(horner(f, coefficients::decay.of(x)), f, 1)) + (to_bits(rounded) << format.fraction));
 }
 
 // 2^k (1 - 2^-k + excess), where the first difference is exact for the small k that make the sum cancel.

@@ -66,6 +66,7 @@ std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numeri
           image::median_filter(astype(small, uint8), {2, 3}, {image::Border::constant}),
           image::erode(small.at(slice(0, 3)), {1, 19}),
           image::dilate(small, {2, 3}),
+          image::bilateral_filter(small, 3, 1, 2),
           image::resize(small, {7, 31}),
           image::rotate(small, 30, {image::Interpolation::bicubic}),
           image::fast(small, {5, false}).responses,

@@ -140,15 +140,32 @@ def test_medians(dtype, mask, mode):
         )
 
 
-def test_bilateral():
-    a = drawn((12, 40))
-    windows = padded_windows(a.astype(float), (5, 5), "nearest")
-    distance = (np.mgrid[-2:3, -2:3] ** 2).sum(0)
-    weights = np.exp(-distance / (2 * 1.5**2) - (windows - a[..., None, None]) ** 2 / (2 * 40**2))
-    near(
-        ib.image.bilateral_filter(ib.asarray(a), 5, 1.5, 40, mode="nearest"),
-        (weights * windows).sum((2, 3)) / weights.sum((2, 3)),
-    )
+@pytest.mark.parametrize(
+    ("dtype", "size", "mode"),
+    [
+        (np.float32, (5, 5), "nearest"),
+        (np.float64, (4, 3), "constant"),
+        (np.float32, (3, 19), "mirror"),
+    ],
+)
+def test_bilateral(dtype, size, mode):
+    down, right = np.indices(size)
+    distance = (down - size[0] // 2) ** 2 + (right - size[1] // 2) ** 2
+    for shape in SHAPES:
+        a = drawn(shape, dtype)
+        windows = padded_windows(a.astype(np.longdouble), size, mode)
+        weights = np.exp(-distance / np.longdouble(2 * 1.5**2) - (windows - a[..., None, None]) ** 2 / (2 * 40**2))
+        exact = (weights * windows).sum((-2, -1)) / weights.sum((-2, -1))
+        found = np.asarray(ib.image.bilateral_filter(ib.asarray(a), size, 1.5, 40, mode=mode))
+        assert abs(found - exact).max() <= 256 * np.finfo(dtype).eps
+
+
+def test_bilateral_ignores_far_values_and_spreads_nan():
+    a = np.full((9, 150), 7, np.float32)
+    a[4, 70], a[4, 80], a[0, 0] = 3e38, -1e6, np.nan
+    expected = a.copy()
+    expected[:3, :3] = np.nan
+    same(ib.image.bilateral_filter(ib.asarray(a), 5, 1.5, 40, mode="nearest"), expected)
 
 
 @pytest.mark.parametrize("shape", [(20, 90), (9, 40, 3), (1, 2)])
