@@ -172,6 +172,14 @@ void Builder::atomic_max(int buffer, Value index, Value value, Value mask) {
   write(Op::atomic_max, buffer, index, typed(Type::i32, value), mask);
 }
 
+void Builder::prefetch(int buffer, Value index, Value mask) {
+  emit({.op = Op::prefetch,
+        .type = program_.buffers.at(buffer).element,
+        .a = typed(index_type(), index).id(),
+        .b = typed(Type::b1, mask).id(),
+        .immediate = static_cast<std::uint64_t>(buffer)});
+}
+
 Value Builder::builtin(std::string_view name, Value a, Value b) {
   std::vector<std::string_view>& names = program_.builtins;
   const auto number = static_cast<std::uint64_t>(std::ranges::find(names, name) - names.begin());

@@ -88,6 +88,7 @@ class Builder {
   std::array<Value, 2> load_pair(int buffer, Value index, Value mask = {});
   void store_pair(int buffer, Value index, Value first, Value second, Value mask = {});
   void atomic_add(int buffer, Value index, Value value, Value mask = {});
+  void prefetch(int buffer, Value index, Value mask);
   void barrier() { emit({.op = Op::barrier}); }
   void full_barrier() { emit({.op = Op::barrier, .immediate = 1}); }
   void warp_barrier() { emit({.op = Op::barrier, .count = warp_threads}); }

@@ -58,6 +58,7 @@ class Interpreter {
       switch (instruction.op) {
         case Op::constant:
         case Op::parameter:
+        case Op::prefetch:
         case Op::barrier:
         case Op::load_run: break;
         case Op::lane_x: std::iota(result, result + count, static_cast<Word>(x)); break;

@@ -80,6 +80,7 @@ enum class Op : std::uint8_t {
   store,       ///< Writes b to element a of buffer `immediate`, where the optional mask c holds.
   atomic_add,  ///< The same, for i32, adding to what is there.
   atomic_max,  ///< The same, keeping the greater value.
+  prefetch,    ///< Tells a GPU that a later thread will read element a, where the mask b holds.
   /// Orders the local accesses of a team before and after it: with a `count`, of each warp alone; with an `immediate`,
   /// those of all buffers.
   barrier,
@@ -103,6 +104,8 @@ enum class Op : std::uint8_t {
 /// The threads of a GPU that run in lockstep, and those that share local memory.
 inline constexpr int warp_threads = 32;
 inline constexpr int block_threads = 256;
+/// How far ahead to prefetch for later threads: about what those that run at once on a large GPU read.
+inline constexpr int prefetched_bytes = 3 << 20;
 
 /// Whether the result depends on the operands alone.
 constexpr bool is_arithmetic(Op op) { return op >= Op::add && op <= Op::from_half; }

@@ -36,22 +36,19 @@ Routine correlate_tiles(const Filtering& filtering) {
   Routine routine("correlate", largest_index(filtering));
   const WindowShape window = filtering.window;
   const DType dtype = filtering.working;
-  const int rows = dtype == float64 && !filtering.machine.is_host() && window.area() > 49 ? 2 : 4;
-  tile_windows(routine, filtering, filtering.machine.is_host() ? TileSize{2, 4} : TileSize{rows, 0},
-               [=](Scope& scope, const Tile& tile) {
-                 Line sums = negative_zeros(scope.builder, dtype, tile.height());
-                 // Going by the image's rows uses each pixel for all its results at once.
-                 for (int row = 0; row < tile.height() + window.rows - 1; ++row) {
-                   const Line line = tile.row(row);
-                   for (int column = 0; column < window.columns; ++column) {
-                     const Value pixel = tile.at(line, column);
-                     for (int i = std::max(0, row - window.rows + 1); i <= std::min(row, tile.height() - 1); ++i)
-                       sums[i] =
-                           fma(scope.read(1, scope.index((row - i) * window.columns + column)).real, pixel, sums[i]);
-                   }
-                 }
-                 return as_elements(dtype, sums);
-               });
+  tile_windows(routine, filtering, {filtering.machine.is_host() ? 2 : 4, 4}, [=](Scope& scope, const Tile& tile) {
+    Line sums = negative_zeros(scope.builder, dtype, tile.height());
+    // Going by the image's rows uses each pixel for all its results at once.
+    for (int row = 0; row < tile.height() + window.rows - 1; ++row) {
+      const Line line = tile.row(row);
+      for (int column = 0; column < window.columns; ++column) {
+        const Value pixel = tile.at(line, column);
+        for (int i = std::max(0, row - window.rows + 1); i <= std::min(row, tile.height() - 1); ++i)
+          sums[i] = fma(scope.read(1, scope.index((row - i) * window.columns + column)).real, pixel, sums[i]);
+      }
+    }
+    return as_elements(dtype, sums);
+  });
   return routine;
 }
 

@@ -30,6 +30,7 @@ class Tiler {
       : window_(filtering.window),
         working_(filtering.working),
         is_constant_(filtering.mode == Border::constant),
+        prefetches_(filtering.machine.has_warps()),
         rows_(routine, filtering.images.height, filtering.mode),
         columns_(routine, filtering.images.width, filtering.mode),
         row_length_(routine.index(filtering.images.row_length(), filtering.machine.is_host() ? 1 : group)),
@@ -72,6 +73,11 @@ class Tiler {
     const auto index = [&](Value row, int lanes) {
       return (first + row) * scope[row_length_] + scope.builder.x() + lanes;
     };
+    if (prefetches_) {
+      const auto ahead = static_cast<int>(ir::prefetched_bytes / itemsize(scope.input_type(0)));
+      const Value is_there = index(tile_.height_, 0) < scope[size_] - ahead;
+      for (int row = 0; row < tile_.height_; ++row) scope.builder.prefetch(scope.input(0), index(row, ahead), is_there);
+    }
     Tile tile = tile_;
     tile.load_ = [&](Value row, int part) {
       return pixel(scope, index(like(first, row) - window_.top, part * tile_.group_ - start_));
@@ -115,6 +121,7 @@ class Tiler {
   WindowShape window_;
   DType working_;
   bool is_constant_;
+  bool prefetches_;  // A thread has no load in flight while it computes.
   BorderedAxis rows_;
   BorderedAxis columns_;
   Word row_length_;
@@ -135,6 +142,8 @@ void tile_windows(Routine& routine, const Filtering& filtering, TileSize size, T
   const int height = size.rows;
   routine.group = machine.is_host() ? std::min(128, size.registers * machine.vector_bytes / lane_bytes) : 4;
   routine.strip = machine.is_host() ? 0 : 128;
+  // Tiles take many registers, which small blocks share out with less waste.
+  if (machine.has_warps() && images.row_length() > routine.strip / 2) routine.block = {ir::warp_threads, 4};
   routine.grid = {ceil_div(images.row_length(), routine.group) * routine.group,
                   images.count * ceil_div(images.height, height)};
   routine.work = images.size() * 2 * filtering.window.area();

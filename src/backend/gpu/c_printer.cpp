@@ -21,8 +21,6 @@ using ir::Type;
 using ir::type_name;
 
 constexpr int vector_bytes = 16;
-/// About what the threads that run at once on a large GPU read.
-constexpr int prefetched_bytes = 3 << 20;
 
 int choose_lanes(const ir::Program& program) {
   if (program.group != 0) return program.group;
@@ -172,7 +170,7 @@ class Body {
     if (!forms_[it.a].consecutive || access_length(it, lanes_) == 1) return define(id, single);
     if (std::ranges::count(prefetched_, id) != 0) {
       line(fmt::format("if (x < width - {0}) PREFETCH(m{1} + {2} + {0});",
-                       prefetched_bytes / std::ssize(prefetched_) / ir::byte_width(it.type), it.immediate,
+                       ir::prefetched_bytes / std::ssize(prefetched_) / ir::byte_width(it.type), it.immediate,
                        get(it.a, 0, 1)));
     }
     if (it.b == ir::no_value) {
@@ -189,6 +187,12 @@ class Body {
     for (int lane = 0; lane < lanes_; ++lane)
       line(fmt::format("{} = {};", get(id, lane, lanes_), single(lane, lanes_)));
     close();
+  }
+
+  /// A thread's first lane stands for the others.
+  void prefetch(const Instruction& it) {
+    if (!dialect_.has_prefetch) return;
+    line(fmt::format("if ({}) PREFETCH(m{} + {});", get(it.b, 0, lanes_), it.immediate, get(it.a, 0, lanes_)));
   }
 
   void close() {
@@ -306,6 +310,7 @@ class Body {
       case Op::store:
       case Op::atomic_add:
       case Op::atomic_max: return store(id);
+      case Op::prefetch: return prefetch(it);
       case Op::barrier: return line(it.count != 0 ? "WARP_BARRIER;" : it.immediate != 0 ? "FULL_BARRIER;" : "BARRIER;");
       case Op::partner: return partner(id);
       case Op::ballot: return define(id, [&](int, int) { return fmt::format("ballot({})", get(it.a, 0, 1)); });
