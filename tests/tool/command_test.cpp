@@ -97,7 +97,7 @@ TEST_F(Command, BenchGoesOnPastAMissingDevice) {
 }
 
 TEST_F(Command, BenchKeepsFinishedCasesWhenInterrupted) {
-  const Finished finished = shell("'" TOOL
+  const Finished finished = shell("timeout 600 '" TOOL
                                   "' bench MonteCarlo,Heat_M --device cpu --size large --json 2>log & "
                                   "until grep -qs Heat_M log || ! kill -0 $!; do sleep 0.1; done; kill $!; wait $!");
   EXPECT_EQ(finished.status, 128 + SIGTERM);

@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <stdexcept>
+#include <thread>
 
 #include <isobit/isobit.hpp>
 
@@ -158,6 +160,19 @@ TEST(Floors, AreMeasuredThroughRawKernelsAndTheDriverOnOpenCL) {
   EXPECT_EQ(run.errors, std::vector<std::string>{});
   EXPECT_EQ(statuses(run), (Statuses{"ok", "ok", "ok"}));
   for (const std::vector<double>& probes : run.bandwidths) EXPECT_GE(probes.size(), 3U);
+}
+
+TEST(Interrupts, OnlyALateRepeatEndsTheProgram) {
+  const auto interrupt_twice = [](int signal, int milliseconds) {
+    catch_interrupts();
+    std::raise(signal);
+    std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+    std::raise(signal);
+    std::_Exit(interrupt_signal());
+  };
+  EXPECT_EXIT(interrupt_twice(SIGTERM, 0), testing::ExitedWithCode(SIGTERM), "");
+  EXPECT_EXIT(interrupt_twice(SIGINT, 0), testing::ExitedWithCode(SIGINT), "");
+  EXPECT_EXIT(interrupt_twice(SIGINT, 1100), testing::KilledBySignal(SIGINT), "");
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cmath>
 #include <csignal>
@@ -30,6 +31,22 @@ constexpr std::array hang_ups{SIGHUP, SIGPIPE};
 constexpr double exit_seconds = 5;
 
 volatile std::sig_atomic_t caught_signal = 0;
+std::atomic<double> caught_at;
+
+void note_signal(int signal) {
+  if (caught_signal != 0) return;
+  caught_at = now();
+  caught_signal = signal;
+}
+
+/// `timeout` signals its command and then the command's group, so only a later repeat is a sign of impatience.
+void on_interrupt(int signal) {
+  note_signal(signal);
+  if (now() - caught_at > 1) {
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  }
+}
 
 /// What is ignored, as under `nohup`, stays so.
 void handle_hang_ups(void (*handler)(int)) {
@@ -163,11 +180,8 @@ std::string Worker::end(double patience) {
 }
 
 void catch_interrupts() {
-  struct sigaction action {};
-  action.sa_handler = [](int signal) { caught_signal = signal; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : interrupts) sigaction(signal, &action, nullptr);
-  handle_hang_ups(action.sa_handler);
+  for (const int signal : interrupts) std::signal(signal, on_interrupt);
+  handle_hang_ups(note_signal);
 }
 
 int interrupt_signal() { return caught_signal; }

@@ -46,8 +46,8 @@ class Worker {
   int socket_ = -1;
 };
 
-/// From now on, the first SIGINT or SIGTERM, and any SIGHUP or SIGPIPE, ends the current `Worker::ask` instead
-/// of the program.
+/// From now on SIGINT, SIGTERM, SIGHUP and SIGPIPE end the current `Worker::ask` instead of the program. One of the
+/// first two that comes over a second after another signal does end the program.
 void catch_interrupts();
 
 /// The signal that `catch_interrupts` caught, or 0.
