@@ -40,9 +40,8 @@ Routine correlate_tiles(const Filtering& filtering) {
     Line sums = negative_zeros(scope.builder, dtype, tile.height());
     // Going by the image's rows uses each pixel for all its results at once.
     for (int row = 0; row < tile.height() + window.rows - 1; ++row) {
-      const Line line = tile.row(row);
       for (int column = 0; column < window.columns; ++column) {
-        const Value pixel = tile.at(line, column);
+        const Value pixel = tile.pixel(row, column);
         for (int i = std::max(0, row - window.rows + 1); i <= std::min(row, tile.height() - 1); ++i)
           sums[i] = fma(scope.read(1, scope.index((row - i) * window.columns + column)).real, pixel, sums[i]);
       }
@@ -94,11 +93,10 @@ Routine bilateral_tiles(const Filtering& filtering, double sigma_space, double s
   const DType dtype = filtering.working;
   const Bilateral bilateral(routine, dtype, sigma_space, sigma_range);
   tile_windows(routine, filtering, {1, 2}, [=](Scope& scope, const Tile& tile) {
-    const Value centre = tile.at(tile.row(window.top), window.left);
+    const Value centre = tile.pixel(window.top, window.left);
     const auto take_row = [&](Value row, Line sums) {
-      const Line line = tile.row(row);
       for (int column = 0; column < window.columns; ++column)
-        sums = bilateral.add(scope, sums, tile.at(line, column) - centre, row - window.top,
+        sums = bilateral.add(scope, sums, tile.pixel(row, column) - centre, row - window.top,
                              scope.index(column - window.left));
       return sums;
     };

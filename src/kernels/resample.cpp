@@ -197,29 +197,30 @@ Routine resize(const Resampling& job) {
   routine.body = [=](Scope& scope) {
     const Value x = scope.builder.x();
     const Coordinate across = columns.find(scope, tile.column(x));
-    const auto pixel = [&](Value index) { return math::cast(scope.read(0, index), tile.read_type()).real; };
     const Value leftmost =
         columns.find(scope, tile.column(group_start(scope.builder, lanes))).whole - taps_of(interpolation) / 4;
     const Value start =
         min(columns.clamped(scope, leftmost) * tile.channels(), tile.source_length(scope) - registers * lanes);
-    const auto fetch = [&](Value row_start, Value index) {
-      if (registers == 0) return pixel(row_start + index);
-      Value found;
-      for (int i = 0; i < registers; ++i) {
-        const Value part = pixel(row_start + start + i * lanes + (x & (lanes - 1)));
-        // Not every processor permutes narrower lanes.
-        const Value moved =
-            permute(ir::bit_width(part.type()) < 32 ? convert(part, ir::Type::i32) : part, index - start);
-        found = i == 0 ? moved : select(index - start >= i * lanes, moved, found);
-      }
-      return convert(found, math::lane_type(tile.read_type()));
-    };
     tile.fill(scope, [&](Value row) {
-      return interpolated(interpolation, rows.find(scope, row), [&](Value down) {
-        const Value row_start = tile.row_start(scope, rows.clamped(scope, down));
-        return interpolated(interpolation, across, [&](Value right) {
-          return fetch(row_start, columns.clamped(scope, right) * tile.channels() + tile.channel(x));
+      // Rows are mixed first, which leaves fewer registers to permute.
+      const auto mixed = [&, place = rows.find(scope, row)](Value index) {
+        return interpolated(interpolation, place, [&](Value down) {
+          return math::cast(scope.read(0, tile.row_start(scope, rows.clamped(scope, down)) + index), tile.read_type())
+              .real;
         });
+      };
+      return interpolated(interpolation, across, [&](Value right) {
+        const Value index = columns.clamped(scope, right) * tile.channels() + tile.channel(x);
+        if (registers == 0) return mixed(index);
+        Value found;
+        for (int i = 0; i < registers; ++i) {
+          const Value part = mixed(start + i * lanes + (x & (lanes - 1)));
+          // Not every processor permutes narrower lanes.
+          const Value moved =
+              permute(ir::bit_width(part.type()) < 32 ? convert(part, ir::Type::i32) : part, index - start);
+          found = i == 0 ? moved : select(index - start >= i * lanes, moved, found);
+        }
+        return convert(found, math::lane_type(tile.read_type()));
       });
     });
   };

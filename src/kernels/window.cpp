@@ -9,8 +9,12 @@ constexpr int loop_group = 32;
 
 Line Tile::row(Value number) const {
   Line line;
-  for (int part = 0; part < parts_; ++part) line.push_back(load_(number, part));
+  for (int part = 0; part < parts_; ++part) line.push_back(load_(number, part * group_));
   return line;
+}
+
+Value Tile::pixel(Value row, int column) const {
+  return loads_again_ ? load_(row, lead_ + column * channels_) : at(this->row(row), column);
 }
 
 Line Tile::moved(const Line& line, int columns) const { return moved_by(line, columns * channels_); }
@@ -31,6 +35,7 @@ class Tiler {
         working_(filtering.working),
         is_constant_(filtering.mode == Border::constant),
         prefetches_(filtering.machine.has_warps()),
+        slides_slowly_(filtering.machine.is_host() && filtering.machine.vector_bytes == 32),
         rows_(routine, filtering.images.height, filtering.mode),
         columns_(routine, filtering.images.width, filtering.mode),
         row_length_(routine.index(filtering.images.row_length(), filtering.machine.is_host() ? 1 : group)),
@@ -79,9 +84,10 @@ class Tiler {
       for (int row = 0; row < tile_.height_; ++row) scope.builder.prefetch(scope.input(0), index(row, ahead), is_there);
     }
     Tile tile = tile_;
-    tile.load_ = [&](Value row, int part) {
-      return pixel(scope, index(like(first, row) - window_.top, part * tile_.group_ - start_));
+    tile.load_ = [&](Value row, int lanes) {
+      return pixel(scope, index(like(first, row) - window_.top, lanes - start_));
     };
+    tile.loads_again_ = slides_slowly_ && scope.input_type(0) == working_;
     tile.is_inside = [](int) { return Value(); };
     int row = 0;
     for (const Element& result : formula(scope, tile))
@@ -93,10 +99,10 @@ class Tiler {
     const Value length = scope[row_length_];
     const int channels = tile_.channels_;
     Tile tile = tile_;
-    tile.load_ = [&](Value row, int part) {
+    tile.load_ = [&](Value row, int lanes) {
       const BorderedAxis::Place down = rows_.find(scope, first + (like(first, row) - window_.top));
       const Value row_start = (above + down.index) * length;
-      const Value along = x + (part * tile_.group_ - start_);
+      const Value along = x + (lanes - start_);
       if (is_constant_) {
         const Value inside = down.inside & is_within(along, length);
         return select(inside, pixel(scope, row_start + along, inside), math::decode(working_, scope[fill_]).real);
@@ -121,7 +127,8 @@ class Tiler {
   WindowShape window_;
   DType working_;
   bool is_constant_;
-  bool prefetches_;  // A thread has no load in flight while it computes.
+  bool prefetches_;     // A thread has no load in flight while it computes.
+  bool slides_slowly_;  // AVX2 takes up to three shuffles, on the ports that multiply.
   BorderedAxis rows_;
   BorderedAxis columns_;
   Word row_length_;

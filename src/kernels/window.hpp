@@ -56,6 +56,8 @@ class Tile {
   Line moved(const Line& line, int columns) const;
   /// Each lane's value in a column of its window.
   Value at(const Line& line, int column) const { return moved_by(line, lead_ + column * channels_)[0]; }
+  /// `at` of a row as it is.
+  Value pixel(Value row, int column) const;
   /// Whether the window of a result lies inside the image; absent if that is certain.
   std::function<Value(int)> is_inside;
 
@@ -63,7 +65,8 @@ class Tile {
   friend class Tiler;
   Line moved_by(const Line& line, int lanes) const;
 
-  std::function<Value(Value row, int part)> load_;
+  std::function<Value(Value row, int lanes)> load_;  // From so many lanes after a line's start.
+  bool loads_again_ = false;
   int height_ = 1;
   int group_ = 1;
   int parts_ = 1;

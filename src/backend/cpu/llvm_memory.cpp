@@ -126,6 +126,7 @@ void LlvmMemory::prefetch(const std::string& address, int distance) {
 }
 
 void LlvmMemory::prefetch_page(const std::string& address, int bytes) {
+  if (out_.program.group != 0 && out_.program.team == 1 && !host_target().prefetches_in_tiles) return;
   for (int line = 0; line < bytes; line += line_bytes) prefetch(address, page_bytes + line);
 }
 
@@ -292,7 +293,13 @@ void LlvmMemory::store_whole(const Instruction& access, const std::string& vecto
     out_.line("store {}, ptr {}, align {}{}", value, address, bytes, hint);
     return "";
   };
-  if (alignment < 16 || out_.program.buffers[access.immediate].local != 0 || !consecutive) {
+  // Parts of several lines at once would each go to memory alone, at a third of the speed.
+  const auto is_sibling = [&](const Instruction& it) {
+    return it.op == ir::Op::store && it.immediate == access.immediate && it.count == access.count;
+  };
+  const bool splits_lines =
+      count * ir::byte_width(access.type) < line_bytes && std::ranges::count_if(out_.program.code, is_sibling) > 1;
+  if (alignment < 16 || splits_lines || out_.program.buffers[access.immediate].local != 0 || !consecutive) {
     store(ir::byte_width(access.type), "");
     return;
   }

@@ -46,7 +46,8 @@ class Printer {
     for (std::size_t i = 0; i < bounds.size(); ++i) bounds[i] = word("%block", i, program_.index_type);
 
     y_ = open_loop(bounds[2], bounds[3], 1);
-    x_ = open_loop(bounds[0], bounds[1], out_.width);
+    // A team starts at 0. Knowing that turns what depends on a lane's number into constants.
+    x_ = program_.team > 1 ? "0" : open_loop(bounds[0], bounds[1], out_.width);
     const std::string left = out_.intrinsic(
         "smin." + index_, index_,
         {{index_, out_.let("sub {} {}, {}", index_, bounds[1], x_)}, {index_, std::to_string(out_.width)}});
@@ -60,8 +61,7 @@ class Printer {
       if (program_[id].op > Op::parameter) out_.names[id] = instruction(id);
       if (pinned[id]) pin(id);
     }
-    close_region();
-    close_region();
+    while (!regions_.empty()) close_region();
 
     return fmt::format(R"(target triple = "{}"
 define void @kernel(ptr %buffers, ptr %words, ptr %block, i1 zeroext %stream) nounwind {{
@@ -198,18 +198,45 @@ done:
     return out_.shuffle(out_.get(it.a, 2 * count), "undef", it.type, 2 * count, lanes);
   }
 
-  /// LLVM has no variable shuffle, but finds the processor's own in this form of it.
+  /// The processor's own permutation of one register. Without one for 64 bits, a lane moves as two halves.
+  std::string permute_register(const Instruction& it) {
+    const int count = out_.width;
+    const bool is_wide = ir::byte_width(it.type) == 8;
+    const bool in_halves = is_wide && host_target().permutations[1].empty();
+    const Type index = is_wide ? Type::i64 : Type::i32;
+    const Type given = program_[it.b].type;
+    std::string lanes = out_.let("{} {} {} to {}", conversion(given, index), name_of(given, count),
+                                 out_.get(it.b, count), name_of(index, count));
+    if (in_halves) {
+      const auto with = [&](const char* operation, std::uint64_t bits) {
+        lanes =
+            out_.let("{} {} {}, {}", operation, name_of(index, count), lanes, LlvmValues::constant(index, bits, count));
+      };
+      with("and", count - 1);
+      with("mul", 0x200000002);
+      with("or", 0x100000000);
+    }
+    const bool moves_64 = is_wide && !in_halves;
+    const int parts = in_halves ? 2 * count : count;
+    const std::string type = name_of(it.type, count);
+    const std::string moved = name_of(moves_64 ? Type::f64 : Type::f32, parts);
+    const std::string numbers = name_of(moves_64 ? Type::i64 : Type::i32, parts);
+    const std::string source = out_.let("bitcast {} {} to {}", type, out_.get(it.a, count), moved);
+    lanes = out_.let("bitcast {} {} to {}", name_of(index, count), lanes, numbers);
+    const std::string result = out_.intrinsic(std::string(host_target().permutations[moves_64 ? 1 : 0]), moved,
+                                              {{moved, source}, {numbers, lanes}});
+    return out_.let("bitcast {} {} to {}", moved, result, type);
+  }
+
+  /// LLVM has no variable shuffle. It finds the processor's own in this long form only at times.
   std::string permute(const Instruction& it) {
     const int count = out_.width;
+    if (!host_target().permutations[0].empty() && ir::byte_width(it.type) >= 4 &&
+        count * ir::byte_width(it.type) == host_target().vector_bytes)
+      return permute_register(it);
     const Type index = program_[it.b].type;
     const std::string type = name_of(it.type, count);
     const std::string source = out_.get(it.a, count);
-    // LLVM finds the instruction in the long form below only while nothing else uses the same lane numbers.
-    const std::string_view native = host_target().permutations[it.type == Type::f64 ? 1 : 0];
-    if (!native.empty() && is_float(it.type) && ir::byte_width(index) == ir::byte_width(it.type) &&
-        count * ir::byte_width(it.type) == host_target().vector_bytes)
-      return out_.intrinsic(std::string(native), type,
-                            {{type, source}, {name_of(index, count), out_.get(it.b, count)}});
     const std::string lanes = out_.let("and {} {}, {}", name_of(index, count), out_.get(it.b, count),
                                        LlvmValues::constant(index, count - 1, count));
     std::string result = "undef";
@@ -319,7 +346,8 @@ int choose_width(const ir::Program& program) {
   const int lanes = host_target().vector_bytes /
                     std::max({profile.widest_memory, profile.widest_float, profile.arithmetic > 8 ? 4 : 2});
   // Several vectors at once hide the latency of a chain, until their live values no longer fit the registers.
-  const int vectors = profile.arithmetic <= 4 * host_target().vector_registers ? 4 : 2;
+  // Lanes that share a block of random numbers need four, to fill a register with blocks.
+  const int vectors = profile.arithmetic <= 128 || profile.sharing > 1 ? 4 : 2;
   return std::min(program.widest != 0 ? program.widest : max_width, lanes * std::max(vectors, profile.sharing));
 }
 

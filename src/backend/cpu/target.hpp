@@ -13,7 +13,6 @@ struct Target {
   /// LLVM's name for the architecture in `LLVMInitialize...Target`.
   std::string_view llvm_name;
   int vector_bytes = 16;
-  int vector_registers = 16;
   /// The narrowest element that has masked loads and stores.
   int masked_element_bytes = 4;
   /// Features to add to the host's, so that LLVM uses the widest vectors.
@@ -23,6 +22,8 @@ struct Target {
   std::string_view fence;
   /// On up to this many threads, prefetching the lines of a result is quicker than streaming stores.
   int most_threads_to_prefetch_stores = 0;
+  /// Whether a kernel that reads many rows at once gains by prefetching each a page ahead.
+  bool prefetches_in_tiles = false;
   /// The intrinsics that permute a register of f32 and one of f64 by a register of integers; empty if there is none.
   std::array<std::string_view, 2> permutations;
   /// What the processor lacks for kernels that call no library; empty if nothing.

@@ -17,12 +17,13 @@ const Target& host_target() {
     return Target{.triple = "x86_64-unknown-linux-gnu",
                   .llvm_name = "X86",
                   .vector_bytes = avx512 ? 64 : 32,
-                  .vector_registers = avx512 ? 32 : 16,
                   .masked_element_bytes = avx512 ? 1 : 4,
                   .extra_features = ",-prefer-256-bit",
                   .fence_declaration = "declare void @llvm.x86.sse.sfence()",
                   .fence = "call void @llvm.x86.sse.sfence()",
                   .most_threads_to_prefetch_stores = streams_slowly ? 4 : 0,
+                  // On Zen 3 that takes an erosion half as long again.
+                  .prefetches_in_tiles = avx512,
                   .permutations = {avx512 ? "x86.avx512.permvar.sf.512" : "x86.avx2.permps",
                                    avx512 ? "x86.avx512.permvar.df.512" : ""},
                   .missing = enough ? "" : "AVX2 and FMA"};
