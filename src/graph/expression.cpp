@@ -68,8 +68,8 @@ Node& Expression::resolved(Node& node) const {
   return node;
 }
 
-int Expression::value(Node& root) {
-  SmallVector<Frame, 16> stack{{&resolved(root)}};
+int Expression::value(Node& root, int context) {
+  SmallVector<Frame, 16> stack{{&resolved(root), context}};
   for (;;) {
     Frame& top = stack.back();
     Node& node = *top.node;
@@ -300,6 +300,11 @@ void Expression::store(int value, Form address, std::size_t destination, TermKin
                 .operands = {no_term, operand(value), no_term, no_term}},
        .form = space.keep(std::move(address)),
        .extent = static_cast<std::int64_t>(destination)});
+}
+
+void Expression::store_for_row(Node& node, std::size_t destination) {
+  const int reduced = value(node, row_context_);
+  store(reduced, dot(contexts_[row_context_].coordinates, packed_strides(node.shape)), destination);
 }
 
 }  // namespace isobit::graph

@@ -30,13 +30,15 @@ class Expression {
   static Expression of_rows(const Shape& shape);
 
   /// The draft for the element of `node` at the kernel's own coordinates.
-  int value(Node& root);
+  int value(Node& root) { return value(root, 0); }
   /// The draft for the best value of the search `draft`.
   int best(int draft);
 
   /// Where the kernel's coordinates lie in `strides`, through the maps of a patch or scatter `node` if there are any.
   Form address(const Strides& strides, const Node* node = nullptr, std::span<const AxisMap> axes = {});
   void store(int value, Form address, std::size_t destination, kernels::TermKind kind = kernels::TermKind::store);
+  /// In a kernel over rows, stores `node`, which has one element for each.
+  void store_for_row(Node& node, std::size_t destination);
 
   IndexSpace space;
   std::vector<Draft> drafts;
@@ -67,6 +69,7 @@ class Expression {
     std::size_t visited = 0;
   };
 
+  int value(Node& root, int context);
   int add(const Draft& draft);
   int add_context(Context context);
   int find(const Node& node, int context) const;

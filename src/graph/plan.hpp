@@ -13,7 +13,7 @@ struct Step {
     map,     ///< Outputs of one shape, element by element.
     reduce,  ///< Reductions of one shape over the same axes, or one call, and what is computed from their results.
     write,   ///< One patch or scatter, written piece by piece into its base; or one call.
-    rows,    ///< A map, with the reductions of its own rows that it reads.
+    rows,    ///< A map, with the reductions of its own rows that it reads. Reductions of its results come last.
   };
 
   Form form = Form::map;

@@ -11,6 +11,7 @@ namespace {
 /// The kernel is written out for every element that a thread holds.
 constexpr int most_row_instructions = 160;
 constexpr int most_row_loads = 6;
+constexpr std::size_t most_row_outputs = 4;
 
 bool is_row_reduction(const Node& node, const Shape& shape) {
   return node.kind == Kind::reduce && !node.is_written_out && !kernels::is_search(node.reduction) &&
@@ -18,8 +19,9 @@ bool is_row_reduction(const Node& node, const Shape& shape) {
          node.shape.size() == shape.size() && node.inputs[0]->shape == shape;
 }
 
+bool is_plain(const NodeRef& node) { return node->texture_axis == 0 && !node->storage.buffer; }
+
 bool has_rows_to_hold(const Step& step) {
-  const auto is_plain = [](const NodeRef& node) { return node->texture_axis == 0 && !node->storage.buffer; };
   const Node& node = *step.outputs[0];
   if (step.form != Step::Form::map || node.shape.empty() || step.outputs.size() > 2 ||
       !std::ranges::all_of(step.outputs, is_plain))
@@ -77,12 +79,29 @@ class RowFuser {
     }
     if (!reduces) return;
     step.form = Step::Form::rows;
-    for (const Node* node : taken)
-      std::erase_if(std::exchange(producers_[node->slot], nullptr)->outputs,
-                    [&](const NodeRef& output) { return output.get() == node; });
+    for (const Node* node : taken) hand_over(*node, nullptr);
+  }
+
+  /// The reduction of rows that a step holds and stores is stored by that step too, which spares reading them again.
+  void adopt_readers() {
+    for (const Visit& visit : order_) {
+      const NodeRef node(visit.node);
+      if (node->kind != Kind::reduce || producers_[node->slot] == nullptr || !is_plain(node)) continue;
+      Step* source = producers_[node->inputs[0]->slot];
+      if (source == nullptr || source->form != Step::Form::rows || source->outputs.size() >= most_row_outputs ||
+          !is_row_reduction(*node, source->outputs[0]->shape))
+        continue;
+      hand_over(*node, source);
+      source->outputs.push_back(node);
+    }
   }
 
  private:
+  void hand_over(const Node& node, Step* step) {
+    std::erase_if(std::exchange(producers_[node.slot], step)->outputs,
+                  [&](const NodeRef& output) { return output.get() == &node; });
+  }
+
   const std::vector<Visit>& order_;
   std::vector<int> readings_;
   std::vector<Step*> producers_;
@@ -107,6 +126,7 @@ void fuse_rows(std::span<const NodeRef> roots, const std::vector<Visit>& order, 
   for (Step& step : steps) {
     if (has_rows_to_hold(step)) fuser.widen(step);
   }
+  fuser.adopt_readers();
   std::erase_if(steps, [](const Step& step) { return step.outputs.empty(); });
 }
 

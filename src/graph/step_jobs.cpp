@@ -107,7 +107,11 @@ class BatchMaker {
     const Shape& shape = outputs[0]->shape;
     Expression expression = Expression::of_rows(shape);
     for (const NodeRef& output : outputs) {
-      expression.store(expression.value(*output), expression.address(packed_strides(shape)), batch.results.size());
+      if (output->shape == shape) {
+        expression.store(expression.value(*output), expression.address(packed_strides(shape)), batch.results.size());
+      } else {
+        expression.store_for_row(*output, batch.results.size());
+      }
       batch.results.push_back({output, new_storage(*output)});
     }
     expression.space.collapse();
@@ -393,7 +397,7 @@ Batch next_batch(const Step& step, bool dry) {
   if (computed.empty() || !maker.batch.results.empty()) return std::move(maker.batch);
   if (computed[0]->kind == Kind::call && !computed[0]->takes_epilogue()) {
     maker.add_call(computed[0]);
-  } else if (step.form == Step::Form::rows) {
+  } else if (step.form == Step::Form::rows && computed[0]->shape == step.outputs[0]->shape) {
     maker.add_rows(computed);
   } else if (step.form == Step::Form::write) {
     maker.add_write(computed[0]);

@@ -32,6 +32,7 @@ std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numeri
   const Array split =
       convolved(Access::state(device).traits().machine.is_host() ? "product" : "product split_rc=2", nn::Layout::nhwc);
   const NumericsScope generated_kernels(mode);
+  const Array shares = exp(small - max(small, {.axis = 1, .keepdims = true}));
   const Array square = x.at(slice(), slice(0, 36));
   return {exp(x.at(0)) + sin(astype(x.at(1), float64)),
           astype(input({301}, float16) * 3, bfloat16) > input({301}, int8),
@@ -50,6 +51,7 @@ std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numeri
           sum(input({2, 9000}, float32), {.axis = 1}),
           argmin(sum(abs(input({1400, 1, 4}, float32) - input({13, 4}, float32)), {.axis = 2}), {.axis = 1}),
           nn::softmax(x),
+          matmul(shares, transpose(small)) / sum(shares, {.axis = 1, .keepdims = true}),
           nn::layer_norm(input({2, 4200}, float32)),
           argmax(tall),
           argmin(tall, {.axis = 0}),

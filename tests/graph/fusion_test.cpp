@@ -118,6 +118,33 @@ TEST_P(Fusion, HoldsARowThroughItsReductions) {
   }
 }
 
+TEST_P(Fusion, ReducesTheRowsThatItStores) {
+  if (!node_of(zeros({})).device->traits().holds_rows) GTEST_SKIP() << "its teams hold no rows";
+  const ReduceOptions rows{.axis = -1, .keepdims = true};
+  const auto total = [](const Array& it) { return sum(it, {.axis = -1, .keepdims = true}); };
+  for (const int length : {20, 300, 4100}) {
+    const Array x = stored(Generator(length).normal({3, 3, length}));
+    const auto program = [&](const std::function<Array(const Array&)>& cut) {
+      const Array weights = cut(exp(x - cut(max(x, rows))));
+      return std::vector{weights, total(weights), min(weights, rows)};
+    };
+    const std::vector<Array> fused = program(std::identity());
+    const Counter counter;
+    eval(fused);
+    EXPECT_EQ(counter.launches(), 1) << length;
+    const std::vector<Array> apart = program([](const Array& it) { return stored(it); });
+    for (std::size_t i = 0; i < fused.size(); ++i) EXPECT_TRUE(identical(fused[i], apart[i])) << length << ' ' << i;
+
+    // Here the sum leaves behind what would have been its epilogue, and what would have shared its kernel.
+    const std::vector<Array> again = program(std::identity());
+    const std::vector more{again[0], log(again[1]) + again[2], total(again[0] * x), again[1]};
+    eval(more);
+    EXPECT_TRUE(identical(more[1], log(apart[1]) + apart[2])) << length;
+    EXPECT_TRUE(identical(more[2], total(apart[0] * x))) << length;
+    EXPECT_TRUE(identical(more[3], apart[1])) << length;
+  }
+}
+
 TEST_P(Fusion, KeepsARowsReductionThatOthersRead) {
   const Array x = stored(Generator(1).normal({40, 40}));
   const auto program = [&](const std::function<Array(const Array&)>& cut) {
