@@ -395,9 +395,11 @@ Batch next_batch(const Step& step, bool dry) {
     }
   }
   if (computed.empty() || !maker.batch.results.empty()) return std::move(maker.batch);
+  // Where another thread has evaluated a step's rows, what is left of it is a plain reduction.
+  const bool has_rows = step.form == Step::Form::rows && computed[0]->shape == step.outputs[0]->shape;
   if (computed[0]->kind == Kind::call && !computed[0]->takes_epilogue()) {
     maker.add_call(computed[0]);
-  } else if (step.form == Step::Form::rows && computed[0]->shape == step.outputs[0]->shape) {
+  } else if (has_rows) {
     maker.add_rows(computed);
   } else if (step.form == Step::Form::write) {
     maker.add_write(computed[0]);

@@ -10,10 +10,7 @@ namespace {
 kernels::TileSize chosen_tile(const backend::Device& device, kernels::Routine& routine,
                               const kernels::Filtering& filtering, kernels::TileSize usual) {
   const auto [count, height, width, channels] = filtering.images;
-  // A search could not make the call of a user's formula, a corner test or a bilateral filter from a workload's text.
-  if (routine.name == "stencil" || routine.name == "fast" || routine.name == "bilateral_filter" ||
-      filtering.images.size() == 0)
-    return usual;
+  if (usual.is_fixed || filtering.images.size() == 0) return usual;
   const std::string workload =
       fmt::format(FMT_COMPILE("{} dtype={} n={} c={} h={} w={} kh={} kw={}"), routine.name, name(filtering.working),
                   count, channels, height, width, filtering.window.rows, filtering.window.columns);

@@ -92,7 +92,7 @@ Routine bilateral_tiles(const Filtering& filtering, double sigma_space, double s
   const WindowShape window = filtering.window;
   const DType dtype = filtering.working;
   const Bilateral bilateral(routine, dtype, sigma_space, sigma_range);
-  tile_windows(routine, filtering, {1, 2}, [=](Scope& scope, const Tile& tile) {
+  tile_windows(routine, filtering, {.rows = 1, .registers = 2, .is_fixed = true}, [=](Scope& scope, const Tile& tile) {
     const Value centre = tile.pixel(window.top, window.left);
     const auto take_row = [&](Value row, Line sums) {
       for (int column = 0; column < window.columns; ++column)

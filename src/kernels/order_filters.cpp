@@ -221,7 +221,7 @@ Routine corner_scores(const Filtering& filtering, const Scalar& least_difference
   Routine routine("fast", largest_index(filtering));
   const DType dtype = filtering.working;
   const Word threshold = routine.number(dtype, least_difference);
-  tile_windows(routine, filtering, {1, 1}, [=](Scope& scope, const Tile& tile) {
+  tile_windows(routine, filtering, {.rows = 1, .registers = 1, .is_fixed = true}, [=](Scope& scope, const Tile& tile) {
     const auto key = [&](int row, int column) { return tile.at(keys_of(tile.row(3 + row), Nans::last), 3 + column); };
     const auto on_circle = [&](int i) { return key(down[i], down[(i + 12) % 16]); };
     const auto difference = [&, centre = key(0, 0)](Value high, Value low) {

@@ -21,7 +21,8 @@ struct WindowShape {
 /// How large a tile is.
 struct TileSize {
   int rows;
-  int registers;  ///< Across, on the host.
+  int registers;          ///< Across, on the host.
+  bool is_fixed = false;  ///< It is not tuned: a search could not make the call from a workload's text.
 };
 
 /// What every filter's routine is made from.

@@ -184,7 +184,7 @@ Array stencil(const Array& x, const std::function<Value(const Window&)>& formula
 
   kernels::Routine routine("stencil", largest_index_of(*recording));
   const int rows = recording->builder.usual_instructions() <= 128 ? 4 : 1;
-  tile_windows(routine, filter.filtering, {rows, 2},
+  tile_windows(routine, filter.filtering, {.rows = rows, .registers = 2, .is_fixed = true},
                [reach, write = recording->bind(routine, 1)](kernels::Scope& scope, const kernels::Tile& tile) {
                  std::vector<math::Element> results;
                  results.reserve(tile.height());

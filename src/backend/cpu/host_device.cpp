@@ -33,7 +33,8 @@ ir::Grid block_size(const HostKernel& kernel, const Launch& launch) {
   return {ceil_div(ceil_div(grid.x, ceil_div(blocks, grid.y)), max_width) * max_width, 1};
 }
 
-/// Results are written past the caches if the kernel's data would not stay in them anyway.
+/// Results are written past the caches if the kernel's data would not stay in them anyway, unless the
+/// processor is quicker with prefetched lines.
 bool streams(const HostKernel& kernel, const Launch& launch) {
   if (kernel.strip == 0 && thread_count() <= host_target().most_threads_to_prefetch_stores) return false;
   static const auto cache_bytes =

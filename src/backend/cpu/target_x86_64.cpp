@@ -22,7 +22,7 @@ const Target& host_target() {
                   .fence_declaration = "declare void @llvm.x86.sse.sfence()",
                   .fence = "call void @llvm.x86.sse.sfence()",
                   .most_threads_to_prefetch_stores = streams_slowly ? 4 : 0,
-                  // On Zen 3 that takes an erosion half as long again.
+                  // On Zen 3 an erosion takes 1.5 times as long with prefetches.
                   .prefetches_in_tiles = avx512,
                   .permutations = {avx512 ? "x86.avx512.permvar.sf.512" : "x86.avx2.permps",
                                    avx512 ? "x86.avx512.permvar.df.512" : ""},
