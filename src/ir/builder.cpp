@@ -150,22 +150,31 @@ std::vector<Value> Builder::load_run(int buffer, Value index, int count) {
   return elements;
 }
 
-void Builder::write(Op op, int buffer, Value index, Value value, Value mask, std::uint16_t part) {
+Value Builder::write(Op op, int buffer, Value index, Value value, Value mask, std::uint16_t part) {
   program_.buffers.at(buffer).written = true;
   const Type type = program_.buffers[buffer].element;
-  emit({.op = op,
-        .type = type,
-        .count = part,
-        .a = typed(index_type(), index).id(),
-        .b = typed(type, value).id(),
-        .c = mask_operand(mask),
-        .immediate = static_cast<std::uint64_t>(buffer)});
+  return emit({.op = op,
+               .type = type,
+               .count = part,
+               .a = typed(index_type(), index).id(),
+               .b = typed(type, value).id(),
+               .c = mask_operand(mask),
+               .immediate = static_cast<std::uint64_t>(buffer)});
 }
 
 void Builder::store(int buffer, Value index, Value value, Value mask) { write(Op::store, buffer, index, value, mask); }
 
 void Builder::atomic_add(int buffer, Value index, Value value, Value mask) {
   write(Op::atomic_add, buffer, index, typed(Type::i32, value), mask);
+}
+
+Value Builder::fetch_add(int buffer, Value index, Value value, Value mask) {
+  return write(Op::fetch_add, buffer, index, typed(Type::i32, value), mask);
+}
+
+Value Builder::poll(int buffer, Value index) {
+  program_.buffers.at(buffer).polled = true;
+  return load(buffer, index);
 }
 
 void Builder::atomic_max(int buffer, Value index, Value value, Value mask) {
@@ -353,7 +362,7 @@ std::array<Value, 2> partners(Value x, int distance) {
   return {side(0), side(1)};
 }
 
-Value ballot(Value condition) { return unary(Op::ballot, condition, Type::u32); }
+Value peers(Value x) { return unary(Op::peers, x.builder().typed(Type::i32, x), Type::u32); }
 
 Value slide(Value a, Value b, int count) {
   return a.builder().emit({.op = Op::slide,

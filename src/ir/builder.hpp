@@ -88,6 +88,9 @@ class Builder {
   std::array<Value, 2> load_pair(int buffer, Value index, Value mask = {});
   void store_pair(int buffer, Value index, Value first, Value second, Value mask = {});
   void atomic_add(int buffer, Value index, Value value, Value mask = {});
+  Value fetch_add(int buffer, Value index, Value value, Value mask);
+  /// Loads what another team may be storing.
+  Value poll(int buffer, Value index);
   void prefetch(int buffer, Value index, Value mask);
   void barrier() { emit({.op = Op::barrier}); }
   void full_barrier() { emit({.op = Op::barrier, .immediate = 1}); }
@@ -132,7 +135,7 @@ class Builder {
 
   void region(const std::function<void()>& body);
   Value read(int buffer, Value index, Value mask, std::uint16_t part);
-  void write(Op op, int buffer, Value index, Value value, Value mask, std::uint16_t part = 0);
+  Value write(Op op, int buffer, Value index, Value value, Value mask, std::uint16_t part = 0);
   Id mask_operand(Value mask);
 
   Program program_;
@@ -182,7 +185,7 @@ Value lower_half(Value x, int count);
 Value upper_half(Value x, int count);
 /// `x` in the lower and in the upper of the two lanes that are `distance`, a power of two, apart.
 std::array<Value, 2> partners(Value x, int distance);
-Value ballot(Value condition);
+Value peers(Value x);
 Value slide(Value a, Value b, int count);
 Value permute(Value x, Value lane);
 

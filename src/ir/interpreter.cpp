@@ -67,7 +67,8 @@ class Interpreter {
         case Op::pick: load(program_[instruction.a], static_cast<std::int64_t>(instruction.immediate), result); break;
         case Op::store: store(instruction); break;
         case Op::atomic_add:
-        case Op::atomic_max: update(instruction); break;
+        case Op::fetch_add:
+        case Op::atomic_max: update(instruction, result); break;
         case Op::variable:
         case Op::read: std::copy_n(a, count, result); break;
         case Op::assign: std::copy_n(lanes(instruction.b), count, lanes(instruction.a)); break;
@@ -87,7 +88,7 @@ class Interpreter {
         case Op::lower_half: repeat(a, instruction.count, result); break;
         case Op::upper_half: repeat(a + instruction.count, instruction.count, result); break;
         case Op::partner:
-        case Op::ballot:
+        case Op::peers:
         case Op::slide:
         case Op::permute:
           for (std::size_t i = 0; i < count; ++i) result[i] = exchanged(instruction, i);
@@ -127,9 +128,10 @@ class Interpreter {
       case Op::permute: return a[b[i] % count_];
       default: break;
     }
-    Word votes = 0;
-    for (std::size_t lane = 0; lane < warp_threads; ++lane) votes |= a[i - i % warp_threads + lane] << lane;
-    return votes;
+    const Word* warp = a + (i - i % warp_threads);
+    Word alike = 0;
+    for (std::size_t lane = 0; lane < warp_threads; ++lane) alike |= Word{((warp[lane] ^ a[i]) & 0xFF) == 0} << lane;
+    return alike;
   }
 
   bool repeats(Id start) {
@@ -142,8 +144,9 @@ class Interpreter {
   void load(const Instruction& instruction, std::int64_t offset, Word* result) {
     const Word* at = lanes(instruction.a);
     const Word* mask = lanes(instruction.b);
-    with_elements(buffers_[instruction.immediate], instruction.type, [&, count = count_](const auto* elements) {
-      for (std::size_t i = 0; i < count; ++i) result[i] = mask[i] != 0 ? elements[index(at[i]) + offset] : 0;
+    with_elements(buffers_[instruction.immediate], instruction.type, [&, count = count_](auto* elements) {
+      for (std::size_t i = 0; i < count; ++i)
+        result[i] = mask[i] != 0 ? std::atomic_ref(elements[index(at[i]) + offset]).load(std::memory_order_relaxed) : 0;
     });
   }
 
@@ -161,14 +164,14 @@ class Interpreter {
     });
   }
 
-  void update(const Instruction& instruction) {
+  void update(const Instruction& instruction, Word* result) {
     auto* elements = static_cast<std::int32_t*>(buffers_[instruction.immediate]);
     for (std::size_t i = 0; i < count_; ++i) {
       if (lanes(instruction.c)[i] == 0) continue;
       const std::atomic_ref element(elements[index(lanes(instruction.a)[i])]);
       const auto value = static_cast<std::int32_t>(lanes(instruction.b)[i]);
-      if (instruction.op == Op::atomic_add) {
-        element.fetch_add(value, std::memory_order_relaxed);
+      if (instruction.op != Op::atomic_max) {
+        result[i] = static_cast<std::uint32_t>(element.fetch_add(value, std::memory_order_relaxed));
         continue;
       }
       std::int32_t seen = element.load(std::memory_order_relaxed);

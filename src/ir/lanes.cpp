@@ -91,7 +91,8 @@ std::vector<LaneForm> analyze_lanes(const Program& program, int width) {
           form.count = spread(instruction.a);
           if (form.count > 1 && form.count * instruction.count == width) form.count /= 2;
           break;
-        case Op::ballot: form.count = std::max(1, width / warp_threads); break;
+        case Op::peers:
+        case Op::fetch_add:
         case Op::slide:
         case Op::permute: form.count = width; break;
         default:

@@ -79,7 +79,8 @@ enum class Op : std::uint8_t {
   pick,        ///< Element `immediate` of the run a.
   store,       ///< Writes b to element a of buffer `immediate`, where the optional mask c holds.
   atomic_add,  ///< The same, for i32, adding to what is there.
-  atomic_max,  ///< The same, keeping the greater value.
+  fetch_add,   ///< The same, and is what was there. The host's compiler lacks it.
+  atomic_max,  ///< As `atomic_add`, keeping the greater value.
   prefetch,    ///< Tells a GPU that a later thread will read element a, where the mask b holds.
   /// Orders the local accesses of a team before and after it: with a `count`, of each warp alone; with an `immediate`,
   /// those of all buffers.
@@ -96,8 +97,8 @@ enum class Op : std::uint8_t {
   lower_half,  ///< In a team, of the first `2 * count` lanes of a: lanes 0 to count - 1.
   upper_half,  ///< The other `count` lanes, moved down to the same places.
   partner,  ///< In a team, a in the lane whose number differs at most in the bit `count`, which is `immediate` there.
-  ballot,   ///< In a team of one lane a thread, the u32 with a bit for each lane of the warp in which a holds.
-  slide,    ///< In a fixed group, the lanes from `count` of a followed by b.
+  peers,  ///< In a team of one lane a thread, a u32 with a bit for each lane of the warp whose a has the same low byte.
+  slide,  ///< In a fixed group, the lanes from `count` of a followed by b.
   permute,  ///< In a fixed group on the host, a in the lane that the low bits of the integer b number.
 };
 
@@ -139,6 +140,8 @@ struct BufferSlot {
   /// It is an image of f32 that is either read or written. A store must fill a texel from four consecutive lanes, of
   /// which those that are masked give 0.
   bool texture = false;
+  /// Teams that run at once see each other's stores to it, in no order with other accesses.
+  bool polled = false;
 };
 
 /// A texture's elements are numbered as if each of its rows had 2 to this power. Four neighbours make a texel.

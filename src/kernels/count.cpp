@@ -62,7 +62,7 @@ std::int64_t counting_span(const Machine& machine, std::int64_t length, std::int
   return ceil_div(std::min<std::int64_t>(span, 1 << 24), 4096) * 4096;
 }
 
-void count_bins(Routine& routine, const Machine& machine, const Counting& counting, BinOf bin_of) {
+void count_bins(Routine& routine, const Machine& machine, const Counting& counting, std::vector<BinOf> bins_of) {
   const bool is_local = counting.bins <= most_local_bins(machine);
   const int capacity = !is_local                   ? 0
                        : counting.bins <= few_bins ? few_bins
@@ -84,7 +84,7 @@ void count_bins(Routine& routine, const Machine& machine, const Counting& counti
   const Word bins = routine.index(counting.bins);
   const Divisor by_spans = routine.divisor(spans);
 
-  routine.body = [=, bin_of = std::move(bin_of)](Scope& scope) {
+  routine.body = [=, bins_of = std::move(bins_of)](Scope& scope) {
     ir::Builder& builder = scope.builder;
     const auto for_each_bin = [&](const std::function<void(Value)>& add) {
       const auto [row, part] = scope.divide(builder.y(), by_spans);
@@ -100,8 +100,10 @@ void count_bins(Routine& routine, const Machine& machine, const Counting& counti
               is_raw ? Element{.real = builder.load(scope.input(0), first + at, live)} : scope.source(first + at, live),
               live);
         }
-        for (const auto& [element, live] : elements)
-          add(select(live, convert(bin_of(scope, element), builder.index_type()), scope[bins]));
+        for (const auto& [element, live] : elements) {
+          for (const BinOf& bin_of : bins_of)
+            add(select(live, convert(bin_of(scope, element), builder.index_type()), scope[bins]));
+        }
       });
     };
     is_local ? count_locally(scope, team, capacity, copies, scope[bins], for_each_bin)

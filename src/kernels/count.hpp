@@ -24,9 +24,9 @@ std::int64_t most_local_bins(const Machine& machine);
 /// A span that keeps the device busy and its table of counts small.
 std::int64_t counting_span(const Machine& machine, std::int64_t length, std::int64_t bins);
 
-/// Completes a routine that has the arguments and the key of `bin_of`. Its output is int32 (rows, spans, bins). Past
-/// `most_local_bins` there must be one row, and all its spans are added up in one.
-void count_bins(Routine& routine, const Machine& machine, const Counting& counting, BinOf bin_of);
+/// Completes a routine that has the arguments and the key of `bins_of`, each of which counts every element. Its output
+/// is int32 (rows, spans, bins). Past `most_local_bins` there must be one row, and all its spans are added up in one.
+void count_bins(Routine& routine, const Machine& machine, const Counting& counting, std::vector<BinOf> bins_of);
 
 /// Equal bins between two bounds, of which the last is closed.
 struct EqualBins {

@@ -32,12 +32,16 @@ struct SortRows {
 /// Merges each two neighbouring sorted runs of `run` elements, a power of two. The caller adds the outputs.
 Routine merge_runs(const SortRows& rows, const Order& order, std::int64_t run);
 
-/// Counts the byte from `first_bit` of the keys in each span, into (rows, spans, 256).
-Routine count_digits(const Machine& machine, const SortRows& rows, const Order& order, int first_bit);
+/// Whether `place_by_digit` has more than one team to a row.
+bool spans_tiles(const SortRows& rows, const Order& order);
 
-/// Orders the rows by that byte, on a machine with warps. Its last input is (rows, 256, spans): where in its row each
-/// span's first element with each digit goes. The caller adds the outputs.
-Routine place_by_digit(const SortRows& rows, const Order& order, int first_bit);
+/// Counts the values of each byte of the keys, into (rows, spans, bytes * 256).
+Routine count_digits(const Machine& machine, const SortRows& rows, const Order& order);
+
+/// Orders the rows by one byte of their keys, on a machine with warps. If they span tiles, its last input is
+/// (rows, bytes, 256): where in its row the first element with each digit goes. The caller adds the outputs, after
+/// those that the routine has for its own use.
+Routine place_by_digit(const SortRows& rows, const Order& order, int byte);
 
 /// For each element of the second input, how many of the sorted first come before it; with `after`, or tie with it.
 Routine search_sorted(std::int64_t length, const Shape& shape, DType dtype, bool after);

@@ -25,7 +25,7 @@ Array counts_of(const Array& x, std::int64_t bins, const BinFinder& finder, cons
   }
   const kernels::Machine& machine = ops::machine_of(x);
   kernels::Routine routine("histogram", x.size());
-  count_bins(routine, machine, {1, x.size(), counting_span(machine, x.size(), bins), bins}, finder(routine));
+  count_bins(routine, machine, {1, x.size(), counting_span(machine, x.size(), bins), bins}, {finder(routine)});
   return sum(ops::call(std::move(routine), table ? std::vector{x, *table} : std::vector{x})[0], {.axis = {0, 1}});
 }
 

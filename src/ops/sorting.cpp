@@ -15,18 +15,24 @@ constexpr std::int64_t shortest_radix_row = 512;
 
 /// Runs a pass that moves `arrays`, and may read one more.
 std::vector<Array> moved(kernels::Routine routine, std::vector<Array> arrays, const std::optional<Array>& more = {}) {
+  const auto count = std::ssize(arrays);
   for (const Array& array : arrays) routine.outputs.push_back({array.dtype(), array.shape()});
   if (more) arrays.push_back(*more);
-  return ops::call(std::move(routine), arrays);
+  const std::vector<Array> results = ops::call(std::move(routine), arrays);
+  return {results.end() - count, results.end()};
 }
 
-std::vector<Array> radix_pass(const std::vector<Array>& arrays, const kernels::SortRows& rows,
-                              const kernels::Order& order, int shift) {
-  const Array counts = ops::call(count_digits(ops::machine_of(arrays[0]), rows, order, shift), {arrays[0]})[0];
-  const Array starts =
-      cumulative_sum(reshape(matrix_transpose(counts), {rows.rows, -1}),
-                     {.axis = 1, .dtype = rows.length <= INT32_MAX ? int32 : int64, .exclusive = true});
-  return moved(place_by_digit(rows, order, shift), arrays, starts);
+std::vector<Array> radix_sorted(std::vector<Array> arrays, const kernels::SortRows& rows, const kernels::Order& order) {
+  const int bytes = static_cast<int>(itemsize(order.dtype));
+  std::optional<Array> starts;
+  if (spans_tiles(rows, order)) {
+    const DType dtype = rows.length <= INT32_MAX ? int32 : int64;
+    const Array counts = ops::call(count_digits(ops::machine_of(arrays[0]), rows, order), {arrays[0]})[0];
+    starts = cumulative_sum(reshape(sum(counts, {.axis = 1, .dtype = dtype}), {rows.rows, bytes, -1}),
+                            {.axis = 2, .dtype = dtype, .exclusive = true});
+  }
+  for (int byte = 0; byte < bytes; ++byte) arrays = moved(place_by_digit(rows, order, byte), arrays, starts);
+  return arrays;
 }
 
 /// Sorts along the last axis, and gives the values or their positions.
@@ -46,8 +52,7 @@ Array sorted_rows(const Array& x, bool descending, bool positions) {
   std::vector<Array> arrays{x};
   if (positions) arrays.push_back(copy(broadcast_to(ops::positions({rows.length}, device), x.shape())));
   if (device.traits().machine.has_warps() && rows.length >= shortest_radix_row) {
-    for (int shift = 0; shift < 8 * static_cast<int>(itemsize(x.dtype())); shift += 8)
-      arrays = radix_pass(arrays, rows, order, shift);
+    arrays = radix_sorted(arrays, rows, order);
   } else {
     for (std::int64_t run = 1; run < rows.length; run *= 2) arrays = moved(merge_runs(rows, order, run), arrays);
   }

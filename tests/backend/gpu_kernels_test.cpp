@@ -60,6 +60,7 @@ std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numeri
           cumulative_sum(tall.at(slice(0, 300)), {0}),
           argsort(x.at(slice(0, 2)).at(slice(), slice(0, 37)), {.descending = true}),
           sort(input({600}, int16)),
+          argsort(input({2, 8300}, int16)),
           histogram(x.at(0), {.bins = 30, .range = {{-9, 9.1}}}).counts,
           histogram(x.at(0), {.bins = 5000, .range = {{-9, 9.1}}}).counts,
           add_at(x.at(slice(), 0), {order}, x.at(1, slice(0, 50))),

@@ -78,6 +78,24 @@ def test_long_sorts_of_awkward_data(dtype, on_device):
         same(ib.argsort(ib.asarray(data)), np.argsort(data, stable=True))
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(3, 1400001), (600, 7001), (1100, 4001), (5, 2000)])
+def test_sorts_in_each_size_of_tile(dtype, shape, on_device):
+    if not on_device.is_gpu:
+        pytest.skip("only a GPU's tiles depend on these sizes")
+    a = with_specials(shape, dtype)
+    order = np.argsort(a, stable=True)
+    same(ib.argsort(ib.asarray(a)), order)
+    same(ib.sort(ib.asarray(a)), np.take_along_axis(a, order, 1))
+
+
+def test_a_replayed_sort_forgets_the_last_one():
+    replayed = ib.capture(ib.sort)
+    a = drawn((20001,), np.float32)
+    for data in [a, -a, np.round(a), a]:
+        same(replayed(ib.asarray(data)), np.sort(data))
+
+
 def test_negative_zero_sorts_first():
     assert np.signbit(np.asarray(ib.sort(ib.asarray([0.0, -0.0, 0.0, -0.0])))).tolist() == [True, True, False, False]
 

@@ -32,8 +32,10 @@ int choose_lanes(const ir::Program& program) {
   // The farther apart the runs of neighbouring threads lie, the more cache lines each load touches.
   if (profile.run_bytes != 0) return std::clamp(64 / profile.run_bytes, 1, std::min(lanes, 4));
   if (profile.has_loops) return std::min(lanes, 4);
-  // Two blocks of random numbers in a thread share its start and the keys of their rounds.
-  return profile.sharing > 1 && program.buffers.size() == 1 && affordable > 1 ? std::min(16, 2 * lanes) : lanes;
+  // Two blocks of random numbers in a thread share its start and the keys of their rounds. Each store then fills
+  // half of a 32-byte sector, which costs short code more than that saves.
+  const bool doubles = profile.sharing > 1 && program.buffers.size() == 1 && profile.arithmetic > 128 && affordable > 1;
+  return doubles ? std::min(16, 2 * lanes) : lanes;
 }
 
 /// The loads to prefetch for later threads. A thread that computes has no load in flight, so a function such as `cos`
@@ -310,10 +312,15 @@ class Body {
       case Op::store:
       case Op::atomic_add:
       case Op::atomic_max: return store(id);
+      case Op::fetch_add:
+        return define(id, [&](int lane, int count) {
+          return fmt::format("{}{} ? atomic_add(&m{}[{}], {}) : 0", program_.team > 1 ? "live & " : "",
+                             get(it.c, lane, count), it.immediate, get(it.a, lane, count), get(it.b, lane, count));
+        });
       case Op::prefetch: return prefetch(it);
       case Op::barrier: return line(it.count != 0 ? "WARP_BARRIER;" : it.immediate != 0 ? "FULL_BARRIER;" : "BARRIER;");
       case Op::partner: return partner(id);
-      case Op::ballot: return define(id, [&](int, int) { return fmt::format("ballot({})", get(it.a, 0, 1)); });
+      case Op::peers: return define(id, [&](int, int) { return fmt::format("peers({})", get(it.a, 0, 1)); });
       case Op::slide:
         return define(id, [&](int lane, int) {
           return get(lane + it.count < lanes_ ? it.a : it.b, (lane + it.count) % lanes_, lanes_);
@@ -376,7 +383,10 @@ std::string opening(const ir::Program& program, const Layout& layout) {
       arguments += fmt::format("__{}_only image2d_t m{}, ", program.buffers[i].written ? "write" : "read", i);
       continue;
     }
-    arguments += fmt::format("GLOBAL {}{}* m{}, ", program.buffers[i].written ? "" : "const ",
+    arguments += fmt::format("GLOBAL {}{}* m{}, ",
+                             program.buffers[i].polled    ? "volatile "
+                             : program.buffers[i].written ? ""
+                                                          : "const ",
                              type_name(program.buffers[i].element), i);
   }
   for (std::size_t i = 0; i < types.size(); ++i) {
@@ -431,7 +441,9 @@ Source print_c(const ir::Program& program, const Dialect& dialect) {
   };
 
   std::string text = opening(program, layout);
-  if (program.team > 1) {
+  if (dialect.has_shuffle && program.team == lanes * block_threads) {
+    text += "  if (y >= height) return;\n  const b1 live = true;\n" + body(lanes, 1);
+  } else if (program.team > 1) {
     // Every thread must reach the exchanges, so those past the end repeat the last row and write nothing.
     if (!dialect.has_shuffle && program.group == 0)
       text += fmt::format("  __local u64 board[{}][{}];\n", lanes, block_threads);

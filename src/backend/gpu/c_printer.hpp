@@ -20,7 +20,7 @@ using ir::block_threads;
 
 struct Dialect {
   std::string prelude;
-  /// Whether the prelude has `shuffle_xor` and `ballot` for 32 neighbouring threads. Otherwise teams meet in local
+  /// Whether the prelude has `shuffle_xor` and `peers` for 32 neighbouring threads. Otherwise teams meet in local
   /// memory.
   bool has_shuffle = false;
   /// Whether it has `PREFETCH`, of an address into the second-level cache.

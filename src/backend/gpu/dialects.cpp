@@ -10,6 +10,7 @@ typedef float f32; typedef double f64;
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
 #define SPARSE_KERNEL(threads) extern "C" __global__ __launch_bounds__(threads, 1)
 #define GLOBAL
+#define INLINE __device__ inline
 #define THREAD threadIdx.x
 #define BLOCK_X blockIdx.x
 #define BLOCK_Y (blockIdx.z * gridDim.y + blockIdx.y)
@@ -30,12 +31,9 @@ typedef float f32; typedef double f64;
 #define FULL_BARRIER __syncthreads()
 #define WARP_BARRIER __syncwarp()
 #define PREFETCH(address) asm volatile("prefetch.global.L2 [%0];" :: "l"(address))
-#define ballot(x) __ballot_sync(0xffffffffu, x)
 #define shuffle_xor(x, distance) __shfl_xor_sync(0xffffffffu, x, distance)
-__device__ inline f32 min_f32(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
-__device__ inline f32 max_f32(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
-__device__ inline u16 to_half(f32 x) { u16 h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x)); return h; }
-__device__ inline f32 from_half(u16 h) { f32 x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(h)); return x; }
+INLINE u16 to_half(f32 x) { u16 h; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x)); return h; }
+INLINE f32 from_half(u16 h) { f32 x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(h)); return x; }
 )";
 
 constexpr std::string_view opencl_prelude = R"(#pragma OPENCL FP_CONTRACT OFF
@@ -47,6 +45,7 @@ TYPES(u8, uchar) TYPES(u16, ushort) TYPES(u32, uint) TYPES(u64, ulong) TYPES(f32
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define SPARSE_KERNEL KERNEL
 #define GLOBAL __global
+#define INLINE static inline
 #define LOCAL __local
 #define IN_LOCAL __local
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
@@ -76,21 +75,30 @@ constexpr std::string_view opencl_nvidia_shuffle = R"(static inline u32 shuffle_
   asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=r"(moved) : "r"(x), "r"(distance));
   return moved;
 }
-static inline u32 ballot(u32 x) {
-  u32 votes;
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }" : "=r"(votes) : "r"(x));
-  return votes;
-}
-static inline f32 min_f32(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
-static inline f32 max_f32(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 #define WARP_BARRIER asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
 #define PREFETCH(address) asm volatile("prefetch.global.L2 [%0];" :: "l"((u64)(address)))
+)";
+
+// Written in C, the votes of `peers` take twice the instructions.
+constexpr std::string_view ptx_functions =
+    R"(INLINE f32 min_f32(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+INLINE f32 max_f32(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+INLINE u32 peers(u32 x) {
+  u32 alike = 0xffffffffu, agree;
+  #pragma unroll
+  for (u32 bit = 1; bit < 256; bit *= 2) {
+    asm volatile("{ .reg .pred p; and.b32 %0, %1, %2; setp.ne.u32 p, %0, 0;"
+                 " vote.sync.ballot.b32 %0, p, 0xffffffff; @!p not.b32 %0, %0; }" : "=r"(agree) : "r"(x), "r"(bit));
+    alike &= agree;
+  }
+  return alike;
+}
 )";
 
 }  // namespace
 
 Dialect cuda_dialect() {
-  return {.prelude = std::string(cuda_prelude),
+  return {.prelude = std::string(cuda_prelude).append(ptx_functions),
           .has_shuffle = true,
           .has_prefetch = true,
           .declares_vectors = true,
@@ -103,7 +111,7 @@ Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argumen
                   .has_prefetch = is_nvidia,
                   .max_argument_bytes = max_argument_bytes};
   if (has_float64) dialect.prelude += opencl_float64;
-  if (is_nvidia) dialect.prelude += opencl_nvidia_shuffle;
+  if (is_nvidia) dialect.prelude.append(opencl_nvidia_shuffle).append(ptx_functions);
   return dialect;
 }
 
