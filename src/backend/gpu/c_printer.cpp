@@ -441,7 +441,8 @@ Source print_c(const ir::Program& program, const Dialect& dialect) {
   };
 
   std::string text = opening(program, layout);
-  if (dialect.has_shuffle && program.team == lanes * block_threads) {
+  if (std::ranges::any_of(program.buffers, &ir::BufferSlot::polled)) {
+    // The team is a whole block, so it can leave. That spares each store a test, but it slows a row kernel.
     text += "  if (y >= height) return;\n  const b1 live = true;\n" + body(lanes, 1);
   } else if (program.team > 1) {
     // Every thread must reach the exchanges, so those past the end repeat the last row and write nothing.
