@@ -88,6 +88,7 @@ class Builder {
   std::array<Value, 2> load_pair(int buffer, Value index, Value mask = {});
   void store_pair(int buffer, Value index, Value first, Value second, Value mask = {});
   void atomic_add(int buffer, Value index, Value value, Value mask = {});
+  /// `atomic_add`, which returns what was there.
   Value fetch_add(int buffer, Value index, Value value, Value mask);
   /// Loads what another team may be storing.
   Value poll(int buffer, Value index);
@@ -185,6 +186,7 @@ Value lower_half(Value x, int count);
 Value upper_half(Value x, int count);
 /// `x` in the lower and in the upper of the two lanes that are `distance`, a power of two, apart.
 std::array<Value, 2> partners(Value x, int distance);
+/// A bit for each lane of the warp whose `x` has the same low byte.
 Value peers(Value x);
 Value slide(Value a, Value b, int count);
 Value permute(Value x, Value lane);

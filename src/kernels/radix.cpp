@@ -114,7 +114,7 @@ class Relay {
   }
 
   /// Teams take the tiles in the order in which they start. So one waits only for teams that have started, and CUDA
-  /// promises that those go on.
+  /// promises that those go on. NVIDIA's OpenCL promises nothing, but it runs the same PTX on the same scheduler.
   explicit Relay(Scope& scope) : builder_(scope.builder), words_(scope.output(1)) {
     const int taken = builder_.local_buffer(Type::i32, 1);
     const Value leads = builder_.x() == 0;

@@ -1,6 +1,7 @@
 // One kernel of every kind, for the checks that need no GPU: NVRTC compiles them, and ctest runs them under Oclgrind.
 #include "backend/cpu/host_device.hpp"
 #include "backend/gpu/gpu_device.hpp"
+#include "kernels/sort.hpp"
 #include "ops/access.hpp"
 #include "support/devices.hpp"
 
@@ -134,6 +135,22 @@ TEST(Nvrtc, CompilesEveryKindOfKernel) {
   GTEST_SKIP() << "built without the CUDA headers";
 #endif
 }
+
+#ifdef ISOBIT_WITH_CUDA
+// These rows are too long to sort in a test. NVRTC refuses a kernel with more than 48 KiB of local memory.
+TEST(Nvrtc, CompilesTheSortsLargestTiles) {
+  for (const kernels::Order order : {kernels::Order{float64}, {int8, false, true}, {float64, false, true}}) {
+    kernels::Routine routine = place_by_digit({1, std::int64_t{1} << 32}, order, 0);
+    routine.inputs = order.ties ? std::vector{order.dtype, int64} : std::vector{order.dtype};
+    for (const DType dtype : routine.inputs) routine.outputs.push_back({dtype, {}});
+    routine.inputs.push_back(int64);
+    kernels::Signature source;
+    source.schedule.index_type = ir::Type::i64;
+    const std::string text = backend::gpu::print_c(routine.generate(source), backend::gpu::cuda_dialect()).text;
+    EXPECT_TRUE(backend::cuda::compile_cubin(text, 90, backend::cuda::exact_options()).starts_with("\177ELF"));
+  }
+}
+#endif
 
 }  // namespace
 }  // namespace isobit::test

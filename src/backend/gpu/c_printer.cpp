@@ -315,7 +315,8 @@ class Body {
       case Op::fetch_add:
         return define(id, [&](int lane, int count) {
           return fmt::format("{}{} ? atomic_add(&m{}[{}], {}) : 0", program_.team > 1 ? "live & " : "",
-                             get(it.c, lane, count), it.immediate, get(it.a, lane, count), get(it.b, lane, count));
+                             it.c == ir::no_value ? "1" : get(it.c, lane, count), it.immediate, get(it.a, lane, count),
+                             get(it.b, lane, count));
         });
       case Op::prefetch: return prefetch(it);
       case Op::barrier: return line(it.count != 0 ? "WARP_BARRIER;" : it.immediate != 0 ? "FULL_BARRIER;" : "BARRIER;");
@@ -441,8 +442,8 @@ Source print_c(const ir::Program& program, const Dialect& dialect) {
   };
 
   std::string text = opening(program, layout);
-  if (std::ranges::any_of(program.buffers, &ir::BufferSlot::polled)) {
-    // The team is a whole block, so it can leave. That spares each store a test, but it slows a row kernel.
+  if (program.team == lanes * block_threads && std::ranges::any_of(program.buffers, &ir::BufferSlot::polled)) {
+    // Any whole block could leave, which spares each store a test. That speeds the sort, but it slows a row kernel.
     text += "  if (y >= height) return;\n  const b1 live = true;\n" + body(lanes, 1);
   } else if (program.team > 1) {
     // Every thread must reach the exchanges, so those past the end repeat the last row and write nothing.
