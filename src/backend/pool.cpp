@@ -1,6 +1,7 @@
 #include "backend/pool.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "backend/fork.hpp"
@@ -9,18 +10,21 @@
 namespace isobit::backend {
 namespace {
 
-/// Eight sizes an octave waste at most an eighth, and let arrays of similar sizes share blocks.
-Block rounded_up(const Block& form) {
-  if (form.width != 0) return form;
-  const std::size_t bytes = form.bytes;
-  const std::size_t step = std::max<std::size_t>(256, std::bit_floor(bytes) / 8);
-  return {std::max((bytes + step - 1) / step * step, step)};
+/// The sizes of block that can hold `form`, the better one first. Eight sizes an octave waste at most an eighth, and
+/// let arrays of similar sizes share blocks. The other is for when that eighth is too much.
+std::array<Block, 2> blocks_for(const Block& form, std::size_t largest) {
+  if (form.width != 0) return {form, form};
+  constexpr std::size_t least = 256;
+  const auto rounded_up = [&](std::size_t step) {
+    return Block{std::min(std::max((form.bytes + step - 1) / step * step, step), largest)};
+  };
+  return {rounded_up(std::max(least, std::bit_floor(form.bytes) / 8)), rounded_up(least)};
 }
 
 }  // namespace
 
 Buffer::~Buffer() {
-  if (pool_ != nullptr) pool_->release(block_, form_, !is_shared_ || pool_->allocator_.is_synchronous());
+  if (pool_ != nullptr) pool_->release(*this);
 }
 
 Pool::Pool(Allocator& allocator, std::string device, std::size_t memory_bytes)
@@ -33,24 +37,53 @@ Pool::Pool(Allocator& allocator, std::string device, std::size_t memory_bytes)
 }
 
 BufferRef Pool::allocate(const Block& form) {
-  const Block whole = rounded_up(form);
+  const std::size_t largest = std::min(allocator_.largest_block().bytes, memory_bytes_);
+  const std::array<Block, 2> wholes = blocks_for(form, largest);
   const std::lock_guard lock(mutex_);
-  void* block = nullptr;
-  if (const auto found = unused_.find(whole); found != unused_.end() && !found->second.empty()) {
-    block = found->second.back();
-    found->second.pop_back();
-    pooled_ -= whole.bytes;
-  } else {
-    block = new_block(whole);
+  if (form.bytes > largest) refuse(form.bytes, form.bytes);
+  free_retired();
+  for (const auto source : {&Pool::unused_block, &Pool::new_block}) {
+    for (const Block& whole : wholes) {
+      if (void* block = (this->*source)(whole)) {
+        in_use_ += form.bytes;
+        peak_ = std::max(peak_, in_use_);
+        return std::make_shared<Buffer>(*this, block, form, whole.bytes);
+      }
+    }
   }
-  if (block == nullptr) {
-    fail<MemoryError>("device \"{}\": out of memory for {} bytes, with {} in use and a limit of {}; free some arrays{}",
-                      device_, form.bytes, in_use_, memory_limit(),
-                      memory_limit() < memory_bytes_ ? " or raise the memory limit" : "");
-  }
-  in_use_ += form.bytes;
-  peak_ = std::max(peak_, in_use_);
-  return std::make_shared<Buffer>(*this, block, form);
+  refuse(form.bytes, wholes.back().bytes);
+}
+
+void Pool::refuse(std::size_t bytes, std::size_t whole_bytes) const {
+  const auto cause = [&]() -> std::string {
+    const Allocator::Ceiling ceiling = allocator_.largest_block();
+    if (bytes > ceiling.bytes && ceiling.bytes <= memory_bytes_) {
+      return fmt::format("as its largest allocation ({}) is {} bytes; use smaller arrays or another device",
+                         ceiling.name, ceiling.bytes);
+    }
+    if (bytes > memory_bytes_)
+      return fmt::format("as it has only {} in all; use smaller arrays or another device", memory_bytes_);
+    if (whole_bytes > memory_limit())
+      return fmt::format("as its memory limit is {}; use smaller arrays or raise the memory limit", memory_limit());
+    if (held_ - pooled_ + whole_bytes > memory_limit()) {
+      return fmt::format("with {} in use and a limit of {}; free some arrays{}", in_use_, memory_limit(),
+                         memory_limit() < memory_bytes_ ? " or raise the memory limit" : "");
+    }
+    return fmt::format(
+        "though arrays use only {} of its {}: other programs or libraries hold the rest, or this process has a limit; "
+        "{}make room there",
+        in_use_, memory_bytes_, in_use_ >= bytes ? "free some arrays or " : "");
+  };
+  fail<MemoryError>(R"(device "{}": out of memory for {} bytes, {})", device_, bytes, cause());
+}
+
+void* Pool::unused_block(const Block& form) {
+  const auto found = unused_.find(form);
+  if (found == unused_.end() || found->second.empty()) return nullptr;
+  void* block = found->second.back();
+  found->second.pop_back();
+  pooled_ -= form.bytes;
+  return block;
 }
 
 void* Pool::new_block(const Block& form) {
@@ -69,22 +102,36 @@ void* Pool::new_block(const Block& form) {
   return block;
 }
 
-void Pool::release(void* block, const Block& form, bool reusable) noexcept {
-  const Block whole = rounded_up(form);
-  const std::size_t size = whole.bytes;
+void Pool::release(const Buffer& buffer) noexcept {
+  const std::size_t size = buffer.whole_bytes_;
   const std::lock_guard lock(mutex_);
-  in_use_ -= form.bytes;
-  if (!reusable || size > pool_limit_ || held_ > memory_limit()) {
-    allocator_.free_block(block, size);
+  in_use_ -= buffer.bytes();
+  const bool may_be_read = buffer.is_shared() && !allocator_.is_synchronous();
+  if ((may_be_read && !allocator_.blocks_to_free()) || size > pool_limit_ || held_ > memory_limit()) {
+    allocator_.free_block(buffer.block(), size);
     held_ -= size;
     return;
   }
   shrink_to(pool_limit_ - size);
-  unused_[whole].push_back(block);
+  if (may_be_read) {
+    retired_.emplace_back(buffer.block(), size);
+  } else {
+    unused_[{size, buffer.form().width, buffer.form().height}].push_back(buffer.block());
+  }
   pooled_ += size;
 }
 
+void Pool::free_retired() noexcept {
+  for (const auto& [block, size] : retired_) {
+    allocator_.free_block(block, size);
+    pooled_ -= size;
+    held_ -= size;
+  }
+  retired_.clear();
+}
+
 void Pool::shrink_to(std::size_t bytes) noexcept {
+  if (pooled_ > bytes) free_retired();
   for (auto& [form, blocks] : unused_) {
     const std::size_t size = form.bytes;
     for (; pooled_ > bytes && !blocks.empty(); blocks.pop_back()) {
@@ -99,6 +146,11 @@ void Pool::shrink_to(std::size_t bytes) noexcept {
 void Pool::trim() {
   const std::lock_guard lock(mutex_);
   shrink_to(0);
+}
+
+void Pool::trim_lent() {
+  const std::lock_guard lock(mutex_);
+  free_retired();
 }
 
 void Pool::set_memory_limit(std::size_t bytes) {

@@ -8,6 +8,8 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 namespace isobit::backend {
@@ -24,12 +26,21 @@ struct Block {
 /// Where a Pool gets its blocks.
 class Allocator {
  public:
+  /// A driver's limit on the size of one block.
+  struct Ceiling {
+    std::size_t bytes = SIZE_MAX;
+    std::string_view name;  ///< What the driver's manual calls it.
+  };
+
+  virtual Ceiling largest_block() const { return {}; }
   /// A pointer or a handle; null if there is no room.
   virtual void* allocate_block(std::size_t bytes) = 0;
   /// The same, for an image, on a device that has them.
   virtual void* allocate_texture(const Block& /*form*/) { return nullptr; }
-  /// Waits for all that may still use the block.
+  /// The block lasts until all that may still use it is done.
   virtual void free_block(void* block, std::size_t bytes) noexcept = 0;
+  /// Whether that makes the caller wait, and for other programs' queues too.
+  virtual bool blocks_to_free() const { return false; }
   /// Whether work is done when the call that starts it returns.
   virtual bool is_synchronous() const = 0;
 
@@ -42,7 +53,9 @@ class Pool;
 /// A block of device memory, which goes back to its pool, or to another program.
 class Buffer {
  public:
-  Buffer(Pool& pool, void* block, const Block& form) : pool_(&pool), block_(block), form_(form) {}
+  /// The first part of a block of `whole_bytes`.
+  Buffer(Pool& pool, void* block, const Block& form, std::size_t whole_bytes)
+      : pool_(&pool), block_(block), form_(form), whole_bytes_(whole_bytes) {}
   /// Foreign memory, which lasts as long as `keeper`.
   Buffer(void* block, std::size_t bytes, std::shared_ptr<void> keeper)
       : block_(block), form_{bytes}, keeper_(std::move(keeper)), is_shared_(true) {}
@@ -62,9 +75,11 @@ class Buffer {
   void lend() { is_shared_ = true; }
 
  private:
+  friend class Pool;
   Pool* pool_ = nullptr;
   void* block_;
   Block form_;
+  std::size_t whole_bytes_ = 0;
   std::shared_ptr<void> keeper_;
   std::atomic<bool> is_shared_ = false;
 };
@@ -85,6 +100,8 @@ class Pool {
   BufferRef allocate(const Block& form);
   BufferRef allocate(std::size_t bytes) { return allocate(Block{bytes}); }
   void trim();
+  /// Frees the blocks that were lent and then dropped.
+  void trim_lent();
   std::size_t memory_limit() const { return memory_limit_.load(std::memory_order_relaxed); }
   void set_memory_limit(std::size_t bytes);
   void set_pool_limit(std::size_t bytes);
@@ -93,8 +110,11 @@ class Pool {
 
  private:
   friend class Buffer;
-  void release(void* block, const Block& form, bool reusable) noexcept;
+  void release(const Buffer& buffer) noexcept;
+  void* unused_block(const Block& form);
   void* new_block(const Block& form);
+  [[noreturn]] void refuse(std::size_t bytes, std::size_t whole_bytes) const;
+  void free_retired() noexcept;
   void shrink_to(std::size_t bytes) noexcept;
 
   Allocator& allocator_;
@@ -102,10 +122,14 @@ class Pool {
   std::size_t memory_bytes_;
   mutable std::mutex mutex_;
   std::map<Block, std::vector<void*>> unused_;
+  /// Blocks that were lent, with their sizes. Another program's queue may still read them, so they are never reused.
+  /// Freeing one waits for that queue, which the other program's deleter should not, so it is left to isobit's next
+  /// allocation.
+  std::vector<std::pair<void*, std::size_t>> retired_;
   std::atomic<std::size_t> memory_limit_;
   std::size_t pool_limit_;
-  std::size_t held_ = 0;  // Whole blocks, in use or pooled.
-  std::size_t pooled_ = 0;
+  std::size_t held_ = 0;    // Whole blocks, in use or pooled.
+  std::size_t pooled_ = 0;  // Unused or retired.
   std::size_t in_use_ = 0;
   std::size_t peak_ = 0;
 };
