@@ -89,7 +89,7 @@ class Device {
 /// Writes the device's name.
 std::ostream& operator<<(std::ostream& out, const Device& device);
 
-/// Opens every device of this machine: "cpu", CUDA's, OpenCL's, then "interp".
+/// Opens every usable device of this machine: "cpu", CUDA's, OpenCL's, then "interp".
 std::vector<Device> devices();
 
 /// A back end that offers no device here.
@@ -101,7 +101,23 @@ struct AbsentBackend {
 /// The back ends that offer no device here, each with the reason.
 std::vector<AbsentBackend> absent_backends();
 
-/// Where new arrays go: `ISOBIT_DEVICE`, else CUDA, else an exact OpenCL GPU, else the CPU.
+/// Whether a device can be used and is the default, and why.
+struct DeviceStatus {
+  std::string name;         ///< The full name, such as "cuda:0".
+  bool is_usable = false;   ///< Whether it opens. `devices` lists only those that do.
+  bool is_default = false;  ///< Whether new arrays go there.
+  std::string reason;       ///< Why it is the default, why it is not, or why it cannot be used.
+};
+
+/// The status of every device that a driver offers, usable or not, in the order of `devices`.
+std::vector<DeviceStatus> device_statuses();
+
+/// Has NVRTC, cuBLAS, cuSOLVER, cuFFT and cuDNN looked for in `folder` before the system's copies. It may hold the
+/// libraries, or be a toolkit's root or Python's `site-packages`. Libraries that are loaded already stay in use.
+void add_library_folder(std::string_view folder);
+
+/// Where new arrays go: `ISOBIT_DEVICE`, else the first usable CUDA GPU, else an exact OpenCL GPU, else the CPU. A GPU
+/// that is passed over is named once on standard error, with the reason.
 Device default_device();
 
 /// Changes the default device for the whole process.

@@ -81,7 +81,18 @@ void bind_devices(nb::module_& module) {
       .def("__reduce__", [](nb::handle self) { return nb::make_tuple(self.type(), nb::make_tuple(self.attr("name"))); })
       .def("__str__", &ib::Device::name)
       .def("__repr__", [](const ib::Device& device) { return "isobit.Device('" + device.name() + "')"; });
-  module.def("devices", ib::devices, Unlocked(), "Opens every device of this machine.");
+  module.def("devices", ib::devices, Unlocked(), "Opens every usable device of this machine.");
+  nb::class_<ib::DeviceStatus>(module, "DeviceStatus", "Whether a device can be used and is the default, and why.")
+      .def("__repr__", fields_text)
+      .def_ro("name", &ib::DeviceStatus::name)
+      .def_ro("is_usable", &ib::DeviceStatus::is_usable)
+      .def_ro("is_default", &ib::DeviceStatus::is_default)
+      .def_ro("reason", &ib::DeviceStatus::reason);
+  module.def("device_statuses", ib::device_statuses, Unlocked(),
+             "The status of every device that a driver offers, usable or not.");
+  module.def(
+      "add_library_folder", [](const std::filesystem::path& folder) { ib::add_library_folder(folder.native()); },
+      "folder"_a, "Has CUDA's libraries looked for in this folder, toolkit or site-packages before the system's.");
   module.def("default_device", ib::default_device, Unlocked(),
              "Where new arrays go: ISOBIT_DEVICE, else a GPU, else the CPU.");
   module.def(

@@ -2,7 +2,7 @@
 
 import math as _math
 
-from . import _core, _namespace, _signatures
+from . import _core, _libraries, _namespace, _signatures
 from . import fft as fft
 from . import image as image
 from . import lanes as lanes
@@ -54,6 +54,9 @@ def einsum(subscripts: str, /, *operands: _core.Array) -> _core.Array:
         raise TypeError("einsum: it takes a string of subscripts, then isobit arrays; use asarray")
     return _core._einsum(subscripts, operands)
 
+
+for _folder in _libraries.library_folders():
+    _core.add_library_folder(_folder)
 
 _namespace.publish(globals())
 _restore_array.__module__ = _Info.__module__ = __name__

@@ -5,9 +5,14 @@ import signal
 import sys
 from pathlib import Path
 
+from ._libraries import library_folders
+
 
 def main() -> None:
     """Become the tool that lies beside the library."""
     # Python ignores this one, and the tool would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(Path(__file__).with_name("isobit"), ["isobit", *sys.argv[1:]])
+    # The tool is no Python program, so it is told where this environment's wheels are.
+    folders = [os.environ.get("ISOBIT_LIBRARY_PATH", ""), *library_folders()]
+    environment = {**os.environ, "ISOBIT_LIBRARY_PATH": ":".join(filter(None, folders))}
+    os.execve(Path(__file__).with_name("isobit"), ["isobit", *sys.argv[1:]], environment)

@@ -1,5 +1,7 @@
 #include "algebra/vendor.hpp"
 
+#include <isobit/elementwise.hpp>
+
 namespace isobit::algebra {
 namespace {
 
@@ -24,6 +26,24 @@ void factor_on_host(backend::Device& device, const Factoring& request, std::span
   fail<MemoryError>("out of host memory for a factorisation");
 }
 
+bool needs_widening(const backend::Solver& solver, DType dtype) {
+  return current_numerics() != Numerics::fast && solver.loses_precision(dtype);
+}
+
+DType in_double(DType dtype) { return dtype == float32 ? float64 : dtype == complex64 ? complex128 : dtype; }
+
+/// `factored` in double precision, with the results rounded to their types.
+std::vector<Array> factored_in_double(std::string_view function, Factoring request, std::vector<Array> inputs,
+                                      const std::vector<Output>& outputs) {
+  request.dtype = in_double(request.dtype);
+  for (Array& input : inputs) input = astype(input, in_double(input.dtype()));
+  std::vector<Output> wide = outputs;
+  for (Output& output : wide) output.dtype = in_double(output.dtype);
+  std::vector<Array> results = factored(function, request, inputs, std::move(wide));
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] = astype(results[i], outputs[i].dtype);
+  return results;
+}
+
 }  // namespace
 
 Factoring request_for(std::string_view function, Factoring::Kind kind, const Array& x, std::int64_t others) {
@@ -39,7 +59,8 @@ Factoring request_for(std::string_view function, Factoring::Kind kind, const Arr
 
 backend::Solver* own_solver(const Array& x, const Factoring& request) {
   backend::Solver* solver = current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->solver();
-  return solver != nullptr && solver->takes(request) ? solver : nullptr;
+  if (solver == nullptr || !solver->takes(request)) return nullptr;
+  return needs_widening(*solver, request.dtype) && needs_widening(*solver, in_double(request.dtype)) ? nullptr : solver;
 }
 
 std::vector<Array> factored(std::string_view function, const Factoring& request, const std::vector<Array>& inputs,
@@ -47,6 +68,9 @@ std::vector<Array> factored(std::string_view function, const Factoring& request,
   if (current_numerics() == Numerics::reproducible)
     fail<ValueError>("{}: it uses LAPACK, whose bits differ between devices; call it under the standard numerics",
                      function);
+  backend::Solver* solver = own_solver(inputs[0], request);
+  if (solver != nullptr && needs_widening(*solver, request.dtype))
+    return factored_in_double(function, request, inputs, outputs);
   kernels::Routine routine(function, 0);
   routine.outputs = std::move(outputs);
   std::vector<Slab> slabs;
@@ -58,7 +82,6 @@ std::vector<Array> factored(std::string_view function, const Factoring& request,
     slabs.push_back({nullptr, element_count(output.shape) / request.batch * itemsize(output.dtype)});
 
   backend::Device* device = node_of(inputs[0]).device;
-  backend::Solver* solver = own_solver(inputs[0], request);
   routine.variation = solver != nullptr
                           ? solver->description()
                           : backend::host_solver().description() + ", on the host: the data goes there and back";

@@ -132,6 +132,8 @@ class Device : public Allocator {
   /// Enqueues filling the buffer with zero bytes.
   virtual void clear(Buffer& buffer) = 0;
   virtual void synchronize() = 0;
+  /// The same for a thread of isobit's own, which cannot know what the application is doing with the queue meanwhile.
+  virtual void synchronize_in_background() { synchronize(); }
   virtual std::shared_ptr<void> allocate_pinned(std::size_t bytes) = 0;
   virtual void* native_queue() { return nullptr; }
   bool is_synchronous() const override { return false; }

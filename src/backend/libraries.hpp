@@ -82,6 +82,8 @@ class Solver : public Library {
  public:
   /// Whether it can, and is quicker than the generated kernel if there is one.
   virtual bool takes(const Factoring& request) const = 0;
+  /// Whether it would now compute elements of `dtype` in less than their precision, and cannot be told not to.
+  virtual bool loses_precision(DType /*dtype*/) const { return false; }
   /// Whether this SVD gives all of U, and V where LAPACK gives its conjugate transpose.
   virtual bool gives_v(const Factoring& /*request*/) const { return false; }
   virtual void factor(const Factoring& request, std::span<const Slab> slabs) = 0;

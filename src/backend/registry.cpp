@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdlib>
+#include <filesystem>
 #include <map>
 
 #include "backend/fork.hpp"
 #include "core/check.hpp"
-#include "core/settings.hpp"
 
 namespace isobit::backend {
 
@@ -19,7 +20,7 @@ const Backend cuda_backend{
     []() -> int {
       fail<DeviceError>("this isobit was built without the CUDA headers; install the CUDA toolkit and build it again");
     },
-    nullptr};
+    nullptr, nullptr, [] { return has_nvidia_gpu() ? 1 : 0; }};
 #endif
 #ifndef ISOBIT_WITH_OPENCL
 const Backend opencl_backend{
@@ -28,7 +29,7 @@ const Backend opencl_backend{
       fail<DeviceError>(
           "this isobit was built without the OpenCL headers; install opencl-c-headers and build it again");
     },
-    nullptr};
+    nullptr, nullptr, [] { return 0; }};
 #endif
 
 namespace {
@@ -41,7 +42,6 @@ struct Registry {
   /// Held while a device opens. A driver may fork meanwhile, so `fork` cannot wait for it: the child gets a new one.
   std::mutex* opening = new std::mutex;
   std::map<std::pair<const Backend*, int>, Device*> devices;
-  std::atomic<Device*> default_device = nullptr;
 };
 
 Registry& registry() {
@@ -71,19 +71,6 @@ Device& open(const Backend& backend, int ordinal) {
   const std::lock_guard lock(registry().mutex);
   registry().devices[{&backend, ordinal}] = &device;
   return device;
-}
-
-Device& choose_default() {
-  if (const auto name = environment("ISOBIT_DEVICE")) return open_device(*name);
-  for (const Backend* backend : {&cuda_backend, &opencl_backend}) {
-    try {
-      Device& device = open(*backend, 0);
-      if (device.info().is_gpu && device.info().inexact.empty()) return device;
-    } catch (const DeviceError&) {
-      // Nobody asked for this device, and `absent_backends` gives the reason.
-    }
-  }
-  return open(cpu_backend, 0);
 }
 
 }  // namespace
@@ -117,17 +104,31 @@ Device& adopt_queue(const Backend& backend, void* queue) {
   return device;
 }
 
-std::vector<Device*> open_all_devices(std::vector<AbsentBackend>& absent) {
-  std::vector<Device*> devices;
+Offer try_device(const Backend& backend, int ordinal) {
+  try {
+    Device& device = open(backend, ordinal);
+    return {device.name(), &device};
+  } catch (const Error& failure) {
+    // A GPU whose memory others have filled is a MemoryError.
+    return {fmt::format("{}:{}", backend.name, ordinal), nullptr, failure.what()};
+  }
+}
+
+std::vector<Offer> try_all_devices(std::vector<AbsentBackend>& absent) {
+  std::vector<Offer> offers;
   for (const Backend* backend : backends) {
     try {
-      const int count = backend->count();
-      for (int ordinal = 0; ordinal < count; ++ordinal) devices.push_back(&open(*backend, ordinal));
+      std::vector<Offer> own;
+      for (int ordinal = 0, count = backend->count(); ordinal < count; ++ordinal)
+        own.push_back(try_device(*backend, ordinal));
+      if (!own.empty() && std::ranges::none_of(own, &Offer::device))
+        absent.push_back({std::string(backend->name), own.front().failure});
+      offers.insert(offers.end(), own.begin(), own.end());
     } catch (const DeviceError& failure) {
       absent.push_back({std::string(backend->name), failure.what()});
     }
   }
-  return devices;
+  return offers;
 }
 
 std::vector<Device*> opened_devices() {
@@ -137,12 +138,16 @@ std::vector<Device*> opened_devices() {
   return devices;
 }
 
-Device& default_device() {
-  Device* device = registry().default_device;
-  if (device == nullptr) registry().default_device.compare_exchange_strong(device, &choose_default());
-  return *registry().default_device;
+bool has_nvidia_gpu() {
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+      visible != nullptr && (*visible == '\0' || *visible == '-'))
+    return false;
+  // A container that is given one GPU of several sees it under its number on the host.
+  constexpr int most_gpus = 16;
+  for (int number = 0; number < most_gpus; ++number) {
+    if (std::error_code error; std::filesystem::exists(fmt::format("/dev/nvidia{}", number), error)) return true;
+  }
+  return false;
 }
-
-void set_default_device(Device& device) { registry().default_device = &device; }
 
 }  // namespace isobit::backend

@@ -42,7 +42,7 @@ class Releaser {
       const Device* idle = nullptr;
       for (const auto& [device, release] : batch) {
         try {
-          if (std::exchange(idle, device) != device) device->synchronize();
+          if (std::exchange(idle, device) != device) device->synchronize_in_background();
         } catch (const Error&) {
           // A device that has failed reads nothing more, and tells whoever uses it next.
         }

@@ -20,8 +20,20 @@ SharedLibrary::SharedLibrary(const char* variable, const std::vector<std::string
   fail<DeviceError>("{} was not found; {} or set {} to its path", names.front(), remedy, variable);
 }
 
+std::optional<SharedLibrary> SharedLibrary::open(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  return handle == nullptr ? std::nullopt : std::optional(SharedLibrary(handle, name));
+}
+
+std::optional<SharedLibrary> SharedLibrary::already_loaded(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+  return handle == nullptr ? std::nullopt : std::optional(SharedLibrary(handle, name));
+}
+
+void* SharedLibrary::find_or_null(const char* name) const { return dlsym(handle_, name); }
+
 void* SharedLibrary::find(const char* name) const {
-  void* address = dlsym(handle_, name);
+  void* address = find_or_null(name);
   if (address == nullptr) fail<DeviceError>("{} lacks the function {}; install a newer version", name_, name);
   return address;
 }

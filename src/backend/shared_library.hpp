@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace isobit::backend {
@@ -13,8 +15,16 @@ class SharedLibrary {
   /// Otherwise it throws a DeviceError that ends with `remedy`.
   SharedLibrary(const char* variable, const std::vector<std::string>& names, std::string_view remedy);
 
+  /// Loads a path, or a name that the loader looks for. It is empty if that fails.
+  static std::optional<SharedLibrary> open(const std::string& name);
+  /// The library with this soname, if the process has loaded one.
+  static std::optional<SharedLibrary> already_loaded(const std::string& name);
+
   /// A function of the library, which converts to the pointer type that it initialises. A missing one is a DeviceError.
   auto operator[](const char* name) const { return Symbol{find(name)}; }
+
+  /// The same, but a missing one is null.
+  auto if_present(const char* name) const { return Symbol{find_or_null(name)}; }
 
   /// The file that holds the function `name`, with its links resolved.
   std::string file_of(const char* name) const;
@@ -28,6 +38,8 @@ class SharedLibrary {
     }
   };
 
+  SharedLibrary(void* handle, std::string name) : handle_(handle), name_(std::move(name)) {}
+  void* find_or_null(const char* name) const;
   void* find(const char* name) const;
 
   void* handle_ = nullptr;
@@ -40,3 +52,7 @@ class SharedLibrary {
 // The second step lets the vendor's header rename the function, as cuda.h does to pick a version.
 #define ISOBIT_IMPORT(name) ISOBIT_IMPORT_AS(name)
 #define ISOBIT_IMPORT_AS(name) decltype(&::name) name = library[#name]  // NOLINT(bugprone-macro-parentheses)
+// The same for a function that an old version lacks, whose pointer is then null.
+#define ISOBIT_IMPORT_OPTIONAL(name) ISOBIT_IMPORT_OPTIONAL_AS(name)
+#define ISOBIT_IMPORT_OPTIONAL_AS(name) \
+  decltype(&::name) name = library.if_present(#name)  // NOLINT(bugprone-macro-parentheses)

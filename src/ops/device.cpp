@@ -1,7 +1,9 @@
 // The Device handle, and the counts and settings that belong to devices.
 #include <ostream>
 
+#include "backend/library_folders.hpp"
 #include "backend/registry.hpp"
+#include "core/check.hpp"
 #include "ops/access.hpp"
 
 namespace isobit {
@@ -24,7 +26,10 @@ bool Device::is_called(std::string_view text) const {
 const DeviceInfo& Device::info() const { return Access::state(*this).info(); }
 bool Device::supports(DType dtype) const { return info().has_float64 || real_type(dtype) != float64; }
 std::vector<std::string> Device::libraries() const { return usable(*this).libraries(); }
-void Device::synchronize() const { usable(*this).synchronize(); }
+void Device::synchronize() const {
+  usable(*this).synchronize();
+  Access::state(*this).pool().trim_lent();
+}
 void Device::set_memory_limit(std::size_t bytes) const { Access::state(*this).pool().set_memory_limit(bytes); }
 void Device::set_pool_limit(std::size_t bytes) const { Access::state(*this).pool().set_pool_limit(bytes); }
 void Device::trim_pool() const { Access::state(*this).pool().trim(); }
@@ -35,14 +40,23 @@ std::ostream& operator<<(std::ostream& out, const Device& device) { return out <
 std::vector<Device> devices() {
   std::vector<AbsentBackend> absent;
   std::vector<Device> found;
-  for (backend::Device* device : backend::open_all_devices(absent)) found.push_back(Access::device(*device));
+  for (const backend::Offer& offer : backend::try_all_devices(absent)) {
+    if (offer.device != nullptr) found.push_back(Access::device(*offer.device));
+  }
   return found;
 }
 
 std::vector<AbsentBackend> absent_backends() {
   std::vector<AbsentBackend> absent;
-  backend::open_all_devices(absent);
+  backend::try_all_devices(absent);
   return absent;
+}
+
+std::vector<DeviceStatus> device_statuses() { return backend::device_statuses(); }
+
+void add_library_folder(std::string_view folder) {
+  if (folder.empty()) fail<ValueError>("add_library_folder: the folder's name is empty");
+  backend::add_library_folder(folder);
 }
 
 Device default_device() { return Access::device(backend::default_device()); }

@@ -54,10 +54,15 @@ TEST_F(Command, BadArgumentsAreNamed) {
 TEST_F(Command, DevicesAccountsForEveryBackEnd) {
   Json inventory = json("devices");
   std::set<std::string> backends;
-  for (Json& device : inventory["devices"]) backends.insert(device["backend"]);
+  const std::string text = isobit("devices").out;
+  for (Json& device : inventory["devices"]) {
+    backends.insert(device["backend"]);
+    const std::string verdict = device["default"] ? "  the default: " : "  not the default: ";
+    EXPECT_TRUE(has(text, verdict + device["reason"].get<std::string>()));
+  }
   for (Json& absent : inventory["absent"]) {
     EXPECT_TRUE(backends.insert(absent["backend"]).second);
-    EXPECT_TRUE(has(isobit("devices").out, absent["reason"]));
+    EXPECT_TRUE(has(text, absent["reason"]));
   }
   EXPECT_EQ(backends, (std::set<std::string>{"cpu", "cuda", "interp", "opencl"}));
 }

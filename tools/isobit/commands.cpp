@@ -56,7 +56,7 @@ Plan make_plan(const BenchOptions& options, const std::vector<Case>& cases) {
 }  // namespace
 
 int show_devices(const Output& output) {
-  print(output.devices({ib::devices(), ib::absent_backends(), ib::default_device()}));
+  print(output.devices({ib::devices(), ib::absent_backends(), ib::device_statuses()}));
   return 0;
 }
 

@@ -23,7 +23,8 @@ std::string devices(const Inventory& inventory) {
   for (const ib::Device& device : inventory.devices) {
     const ib::DeviceInfo& info = device.info();
     present.push_back({{"name", device.name()},
-                       {"default", device == inventory.default_device},
+                       {"default", inventory.status_of(device).is_default},
+                       {"reason", inventory.status_of(device).reason},
                        {"backend", info.backend},
                        {"hardware", info.hardware},
                        {"driver", info.driver},
@@ -38,7 +39,11 @@ std::string devices(const Inventory& inventory) {
   for (const ib::AbsentBackend& backend : inventory.absent) {
     absent.push_back({{"backend", backend.name}, {"reason", backend.reason}});
   }
-  return document({{"devices", present}, {"absent", absent}});
+  Json unusable = Json::array();
+  for (const ib::DeviceStatus& status : inventory.statuses) {
+    if (!status.is_usable) unusable.push_back({{"name", status.name}, {"reason", status.reason}});
+  }
+  return document({{"devices", present}, {"unusable", unusable}, {"absent", absent}});
 }
 
 Json cache_fields(const ib::CacheInfo& info) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,11 @@ inline constexpr int format_version = 1;
 struct Inventory {
   std::vector<ib::Device> devices;
   std::vector<ib::AbsentBackend> absent;
-  ib::Device default_device;
+  std::vector<ib::DeviceStatus> statuses;
+
+  const ib::DeviceStatus& status_of(const ib::Device& device) const {
+    return *std::ranges::find(statuses, device.name(), &ib::DeviceStatus::name);
+  }
 };
 
 /// Piglit's files on one device.

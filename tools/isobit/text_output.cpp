@@ -16,15 +16,23 @@ std::string devices(const Inventory& inventory) {
   };
   for (const ib::Device& device : inventory.devices) {
     const ib::DeviceInfo& info = device.info();
-    line(device.name(), info.hardware + (device == inventory.default_device ? " (default)" : ""));
+    const ib::DeviceStatus& status = inventory.status_of(device);
+    line(device.name(), info.hardware + (status.is_default ? " (default)" : ""));
     line("", fmt::format("{}, {} compute unit{}, {}{}", info.is_gpu ? "GPU" : "CPU", info.compute_units,
                          info.compute_units == 1 ? "" : "s", memory(static_cast<std::int64_t>(info.memory_bytes)),
                          info.has_float64 ? "" : ", no float64"));
     if (!info.driver.empty()) line("", info.driver);
     for (const std::string& library : device.libraries()) line("", library);
     if (!info.inexact.empty()) line("", "its bits may differ from other devices': " + info.inexact);
+    line("", (status.is_default ? "the default: " : "not the default: ") + status.reason);
   }
-  for (const ib::AbsentBackend& backend : inventory.absent) line(backend.name, "absent: " + backend.reason);
+  for (const ib::DeviceStatus& status : inventory.statuses) {
+    if (!status.is_usable) line(status.name, "unusable: " + status.reason);
+  }
+  for (const ib::AbsentBackend& backend : inventory.absent) {
+    if (std::ranges::count(inventory.statuses, backend.reason, &ib::DeviceStatus::reason) == 0)
+      line(backend.name, "absent: " + backend.reason);
+  }
   return text;
 }
 

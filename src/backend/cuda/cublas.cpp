@@ -1,6 +1,7 @@
 #include <cublas_v2.h>
 
 #include "backend/cuda/libraries.hpp"
+#include "backend/cuda/precision.hpp"
 #include "backend/shared_library.hpp"
 #include "core/check.hpp"
 
@@ -14,7 +15,9 @@ struct CublasApi {
                               const void*, void*, cudaDataType, int, long long, int, cublasComputeType_t,
                               cublasGemmAlgo_t);
 
-  SharedLibrary library{"ISOBIT_CUBLAS", toolkit_names("cublas", CUBLAS_VER_MAJOR), "install cuBLAS"};
+  explicit CublasApi(int toolkit) : library(best_copy(Component::cublas, toolkit)) {}
+
+  SharedLibrary library;
   ISOBIT_IMPORT(cublasCreate);
   ISOBIT_IMPORT(cublasGetVersion);
   ISOBIT_IMPORT(cublasGetStatusString);
@@ -30,7 +33,7 @@ struct CublasApi {
 
 class Cublas final : public Multiplier {
  public:
-  explicit Cublas(Place place) : place_(place) {
+  explicit Cublas(Place place) : api_(place.toolkit), place_(place) {
     place_.enter([&] {
       check(api_.cublasCreate(&handle_));
       check(api_.cublasGetVersion(handle_, &version_));
@@ -52,6 +55,7 @@ class Cublas final : public Multiplier {
     const bool many_small = batch >= 256 && rows * columns < 256 && depth <= 64;
     // A generated sum along the matrix's rows is up to a third quicker than sgemv.
     const bool sums_rows = dtype == float32 && columns == 1 && product.left.depth_stride == 1;
+    if (dtype == bfloat16 && place_.architecture < 80) return false;
     return is_floating(dtype) && is_worth_calls && !many_small && !sums_rows && blas_operands(product);
   }
 
@@ -61,9 +65,7 @@ class Cublas final : public Multiplier {
     const DType dtype = sizes.dtype;
     const auto bytes = static_cast<std::int64_t>(itemsize(dtype));
     const std::array<BlasOperand, 2> operands = blas_operands(product).value();
-    const cublasComputeType_t compute = real_type(dtype) == float64                     ? CUBLAS_COMPUTE_64F
-                                        : numerics == Numerics::fast && !is_half(dtype) ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                                                        : CUBLAS_COMPUTE_32F;
+    const cublasComputeType_t compute = compute_type(dtype, numerics);
     const std::int64_t together = per_call(product);
     const auto stride = [&](const kernels::Factor& factor) { return together == 1 ? 0 : factor.batch_strides.back(); };
     static constexpr cuDoubleComplex zero{};
@@ -100,6 +102,14 @@ class Cublas final : public Multiplier {
   }
 
  private:
+  /// The pedantic types rule out some quick kernels too, so they are only for when the environment makes them needed.
+  static cublasComputeType_t compute_type(DType dtype, Numerics numerics) {
+    const bool is_pedantic = numerics != Numerics::fast && is_precision_overridden(dtype);
+    if (real_type(dtype) == float64) return is_pedantic ? CUBLAS_COMPUTE_64F_PEDANTIC : CUBLAS_COMPUTE_64F;
+    if (numerics == Numerics::fast && !is_half(dtype)) return CUBLAS_COMPUTE_32F_FAST_TF32;
+    return is_pedantic ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F;
+  }
+
   /// A call covers the last axis of the batch, unless that runs backwards.
   static std::int64_t per_call(const kernels::Product& product) {
     return product.batch.empty() || std::min(product.left.batch_strides.back(), product.right.batch_strides.back()) < 0

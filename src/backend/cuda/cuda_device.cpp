@@ -1,9 +1,14 @@
 // CUDA through the driver API, in each GPU's primary context, which it shares with the runtime API and other libraries.
+#include <chrono>
+#include <climits>
 #include <numeric>
+#include <optional>
+#include <thread>
 
 #include "backend/cuda/graph.hpp"
 #include "backend/cuda/libraries.hpp"
 #include "backend/cuda/nvrtc.hpp"
+#include "backend/cuda/ptx.hpp"
 #include "backend/gpu/gpu_device.hpp"
 #include "backend/registry.hpp"
 #include "core/small_vector.hpp"
@@ -22,29 +27,47 @@ int architecture_of(CUdevice device) {
          attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }
 
-DeviceInfo describe(CUdevice device) {
-  std::array<char, 256> name{};
+int driver_version() {
   int version = 0;
+  check(api().cuDriverGetVersion(&version), "describing the device");
+  return version;
+}
+
+DeviceInfo describe(CUdevice device, const Compiler& compiler) {
+  std::array<char, 256> name{};
   std::size_t memory = 0;
   check(api().cuDeviceGetName(name.data(), name.size(), device), "describing the device");
   check(api().cuDeviceTotalMem(&memory, device), "describing the device");
-  check(api().cuDriverGetVersion(&version), "describing the device");
+  const bool is_exact_target = compiler.architecture() == architecture_of(device);
   return {.backend = "cuda",
           .hardware = name.data(),
-          .driver = fmt::format("CUDA {}.{}, {}", version / 1000, version % 1000 / 10, nvrtc_version()),
+          .driver = fmt::format("CUDA {}.{}, {}{}", driver_version() / 1000, driver_version() % 1000 / 10,
+                                compiler.version(), is_exact_target ? "" : " for " + compiler.target()),
           .is_gpu = true,
           .compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
           .memory_bytes = memory,
           .inexact = {}};
 }
 
+using Event = std::unique_ptr<CUevent_st, decltype(Driver::cuEventDestroy)>;
+
+/// An event that comes after all that `stream` holds now.
+Event recorded(CUstream stream, const char* doing) {
+  CUevent made = nullptr;
+  check(api().cuEventCreate(&made, CU_EVENT_DISABLE_TIMING), doing);
+  Event event(made, api().cuEventDestroy);
+  check(api().cuEventRecord(made, stream), doing);
+  return event;
+}
+
 class CudaDevice final : public gpu::GpuDevice {
  public:
-  CudaDevice(std::string name, CUdevice device, const DeviceInfo& info, CUcontext context, CUstream stream)
-      : GpuDevice(
-            std::move(name), info, gpu::gpu_traits(info, architecture_of(device) / 10),
-            {gpu::cuda_dialect(), exact_options(), fmt::format("{} sm_{}", nvrtc_version(), architecture_of(device)),
-             api().generation, &RawKernel::cuda, &RawKernel::cuda_options}),
+  CudaDevice(std::string name, CUdevice device, const Compiler& compiler, const DeviceInfo& info, CUcontext context,
+             CUstream stream)
+      : GpuDevice(std::move(name), info, gpu::gpu_traits(info, compiler.architecture() / 10),
+                  {gpu::cuda_dialect(), exact_options(), compiler.version() + " " + compiler.target(), api().generation,
+                   &RawKernel::cuda, &RawKernel::cuda_options}),
+        compiler_(compiler),
         architecture_(architecture_of(device)),
         context_(context),
         stream_(stream) {}
@@ -61,10 +84,12 @@ class CudaDevice final : public gpu::GpuDevice {
   void free_block(void* block, std::size_t /*bytes*/) noexcept override {
     if (is_forked()) return;
     const InContext scope(context_);
-    // Not the stream alone: another may be reading a block that was lent.
-    api().cuCtxSynchronize();
+    // This waits for the kernels of every stream, so also for those that read a block that was lent. An explicit wait
+    // for the context would invalidate every capture that is open in it, in any mode.
     api().cuMemFree(address(block));
   }
+
+  bool blocks_to_free() const override { return true; }
 
   void upload(Buffer& buffer, const void* source, std::size_t bytes) override {
     Graph::refuse("an upload");
@@ -91,6 +116,18 @@ class CudaDevice final : public gpu::GpuDevice {
     check(api().cuStreamSynchronize(stream_), "running kernels");
   }
 
+  // The application may be capturing this very stream, and waiting for it would then invalidate the capture. So would
+  // waiting for an event that the capture took, hence the second look.
+  void synchronize_in_background() override {
+    if (api().cuEventSynchronize == nullptr) return synchronize();
+    const InContext scope(context_);
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+      if (is_capturing(stream_)) continue;
+      const Event event = recorded(stream_, "running kernels");
+      if (!is_capturing(stream_)) return check(api().cuEventSynchronize(event.get()), "running kernels");
+    }
+  }
+
   std::shared_ptr<void> allocate_pinned(std::size_t bytes) override {
     const InContext scope(context_);
     void* memory = nullptr;
@@ -104,15 +141,17 @@ class CudaDevice final : public gpu::GpuDevice {
 
   void* native_queue() override { return stream_; }
 
-  std::unique_ptr<Bundle> new_bundle() override { return std::make_unique<Graph>(context_, stream_); }
+  std::unique_ptr<Bundle> new_bundle() override {
+    return api().has_graphs() ? std::make_unique<Graph>(context_, stream_) : nullptr;
+  }
 
   void make_wait(void* queue) override {
     const InContext scope(context_);
-    CUevent made = nullptr;
-    check(api().cuEventCreate(&made, CU_EVENT_DISABLE_TIMING), "handing over to a stream");
-    const std::unique_ptr<CUevent_st, decltype(Driver::cuEventDestroy)> event(made, api().cuEventDestroy);
-    check(api().cuEventRecord(made, stream_), "handing over to a stream");
-    check(api().cuStreamWaitEvent(static_cast<CUstream>(queue), made, 0), "handing over to a stream");
+    auto* const reader = static_cast<CUstream>(queue);
+    // A stream that is being captured may not wait for an event from outside its capture.
+    if (is_capturing(reader) && !is_capturing(stream_)) return synchronize();
+    const Event event = recorded(stream_, "handing over to a stream");
+    check(api().cuStreamWaitEvent(reader, event.get(), 0), "handing over to a stream");
   }
 
   // A kernel that reads what is not mapped would take the whole context down.
@@ -131,11 +170,14 @@ class CudaDevice final : public gpu::GpuDevice {
  private:
   struct CudaKernel final : GpuKernel {
     CUfunction function = nullptr;
+    std::optional<std::vector<std::size_t>> parameters;
   };
 
   Place place() {
     check_usable();
-    return {context_, stream_, pool(), architecture_};
+    // CUDA 13's libraries have no code for GPUs before sm_75.
+    const int toolkit = std::min(driver_version() / 1000, architecture_ < 75 ? 12 : INT_MAX);
+    return {context_, stream_, pool(), architecture_, toolkit};
   }
 
 #ifdef ISOBIT_WITH_CUDA_LIBRARIES
@@ -147,36 +189,31 @@ class CudaDevice final : public gpu::GpuDevice {
   Convolver* load_convolver() override { return load_cudnn(place()); }
 #endif
 
+  // The kernels' declarations are stored before their code, with a zero byte between.
   std::string compile(const std::string& text, const std::vector<std::string>& options) override {
-    return compile_cubin(text, architecture_, options);
+    const Compiler::Output output = compiler_.compile(text, options);
+    return entries_in(output.ptx) + '\0' + output.image;
   }
 
   std::unique_ptr<GpuKernel> load(std::string_view code, const std::string& entry) override {
+    const std::string_view entries = code.substr(0, code.find('\0'));
     const InContext scope(context_);
     CUmodule module = nullptr;
     // The copy aligns the image.
-    check(api().cuModuleLoadData(&module, std::string(code).c_str()), "loading a kernel");
+    check(api().cuModuleLoadData(&module, std::string(code.substr(entries.size() + 1)).c_str()), "loading a kernel");
     auto kernel = std::make_unique<CudaKernel>();
     if (api().cuModuleGetFunction(&kernel->function, module, entry.c_str()) != CUDA_SUCCESS) {
       api().cuModuleUnload(module);
       fail<ValueError>(R"(launch: the source has no kernel "{}"; declare it extern "C" __global__)", entry);
     }
+    kernel->parameters = parameters_of(entries, entry);
     return kernel;
   }
 
-  std::vector<std::size_t> parameter_sizes([[maybe_unused]] const GpuKernel& kernel,
-                                           [[maybe_unused]] std::span<const Argument> arguments) override {
+  std::vector<std::size_t> parameter_sizes(const GpuKernel& kernel, std::span<const Argument> arguments) override {
+    if (const auto& declared = static_cast<const CudaKernel&>(kernel).parameters) return *declared;
     std::vector<std::size_t> sizes;
-#if CUDA_VERSION >= 12040
-    const InContext scope(context_);
-    std::size_t offset = 0;
-    std::size_t size = 0;
-    while (api().cuFuncGetParamInfo(static_cast<const CudaKernel&>(kernel).function, sizes.size(), &offset, &size) ==
-           CUDA_SUCCESS)
-      sizes.push_back(size);
-#else
     for (const Argument& argument : arguments) sizes.push_back(argument.size);
-#endif
     return sizes;
   }
 
@@ -198,6 +235,7 @@ class CudaDevice final : public gpu::GpuDevice {
           "launching a kernel");
   }
 
+  Compiler compiler_;
   int architecture_;
   CUcontext context_;
   CUstream stream_;
@@ -210,16 +248,29 @@ int count_devices() {
   return count;
 }
 
+int count_gpus() {
+  try {
+    // These two failures mean that there is a GPU, but that its kernel module does not match this library.
+    const CUresult started = api().cuInit(0);
+    if (started == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH || started == CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE) return 1;
+    return started == CUDA_ERROR_NO_DEVICE ? 0 : count_devices();
+  } catch (const Error&) {
+    return has_nvidia_gpu() ? 1 : 0;
+  }
+}
+
 Device& open(int ordinal) {
   CUdevice device = 0;
   CUcontext context = nullptr;
   CUstream stream = nullptr;
   check(api().cuDeviceGet(&device, ordinal), "opening the device");
-  const DeviceInfo info = describe(device);
+  // Before the context, which takes memory of a GPU that may be of no use.
+  const Compiler compiler(architecture_of(device), driver_version());
+  const DeviceInfo info = describe(device, compiler);
   check(api().cuDevicePrimaryCtxRetain(&context, device), "opening the device");
   const InContext scope(context);
   check(api().cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "opening the device");
-  return *new CudaDevice(fmt::format("cuda:{}", ordinal), device, info, context, stream);
+  return *new CudaDevice(fmt::format("cuda:{}", ordinal), device, compiler, info, context, stream);
 }
 
 Device& adopt(void* queue, const std::string& suffix) {
@@ -232,7 +283,9 @@ Device& adopt(void* queue, const std::string& suffix) {
   check(api().cuStreamGetCtx(stream, &context), "adopting a stream");
   const InContext scope(context);
   check(api().cuCtxGetDevice(&device), "adopting a stream");
-  return *new CudaDevice(fmt::format("cuda:{}{}", device, suffix), device, describe(device), context, stream);
+  const Compiler compiler(architecture_of(device), driver_version());
+  return *new CudaDevice(fmt::format("cuda:{}{}", device, suffix), device, compiler, describe(device, compiler),
+                         context, stream);
 }
 
 }  // namespace
@@ -240,6 +293,6 @@ Device& adopt(void* queue, const std::string& suffix) {
 
 namespace isobit::backend {
 
-const Backend cuda_backend{"cuda", cuda::count_devices, cuda::open, cuda::adopt};
+const Backend cuda_backend{"cuda", cuda::count_devices, cuda::open, cuda::adopt, cuda::count_gpus};
 
 }  // namespace isobit::backend

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "backend/cuda/libraries.hpp"
+#include "backend/cuda/precision.hpp"
 #include "backend/shared_library.hpp"
 #include "core/check.hpp"
 
@@ -10,7 +11,9 @@ namespace isobit::backend::cuda {
 namespace {
 
 struct CudnnApi {
-  SharedLibrary library{"ISOBIT_CUDNN", toolkit_names("cudnn", CUDNN_MAJOR), "install cuDNN"};
+  explicit CudnnApi(int toolkit) : library(best_copy(Component::cudnn, toolkit)) {}
+
+  SharedLibrary library;
   ISOBIT_IMPORT(cudnnGetVersion);
   ISOBIT_IMPORT(cudnnGetErrorString);
   ISOBIT_IMPORT(cudnnCreate);
@@ -33,7 +36,7 @@ struct CudnnApi {
 
 class Cudnn final : public Convolver {
  public:
-  explicit Cudnn(Place place) : place_(place) {
+  explicit Cudnn(Place place) : api_(place.toolkit), place_(place) {
     place_.enter([&] { check(api_.cudnnCreate(&handle_)); });
   }
 
@@ -121,6 +124,9 @@ class Cudnn final : public Convolver {
       // The algorithms from FFT on transform their inputs, and keep what they make of 16-bit floats in 16 bits.
       if (guess.status != CUDNN_STATUS_SUCCESS ||
           (is_half(convolution.dtype) && guess.algo >= CUDNN_CONVOLUTION_FWD_ALGO_FFT))
+        continue;
+      // The others may multiply through cuBLAS, which heeds the environment and not the math type.
+      if (is_precision_overridden(convolution.dtype) && guess.algo > CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM)
         continue;
       std::size_t bytes = 0;
       if (api_.cudnnGetConvolutionForwardWorkspaceSize(handle_, plan.images.get(), plan.weights.get(),

@@ -11,7 +11,9 @@ namespace isobit::backend::cuda {
 namespace {
 
 struct CufftApi {
-  SharedLibrary library{"ISOBIT_CUFFT", toolkit_names("cufft", CUFFT_VER_MAJOR), "install cuFFT"};
+  explicit CufftApi(int toolkit) : library(best_copy(Component::cufft, toolkit)) {}
+
+  SharedLibrary library;
   ISOBIT_IMPORT(cufftGetVersion);
   ISOBIT_IMPORT(cufftCreate);
   ISOBIT_IMPORT(cufftDestroy);
@@ -24,7 +26,7 @@ struct CufftApi {
 
 class Cufft final : public Transformer {
  public:
-  explicit Cufft(Place place) : place_(place) { check(api_.cufftGetVersion(&version_)); }
+  explicit Cufft(Place place) : api_(place.toolkit), place_(place) { check(api_.cufftGetVersion(&version_)); }
 
   std::string description() const override {
     return fmt::format("cuFFT {}.{}.{}", version_ / 1000, version_ / 100 % 10, version_ % 100);

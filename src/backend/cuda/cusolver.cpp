@@ -1,11 +1,16 @@
 #include <cusolverDn.h>
 
 #include "backend/cuda/libraries.hpp"
+#include "backend/cuda/precision.hpp"
 #include "backend/shared_library.hpp"
 #include "core/check.hpp"
 
 // The version that has the general eigenproblem, and batches of symmetric ones.
 #define ISOBIT_HAS_GEEV (CUSOLVER_VERSION >= 11701)
+
+#define ISOBIT_IMPORT_OPTIONAL_SOLVER(name) \
+  ISOBIT_IMPORT_OPTIONAL(cusolverDn##name); \
+  ISOBIT_IMPORT_OPTIONAL(cusolverDn##name##_bufferSize)
 
 #define ISOBIT_IMPORT_SOLVER(name) \
   ISOBIT_IMPORT(cusolverDn##name); \
@@ -15,7 +20,9 @@ namespace isobit::backend::cuda {
 namespace {
 
 struct CusolverApi {
-  SharedLibrary library{"ISOBIT_CUSOLVER", toolkit_names("cusolver", CUSOLVER_VER_MAJOR), "install cuSOLVER"};
+  explicit CusolverApi(int toolkit) : library(best_copy(Component::cusolver, toolkit)) {}
+
+  SharedLibrary library;
   ISOBIT_IMPORT(cusolverGetVersion);
   ISOBIT_IMPORT(cusolverDnCreate);
   ISOBIT_IMPORT(cusolverDnCreateParams);
@@ -35,8 +42,11 @@ struct CusolverApi {
   ISOBIT_IMPORT_SOLVER(CgesvdjBatched);
   ISOBIT_IMPORT_SOLVER(ZgesvdjBatched);
 #if ISOBIT_HAS_GEEV
-  ISOBIT_IMPORT_SOLVER(Xgeev);
-  ISOBIT_IMPORT_SOLVER(XsyevBatched);
+  ISOBIT_IMPORT_OPTIONAL_SOLVER(Xgeev);
+  ISOBIT_IMPORT_OPTIONAL_SOLVER(XsyevBatched);
+  bool has_geev = cusolverDnXgeev != nullptr && cusolverDnXsyevBatched != nullptr;
+#else
+  bool has_geev = false;
 #endif
 };
 
@@ -44,7 +54,7 @@ struct CusolverApi {
 
 class Cusolver final : public Solver {
  public:
-  Cusolver(Place place, Multiplier& cublas) : place_(place), cublas_(cublas) {
+  Cusolver(Place place, Multiplier& cublas) : api_(place.toolkit), place_(place), cublas_(cublas) {
     place_.enter([&] {
       check(api_.cusolverGetVersion(&version_));
       check(api_.cusolverDnCreate(&handle_));
@@ -62,8 +72,11 @@ class Cusolver final : public Solver {
     // These take one matrix a call, where the generated kernels take the whole batch.
     if (request.kind < Kind::qr)
       return request.batch < 4 || request.rows > 32 * std::min<std::int64_t>(request.batch, 32);
-    return ISOBIT_HAS_GEEV || request.kind != Kind::eig;
+    return api_.has_geev || request.kind != Kind::eig;
   }
+
+  // It multiplies with a cuBLAS handle of its own, which cannot be made pedantic.
+  bool loses_precision(DType dtype) const override { return is_precision_overridden(dtype); }
 
   bool gives_v(const Factoring& request) const override { return is_small_batch(request) && request.others != 0; }
 
@@ -72,7 +85,7 @@ class Cusolver final : public Solver {
       if (request.kind == Kind::triangular_solve) return solve_triangles(cublas_, request, slabs);
       if (request.kind == Kind::svd && is_small_batch(request)) return small_svd(request, slabs);
 #if ISOBIT_HAS_GEEV
-      if (request.kind == Kind::eigh && request.batch > 1) return batched_eigh(request, slabs);
+      if (request.kind == Kind::eigh && request.batch > 1 && api_.has_geev) return batched_eigh(request, slabs);
 #endif
       for (std::int64_t entry = 0; entry < request.batch; ++entry) factor_one(request, slabs, entry);
     });

@@ -24,7 +24,6 @@ struct Driver {
   ISOBIT_IMPORT(cuCtxPushCurrent);
   ISOBIT_IMPORT(cuCtxPopCurrent);
   ISOBIT_IMPORT(cuCtxGetDevice);
-  ISOBIT_IMPORT(cuCtxSynchronize);
   ISOBIT_IMPORT(cuStreamCreate);
   ISOBIT_IMPORT(cuStreamGetCtx);
   ISOBIT_IMPORT(cuStreamWaitEvent);
@@ -44,23 +43,33 @@ struct Driver {
   ISOBIT_IMPORT(cuModuleUnload);
   ISOBIT_IMPORT(cuModuleGetFunction);
   ISOBIT_IMPORT(cuLaunchKernel);
-  ISOBIT_IMPORT(cuStreamDestroy);
-  ISOBIT_IMPORT(cuStreamBeginCapture);
-  ISOBIT_IMPORT(cuStreamEndCapture);
-  ISOBIT_IMPORT(cuGraphCreate);
-  ISOBIT_IMPORT(cuGraphDestroy);
-  ISOBIT_IMPORT(cuGraphAddKernelNode);
-  ISOBIT_IMPORT(cuGraphAddMemsetNode);
-  ISOBIT_IMPORT(cuGraphAddChildGraphNode);
-  ISOBIT_IMPORT(cuGraphInstantiateWithFlags);
-  ISOBIT_IMPORT(cuGraphExecKernelNodeSetParams);
-  ISOBIT_IMPORT(cuGraphExecMemsetNodeSetParams);
-  ISOBIT_IMPORT(cuGraphExecChildGraphNodeSetParams);
-  ISOBIT_IMPORT(cuGraphExecDestroy);
-  ISOBIT_IMPORT(cuGraphLaunch);
-#if CUDA_VERSION >= 12040
-  ISOBIT_IMPORT(cuFuncGetParamInfo);
-#endif
+  // For living beside another library's stream capture.
+  ISOBIT_IMPORT_OPTIONAL(cuThreadExchangeStreamCaptureMode);
+  ISOBIT_IMPORT_OPTIONAL(cuStreamIsCapturing);
+  ISOBIT_IMPORT_OPTIONAL(cuEventSynchronize);
+  // For graphs, some of whose functions came with CUDA 12. Without them a bundle's steps are launched one by one.
+  ISOBIT_IMPORT_OPTIONAL(cuStreamDestroy);
+  ISOBIT_IMPORT_OPTIONAL(cuStreamBeginCapture);
+  ISOBIT_IMPORT_OPTIONAL(cuStreamEndCapture);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphCreate);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphDestroy);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphAddKernelNode);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphAddMemsetNode);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphAddChildGraphNode);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphInstantiateWithFlags);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphExecKernelNodeSetParams);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphExecMemsetNodeSetParams);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphExecChildGraphNodeSetParams);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphExecDestroy);
+  ISOBIT_IMPORT_OPTIONAL(cuGraphLaunch);
+
+  bool has_graphs() const {
+    const auto all_present = [](auto... functions) { return ((functions != nullptr) && ...); };
+    return all_present(cuStreamDestroy, cuStreamBeginCapture, cuStreamEndCapture, cuGraphCreate, cuGraphDestroy,
+                       cuGraphAddKernelNode, cuGraphAddMemsetNode, cuGraphAddChildGraphNode,
+                       cuGraphInstantiateWithFlags, cuGraphExecKernelNodeSetParams, cuGraphExecMemsetNodeSetParams,
+                       cuGraphExecChildGraphNodeSetParams, cuGraphExecDestroy, cuGraphLaunch);
+  }
 };
 
 inline const Driver& api() {
@@ -77,10 +86,15 @@ inline void check(CUresult result, const char* doing) {
 }
 
 /// Makes a context current, and then gives the thread back the one that it had.
+///
+/// Meanwhile the thread's capture mode is relaxed. In the usual mode, allocating, freeing or waiting for any stream
+/// invalidates a capture that another library has open, on this thread or on any other.
 class InContext {
  public:
-  explicit InContext(CUcontext context) : entered_(api().cuCtxPushCurrent(context) == CUDA_SUCCESS) {}
+  explicit InContext(CUcontext context)
+      : entered_(api().cuCtxPushCurrent(context) == CUDA_SUCCESS), relaxed_(exchange_mode()) {}
   ~InContext() {
+    if (relaxed_) exchange_mode();
     CUcontext left = nullptr;
     if (entered_) api().cuCtxPopCurrent(&left);
   }
@@ -88,8 +102,24 @@ class InContext {
   InContext& operator=(const InContext&) = delete;
 
  private:
+  bool exchange_mode() {
+    const auto exchange = api().cuThreadExchangeStreamCaptureMode;
+    return exchange != nullptr && exchange(&other_mode_) == CUDA_SUCCESS;
+  }
+
+  CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
   bool entered_;
+  bool relaxed_;
 };
+
+/// Whether work that is enqueued in `stream` now would go into a capture, or spoil one. A context must be current.
+inline bool is_capturing(CUstream stream) {
+  if (api().cuStreamIsCapturing == nullptr) return false;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = api().cuStreamIsCapturing(stream, &status);
+  return result == CUDA_SUCCESS ? status != CU_STREAM_CAPTURE_STATUS_NONE
+                                : result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+}
 
 inline CUdeviceptr address(const void* block) { return reinterpret_cast<CUdeviceptr>(block); }
 

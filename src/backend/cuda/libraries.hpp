@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "backend/cuda/graph.hpp"
+#include "backend/cuda/toolkit.hpp"
 #include "backend/libraries.hpp"
 #include "backend/pool.hpp"
 
@@ -19,6 +20,7 @@ struct Place {
   CUstream stream;
   Pool& pool;
   int architecture;
+  int toolkit;  ///< The major version of the newest CUDA whose libraries run there.
 
   /// Runs `work`, which may use `stream` and wait for it, with the context current.
   void enter(const std::function<void()>& work) const {
@@ -48,12 +50,6 @@ Convolver* load_cudnn(const Place& place);
 
 /// cuSOLVER leaves this one to cuBLAS, which is what `load_cublas` made.
 void solve_triangles(Multiplier& cublas, const Factoring& request, std::span<const Slab> slabs);
-
-/// Where to look for `libNAME.so.MAJOR`.
-inline std::vector<std::string> toolkit_names(const std::string& name, int major) {
-  const std::string file = "lib" + name + ".so." + std::to_string(major);
-  return {file, "/usr/local/cuda/lib64/" + file};
-}
 
 constexpr cudaDataType data_type(DType dtype) {
   return std::array{CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}[static_cast<int>(dtype) -

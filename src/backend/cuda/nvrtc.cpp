@@ -1,23 +1,24 @@
 #include "backend/cuda/nvrtc.hpp"
 
-#include <cuda.h>
 #include <nvrtc.h>
 
-#include <memory>
+#include <algorithm>
+#include <climits>
+#include <utility>
 
-#include "backend/shared_library.hpp"
+#include "backend/cuda/toolkit.hpp"
 #include "core/check.hpp"
 
 namespace isobit::backend::cuda {
-namespace {
 
-std::vector<std::string> library_names() {
-  const std::string name = fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000);
-  return {name, "/usr/local/cuda/lib64/" + name, "libnvrtc.so"};
-}
+struct Compiler::Api {
+  explicit Api(SharedLibrary copy) : library(std::move(copy)) {}
 
-struct Nvrtc {
-  SharedLibrary library{"ISOBIT_NVRTC", library_names(), "install the CUDA toolkit"};
+  void check(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) fail<DeviceError>("NVRTC failed: {}", nvrtcGetErrorString(result));
+  }
+
+  SharedLibrary library;
   ISOBIT_IMPORT(nvrtcVersion);
   ISOBIT_IMPORT(nvrtcGetErrorString);
   ISOBIT_IMPORT(nvrtcCreateProgram);
@@ -27,50 +28,116 @@ struct Nvrtc {
   ISOBIT_IMPORT(nvrtcGetProgramLog);
   ISOBIT_IMPORT(nvrtcGetCUBINSize);
   ISOBIT_IMPORT(nvrtcGetCUBIN);
+  ISOBIT_IMPORT_OPTIONAL(nvrtcGetPTXSize);
+  ISOBIT_IMPORT_OPTIONAL(nvrtcGetPTX);
+  ISOBIT_IMPORT_OPTIONAL(nvrtcGetNumSupportedArchs);
+  ISOBIT_IMPORT_OPTIONAL(nvrtcGetSupportedArchs);
 };
-
-const Nvrtc& nvrtc() {
-  static const auto* const loaded = new Nvrtc;
-  return *loaded;
-}
-
-void check(nvrtcResult result) {
-  if (result != NVRTC_SUCCESS) fail<DeviceError>("NVRTC failed: {}", nvrtc().nvrtcGetErrorString(result));
-}
-
-}  // namespace
-
-std::string nvrtc_version() {
-  int major = 0;
-  int minor = 0;
-  check(nvrtc().nvrtcVersion(&major, &minor));
-  return fmt::format("NVRTC {}.{}", major, minor);
-}
 
 std::vector<std::string> exact_options() {
   return {"--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"};
 }
 
-std::string compile_cubin(const std::string& source, int architecture, const std::vector<std::string>& options) {
-  nvrtcProgram program = nullptr;
-  check(nvrtc().nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
-  const std::unique_ptr<nvrtcProgram, decltype(Nvrtc::nvrtcDestroyProgram)> owner(&program,
-                                                                                  nvrtc().nvrtcDestroyProgram);
+Compiler::Compiler(int architecture, int driver_version) {
+  std::string first_misfit;
+  const auto suits = [&](const SharedLibrary& copy) {
+    try {
+      api_ = std::make_shared<Api>(copy);
+      aim(architecture, driver_version);
+      return true;
+    } catch (const DeviceError& misfit) {
+      if (first_misfit.empty()) first_misfit = misfit.what();
+      return false;
+    }
+  };
+  if (!offer_copies(Component::nvrtc, driver_version / 1000, suits)) throw DeviceError(first_misfit);
+}
 
-  const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
-  std::vector<const char*> words{target.c_str()};
-  for (const std::string& option : options) words.push_back(option.c_str());
-  std::size_t size = 0;
-  if (nvrtc().nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data()) != NVRTC_SUCCESS) {
-    check(nvrtc().nvrtcGetProgramLogSize(program, &size));
-    std::string log(size, '\0');
-    check(nvrtc().nvrtcGetProgramLog(program, log.data()));
-    fail<DeviceError>("the CUDA kernel does not compile:\n{}", log.c_str());
+// Machine code runs on later GPUs of its own major architecture, under any driver of its compiler's major version. PTX
+// runs on every later GPU, but only under a driver that is no older than its compiler.
+void Compiler::aim(int architecture, int driver_version) {
+  int major = 0;
+  int minor = 0;
+  api_->check(api_->nvrtcVersion(&major, &minor));
+  version_ = 1000 * major + 10 * minor;
+  const int driver_major = driver_version / 1000;
+  const std::string driver = fmt::format("the driver, of CUDA {}.{},", driver_major, driver_version % 1000 / 10);
+  if (driver_major < major) {
+    fail<DeviceError>(
+        "{} cannot run the code of {}; update the driver, or install NVRTC {} (pip install nvidia-cuda-nvrtc-cu{})",
+        driver, version(), driver_major, driver_major);
   }
-  check(nvrtc().nvrtcGetCUBINSize(program, &size));
-  std::string code(size, '\0');
-  check(nvrtc().nvrtcGetCUBIN(program, code.data()));
-  return code;
+
+  const std::vector<int> known = known_architectures(architecture);
+  const auto later = std::ranges::upper_bound(known, architecture);
+  if (later == known.begin()) {
+    fail<DeviceError>(
+        "{} cannot compile for a GPU as old as this sm_{}; install NVRTC {} (pip install nvidia-cuda-nvrtc-cu{})",
+        version(), architecture, architecture >= 50 ? 12 : 11, architecture >= 50 ? 12 : 11);
+  }
+  const int nearest = later[-1];
+  makes_ptx_ = nearest / 10 != architecture / 10;
+  // The later minor architectures of a family include those of embedded GPUs, whose code runs on no others.
+  architecture_ = nearest == architecture ? nearest : *std::ranges::lower_bound(known, nearest / 10 * 10);
+  if (makes_ptx_ && (driver_version < version_ || api_->nvrtcGetPTX == nullptr)) {
+    fail<DeviceError>("{} has no machine code for this GPU's sm_{}, and {} cannot take its PTX; install a newer NVRTC",
+                      version(), architecture, driver);
+  }
+}
+
+/// In rising order. Where NVRTC does not list them, it is the best for this GPU that a trial finds, or none.
+std::vector<int> Compiler::known_architectures(int architecture) {
+  if (api_->nvrtcGetSupportedArchs != nullptr) {
+    int count = 0;
+    api_->check(api_->nvrtcGetNumSupportedArchs(&count));
+    std::vector<int> known(count);
+    api_->check(api_->nvrtcGetSupportedArchs(known.data()));
+    std::ranges::sort(known);
+    return known;
+  }
+  makes_ptx_ = false;
+  for (architecture_ = architecture; architecture_ >= 50; architecture_ = (architecture_ - 1) / 10 * 10) {
+    try {
+      compile("", {});
+      return {architecture_};
+    } catch (const DeviceError&) {
+      // The next is older.
+    }
+  }
+  return {};
+}
+
+std::string Compiler::version() const { return fmt::format("NVRTC {}.{}", version_ / 1000, version_ % 1000 / 10); }
+
+std::string Compiler::target() const { return fmt::format("{}_{}", makes_ptx_ ? "compute" : "sm", architecture_); }
+
+Compiler::Output Compiler::compile(const std::string& source, const std::vector<std::string>& options) const {
+  nvrtcProgram program = nullptr;
+  api_->check(api_->nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
+  const std::unique_ptr<nvrtcProgram, decltype(Api::nvrtcDestroyProgram)> owner(&program, api_->nvrtcDestroyProgram);
+  const auto fetch = [&](auto get_size, auto get) {
+    std::size_t size = 0;
+    api_->check(get_size(program, &size));
+    std::string bytes(size, '\0');
+    if (size != 0) api_->check(get(program, bytes.data()));
+    return bytes;
+  };
+
+  const std::string aimed = "--gpu-architecture=" + target();
+  std::vector<const char*> words{aimed.c_str()};
+  for (const std::string& option : options) words.push_back(option.c_str());
+  if (api_->nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data()) != NVRTC_SUCCESS) {
+    fail<DeviceError>("the CUDA kernel does not compile:\n{}",
+                      fetch(api_->nvrtcGetProgramLogSize, api_->nvrtcGetProgramLog).c_str());
+  }
+  Output output;
+  if (api_->nvrtcGetPTX != nullptr) output.ptx = fetch(api_->nvrtcGetPTXSize, api_->nvrtcGetPTX);
+  output.image = makes_ptx_ ? output.ptx : fetch(api_->nvrtcGetCUBINSize, api_->nvrtcGetCUBIN);
+  return output;
+}
+
+std::string compile_cubin(const std::string& source, int architecture, const std::vector<std::string>& options) {
+  return Compiler(architecture, INT_MAX).compile(source, options).image;
 }
 
 }  // namespace isobit::backend::cuda

@@ -278,12 +278,20 @@ Device& adopt(void* handle, const std::string& suffix) {
                            property(CL_QUEUE_CONTEXT, cl_context{}), queue);
 }
 
+int count_gpus() try {
+  return static_cast<int>(std::ranges::count_if(all_devices(), [](cl_device_id device) {
+    return (device_value<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
+  }));
+} catch (const Error&) {
+  return 0;
+}
+
 }  // namespace
 }  // namespace isobit::backend::opencl
 
 namespace isobit::backend {
 
 const Backend opencl_backend{"opencl", [] { return static_cast<int>(opencl::all_devices().size()); }, opencl::open,
-                             opencl::adopt};
+                             opencl::adopt, opencl::count_gpus};
 
 }  // namespace isobit::backend

@@ -1,0 +1,94 @@
+// Which device is the default, and why each of the others is not.
+#include <atomic>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "backend/registry.hpp"
+#include "core/check.hpp"
+#include "core/settings.hpp"
+
+namespace isobit::backend {
+namespace {
+
+/// What isobit chose at first use, and what the program has put in its place.
+std::atomic<Device*> initial_default = nullptr;
+std::atomic<Device*> programs_default = nullptr;
+std::atomic<bool> is_from_environment = false;
+
+/// Why a GPU is not chosen even if it comes first; empty if it is.
+std::string objection(const Offer& gpu) {
+  if (gpu.device == nullptr) return gpu.failure;
+  const std::string& inexact = gpu.device->info().inexact;
+  return inexact.empty() ? "" : "it cannot give the same bits as other devices, as " + inexact;
+}
+
+/// The first GPU that nothing speaks against, else the CPU. The GPUs before it go to `passed_over`.
+Device& first_fit(std::vector<Offer>& passed_over) {
+  for (const Backend* backend : {&cuda_backend, &opencl_backend}) {
+    for (int ordinal = 0, count = backend->count_gpus(); ordinal < count; ++ordinal) {
+      Offer gpu = try_device(*backend, ordinal);
+      if (objection(gpu).empty()) return *gpu.device;
+      passed_over.push_back(std::move(gpu));
+    }
+  }
+  return open_device("cpu");
+}
+
+void warn_of(const std::vector<Offer>& passed_over, const Device& chosen) {
+  // The GPUs of one machine often share their trouble, which is then told once.
+  for (auto first = passed_over.begin(); first != passed_over.end();) {
+    const std::string reason = objection(*first);
+    std::string names;
+    for (; first != passed_over.end() && objection(*first) == reason; ++first)
+      names += fmt::format(R"({}"{}")", names.empty() ? "" : ", ", first->name);
+    warn(fmt::format(R"(the default device is "{}", not {}: {})", chosen.name(), names, reason));
+  }
+}
+
+std::string reason_for(const Offer& offer, const Device& chosen, bool has_gpus) {
+  if (offer.device == nullptr) return offer.failure;
+  const bool is_chosen = offer.device == &chosen;
+  if (programs_default != nullptr || is_from_environment) {
+    return fmt::format("{} names {}", programs_default != nullptr ? "set_default_device" : "ISOBIT_DEVICE",
+                       is_chosen ? "it" : chosen.name());
+  }
+  const DeviceInfo& info = offer.device->info();
+  if (is_chosen) {
+    return info.is_gpu ? "it is the first usable GPU that gives the same bits as other devices"
+           : has_gpus  ? "no GPU is usable and gives the same bits as other devices"
+                       : "no driver offers a GPU";
+  }
+  if (info.is_gpu) return info.inexact.empty() ? chosen.name() + " comes before it" : objection(offer);
+  if (info.backend == "cpu") return fmt::format("the GPU {} comes before it", chosen.name());
+  return info.backend == "interp" ? "it is the slow reference" : "it is not a GPU, so cpu comes before it";
+}
+
+}  // namespace
+
+Device& default_device() {
+  if (Device* device = programs_default) return *device;
+  if (Device* device = initial_default) return *device;
+  const auto name = environment("ISOBIT_DEVICE");
+  std::vector<Offer> passed_over;
+  Device& chosen = name ? open_device(*name) : first_fit(passed_over);
+  is_from_environment = name.has_value();
+  // Of threads that choose at once, only one warns.
+  if (Device* none = nullptr; initial_default.compare_exchange_strong(none, &chosen)) warn_of(passed_over, chosen);
+  return *initial_default;
+}
+
+void set_default_device(Device& device) { programs_default = &device; }
+
+std::vector<DeviceStatus> device_statuses() {
+  const Device& chosen = default_device();
+  std::vector<AbsentBackend> absent;
+  const bool has_gpus = cuda_backend.count_gpus() + opencl_backend.count_gpus() != 0;
+  std::vector<DeviceStatus> statuses;
+  for (const Offer& offer : try_all_devices(absent))
+    statuses.push_back(
+        {offer.name, offer.device != nullptr, offer.device == &chosen, reason_for(offer, chosen, has_gpus)});
+  return statuses;
+}
+
+}  // namespace isobit::backend

@@ -1,0 +1,69 @@
+// What cuBLAS and cuSOLVER are asked for when the environment would have them compute in less precision.
+#ifdef ISOBIT_WITH_CUDA_LIBRARIES
+#include <cublas_v2.h>
+
+#include <vector>
+
+#include "mocked.hpp"
+
+namespace isobit::test {
+namespace {
+
+Array matrix_of(DType dtype) { return astype(reshape(asarray(std::vector<float>(64 * 64)), {64, 64}), dtype); }
+
+int product_type(DType dtype) {
+  const Array x = matrix_of(dtype);
+  eval(matmul(x, x));
+  return ask<int>("libcublas.so.12", "mock_last_type");
+}
+
+int factoring_type(DType dtype) {
+  const Array factor = linalg::cholesky(matrix_of(dtype));
+  eval(factor);
+  EXPECT_EQ(factor.dtype(), dtype);
+  return ask<int>("libcusolver.so.11", "mock_last_type");
+}
+
+/// Runs `test` with the mock libraries, and with `variable` set to `value`.
+void with_variable(const char* variable, const char* value, const std::function<void()>& test) {
+  with({}, [&] {
+    add_library_folder(MOCKS);
+    setenv(variable, value, 1);
+    test();
+    EXPECT_STREQ(std::getenv(variable), value);
+  });
+}
+
+TEST(Precision, CostsNothingUnlessItIsOverridden) {
+  with_variable("NVIDIA_TF32_OVERRIDE", "0", [] {
+    EXPECT_EQ(product_type(float32), CUBLAS_COMPUTE_32F);
+    EXPECT_EQ(factoring_type(float32), CUDA_R_32F);
+  });
+}
+
+TEST(Precision, OfFloat32IsKept) {
+  for (const char* variable : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION"}) {
+    with_variable(variable, "1", [] {
+      EXPECT_EQ(product_type(float32), CUBLAS_COMPUTE_32F_PEDANTIC);
+      EXPECT_EQ(product_type(complex64), CUBLAS_COMPUTE_32F_PEDANTIC);
+      EXPECT_EQ(product_type(float16), CUBLAS_COMPUTE_32F);
+      EXPECT_EQ(product_type(float64), CUBLAS_COMPUTE_64F);
+      EXPECT_EQ(factoring_type(float32), CUDA_R_64F);
+      EXPECT_EQ(factoring_type(complex64), CUDA_C_64F);
+      const NumericsScope scope(Numerics::fast);
+      EXPECT_EQ(product_type(float32), CUBLAS_COMPUTE_32F_FAST_TF32);
+      EXPECT_EQ(factoring_type(float32), CUDA_R_32F);
+    });
+  }
+}
+
+TEST(Precision, OfFloat64IsKept) {
+  with_variable("CUBLAS_EMULATE_DOUBLE_PRECISION", "1", [] {
+    EXPECT_EQ(product_type(complex128), CUBLAS_COMPUTE_64F_PEDANTIC);
+    EXPECT_EQ(factoring_type(float64), -1) << "cuSOLVER is not called";
+  });
+}
+
+}  // namespace
+}  // namespace isobit::test
+#endif
