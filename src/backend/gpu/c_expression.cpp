@@ -1,5 +1,6 @@
 #include "backend/gpu/c_expression.hpp"
 
+#include "backend/gpu/c_integers.hpp"
 #include "core/check.hpp"
 #include "ir/text.hpp"
 
@@ -36,11 +37,16 @@ std::string c_expression(const ir::Instruction& instruction, Type source, const 
   const auto plain = [&](const char* symbol) { return fmt::format("{} {} {}", a, symbol, b); };
   // C leaves signed overflow undefined, so integers wrap as unsigned ones.
   const auto wrapping = [&](const char* symbol) {
-    return ir::is_float(source)
-               ? plain(symbol)
-               : from_bits(source, fmt::format("{} {} {}", to_bits(source, a), symbol, to_bits(source, b)));
+    return ir::is_float(source) ? plain(symbol)
+                                : from_bits(register_type(source),
+                                            fmt::format("{} {} {}", to_bits(source, a), symbol, to_bits(source, b)));
   };
   const auto call = [&](const char* function) { return fmt::format("{}({})", function, a); };
+  const auto extreme = [&](const char* function) {
+    return source == Type::f32
+               ? fmt::format("{}_f32({}, {})", function, a, b)
+               : fmt::format("{0}(({1}){2}, ({1}){3})", function, type_name(register_type(source)), a, b);
+  };
   switch (instruction.op) {
     case Op::add: return wrapping("+");
     case Op::sub: return wrapping("-");
@@ -55,10 +61,8 @@ std::string c_expression(const ir::Instruction& instruction, Type source, const 
     case Op::ne: return plain("!=");
     case Op::lt: return plain("<");
     case Op::le: return plain("<=");
-    case Op::min:
-      return source == Type::f32 ? fmt::format("min_f32({}, {})", a, b) : fmt::format("{0} < {1} ? {0} : {1}", a, b);
-    case Op::max:
-      return source == Type::f32 ? fmt::format("max_f32({}, {})", a, b) : fmt::format("{0} < {1} ? {1} : {0}", a, b);
+    case Op::min: return extreme("min");
+    case Op::max: return extreme("max");
     case Op::select: return fmt::format("{} ? {} : {}", a, b, c);
     case Op::neg: return "-" + a;
     case Op::abs: return call("fabs");
@@ -73,7 +77,7 @@ std::string c_expression(const ir::Instruction& instruction, Type source, const 
     case Op::mul_high: return fmt::format("mul_high_{}({}, {})", type_name(source), a, b);
     case Op::count_ones: return fmt::format("popcount({})", a);
     case Op::leading_zeros: return fmt::format("leading_zeros_{}({})", type_name(source), a);
-    case Op::convert: return fmt::format("({}){}", type_name(instruction.type), a);
+    case Op::convert: return fmt::format("({}){}", type_name(register_type(instruction.type)), a);
     case Op::bitcast: return from_bits(instruction.type, to_bits(source, a));
     default: internal_error("an arithmetic instruction");
   }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "backend/gpu/c_expression.hpp"
+#include "backend/gpu/c_integers.hpp"
 #include "core/check.hpp"
 #include "core/shape.hpp"
 #include "ir/lanes.hpp"
@@ -63,6 +64,7 @@ class Body {
         lanes_(lanes),
         forms_(ir::analyze_lanes(program, lanes)),
         team_forms_(ir::analyze_lanes(program, program.team)),
+        integers_(program),
         prefetched_(dialect.has_prefetch ? loads_to_prefetch(program) : std::vector<Id>()),
         declarations_(declarations) {}
 
@@ -92,11 +94,17 @@ class Body {
     return forms_[id].count == 1 ? first : fmt::format("{}_{}", first, lane * forms_[id].count / count);
   }
 
+  /// The same, as an operand of `reader`.
+  std::string operand(const Instruction& reader, Id id, int lane, int count) const {
+    return integers_.prepared(reader, id, get(id, lane, count));
+  }
+
   template <class Expression>
   void define(Id id, Expression expression) {
     const int count = forms_[id].count;
     for (int lane = 0; lane < count; ++lane)
-      line(fmt::format("{} {} = {};", type_name(program_[id].type), get(id, lane, count), expression(lane, count)));
+      line(fmt::format("{} {} = {};", type_name(register_type(program_[id].type)), get(id, lane, count),
+                       expression(lane, count)));
   }
 
   std::string joined(Id mask, const char* joint) const {
@@ -253,7 +261,8 @@ class Body {
     const auto word = [&](int shift) {
       return fmt::format("shuffle_xor((u32)({} >> {}), {})", to_bits(type, value), shift, distance);
     };
-    return from_bits(type, ir::bit_width(type) == 64 ? fmt::format("{} | (u64){} << 32", word(0), word(32)) : word(0));
+    return from_bits(register_type(type),
+                     ir::bit_width(type) == 64 ? fmt::format("{} | (u64){} << 32", word(0), word(32)) : word(0));
   }
 
   void partner(Id id) {
@@ -268,7 +277,7 @@ class Body {
     const auto theirs = [&](int lane) { return fmt::format("s{}_{}_{}", it.a, distance, lane); };
     for (int lane = 0, count = forms_[id].count; lane < count; ++lane) {
       if (shuffles_.insert(theirs(lane)).second)
-        line(fmt::format("{} {} = {};", type_name(it.type), theirs(lane),
+        line(fmt::format("{} {} = {};", type_name(register_type(it.type)), theirs(lane),
                          shuffled(it.type, get(it.a, lane, count), distance)));
     }
     define(id, [&](int lane, int count) {
@@ -291,8 +300,9 @@ class Body {
     }
     for (int lane = 0; lane < lanes_; ++lane) line(fmt::format("board[{}][THREAD] = {};", lane, bits(lane)));
     line("BARRIER;");
-    define(id,
-           [&](int lane, int) { return from_bits(it.type, fmt::format("board[{}][THREAD ^ {}]", lane, distance)); });
+    define(id, [&](int lane, int) {
+      return from_bits(register_type(it.type), fmt::format("board[{}][THREAD ^ {}]", lane, distance));
+    });
     line("BARRIER;");
   }
 
@@ -334,7 +344,8 @@ class Body {
         return;
       case Op::loop:
         line(fmt::format("#pragma unroll {}", it.count));
-        return open(fmt::format("for ({0} v{1} = 0; v{1} < {2}; ++v{1})", type_name(it.type), id, get(it.a, 0, 1)));
+        return open(
+            fmt::format("for ({0} v{1} = 0; v{1} < {2}; ++v{1})", type_name(it.type), id, operand(it, it.a, 0, 1)));
       case Op::exit_unless: return line(fmt::format("if (!({})) break;", any(it.a)));
       case Op::branch: return open(fmt::format("if ({})", any(it.a)));
       case Op::end: return close();
@@ -348,7 +359,7 @@ class Body {
       default:
         define(id, [&](int lane, int count) {
           return c_expression(it, program_[it.a].type,
-                              {get(it.a, lane, count), get(it.b, lane, count), get(it.c, lane, count)});
+                              {operand(it, it.a, lane, count), operand(it, it.b, lane, count), get(it.c, lane, count)});
         });
     }
   }
@@ -358,6 +369,7 @@ class Body {
   int lanes_;
   std::vector<ir::LaneForm> forms_;
   std::vector<ir::LaneForm> team_forms_;
+  IntegerOperands integers_;
   std::vector<Id> prefetched_;
   std::set<std::string>& declarations_;
   std::map<Id, std::vector<std::vector<std::string>>> runs_;
@@ -395,6 +407,7 @@ std::string opening(const ir::Program& program, const Layout& layout) {
     const std::string word = layout.spilled ? fmt::format("words[{}]", i) : fmt::format("w{}", i);
     if (!layout.spilled) arguments += fmt::format("u64 {}{}", word, i + 1 < types.size() ? ", " : "");
     names += fmt::format("  const {} {} = {};\n", type_name(types[i]), name, from_bits(types[i], word));
+    if (i + 1 == types.size()) names += fmt::format("  const u32 hidden_zero = (u32)({} >> 32);\n", word);
   }
   const std::string head =
       fmt::format("{}KERNEL({}) void {}({}{}) {{\n{}", program.is_sparse ? "SPARSE_" : "", layout.threads, entry_name,

@@ -79,9 +79,20 @@ constexpr std::string_view opencl_nvidia_shuffle = R"(static inline u32 shuffle_
 #define PREFETCH(address) asm volatile("prefetch.global.L2 [%0];" :: "l"((u64)(address)))
 )";
 
-// Written in C, the votes of `peers` take twice the instructions.
+// The low bits of a register, as the narrow integer that they hold.
+constexpr std::string_view plain_extensions = R"(#define extend_i8(x) ((i32)(i8)(x))
+#define extend_i16(x) ((i32)(i16)(x))
+#define extend_u8(x) ((x) & 0xffu)
+#define extend_u16(x) ((x) & 0xffffu)
+)";
+
+// c_integers.hpp says why the extensions are PTX. Written in C, the votes of `peers` take twice the instructions.
 constexpr std::string_view ptx_functions =
-    R"(INLINE f32 min_f32(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+    R"(INLINE i32 extend_i8(i32 x) { asm("cvt.s32.s8 %0, %0;" : "+r"(x)); return x; }
+INLINE i32 extend_i16(i32 x) { asm("cvt.s32.s16 %0, %0;" : "+r"(x)); return x; }
+INLINE u32 extend_u8(u32 x) { asm("and.b32 %0, %0, 0xff;" : "+r"(x)); return x; }
+INLINE u32 extend_u16(u32 x) { asm("and.b32 %0, %0, 0xffff;" : "+r"(x)); return x; }
+INLINE f32 min_f32(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 INLINE f32 max_f32(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 INLINE u32 peers(u32 x) {
   u32 alike = 0xffffffffu, agree;
@@ -111,7 +122,8 @@ Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argumen
                   .has_prefetch = is_nvidia,
                   .max_argument_bytes = max_argument_bytes};
   if (has_float64) dialect.prelude += opencl_float64;
-  if (is_nvidia) dialect.prelude.append(opencl_nvidia_shuffle).append(ptx_functions);
+  if (is_nvidia) dialect.prelude += opencl_nvidia_shuffle;
+  dialect.prelude += is_nvidia ? ptx_functions : plain_extensions;
   return dialect;
 }
 

@@ -1,0 +1,104 @@
+#include "backend/gpu/c_integers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backend/gpu/c_expression.hpp"
+#include "ir/text.hpp"
+
+namespace isobit::backend::gpu {
+namespace {
+
+bool is_narrow(ir::Type type) { return ir::is_integer(type) && ir::bit_width(type) < 32; }
+
+/// Whether converting from `source` to `type` changes no value. A float must be in range anyway.
+bool holds(ir::Type type, ir::Type source) {
+  return !ir::is_integer(source) ||
+         (ir::bit_width(source) < ir::bit_width(type) && (ir::is_signed(type) || !ir::is_signed(source)));
+}
+
+/// Whether a compiler can make a minimum or a maximum of it. Floats that come from integers are compared as those.
+bool compares(const ir::Instruction& it) {
+  using enum ir::Op;
+  return it.op == min || it.op == max || it.op == lt || it.op == le || it.op == loop ||
+         (it.op == convert && ir::is_float(it.type));
+}
+
+/// Whether the low bits of the result depend on the upper bits of the operand `id`, of type `source`.
+bool reads_whole_value(const ir::Instruction& it, ir::Id id, ir::Type source) {
+  using enum ir::Op;
+  return compares(it) || it.op == eq || it.op == ne || it.op == div || it.op == shr || (it.op == shl && id == it.b) ||
+         (it.op == convert && ir::bit_width(it.type) > ir::bit_width(source));
+}
+
+}  // namespace
+
+ir::Type register_type(ir::Type type) {
+  return !is_narrow(type) ? type : ir::is_signed(type) ? ir::Type::i32 : ir::Type::u32;
+}
+
+IntegerOperands::IntegerOperands(const ir::Program& program) : program_(program), facts_(program.code.size()) {
+  // A variable has the facts of all that is assigned to it, which a later instruction may show.
+  for (bool settled = false; !settled;) {
+    settled = true;
+    for (ir::Id id = 0; id < program.size(); ++id) {
+      const ir::Instruction& it = program[id];
+      Facts& known = facts_[it.op == ir::Op::assign ? it.a : id];
+      const Facts both = known | of_result(it);
+      settled = settled && both == known;
+      known = both;
+    }
+  }
+}
+
+IntegerOperands::Facts IntegerOperands::of_result(const ir::Instruction& it) const {
+  using enum ir::Op;
+  const bool computes = ir::is_arithmetic(it.op) && it.op != select && it.op != bitcast;
+  if (it.type == ir::Type::b1 || (ir::is_float(it.type) && computes)) return 0;
+  Facts inherited = 0;
+  for (const ir::Id id : it.operands()) inherited |= id == ir::no_value ? 0 : facts_[id];
+  const Facts overflow = is_narrow(it.type) ? loose_bits : 0;
+  // Offsetting or masking by a constant negates nothing, but it could make a -1 that something is multiplied by.
+  if ((it.op == add || it.op == sub || it.op == bit_and) && program_[it.b].op == constant &&
+      (facts_[it.a] & run_time) != 0)
+    return facts_[it.a] | (it.op == bit_and ? 0 : overflow);
+
+  switch (it.op) {
+    case constant:
+      // Large factors can wrap round to -1.
+      return ir::is_integer(it.type) && it.immediate > std::min<std::uint64_t>(ir::bit_mask(it.type) / 2, 0xFFFF)
+                 ? negation
+                 : 0;
+    case loop: return 0;
+    case parameter:
+    case lane_x:
+    case lane_y: return run_time;
+    case load:
+    case load_run:
+      // A compiler may pass on what the thread itself has stored.
+      return run_time | overflow | (program_.buffers[it.immediate].written ? negation : 0);
+    case add:
+    case mul: return inherited | overflow;
+    case sub:
+    case shl: return inherited | overflow | negation;
+    case min:
+    case max: return inherited & ~loose_bits & ~(ir::is_signed(it.type) ? negation : 0);
+    case div:
+    case shr: return inherited & ~loose_bits;
+    case convert: return (inherited & ~loose_bits) | (holds(it.type, program_[it.a].type) ? 0 : overflow);
+    default: return inherited;
+  }
+}
+
+std::string IntegerOperands::prepared(const ir::Instruction& reader, ir::Id id, std::string text) const {
+  if (id == ir::no_value || program_[id].op == ir::Op::constant) return text;
+  const ir::Type type = program_[id].type;
+  if (compares(reader) && ir::is_signed(type) && (facts_[id] & negation) != 0)
+    text = from_bits(register_type(type), to_bits(type, text) + " + hidden_zero");
+  if ((facts_[id] & loose_bits) != 0 && reads_whole_value(reader, id, type))
+    text = fmt::format("extend_{}({})", ir::type_name(type), text);
+  return text;
+}
+
+}  // namespace isobit::backend::gpu
