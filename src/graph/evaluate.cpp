@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/release.hpp"
+#include "graph/key_check.hpp"
 #include "graph/replay.hpp"
 #include "graph/small_map.hpp"
 #include "graph/step_jobs.hpp"
@@ -104,6 +105,7 @@ void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder
       lock.lock();
       continue;
     }
+    for (const Job& job : batch.jobs) check_key(job, device);
     Faults words;
     for (Job& job : batch.jobs) bind(job, batch, device, words);
     for (std::size_t i = 0; i < compiled.size(); ++i)

@@ -142,6 +142,8 @@ struct BufferSlot {
   bool texture = false;
   /// Teams that run at once see each other's stores to it, in no order with other accesses.
   bool polled = false;
+
+  bool operator==(const BufferSlot&) const = default;
 };
 
 /// A texture's elements are numbered as if each of its rows had 2 to this power. Four neighbours make a texel.
@@ -170,6 +172,7 @@ struct Program {
   /// The grid leaves most of a GPU idle, so a thread should take the registers to have all its loads in flight.
   bool is_sparse = false;
 
+  bool operator==(const Program&) const = default;
   const Instruction& operator[](Id id) const { return code[static_cast<std::size_t>(id)]; }
   Id size() const { return static_cast<Id>(code.size()); }
 };

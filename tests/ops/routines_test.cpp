@@ -1,4 +1,5 @@
 // What the graph promises of hand-written kernels. tests/python holds their values to NumPy, SciPy and OpenCV.
+#include "ops/primitives.hpp"
 #include "support/devices.hpp"
 
 namespace isobit::test {
@@ -32,6 +33,20 @@ TEST_P(Routines, ReadViewsAndLeaveTheirInputsAlone) {
   EXPECT_TRUE(holds(argsort(x.at(1)), {0, 2, 1}));
   EXPECT_TRUE(holds(argsort(x, {0}), {1, 0, 1, 0, 1, 0}));
   EXPECT_TRUE(holds(x, {5, 1, 4, 2, 6, 3}));
+}
+
+TEST(RoutineKeys, AreCheckedForAForgottenValue) {
+  const auto filled = [](int value, bool keeps_key) {
+    kernels::Routine routine("fill for a test", 1);
+    if (keeps_key) routine.depends_on(value);
+    routine.outputs = {{int32, {1}}};
+    routine.body = [value](kernels::Scope& scope) { scope.write(0, scope.builder.x(), {int32, scope.index(value)}); };
+    return ops::call(routine, {}, Access::state(Device("interp")))[0];
+  };
+  EXPECT_TRUE(holds(filled(1, true), {1}));
+  EXPECT_TRUE(holds(filled(2, true), {2}));
+  EXPECT_TRUE(holds(filled(1, false), {1}));
+  EXPECT_ERROR(Error, eval(filled(2, false)), R"(the key of the routine "fill for a test")");
 }
 
 TEST(RoutineArguments, AreCheckedAtTheCall) {

@@ -8,6 +8,7 @@ _cache = tempfile.TemporaryDirectory(prefix="isobit-tests-")
 os.environ.setdefault("ISOBIT_CACHE_DIR", _cache.name)
 os.environ.setdefault("ISOBIT_TUNING_LOG", _cache.name + "/tuning.jsonl")
 os.environ.setdefault("ISOBIT_JIT", "always")
+os.environ.setdefault("ISOBIT_CHECK_KEYS", "1")
 os.environ.setdefault("ISOBIT_DEVICE", "cpu")
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 

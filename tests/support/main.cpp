@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
   setenv("ISOBIT_CACHE_DIR", scratch.c_str(), 0);
   setenv("ISOBIT_TUNING_LOG", (scratch + "/tuning.jsonl").c_str(), 1);
   setenv("ISOBIT_JIT", "always", 0);
+  setenv("ISOBIT_CHECK_KEYS", "1", 0);
   setenv("ISOBIT_DEVICE", "cpu", 0);
   // Shards run side by side, and PoCL's own cache is only safe among processes that share isobit's.
   setenv("POCL_CACHE_DIR", (scratch + "/pocl").c_str(), 0);
