@@ -68,6 +68,10 @@ int thread_count();
 /// Sets the threads that "cpu" computes on, the calling one included. No result depends on it.
 void set_thread_count(int count);
 
+/// Says that this thread may call `std::exit` while other threads use isobit. Exit then waits for the compilers and
+/// drivers that they are in. The thread that loaded the library, which in C++ is the main one, need not say so.
+void expect_exit();
+
 /// The state of the disk cache of compiled kernels.
 struct CacheInfo {
   std::string directory;         ///< `ISOBIT_CACHE_DIR`, else `isobit` in the XDG cache.

@@ -69,6 +69,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::register_exception_translator(translate);
   const nb::exception<ib::DeviceError> device_error(module, "DeviceError", PyExc_RuntimeError);
   ib::set_interrupt_check(answer_signals);
+  // Any thread may import the module. This runs on the one that ends Python.
+  Py_AtExit(ib::expect_exit);
   bind_control(module);
   nb::class_<ib::Array> array = bind_array(module);
   bind_elementwise(module, array);

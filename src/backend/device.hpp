@@ -134,6 +134,8 @@ class Device : public Allocator {
   virtual void synchronize() = 0;
   /// The same for a thread of isobit's own, which cannot know what the application is doing with the queue meanwhile.
   virtual void synchronize_in_background() { synchronize(); }
+  /// Waits for work that the driver must not be doing when `exit` destroys its globals.
+  virtual void finish_for_exit() noexcept {}
   virtual std::shared_ptr<void> allocate_pinned(std::size_t bytes) = 0;
   virtual void* native_queue() { return nullptr; }
   bool is_synchronous() const override { return false; }

@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "backend/disk_cache.hpp"
+#include "backend/exit.hpp"
 #include "backend/fork.hpp"
 #include "core/check.hpp"
 
@@ -47,6 +48,7 @@ const Kernel& KernelCache::get(const Hash& key, const Recipe& recipe) {
 std::unique_ptr<Kernel> KernelCache::load_stored(const Hash& disk_key, const Recipe& recipe) {
   const std::optional<std::string> stored = disk_cache::read(disk_key);
   if (!stored || stored->empty()) return nullptr;
+  const LoadingHold hold;
   try {
     std::unique_ptr<Kernel> kernel = recipe.load(*stored);
     ++disk_hits_;
@@ -64,6 +66,7 @@ std::unique_ptr<Kernel> KernelCache::make(const Hash& key, const Recipe& recipe)
   const disk_cache::Claim claim(disk_key);
   // The process that had the claim may have stored it meanwhile.
   if (auto kernel = load_stored(disk_key, recipe)) return kernel;
+  const LoadingHold hold;
   const std::string code = recipe.compile();
   ++compiles_;
   std::unique_ptr<Kernel> kernel = recipe.load(code);

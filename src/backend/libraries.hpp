@@ -9,6 +9,7 @@
 #include <isobit/control.hpp>
 #include <isobit/error.hpp>
 
+#include "backend/exit.hpp"
 #include "kernels/convolution.hpp"
 #include "kernels/product.hpp"
 
@@ -124,6 +125,7 @@ class OnDemand {
   /// Null if `load` threw a DeviceError.
   Interface* get(const std::function<Interface*()>& load) {
     std::call_once(once_, [&] {
+      const LoadingHold hold;
       try {
         loaded_ = load();
       } catch (const DeviceError& failure) {

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <map>
 
+#include "backend/exit.hpp"
 #include "backend/fork.hpp"
 #include "core/check.hpp"
 
@@ -61,6 +62,7 @@ Device* find_open(const Backend& backend, int ordinal) {
 
 Device& open(const Backend& backend, int ordinal) {
   if (Device* device = find_open(backend, ordinal)) return *device;
+  const LoadingHold hold;
   const std::lock_guard opening(*registry().opening);
   if (Device* device = find_open(backend, ordinal)) return *device;
   if (const int count = backend.count(); ordinal >= count) {
@@ -93,6 +95,7 @@ Device& open_device(std::string_view name) {
 }
 
 Device& adopt_queue(const Backend& backend, void* queue) {
+  const LoadingHold hold;
   const std::lock_guard opening(*registry().opening);
   backend.count();  // It starts the driver, or says what is missing.
   // Adopted devices are listed under negative numbers, which no name gives.
@@ -115,6 +118,7 @@ Offer try_device(const Backend& backend, int ordinal) {
 }
 
 std::vector<Offer> try_all_devices(std::vector<AbsentBackend>& absent) {
+  const LoadingHold hold;
   std::vector<Offer> offers;
   for (const Backend* backend : backends) {
     try {

@@ -18,7 +18,7 @@ thread_local std::vector<std::weak_ptr<std::vector<std::string>>> recordings;
 
 /// Adds the workload to the file that `ISOBIT_TUNING_RECORD` names, once a thread.
 void record_in_file(const std::string& workload) {
-  static const std::string path = anchored(environment("ISOBIT_TUNING_RECORD").value_or(""));
+  static const std::string& path = *new std::string(anchored(environment("ISOBIT_TUNING_RECORD").value_or("")));
   thread_local std::set<std::string> written;
   if (!path.empty() && written.insert(workload).second) append_line(path, workload);
 }

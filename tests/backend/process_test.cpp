@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "backend/disk_cache.hpp"
+#include "support/children.hpp"
 #include "support/devices.hpp"
 
 namespace isobit::test {
@@ -39,37 +40,6 @@ TEST(Child, RepeatsASmallKernel) {
   std::printf("compiles %ld, %s\n", stats().compiles,
               stats().interpreted < 500 ? "mostly compiled" : "mostly interpreted");
   EXPECT_TRUE(holds(sample().at(0), {1.375}));
-}
-
-/// A scratch cache folder, and children that use it.
-class Scratch {
- public:
-  Scratch() { fs::create_directories(folder); }
-  ~Scratch() { fs::remove_all(folder); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
-  /// The child's output, which ends with its exit status.
-  std::string run(const std::string& variables = "", const std::string& test = "ComputesAndCounts") const {
-    const std::string command = "env -u GTEST_TOTAL_SHARDS -u GTEST_SHARD_INDEX ISOBIT_JIT=always ISOBIT_CACHE_DIR='" +
-                                folder.string() + "' ISOBIT_DEVICE=" + default_device().name() + " " + variables +
-                                " '" + fs::read_symlink("/proc/self/exe").string() + "' --gtest_filter=Child." + test +
-                                " 2>&1; echo status $?";
-    FILE* pipe = popen(command.c_str(), "r");
-    std::string output;
-    for (int letter = 0; (letter = std::fgetc(pipe)) != EOF;) output += static_cast<char>(letter);
-    pclose(pipe);
-    return output;
-  }
-
-  std::vector<fs::path> files() const { return {fs::directory_iterator(folder), fs::directory_iterator()}; }
-
-  const fs::path folder = fs::temp_directory_path() / ("isobit-cache-" + std::to_string(getpid()));
-};
-
-testing::AssertionResult reports(const std::string& output, const std::string& part) {
-  if (output.find(part) != std::string::npos && output.ends_with("status 0\n")) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << output;
 }
 
 class DiskCache : public EveryDevice {

@@ -5,6 +5,7 @@
 #include "backend/cpu/llvm_printer.hpp"
 #include "backend/cpu/sort_rows.hpp"
 #include "backend/cpu/target.hpp"
+#include "backend/exit.hpp"
 #include "backend/registry.hpp"
 #include "core/check.hpp"
 #include "core/settings.hpp"
@@ -91,7 +92,8 @@ class CpuDevice final : public HostDevice {
   Solver* load_solver() override { return &host_solver(); }
 
   bool wants_compiling(const HostKernel* interpreted, std::int64_t work) const {
-    if (!compiler_.llvm) return false;
+    // A static object's destructor may compute after LLVM's have run. The interpreter gives the same bits.
+    if (!compiler_.llvm || is_exiting()) return false;
     return policy_ == JitPolicy::always ||
            work + (interpreted == nullptr ? 0 : interpreted->heat.load()) >= work_of_compiling;
   }

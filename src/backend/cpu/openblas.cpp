@@ -8,6 +8,7 @@
 
 #include "backend/cpu/target.hpp"
 #include "backend/cpu/thread_pool.hpp"
+#include "backend/exit.hpp"
 #include "backend/libraries.hpp"
 #include "core/check.hpp"
 #include "core/float_mode.hpp"
@@ -107,6 +108,7 @@ std::string OpenBlas::description() const {
 void OpenBlas::spread(std::int64_t count, double work,
                       const std::function<void(std::int64_t, std::int64_t)>& run) const {
   constexpr double least_work = 1 << 18;
+  const ExitHold hold;
   // Every caller holds a queue's mutex, so a fork never finds this one held.
   static std::mutex mutex;
   const std::lock_guard lock(mutex);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/exit.hpp"
 #include "backend/fork.hpp"
 #include "core/check.hpp"
 #include "core/small_vector.hpp"
@@ -64,6 +65,7 @@ void GpuDevice::prepare(const Hash& key, std::int64_t /*work*/, const std::funct
 }
 
 void GpuDevice::launch(const Kernel& kernel, const Launch& arguments) {
+  const ExitHold hold;
   const auto& compiled = static_cast<const GpuKernel&>(kernel);
   const Geometry geometry = cover(arguments.grid, compiled.layout);
   SmallVector<std::uint64_t, 48> words(arguments.words);
@@ -104,6 +106,7 @@ const Kernel& GpuDevice::prepare_raw(const RawKernel& kernel) {
 }
 
 void GpuDevice::launch_raw(const Kernel& kernel, const RawLaunch& arguments) {
+  const ExitHold hold;
   std::vector<void*> blocks(arguments.arguments.size());
   std::vector<Argument> list;
   for (const RawLaunch::Argument& argument : arguments.arguments) {

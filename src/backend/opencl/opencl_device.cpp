@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cstdlib>
 
+#include "backend/exit.hpp"
 #include "backend/gpu/gpu_device.hpp"
 #include "backend/opencl/api.hpp"
 #include "backend/registry.hpp"
@@ -99,23 +99,29 @@ class OpenClDevice final : public gpu::GpuDevice {
   }
 
   void upload(Buffer& buffer, const void* source, std::size_t bytes) override {
+    const ExitHold hold;
     check(api().clEnqueueWriteBuffer(queue_, memory_of(buffer), CL_TRUE, 0, bytes, source, 0, nullptr, nullptr),
           "copying to the device");
   }
 
   void download(const Buffer& buffer, std::size_t offset, void* destination, std::size_t bytes) override {
+    const ExitHold hold;
     check(
         api().clEnqueueReadBuffer(queue_, memory_of(buffer), CL_TRUE, offset, bytes, destination, 0, nullptr, nullptr),
         "copying from the device");
   }
 
   void clear(Buffer& buffer) override {
+    const ExitHold hold;
     const cl_uchar zero = 0;
     check(api().clEnqueueFillBuffer(queue_, memory_of(buffer), &zero, 1, 0, buffer.bytes(), 0, nullptr, nullptr),
           "clearing memory");
   }
 
-  void synchronize() override { check(api().clFinish(queue_), "running kernels"); }
+  void synchronize() override {
+    const ExitHold hold;
+    check(api().clFinish(queue_), "running kernels");
+  }
 
   std::shared_ptr<void> allocate_pinned(std::size_t bytes) override {
     cl_int status = CL_SUCCESS;
@@ -147,7 +153,8 @@ class OpenClDevice final : public gpu::GpuDevice {
     return {buffer, 0};
   }
 
-  void finish_quietly() const {
+  // PoCL compiles a kernel again on its own threads, when it is first launched.
+  void finish_for_exit() noexcept override {
     if (!is_forked()) api().clFinish(queue_);
   }
 
@@ -239,13 +246,6 @@ class OpenClDevice final : public gpu::GpuDevice {
   std::int64_t enqueued_ = 0;
 };
 
-/// A driver's threads may still be compiling or running when exit destroys its globals.
-void finish_queues() {
-  for (const Device* device : opened_devices()) {
-    if (const auto* ours = dynamic_cast<const OpenClDevice*>(device)) ours->finish_quietly();
-  }
-}
-
 Device& open(int ordinal) {
   if (api().generation != fork_generation())
     fail<DeviceError>(R"(the OpenCL driver does not survive a fork; use "cpu" in the child)");
@@ -256,7 +256,6 @@ Device& open(int ordinal) {
   check(status, "opening the device");
   cl_command_queue queue = api().clCreateCommandQueue(context, device, 0, &status);
   check(status, "opening the device");
-  std::atexit(finish_queues);
   return *new OpenClDevice(fmt::format("opencl:{}", ordinal), device, info, context, queue);
 }
 
@@ -273,7 +272,6 @@ Device& adopt(void* handle, const std::string& suffix) {
   cl_device_id device = property(CL_QUEUE_DEVICE, cl_device_id{});
   const auto ordinal = std::ranges::find(all_devices(), device) - all_devices().begin();
   check(api().clRetainCommandQueue(queue), "adopting a queue");
-  std::atexit(finish_queues);
   return *new OpenClDevice(fmt::format("opencl:{}{}", ordinal, suffix), device, describe(device),
                            property(CL_QUEUE_CONTEXT, cl_context{}), queue);
 }
