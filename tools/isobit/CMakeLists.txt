@@ -8,7 +8,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
 # Nothing that is timed runs in these, and optimising their templates would take a large part of the whole build.
-set(untimed json_output.cpp bench/protocol.cpp bench/peers.cpp bench/problem.cpp bench/compare.cpp)
+set(untimed json_output.cpp bench/protocol.cpp bench/peers.cpp bench/problem.cpp bench/compare.cpp
+  selftest/answer.cpp)
 list(TRANSFORM untimed PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 list(REMOVE_ITEM sources ${untimed})
 add_library(isobit_tool_untimed OBJECT ${untimed})

@@ -1,6 +1,8 @@
 // The commands, apart from the parsing of their arguments. Each returns the exit status.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,6 +49,18 @@ struct UlpOptions {
 
 /// Likewise.
 int audit_ulp(const UlpOptions& options, const Output& output);
+
+struct SelftestOptions {
+  std::vector<std::string> devices;
+  std::vector<std::string> dtypes{"all"};
+  std::optional<double> seconds;
+  std::optional<std::int64_t> cases;
+  std::optional<std::int64_t> programs;
+  std::int64_t seed = 0;
+};
+
+/// Likewise.
+int run_selftest(const SelftestOptions& options, const Output& output);
 
 struct TuneOptions {
   std::vector<std::string> words;

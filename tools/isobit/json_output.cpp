@@ -221,8 +221,26 @@ std::string imported(const ib::tune::Log& log) {
   return document({{"log", ib::tune::log_path()}, {"imported", records_of(log.records)}, {"skipped", skipped}});
 }
 
+std::string selftests(const selftest::Plan& plan, const std::vector<selftest::DeviceReport>& reports) {
+  Json list = Json::array();
+  for (const selftest::DeviceReport& report : reports) {
+    Json failures = Json::array();
+    for (const auto& [findings, script] : report.failures)
+      failures.push_back({{"findings", findings}, {"script", value_if(!script.empty(), script)}});
+    list.push_back({{"name", report.name},
+                    {"hardware", report.hardware},
+                    {"driver", report.driver},
+                    {"left_out", value_if(!report.left_out.empty(), report.left_out)},
+                    {"seconds", report.seconds},
+                    {"cases", {{"run", report.cases.run}, {"failed", report.cases.failed}, {"all", report.all_cases}}},
+                    {"programs", {{"run", report.programs.run}, {"failed", report.programs.failed}}},
+                    {"failures", failures}});
+  }
+  return document({{"seed", plan.seed}, {"devices", list}});
+}
+
 }  // namespace
 
-const Output json_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs, tunings, imported};
+const Output json_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs, tunings, imported, selftests};
 
 }  // namespace tool

@@ -42,6 +42,25 @@ CLI::App* add_ulp(CLI::App& app, tool::UlpOptions& options) {
   return ulp;
 }
 
+CLI::App* add_selftest(CLI::App& app, tool::SelftestOptions& options) {
+  CLI::App* selftest = app.add_subcommand("selftest", "Check that a device gives the interpreter's bits");
+  add_devices(*selftest, options.devices);
+  selftest
+      ->add_option("--seconds", options.seconds,
+                   "Test each device for this long; by default 60, unless a count is given. With inf, every case runs")
+      ->type_name("SECONDS");
+  selftest->add_option("--seed", options.seed, "Chooses the values, the order of the cases and the programs")
+      ->type_name("NUMBER")
+      ->capture_default_str();
+  selftest->add_option("--cases", options.cases, "Stop the fused pairs of functions after so many")->type_name("COUNT");
+  selftest->add_option("--programs", options.programs, "Stop the random programs after so many")->type_name("COUNT");
+  selftest->add_option("--dtype", options.dtypes, "The types of the inputs, with commas; by default all")
+      ->type_name("TYPE")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  return selftest;
+}
+
 CLI::App* add_bench(CLI::App& app, tool::BenchOptions& options) {
   CLI::App* bench = app.add_subcommand("bench", "Time the benchmark suite against the speed of memory");
   bench->add_option("selection", options.selection,
@@ -110,7 +129,7 @@ CLI::App* add_tune(CLI::App& app, tool::TuneOptions& options) {
 
 int run(int argc, char** argv) {
   CLI::App app(
-      "Devices, the kernel cache, the benchmarks, the tuner and the accuracy audit of the isobit array library",
+      "Devices and their self-test, the kernel cache, the benchmarks, the tuner and the accuracy audit of isobit",
       "isobit");
   app.set_version_flag("--version", "isobit " + std::string(isobit::version()));
   app.require_subcommand(0, 1);
@@ -126,8 +145,10 @@ int run(int argc, char** argv) {
   CLI::App* ulp = add_ulp(app, ulp_options);
   tool::TuneOptions tune_options;
   CLI::App* tune = add_tune(app, tune_options);
+  tool::SelftestOptions selftest_options;
+  CLI::App* selftest = add_selftest(app, selftest_options);
   bool json = false;
-  for (CLI::App* command : {&app, devices, cache, show, clear, bench, ulp, tune})
+  for (CLI::App* command : {&app, devices, cache, show, clear, bench, ulp, tune, selftest})
     command->add_flag("--json", json, "Print JSON");
 
   try {
@@ -141,6 +162,7 @@ int run(int argc, char** argv) {
   if (bench->parsed()) return tool::bench(options, output);
   if (ulp->parsed()) return tool::audit_ulp(ulp_options, output);
   if (tune->parsed()) return tool::tune(tune_options, output);
+  if (selftest->parsed()) return tool::run_selftest(selftest_options, output);
   std::fputs(app.help().c_str(), stderr);
   return tool::usage_status;
 }

@@ -10,6 +10,7 @@
 #include "bench/result.hpp"
 #include "bench/session.hpp"
 #include "piglit/piglit.hpp"
+#include "selftest/findings.hpp"
 #include "tuning.hpp"
 #include "ulp/finding.hpp"
 
@@ -46,6 +47,7 @@ struct Output {
   std::string (*piglit)(const std::vector<PiglitRun>& runs);
   std::string (*tunings)(const TuningPlan& plan, const std::vector<Tuning>& tunings);
   std::string (*imported)(const ib::tune::Log& log);
+  std::string (*selftests)(const selftest::Plan& plan, const std::vector<selftest::DeviceReport>& reports);
 };
 
 extern const Output text_output;

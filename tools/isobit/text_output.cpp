@@ -136,8 +136,32 @@ std::string imported(const ib::tune::Log& log) {
                             ib::tune::log_path());
 }
 
+std::string selftests(const selftest::Plan& plan, const std::vector<selftest::DeviceReport>& reports) {
+  constexpr int most_findings = 20;
+  std::string text = fmt::format("isobit {}, seed {}\n", ib::version(), plan.seed);
+  for (const selftest::DeviceReport& report : reports) {
+    text += fmt::format("\n{}: {} ({})\n", report.name, report.hardware, report.driver);
+    if (!report.left_out.empty()) text += fmt::format("left out: {}\n", report.left_out);
+    int findings = 0;
+    std::string scripts;
+    for (const selftest::Failure& failure : report.failures) {
+      for (const std::string& finding : failure.findings) {
+        if (++findings <= most_findings) text += fmt::format("  {}\n", finding);
+      }
+      if (!failure.script.empty()) scripts += fmt::format("\n{}", failure.script);
+    }
+    if (findings > most_findings) text += fmt::format("  and {} more, which --json lists\n", findings - most_findings);
+    if (!scripts.empty()) text += fmt::format("\nPaste one of these in a report, with the lines above:\n{}\n", scripts);
+    text += fmt::format("{}: {} of {} cases and {} of {} random programs failed, in {:.0f} s; there are {} cases\n",
+                        report.failures.empty() ? "passed" : "FAILED", report.cases.failed, report.cases.run,
+                        report.programs.failed, report.programs.run, report.seconds, report.all_cases);
+  }
+  return text;
+}
+
 }  // namespace
 
-const Output text_output{devices, cache, cleared_cache, cases, tables, audits, piglit_runs, tunings, imported};
+const Output text_output{devices, cache,       cleared_cache, cases,    tables,
+                         audits,  piglit_runs, tunings,       imported, selftests};
 
 }  // namespace tool

@@ -27,4 +27,11 @@ class ScratchFolder {
   std::string path_;
 };
 
+/// Makes isobit and the drivers, which must not have started yet, keep their kernels under `folder`.
+inline void use_empty_caches(const std::string& folder) {
+  // NVIDIA's driver and PoCL have settings of their own; other drivers follow XDG.
+  for (const char* variable : {"ISOBIT_CACHE_DIR", "CUDA_CACHE_PATH", "POCL_CACHE_DIR", "XDG_CACHE_HOME"})
+    setenv(variable, (folder + '/' + variable).c_str(), 1);
+}
+
 }  // namespace tool

@@ -6,17 +6,14 @@
 #include <utility>
 
 #include "bench/measure.hpp"
+#include "bench/scratch_folder.hpp"
 
 namespace tool {
 namespace {
 
 void set_environment(const std::string& cache_folder) {
   setenv("ISOBIT_JIT", "always", 1);
-  if (cache_folder.empty()) return;
-  // NVIDIA's driver and PoCL have settings of their own; other drivers follow XDG.
-  for (const char* variable : {"ISOBIT_CACHE_DIR", "CUDA_CACHE_PATH", "POCL_CACHE_DIR", "XDG_CACHE_HOME"}) {
-    setenv(variable, (cache_folder + '/' + variable).c_str(), 1);
-  }
+  if (!cache_folder.empty()) use_empty_caches(cache_folder);
 }
 
 std::vector<std::string> real_devices() {

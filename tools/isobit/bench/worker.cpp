@@ -115,16 +115,16 @@ std::optional<int> wait_for_exit(pid_t pid, double patience) {
 }  // namespace
 
 Worker::Worker(const Handler& handler) {
-  start([&](int socket) { serve(socket, handler); });
+  start([&](int own_end) { serve(own_end, handler); });
 }
 
 Worker::Worker(const std::vector<std::string>& command, const std::map<std::string, std::string>& variables) {
-  start([&](int socket) {
+  start([&](int own_end) {
     for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
     std::vector<char*> words(command.size() + 1);
     std::ranges::transform(command, words.begin(),
                            [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-    dup2(socket, STDIN_FILENO);
+    dup2(own_end, STDIN_FILENO);
     execvp(words[0], words.data());
     std::perror(words[0]);
   });
@@ -140,7 +140,7 @@ void Worker::start(const std::function<void(int)>& child) {
   pid_ = fork();
   if (pid_ < 0) {
     const int cause = errno;
-    for (const int socket : ends) close(socket);
+    for (const int one : ends) close(one);
     throw std::system_error(cause, std::generic_category(), "cannot start a worker");
   }
   close(ends[pid_ == 0 ? 0 : 1]);
@@ -155,9 +155,14 @@ Worker::~Worker() {
 }
 
 Worker::Reply Worker::ask(const std::string& request, double timeout) {
-  const double deadline = now() + timeout;
-  send_line(socket_, request);
-  Reply reply = receive_line(socket_, deadline);
+  send(request);
+  return receive(timeout);
+}
+
+void Worker::send(const std::string& request) const { send_line(socket_, request); }
+
+Worker::Reply Worker::receive(double timeout) {
+  Reply reply = receive_line(socket_, now() + timeout);
   if (reply.ending == Ending::died) reply.text = end(exit_seconds);
   if (reply.ending == Ending::timed_out) {
     end(0);

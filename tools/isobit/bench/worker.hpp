@@ -36,6 +36,11 @@ class Worker {
   /// Waits up to `timeout` seconds for the answer. Without one, the process is gone and must not be asked again.
   Reply ask(const std::string& request, double timeout);
 
+  /// The two halves of `ask`, for a caller with several workers. In between it may poll `socket`.
+  void send(const std::string& request) const;
+  Reply receive(double timeout);
+  int socket() const { return socket_; }
+
  private:
   /// `child` gets its end of the socket.
   void start(const std::function<void(int)>& child);

@@ -1,0 +1,171 @@
+#include <fmt/core.h>
+
+#include <isobit/isobit.hpp>
+
+#include "selftest/recipes.hpp"
+
+namespace tool::selftest {
+namespace {
+
+Proposal ordered(const ib::Array& x, Dice& dice) {
+  const int axis = dice.below(x.ndim());
+  return dice.pick<Proposal>(
+      {{{fmt::format("ib.sort({{0}}, axis={})", axis), [=](Operands a) { return sort(a[0], {axis}); }}},
+       {{fmt::format("ib.argsort({{0}}, axis={}, descending=True)", axis),
+         [=](Operands a) {
+           return argsort(a[0], {axis, true});
+         }}},
+       {{fmt::format("ib.median({{0}}, axis={}, keepdims=True)", axis),
+         [=](Operands a) {
+           return median(a[0], {axis, true});
+         }}},
+       {{"ib.searchsorted(ib.sort({1}), {0})", [](Operands a) { return searchsorted(sort(a[1]), a[0]); }}, {{19}}}});
+}
+
+Proposal counted(const ib::Array& x, Dice& dice) {
+  const int bins = dice.pick({7, 300, 5000});
+  Proposal proposal =
+      dice.pick<Proposal>({{{fmt::format("ib.histogram({{0}}, bins={}, range=(-20, 21))[0]", bins),
+                             [=](Operands a) {
+                               return histogram(a[0], {bins, {{-20, 21}}}).counts;
+                             }}},
+                           {{"ib.unique_counts({0}).counts", [](Operands a) { return unique_counts(a[0]).counts; }}},
+                           {{"{0}[{1} > 1]", [](Operands a) { return a[0].at(a[1] > 1); }}, {x.shape()}}});
+  proposal.needs_values = true;
+  return proposal;
+}
+
+Proposal multiplied(const ib::Array& x, Dice& dice) {
+  return {{"{0} @ {1}", [](Operands a) { return matmul(a[0], a[1]); }}, {{x.shape(-1), dice.pick({1, 3, 17, 70})}}};
+}
+
+/// The heavy diagonal keeps the matrix regular.
+Proposal solved(const ib::Array& x, Dice& dice) {
+  const std::int64_t rows = x.shape(x.ndim() == 1 ? 0 : -2);
+  const auto matrix = [](const ib::Array& a) { return tanh(a) + 200 * ib::eye(a.shape(0), {.device = a.device()}); };
+  const std::string text = "ib.tanh({1}) + 200 * ib.eye({1}.shape[0], device=device)";
+  return {dice.pick<Call>({{"ib.linalg.solve(" + text + ", {0})",
+                            [=](Operands a) { return ib::linalg::solve(matrix(a[1]), a[0]); }},
+                           {"ib.linalg.cholesky(" + text + ") @ {0}",
+                            [=](Operands a) { return matmul(ib::linalg::cholesky(matrix(a[1])), a[0]); }}}),
+          {{rows, rows}}};
+}
+
+Proposal fourier(const ib::Array& x, Dice& dice) {
+  const int axis = dice.below(x.ndim());
+  return {dice.pick<Call>({{fmt::format("ib.fft.ifft({{0}}, axis={})", axis),
+                            [=](Operands a) { return ib::fft::ifft(a[0], {.axis = axis}); }},
+                           {fmt::format("ib.real(ib.fft.rfft({{0}}, axis={}))", axis),
+                            [=](Operands a) { return real(ib::fft::rfft(a[0], {.axis = axis})); }}})};
+}
+
+Proposal normalised(const ib::Array& /*x*/, Dice& dice) {
+  return {dice.pick<Call>({{"ib.nn.softmax({0})", [](Operands a) { return ib::nn::softmax(a[0]); }},
+                           {"ib.nn.log_softmax({0})", [](Operands a) { return ib::nn::log_softmax(a[0]); }},
+                           {"ib.nn.layer_norm({0})", [](Operands a) { return ib::nn::layer_norm(a[0]); }},
+                           {"ib.nn.gelu({0})", [](Operands a) { return ib::nn::gelu(a[0]); }}})};
+}
+
+/// The last two axes are the pixels, and what is before them the channels.
+Proposal convolved(const ib::Array& x, Dice& dice) {
+  const std::int64_t channels = x.ndim() == 3 ? x.shape(0) : 1;
+  const int stride = dice.pick({1, 1, 2});
+  const auto batch = [](const ib::Array& a) { return reshape(a, {1, -1, a.shape(-2), a.shape(-1)}); };
+  const auto text = [=](const char* name, const char* window) {
+    return fmt::format("ib.nn.{}(ib.reshape({{0}}, (1, -1, *{{0}}.shape[-2:])), {}, stride={}, padding=1)[0]", name,
+                       window, stride);
+  };
+  const ib::nn::Pool2dOptions pooling{.stride = stride, .padding = 1};
+  return dice.pick<Proposal>(
+      {{{text("conv2d", "{1}"),
+         [=](Operands a) { return ib::nn::conv2d(batch(a[0]), a[1], {.stride = stride, .padding = 1}).at(0); }},
+        {{dice.pick({1, 4, 9}), channels, 3, dice.pick({1, 3})}}},
+       {{text("max_pool2d", "3"), [=](Operands a) { return ib::nn::max_pool2d(batch(a[0]), 3, pooling).at(0); }}},
+       {{text("avg_pool2d", "3"), [=](Operands a) { return ib::nn::avg_pool2d(batch(a[0]), 3, pooling).at(0); }}}});
+}
+
+Proposal filtered(const ib::Array& /*x*/, Dice& dice) {
+  namespace image = ib::image;
+  constexpr std::array modes{"reflect", "constant", "nearest", "mirror", "wrap"};
+  const int mode = dice.below(modes.size());
+  const int rows = 1 + dice.below(3);
+  const int degrees = dice.below(360);
+  const auto border = static_cast<image::Border>(mode);
+  const image::FilterOptions options{.mode = border, .channels_last = false};
+  const auto text = [&](const char* name, const auto& argument) {
+    return fmt::format(R"(ib.image.{}({{0}}, {}, mode="{}", channels_last=False))", name, argument, modes[mode]);
+  };
+  const std::string window = fmt::format("({}, 3)", rows);
+  return dice.pick<Proposal>(
+      {{{text("correlate", "{1}"), [=](Operands a) { return image::correlate(a[0], a[1], options); }}, {{rows, 3}}},
+       {{text("erode", window),
+         [=](Operands a) {
+           return image::erode(a[0], {rows, 3}, options);
+         }}},
+       {{text("dilate", window),
+         [=](Operands a) {
+           return image::dilate(a[0], {rows, 3}, options);
+         }}},
+       {{text("median_filter", window),
+         [=](Operands a) {
+           return image::median_filter(a[0], {rows, 3}, options);
+         }}},
+       {{text("rotate", degrees),
+         [=](Operands a) { return image::rotate(a[0], degrees, {.mode = border, .channels_last = false}); }}},
+       {{"ib.image.resize({0}, (7, 33), channels_last=False)", [](Operands a) {
+           return image::resize(a[0], {7, 33}, {.channels_last = false});
+         }}}});
+}
+
+/// A formula of a lane program, in which numbers are constants that the compiler sees.
+struct LaneFormula {
+  using Value = ib::lanes::Value;
+  std::string python;
+  std::function<Value(const ib::lanes::Window&)> record;
+};
+
+LaneFormula any_formula(int depth, Dice& dice) {
+  using Value = ib::lanes::Value;
+  using Window = const ib::lanes::Window&;
+  if (depth == 0) {
+    const int down = dice.below(2);
+    const int right = dice.below(3) - 1;
+    return {fmt::format("w({}, {})", down, right), [=](Window w) { return w(down, right); }};
+  }
+  using Join = std::pair<const char*, Value (*)(const Value&, const Value&)>;
+  const Join join = dice.pick<Join>({{"({} + {})", ib::lanes::operator+},
+                                     {"({} - {})", ib::lanes::operator-},
+                                     {"({} * {})", ib::lanes::operator*},
+                                     {"({} // {})", ib::lanes::floor_divide},
+                                     {"ib.lanes.minimum({}, {})", ib::lanes::minimum},
+                                     {"ib.lanes.maximum({}, {})", ib::lanes::maximum},
+                                     {"ib.lanes.minimum({}, -{})", [](const Value& a, const Value& b) {
+    return minimum(a, -b); }},
+                                     {"ib.lanes.maximum({}, abs({}))", [](const Value& a, const Value& b) {
+    return maximum(a, abs(b)); }}});
+  LaneFormula first = any_formula(depth - 1, dice);
+  const LaneFormula second = any_formula(dice.below(depth), dice);
+  if (dice.one_in(4)) {
+    const int number = dice.pick({-1, -1, 0, 1, 7});
+    first = {std::to_string(number), [=](Window) { return Value(number); }};
+  }
+  return {fmt::format(fmt::runtime(join.first), first.python, second.python),
+          [=](Window w) { return join.second(first.record(w), second.record(w)); }};
+}
+
+Proposal stenciled(const ib::Array& /*x*/, Dice& dice) {
+  const LaneFormula formula = any_formula(3, dice);
+  return {.call = {fmt::format("ib.lanes.stencil({{0}}, lambda w: {}, channels_last=False)", formula.python),
+                   [=](Operands a) { return ib::lanes::stencil(a[0], formula.record, {.channels_last = false}); }},
+          .needs_values = true};
+}
+
+}  // namespace
+
+const std::vector<Recipe>& routine_recipes() {
+  static const std::vector<Recipe> list{ordered, ordered,    counted,   multiplied, multiplied, solved,
+                                        fourier, normalised, convolved, filtered,   filtered,   stenciled};
+  return list;
+}
+
+}  // namespace tool::selftest
