@@ -11,6 +11,10 @@ target_include_directories(isobit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(isobit_tests PRIVATE -O0)
 target_link_libraries(isobit_tests PRIVATE isobit_objects GTest::gtest ${ISOBIT_MPFR_LIBRARY})
 
+add_library(mock_openblas MODULE mocks/openblas.cpp)
+add_dependencies(isobit_tests mock_openblas)
+target_compile_definitions(isobit_tests PRIVATE ISOBIT_MOCK_OPENBLAS="$<TARGET_FILE:mock_openblas>")
+
 # A few shards keep several cores busy, and share their compiled kernels. Their number has no factor in common with
 # that of the devices, or one shard would get all of the slowest device.
 set(shards 7)

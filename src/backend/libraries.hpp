@@ -122,8 +122,8 @@ class Convolver : public Library {
 template <class Interface>
 class OnDemand {
  public:
-  /// Null if `load` threw a DeviceError.
-  Interface* get(const std::function<Interface*()>& load) {
+  /// Null if `load` threw a DeviceError, or a MemoryError, after which the next call tries again.
+  Interface* get(const std::function<Interface*()>& load) try {
     std::call_once(once_, [&] {
       const LoadingHold hold;
       try {
@@ -133,6 +133,8 @@ class OnDemand {
       }
     });
     return loaded_;
+  } catch (const MemoryError&) {
+    return nullptr;
   }
   const std::string& absence() const { return absence_; }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <vector>
 
 #include "backend/cpu/openblas.hpp"
@@ -19,25 +20,21 @@ class Lapack {
   void factor(std::int64_t entry) {
     entry_ = entry;
     const int others = request_.others;
-    int info = 0;
     switch (request_.kind) {
-      case Kind::lu:
-        integers_.resize(std::min(m_, n_));
-        routine_(m_, n_, at(0), m_, integers_.data(), &info);
-        std::ranges::copy(integers_, static_cast<std::int64_t*>(at(1)));
-        return;
-      case Kind::cholesky: return routine_("L", n_, at(0), n_, at(1));
+      case Kind::lu: return lu();
+      case Kind::cholesky: routine_("L", n_, at(0), n_, &info_); return store_info(1);
       case Kind::triangular_solve:
         return routine_("L", request_.lower ? "L" : "U", request_.transposed ? "T" : "N",
                         request_.unit_diagonal ? "U" : "N", n_, others, one_of(request_.dtype), at(0), n_, at(1), n_);
       case Kind::qr:
-        return with_work([&](T* work, int size) { routine_(m_, n_, at(0), m_, at(1), work, size, &info); });
+        return with_work([&](T* work, int size) { routine_(m_, n_, at(0), m_, at(1), work, size, &info_); });
       case Kind::orthogonal:
-        return with_work([&](T* work, int size) { routine_(m_, n_, others, at(1), m_, at(0), work, size, &info); });
-      case Kind::svd: return svd();
-      case Kind::eigh: return eigh();
-      case Kind::eig: return eig();
+        return with_work([&](T* work, int size) { routine_(m_, n_, others, at(1), m_, at(0), work, size, &info_); });
+      case Kind::svd: svd(); break;
+      case Kind::eigh: eigh(); break;
+      case Kind::eig: eig(); break;
     }
+    store_info(2);
   }
 
  private:
@@ -59,6 +56,8 @@ class Lapack {
   /// A slab that the request lacks is not touched.
   void* at(std::size_t slab) const { return slab < slabs_.size() ? slabs_[slab][entry_] : nullptr; }
 
+  void store_info(std::size_t slab) const { *static_cast<std::int32_t*>(at(slab)) = static_cast<std::int32_t>(info_); }
+
   int checked_size(double size) const {
     if (size > INT32_MAX)
       fail<ValueError>("LAPACK's 32-bit sizes cannot hold the workspace of a {} x {} matrix", m_, n_);
@@ -75,6 +74,14 @@ class Lapack {
     call(work_.data(), static_cast<int>(work_.size()));
   }
 
+  void lu() {
+    auto* const pivots = static_cast<std::int64_t*>(at(1));
+    if (OpenBlas::get().has_wide_integers()) return routine_(m_, n_, at(0), m_, pivots, &info_);
+    narrow_pivots_.resize(std::min(m_, n_));
+    routine_(m_, n_, at(0), m_, narrow_pivots_.data(), &info_);
+    std::ranges::copy(narrow_pivots_, pivots);
+  }
+
   void svd() {
     const int others = request_.others;
     const char* job = others == 0 ? "N" : others == n_ ? "S" : "A";
@@ -84,8 +91,9 @@ class Lapack {
       reals_.resize(checked_size(others == 0 ? 7.0 * n_ : n_ * std::max(5.0 * n_ + 7, 2.0 * m_ + 2.0 * n_ + 1)));
     with_work([&](T* work, int size) {
       if (is_real)
-        return routine_(job, m_, n_, at(0), m_, at(1), at(3), m_, at(4), n_, work, size, integers_.data(), at(2));
-      routine_(job, m_, n_, at(0), m_, at(1), at(3), m_, at(4), n_, work, size, reals_.data(), integers_.data(), at(2));
+        return routine_(job, m_, n_, at(0), m_, at(1), at(3), m_, at(4), n_, work, size, integers_.data(), &info_);
+      routine_(job, m_, n_, at(0), m_, at(1), at(3), m_, at(4), n_, work, size, reals_.data(), integers_.data(),
+               &info_);
     });
   }
 
@@ -96,8 +104,8 @@ class Lapack {
     integers_.resize(integers);
     if (!is_real) reals_.resize(reals);
     with_work([&](T* work, int size) {
-      if (is_real) return routine_(job, "L", n_, at(0), n_, at(1), work, size, integers_.data(), integers, at(2));
-      routine_(job, "L", n_, at(0), n_, at(1), work, size, reals_.data(), reals, integers_.data(), integers, at(2));
+      if (is_real) return routine_(job, "L", n_, at(0), n_, at(1), work, size, integers_.data(), integers, &info_);
+      routine_(job, "L", n_, at(0), n_, at(1), work, size, reals_.data(), reals, integers_.data(), integers, &info_);
     });
   }
 
@@ -106,8 +114,8 @@ class Lapack {
     reals_.resize(checked_size(2.0 * n_));
     with_work([&](T* work, int size) {
       if (is_real)
-        return routine_("N", job, n_, at(0), n_, reals_.data(), &reals_[n_], nullptr, 1, at(3), n_, work, size, at(2));
-      routine_("N", job, n_, at(0), n_, at(1), nullptr, 1, at(3), n_, work, size, reals_.data(), at(2));
+        return routine_("N", job, n_, at(0), n_, reals_.data(), &reals_[n_], nullptr, 1, at(3), n_, work, size, &info_);
+      routine_("N", job, n_, at(0), n_, at(1), nullptr, 1, at(3), n_, work, size, reals_.data(), &info_);
     });
     for (int i = 0; is_real && i < n_; ++i) static_cast<std::complex<Real>*>(at(1))[i] = {reals_[i], reals_[n_ + i]};
   }
@@ -120,11 +128,15 @@ class Lapack {
   std::int64_t entry_ = 0;
   std::vector<T> work_;
   std::vector<Real> reals_;
-  std::vector<int> integers_;
+  std::vector<FortranInteger> integers_;
+  std::vector<std::int32_t> narrow_pivots_;
+  FortranInteger info_ = 0;
 };
 
 class LapackSolver final : public Solver {
  public:
+  explicit LapackSolver(OpenBlas& blas) : blas_(blas) {}
+
   std::string description() const override { return blas_.description(); }
 
   bool takes(const Factoring& request) const override {
@@ -151,13 +163,15 @@ class LapackSolver final : public Solver {
   }
 
  private:
-  const OpenBlas& blas_ = OpenBlas::get();
+  OpenBlas& blas_;
 };
 
 }  // namespace
 }  // namespace isobit::backend::cpu
 
 isobit::backend::Solver& isobit::backend::host_solver() {
-  static auto* const solver = new cpu::LapackSolver;
+  // Loading comes before the static, whose lock the child of a fork would find held.
+  cpu::OpenBlas& blas = cpu::OpenBlas::get();
+  static auto* const solver = new cpu::LapackSolver(blas);
   return *solver;
 }

@@ -6,6 +6,7 @@
 #include "backend/cpu/target.hpp"
 #include "backend/shared_library.hpp"
 #include "core/check.hpp"
+#include "core/room.hpp"
 
 namespace isobit::backend::cpu {
 namespace {
@@ -70,6 +71,9 @@ struct Llvm::Api {
 };
 
 Llvm::Llvm() {
+  // LLVM aborts when it cannot allocate, even while it loads.
+  if (constexpr std::size_t library_bytes = std::size_t{224} << 20; !has_room(library_bytes))
+    fail<DeviceError>("LLVM needs {} MiB of address space; raise the process's limit (ulimit -v)", library_bytes >> 20);
   auto api = std::make_unique<Api>();
   for (const char* part : {"TargetInfo", "Target", "TargetMC", "AsmPrinter"}) {
     void (*initialize)() = api->library[fmt::format("LLVMInitialize{}{}", host_target().llvm_name, part).c_str()];
@@ -89,6 +93,11 @@ Llvm::Llvm() {
 Llvm::~Llvm() = default;
 
 std::string Llvm::compile(const std::string& text) const {
+  if (const std::size_t needed = (std::size_t{16} << 20) + 128 * text.size(); !has_room(needed)) {
+    fail<MemoryError>(
+        "compiling a kernel needs {} MiB of address space; free some arrays or raise the process's limit (ulimit -v)",
+        needed >> 20);
+  }
   const Api& api = *api_;
   const Handle machine(api.create_machine(api.target, std::string(host_target().triple).c_str(), processor_.c_str(),
                                           features_.c_str(), code_gen_level_less, reloc_pic, code_model_small),
