@@ -57,8 +57,8 @@ struct Loan {
 /// Evaluates `x` and hands out its memory. Only a view that runs backwards or repeats elements is copied first.
 Loan lend(const Array& x, const LendOptions& options = {});
 
-/// Has `check` called between the kernels of an evaluation, on its thread and under no lock; null for none. What it
-/// throws ends the evaluation, and the arrays can be evaluated again.
+/// Has `check` called between the kernels of an evaluation or a replay, on its thread and under no lock; null for none.
+/// What it throws ends the call, which may be any that adds to a long graph, and the arrays can be evaluated again.
 void set_interrupt_check(void (*check)());
 
 // Each call of these two makes another device, with a name such as "cuda:0+1", that lasts until exit.

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "backend/exit.hpp"
 #include "backend/release.hpp"
 #include "graph/key_check.hpp"
 #include "graph/replay.hpp"
 #include "graph/small_map.hpp"
 #include "graph/step_jobs.hpp"
+#include "graph/strides.hpp"
 
 namespace isobit::graph {
 namespace {
@@ -73,11 +75,14 @@ void launch(const Call* call, const backend::Kernel* kernel, const backend::Laun
     if (call->routine.outputs[i].cleared) device.clear(*buffers[buffers.size() - count + i]);
   }
   if (kernel != nullptr) return device.launch(*kernel, arguments);
+  const backend::ExitHold hold;
   SmallVector<void*, 4> blocks;
   for (const backend::Buffer* buffer : buffers) blocks.push_back(buffer->block());
   call->routine.native(blocks);  // NOLINT(clang-analyzer-core.CallAndMessage): only a call has no kernel.
   device.count_launch();
 }
+
+namespace {
 
 void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder) {
   backend::Device& device = *step.outputs[0]->device;
@@ -116,6 +121,41 @@ void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder
   step.outputs.clear();
 }
 
+/// The steps before a result that can never fit may take hours, as the mean in `x - mean(x)` does for a huge lazy `x`.
+void refuse_if_too_large(const Node& output) {
+  if (output.bytes() <= output.device->info().memory_bytes || output.kind == Kind::guard) return;
+  const Node* source = &output;
+  while (is_view(*source)) {
+    source = source->inputs[0].get();
+  }
+  // A view of what is stored, or of something smaller, may need only strides.
+  if (!source->is_evaluated() && source->size >= output.size) allocate_storage(output);
+}
+
+}  // namespace
+
+void allow_interrupt(std::unique_lock<std::mutex>& lock) {
+  if (void (*const check)() = interrupt_check; check != nullptr) {
+    lock.unlock();
+    check();
+    lock.lock();
+  }
+}
+
+void run_steps(std::vector<Step> steps, std::unique_lock<std::mutex>& lock, Recorder* recorder) {
+  for (const Step& step : steps) {
+    for (const NodeRef& output : step.outputs) {
+      refuse_if_too_large(*output);
+      if (output->kind != Kind::call) continue;
+      for (const NodeRef& result : output->call->results) refuse_if_too_large(*result);
+    }
+  }
+  for (Step& step : steps) {
+    if (&step != steps.data()) allow_interrupt(lock);
+    run_step(step, lock, recorder);
+  }
+}
+
 void check_readable(std::span<const NodeRef> roots) {
   for (const NodeRef& root : roots) {
     if (root->trace != 0) Trace::refuse_reading(*root);
@@ -130,15 +170,7 @@ void evaluate(std::span<const NodeRef> roots) {
   const backend::ReleaseHold hold;
   std::unique_lock lock(device.queue_mutex());
   if (roots.size() == 1 && !roots[0]->is_evaluated() && run_small_map(roots[0])) return;
-  std::vector<Step> steps = plan(roots);
-  for (Step& step : steps) {
-    if (void (*const check)() = interrupt_check; check != nullptr && &step != steps.data()) {
-      lock.unlock();
-      check();
-      lock.lock();
-    }
-    run_step(step, lock);
-  }
+  run_steps(plan(roots), lock);
 }
 
 }  // namespace isobit::graph

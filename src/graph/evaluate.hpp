@@ -3,6 +3,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "graph/node.hpp"
 #include "graph/plan.hpp"
@@ -14,9 +15,12 @@ class Recorder;
 /// Enqueues the work that gives each root its storage. The roots live on one device.
 void evaluate(std::span<const NodeRef> roots);
 
-/// Runs a step under its device's queue mutex, which it lets go of while it compiles.
-/// The step is left empty, so that its outputs are freed as soon as their readers have run.
-void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder = nullptr);
+/// Runs steps under their device's queue mutex, which it lets go of between them and while it compiles.
+/// Each step is left empty, so that its outputs are freed as soon as their readers have run.
+void run_steps(std::vector<Step> steps, std::unique_lock<std::mutex>& lock, Recorder* recorder = nullptr);
+
+/// Calls the check that `set_interrupt_check` was given, without `lock`. If that throws, the lock is not taken again.
+void allow_interrupt(std::unique_lock<std::mutex>& lock);
 
 /// Enqueues one job. `kernel` is null for a device's own routine, and `call` for a kernel that fusion made.
 void launch(const Call* call, const backend::Kernel* kernel, const backend::Launch& arguments, backend::Device& device);

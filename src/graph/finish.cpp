@@ -2,6 +2,7 @@
 // planned, and its oldest stages are run. Their kernels are cut where they would be anyway, not where the limit
 // happened to be reached, and so they repeat from one flush to the next.
 #include <algorithm>
+#include <utility>
 
 #include "backend/release.hpp"
 #include "core/check.hpp"
@@ -68,7 +69,9 @@ void flush_if_needed(const NodeRef& node) {
   if (node->bytes() > 4 * std::max(node->largest_bytes, large_array_bytes) && !steps.empty() &&
       steps.back().stage > last)
     steps.pop_back();
-  for (Step& step : steps) run_step(step, lock);
+  run_steps(std::move(steps), lock);
+  // One call may build a graph so long that it is flushed many times, each time by a single step.
+  allow_interrupt(lock);
 }
 
 /// Lists a reduction that is far smaller than what it holds on to, and evaluates one that has waited too long.
@@ -83,7 +86,8 @@ void join_backlog(Node& node) {
   if (overdue.get() == nullptr || overdue->is_evaluated()) return;
   // Whatever else reads its input would compute that a second time.
   overdue->inputs[0]->computed = true;
-  for (Step& step : plan({&overdue, 1})) run_step(step, lock);
+  run_steps(plan({&overdue, 1}), lock);
+  allow_interrupt(lock);
 }
 
 }  // namespace

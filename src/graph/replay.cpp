@@ -68,9 +68,8 @@ Replay::Replay(std::span<const NodeRef> inputs, std::span<const NodeRef> example
   for (const Visit& visit : order) {
     if (visit.node->is_evaluated() && visit.node->storage.buffer) recorder.slot_of(visit.node->storage.buffer, false);
   }
-  if (!std::ranges::all_of(outputs, [](const NodeRef& output) { return output->is_evaluated(); })) {
-    for (Step& step : plan(outputs)) run_step(step, lock, &recorder);
-  }
+  if (!std::ranges::all_of(outputs, [](const NodeRef& output) { return output->is_evaluated(); }))
+    run_steps(plan(outputs), lock, &recorder);
   for (const NodeRef& output : outputs) {
     const Storage& storage = output->storage;
     recorder.add_checks(storage.faults);
@@ -111,7 +110,8 @@ void Replay::plan_buffers() {
         return entry.first == wanted || (entry.first.width == 0 && wanted.width == 0);
       };
       const auto found = std::find_if(idle.lower_bound(form), idle.end(), serves);
-      buffer = found == idle.end() ? device_.pool().allocate(form) : idle.extract(found).mapped();
+      buffer =
+          found == idle.end() ? temporaries_.emplace_back(device_.pool().allocate(form)) : idle.extract(found).mapped();
     }
     for (const int slot : script_.commands[i].slots) {
       if (const auto use = last_use.find(slot); use != last_use.end() && use->second == i) {
@@ -177,15 +177,24 @@ bool Replay::run_bundle(std::span<const backend::BufferRef> buffers) {
 std::vector<NodeRef> Replay::run(std::span<const NodeRef> inputs) {
   device_.check_usable();
   const backend::ReleaseHold hold;
-  const std::lock_guard lock(device_.queue_mutex());
+  std::unique_lock lock(device_.queue_mutex());
   std::vector<backend::BufferRef> buffers;
   buffers.reserve(script_.slots.size());
   for (const Script::Slot& slot : script_.slots)
     buffers.push_back(buffers.size() < inputs_ ? inputs[buffers.size()]->storage.buffer
                       : slot.is_new            ? device_.pool().allocate(slot.form)
                                                : slot.buffer);
+  // While another run allows an interrupt, its temporaries still hold values that it needs.
+  const std::shared_ptr<int> running = running_;
+  if (running.use_count() > 2) {
+    for (const backend::BufferRef& taken : temporaries_)
+      std::ranges::replace(buffers, taken, device_.pool().allocate(taken->form()));
+  }
   if (!bundle_ || !run_bundle(buffers)) {
-    for (Script::Command& command : script_.commands) enqueue(command, buffers);
+    for (Script::Command& command : script_.commands) {
+      if (&command != script_.commands.data()) allow_interrupt(lock);
+      enqueue(command, buffers);
+    }
   }
 
   // Every result answers for every check.

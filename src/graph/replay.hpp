@@ -31,7 +31,7 @@ struct Script {
   std::vector<std::pair<std::shared_ptr<Fault>, int>> checks;  ///< Each with the slot of its verdicts.
 };
 
-/// Writes down what `run_step` does.
+/// Writes down what `run_steps` does.
 class Recorder {
  public:
   /// The slot of `buffer`. If that is met here for the first time, it is a constant unless `is_made`.
@@ -71,6 +71,9 @@ class Replay {
   Script script_;
   std::size_t inputs_;
   std::vector<Result> results_;
+  std::vector<backend::BufferRef> temporaries_;
+  /// Each run that has begun and not ended holds a copy.
+  std::shared_ptr<int> running_ = std::make_shared<int>();
   std::unique_ptr<backend::Bundle> bundle_;
 };
 

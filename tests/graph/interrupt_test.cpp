@@ -1,0 +1,87 @@
+// Every way of launching many kernels lets the application stop it between two.
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "support/devices.hpp"
+
+namespace isobit::test {
+namespace {
+
+/// Calls `action` at the first chance after `launches` more kernels.
+class Interruption {
+ public:
+  Interruption(std::int64_t launches, std::function<void()> action)
+      : due_(stats().launches + launches), action_(std::move(action)) {
+    current = this;
+    set_interrupt_check([] {
+      if (current->action_ && stats().launches >= current->due_) std::exchange(current->action_, nullptr)();
+    });
+  }
+  ~Interruption() {
+    set_interrupt_check(nullptr);
+    current = nullptr;
+  }
+  Interruption(const Interruption&) = delete;
+  Interruption& operator=(const Interruption&) = delete;
+
+ private:
+  static inline Interruption* current = nullptr;
+  std::int64_t due_;
+  std::function<void()> action_;
+};
+
+/// How many kernels `work` launches if it is interrupted after its third.
+std::int64_t launches_until_stopped(const std::function<void()>& work) {
+  const std::int64_t before = stats().launches;
+  const Interruption interruption(3, [] { throw std::domain_error("stop"); });
+  EXPECT_THROW(work(), std::domain_error);
+  return stats().launches - before;
+}
+
+/// Each turn is a kernel that needs the one before.
+Array running_maxima(Array x, int turns) {
+  for (int i = 0; i < turns; ++i) x = cumulative_max(x + 1);
+  return x;
+}
+
+TEST(Interrupts, StopAnEvaluation) {
+  const Array y = running_maxima(counted({8}), 20);
+  EXPECT_EQ(launches_until_stopped([&] { eval(y); }), 3);
+  EXPECT_TRUE(identical(y, counted({8}) + 20));
+}
+
+TEST(Interrupts, StopAnAutomaticFlush) {
+  Array x = counted({8});
+  int turns = 0;
+  const auto loop = [&] {
+    for (; turns < 2000; ++turns) x = running_maxima(x, 1);
+  };
+  EXPECT_EQ(launches_until_stopped(loop), 3);
+  EXPECT_TRUE(identical(x, counted({8}) + turns));
+}
+
+TEST(Interrupts, StopACaptureAndAReplay) {
+  const auto captured = capture([](const Array& x) { return running_maxima(x, 20); });
+  const Array x = counted({8});
+  eval(x);
+  EXPECT_EQ(launches_until_stopped([&] { captured(x); }), 3);
+  EXPECT_TRUE(identical(captured(x), x + 20));
+  EXPECT_EQ(launches_until_stopped([&] { captured(x); }), 3);
+  EXPECT_TRUE(identical(captured(x), x + 20));
+}
+
+TEST(Interrupts, MayReplayTheFunctionThatTheyInterrupt) {
+  const auto captured = capture([](const Array& x) { return running_maxima(x, 20); });
+  const Array x = counted({8});
+  captured(x);
+  std::optional<Array> inner;
+  const Interruption interruption(3, [&] { inner = captured(x + 100); });
+  EXPECT_TRUE(identical(captured(x), x + 20));
+  EXPECT_TRUE(inner && identical(*inner, x + 120));
+}
+
+}  // namespace
+}  // namespace isobit::test
