@@ -8,11 +8,13 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <mutex>
 #include <thread>
 #include <vector>
 
 #include <isobit/control.hpp>
 
+#include "core/abandoned.hpp"
 #include "core/check.hpp"
 #include "core/settings.hpp"
 
@@ -59,16 +61,22 @@ struct Entry {
   fs::file_time_type used;
 };
 
+bool is_of_the_cache(std::string_view name) {
+  return name.find_first_not_of("0123456789abcdef") == hex_length && name.substr(hex_length).starts_with(extension);
+}
+
+/// An entry that is being written, or the file of a claim.
+bool is_unfinished(std::string_view name) {
+  return is_of_the_cache(name) && name.size() > hex_length + extension.size();
+}
+
 /// Includes what a killed writer left, and nothing that is not the cache's own.
 std::vector<Entry> entries() {
   std::vector<Entry> found;
   std::error_code error;
   for (fs::directory_iterator next(directory(), error); !error && next != fs::directory_iterator();
        next.increment(error)) {
-    const std::string name = next->path().filename();
-    if (name.find_first_not_of("0123456789abcdef") != hex_length ||
-        name.compare(hex_length, extension.size(), extension) != 0)
-      continue;
+    if (!is_of_the_cache(next->path().filename().native())) continue;
     std::error_code gone;
     const auto bytes = static_cast<std::int64_t>(next->file_size(gone));
     if (!gone) found.push_back({next->path(), bytes, next->last_write_time(gone)});
@@ -109,7 +117,9 @@ void write(const Hash& key, std::string_view code) {
   if (file < 0) return;
   const std::string bytes = checksum(key, code) + std::string(code);
   const bool whole = ::write(file, bytes.data(), bytes.size()) == static_cast<ssize_t>(bytes.size());
-  if (close(file) != 0 || !whole || rename(temporary.c_str(), entry_path(key).c_str()) != 0) unlink(temporary.c_str());
+  // It stays open until it has its name, or it would look abandoned.
+  if (!whole || rename(temporary.c_str(), entry_path(key).c_str()) != 0) unlink(temporary.c_str());
+  close(file);
 
   // Listing a full cache takes longer than a compile, so one write in 64, picked by its key, trims it with room to
   // spare.
@@ -118,6 +128,9 @@ void write(const Hash& key, std::string_view code) {
 
 Claim::Claim(const Hash& key, std::chrono::milliseconds patience) : path_(entry_path(key).string() + ".lock") {
   if (!make_directory()) return;
+  // This comes before the process's first claim, since closing a file gives up every record lock on it.
+  static std::once_flag swept;
+  std::call_once(swept, [] { remove_abandoned_files(directory(), is_unfinished); });
   file_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, S_IRUSR | S_IWUSR);
   if (file_ < 0) return;
   // A record lock ends with its process, and unlike that of `flock`, does not pass to a forked child.

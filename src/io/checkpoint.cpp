@@ -2,6 +2,7 @@
 #include <isobit/nn.hpp>
 
 #include "core/check.hpp"
+#include "io/safetensors.hpp"
 
 namespace isobit::nn {
 namespace {
@@ -27,17 +28,16 @@ void save_checkpoint(const std::string& path, const Checkpoint& checkpoint) {
 }
 
 Checkpoint load_checkpoint(const std::string& path, const LoadOptions& options) {
-  Metadata metadata = load_safetensors_metadata(path);
-  if (metadata[format_key] != checkpoint_format) {
-    fail<FileError>("load_checkpoint: \"{}\": {}", path,
-                    metadata[format_key].empty() ? "it is a safetensors file, but no checkpoint; use load_safetensors"
-                                                 : "a later release wrote it");
-  }
   Checkpoint checkpoint;
-  for (const auto& [key, text] : metadata) {
-    if (key.starts_with(group_key)) checkpoint[key.substr(group_key.size())];
-  }
-  for (const auto& [key, x] : load_safetensors(path, options)) {
+  const auto add_groups = [&](const Metadata& metadata) {
+    const auto format = metadata.find(format_key);
+    if (format == metadata.end()) fail<FileError>("it is a safetensors file, but no checkpoint; use load_safetensors");
+    if (format->second != checkpoint_format) fail<FileError>("a later release wrote it");
+    for (const auto& [key, text] : metadata) {
+      if (key.starts_with(group_key)) checkpoint[key.substr(group_key.size())];
+    }
+  };
+  for (const auto& [key, x] : io::read_safetensors("load_checkpoint", path, options, add_groups)) {
     const std::size_t slash = key.find('/');
     if (slash == std::string::npos)
       fail<FileError>(R"(load_checkpoint: "{}": its array "{}" is in no group)", path, key);

@@ -1,17 +1,22 @@
 #include "io/file.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
+#include <functional>
 #include <random>
 #include <system_error>
 #include <tuple>
 
+#include "core/abandoned.hpp"
 #include "core/check.hpp"
 
 namespace isobit::io {
@@ -49,12 +54,46 @@ void write_all(const Descriptor& file, const std::vector<std::string_view>& part
   }
 }
 
+constexpr std::string_view draft_prefix = ".isobit-";
+
+bool is_draft(std::string_view name) {
+  return name.starts_with(draft_prefix) && name.size() == draft_prefix.size() + 16 &&
+         name.find_first_not_of("0123456789abcdef", draft_prefix.size()) == std::string_view::npos;
+}
+
+/// Listing the folder for each of a million files would take quadratic time. So after listing n thousand entries, this
+/// process passes over the folder for n saves.
+void remove_abandoned_drafts(const std::string& folder) {
+  struct Rest {
+    std::atomic<std::size_t> folder_hash;
+    std::atomic<std::int64_t> saves;
+  };
+  static std::array<Rest, 256> rests;
+  const std::size_t hash = std::hash<std::string>()(folder);
+  Rest& rest = rests.at(hash % rests.size());
+  if (rest.folder_hash.exchange(hash) == hash && rest.saves-- > 0) return;
+  rest.saves = remove_abandoned_files(folder.empty() ? "." : folder, is_draft) / 1000;
+}
+
+/// Makes a hidden file in `folder`, with the lock that says that its writer is alive, and sets `path` to it.
+int open_draft(const std::string& folder, mode_t mode, std::string& path) {
+  for (std::random_device entropy;;) {
+    path = fmt::format("{}{}{:08x}{:08x}", folder, draft_prefix, entropy(), entropy());
+    const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (file < 0) fail_with_errno("create a file in its folder");
+    while (flock(file, LOCK_EX) != 0 && errno == EINTR) {
+    }
+    // A save on another machine may have taken it for abandoned before it had the lock.
+    if (access(path.c_str(), F_OK) == 0 || errno != ENOENT) return file;
+    close(file);
+  }
+}
+
 /// `old` is the status of the file at `target`, if there is one.
 void write_and_rename(const std::string& target, const struct stat* old, const std::vector<std::string_view>& parts) {
-  std::random_device entropy;
-  const std::string draft = fmt::format("{}.isobit-{:08x}{:08x}", folder_of(target), entropy(), entropy());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old != nullptr ? 0600 : 0666));
-  if (file.get() < 0) fail_with_errno("create a file in its folder");
+  remove_abandoned_drafts(folder_of(target));
+  std::string draft;
+  const Descriptor file(open_draft(folder_of(target), old != nullptr ? 0600 : 0666, draft));
   try {
     if (old != nullptr) {
       // Only root may give a file away, and some file systems have no owners or modes, so none of this must succeed.
@@ -66,6 +105,8 @@ void write_and_rename(const std::string& target, const struct stat* old, const s
     // Without this a power cut could leave the new name on an empty file.
     if (fsync(file.get()) != 0) fail_with_errno("write it");
     if (std::rename(draft.c_str(), target.c_str()) != 0) fail_with_errno("replace it");
+    // A child that was forked meanwhile would keep the lock on what is now the user's file.
+    flock(file.get(), LOCK_UN);
   } catch (...) {
     unlink(draft.c_str());
     throw;

@@ -1,6 +1,8 @@
 // A safetensors file is the length of a header, in 8 bytes, the header, and packed little-endian elements. The header
 // is a JSON object that gives each array's type, shape and range of bytes. The ranges cover the rest of the file
 // exactly.
+#include "io/safetensors.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <nlohmann/json.hpp>
@@ -94,10 +96,15 @@ Tensor read_tensor(const std::string& name, const Json& entry) try {
   fail<FileError>("its array \"{}\": {}", name, error.what());
 }
 
+Metadata metadata_of(const Json& header) {
+  const Json metadata = header.value(std::string(metadata_key), Json());
+  return metadata.is_null() ? Metadata() : metadata.get<Metadata>();
+}
+
 /// In the order of their bytes.
-std::vector<Tensor> read_tensors(io::InputFile& file) {
+std::vector<Tensor> read_tensors(const Json& header, const io::InputFile& file) {
   std::vector<Tensor> tensors;
-  for (const Json header = read_tensor_header(file); const auto& entry : header.items()) {
+  for (const auto& entry : header.items()) {
     if (entry.key() != metadata_key) tensors.push_back(read_tensor(entry.key(), entry.value()));
   }
   std::ranges::sort(tensors, {}, [](const Tensor& tensor) { return std::pair(tensor.begin, tensor.end); });
@@ -124,12 +131,15 @@ auto reading(std::string_view function, const std::string& path, Read read) try 
 
 }  // namespace
 
-NamedArrays load_safetensors(const std::string& path, const LoadOptions& options) {
-  return reading("load_safetensors", path, [&](io::InputFile& file) {
+NamedArrays io::read_safetensors(std::string_view function, const std::string& path, const LoadOptions& options,
+                                 const std::function<void(const Metadata&)>& inspect) {
+  return reading(function, path, [&](io::InputFile& file) {
+    const Json header = read_tensor_header(file);
+    if (inspect) inspect(metadata_of(header));
     NamedArrays arrays;
-    for (const Tensor& tensor : read_tensors(file)) {
+    for (const Tensor& tensor : read_tensors(header, file)) {
       const std::size_t bytes = tensor.end - tensor.begin;
-      const io::HostBytes data = io::allocate("load_safetensors", bytes);
+      const io::HostBytes data = io::allocate(function, bytes);
       file.read(data.get(), bytes);
       if (tensor.dtype == bool_) std::replace_if(data.get(), data.get() + bytes, std::identity(), 1);
       arrays[tensor.name] = from_host(data.get(), tensor.shape, tensor.dtype, {.device = options.device});
@@ -138,11 +148,13 @@ NamedArrays load_safetensors(const std::string& path, const LoadOptions& options
   });
 }
 
+NamedArrays load_safetensors(const std::string& path, const LoadOptions& options) {
+  return io::read_safetensors("load_safetensors", path, options, nullptr);
+}
+
 Metadata load_safetensors_metadata(const std::string& path) {
-  return reading("load_safetensors_metadata", path, [](io::InputFile& file) {
-    const Json metadata = read_tensor_header(file)[std::string(metadata_key)];
-    return metadata.is_null() ? Metadata() : metadata.get<Metadata>();
-  });
+  return reading("load_safetensors_metadata", path,
+                 [](io::InputFile& file) { return metadata_of(read_tensor_header(file)); });
 }
 
 void save_safetensors(const std::string& path, const NamedArrays& arrays, const SafetensorsOptions& options) try {

@@ -114,6 +114,14 @@ TEST(DiskCacheFolder, IsNotBlockedByASuspendedOrKilledCompile) {
   setenv("ISOBIT_CACHE_DIR", usual.c_str(), 1);
 }
 
+TEST(DiskCacheFolder, LosesWhatAKilledProcessLeftWhenAnotherCompiles) {
+  const Scratch scratch;
+  for (const char* ending : {".kernel.lock", ".kernel.Xy12ab"})
+    std::ofstream(scratch.folder / (std::string(32, 'a') + ending)) << "half";
+  EXPECT_TRUE(reports(scratch.run(), "compiles 2"));
+  EXPECT_EQ(scratch.files().size(), 2U);
+}
+
 TEST(DiskCacheFolder, MayBeUnwritable) {
   EXPECT_TRUE(reports(Scratch().run("ISOBIT_CACHE_DIR=/dev/null/cache"), "compiles 2"));
 }
