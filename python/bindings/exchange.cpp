@@ -1,4 +1,9 @@
 // The raw steps of moving and sharing memory. isobit/_exchange.py and _protocols.py speak the protocols around them.
+#include <pthread.h>
+
+#include <mutex>
+#include <unordered_set>
+
 #include "arguments.hpp"
 #include "dlpack.hpp"
 
@@ -32,12 +37,48 @@ std::function<void()> with_gil(std::function<void()> release) {
   };
 }
 
+/// The exports whose deleters have not run, by number, as an address may be used again.
+///
+/// A consumer that takes a capsule should rename it. PyTorch calls the deleter of a tensor that it refuses but leaves
+/// the name, so the capsule's destructor cannot go by that alone.
+class LiveExports {
+ public:
+  static LiveExports& get() {
+    static auto* const exports = [] {
+      const auto unlock = [] { get().mutex_.unlock(); };
+      auto* const made = new LiveExports;
+      pthread_atfork([] { get().mutex_.lock(); }, unlock, unlock);
+      return made;
+    }();
+    return *exports;
+  }
+
+  std::uintptr_t add() {
+    const std::lock_guard lock(mutex_);
+    return *numbers_.insert(++last_).first;
+  }
+  void remove(std::uintptr_t number) {
+    const std::lock_guard lock(mutex_);
+    numbers_.erase(number);
+  }
+  bool contains(std::uintptr_t number) {
+    const std::lock_guard lock(mutex_);
+    return numbers_.contains(number);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_set<std::uintptr_t> numbers_;
+  std::uintptr_t last_ = 0;
+};
+
 template <class Managed>
 nb::object capsule_for(const ib::Array& x, ib::Loan loan, std::pair<int, int> place, std::uint64_t flags) {
   struct Export {
     Managed managed;
     ib::Shape shape;
     ib::Loan loan;
+    std::uintptr_t number = 0;
   };
   auto made = std::make_unique<Export>(Export{{}, x.shape(), std::move(loan)});
   for (std::int64_t& stride : made->loan.strides) stride /= static_cast<std::int64_t>(itemsize(x.dtype()));
@@ -54,15 +95,21 @@ nb::object capsule_for(const ib::Array& x, ib::Loan loan, std::pair<int, int> pl
                           made->loan.strides.data(),
                           static_cast<std::uint64_t>(place.first == dlpack::on_opencl ? made->loan.offset : 0)};
   made->managed.context = made.get();
-  made->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
+  made->managed.deleter = [](Managed* self) {
+    const std::unique_ptr<Export> done(static_cast<Export*>(self->context));
+    LiveExports::get().remove(done->number);
+  };
   if constexpr (std::is_same_v<Managed, dlpack::Versioned>)
     std::tie(made->managed.major, made->managed.flags) = std::pair(1, flags);
   PyObject* capsule = PyCapsule_New(&made->managed, Managed::fresh, [](PyObject* self) {
     if (PyCapsule_IsValid(self, Managed::fresh) == 0) return;
+    if (!LiveExports::get().contains(reinterpret_cast<std::uintptr_t>(PyCapsule_GetContext(self)))) return;
     auto* const unused = static_cast<Managed*>(PyCapsule_GetPointer(self, Managed::fresh));
     unused->deleter(unused);
   });
   if (capsule == nullptr) throw nb::python_error();
+  made->number = LiveExports::get().add();
+  PyCapsule_SetContext(capsule, pointer_at(made->number));
   std::ignore = made.release();
   return nb::steal(capsule);
 }
