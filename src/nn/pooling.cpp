@@ -1,8 +1,11 @@
+#include <algorithm>
+#include <optional>
+
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
+#include <isobit/manipulation.hpp>
 #include <isobit/reduction.hpp>
 
-#include <isobit/manipulation.hpp>
 #include "nn/choices.hpp"
 #include "nn/rules.hpp"
 #include "nn/windows.hpp"
@@ -48,12 +51,40 @@ Array folded(const Array& x, const Convolution& pooling, kernels::Fold fold) {
       });
 }
 
+/// A kernel visits every place of a window, so one that is mostly padding is made smaller. The same pixels are still
+/// folded in the same order. If that changes the windows, the result says which of the new ones each old one is.
+std::optional<Array> shrink_to_image(Sweep& sweep, std::int64_t extent, const Device& device) {
+  constexpr int harmless_size = 16;
+  if (sweep.size <= std::max<std::int64_t>(extent, harmless_size)) return std::nullopt;
+  // Drop the places at either end that are padding in every window.
+  const std::int64_t windows = sweep.places(extent);
+  const auto leading = static_cast<int>(std::max<std::int64_t>(sweep.before - (windows - 1) * sweep.stride, 0));
+  const auto trailing = static_cast<int>(std::max<std::int64_t>(sweep.size - sweep.before - extent, 0));
+  sweep.size -= leading + trailing;
+  sweep.before -= leading;
+  sweep.after -= trailing;
+  if (sweep.size <= extent || windows * sweep.size <= (2 * extent - 1) * extent) return std::nullopt;
+
+  // Each window holds the image's start or its end. So does each position of a window that has the image's size.
+  const Array first = arange(windows, {int64, device}) * sweep.stride - sweep.before;
+  const Array which = where(first > 0, first + extent, minimum(first + sweep.size, extent)) - 1;
+  sweep.size = static_cast<int>(extent);
+  sweep.stride = 1;
+  sweep.before = sweep.after = sweep.size - 1;
+  return which;
+}
+
 Array pooled(const Array& x, Convolution pooling, const Pool2dOptions& options, kernels::Fold fold) {
   if (options.ceil_mode) {
     pooling.down = rounded_up(pooling.down, pooling.height);
     pooling.across = rounded_up(pooling.across, pooling.width);
   }
-  return folded(x, pooling, fold);
+  const std::optional<Array> rows = shrink_to_image(pooling.down, pooling.height, x.device());
+  const std::optional<Array> columns = shrink_to_image(pooling.across, pooling.width, x.device());
+  Array result = folded(x, pooling, fold);
+  const int row_axis = pooling.channels_last() ? 1 : 2;
+  if (rows) result = take(result, *rows, {row_axis});
+  return columns ? take(result, *columns, {row_axis + 1}) : result;
 }
 
 /// How many pixels count in each window along an axis.

@@ -1,4 +1,5 @@
 #include "math/random.hpp"
+#include "core/room.hpp"
 
 #include <cmath>
 
@@ -143,6 +144,7 @@ Array Generator::integers(const Scalar& low, const Scalar& high, const Shape& sh
 
 std::vector<Generator> Generator::split(int count) {
   if (count < 0) fail<ValueError>("split: the count {} is negative", count);
+  check_host_can_hold("split", count, "generators", sizeof(Generator), "ask for fewer");
   // The seeds are this draw's full-range integers. Built from constants, they fold as they are built and need no
   // device.
   std::vector<Generator> children;

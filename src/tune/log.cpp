@@ -27,6 +27,12 @@ std::string usual_log_path() {
   return {};
 }
 
+/// A device such as /dev/full can be read without end, and opening a pipe waits for a writer.
+std::ifstream open_if_regular(const std::string& path) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent) ? std::ifstream(path) : std::ifstream();
+}
+
 /// The log stays text, and only the lines of a workload that is met are parsed: a long one costs a program little.
 struct OpenLog {
   OpenLog() { backend::hold_across_fork(mutex, backend::LockOrder::innermost); }
@@ -34,7 +40,7 @@ struct OpenLog {
   std::string& contents() {
     if (!text) {
       std::ostringstream all;
-      all << std::ifstream(path).rdbuf();
+      all << open_if_regular(path).rdbuf();
       text = "\n" + all.str() + "\n";
     }
     return *text;
@@ -119,10 +125,16 @@ std::vector<SkippedLine> read_lines(std::string_view function, const std::string
   std::ifstream file(path);
   std::vector<SkippedLine> skipped;
   std::int64_t number = 0;
+  const auto refuse_binary = [&] {
+    fail<FileError>("{}: \"{}\": it is binary, or UTF-16; it must be UTF-8 text", function, path);
+  };
+  // The first line of /dev/zero has no end, and /dev/urandom has no last line.
+  if (file.peek() == '\0') refuse_binary();
+  std::error_code absent;
+  const bool is_regular = std::filesystem::is_regular_file(path, absent);
   for (std::string line; std::getline(file, line);) {
     if (++number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-    if (line.find('\0') != std::string::npos && number == 1)
-      fail<FileError>("{}: \"{}\": it is binary, or UTF-16; it must be UTF-8 text", function, path);
+    if (line.find('\0') != std::string::npos && (number == 1 || !is_regular)) refuse_binary();
     const std::size_t start = line.find_first_not_of(" \t\r");
     if (start == std::string::npos || line[start] == '#') continue;
     try {
@@ -142,7 +154,7 @@ void append_line(const std::string& path, const std::string& line) {
   std::error_code ignored;  // Opening the file reports it.
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
   // A writer that was killed may have left half a line.
-  const int last = std::ifstream(path).seekg(-1, std::ios::end).get();
+  const int last = open_if_regular(path).seekg(-1, std::ios::end).get();
   std::ofstream file(path, std::ios::app);
   file << (last == EOF || last == '\n' ? "" : "\n") + line + "\n" << std::flush;
   if (const int cause = errno; !file)
