@@ -1,6 +1,7 @@
 #include "graph/evaluate.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/exit.hpp"
 #include "backend/release.hpp"
@@ -86,8 +87,13 @@ namespace {
 
 void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder) {
   backend::Device& device = *step.outputs[0]->device;
+  bool has_launched = false;
   while (!std::all_of(step.outputs.begin(), step.outputs.end(),
                       [](const NodeRef& node) { return node->is_evaluated(); })) {
+    if (std::exchange(has_launched, false)) {
+      allow_interrupt(lock);
+      continue;
+    }
     Batch batch = next_batch(step, false);
     // What will be replayed is worth compiling, however small it is.
     const auto work_of = [&](const Job& job) { return recorder == nullptr ? job.launch.work : std::int64_t{1} << 50; };
@@ -104,8 +110,9 @@ void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder
       lock.unlock();
       for (std::size_t i = 0; i < compiled.size(); ++i) {
         const Job& job = batch.jobs[i];
-        if (compiled[i] == nullptr && !job.is_native())
-          device.prepare(job.key(), work_of(job), [&] { return job.generate(); });
+        if (compiled[i] != nullptr || job.is_native()) continue;
+        device.prepare(job.key(), work_of(job), [&] { return job.generate(); });
+        if (void (*const check)() = interrupt_check; check != nullptr) check();
       }
       lock.lock();
       continue;
@@ -117,6 +124,7 @@ void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder
       launch(batch.jobs[i].call.get(), compiled[i], batch.jobs[i].launch, device);
     if (recorder != nullptr) recorder->add(batch, {compiled.data(), compiled.size()}, words);
     commit(batch);
+    has_launched = true;
   }
   step.outputs.clear();
 }

@@ -53,6 +53,13 @@ TEST(Interrupts, StopAnEvaluation) {
   EXPECT_TRUE(identical(y, counted({8}) + 20));
 }
 
+TEST(Interrupts, StopAStepWhoseResultsTakeSeveralKernels) {
+  Arrays results;
+  for (int i = 0; i < 300; ++i) results.push_back(-asarray({i, i}));
+  EXPECT_EQ(launches_until_stopped([&] { eval(results); }), 3);
+  EXPECT_TRUE(holds(results.back(), {-299, -299}));
+}
+
 TEST(Interrupts, StopAnAutomaticFlush) {
   Array x = counted({8});
   int turns = 0;
