@@ -27,10 +27,10 @@ ib::DType dtype_in(const dlpack::Tensor& tensor) {
                              .c_str());
 }
 
-/// Runs a release, on whichever thread, with the GIL that it may need. Once Python is gone there is nobody to tell.
+/// Runs a release, on whichever thread, with the GIL that it may need. Once Python is ending there is nobody to tell.
 std::function<void()> with_gil(std::function<void()> release) {
   return [release = std::move(release)] {
-    if (!nb::is_alive()) return;
+    if (Py_IsInitialized() == 0) return;
     const WithGil held;
     const nb::error_scope kept;
     release();

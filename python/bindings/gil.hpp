@@ -5,6 +5,8 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include <utility>
+
 namespace bindings {
 
 template <class Take>
@@ -19,10 +21,14 @@ template <class Take>
   sleeper.unwinding = false;
 }
 
+/// This thread's state, while it is inside a WithoutGil.
+inline thread_local PyThreadState* resting_state = nullptr;
+
 class WithoutGil {
  public:
   WithoutGil() = default;
   ~WithoutGil() {
+    resting_state = outer_;
     take_or_sleep([this] { PyEval_RestoreThread(state_); });
   }
   WithoutGil(const WithoutGil&) = delete;
@@ -30,18 +36,33 @@ class WithoutGil {
 
  private:
   PyThreadState* state_ = PyEval_SaveThread();
+  PyThreadState* outer_ = std::exchange(resting_state, state_);
 };
 
 class WithGil {
  public:
   WithGil() {
-    take_or_sleep([this] { state_ = PyGILState_Ensure(); });
+    // Once Python has ended, PyGILState_Ensure crashes and PyGILState_Check always says yes. A daemon thread may get
+    // here after that, so it goes by its own state.
+    if (resting_state != nullptr && (PyGILState_Check() == 0 || Py_IsInitialized() == 0)) {
+      resumed_ = std::exchange(resting_state, nullptr);
+      take_or_sleep([this] { PyEval_RestoreThread(resumed_); });
+    } else {
+      take_or_sleep([this] { state_ = PyGILState_Ensure(); });
+    }
   }
-  ~WithGil() { PyGILState_Release(state_); }
+  ~WithGil() {
+    if (resumed_ != nullptr) {
+      resting_state = PyEval_SaveThread();
+    } else {
+      PyGILState_Release(state_);
+    }
+  }
   WithGil(const WithGil&) = delete;
   WithGil& operator=(const WithGil&) = delete;
 
  private:
+  PyThreadState* resumed_ = nullptr;
   PyGILState_STATE state_{};
 };
 

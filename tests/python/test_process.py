@@ -60,6 +60,24 @@ def test_exit_waits_for_a_daemon_thread_that_imported_isobit_and_compiles(tmp_pa
     run(program, status=7, start="", ISOBIT_CACHE_DIR=str(tmp_path))
 
 
+def test_a_daemon_thread_may_evaluate_after_python_has_ended():
+    run(
+        """
+        import ctypes
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.usleep, 300_000, None)
+        # Python ends during the first of these, and the thread looks for signals before the second.
+        x = ib.asarray(np.random.default_rng(1).normal(size=(1600, 1600)))
+        ib.eval(*[ib.linalg.svdvals(x[:99, :99] + 0) for _ in range(2)])
+        work = [ib.linalg.svdvals(x) for _ in range(2)]
+        threading.Thread(target=ib.eval, args=work, daemon=True).start()
+        time.sleep(0.1)
+        sys.exit(7)
+        """,
+        status=7,
+    )
+
+
 def test_fork_while_another_thread_loads_and_calls_lapack():
     run(
         """
