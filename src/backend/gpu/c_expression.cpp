@@ -1,6 +1,6 @@
 #include "backend/gpu/c_expression.hpp"
 
-#include "backend/gpu/c_integers.hpp"
+#include "backend/gpu/c_guards.hpp"
 #include "core/check.hpp"
 #include "ir/text.hpp"
 

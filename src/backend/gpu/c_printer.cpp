@@ -6,7 +6,7 @@
 #include <set>
 
 #include "backend/gpu/c_expression.hpp"
-#include "backend/gpu/c_integers.hpp"
+#include "backend/gpu/c_guards.hpp"
 #include "core/check.hpp"
 #include "core/shape.hpp"
 #include "ir/lanes.hpp"
@@ -64,7 +64,7 @@ class Body {
         lanes_(lanes),
         forms_(ir::analyze_lanes(program, lanes)),
         team_forms_(ir::analyze_lanes(program, program.team)),
-        integers_(program),
+        guards_(program),
         prefetched_(dialect.has_prefetch ? loads_to_prefetch(program) : std::vector<Id>()),
         declarations_(declarations) {}
 
@@ -96,7 +96,7 @@ class Body {
 
   /// The same, as an operand of `reader`.
   std::string operand(const Instruction& reader, Id id, int lane, int count) const {
-    return integers_.prepared(reader, id, get(id, lane, count));
+    return guards_.guarded(reader, id, get(id, lane, count));
   }
 
   template <class Expression>
@@ -369,7 +369,7 @@ class Body {
   int lanes_;
   std::vector<ir::LaneForm> forms_;
   std::vector<ir::LaneForm> team_forms_;
-  IntegerOperands integers_;
+  OperandGuards guards_;
   std::vector<Id> prefetched_;
   std::set<std::string>& declarations_;
   std::map<Id, std::vector<std::vector<std::string>>> runs_;

@@ -86,7 +86,7 @@ constexpr std::string_view plain_extensions = R"(#define extend_i8(x) ((i32)(i8)
 #define extend_u16(x) ((x) & 0xffffu)
 )";
 
-// c_integers.hpp says why the extensions are PTX. Written in C, the votes of `peers` take twice the instructions.
+// c_guards.hpp says why the extensions are PTX. Written in C, the votes of `peers` take twice the instructions.
 constexpr std::string_view ptx_functions =
     R"(INLINE i32 extend_i8(i32 x) { asm("cvt.s32.s8 %0, %0;" : "+r"(x)); return x; }
 INLINE i32 extend_i16(i32 x) { asm("cvt.s32.s16 %0, %0;" : "+r"(x)); return x; }

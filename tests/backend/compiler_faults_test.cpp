@@ -1,4 +1,4 @@
-// Integer expressions that NVIDIA's compilers get wrong when they are written as plain C.
+// Expressions that NVIDIA's compilers get wrong when they are written as plain C.
 #include <algorithm>
 
 #include "backend/gpu/c_printer.hpp"
@@ -32,6 +32,8 @@ void check_negations() {
   EXPECT_TRUE(holds(min(-reshape(x, {1, count}), {.axis = 1}), {-97}));
   EXPECT_TRUE(holds(maximum(abs(x), y), each([](int p, int q) { return std::max(std::abs(p), q); })));
   EXPECT_TRUE(holds(clip(-x, -5, 5), each([](int p, int) { return std::clamp(-p, -5, 5); })));
+  constexpr T least = std::numeric_limits<T>::min();
+  EXPECT_TRUE(holds(astype(-asarray({least}), int64), {least}));
   EXPECT_TRUE(holds(x - y > 1, each([](int p, int q) { return static_cast<T>(p - q) > 1; })));
 
   // No negation and no maximum is written in these, but a compiler can find both.
@@ -51,6 +53,23 @@ TEST_P(SignedIntegers, KeepTheirSignsThroughComparisons) {
   check_negations<std::int8_t>();
   check_negations<std::int16_t>();
   check_negations<std::int32_t>();
+}
+
+ISOBIT_ON_EVERY_DEVICE(Comparisons);
+
+TEST_P(Comparisons, OfAMagnitudeWithAKnownBoundAreFalseForNan) {
+  using lanes::Value;
+  const Array x = asarray({not_a_number, -2.0F, 0.0F});
+  const auto computed = [&](const std::function<Value(Value)>& formula) {
+    return lanes::compute({3}, [&](const lanes::Lane& lane) { return formula(lane.load(x, {lane.position(0)})); });
+  };
+  EXPECT_TRUE(holds(computed([](const Value& a) { return abs(a) >= 0; }), {0, 1, 1}));
+  EXPECT_TRUE(holds(computed([](const Value& a) { return abs(a) > -1; }), {0, 1, 1}));
+  EXPECT_TRUE(holds(computed([](const Value& a) { return -abs(a) < 1; }), {0, 1, 1}));
+  EXPECT_TRUE(holds(computed([](const Value& a) { return abs(a) + abs(a * 3) >= 0; }), {0, 1, 1}));
+  EXPECT_TRUE(holds(abs(x) >= imag(x), {0, 1, 1}));
+  const Array whole = asarray({1, 2, 3});
+  EXPECT_TRUE(holds(abs(x) >= astype(bitwise_xor(whole, whole), float32), {0, 1, 1}));
 }
 
 /// The statement in which a CUDA kernel takes the maximum of a loaded value and `formula` of two.

@@ -1,8 +1,9 @@
-#include "backend/gpu/c_integers.hpp"
+#include "backend/gpu/c_guards.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "backend/gpu/c_expression.hpp"
 #include "ir/text.hpp"
@@ -32,13 +33,22 @@ bool reads_whole_value(const ir::Instruction& it, ir::Id id, ir::Type source) {
          (it.op == convert && ir::bit_width(it.type) > ir::bit_width(source));
 }
 
+/// Whether `it` is a comparison that its float32 operand `id` could make true of all numbers of one sign.
+bool may_hold_for_one_sign(const ir::Instruction& it, ir::Id id, const ir::Program& program) {
+  if (it.op != ir::Op::lt && it.op != ir::Op::le) return false;
+  if (program[id].op != ir::Op::constant) return true;
+  const auto bound = std::bit_cast<float>(static_cast<std::uint32_t>(program[id].immediate));
+  if (bound == 0) return it.op == ir::Op::le;
+  return id == it.a ? bound < 0 : bound > 0 && program[it.a].op != ir::Op::abs;
+}
+
 }  // namespace
 
 ir::Type register_type(ir::Type type) {
   return !is_narrow(type) ? type : ir::is_signed(type) ? ir::Type::i32 : ir::Type::u32;
 }
 
-IntegerOperands::IntegerOperands(const ir::Program& program) : program_(program), facts_(program.code.size()) {
+OperandGuards::OperandGuards(const ir::Program& program) : program_(program), facts_(program.code.size()) {
   // A variable has the facts of all that is assigned to it, which a later instruction may show.
   for (bool settled = false; !settled;) {
     settled = true;
@@ -52,10 +62,18 @@ IntegerOperands::IntegerOperands(const ir::Program& program) : program_(program)
   }
 }
 
-IntegerOperands::Facts IntegerOperands::of_result(const ir::Instruction& it) const {
+// Arithmetic on a float that is not known stays unknown, for it may be NaN. Integers do fold, as in `x ^ x`.
+bool OperandGuards::may_fold(const ir::Instruction& it) const {
+  if (it.op == ir::Op::convert && !ir::is_float(program_[it.a].type)) return ir::is_arithmetic(program_[it.a].op);
+  return std::ranges::all_of(it.operands(),
+                             [&](ir::Id id) { return id == ir::no_value || (facts_[id] & known_float) != 0; });
+}
+
+OperandGuards::Facts OperandGuards::of_result(const ir::Instruction& it) const {
   using enum ir::Op;
-  const bool computes = ir::is_arithmetic(it.op) && it.op != select && it.op != bitcast;
-  if (it.type == ir::Type::b1 || (ir::is_float(it.type) && computes)) return 0;
+  if (it.type == ir::Type::b1) return 0;
+  if (ir::is_float(it.type) && ir::is_arithmetic(it.op) && it.op != select && it.op != bitcast)
+    return may_fold(it) ? known_float : 0;
   Facts inherited = 0;
   for (const ir::Id id : it.operands()) inherited |= id == ir::no_value ? 0 : facts_[id];
   const Facts overflow = is_narrow(it.type) ? loose_bits : 0;
@@ -66,10 +84,9 @@ IntegerOperands::Facts IntegerOperands::of_result(const ir::Instruction& it) con
 
   switch (it.op) {
     case constant:
+      if (ir::is_float(it.type)) return known_float;
       // Large factors can wrap round to -1.
-      return ir::is_integer(it.type) && it.immediate > std::min<std::uint64_t>(ir::bit_mask(it.type) / 2, 0xFFFF)
-                 ? negation
-                 : 0;
+      return it.immediate > std::min<std::uint64_t>(ir::bit_mask(it.type) / 2, 0xFFFF) ? negation : 0;
     case loop: return 0;
     case parameter:
     case lane_x:
@@ -91,9 +108,12 @@ IntegerOperands::Facts IntegerOperands::of_result(const ir::Instruction& it) con
   }
 }
 
-std::string IntegerOperands::prepared(const ir::Instruction& reader, ir::Id id, std::string text) const {
-  if (id == ir::no_value || program_[id].op == ir::Op::constant) return text;
+std::string OperandGuards::guarded(const ir::Instruction& reader, ir::Id id, std::string text) const {
+  if (id == ir::no_value) return text;
   const ir::Type type = program_[id].type;
+  if (type == ir::Type::f32 && (facts_[id] & known_float) != 0 && may_hold_for_one_sign(reader, id, program_))
+    return from_bits(type, to_bits(type, text) + " | hidden_zero");
+  if (program_[id].op == ir::Op::constant) return text;
   if (compares(reader) && ir::is_signed(type) && (facts_[id] & negation) != 0)
     text = from_bits(register_type(type), to_bits(type, text) + " + hidden_zero");
   if ((facts_[id] & loose_bits) != 0 && reads_whole_value(reader, id, type))
