@@ -2,11 +2,12 @@ find_program(ISOBIT_PYTHON3 python3 REQUIRED)
 
 # A program of its own, because the runner forks its workers from a process that has opened no device.
 add_executable(isobit_tool_tests command_test.cpp comparison_test.cpp piglit_test.cpp runner_test.cpp selection_test.cpp
-  tuning_test.cpp ulp_test.cpp)
+  selftest_test.cpp tuning_test.cpp ulp_test.cpp)
 target_compile_options(isobit_tool_tests PRIVATE -O0)
 target_compile_definitions(isobit_tool_tests PRIVATE
   TOOL="$<TARGET_FILE:isobit_tool>" EXAMPLE="$<TARGET_FILE:black_scholes>" SOURCE="${PROJECT_SOURCE_DIR}"
-  PYTHON="$<IF:$<BOOL:${ISOBIT_BUILD_PYTHON}>,${Python_EXECUTABLE},${ISOBIT_PYTHON3}>")
+  PYTHON="$<IF:$<BOOL:${ISOBIT_BUILD_PYTHON}>,${Python_EXECUTABLE},${ISOBIT_PYTHON3}>"
+  PYTHON_PACKAGE="$<$<BOOL:${ISOBIT_BUILD_PYTHON}>:${PROJECT_BINARY_DIR}/python>")
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(isobit_tool_tests PRIVATE isobit_tool_parts nlohmann_json::nlohmann_json GTest::gtest_main)
 add_dependencies(isobit_tool_tests isobit_tool black_scholes)

@@ -53,6 +53,7 @@ int audit_ulp(const UlpOptions& options, const Output& output);
 struct SelftestOptions {
   std::vector<std::string> devices;
   std::vector<std::string> dtypes{"all"};
+  std::vector<std::string> forms{"all"};
   std::optional<double> seconds;
   std::optional<std::int64_t> cases;
   std::optional<std::int64_t> programs;

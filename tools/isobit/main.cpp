@@ -58,6 +58,10 @@ CLI::App* add_selftest(CLI::App& app, tool::SelftestOptions& options) {
       ->type_name("TYPE")
       ->delimiter(',')
       ->allow_extra_args(false);
+  selftest->add_option("--form", options.forms, "The cases' kernels: vector, tail, strided, scalar, reduction or scan")
+      ->type_name("FORM")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   return selftest;
 }
 

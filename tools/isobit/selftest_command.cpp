@@ -1,5 +1,5 @@
 // `isobit selftest`: from its options to a plan, and from the findings to an exit status.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -32,8 +32,23 @@ std::vector<ib::DType> input_types(const std::vector<std::string>& names) try {
   throw std::invalid_argument(fmt::format("--dtype: {}", error.what()));
 }
 
+std::vector<selftest::Form> chosen_forms(const std::vector<std::string>& names) {
+  std::vector<selftest::Form> forms;
+  for (const std::string& name : names) {
+    const std::size_t before = forms.size();
+    for (std::size_t i = 0; i < selftest::form_names.size(); ++i) {
+      if (name == "all" || name == selftest::form_names[i]) forms.push_back(static_cast<selftest::Form>(i));
+    }
+    if (forms.size() == before)
+      throw std::invalid_argument(
+          fmt::format("--form: \"{}\" is none of {} and all", name, fmt::join(selftest::form_names, ", ")));
+  }
+  return forms;
+}
+
 selftest::Plan selftest_plan(const SelftestOptions& options) {
-  selftest::Plan plan{input_types(options.dtypes), static_cast<std::uint64_t>(options.seed)};
+  selftest::Plan plan{input_types(options.dtypes), chosen_forms(options.forms),
+                      static_cast<std::uint64_t>(options.seed)};
   plan.seconds = options.seconds.value_or(options.cases || options.programs ? HUGE_VAL : plan.seconds);
   if (std::isnan(plan.seconds) || plan.seconds <= 0)
     throw std::invalid_argument(fmt::format("--seconds: {} is not a positive number", plan.seconds));

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include <isobit/isobit.hpp>
 
 #include "selftest/values.hpp"
@@ -11,24 +9,24 @@
 namespace tool::selftest {
 namespace {
 
+/// As for `digest`, zeros differ by their signs and all NaNs are alike.
+ib::Array differs(const ib::Array& a, const ib::Array& b) {
+  return ((a != b) | (signbit(a) != signbit(b))) & ~(isnan(a) & isnan(b));
+}
+
 std::string describe(const ib::Array& actual, const ib::Array& expected) {
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
     return fmt::format("it is {} [{}], not {} [{}]", name(actual.dtype()), fmt::join(actual.shape(), ", "),
                        name(expected.dtype()), fmt::join(expected.shape(), ", "));
   }
-  // As text, zeros differ by their signs and all NaNs are alike.
-  const std::vector<ib::Scalar> got = elements_of(actual);
-  const std::vector<ib::Scalar> wanted = elements_of(expected);
-  std::vector<std::size_t> wrong;
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    const auto* bytes = static_cast<const char*>(got[i].data());
-    if (!std::equal(bytes, bytes + itemsize(actual.dtype()), static_cast<const char*>(wanted[i].data())) &&
-        python_literal(got[i]) != python_literal(wanted[i]))
-      wrong.push_back(i);
-  }
-  const std::size_t first = wrong.at(0);
-  return fmt::format("element {} is {}, not {} ({} of {} wrong)", first, python_literal(got[first]),
-                     python_literal(wanted[first]), wrong.size(), got.size());
+  const ib::Array got = reshape(actual.to(expected.device()), {-1});
+  const ib::Array wanted = reshape(expected, {-1});
+  const ib::Array wrong = is_complex(got.dtype()) ? differs(real(got), real(wanted)) | differs(imag(got), imag(wanted))
+                                                  : differs(got, wanted);
+  const auto first = argmax(wrong).item<std::int64_t>();
+  const auto shown = [&](const ib::Array& x) { return python_literal(elements_of(x.at(first))[0]); };
+  return fmt::format("element {} is {}, not {} ({} of {} wrong)", first, shown(got), shown(wanted),
+                     count_nonzero(wrong).item<std::int64_t>(), got.size());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What a self-test is asked, and what it finds.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -12,9 +13,22 @@ namespace tool::selftest {
 
 inline constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 
+/// The kinds of kernel that a pair of functions is tried in.
+enum class Form : std::uint8_t {
+  vector,     ///< Packed operands, which are read as whole vectors.
+  tail,       ///< Short rows, each of which ends in a part of a vector.
+  strided,    ///< Every other element.
+  scalar,     ///< All operands but one are plain numbers.
+  reduction,  ///< Feeding a reduction.
+  scan,       ///< Feeding a scan.
+};
+
+inline constexpr std::array form_names{"vector", "tail", "strided", "scalar", "reduction", "scan"};
+
 /// Each of the two stages ends when it has reached its count, or has used its share of the seconds.
 struct Plan {
   std::vector<isobit::DType> dtypes;  ///< Of the inputs.
+  std::vector<Form> forms;
   std::uint64_t seed = 0;
   double seconds = 60;  ///< For each device.
   std::int64_t cases = no_limit;

@@ -25,21 +25,21 @@ struct Typed {
 
 /// The functions that take `dtype` as it is. The others would only add a cast, which is a function of its own.
 std::vector<Typed> functions_for(ib::DType dtype, const std::vector<ib::DType>& supported) {
-  const auto stored = [](ib::DType type) { return ib::asarray({1, 0}, {type, "interp"}); };
+  const auto stored = [](ib::DType type) { return Step::input(ib::asarray({1, 0}, {type, "interp"})).cycle; };
   const auto length = [](const ib::Array& x) { return std::ranges::count(explain(x), '\n'); };
+  // The interpreter's source has a line for each instruction, and some for each operand.
+  const auto operand_lines = length(stored(ib::int8) + stored(ib::int8)) - length(-stored(ib::int8));
   std::vector<Typed> found;
   for (std::size_t i = 0; i < all_functions().size(); ++i) {
     const Function& function = all_functions()[i];
     const ib::Arrays operands{stored(dtype), stored(dtype), stored(function.has_condition ? ib::bool_ : dtype)};
-    eval(operands);
     try {
       const ib::Array result = function.call.compute(operands);
       const bool is_own =
           function.is_cast ? result.dtype() != dtype : is_floating(dtype) || !is_floating(result.dtype());
-      // The interpreter's source has a line for each instruction.
+      const auto lines = length(result) - length(copy(operands[0])) - (function.arity - 1) * (operand_lines + 1);
       if (is_own && std::ranges::count(supported, result.dtype()) != 0)
-        found.push_back({static_cast<std::uint8_t>(i), result.dtype(),
-                         std::max(1, static_cast<int>(length(result) - length(copy(operands[0]))))});
+        found.push_back({static_cast<std::uint8_t>(i), result.dtype(), std::max(1, static_cast<int>(lines))});
     } catch (const ib::TypeError&) {
       // It is not for this type.
     }
@@ -179,12 +179,14 @@ class PackWriter {
 
 }  // namespace
 
-Pairs::Pairs(const std::vector<ib::DType>& operand_types, const std::vector<ib::DType>& supported, std::uint64_t seed)
+Pairs::Pairs(const std::vector<ib::DType>& operand_types, const std::vector<ib::DType>& supported,
+             const std::vector<Form>& forms, std::uint64_t seed)
     : seed_(seed) {
   Dice dice(seed, 0);
   std::map<std::pair<Form, bool>, std::vector<Pack>> queues;
   for (auto& [group, cases] : list_cases(operand_types, supported)) {
     const auto [dtype, form, widest, is_short] = group;
+    if (std::ranges::count(forms, form) == 0) continue;
     std::vector<Pack>& queue = queues[{form, is_short}];
     // Cases of one pack should seldom share their inner function: a value with several readers is compiled otherwise.
     dice.shuffle(cases);

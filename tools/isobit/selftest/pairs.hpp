@@ -5,25 +5,18 @@
 #include <cstdint>
 #include <vector>
 
+#include "selftest/findings.hpp"
 #include "selftest/program.hpp"
 
 namespace tool::selftest {
-
-enum class Form : std::uint8_t {
-  vector,     ///< Packed operands, which are read as whole vectors.
-  tail,       ///< Short rows, each of which ends in a part of a vector.
-  strided,    ///< Every other element.
-  scalar,     ///< All operands but one are plain numbers.
-  reduction,  ///< Feeding a reduction.
-  scan,       ///< Feeding a scan.
-};
 
 /// All cases, in packs that each make about one kernel. The packs are in a seeded order, any leading part of which is
 /// spread over all types and forms.
 class Pairs {
  public:
   /// A case starts from one of `operand_types`, and all its values have `supported` types.
-  Pairs(const std::vector<ib::DType>& operand_types, const std::vector<ib::DType>& supported, std::uint64_t seed);
+  Pairs(const std::vector<ib::DType>& operand_types, const std::vector<ib::DType>& supported,
+        const std::vector<Form>& forms, std::uint64_t seed);
 
   std::int64_t cases() const { return cases_; }
   std::int64_t packs() const { return std::ssize(packs_); }

@@ -136,6 +136,8 @@ LaneFormula any_formula(int depth, Dice& dice) {
   const Join join = dice.pick<Join>({{"({} + {})", ib::lanes::operator+},
                                      {"({} - {})", ib::lanes::operator-},
                                      {"({} * {})", ib::lanes::operator*},
+{"ib.lanes.where({0} <= abs({1}), {1}, 5)", [](const Value& a, const Value& b) {
+    return where(a <= abs(b), b, 5); }},
                                      {"({} // {})", ib::lanes::floor_divide},
                                      {"ib.lanes.minimum({}, {})", ib::lanes::minimum},
                                      {"ib.lanes.maximum({}, {})", ib::lanes::maximum},

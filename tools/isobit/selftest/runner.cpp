@@ -70,7 +70,7 @@ class DeviceTest {
     if (dtypes.empty() || (plan_.cases == 0 && programs == 0))
       throw std::invalid_argument(
           fmt::format("nothing is left to test on {}: it cannot be held to {}", report_.name, report_.left_out));
-    const Pairs pairs(dtypes, supported, plan_.seed);
+    const Pairs pairs(dtypes, supported, plan_.forms, plan_.seed);
     report_.all_cases = pairs.cases();
     run_stage({report_.cases, pairs.packs(), plan_.cases, start_ + plan_.seconds * (programs == 0 ? 1 : 2.0 / 3), true,
                [&](std::int64_t pack) { return pairs.cases_in(pack); },
