@@ -127,7 +127,9 @@ BinOf equal_bins(Routine& routine, const EqualBins& bins, DType dtype) {
     const Value number = convert(nearest, Type::i32);
     const Value edge = has_table ? scope.read(1, convert(number, scope.builder.index_type())).real
                                  : fma(nearest, scope[width], scope[origin]);
-    return select(inside, min(number - convert(x < edge, Type::i32), scope[count] - 1), scope[count]);
+    // Inside the range no bin is negative, and an unsigned minimum costs a GPU less.
+    const Value bin = convert(number - convert(x < edge, Type::i32), Type::u32);
+    return select(inside, convert(min(bin, convert(scope[count] - 1, Type::u32)), Type::i32), scope[count]);
   };
 }
 

@@ -72,6 +72,21 @@ TEST_P(Comparisons, OfAMagnitudeWithAKnownBoundAreFalseForNan) {
   EXPECT_TRUE(holds(abs(x) >= astype(bitwise_xor(whole, whole), float32), {0, 1, 1}));
 }
 
+ISOBIT_ON_EVERY_DEVICE(Conversions);
+
+// The branch of a 64-bit remainder stands between the comparisons and the conversion.
+TEST_P(Conversions, OfABoolToAComplexNumberGiveAFloatsOne) {
+  const Array a = asarray({3, 0, 5, 0, 0, 0, 7, 0}).at(slice(none, none, 2));
+  const Array b = asarray({1, 0, 0, 0, 2, 0, 2, 0}).at(slice(none, none, 2));
+  const Array divisors = asarray<std::int64_t>({2, 0, 3, 0, 4, 0, 5, 0}).at(slice(none, none, 2));
+  eval(a, b, divisors);
+  const Array both = astype(logical_and(a, b), complex64);
+  const Array rests = astype(a, int64) % divisors;
+  eval(both, rests);
+  EXPECT_TRUE(holds(both, {1, 0, 0, 0, 0, 0, 1, 0}));
+  EXPECT_TRUE(holds(rests, {1, 2, 0, 2}));
+}
+
 /// The statement in which a CUDA kernel takes the maximum of a loaded value and `formula` of two.
 std::string printed_maximum(ir::Type type, const std::function<ir::Value(ir::Value, ir::Value)>& formula) {
   ir::Builder builder(ir::Type::i32, 1, 1);

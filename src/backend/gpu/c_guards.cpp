@@ -6,12 +6,15 @@
 #include <bit>
 
 #include "backend/gpu/c_expression.hpp"
+#include "ir/lanes.hpp"
 #include "ir/text.hpp"
 
 namespace isobit::backend::gpu {
 namespace {
 
 bool is_narrow(ir::Type type) { return ir::is_integer(type) && ir::bit_width(type) < 32; }
+
+bool is_argument(ir::Op op) { return op == ir::Op::load || op == ir::Op::pick || op == ir::Op::parameter; }
 
 /// Whether converting from `source` to `type` changes no value. A float must be in range anyway.
 bool holds(ir::Type type, ir::Type source) {
@@ -49,31 +52,40 @@ ir::Type register_type(ir::Type type) {
 }
 
 OperandGuards::OperandGuards(const ir::Program& program) : program_(program), facts_(program.code.size()) {
+  const std::vector<ir::LaneForm> forms = ir::analyze_lanes(program, ir::warp_threads);
   // A variable has the facts of all that is assigned to it, which a later instruction may show.
   for (bool settled = false; !settled;) {
     settled = true;
     for (ir::Id id = 0; id < program.size(); ++id) {
       const ir::Instruction& it = program[id];
+      // The lane's own position, give or take what all lanes share, is no negation whatever that is.
+      const bool is_position = forms[id].consecutive;
       Facts& known = facts_[it.op == ir::Op::assign ? it.a : id];
-      const Facts both = known | of_result(it);
+      const Facts both = known | (is_position ? run_time : of_result(it));
       settled = settled && both == known;
       known = both;
     }
   }
 }
 
-// Arithmetic on a float that is not known stays unknown, for it may be NaN. Integers do fold, as in `x ^ x`.
-bool OperandGuards::may_fold(const ir::Instruction& it) const {
-  if (it.op == ir::Op::convert && !ir::is_float(program_[it.a].type)) return ir::is_arithmetic(program_[it.a].op);
-  return std::ranges::all_of(it.operands(),
-                             [&](ir::Id id) { return id == ir::no_value || (facts_[id] & known_float) != 0; });
+OperandGuards::Facts OperandGuards::of_float_arithmetic(const ir::Instruction& it) const {
+  using enum ir::Op;
+  // Integers can fold, as in `x ^ x`, but are never NaN.
+  if (it.op == convert && !ir::is_float(program_[it.a].type)) return is_argument(program_[it.a].op) ? 0 : known_float;
+  Facts shared = known_float | known_sign;
+  for (const ir::Id id : it.operands()) {
+    if (id != ir::no_value) shared &= facts_[id];
+  }
+  const bool gives_sign = it.op == abs || it.op == sqrt || it.op == builtin || it.op == min || it.op == max ||
+                          ((it.op == mul || it.op == fma) && it.a == it.b);
+  return shared | (gives_sign ? known_sign : 0);
 }
 
 OperandGuards::Facts OperandGuards::of_result(const ir::Instruction& it) const {
   using enum ir::Op;
   if (it.type == ir::Type::b1) return 0;
   if (ir::is_float(it.type) && ir::is_arithmetic(it.op) && it.op != select && it.op != bitcast)
-    return may_fold(it) ? known_float : 0;
+    return of_float_arithmetic(it);
   Facts inherited = 0;
   for (const ir::Id id : it.operands()) inherited |= id == ir::no_value ? 0 : facts_[id];
   const Facts overflow = is_narrow(it.type) ? loose_bits : 0;
@@ -84,7 +96,7 @@ OperandGuards::Facts OperandGuards::of_result(const ir::Instruction& it) const {
 
   switch (it.op) {
     case constant:
-      if (ir::is_float(it.type)) return known_float;
+      if (ir::is_float(it.type)) return known_float | known_sign;
       // Large factors can wrap round to -1.
       return it.immediate > std::min<std::uint64_t>(ir::bit_mask(it.type) / 2, 0xFFFF) ? negation : 0;
     case loop: return 0;
@@ -104,6 +116,7 @@ OperandGuards::Facts OperandGuards::of_result(const ir::Instruction& it) const {
     case div:
     case shr: return inherited & ~loose_bits;
     case convert: return (inherited & ~loose_bits) | (holds(it.type, program_[it.a].type) ? 0 : overflow);
+    case bitcast: return inherited | known_sign;
     default: return inherited;
   }
 }
@@ -111,9 +124,12 @@ OperandGuards::Facts OperandGuards::of_result(const ir::Instruction& it) const {
 std::string OperandGuards::guarded(const ir::Instruction& reader, ir::Id id, std::string text) const {
   if (id == ir::no_value) return text;
   const ir::Type type = program_[id].type;
-  if (type == ir::Type::f32 && (facts_[id] & known_float) != 0 && may_hold_for_one_sign(reader, id, program_))
+  if (type == ir::Type::f32 && (facts_[id] & known_float) != 0 && may_hold_for_one_sign(reader, id, program_) &&
+      (facts_[id == reader.a ? reader.b : reader.a] & known_sign) != 0)
     return from_bits(type, to_bits(type, text) + " | hidden_zero");
   if (program_[id].op == ir::Op::constant) return text;
+  if (reader.op == ir::Op::convert && program_[id].op == ir::Op::bitcast && (facts_[id] & known_float) != 0)
+    text = from_bits(type, to_bits(type, text) + " | hidden_zero");
   if (compares(reader) && ir::is_signed(type) && (facts_[id] & negation) != 0)
     text = from_bits(register_type(type), to_bits(type, text) + " + hidden_zero");
   if ((facts_[id] & loose_bits) != 0 && reads_whole_value(reader, id, type))

@@ -1,5 +1,5 @@
 // Faults of NVIDIA's compilers (CUDA 13.0), and how operands are written in C so that those find nothing to act on.
-// Two of the guards use `hidden_zero`, a kernel argument that is always 0.
+// Most of the guards use `hidden_zero`, a kernel argument that is always 0.
 //
 // - Arithmetic in 16-bit registers can lose its sign extension. So an 8- or 16-bit integer is held in 32 bits, whose
 //   upper ones arithmetic leaves unspecified. Wherever its whole value matters, it is extended by an instruction that
@@ -8,6 +8,9 @@
 //   itself, as in `d - (a + d)`, and maxima in comparisons, so no way of writing `-a` is safe. Instead the zero is
 //   added to a signed operand of a comparison. That is mostly free: an addition takes three terms.
 // - The assembler takes float32 `abs(x) >= 0` to be true, though x may be NaN. So the zero hides such a bound.
+// - It can fold conversions across a reinterpretation: the bits of a bool's 1.0f, widened to 64, come out as 1. The
+// zero
+//   stands between the two.
 #pragma once
 
 #include <string>
@@ -35,8 +38,9 @@ class OperandGuards {
   static constexpr Facts negation = 2;     ///< A compiler might simplify it to the negation of another value.
   static constexpr Facts run_time = 4;     ///< It depends on the launch, so unrolling a loop does not make it constant.
   static constexpr Facts known_float = 8;  ///< A compiler might work out which float it is.
+  static constexpr Facts known_sign = 16;  ///< Or the sign that it has unless it is NaN.
 
-  bool may_fold(const ir::Instruction& it) const;
+  Facts of_float_arithmetic(const ir::Instruction& it) const;
   Facts of_result(const ir::Instruction& it) const;
 
   const ir::Program& program_;
