@@ -87,6 +87,15 @@ TEST_P(Conversions, OfABoolToAComplexNumberGiveAFloatsOne) {
   EXPECT_TRUE(holds(rests, {1, 2, 0, 2}));
 }
 
+TEST_P(Conversions, WidenWhatHasWrapped) {
+  const Array a = asarray({INT32_MIN, INT32_MIN});
+  const Array divisors = asarray<std::uint64_t>({2, 3});
+  const Arrays results{astype(-a, int64), astype(~a, int64), floor_divide(asarray<std::uint64_t>({6, 6}), divisors)};
+  eval(results);
+  EXPECT_TRUE(holds(results[0], {INT32_MIN, INT32_MIN}));
+  EXPECT_TRUE(holds(results[1], {INT32_MAX, INT32_MAX}));
+}
+
 /// The statement in which a CUDA kernel takes the maximum of a loaded value and `formula` of two.
 std::string printed_maximum(ir::Type type, const std::function<ir::Value(ir::Value, ir::Value)>& formula) {
   ir::Builder builder(ir::Type::i32, 1, 1);
@@ -98,7 +107,19 @@ std::string printed_maximum(ir::Type type, const std::function<ir::Value(ir::Val
   return text.substr(start, text.find('\n', start) - start);
 }
 
-// Without a GPU, this is as near as a test can get.
+// Without a GPU, these are as near as a test can get.
+TEST(PrintedConversions, TieTheHalvesOfAComputedDouble) {
+  const auto source = [](const std::function<ir::Value(ir::Value)>& formula) {
+    ir::Builder builder;
+    const ir::Value x = builder.load(builder.buffer(ir::Type::f64), builder.x());
+    builder.store(builder.buffer(ir::Type::f32), builder.x(), convert(formula(x), ir::Type::f32));
+    return backend::gpu::print_c(builder.finish(), backend::gpu::cuda_dialect()).text;
+  };
+  constexpr const char* tie = ">> 32 & hidden_zero";
+  EXPECT_NE(source([](ir::Value x) { return convert(x < 1, ir::Type::f64); }).find(tie), std::string::npos);
+  EXPECT_EQ(source([](ir::Value x) { return x; }).find(tie), std::string::npos);
+}
+
 TEST(PrintedIntegers, HideNegationsAndExtendNarrowValues) {
   using ir::Value;
   const auto hides = [](const auto& formula) {

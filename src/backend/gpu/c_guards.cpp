@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "backend/gpu/c_expression.hpp"
 #include "ir/lanes.hpp"
@@ -12,9 +12,16 @@
 namespace isobit::backend::gpu {
 namespace {
 
+constexpr std::uint64_t small_magnitude = 1 << 16;
+
 bool is_narrow(ir::Type type) { return ir::is_integer(type) && ir::bit_width(type) < 32; }
 
 bool is_argument(ir::Op op) { return op == ir::Op::load || op == ir::Op::pick || op == ir::Op::parameter; }
+
+/// The same value, of which a compiler knows no bit.
+std::string with_zero(ir::Type type, const std::string& text) {
+  return from_bits(type, to_bits(type, text) + " | hidden_zero");
+}
 
 /// Whether converting from `source` to `type` changes no value. A float must be in range anyway.
 bool holds(ir::Type type, ir::Type source) {
@@ -74,7 +81,7 @@ OperandGuards::Facts OperandGuards::of_float_arithmetic(const ir::Instruction& i
   if (it.op == convert && !ir::is_float(program_[it.a].type)) return is_argument(program_[it.a].op) ? 0 : known_float;
   Facts shared = known_float | known_sign;
   for (const ir::Id id : it.operands()) {
-    if (id != ir::no_value) shared &= facts_[id];
+    if (id != ir::no_value && program_[id].op != constant) shared &= facts_[id];
   }
   const bool gives_sign = it.op == abs || it.op == sqrt || it.op == builtin || it.op == min || it.op == max ||
                           ((it.op == mul || it.op == fma) && it.a == it.b);
@@ -96,9 +103,10 @@ OperandGuards::Facts OperandGuards::of_result(const ir::Instruction& it) const {
 
   switch (it.op) {
     case constant:
-      if (ir::is_float(it.type)) return known_float | known_sign;
-      // Large factors can wrap round to -1.
-      return it.immediate > std::min<std::uint64_t>(ir::bit_mask(it.type) / 2, 0xFFFF) ? negation : 0;
+      if (ir::is_float(it.type)) return known_float;
+      return it.immediate > ir::bit_mask(it.type) / 2 && ir::bit_mask(it.type) - it.immediate < small_magnitude
+                 ? negation
+                 : 0;
     case loop: return 0;
     case parameter:
     case lane_x:
@@ -107,8 +115,11 @@ OperandGuards::Facts OperandGuards::of_result(const ir::Instruction& it) const {
     case load_run:
       // A compiler may pass on what the thread itself has stored.
       return run_time | overflow | (program_.buffers[it.immediate].written ? negation : 0);
-    case add:
-    case mul: return inherited | overflow;
+    case add: return inherited | overflow;
+    case mul:
+      // Large factors can wrap round to -1.
+      return inherited | overflow |
+             (program_[it.b].op == constant && program_[it.b].immediate >= small_magnitude ? negation : 0);
     case sub:
     case shl: return inherited | overflow | negation;
     case min:
@@ -126,15 +137,27 @@ std::string OperandGuards::guarded(const ir::Instruction& reader, ir::Id id, std
   const ir::Type type = program_[id].type;
   if (type == ir::Type::f32 && (facts_[id] & known_float) != 0 && may_hold_for_one_sign(reader, id, program_) &&
       (facts_[id == reader.a ? reader.b : reader.a] & known_sign) != 0)
-    return from_bits(type, to_bits(type, text) + " | hidden_zero");
+    return with_zero(type, text);
   if (program_[id].op == ir::Op::constant) return text;
-  if (reader.op == ir::Op::convert && program_[id].op == ir::Op::bitcast && (facts_[id] & known_float) != 0)
-    text = from_bits(type, to_bits(type, text) + " | hidden_zero");
   if (compares(reader) && ir::is_signed(type) && (facts_[id] & negation) != 0)
     text = from_bits(register_type(type), to_bits(type, text) + " + hidden_zero");
   if ((facts_[id] & loose_bits) != 0 && reads_whole_value(reader, id, type))
-    text = fmt::format("extend_{}({})", ir::type_name(type), text);
-  return text;
+    return fmt::format("extend_{}({})", ir::type_name(type), text);
+  return reader.op == ir::Op::convert ? guarded_source(reader.type, id, std::move(text)) : text;
+}
+
+std::string OperandGuards::guarded_source(ir::Type result, ir::Id id, std::string text) const {
+  const ir::Instruction& source = program_[id];
+  const int width = ir::bit_width(source.type);
+  if (source.op == ir::Op::bitcast && (facts_[id] & known_float) != 0) text = with_zero(source.type, text);
+  if (is_argument(source.op)) return text;
+  if (ir::is_float(source.type) || ir::is_float(result)) {
+    return width < 64
+               ? text
+               : from_bits(source.type, fmt::format("{0} | ({0} >> 32 & hidden_zero)", to_bits(source.type, text)));
+  }
+  return width == 32 && ir::bit_width(result) == 64 ? fmt::format("({})opaque({})", ir::type_name(source.type), text)
+                                                    : text;
 }
 
 }  // namespace isobit::backend::gpu

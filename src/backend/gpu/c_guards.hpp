@@ -11,6 +11,10 @@
 // - It can fold conversions across a reinterpretation: the bits of a bool's 1.0f, widened to 64, come out as 1. The
 // zero
 //   stands between the two.
+// - It can take a conversion of a 64-bit value for an earlier one whose lower half was the same, as that of 0.0 and
+//   1.0 is. So the lower half is made to depend on the upper.
+// - The compiler can widen one 32-bit result from another as if neither had wrapped: `(i64)~a` becomes `(i64)-a - 1`.
+//   So what is widened passes through an instruction that it cannot see into.
 #pragma once
 
 #include <string>
@@ -42,6 +46,8 @@ class OperandGuards {
 
   Facts of_float_arithmetic(const ir::Instruction& it) const;
   Facts of_result(const ir::Instruction& it) const;
+  /// For the operand of a conversion to `result`.
+  std::string guarded_source(ir::Type result, ir::Id id, std::string text) const;
 
   const ir::Program& program_;
   std::vector<Facts> facts_;

@@ -79,19 +79,21 @@ constexpr std::string_view opencl_nvidia_shuffle = R"(static inline u32 shuffle_
 #define PREFETCH(address) asm volatile("prefetch.global.L2 [%0];" :: "l"((u64)(address)))
 )";
 
-// The low bits of a register, as the narrow integer that they hold.
-constexpr std::string_view plain_extensions = R"(#define extend_i8(x) ((i32)(i8)(x))
+// For c_guards.hpp. An extension gives the narrow integer that the low bits of a register hold.
+constexpr std::string_view plain_guards = R"(#define extend_i8(x) ((i32)(i8)(x))
 #define extend_i16(x) ((i32)(i16)(x))
 #define extend_u8(x) ((x) & 0xffu)
 #define extend_u16(x) ((x) & 0xffffu)
+#define opaque(x) (x)
 )";
 
-// c_guards.hpp says why the extensions are PTX. Written in C, the votes of `peers` take twice the instructions.
+// c_guards.hpp says why the first five are PTX. Written in C, the votes of `peers` take twice the instructions.
 constexpr std::string_view ptx_functions =
     R"(INLINE i32 extend_i8(i32 x) { asm("cvt.s32.s8 %0, %0;" : "+r"(x)); return x; }
 INLINE i32 extend_i16(i32 x) { asm("cvt.s32.s16 %0, %0;" : "+r"(x)); return x; }
 INLINE u32 extend_u8(u32 x) { asm("and.b32 %0, %0, 0xff;" : "+r"(x)); return x; }
 INLINE u32 extend_u16(u32 x) { asm("and.b32 %0, %0, 0xffff;" : "+r"(x)); return x; }
+INLINE u32 opaque(u32 x) { asm("mov.b32 %0, %0;" : "+r"(x)); return x; }
 INLINE f32 min_f32(f32 a, f32 b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 INLINE f32 max_f32(f32 a, f32 b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 INLINE u32 peers(u32 x) {
@@ -123,7 +125,7 @@ Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argumen
                   .max_argument_bytes = max_argument_bytes};
   if (has_float64) dialect.prelude += opencl_float64;
   if (is_nvidia) dialect.prelude += opencl_nvidia_shuffle;
-  dialect.prelude += is_nvidia ? ptx_functions : plain_extensions;
+  dialect.prelude += is_nvidia ? ptx_functions : plain_guards;
   return dialect;
 }
 
