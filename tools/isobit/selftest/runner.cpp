@@ -22,7 +22,7 @@ namespace tool::selftest {
 namespace {
 
 constexpr double job_seconds = 300;
-constexpr double shrinking_seconds = 20;
+constexpr double shrinking_seconds = 30;
 /// Of each stage. A device that fails more often has shown enough.
 constexpr int most_failures = 200;
 constexpr int most_scripts = 3;

@@ -11,24 +11,30 @@
 namespace tool::selftest {
 namespace {
 
-/// Each pass tries changes of one kind, and stops at the first with which the program still fails.
+/// Each pass tries changes of one kind, keeps one with which the program still fails, and says whether to run it again.
 class Shrinker {
  public:
   Shrinker(Program program, const std::function<bool(const Program&)>& fails, double seconds)
-      : best_(std::move(program)), fails_(fails), deadline_(now() + seconds) {}
+      : best_(std::move(program)), fails_(fails), seconds_(seconds) {}
 
   Program run() {
-    // The first passes need a compile for each try, and the last ones mostly none.
-    for (const auto pass :
-         {&Shrinker::drop_outputs, &Shrinker::drop_transform, &Shrinker::end_earlier, &Shrinker::start_later,
-          &Shrinker::skip_step, &Shrinker::crop_axes, &Shrinker::shorten_all_cycles, &Shrinker::shorten_one_cycle}) {
-      while ((this->*pass)()) {
-      }
-    }
+    // A change of the steps needs a compile, and one of the elements mostly none, so those get time of their own.
+    repeat({&Shrinker::drop_outputs, &Shrinker::drop_transform, &Shrinker::end_earlier, &Shrinker::start_later,
+            &Shrinker::skip_step},
+           0.75);
+    repeat({&Shrinker::crop_axes, &Shrinker::shorten_all_cycles, &Shrinker::shorten_one_cycle}, 0.25);
     return best_;
   }
 
  private:
+  void repeat(std::initializer_list<bool (Shrinker::*)()> passes, double share) {
+    deadline_ = now() + share * seconds_;
+    for (const auto pass : passes) {
+      while ((this->*pass)()) {
+      }
+    }
+  }
+
   bool try_change(const std::function<void(Program&)>& change) {
     if (now() > deadline_) return false;
     Program changed = best_;
@@ -41,14 +47,13 @@ class Shrinker {
 
   int step_count() const { return static_cast<int>(best_.steps.size()); }
 
+  /// This one goes through all outputs at once: a fault may need many, and each try is a long kernel.
   bool drop_outputs() {
-    const std::int64_t count = std::ssize(best_.outputs);
-    for (std::int64_t length = count / 2; length > 0; length /= 2) {
-      for (std::int64_t first = 0; first + length <= count; first += length) {
-        if (try_change([&](Program& it) {
-              it.outputs.erase(it.outputs.begin() + first, it.outputs.begin() + first + length);
-            }))
-          return true;
+    for (std::int64_t length = std::ssize(best_.outputs) / 2; length > 0; length = length == 1 ? 0 : (length + 1) / 2) {
+      for (std::int64_t first = 0; first < std::ssize(best_.outputs) && length < std::ssize(best_.outputs);) {
+        const std::int64_t end = std::min(first + length, std::ssize(best_.outputs));
+        if (!try_change([&](Program& it) { it.outputs.erase(it.outputs.begin() + first, it.outputs.begin() + end); }))
+          first = end;
       }
     }
     return false;
@@ -148,7 +153,8 @@ class Shrinker {
 
   Program best_;
   const std::function<bool(const Program&)>& fails_;
-  double deadline_;
+  double seconds_;
+  double deadline_ = 0;
 };
 
 }  // namespace
