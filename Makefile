@@ -8,7 +8,7 @@ CONFIGURE = CMAKE_GENERATOR=$${CMAKE_GENERATOR:-$$(command -v ninja >/dev/null &
 	CMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
 JOBS ?= $(shell nproc)
 
-.PHONY: all run test clean
+.PHONY: all run tests test clean
 .NOTPARALLEL:
 
 all:
@@ -20,12 +20,14 @@ run: all
 	$(BUILD)/examples/black_scholes $(if $(OPTIONS),"$(OPTIONS)")
 	$(BUILD)/isobit bench suite,axes,programs --size quick
 
-test:
+tests:
 	@scripts/install_packages.sh test
 	@test -x $(BUILD)/venv/bin/pip || $(PYTHON) -m venv $(BUILD)/venv
 	$(BUILD)/venv/bin/pip install --quiet --requirement python/requirements-test.txt
 	@$(CONFIGURE) -DISOBIT_BUILD_TESTS=ON -DISOBIT_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BUILD))/venv/bin/python
 	cmake --build $(BUILD) -j $(JOBS)
+
+test: tests
 	ctest --test-dir $(BUILD) -j 2 --output-on-failure
 
 clean:

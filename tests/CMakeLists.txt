@@ -25,6 +25,10 @@ foreach(number RANGE 1 ${shards})
     "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index};ISOBIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 endforeach()
 
+# The tests otherwise make "cpu" compile every kernel. By default it starts by interpreting them.
+add_test(NAME library_auto COMMAND isobit_tests --gtest_brief=1 --gtest_filter=*/cpu)
+set_tests_properties(library_auto PROPERTIES ENVIRONMENT ISOBIT_JIT=auto)
+
 # Oclgrind stands in for the OpenCL driver, and reports races and bad accesses without failing.
 if(ISOBIT_OPENCL_INCLUDE AND NOT ISOBIT_SANITIZE)
   find_library(ISOBIT_OCLGRIND oclgrind-rt PATH_SUFFIXES oclgrind REQUIRED)
@@ -42,8 +46,14 @@ if(ISOBIT_BUILD_TOOL AND ISOBIT_BUILD_EXAMPLES)
   add_subdirectory(tool)
 endif()
 if(ISOBIT_BUILD_PYTHON AND NOT ISOBIT_SANITIZE)
-  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
-  set_tests_properties(python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  set(pytest ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  foreach(number RANGE 1 3)
+    add_test(NAME python_${number} COMMAND ${pytest} --shard=${number}/3)
+    set_tests_properties(python_${number} PROPERTIES COST 500 ENVIRONMENT
+      "PYTHONPATH=${PROJECT_BINARY_DIR}/python;ISOBIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
+  endforeach()
+  add_test(NAME python_auto COMMAND ${pytest} -k cpu)
+  set_tests_properties(python_auto PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;ISOBIT_JIT=auto")
   add_test(NAME docs COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/docs)
   set_tests_properties(docs PROPERTIES ENVIRONMENT
     "PYTHONPATH=${PROJECT_BINARY_DIR}/python;CXX=${CMAKE_CXX_COMPILER};ISOBIT_TEST_LIBRARY=$<TARGET_FILE:isobit>")

@@ -46,9 +46,9 @@ ISOBIT_ON_EVERY_DEVICE(Conv2d);
 
 TEST_P(Conv2d, TheResidualBlockIsRightUnderEachAlgorithm) {
   const DeviceInfo& info = device().info();
-  if (info.backend == "interp" ||
-      (info.backend == "opencl" && !info.is_gpu && std::getenv("ISOBIT_TEST_ALL") == nullptr))
-    GTEST_SKIP() << "too slow here";
+  if (info.backend == "interp") GTEST_SKIP() << "the interpreter is too slow for it";
+  if (info.backend == "opencl" && !info.is_gpu && std::getenv("ISOBIT_TEST_ALL") == nullptr)
+    GTEST_SKIP() << "OpenCL on a CPU compiles slowly; set ISOBIT_TEST_ALL=1 to run this there";
   const char* own = info.backend == "cpu" ? "panels" : info.backend == "cuda" ? "cudnn" : "direct texture";
   for (const DType dtype : {float32, float16}) {
     const Source source{dtype, dtype, device()};

@@ -24,6 +24,7 @@ def test_fast_finds_opencvs_corners(suppress):
         assert not suppress or ours.responses.tolist() == [point.response + 1 for point in theirs]
 
 
+@pytest.mark.many_kernels
 def test_a_batch_is_its_images_in_turn():
     batch = ib.asarray(data.camera()[:200, 200:320].reshape(2, 100, 120))
     for find in (ib.image.fast, ib.image.orb):
@@ -66,6 +67,7 @@ def test_orb_matches_about_as_well_as_opencvs():
     assert ours >= 0.9 * theirs > 0.5
 
 
+@pytest.mark.many_kernels
 def test_the_example_draws_its_matches(tmp_path, monkeypatch, capsys):
     cv2.imwrite(tmp_path / "photo.png", data.camera())
     monkeypatch.setattr(sys, "argv", ["matches.py", str(tmp_path / "photo.png"), str(tmp_path / "matches.png")])
@@ -75,6 +77,7 @@ def test_the_example_draws_its_matches(tmp_path, monkeypatch, capsys):
     assert (cv2.imread(tmp_path / "matches.png") == [0, 220, 0]).all(2).sum() > 10000
 
 
+@pytest.mark.many_kernels
 def test_matching_many_keeps_only_a_band_of_distances(on_device):
     if on_device == "interp":
         pytest.skip("it would take a minute")

@@ -104,6 +104,7 @@ def test_triangular_solves(lower, unit, numerics):
 
 
 @every_type
+@pytest.mark.many_kernels
 def test_qr_and_svd(dtype):
     for a in matrices(SHAPES[1:], dtype):
         x, steps = ib.asarray(a), min(a.shape[-2:])
@@ -134,6 +135,7 @@ def test_eigenproblems(dtype):
 
 
 @every_type
+@pytest.mark.many_kernels
 def test_least_squares_takes_any_rank(dtype):
     for shape, rank in [((30, 8), 8), ((30, 8), 3), ((8, 30), 5)]:
         a, b = conditioned(shape, dtype, 10, rank), drawn((shape[0], 2), dtype)
@@ -146,6 +148,7 @@ def test_least_squares_takes_any_rank(dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.many_kernels
 def test_determinants_powers_and_norms(dtype):
     a = conditioned((9, 5, 5), dtype, 3)
     a[4, 2] = 0
@@ -191,6 +194,7 @@ def test_empty_matrices():
             same(getattr(la, name)(ib.asarray(a)), getattr(np.linalg, name)(a))
 
 
+@pytest.mark.many_kernels
 def test_scipy_runs_on_isobit_arrays(device):
     program = """
 import isobit as ib, numpy as np, scipy.fft, scipy.stats
@@ -204,6 +208,7 @@ for function in [scipy.fft.rfftn, scipy.stats.skew]:
 
 
 @pytest.mark.parametrize(("dtype", "size"), [(np.float32, 128.0), (np.float64, 2.0**33)])
+@pytest.mark.many_kernels
 def test_det_overflows_only_if_the_determinant_does(on_device, dtype, size):
     pivots = np.array([size, 1 / size] * 70 + [-3], dtype)
     assert float(ib.linalg.det(ib.asarray(np.diag(pivots)))) == -3

@@ -39,6 +39,7 @@ def test_sums_have_the_documented_order(shape, axis):
     same(ib.cumulative_sum(ib.asarray(a), axis=axis, exclusive=True), before)
 
 
+@pytest.mark.many_kernels
 def test_the_other_scans_and_types():
     a = drawn((3, 900), np.int8)
     same(ib.cumulative_sum(ib.asarray(a)[:, ::-1] // 3, axis=1), np.cumsum(a[:, ::-1] // 3, 1))
@@ -158,6 +159,7 @@ def test_histograms_have_numpys_edges(dtype, bins, limits):
         same(found, expected)
 
 
+@pytest.mark.many_kernels
 def test_weights_edges_and_bincount():
     a, weights = drawn((50, 40), np.float64), drawn((50, 40), np.float64, 1) ** 2
     edges = np.array([-1, -0.5, 0, 0.1, a[0, 0] + 5])

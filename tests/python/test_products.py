@@ -43,6 +43,7 @@ def test_integer_products_wrap(dtype):
 
 
 @pytest.mark.parametrize("dtype", [ib.float16, ib.bfloat16])
+@pytest.mark.many_kernels
 def test_16_bit_floats_accumulate_in_float32(dtype):
     for left, right in [((24, 4096), (4096, 40)), ((4096,), (4096, 40))]:
         product = ib.copy(ib.ones(left, dtype=dtype)) @ ib.copy(ib.ones(right, dtype=dtype))
