@@ -65,7 +65,8 @@ void reset_peak_bytes();
 /// The threads that "cpu" computes on: `ISOBIT_THREADS`, else the cores that the process may use.
 int thread_count();
 
-/// Sets the threads that "cpu" computes on, the calling one included. No result depends on it.
+/// Sets the threads that "cpu" computes on, the calling one included. The bits of what BLAS and LAPACK compute may depend
+/// on it, and those of nothing else.
 void set_thread_count(int count);
 
 /// Says that this thread may call `std::exit` while other threads use isobit. Exit then waits for the compilers and

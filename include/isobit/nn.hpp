@@ -1,5 +1,5 @@
-// The layers of networks, as plain functions of their parameters, and optimisers. What is computed element by element
-// from a convolution or a pooling, such as an activation or a residual sum, runs in its kernel.
+// The layers of networks, as plain functions of their parameters, and optimisers. A short element-wise expression
+// of a generated convolution or a pooling, such as an activation or a residual sum, runs in its kernel.
 #pragma once
 
 #include <cstdint>
