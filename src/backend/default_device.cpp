@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/exit.hpp"
 #include "backend/registry.hpp"
 #include "core/check.hpp"
 #include "core/settings.hpp"
@@ -23,10 +24,15 @@ std::string objection(const Offer& gpu) {
   return inexact.empty() ? "" : "it cannot give the same bits as other devices, as " + inexact;
 }
 
+int gpus_of(const Backend& backend) {
+  const LoadingHold hold;
+  return backend.count_gpus();
+}
+
 /// The first GPU that nothing speaks against, else the CPU. The GPUs before it go to `passed_over`.
 Device& first_fit(std::vector<Offer>& passed_over) {
   for (const Backend* backend : {&cuda_backend, &opencl_backend}) {
-    for (int ordinal = 0, count = backend->count_gpus(); ordinal < count; ++ordinal) {
+    for (int ordinal = 0, count = gpus_of(*backend); ordinal < count; ++ordinal) {
       Offer gpu = try_device(*backend, ordinal);
       if (objection(gpu).empty()) return *gpu.device;
       passed_over.push_back(std::move(gpu));
@@ -83,7 +89,7 @@ void set_default_device(Device& device) { programs_default = &device; }
 std::vector<DeviceStatus> device_statuses() {
   const Device& chosen = default_device();
   std::vector<AbsentBackend> absent;
-  const bool has_gpus = cuda_backend.count_gpus() + opencl_backend.count_gpus() != 0;
+  const bool has_gpus = gpus_of(cuda_backend) + gpus_of(opencl_backend) != 0;
   std::vector<DeviceStatus> statuses;
   for (const Offer& offer : try_all_devices(absent))
     statuses.push_back(

@@ -112,6 +112,7 @@ class Transformer : public Library {
 /// cuDNN.
 class Convolver : public Library {
  public:
+  virtual bool takes(DType dtype) const = 0;
   /// The padding is even, and the weights have the images' layout. `rank` counts down the library's own list of ways,
   /// from the one that it expects to be quickest.
   virtual void convolve(const kernels::Convolution& convolution, int rank, const void* images, const void* weights,

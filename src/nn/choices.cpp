@@ -120,7 +120,7 @@ std::vector<std::string_view> preferred(const Convolution& convolution, backend:
   } else {
     const bool is_large = convolution.multiplications() >= 1e6 * machine.processors;
     if (is_large && narrowest >= 16 && is_half(convolution.dtype) && current_numerics() != Numerics::reproducible &&
-        device.convolver() != nullptr)
+        device.convolver() != nullptr && device.convolver()->takes(convolution.dtype))
       order.emplace_back("cudnn");
     // Winograd's three launches are repaid only by much work.
     if (narrowest >= 48 && convolution.multiplications() >= 3e6 * machine.processors) order.push_back(winograd);

@@ -64,6 +64,20 @@ TEST(Precision, OfFloat64IsKept) {
   });
 }
 
+TEST(OldGpus, LeaveBfloat16ToGeneratedKernels) {
+  with({"75"}, [] {
+    add_library_folder(MOCKS);
+    const auto plan = [](DType dtype) {
+      const Array images = astype(asarray(std::vector<float>(32 * 32 * 32)), dtype);
+      return explain(matmul(matrix_of(dtype), matrix_of(dtype))) +
+             explain(nn::conv2d(reshape(images, {1, 32, 32, 32}), ones({32, 32, 3, 3}, {dtype})));
+    };
+    EXPECT_TRUE(contains(plan(float16), "cuBLAS"));
+    EXPECT_FALSE(contains(plan(bfloat16), "cuBLAS"));
+    EXPECT_FALSE(contains(plan(bfloat16), "cuDNN"));
+  });
+}
+
 }  // namespace
 }  // namespace isobit::test
 #endif

@@ -45,6 +45,8 @@ class Cudnn final : public Convolver {
     return fmt::format("cuDNN {}.{}.{}", version / 10000, version / 100 % 100, version % 100);
   }
 
+  bool takes(DType dtype) const override { return dtype != bfloat16 || place_.architecture >= 80; }
+
   void convolve(const kernels::Convolution& convolution, int rank, const void* images, const void* weights,
                 void* result) override {
     constexpr std::size_t most_plans = 256;

@@ -18,10 +18,13 @@ const char* meaning(cl_int status) {
   }
 }
 
-bool is_usable(cl_device_id device) {
+bool is_usable(cl_device_id device) try {
   const std::string version = device_text(device, CL_DEVICE_VERSION);
   return !version.starts_with("OpenCL 1.0") && !version.starts_with("OpenCL 1.1") &&
          device_value<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) != 0;
+} catch (const Error&) {
+  // A device that cannot even describe itself must not hide the others.
+  return false;
 }
 
 std::vector<cl_device_id> find_devices() {
