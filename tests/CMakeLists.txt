@@ -20,7 +20,7 @@ target_compile_definitions(isobit_tests PRIVATE ISOBIT_MOCK_OPENBLAS="$<TARGET_F
 set(shards 7)
 foreach(number RANGE 1 ${shards})
   math(EXPR index "${number} - 1")
-  add_test(NAME library_${number} COMMAND isobit_tests --gtest_brief=1)
+  add_test(NAME library_${number} COMMAND isobit_tests --gtest_brief=1 --gtest_filter=-SmallBlocks.*)
   set_tests_properties(library_${number} PROPERTIES ENVIRONMENT
     "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index};ISOBIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
 endforeach()
@@ -33,8 +33,24 @@ set_tests_properties(library_auto PROPERTIES ENVIRONMENT ISOBIT_JIT=auto)
 if(ISOBIT_OPENCL_INCLUDE AND NOT ISOBIT_SANITIZE)
   find_library(ISOBIT_OCLGRIND oclgrind-rt PATH_SUFFIXES oclgrind REQUIRED)
   add_test(NAME oclgrind COMMAND isobit_tests --gtest_filter=KernelKinds.*/opencl:Textures.*)
-  set_tests_properties(oclgrind PROPERTIES
-    ENVIRONMENT "ISOBIT_OPENCL=${ISOBIT_OCLGRIND};OCLGRIND_DATA_RACES=1;OCLGRIND_CHECK_API=1"
+  # Small blocks: once by the device's limit, and once by each kernel's own, which shows only when it is compiled.
+  add_test(NAME small_device_blocks COMMAND isobit_tests --gtest_filter=SmallBlocks.*)
+  add_test(NAME small_kernel_blocks COMMAND isobit_tests --gtest_filter=SmallBlocks.*)
+  add_library(mock_opencl MODULE mocks/opencl.cpp)
+  target_include_directories(mock_opencl SYSTEM PRIVATE ${ISOBIT_OPENCL_INCLUDE})
+  target_link_options(mock_opencl PRIVATE LINKER:--no-as-needed)
+  # The loader looks for Oclgrind under its soname, which no file of its package has.
+  file(CREATE_LINK ${ISOBIT_OCLGRIND} ${CMAKE_CURRENT_BINARY_DIR}/libOpenCL.so SYMBOLIC)
+  target_link_libraries(mock_opencl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/libOpenCL.so ${CMAKE_DL_LIBS})
+  add_dependencies(isobit_tests mock_opencl)
+
+  set(checks "OCLGRIND_DATA_RACES=1;OCLGRIND_CHECK_API=1")
+  set_tests_properties(oclgrind PROPERTIES ENVIRONMENT "ISOBIT_OPENCL=${ISOBIT_OCLGRIND};${checks}")
+  set_tests_properties(small_device_blocks PROPERTIES
+    ENVIRONMENT "ISOBIT_OPENCL=${ISOBIT_OCLGRIND};OCLGRIND_MAX_WGSIZE=12;${checks}")
+  set_tests_properties(small_kernel_blocks PROPERTIES
+    ENVIRONMENT "ISOBIT_OPENCL=$<TARGET_FILE:mock_opencl>;MOCK_KERNEL_THREADS=64;${checks}")
+  set_tests_properties(oclgrind small_device_blocks small_kernel_blocks PROPERTIES
     FAIL_REGULAR_EXPRESSION "Invalid (read|write)|data race|divergence|Oclgrind - |SKIPPED")
 endif()
 

@@ -37,7 +37,9 @@ Pool::Pool(Allocator& allocator, std::string device, std::size_t memory_bytes)
 }
 
 BufferRef Pool::allocate(const Block& form) {
-  const std::size_t largest = std::min(allocator_.largest_block().bytes, memory_bytes_);
+  // NVIDIA's OpenCL gives blocks far above its own ceiling, so a driver is asked even for those.
+  const std::size_t ceiling = allocator_.largest_block().bytes;
+  const std::size_t largest = form.bytes <= ceiling ? std::min(ceiling, memory_bytes_) : memory_bytes_;
   const std::array<Block, 2> wholes = blocks_for(form, largest);
   const std::lock_guard lock(mutex_);
   if (form.bytes > largest) refuse(form.bytes, form.bytes);

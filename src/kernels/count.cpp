@@ -69,7 +69,7 @@ void count_bins(Routine& routine, const Machine& machine, const Counting& counti
                                                    : static_cast<int>(most_local_bins(machine));
   const int copies = machine.is_host() && capacity == few_bins ? 8 : 1;
   const int loads = machine.has_warps() ? 4 : 1;
-  const int team = machine.is_host() ? 64 : 4 * ir::block_threads;
+  const int team = machine.is_host() ? 64 : 4 * machine.team_threads();
   const std::int64_t spans = ceil_div(counting.length, counting.span);
   const bool is_raw = counting.is_raw;
   routine.depends_on(capacity, copies, loads, is_raw);

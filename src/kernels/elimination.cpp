@@ -155,7 +155,9 @@ class Panel {
 Routine on_panels(std::string_view name, const Machine& machine, const Panels& panels, void (Panel::*work)()) {
   const std::int64_t size = panels.batch * panels.rows * panels.columns;
   Routine routine(name, 2 * size);
-  const int team = panels.interleaved ? 1 : machine.is_host() ? pivot_fan : ir::block_threads;
+  // The search for a pivot needs a power of its fan.
+  const bool is_narrow = machine.is_host() || machine.team_threads() < ir::block_threads;
+  const int team = panels.interleaved ? 1 : is_narrow ? pivot_fan : ir::block_threads;
   routine.team = team;
   routine.group = machine.is_host() ? 0 : 1;
   routine.grid = panels.interleaved ? ir::Grid{panels.batch, 1} : ir::Grid{team, panels.batch};

@@ -30,6 +30,7 @@ enum class Lines : std::uint8_t {
 struct PassForm {
   int length;
   int width;  ///< The lines of a team.
+  int team;
   Lines lines;
   bool on_host;
   bool rotates;
@@ -137,13 +138,13 @@ class Pass {
   void each_butterfly(int count, bool along_rows, const std::function<void(Value, Value, Value)>& body) const {
     if (form_.on_host) return builder_.loop(count, [&](Value number) { body(builder_.x(), number, {}); });
     const int total = count * form_.width;
-    builder_.loop(ceil_div(total, ir::block_threads), [&](Value turn) {
-      const Value item = turn * ir::block_threads + builder_.x();
+    builder_.loop(ceil_div(total, form_.team), [&](Value turn) {
+      const Value item = turn * form_.team + builder_.x();
       const auto work = [&](Value own, Value busy) {
         const std::array<Value, 2> digits = split(own, along_rows ? count : form_.width);
         body(digits[along_rows ? 0 : 1], digits[along_rows ? 1 : 0], busy);
       };
-      if (total % ir::block_threads == 0) return work(item, {});
+      if (total % form_.team == 0) return work(item, {});
       builder_.branch(item < total, [&] { work(min(item, total - 1), item < total); });
     });
   }
@@ -220,14 +221,15 @@ Routine fourier_pass(const Machine& machine, const FourierPass& pass) {
   const int room = static_cast<int>(std::bit_floor((machine.has_warps() ? 32768U : 16384U) / bytes / length));
   const int width = machine.is_host() ? 2 * machine.vector_bytes / bytes
                                       : power_of_two_from(count, std::min(room, 16), std::min(room, ir::block_threads));
-  const PassForm form{length, width, lines, machine.is_host(), pass.spread > 1};
+  const int team = machine.is_host() ? width : machine.team_threads();
+  const PassForm form{length, width, team, lines, machine.is_host(), pass.spread > 1};
 
   Routine routine("fft", machine.is_host() ? INT64_MAX : 4 * size);
   routine.depends_on(form, pass.radices.size());
   for (const int radix : pass.radices) routine.depends_on(radix);
   routine.inputs.assign(form.rotates ? 4 : 2, real_type(pass.dtype));
   routine.writes_parts = true;
-  routine.team = machine.is_host() ? width : ir::block_threads;
+  routine.team = team;
   routine.group = machine.is_host() ? 0 : 1;
   routine.grid = {routine.team, size / length / count * ceil_div(count, width)};
   routine.work = routine.grid.y * width * length * 16 * (std::ssize(pass.radices) + 1);

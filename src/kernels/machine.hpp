@@ -1,6 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
+
+#include "ir/program.hpp"
 
 namespace isobit::kernels {
 
@@ -24,6 +28,10 @@ struct Machine {
 
   bool is_host() const { return kind == Kind::vectors; }
   bool has_warps() const { return kind == Kind::warps; }
+  /// The threads for a team that is a whole block, a power of two. A larger team runs too, but as longer code.
+  int team_threads() const {
+    return std::min(ir::block_threads, static_cast<int>(std::bit_floor(static_cast<unsigned>(most_threads))));
+  }
 };
 
 }  // namespace isobit::kernels

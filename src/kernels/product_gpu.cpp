@@ -115,7 +115,9 @@ bool fits_gpu(const Machine& machine, const Sums& sums, const ProductTiles& tile
 
 void tile_product_on_gpu(Routine& routine, const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles,
                          Sums sums, const OpenProduct& open) {
-  if (sizes.rows * sizes.columns < 256) return multiply_directly(routine, sizes, sums, open);
+  // In a small block each thread would stand in for so many others that the kernel took minutes to compile.
+  if (sizes.rows * sizes.columns < 256 || machine.team_threads() < ir::block_threads / 4)
+    return multiply_directly(routine, sizes, sums, open);
   const GpuTiling tiling{tiles};
   const int unroll = machine.has_warps() ? tiles.slice : 1;
   routine.depends_on(tiling);

@@ -34,6 +34,47 @@ TEST_P(Memory, RunsOutWithAnErrorAndThenGoesOn) {
   EXPECT_TRUE(holds(big.at(-1), {2}));
 }
 
+TEST_P(Memory, ThatRunsOutNamesTheLimitThatWasMet) {
+  const bool is_opencl = device().info().backend == "opencl";
+  EXPECT_ERROR(MemoryError, eval(ones({std::int64_t{1} << 45})),
+               is_opencl ? "its largest allocation (CL_DEVICE_MAX_MEM_ALLOC_SIZE) is" : "it has only");
+  if (is_opencl) {
+    EXPECT_ERROR(MemoryError, PinnedMemory(std::size_t{1} << 45, device()).data(), "CL_DEVICE_MAX_MEM_ALLOC_SIZE");
+  }
+}
+
+/// A driver whose blocks have at most 9000 bytes, and which has `room` for them.
+struct SmallAllocator final : backend::Allocator {
+  Ceiling largest_block() const override { return {9000, "THE_CEILING"}; }
+  void* allocate_block(std::size_t bytes) override {
+    return bytes <= std::min<std::size_t>(room, 9000) ? this : nullptr;
+  }
+  void free_block(void* /*block*/, std::size_t /*bytes*/) noexcept override {}
+  bool is_synchronous() const override { return true; }
+
+  std::size_t room = SIZE_MAX;
+};
+
+TEST(Pool, RefusesNothingForItsRoundingAndAdvisesWhatWouldHelp) {
+  // A pool registers its mutex for the life of the process.
+  static SmallAllocator allocator;
+  static backend::Pool& pool = *new backend::Pool(allocator, "small", 1 << 20);
+  EXPECT_EQ(pool.allocate(8999)->bytes(), 8999U);
+  EXPECT_ERROR(MemoryError, pool.allocate(9001), "its largest allocation (THE_CEILING) is 9000 bytes; use smaller");
+
+  // The usual block for 4352 bytes has 4608.
+  pool.set_memory_limit(4352);
+  backend::BufferRef held = pool.allocate(4352);
+  EXPECT_ERROR(MemoryError, pool.allocate(1), "with 4352 in use and a limit of 4352; free some arrays or raise");
+  held.reset();
+  EXPECT_ERROR(MemoryError, pool.allocate(5000), "its memory limit is 4352; use smaller arrays or raise");
+
+  pool.set_memory_limit(0);
+  allocator.room = 0;
+  EXPECT_ERROR(MemoryError, pool.allocate(300), "hold the rest, or this process has a limit; make room there");
+  EXPECT_EQ(pool.usage().pooled, 0);
+}
+
 TEST(Devices, AreNamedOrRefusedWithTheReason) {
   EXPECT_EQ(Device("cpu"), devices().front());
   EXPECT_EQ(devices().back().name(), "interp");

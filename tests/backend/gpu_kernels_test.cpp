@@ -1,4 +1,6 @@
 // One kernel of every kind, for the checks that need no GPU: NVRTC compiles them, and ctest runs them under Oclgrind.
+#include <algorithm>
+
 #include "backend/cpu/host_device.hpp"
 #include "backend/gpu/gpu_device.hpp"
 #include "kernels/sort.hpp"
@@ -101,6 +103,30 @@ TEST_P(KernelKinds, GiveTheInterpretersBits) {
   EXPECT_LT((max(abs(actual.back().to("cpu") - spectrum)) / max(abs(spectrum))).item<float>(), 0x1p-21);
 }
 
+// A kernel for each way of using a block. ctest runs this under Oclgrind, with low limits on a block's threads.
+TEST(SmallBlocks, GiveTheInterpretersBits) {
+  if (std::ranges::count(absent_backends(), "opencl", &AbsentBackend::name) != 0) GTEST_SKIP() << "no OpenCL device";
+  const auto kinds = [](const Device& device) {
+    const auto input = [&](const Shape& shape, DType dtype = float32) {
+      return astype(Generator(1).normal(shape, {.device = "interp"}), dtype).to(device);
+    };
+    const Array x = input({6, 300});
+    const Array square = (input({36, 36}).to("interp") + 20 * eye(36, {.device = "interp"})).to(device);
+    return std::vector{x + 1,
+                       sum(x, {.axis = 1}),
+                       histogram(x, {.bins = 30, .range = {{-2, 2}}}).counts,
+                       matmul(input({20, 6}), input({6, 20})),
+                       linalg::cholesky(square),
+                       nn::conv2d(input({2, 1, 9, 9}), input({4, 1, 1, 2}), {.choice = tune::parse_choice("direct")}),
+                       fft::fft(input({9, 64}, complex64))};
+  };
+  const std::vector<Array> expected = kinds("interp");
+  const std::vector<Array> actual = kinds("opencl");
+  for (std::size_t i = 0; i + 1 < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
+  // As above, Oclgrind's FFT has passes of its own.
+  EXPECT_LT(max(abs(actual.back().to("interp") - expected.back())).item<float>(), 1e-5);
+}
+
 #ifdef ISOBIT_WITH_CUDA
 /// Lays its kernels out as a GPU does and has NVRTC compile each, then interprets it.
 class CompilingDevice final : public backend::cpu::HostDevice {
@@ -109,7 +135,8 @@ class CompilingDevice final : public backend::cpu::HostDevice {
       : HostDevice("nvrtc", backend::cpu::host_info("interp", ""), backend::gpu::gpu_traits(like_a_gpu(), 9)) {}
 
   void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) override {
-    const std::string text = backend::gpu::print_c(generate(), backend::gpu::cuda_dialect()).text;
+    const auto [text, layout] = backend::gpu::print_c(generate(), backend::gpu::cuda_dialect());
+    EXPECT_TRUE(layout.is_fixed || layout.threads == ir::block_threads);
     EXPECT_TRUE(backend::cuda::compile_cubin(text, 90, backend::cuda::exact_options()).starts_with("\177ELF"));
     ++compiled;
     HostDevice::prepare(key, work, generate);

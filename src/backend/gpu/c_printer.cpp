@@ -416,12 +416,12 @@ std::string opening(const ir::Program& program, const Layout& layout) {
     return head +
            fmt::format(
                "  {0} x = (({0})BLOCK_X * {1} + THREAD % {1}) * {3};\n  {0} y = ({0})BLOCK_Y * {2} + THREAD / {1};\n",
-               type_name(program.index_type), program.block[0], program.block[1], layout.lanes);
+               type_name(program.index_type), layout.widest, layout.threads / layout.widest, layout.lanes);
   }
   return head + fmt::format(R"(  {0} x = ((({0})BLOCK_X << row_bits) + (THREAD & ((1u << row_bits) - 1))) * {1};
   {0} y = ({0})BLOCK_Y * ({2} >> row_bits) + (THREAD >> row_bits);
 )",
-                            type_name(program.index_type), layout.lanes, block_threads);
+                            type_name(program.index_type), layout.lanes, layout.threads);
 }
 
 /// The elements of textures, by their numbers.
@@ -434,21 +434,35 @@ static inline f32 channel(f32x4 texel, int i) {{ return i & 2 ? (i & 1 ? texel.s
       (1 << ir::texture_row_bits) - 1, ir::texture_row_bits);
 }
 
+Layout choose_layout(const ir::Program& program, const Dialect& dialect, int most_threads) {
+  const bool is_fixed = program.block[0] != 0;
+  int lanes = choose_lanes(program);
+  int threads = std::min(block_threads, static_cast<int>(std::bit_floor(static_cast<unsigned>(most_threads))));
+  int widest = 0;
+  if (is_fixed) {
+    widest = std::min(program.block[0], most_threads);
+    threads = widest * std::min(program.block[1], most_threads / widest);
+  } else {
+    lanes = std::max(lanes, program.team / threads);
+    // Local memory and barriers belong to a block, so a team that uses them must be alone in it.
+    if (std::ranges::any_of(program.buffers, &ir::BufferSlot::local) ||
+        std::ranges::count(program.code, Op::barrier, &Instruction::op) != 0)
+      threads = program.team / lanes;
+    // A transposing kernel needs neighbours along both axes in one warp.
+    widest = std::min(threads, program.transposes ? 4 : program.strip != 0 ? program.strip / lanes : threads);
+  }
+  return {.lanes = static_cast<std::uint16_t>(lanes),
+          .widest = static_cast<std::uint16_t>(widest),
+          .threads = static_cast<std::uint16_t>(threads),
+          .is_fixed = is_fixed,
+          .spilled = 8 * (program.buffers.size() + program.parameters.size() + 3) > dialect.max_argument_bytes};
+}
+
 }  // namespace
 
-Source print_c(const ir::Program& program, const Dialect& dialect) {
-  const int lanes = choose_lanes(program);
-  const bool is_fixed = program.block[0] != 0;
-  const Layout layout{
-      .lanes = static_cast<std::uint16_t>(lanes),
-      // A transposing kernel needs neighbours along both axes in one warp.
-      .widest = static_cast<std::uint16_t>(is_fixed             ? program.block[0]
-                                           : program.transposes ? 4
-                                           : program.strip != 0 ? program.strip / lanes
-                                                                : block_threads),
-      .threads = static_cast<std::uint16_t>(is_fixed ? program.block[0] * program.block[1] : block_threads),
-      .is_fixed = is_fixed,
-      .spilled = 8 * (program.buffers.size() + program.parameters.size() + 3) > dialect.max_argument_bytes};
+Source print_c(const ir::Program& program, const Dialect& dialect, int most_threads) {
+  const Layout layout = choose_layout(program, dialect, most_threads);
+  const int lanes = layout.lanes;
   std::set<std::string> declarations;
   const auto body = [&](int count, std::size_t depth) {
     return Body(program, dialect, count, declarations).print(depth);
@@ -461,7 +475,7 @@ Source print_c(const ir::Program& program, const Dialect& dialect) {
   } else if (program.team > 1) {
     // Every thread must reach the exchanges, so those past the end repeat the last row and write nothing.
     if (!dialect.has_shuffle && program.group == 0)
-      text += fmt::format("  __local u64 board[{}][{}];\n", lanes, block_threads);
+      text += fmt::format("  __local u64 board[{}][{}];\n", lanes, layout.threads);
     text += "  const b1 live = y < height;\n  y = live ? y : height - 1;\n" + body(lanes, 1);
   } else if (lanes == 1 || program.group != 0) {
     text += "  if (x >= width || y >= height) return;\n" + body(lanes, 1);

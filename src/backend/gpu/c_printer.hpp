@@ -17,6 +17,8 @@ namespace isobit::backend::gpu {
 
 inline constexpr const char* entry_name = "isobit_kernel";
 using ir::block_threads;
+/// No kernel asks for more.
+inline constexpr int largest_block_threads = 1024;
 
 struct Dialect {
   std::string prelude;
@@ -48,7 +50,9 @@ struct Source {
   Layout layout;
 };
 
-Source print_c(const ir::Program& program, const Dialect& dialect);
+/// Where a block may have fewer threads than the program is made for, blocks are smaller, and a team that no longer
+/// fits in one gives each thread more of its lanes. Neither changes a bit of the results.
+Source print_c(const ir::Program& program, const Dialect& dialect, int most_threads = largest_block_threads);
 
 /// The blocks that cover a grid.
 struct Geometry {

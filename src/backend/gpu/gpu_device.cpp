@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <exception>
 
 #include "backend/exit.hpp"
 #include "backend/fork.hpp"
@@ -18,6 +19,8 @@ std::string joined(const std::vector<std::string>& texts) {
   return all;
 }
 
+struct BlockTooLarge : std::exception {};
+
 }  // namespace
 
 Traits gpu_traits(const DeviceInfo& info, int nvidia_major) {
@@ -29,12 +32,12 @@ Traits gpu_traits(const DeviceInfo& info, int nvidia_major) {
           .may_have_convolver = info.backend == "cuda",
           .holds_rows = nvidia_major != 0,
           .machine = {nvidia_major != 0 ? kernels::Machine::Kind::warps : kernels::Machine::Kind::threads, 16,
-                      info.compute_units, nvidia_major >= 8, 0, 1024}};
+                      info.compute_units, nvidia_major >= 8, 0, largest_block_threads}};
 }
 
 GpuDevice::GpuDevice(std::string name, DeviceInfo info, Traits traits, Toolchain toolchain)
     : Device(std::move(name), std::move(info), traits), toolchain_(std::move(toolchain)) {
-  toolchain_.target += joined(toolchain_.options);
+  toolchain_.target += joined(toolchain_.options) + std::to_string(traits.machine.most_threads);
 }
 
 bool GpuDevice::is_forked() const { return fork_generation() != toolchain_.fork_generation; }
@@ -47,21 +50,36 @@ void GpuDevice::check_usable() const {
   }
 }
 
-std::string GpuDevice::source(const ir::Program& program) const { return print_c(program, toolchain_.dialect).text; }
+std::string GpuDevice::source(const ir::Program& program) const {
+  return print_c(program, toolchain_.dialect, traits().machine.most_threads).text;
+}
 
 // The layout is stored before the machine code, so that a disk hit generates nothing.
 void GpuDevice::prepare(const Hash& key, std::int64_t /*work*/, const std::function<ir::Program()>& generate) {
+  int most_threads = traits().machine.most_threads;
   const auto build = [&] {
-    const Source source = print_c(generate(), toolchain_.dialect);
+    const Source source = print_c(generate(), toolchain_.dialect, most_threads);
     return std::string(reinterpret_cast<const char*>(&source.layout), sizeof(Layout)) +
            compile(source.text, toolchain_.options);
   };
   const auto open = [&](std::string_view stored) {
     std::unique_ptr<GpuKernel> kernel = load(stored.substr(sizeof(Layout)), entry_name);
     std::memcpy(static_cast<void*>(&kernel->layout), stored.data(), sizeof(Layout));
+    if (kernel->layout.threads > kernel->most_threads) {
+      most_threads = std::min(most_threads, kernel->most_threads);
+      throw BlockTooLarge();
+    }
     return kernel;
   };
-  kernels_.get(key, {toolchain_.target, build, open});
+  // Only compiling tells how many threads a kernel can have. Each attempt has fewer, and only the last is stored.
+  for (;;) {
+    try {
+      kernels_.get(key, {toolchain_.target, build, open});
+      return;
+    } catch (const BlockTooLarge&) {
+      // `open` has lowered the limit.
+    }
+  }
 }
 
 void GpuDevice::launch(const Kernel& kernel, const Launch& arguments) {

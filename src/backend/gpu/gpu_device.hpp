@@ -27,6 +27,7 @@ class GpuDevice : public Device {
   struct GpuKernel : Kernel {
     Layout layout;
     std::string name;
+    int most_threads = largest_block_threads;  ///< Of a block, as the registers that it was compiled to allow.
   };
 
   /// One argument of a launch: a buffer's block, or plain bytes.

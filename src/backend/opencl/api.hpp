@@ -42,7 +42,9 @@ struct Api {
   ISOBIT_IMPORT(clGetProgramInfo);
   ISOBIT_IMPORT(clReleaseProgram);
   ISOBIT_IMPORT(clCreateKernel);
+  ISOBIT_IMPORT_OPTIONAL(clReleaseKernel);
   ISOBIT_IMPORT(clGetKernelInfo);
+  ISOBIT_IMPORT_OPTIONAL(clGetKernelWorkGroupInfo);
   ISOBIT_IMPORT(clSetKernelArg);
   ISOBIT_IMPORT(clEnqueueNDRangeKernel);
 };

@@ -43,16 +43,25 @@ std::vector<std::string> exact_options(cl_device_id device) {
 
 cl_mem memory_of(const Buffer& buffer) { return static_cast<cl_mem>(buffer.block()); }
 
+/// Of a block, which isobit lays along the first axis.
+int most_threads(cl_device_id device) {
+  std::vector<std::size_t> along(
+      std::max<cl_uint>(device_value<cl_uint>(device, CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS), 3), SIZE_MAX);
+  api().clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, along.size() * sizeof along[0], along.data(), nullptr);
+  const auto in_all = device_value<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+  return static_cast<int>(std::clamp<std::size_t>(std::min(in_all, along[0]), 1, gpu::largest_block_threads));
+}
+
+// The kernels that use warps need their whole blocks.
 int nvidia_major(cl_device_id device) {
-  return has_extension(device, "cl_nv_device_attribute_query")
+  return has_extension(device, "cl_nv_device_attribute_query") && most_threads(device) >= gpu::block_threads
              ? static_cast<int>(device_value<cl_uint>(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV))
              : 0;
 }
 
 Traits opencl_traits(cl_device_id device, const DeviceInfo& info) {
   Traits traits = gpu::gpu_traits(info, nvidia_major(device));
-  traits.machine.most_threads =
-      static_cast<int>(std::min<std::size_t>(device_value<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 1024));
+  traits.machine.most_threads = most_threads(device);
   // Every device with images has RGBA ones of half and of float, for reading and for writing.
   if (device_value<cl_bool>(device, CL_DEVICE_IMAGE_SUPPORT) == CL_TRUE) {
     traits.machine.texture_side =
@@ -72,9 +81,12 @@ class OpenClDevice final : public gpu::GpuDevice {
                                        device_value<std::size_t>(device, CL_DEVICE_MAX_PARAMETER_SIZE)),
                    exact_options(device), info.hardware + info.driver, api().generation, &RawKernel::opencl,
                    &RawKernel::opencl_options}),
+        largest_block_(device_value<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
         device_(device),
         context_(context),
         queue_(queue) {}
+
+  Ceiling largest_block() const override { return {largest_block_, "CL_DEVICE_MAX_MEM_ALLOC_SIZE"}; }
 
   void* allocate_block(std::size_t bytes) override {
     check_usable();
@@ -124,8 +136,15 @@ class OpenClDevice final : public gpu::GpuDevice {
   }
 
   std::shared_ptr<void> allocate_pinned(std::size_t bytes) override {
-    cl_int status = CL_SUCCESS;
-    cl_mem buffer = api().clCreateBuffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, &status);
+    cl_int status = CL_INVALID_BUFFER_SIZE;
+    cl_mem buffer = nullptr;
+    if (bytes <= std::max(largest_block_, info().memory_bytes))
+      buffer = api().clCreateBuffer(context_, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, &status);
+    if (status != CL_SUCCESS && bytes > largest_block_) {
+      fail<MemoryError>(
+          R"(PinnedMemory: {} bytes are more than the largest allocation ({}) of device "{}", which is {}; use smaller pieces)",
+          bytes, largest_block().name, name(), largest_block_);
+    }
     check(status, "pinning host memory");
     void* memory = api().clEnqueueMapBuffer(queue_, buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0, nullptr,
                                             nullptr, &status);
@@ -160,6 +179,10 @@ class OpenClDevice final : public gpu::GpuDevice {
 
  private:
   struct OpenClKernel final : GpuKernel {
+    // Only a kernel that is turned down when it is loaded is ever destroyed.
+    ~OpenClKernel() override {
+      if (kernel != nullptr && api().clReleaseKernel != nullptr) api().clReleaseKernel(kernel);
+    }
     cl_kernel kernel = nullptr;
   };
 
@@ -208,6 +231,12 @@ class OpenClDevice final : public gpu::GpuDevice {
     kernel->kernel = api().clCreateKernel(program.get(), entry.c_str(), &status);
     if (status == CL_INVALID_KERNEL_NAME) fail<ValueError>(R"(launch: the source has no __kernel "{}")", entry);
     check(status, "loading a kernel");
+    // NVIDIA's driver gives 256 for every kernel, and runs any block that the kernel's source asks for.
+    if (api().clGetKernelWorkGroupInfo != nullptr && !traits().machine.has_warps()) {
+      std::size_t most = 0;
+      api().clGetKernelWorkGroupInfo(kernel->kernel, device_, CL_KERNEL_WORK_GROUP_SIZE, sizeof most, &most, nullptr);
+      if (most != 0) kernel->most_threads = static_cast<int>(std::min<std::size_t>(most, gpu::largest_block_threads));
+    }
     return kernel;
   }
 
@@ -240,6 +269,7 @@ class OpenClDevice final : public gpu::GpuDevice {
     check(++enqueued_ % deepest_queue == 0 ? api().clFinish(queue_) : api().clFlush(queue_), "launching a kernel");
   }
 
+  std::size_t largest_block_;
   cl_device_id device_;
   cl_context context_;
   cl_command_queue queue_;

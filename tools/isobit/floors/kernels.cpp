@@ -3,6 +3,7 @@
 #include <vector>
 
 #include <isobit/creation.hpp>
+#include <isobit/error.hpp>
 #include <isobit/kernel.hpp>
 #include <isobit/manipulation.hpp>
 #include <isobit/random.hpp>
@@ -47,7 +48,13 @@ double best_raw_seconds(const ib::Device& device, const char* name, const ib::Ke
   for (const std::int64_t vectors : {1, 2, 4}) {
     const std::vector<std::string> options{"-DVECTORS=" + std::to_string(vectors)};
     const ib::RawKernel kernel{name, cuda_source, opencl_source, options, options};
-    const ib::LaunchOptions threads{.global = {elements / (4 * vectors)}, .local = {block}, .device = device};
+    ib::LaunchOptions threads{.global = {elements / (4 * vectors)}, .local = {block}, .device = device};
+    try {
+      ib::launch(kernel, arguments, threads);
+    } catch (const ib::DeviceError&) {
+      // The device's blocks are smaller, so its driver chooses.
+      threads.local.clear();
+    }
     best = std::min(best, typical_seconds([&] { ib::synchronize(ib::launch(kernel, arguments, threads)); }));
   }
   return best;
