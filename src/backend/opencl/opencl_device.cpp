@@ -1,4 +1,7 @@
 #include <algorithm>
+#include <system_error>
+#include <thread>
+#include <vector>
 
 #include "backend/exit.hpp"
 #include "backend/gpu/gpu_device.hpp"
@@ -174,7 +177,13 @@ class OpenClDevice final : public gpu::GpuDevice {
 
   // PoCL compiles a kernel again on its own threads, when it is first launched.
   void finish_for_exit() noexcept override {
-    if (!is_forked()) api().clFinish(queue_);
+    if (is_forked()) return;
+    // `exit` has destroyed this thread's thread-local objects, and Oclgrind would write to one of its own.
+    try {
+      std::thread(api().clFinish, queue_).join();
+    } catch (const std::system_error&) {
+      api().clFinish(queue_);
+    }
   }
 
  private:
