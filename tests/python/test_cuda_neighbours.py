@@ -134,12 +134,24 @@ def test_pytorchs_capture_survives() -> None:
             thread.start()
             thread.join()
 
+        def use(call, verb):
+            return lambda kept: call() if verb == "load" else ib.synchronize(call())
+
+        half = {"dtype": ib.float16}
+        calls = {
+            "cuBLAS": lambda: ib.eye(256) @ ib.eye(256),
+            "cuSOLVER": lambda: ib.linalg.solve(ib.eye(256), ib.eye(256)),
+            "cuSOLVER's SVD": lambda: ib.linalg.svdvals(ib.eye(256)),
+            "cuFFT": lambda: ib.fft.fft(ib.ones(1 << 16, dtype=ib.complex64)),
+            "cuFFT for a prime": lambda: ib.fft.fft(ib.ones(1009 * 64, dtype=ib.complex64)),
+            "cuDNN": lambda: ib.nn.conv2d(ib.ones((8, 8, 9, 9), **half), ib.ones((8, 8, 3, 3), **half), choice="cudnn"),
+        }
         cases = {
             "lent": (lent, drop),
             "lent, then allocating": (lent, lambda kept: (drop(kept), ib.eval(ib.ones(12345) * 3))),
             "borrowed": (lambda: [ib.from_dlpack(torch.ones(9, device="cuda"), copy=False)], drop),
             "compiling and reading": (list, lambda kept: ib.sum(ib.sin(ib.arange(777.0))).item()),
-            "loading libraries": (list, lambda kept: use_isobit()),
+            **{f"{verb} {name}": (list, use(call, verb)) for name, call in calls.items() for verb in ("load", "run")},
             "trimming": (lambda: ib.eval(ib.ones(1 << 22) * 2), lambda kept: gpu.trim_pool()),
             "lending": (lambda: [ib.arange(5) + 1], lambda kept: torch.from_dlpack(kept[0])),
             "replaying": (list, lambda kept: [replay(ib.ones((300, 300))) for _ in range(3)]),
