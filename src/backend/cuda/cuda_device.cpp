@@ -173,20 +173,26 @@ class CudaDevice final : public gpu::GpuDevice {
     std::optional<std::vector<std::size_t>> parameters;
   };
 
-  Place place() {
+  /// Calls `make` with where a library is to work. Even loading one may call the driver.
+  template <class Make>
+  auto loaded(Make make) {
     check_usable();
+    const InContext scope(context_);
     // CUDA 13's libraries have no code for GPUs before sm_75.
     const int toolkit = std::min(driver_version() / 1000, architecture_ < 75 ? 12 : INT_MAX);
-    return {context_, stream_, pool(), architecture_, toolkit};
+    return make(Place{context_, stream_, pool(), architecture_, toolkit});
   }
 
 #ifdef ISOBIT_WITH_CUDA_LIBRARIES
-  Multiplier* load_multiplier() override { return load_cublas(place()); }
-  Solver* load_solver() override { return multiplier() == nullptr ? nullptr : load_cusolver(place(), *multiplier()); }
-  Transformer* load_transformer() override { return load_cufft(place()); }
+  Multiplier* load_multiplier() override { return loaded(load_cublas); }
+  Solver* load_solver() override {
+    if (multiplier() == nullptr) return nullptr;
+    return loaded([&](const Place& place) { return load_cusolver(place, *multiplier()); });
+  }
+  Transformer* load_transformer() override { return loaded(load_cufft); }
 #endif
 #ifdef ISOBIT_WITH_CUDNN
-  Convolver* load_convolver() override { return load_cudnn(place()); }
+  Convolver* load_convolver() override { return loaded(load_cudnn); }
 #endif
 
   // The kernels' declarations are stored before their code, with a zero byte between.
