@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(isobit VERSION 0.1.0 DESCRIPTION "Fused array programs with the same bits on every device" LANGUAGES CXX)
+project(isobit VERSION 0.1.0 DESCRIPTION "Fused, reproducible array programs for the CPU, CUDA and OpenCL" LANGUAGES CXX)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)

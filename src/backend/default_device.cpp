@@ -41,6 +41,14 @@ Device& first_fit(std::vector<Offer>& passed_over) {
   return open_device("cpu");
 }
 
+Device& named_by_environment(const std::string& name) try {
+  return open_device(name);
+} catch (const DeviceError& error) {
+  fail<DeviceError>("ISOBIT_DEVICE: {}", error.what());
+} catch (const ValueError& error) {
+  fail<ValueError>("ISOBIT_DEVICE: {}", error.what());
+}
+
 void warn_of(const std::vector<Offer>& passed_over, const Device& chosen) {
   // The GPUs of one machine often share their trouble, which is then told once.
   for (auto first = passed_over.begin(); first != passed_over.end();) {
@@ -53,7 +61,6 @@ void warn_of(const std::vector<Offer>& passed_over, const Device& chosen) {
 }
 
 std::string reason_for(const Offer& offer, const Device& chosen, bool has_gpus) {
-  if (offer.device == nullptr) return offer.failure;
   const bool is_chosen = offer.device == &chosen;
   if (programs_default != nullptr || is_from_environment) {
     return fmt::format("{} names {}", programs_default != nullptr ? "set_default_device" : "ISOBIT_DEVICE",
@@ -77,7 +84,7 @@ Device& default_device() {
   if (Device* device = initial_default) return *device;
   const auto name = environment("ISOBIT_DEVICE");
   std::vector<Offer> passed_over;
-  Device& chosen = name ? open_device(*name) : first_fit(passed_over);
+  Device& chosen = name ? named_by_environment(*name) : first_fit(passed_over);
   is_from_environment = name.has_value();
   // Of threads that choose at once, only one warns.
   if (Device* none = nullptr; initial_default.compare_exchange_strong(none, &chosen)) warn_of(passed_over, chosen);
@@ -87,13 +94,24 @@ Device& default_device() {
 void set_default_device(Device& device) { programs_default = &device; }
 
 std::vector<DeviceStatus> device_statuses() {
-  const Device& chosen = default_device();
+  // Whoever has named a device that cannot be opened needs this list most.
+  const Device* chosen = nullptr;
+  std::string no_default;
+  try {
+    chosen = &default_device();
+  } catch (const Error& error) {
+    no_default = error.what();
+  }
   std::vector<AbsentBackend> absent;
   const bool has_gpus = gpus_of(cuda_backend) + gpus_of(opencl_backend) != 0;
   std::vector<DeviceStatus> statuses;
-  for (const Offer& offer : try_all_devices(absent))
-    statuses.push_back(
-        {offer.name, offer.device != nullptr, offer.device == &chosen, reason_for(offer, chosen, has_gpus)});
+  for (const Offer& offer : try_all_devices(absent)) {
+    const bool is_usable = offer.device != nullptr;
+    statuses.push_back({offer.name, is_usable, is_usable && offer.device == chosen,
+                        !is_usable          ? offer.failure
+                        : chosen == nullptr ? no_default
+                                            : reason_for(offer, *chosen, has_gpus)});
+  }
   return statuses;
 }
 

@@ -112,7 +112,7 @@ void run_step(Step& step, std::unique_lock<std::mutex>& lock, Recorder* recorder
         const Job& job = batch.jobs[i];
         if (compiled[i] != nullptr || job.is_native()) continue;
         device.prepare(job.key(), work_of(job), [&] { return job.generate(); });
-        if (void (*const check)() = interrupt_check; check != nullptr) check();
+        allow_interrupt();
       }
       lock.lock();
       continue;

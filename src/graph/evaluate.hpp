@@ -38,4 +38,9 @@ NodeRef finish(std::string_view function, NodeRef node);
 /// What `set_interrupt_check` was given.
 inline std::atomic<void (*)()> interrupt_check = nullptr;
 
+/// Calls that check, from a thread that holds no lock.
+inline void allow_interrupt() {
+  if (void (*const check)() = interrupt_check; check != nullptr) check();
+}
+
 }  // namespace isobit::graph

@@ -1,5 +1,6 @@
 #include "math/random.hpp"
 #include "core/room.hpp"
+#include "graph/evaluate.hpp"
 
 #include <cmath>
 
@@ -153,6 +154,7 @@ std::vector<Generator> Generator::split(int count) {
     for (const Array& own : unstack(pad(seeds, {{0, 0}, {0, 1}}))) children.emplace_back(own);
   }
   for (int child = 0; child < count && !key_; ++child) {
+    if (child % 4096 == 4095) graph::allow_interrupt();
     ir::Builder builder;
     const auto word = [&](std::uint64_t bits) { return builder.bits(ir::Type::u64, bits); };
     const ir::Value seed = math::uniform_integer(

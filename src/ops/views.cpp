@@ -7,6 +7,7 @@
 #include <isobit/sorting.hpp>
 
 #include "core/room.hpp"
+#include "graph/evaluate.hpp"
 #include "ops/primitives.hpp"
 
 namespace isobit {
@@ -135,9 +136,12 @@ std::vector<Array> broadcast_arrays(const std::vector<Array>& arrays) {
 
 std::vector<Array> unstack(const Array& x, const StackOptions& options) {
   const Array leading = moveaxis(x, normalize_axis("unstack", options.axis, x.shape().size()), 0);
-  check_host_can_hold("unstack", leading.shape(0), "arrays", sizeof(graph::Node), "index the slices that you need");
+  check_host_can_hold("unstack", leading.shape(0), "arrays", 2 * sizeof(graph::Node), "index the slices that you need");
   std::vector<Array> slices;
-  for (std::int64_t i = 0; i < leading.shape(0); ++i) slices.push_back(leading.at(i));
+  for (std::int64_t i = 0; i < leading.shape(0); ++i) {
+    if (i % 4096 == 4095) graph::allow_interrupt();
+    slices.push_back(leading.at(i));
+  }
   return slices;
 }
 

@@ -92,6 +92,15 @@ TEST(UnusableGpus, AreNotMentionedWhereThereAreNoneOrTheUserHasChosen) {
   });
 }
 
+TEST(UnusableGpus, LeaveTheOthersListedWhenOneIsAskedFor) {
+  with({"", 12080, "absent"}, [] {
+    setenv("ISOBIT_DEVICE", "cuda", 1);
+    EXPECT_TRUE(status_of("cpu").is_usable);
+    EXPECT_FALSE(status_of("cpu").is_default);
+    EXPECT_TRUE(status_of("cpu").reason.starts_with("ISOBIT_DEVICE: ")) << status_of("cpu").reason;
+  });
+}
+
 TEST(OldDrivers, ReplayACaptureWithoutGraphs) {
   with({}, [] {
     const auto centred = capture([](const Array& x) { return x - sum(x); });

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 import scipy
 
+import isobit as ib
+
 IMPORTS = "import os, resource, sys, threading, time\nimport numpy as np\nimport pytest\nimport isobit as ib\n"
 
 LEAVE_SPARE = """
@@ -141,6 +143,20 @@ def test_compiling_with_no_address_space_is_a_memory_error(tmp_path):
             ib.eval(y)
         leave_spare(1 << 20)
         assert abs(float(y[0]) + 0.1172) < 1e-3
+    """
+    run(program, start=IMPORTS + LEAVE_SPARE, ISOBIT_CACHE_DIR=str(tmp_path))
+
+
+def test_compiling_for_opencl_with_no_address_space_is_a_memory_error(tmp_path):
+    if not any(device.name.startswith("opencl") for device in ib.devices()):
+        pytest.skip("no OpenCL device")
+    program = """
+        x = ib.asarray(np.ones(1000, np.float32), device="opencl")
+        leave_spare(20)
+        with pytest.raises(MemoryError, match="OpenCL's compiler needs"):
+            ib.eval(x + x)
+        leave_spare(1 << 20)
+        assert float((x + x)[0]) == 2
     """
     run(program, start=IMPORTS + LEAVE_SPARE, ISOBIT_CACHE_DIR=str(tmp_path))
 

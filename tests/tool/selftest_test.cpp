@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <regex>
 #include <set>
 
 #include <isobit/isobit.hpp>
@@ -62,10 +61,20 @@ TEST_F(Selftest, CatchesADriverThatFlushesSubnormalsWithAScriptThatShowsIt) {
   EXPECT_TRUE(has(script, "# On opencl:0, in result 0, element"));
   if (!has_package()) return;
   const Finished shown = python(script, faulty);
-  std::smatch outputs;
-  ASSERT_TRUE(std::regex_match(shown.out, outputs, std::regex("interp ([^o]*)opencl:0 ([^o]*)")))
-      << shown.out << shown.err;
-  EXPECT_NE(outputs.str(1), outputs.str(2));
+  EXPECT_TRUE(shown.out.starts_with("result 0 element ")) << shown.out << shown.err;
+  const Finished healthy = python(script, "POCL_WORK_GROUP_SPECIALIZATION=0 ISOBIT_CACHE_DIR=other");
+  EXPECT_EQ(healthy.out + healthy.err, "");
+}
+
+TEST_F(Selftest, DoesNotPassWhatAnInterruptLeftUndone) {
+  const Finished finished =
+      shell("timeout --preserve-status -s INT 2 '" TOOL "' selftest --device cpu,interp --seconds inf --json");
+  EXPECT_EQ(finished.status, 128 + SIGINT);
+  const Json devices = Json::parse(finished.out)["devices"];
+  ASSERT_EQ(devices.size(), 2U);
+  EXPECT_EQ(devices[0]["interrupted"], true);
+  EXPECT_EQ(devices[1]["interrupted"], true);
+  EXPECT_EQ(devices[1]["cases"]["run"], 0);
 }
 
 TEST_F(Selftest, RefusesBadOptions) {
@@ -114,9 +123,9 @@ TEST_F(Selftest, PrintsScriptsThatComputeWhatItDoes) {
   std::string script;
   std::string expected;
   const auto add = [&](const Program& program) {
-    std::string own = python_script(program, "interp");
-    script += own.replace(own.find("print(device"), std::string::npos, "results = f(inputs)\n");
-    script += "for result in results: print(ib.digest(result))\n";
+    std::string own = python_script(program, "interp", ib::Numerics::reproducible);
+    script += own.replace(own.find("for result, pair"), std::string::npos,
+                          "for result in run('interp'): print(ib.digest(result))\n");
     for (const ib::Array& output : run_reference(program)) expected += digest(output) + '\n';
   };
   const std::vector<ib::DType> all = all_dtypes();
@@ -144,17 +153,24 @@ TEST(Shrinking, LeavesTheStepsAndElementsThatMatter) {
   std::int64_t pack = 0;
   while (!fails(pairs.program(pack))) ++pack;
   ASSERT_GT(pairs.program(pack).steps.size(), 10U);
-  EXPECT_EQ(python_script(shrink(pairs.program(pack), fails, HUGE_VAL), "cuda:0"), R"(import numpy as np, isobit as ib
+  EXPECT_EQ(python_script(shrink(pairs.program(pack), fails, HUGE_VAL), "cpu", ib::Numerics::standard),
+            R"(import os; os.environ["ISOBIT_JIT"] = "always"
+import numpy as np, isobit as ib
 def f(inputs):
     [v0] = inputs
     v1 = ib.negative(v0)
     return [v1]
-for device in "interp", "cuda:0":
+def run(device):
     inputs = [
         ib.asarray(np.resize(np.array([100], "int8"), [1]), device=device),
     ]
-    with ib.numerics("reproducible"):
-        print(device, *f(inputs))
+    with ib.numerics("standard"):
+        results = f(inputs)
+        ib.eval(results)
+    return results
+for result, pair in enumerate(zip(run("cpu"), run("interp"))):
+    for i, (got, wanted) in enumerate(zip(*(ib.reshape(x, [-1]).tolist() for x in pair))):
+        if repr(got) != repr(wanted): print("result", result, "element", i, "is", got, "not", wanted)
 )");
 }
 
@@ -169,7 +185,7 @@ TEST(Crew, OutlivesJobsThatThrowCrashOrHang) {
     std::map<std::int64_t, std::string> errors;
     for (std::size_t next = 0; next < jobs.size() || !crew.is_idle();) {
       while (next < jobs.size() && crew.has_room()) crew.start({jobs[next++], false});
-      for (const Crew::Done& done : crew.wait()) errors[done.number] = done.answer.error;
+      for (const Crew::Done& done : crew.wait()) errors[done.job.number] = done.answer.error;
     }
     return errors;
   };

@@ -231,6 +231,8 @@ std::string selftests(const selftest::Plan& plan, const std::vector<selftest::De
                     {"hardware", report.hardware},
                     {"driver", report.driver},
                     {"left_out", value_if(!report.left_out.empty(), report.left_out)},
+                    {"error", value_if(!report.error.empty(), report.error)},
+                    {"interrupted", report.is_interrupted},
                     {"seconds", report.seconds},
                     {"cases", {{"run", report.cases.run}, {"failed", report.cases.failed}, {"all", report.all_cases}}},
                     {"programs", {{"run", report.programs.run}, {"failed", report.programs.failed}}},

@@ -80,8 +80,7 @@ int run_selftest(const SelftestOptions& options, const Output& output) {
     complain("interrupted; the report holds what was done");
     return 128 + interrupt_signal();
   }
-  const auto passed = [](const selftest::DeviceReport& report) { return report.failures.empty(); };
-  return std::ranges::all_of(reports, passed) ? 0 : failure_status;
+  return std::ranges::any_of(reports, &selftest::DeviceReport::has_failed) ? failure_status : 0;
 }
 
 }  // namespace tool

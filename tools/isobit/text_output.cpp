@@ -140,8 +140,14 @@ std::string selftests(const selftest::Plan& plan, const std::vector<selftest::De
   constexpr int most_findings = 20;
   std::string text = fmt::format("isobit {}, seed {}\n", ib::version(), plan.seed);
   for (const selftest::DeviceReport& report : reports) {
-    text += fmt::format("\n{}: {} ({})\n", report.name, report.hardware, report.driver);
+    text += report.hardware.empty() ? fmt::format("\n{}\n", report.name)
+                                    : fmt::format("\n{}: {} ({})\n", report.name, report.hardware, report.driver);
     if (!report.left_out.empty()) text += fmt::format("left out: {}\n", report.left_out);
+    if (report.all_cases == 0) {
+      text += fmt::format("NOT TESTED: {}\n", report.error.empty() ? "interrupted" : report.error);
+      continue;
+    }
+    if (!report.error.empty()) text += fmt::format("  {}\n", report.error);
     int findings = 0;
     std::string scripts;
     for (const selftest::Failure& failure : report.failures) {
@@ -153,8 +159,11 @@ std::string selftests(const selftest::Plan& plan, const std::vector<selftest::De
     if (findings > most_findings) text += fmt::format("  and {} more, which --json lists\n", findings - most_findings);
     if (!scripts.empty()) text += fmt::format("\nPaste one of these in a report, with the lines above:\n{}\n", scripts);
     text += fmt::format("{}: {} of {} cases and {} of {} random programs failed, in {:.0f} s; there are {} cases\n",
-                        report.failures.empty() ? "passed" : "FAILED", report.cases.failed, report.cases.run,
-                        report.programs.failed, report.programs.run, report.seconds, report.all_cases);
+                        report.has_failed()     ? "FAILED"
+                        : report.is_interrupted ? "interrupted"
+                                                : "passed",
+                        report.cases.failed, report.cases.run, report.programs.failed, report.programs.run,
+                        report.seconds, report.all_cases);
   }
   return text;
 }

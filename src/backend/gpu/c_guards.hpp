@@ -8,9 +8,8 @@
 //   itself, as in `d - (a + d)`, and maxima in comparisons, so no way of writing `-a` is safe. Instead the zero is
 //   added to a signed operand of a comparison. That is mostly free: an addition takes three terms.
 // - The assembler takes float32 `abs(x) >= 0` to be true, though x may be NaN. So the zero hides such a bound.
-// - It can fold conversions across a reinterpretation: the bits of a bool's 1.0f, widened to 64, come out as 1. The
-// zero
-//   stands between the two.
+// - It can fold conversions across a reinterpretation: the bits of a bool's 1.0f, widened to 64, come out as 1.
+//   The zero stands between the two.
 // - It can take a conversion of a 64-bit value for an earlier one whose lower half was the same, as that of 0.0 and
 //   1.0 is. So the lower half is made to depend on the upper.
 // - The compiler can widen one 32-bit result from another as if neither had wrapped: `(i64)~a` becomes `(i64)-a - 1`.

@@ -8,6 +8,7 @@
 #include "backend/opencl/api.hpp"
 #include "backend/registry.hpp"
 #include "core/check.hpp"
+#include "core/room.hpp"
 
 namespace isobit::backend::opencl {
 namespace {
@@ -196,6 +197,11 @@ class OpenClDevice final : public gpu::GpuDevice {
   };
 
   void build(const Program& program, const std::string& options) const {
+    // A driver's compiler that runs out of addresses may hang or abort, as PoCL's does.
+    if (constexpr std::size_t compiler_bytes = std::size_t{256} << 20; !has_room(compiler_bytes)) {
+      fail<MemoryError>("OpenCL's compiler needs {} MiB of address space, which this process's limits do not leave",
+                        compiler_bytes >> 20);
+    }
     const cl_int status = api().clBuildProgram(program.get(), 1, &device_, options.c_str(), nullptr, nullptr);
     if (status != CL_BUILD_PROGRAM_FAILURE) return check(status, "building a kernel");
     std::size_t size = 0;

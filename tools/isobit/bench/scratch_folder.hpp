@@ -11,7 +11,10 @@ namespace tool {
 /// A new private folder, removed with all that it holds.
 class ScratchFolder {
  public:
-  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "isobit-XXXXXX") {
+  ScratchFolder() {
+    std::error_code error;
+    path_ = std::filesystem::temp_directory_path(error) / "isobit-XXXXXX";
+    if (error) throw std::system_error(error, "finding the folder for temporary files, which TMPDIR names");
     if (mkdtemp(path_.data()) == nullptr) throw std::system_error(errno, std::generic_category(), "creating " + path_);
   }
   ~ScratchFolder() {

@@ -51,7 +51,7 @@ void Crew::start(const Job& job) {
     });
   }
   member.worker->send(fmt::format("{} {}", job.number, job.shrinks));
-  member.job = job.number;
+  member.job = job;
   member.deadline = now() + timeout_;
 }
 

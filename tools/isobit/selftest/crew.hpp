@@ -19,11 +19,11 @@ class Crew {
  public:
   struct Job {
     std::int64_t number;
-    bool shrinks;  ///< Whether a failure is to be shrunk.
+    bool shrinks;  ///< The job has failed before, and is now to be shrunk.
   };
 
   struct Done {
-    std::int64_t number;
+    Job job;
     Answer answer;
   };
 
@@ -40,7 +40,7 @@ class Crew {
  private:
   struct Member {
     std::optional<Worker> worker;
-    std::optional<std::int64_t> job;
+    std::optional<Job> job;
     double deadline = 0;
     int jobs_done = 0;
   };

@@ -50,12 +50,16 @@ struct DeviceReport {
   std::string name;
   std::string hardware = {};
   std::string driver = {};
-  std::string left_out = {};  ///< What the device cannot be held to, and why.
+  std::string left_out = {};  ///< What is not tested on it, and why.
   std::int64_t all_cases = 0;
   Tally cases = {};
   Tally programs = {};
   double seconds = 0;
   std::vector<Failure> failures = {};
+  std::string error = {};  ///< Why it could not be tested.
+  bool is_interrupted = false;
+
+  bool has_failed() const { return !failures.empty() || !error.empty(); }
 };
 
 }  // namespace tool::selftest

@@ -34,7 +34,7 @@ ib::ArrayFunction transformed(const ib::ArrayFunction& function, Transform trans
 bool is_captured(const Program& program) { return std::ranges::count(program.transforms, Transform::capture) != 0; }
 
 ib::Arrays run_on(const Program& program, const ib::Device& device, bool stores_each_step) {
-  const ib::NumericsScope scope(device.info().inexact.empty() ? ib::Numerics::reproducible : ib::Numerics::standard);
+  const ib::NumericsScope scope(numerics_for(device.info()));
   ib::ArrayFunction function = [&](const ib::Arrays& inputs) { return compute(program, inputs, stores_each_step); };
   for (const Transform transform : program.transforms) function = transformed(function, transform);
   const auto call = [&] {
@@ -110,6 +110,10 @@ Program Program::pruned() const {
   return result;
 }
 
+ib::Numerics numerics_for(const ib::DeviceInfo& device) {
+  return device.inexact.empty() ? ib::Numerics::reproducible : ib::Numerics::standard;
+}
+
 ib::Arrays run(const Program& program, const ib::Device& device) { return run_on(program, device, false); }
 
 ib::Arrays run_reference(const Program& program) { return run_on(program, "interp", program.transforms.empty()); }
@@ -122,7 +126,7 @@ std::string formula(const Program& program, int step) {
   return filled_in(it.call.python, operands, "result");
 }
 
-std::string python_script(const Program& program, const std::string& device) {
+std::string python_script(const Program& program, const std::string& device, ib::Numerics numerics) {
   std::vector<int> inputs;
   std::string arguments;
   std::string body;
@@ -143,18 +147,26 @@ std::string python_script(const Program& program, const std::string& device) {
                 : transform == Transform::capture ? "f = ib.capture(f)\n"
                                                   : "f = ib.grad(lambda inputs, f=f: ib.sum(f(inputs)[0]))\n";
   }
-  return fmt::format(R"(import numpy as np, isobit as ib
+  // The CPU interprets a small program unless it is told not to, and a captured function must be replayed.
+  const char* const setup = device == "cpu" ? "import os; os.environ[\"ISOBIT_JIT\"] = \"always\"\n" : "";
+  const std::string first_call = is_captured(program) ? fmt::format("first = run(\"{}\")\n", device) : "";
+  return fmt::format(R"({}import numpy as np, isobit as ib
 def f(inputs):
     [{}] = inputs
 {}    return [{}]
-{}for device in "interp", "{}"{}:
+{}def run(device):
     inputs = [
 {}    ]
-    with ib.numerics("reproducible"):
-        print(device, *f(inputs))
+    with ib.numerics("{}"):
+        results = f(inputs)
+        ib.eval(results)
+    return results
+{}for result, pair in enumerate(zip(run("{}"), run("interp"))):
+    for i, (got, wanted) in enumerate(zip(*(ib.reshape(x, [-1]).tolist() for x in pair))):
+        if repr(got) != repr(wanted): print("result", result, "element", i, "is", got, "not", wanted)
 )",
-                     fmt::join(variables(inputs), ", "), body, fmt::join(variables(program.outputs), ", "), wrappers,
-                     device, is_captured(program) ? fmt::format(R"(, "{}")", device) : "", arguments);
+                     setup, fmt::join(variables(inputs), ", "), body, fmt::join(variables(program.outputs), ", "),
+                     wrappers, arguments, name(numerics), first_call, device);
 }
 
 }  // namespace tool::selftest

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <isobit/control.hpp>
 #include <isobit/transforms.hpp>
 
 namespace tool {
@@ -54,6 +55,9 @@ struct Program {
   Program pruned() const;
 };
 
+/// `reproducible`, unless the device would refuse it.
+ib::Numerics numerics_for(const ib::DeviceInfo& device);
+
 /// The outputs, evaluated on `device` as a user's would be.
 ib::Arrays run(const Program& program, const ib::Device& device);
 
@@ -63,7 +67,7 @@ ib::Arrays run_reference(const Program& program);
 /// One value as a nested Python expression, in which an input is its type's name.
 std::string formula(const Program& program, int step);
 
-/// A script that prints the outputs on the interpreter and on `device`.
-std::string python_script(const Program& program, const std::string& device);
+/// A script that prints each element of the outputs that differs between `device` and the interpreter.
+std::string python_script(const Program& program, const std::string& device, ib::Numerics numerics);
 
 }  // namespace tool::selftest

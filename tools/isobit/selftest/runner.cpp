@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
+#include <map>
 #include <stdexcept>
 
 #include <isobit/control.hpp>
@@ -47,13 +49,25 @@ Answer or_throw(Answer answer) {
 
 class DeviceTest {
  public:
-  DeviceTest(const Plan& plan, const std::string& name, int threads, const Progress& progress)
-      : plan_(plan), progress_(progress), report_{name} {
-    const auto describe = [&] {
-      use_empty_caches(caches_.path());
-      return Answer{.info = ib::Device(name).info()};
-    };
-    info_ = or_throw(in_child(describe, job_seconds)).info;
+  DeviceTest(const Plan& plan, const std::string& name, const Progress& progress)
+      : plan_(plan), progress_(progress), report_{name} {}
+
+  /// What keeps one device from being tested goes in its report, so that the other devices still get theirs.
+  DeviceReport run(int threads) {
+    try {
+      describe(threads);
+      run_stages();
+    } catch (const std::runtime_error& error) {
+      if (interrupt_signal() == 0) report_.error = error.what();
+    }
+    report_.is_interrupted = interrupt_signal() != 0;
+    report_.seconds = now() - start_;
+    return std::move(report_);
+  }
+
+ private:
+  void describe(int threads) {
+    info_ = or_throw(in_child([&] { return Answer{.info = open().info()}; }, job_seconds)).info;
     report_.hardware = info_.hardware;
     report_.driver = info_.driver;
     // Each process takes a context on a GPU, which can need some hundred megabytes.
@@ -63,13 +77,12 @@ class DeviceTest {
                                               : "";
   }
 
-  DeviceReport run() {
+  void run_stages() {
     const std::vector<ib::DType> supported = testable(all_dtypes());
     const std::vector<ib::DType> dtypes = testable(plan_.dtypes);
     const std::int64_t programs = info_.inexact.empty() ? plan_.programs : 0;
     if (dtypes.empty() || (plan_.cases == 0 && programs == 0))
-      throw std::invalid_argument(
-          fmt::format("nothing is left to test on {}: it cannot be held to {}", report_.name, report_.left_out));
+      throw std::runtime_error("all that was asked for is left out");
     const Pairs pairs(dtypes, supported, plan_.forms, plan_.seed);
     report_.all_cases = pairs.cases();
     run_stage({report_.cases, pairs.packs(), plan_.cases, start_ + plan_.seconds * (programs == 0 ? 1 : 2.0 / 3), true,
@@ -77,11 +90,8 @@ class DeviceTest {
                [&](std::int64_t pack) { return pairs.program(pack); }});
     run_stage({report_.programs, no_limit, programs, start_ + plan_.seconds, false, [](std::int64_t) { return 1; },
                [&](std::int64_t number) { return random_program(dtypes, supported, plan_.seed, number); }});
-    report_.seconds = now() - start_;
-    return std::move(report_);
   }
 
- private:
   std::vector<ib::DType> testable(std::vector<ib::DType> dtypes) const {
     std::erase_if(dtypes, [&](ib::DType dtype) {
       return info_.inexact.empty() ? !info_.has_float64 && (dtype == ib::float64 || dtype == ib::complex128)
@@ -90,35 +100,61 @@ class DeviceTest {
     return dtypes;
   }
 
+  /// A failure is in the report as soon as it is found. Shrinking it is a job of its own, which an interrupt may end.
   void run_stage(const Stage& stage) {
-    Crew crew(workers_, job_seconds, [&](const Crew::Job& job) { return test(stage, job); });
-    const std::size_t earlier = report_.failures.size();
-    const auto failures = [&] { return static_cast<int>(report_.failures.size() - earlier); };
-    std::optional<std::pair<std::int64_t, std::size_t>> first_error;  // The job, and its place among the failures.
+    Crew crew(workers_, job_seconds, [&](const Crew::Job& job) {
+      return job.shrinks ? shrink_difference(stage.program(job.number)) : test(stage, job.number);
+    });
+    std::map<std::int64_t, std::size_t> failed;  // The jobs, with their places among the failures.
+    std::deque<std::int64_t> to_shrink;
+    int scripts = 0;
+    std::optional<std::int64_t> first_error;
     for (std::int64_t next = 0, started = 0;;) {
+      for (; crew.has_room() && !to_shrink.empty() && interrupt_signal() == 0; to_shrink.pop_front())
+        crew.start({to_shrink.front(), true});
       // However short the time, each stage runs something.
       while (crew.has_room() && next < stage.jobs && started < stage.wanted && interrupt_signal() == 0 &&
-             (next == 0 || now() < stage.deadline) && failures() < most_failures) {
+             (next == 0 || now() < stage.deadline) && std::ssize(failed) < most_failures) {
         started += stage.weight(next);
-        crew.start({next++, failures() < most_scripts});
+        crew.start({next++, false});
       }
       if (crew.is_idle()) break;
       for (auto& [job, answer] : crew.wait()) {
-        const bool is_error = !answer.error.empty();
-        if (is_error && !first_error) first_error = {job, report_.failures.size()};
-        if (is_error) answer.failure.findings = {fmt::format("{}: {}", label(stage, job), answer.error)};
-        const std::int64_t wrong = std::ssize(answer.failure.findings);
-        stage.tally.run += stage.weight(job);
-        stage.tally.failed += is_error ? stage.weight(job) : std::min(wrong, stage.weight(job));
-        if (failures() >= most_scripts && !is_error) answer.failure.script.clear();
-        if (wrong != 0) report_.failures.push_back(std::move(answer.failure));
+        if (job.shrinks) {
+          report_.failures[failed.at(job.number)].script = answer.failure.script;
+          --shrinking_;
+          continue;
+        }
+        if (!record(stage, job.number, answer)) continue;
+        failed[job.number] = report_.failures.size() - 1;
+        if (!answer.error.empty()) {
+          first_error = first_error.value_or(job.number);
+        } else if (++scripts <= most_scripts) {
+          to_shrink.push_back(job.number);
+          ++shrinking_;
+        }
       }
-      show_progress();
+      if (now() >= last_shown_ + 1) show_progress();
     }
     if (first_error && interrupt_signal() == 0) {
-      const auto work = [&] { return shrink_error(stage.program(first_error->first)); };
-      report_.failures[first_error->second].script = in_child(work, job_seconds).failure.script;
+      ++shrinking_;
+      show_progress();
+      const auto work = [&] { return shrink_error(stage.program(*first_error)); };
+      report_.failures[failed.at(*first_error)].script = in_child(work, job_seconds).failure.script;
+      --shrinking_;
     }
+  }
+
+  /// Counts a job that has ended, and says whether it failed.
+  bool record(const Stage& stage, std::int64_t job, const Answer& answer) {
+    const bool is_error = !answer.error.empty();
+    const Failure failure =
+        is_error ? Failure{{fmt::format("{}: {}", label(stage, job), answer.error)}, {}} : answer.failure;
+    const std::int64_t wrong = std::ssize(failure.findings);
+    stage.tally.run += stage.weight(job);
+    stage.tally.failed += is_error ? stage.weight(job) : std::min(wrong, stage.weight(job));
+    if (wrong != 0) report_.failures.push_back(failure);
+    return wrong != 0;
   }
 
   static std::string label(const Stage& stage, std::int64_t job) {
@@ -126,10 +162,14 @@ class DeviceTest {
   }
 
   void show_progress() {
-    if (now() < last_shown_ + 1) return;
     last_shown_ = now();
-    progress_(fmt::format("{}: {:.0f} s, {} cases, {} programs, {} failed", report_.name, now() - start_,
-                          report_.cases.run, report_.programs.run, report_.cases.failed + report_.programs.failed));
+    progress_(fmt::format("{}: {:.0f} s, {} cases, {} programs, {} failed{}", report_.name, now() - start_,
+                          report_.cases.run, report_.programs.run, report_.cases.failed + report_.programs.failed,
+                          shrinking_ == 0 ? "" : fmt::format(", shrinking {}", shrinking_)));
+  }
+
+  std::string script_of(const Program& program) const {
+    return python_script(program, report_.name, numerics_for(info_));
   }
 
   /// In a child.
@@ -139,18 +179,22 @@ class DeviceTest {
   }
 
   /// In a child.
-  Answer test(const Stage& stage, const Crew::Job& job) const {
+  Answer test(const Stage& stage, std::int64_t job) const {
     const ib::Device device = open();
-    const Program program = stage.program(job.number);
+    const Program program = stage.program(job);
     Failure failure;
     for (const auto& [output, message] : compare(program, device)) {
       failure.findings.push_back(fmt::format(
-          "{}: {}", stage.counts_outputs ? formula(program, program.outputs[output]) : label(stage, job.number),
-          message));
+          "{}: {}", stage.counts_outputs ? formula(program, program.outputs[output]) : label(stage, job), message));
     }
-    if (failure.findings.empty() || !job.shrinks) return {.failure = failure};
+    return {.failure = failure};
+  }
+
+  /// In a child.
+  Answer shrink_difference(const Program& program) const {
+    const ib::Device device = open();
+    std::string last_message = "it was right the second time";
     // A change that the device cannot run shows another fault than this one.
-    std::string last_message = failure.findings[0];
     const auto is_wrong = [&](const Program& changed) {
       try {
         const std::vector<Difference> differences = compare(changed, device);
@@ -161,9 +205,8 @@ class DeviceTest {
         return false;
       }
     };
-    const std::string script = python_script(shrink(program, is_wrong, shrinking_seconds), report_.name);
-    failure.script = fmt::format("{}# On {}, {}\n", script, report_.name, last_message);
-    return {.failure = failure};
+    const std::string script = script_of(is_wrong(program) ? shrink(program, is_wrong, shrinking_seconds) : program);
+    return {.failure = {{}, fmt::format("{}# On {}, {}\n", script, report_.name, last_message)}};
   }
 
   /// In a child that opens no device. The program throws, crashes or hangs, so each try gets a process of its own.
@@ -175,7 +218,7 @@ class DeviceTest {
       };
       return !in_child(work, 3 * shrinking_seconds).error.empty();
     };
-    return {.failure = {{}, python_script(shrink(program, breaks, shrinking_seconds), report_.name)}};
+    return {.failure = {{}, script_of(shrink(program, breaks, shrinking_seconds))}};
   }
 
   const Plan& plan_;
@@ -185,6 +228,7 @@ class DeviceTest {
   const ScratchFolder caches_;
   ib::DeviceInfo info_;
   int workers_ = 1;
+  int shrinking_ = 0;  ///< Failures that wait for their scripts.
   double last_shown_ = start_;
   DeviceReport report_;
 };
@@ -214,7 +258,8 @@ std::vector<DeviceReport> test_devices(const Plan& plan, const std::vector<std::
   std::vector<DeviceReport> reports;
   try {
     for (const std::string& name : or_throw(in_child([&] { return full_names(names); }, job_seconds)).devices) {
-      if (interrupt_signal() == 0) reports.push_back(DeviceTest(plan, name, threads, progress).run());
+      reports.push_back(interrupt_signal() == 0 ? DeviceTest(plan, name, progress).run(threads)
+                                                : DeviceReport{.name = name, .is_interrupted = true});
     }
   } catch (const std::runtime_error&) {
     if (interrupt_signal() == 0) throw;
