@@ -166,7 +166,7 @@ def run(device):
     ]
     with ib.numerics("standard"):
         results = f(inputs)
-        ib.eval(results)
+        ib.eval(*results)
     return results
 for result, pair in enumerate(zip(run("cpu"), run("interp"))):
     for i, (got, wanted) in enumerate(zip(*(ib.reshape(x, [-1]).tolist() for x in pair))):

@@ -159,7 +159,7 @@ def f(inputs):
 {}    ]
     with ib.numerics("{}"):
         results = f(inputs)
-        ib.eval(results)
+        ib.eval(*results)
     return results
 {}for result, pair in enumerate(zip(run("{}"), run("interp"))):
     for i, (got, wanted) in enumerate(zip(*(ib.reshape(x, [-1]).tolist() for x in pair))):
