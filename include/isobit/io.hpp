@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <isobit/array.hpp>
 #include <isobit/random.hpp>
@@ -15,6 +16,8 @@ namespace isobit {
 /// The options of `load`.
 struct LoadOptions {
   std::optional<Device> device = {};  ///< By default `default_device()`.
+  /// Of a file of named arrays, those to read; by default all. The others may be of any kind.
+  std::optional<std::vector<std::string>> names = {};
 };
 
 /// Reads a NumPy `.npy` file of any header version, byte order and axis order. Damage is a FileError naming the cause.
@@ -37,7 +40,7 @@ void save_npz(const std::string& path, const NamedArrays& arrays, const NpzOptio
 /// The text that a safetensors file holds beside its arrays.
 using Metadata = std::map<std::string, std::string>;
 
-/// Reads a safetensors file.
+/// Reads a safetensors file, or the shards that a `.json` index lists.
 NamedArrays load_safetensors(const std::string& path, const LoadOptions& options = {});
 /// Reads only its metadata.
 Metadata load_safetensors_metadata(const std::string& path);

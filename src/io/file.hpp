@@ -51,6 +51,8 @@ class InputFile final : public Input {
   std::uint64_t remaining() const override { return size_ - position_; }
   void read(char* destination, std::size_t bytes) override;
   std::string peek(std::uint64_t skip, std::size_t bytes) const override;
+  /// So many must remain.
+  void skip(std::uint64_t bytes) { position_ += bytes; }
 
  private:
   void read_at(std::uint64_t position, char* destination, std::size_t bytes) const;

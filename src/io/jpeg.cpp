@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
@@ -13,21 +14,38 @@
 namespace isobit::io {
 namespace {
 
+/// What the library's callbacks get.
+struct JpegGuard : CodecGuard {
+  std::string_view file;
+};
+
 [[noreturn]] void on_jpeg_error(j_common_ptr codec) {
   std::array<char, JMSG_LENGTH_MAX> message{};
   codec->err->format_message(codec, message.data());
-  static_cast<CodecGuard*>(codec->client_data)->leave(message.data());
+  static_cast<JpegGuard*>(codec->client_data)->leave(message.data());
+}
+
+/// Whether the bytes that were just passed over are what writers put before a marker: one byte many times, or text.
+/// What a damaged scan leaves unread looks random.
+bool has_skipped_filler(const jpeg_decompress_struct& codec) {
+  const auto& file = static_cast<const JpegGuard*>(codec.client_data)->file;
+  const char* const marker = reinterpret_cast<const char*>(codec.src->next_input_byte);
+  if (marker < file.data() || marker > file.data() + file.size()) return false;
+  const auto count = std::min<std::ptrdiff_t>(codec.err->msg_parm.i[0], marker - file.data());
+  const std::string_view skipped(marker - count, count);
+  const auto is_text = [](unsigned char letter) { return letter < 0x7F && (letter >= ' ' || letter <= '\r'); };
+  const auto letters = std::ranges::count_if(skipped, is_text);
+  return (count > 1 && skipped.find_first_not_of(skipped[0]) == std::string_view::npos) || letters >= count - count / 8;
 }
 
 /// The library only warns of lost data, and makes pixels up. Stray bytes are harmless between headers, but after the
 /// first scan has begun they are often the only sign of damage.
 void on_jpeg_message(j_common_ptr codec, int level) {
   const int code = codec->err->msg_code;
-  const bool in_headers =
-      codec->is_decompressor != 0 && reinterpret_cast<j_decompress_ptr>(codec)->input_scan_number == 0;
-  const bool is_harmless = code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
-                           (code == JWRN_EXTRANEOUS_DATA && in_headers);
-  if (level < 0 && !is_harmless) on_jpeg_error(codec);
+  if (level >= 0 || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL) return;
+  const auto* const decoder = reinterpret_cast<j_decompress_ptr>(codec);
+  if (code == JWRN_EXTRANEOUS_DATA && (decoder->input_scan_number == 0 || has_skipped_filler(*decoder))) return;
+  on_jpeg_error(codec);
 }
 
 template <class Codec>
@@ -42,7 +60,7 @@ struct JpegState {
   JpegState& operator=(const JpegState&) = delete;
   ~JpegState() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&codec)); }
 
-  CodecGuard guard;
+  JpegGuard guard;
   jpeg_error_mgr errors{};
   Codec codec{};
 };
@@ -61,6 +79,7 @@ Picture decode_jpeg(std::string_view file, std::int64_t max_pixels) {
   JpegState<jpeg_decompress_struct> state;
   jpeg_decompress_struct& codec = state.codec;
   Picture picture;
+  state.guard.file = file;
   state.guard.run("it is a damaged or unsupported JPEG", [&] {
     constexpr std::string_view exif_label("Exif\0\0", 6);
     jpeg_create_decompress(&codec);

@@ -26,6 +26,13 @@ inline HostBytes fetched(std::string_view function, const Array& x) {
   return data;
 }
 
+/// Whether `options` asks for the array called `name`.
+bool is_wanted(const LoadOptions& options, const std::string& name);
+/// Throws a FileError unless all that `options` asks for is among `present`.
+void check_present(const LoadOptions& options, const std::vector<std::string>& present);
+/// For the error about one array of a file: how to read the `others`.
+std::string how_to_read(const std::vector<std::string>& others);
+
 /// Damage is a FileError that gives the cause alone.
 Array read_npy(Input& file, const LoadOptions& options);
 /// All that comes before the elements.

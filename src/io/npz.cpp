@@ -91,6 +91,8 @@ NamedArrays load_npz(const std::string& path, const LoadOptions& options) try {
   const Source source = source_of(bytes.get(), size);
   const Archive archive = open_archive(source.get(), ZIP_RDONLY | ZIP_CHECKCONS);
   NamedArrays arrays;
+  std::vector<std::string> present;
+  std::string refusal;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t entry;
     if (zip_stat_index(archive.get(), index, 0, &entry) != 0) fail<FileError>("{}", zip_strerror(archive.get()));
@@ -98,15 +100,20 @@ NamedArrays load_npz(const std::string& path, const LoadOptions& options) try {
     // Archivers add folders, and macOS the attributes of each file.
     if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;
     if (name.ends_with(npy_suffix)) name.resize(name.size() - npy_suffix.size());
+    if (!io::is_wanted(options, present.emplace_back(name))) continue;
     try {
       Member member(archive.get(), entry);
-      if (!arrays.emplace(name, io::read_npy(member, options)).second) fail<FileError>("another member has its name");
+      const Array x = io::read_npy(member, options);
       member.finish();
+      if (!arrays.emplace(name, x).second) fail<FileError>("another member has its name");
     } catch (const FileError& error) {
-      fail<FileError>("its member \"{}\": {}", entry.name, error.what());
+      if (refusal.empty()) refusal = fmt::format("its member \"{}\": {}", entry.name, error.what());
     }
   }
-  return arrays;
+  io::check_present(options, present);
+  if (refusal.empty()) return arrays;
+  std::erase_if(present, [&](const std::string& name) { return !arrays.contains(name); });
+  throw FileError(refusal + io::how_to_read(present));
 } catch (const FileError& error) {
   io::rethrow_for("load_npz", path, error);
 }

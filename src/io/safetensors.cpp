@@ -42,7 +42,8 @@ constexpr std::array<std::pair<std::string_view, DType>, 14> tensor_types{{{"BOO
 
 struct Tensor {
   std::string name;
-  DType dtype;
+  std::string type;
+  std::optional<DType> dtype;  ///< Nothing if isobit lacks the type.
   Shape shape;
   std::uint64_t begin;
   std::uint64_t end;
@@ -52,7 +53,7 @@ Json read_tensor_header(io::InputFile& file) {
   const std::string start = file.peek(0, 16);
   if (start.starts_with("version https:"))
     fail<FileError>("it is a Git LFS pointer, not the file that it points to; run git lfs pull");
-  if (start.size() < 10 || start[8] != '{') {
+  if (start.size() < 10 || std::string_view("{ \t\r\n").find(start[8]) == std::string_view::npos) {
     fail<FileError>("{}", start.empty() ? "it is empty"
                           : start.starts_with("PK")
                               ? "it is a zip archive, as .npz files and PyTorch's checkpoints are"
@@ -72,7 +73,9 @@ Json read_tensor_header(io::InputFile& file) {
       fail<FileError>("it has two arrays called {}", value.dump());
     return false;
   });
-  return Json::parse(text);
+  Json header = Json::parse(text);
+  if (!header.is_object()) fail<FileError>("its header is no JSON object");
+  return header;
 }
 
 std::vector<std::int64_t> counts_of(const Json& list) {
@@ -85,13 +88,14 @@ std::vector<std::int64_t> counts_of(const Json& list) {
 Tensor read_tensor(const std::string& name, const Json& entry) try {
   const auto type = entry.at("dtype").get<std::string>();
   const auto* known = std::ranges::find(tensor_types, type, [](const auto& row) { return row.first; });
-  if (known == tensor_types.end()) fail<ValueError>("isobit has no type {}", type);
+  const std::optional<DType> dtype = known == tensor_types.end() ? std::nullopt : std::optional(known->second);
   const Shape shape = counts_of(entry.at("shape"));
   const std::vector<std::int64_t> range = counts_of(entry.at("data_offsets"));
   check_shape("its shape", shape);
-  if (range.size() != 2 || !std::cmp_equal(range[1] - range[0], element_count(shape) * itemsize(known->second)))
+  if (range.size() != 2 || range[1] < range[0] ||
+      (dtype && !std::cmp_equal(range[1] - range[0], element_count(shape) * itemsize(*dtype))))
     fail<ValueError>("its offsets do not span {} of shape {}", type, describe(shape));
-  return {name, known->second, shape, static_cast<std::uint64_t>(range[0]), static_cast<std::uint64_t>(range[1])};
+  return {name, type, dtype, shape, static_cast<std::uint64_t>(range[0]), static_cast<std::uint64_t>(range[1])};
 } catch (const ValueError& error) {
   fail<FileError>("its array \"{}\": {}", name, error.what());
 }
@@ -119,6 +123,22 @@ std::vector<Tensor> read_tensors(const Json& header, const io::InputFile& file) 
   return tensors;
 }
 
+/// Throws if one that is wanted is missing, or has a type that isobit lacks.
+void check_wanted(const std::vector<Tensor>& tensors, const LoadOptions& options) {
+  std::vector<std::string> present;
+  std::vector<std::string> readable;
+  for (const Tensor& tensor : tensors) {
+    present.push_back(tensor.name);
+    if (tensor.dtype) readable.push_back(tensor.name);
+  }
+  io::check_present(options, present);
+  for (const Tensor& tensor : tensors) {
+    if (!tensor.dtype && io::is_wanted(options, tensor.name))
+      fail<FileError>("its array \"{}\": isobit has no type {:.20}{}", tensor.name, tensor.type,
+                      io::how_to_read(readable));
+  }
+}
+
 template <class Read>
 auto reading(std::string_view function, const std::string& path, Read read) try {
   io::InputFile file(path);
@@ -137,22 +157,30 @@ NamedArrays io::read_safetensors(std::string_view function, const std::string& p
     const Json header = read_tensor_header(file);
     if (inspect) inspect(metadata_of(header));
     NamedArrays arrays;
-    for (const Tensor& tensor : read_tensors(header, file)) {
+    const std::vector<Tensor> tensors = read_tensors(header, file);
+    check_wanted(tensors, options);
+    for (const Tensor& tensor : tensors) {
       const std::size_t bytes = tensor.end - tensor.begin;
+      if (!tensor.dtype || !is_wanted(options, tensor.name)) {
+        file.skip(bytes);
+        continue;
+      }
       const io::HostBytes data = io::allocate(function, bytes);
       file.read(data.get(), bytes);
       if (tensor.dtype == bool_) std::replace_if(data.get(), data.get() + bytes, std::identity(), 1);
-      arrays[tensor.name] = from_host(data.get(), tensor.shape, tensor.dtype, {.device = options.device});
+      arrays[tensor.name] = from_host(data.get(), tensor.shape, *tensor.dtype, {.device = options.device});
     }
     return arrays;
   });
 }
 
 NamedArrays load_safetensors(const std::string& path, const LoadOptions& options) {
-  return io::read_safetensors("load_safetensors", path, options, nullptr);
+  return io::is_shard_index(path) ? io::read_shards(path, options)
+                                  : io::read_safetensors("load_safetensors", path, options, nullptr);
 }
 
 Metadata load_safetensors_metadata(const std::string& path) {
+  if (io::is_shard_index(path)) return io::read_shard_metadata(path);
   return reading("load_safetensors_metadata", path,
                  [](io::InputFile& file) { return metadata_of(read_tensor_header(file)); });
 }

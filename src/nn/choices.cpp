@@ -169,6 +169,34 @@ tune::Space space_of(const Convolution& convolution, backend::Device& device) {
   return space;
 }
 
+Choice nearest_fit(const Convolution& convolution, backend::Device& device, const Choice& wanted) {
+  const tune::Space space = space_of(convolution, device);
+  Choice choice = completed(space, {wanted.algorithm, wanted.storage});
+  for (const tune::Knob& knob : std::ranges::find_if(space, [&](const Family& it) { return it.has(choice); })->knobs) {
+    if (const auto given = wanted.knobs.find(knob.name); given != wanted.knobs.end())
+      choice.knobs[knob.name] = std::clamp(given->second, knob.values.front(), knob.values.back());
+  }
+  const auto halve_greatest = [&](std::initializer_list<const char*> names) {
+    int* greatest = nullptr;
+    for (const char* name : names) {
+      const auto knob = choice.knobs.find(name);
+      if (knob != choice.knobs.end() && knob->second > (greatest == nullptr ? 1 : *greatest)) greatest = &knob->second;
+    }
+    if (greatest != nullptr) *greatest /= 2;
+    return greatest != nullptr;
+  };
+  while (!fits(space, choice)) {
+    const Direct direct = direct_tiles(convolution, choice);
+    const bool has_shrunk = direct.pixel_threads * direct.channel_threads > device.traits().machine.most_threads
+                                ? halve_greatest({"group_x", "group_y"})
+                            : 4 * direct.tile_rows * direct.tile_blocks > most_sums
+                                ? halve_greatest({"tile_x", "tile_y"})
+                                : halve_greatest({"tile_rc"}) || halve_greatest({"auto_unroll_max_step"});
+    if (!has_shrunk) break;
+  }
+  return completed(space, choice);
+}
+
 Direct direct_tiles(const Convolution& convolution, const Choice& choice) {
   const auto knob = [&](const char* name) {
     const auto found = choice.knobs.find(name);

@@ -1,4 +1,4 @@
-// AutoTVM's logs, version 0.2. Only its Winograd templates for textures have knobs that mean the same here.
+// AutoTVM's logs, version 0.2. Its templates for convolutions on textures have knobs that have counterparts here.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -29,18 +29,26 @@ std::vector<Integer> numbers_of(const Json& list, std::size_t count) {
   return numbers;
 }
 
-/// Whether the template is for NHWC.
-bool read_template(const std::string& text) {
-  for (const char* layout : {"nchw", "nhwc"}) {
+struct Template {
+  bool channels_last;
+  bool is_depthwise;
+  bool is_winograd;
+};
+
+Template read_template(const std::string& text) {
+  for (const std::string_view layout : {"nchw", "nhwc"}) {
+    const bool channels_last = layout == "nhwc";
     for (const char* sums : {"", "_acc32"}) {
-      if (text == fmt::format("conv2d_{}_winograd{}.image2d", layout, sums)) return layout == std::string_view("nhwc");
+      if (text == fmt::format("conv2d_{}_winograd{}.image2d", layout, sums)) return {channels_last, false, true};
+      const std::string direct = fmt::format("conv2d_{}{}.image2d", channels_last ? "nhwc" : "nchwc", sums);
+      if (text == direct || text == "depthwise_" + direct) return {channels_last, text != direct, false};
     }
   }
-  fail<ValueError>("its template, \"{}\", is not a Winograd convolution on textures", text.substr(0, 60));
+  fail<ValueError>("its template, \"{}\", is not a convolution on textures", text.substr(0, 60));
 }
 
-Workload read_workload(const Json& input) {
-  const bool channels_last = read_template(input.at(1).get<std::string>());
+Workload read_workload(const Json& input, const Template& kind) {
+  const bool channels_last = kind.channels_last;
   const Json& arguments = input.at(2);
   if (arguments.at(0).at(1).size() == 5)
     fail<ValueError>("its images are packed already, and so belong to no call of conv2d");
@@ -48,7 +56,9 @@ Workload read_workload(const Json& input) {
   const std::vector<int> weights = numbers_of<int>(arguments.at(1).at(1), 4);
   const int rows = channels_last ? 1 : 2;
   const int taps = channels_last ? 0 : 2;
-  if (weights[channels_last ? 2 : 1] != x[channels_last ? 3 : 1])
+  // Depthwise weights have the channels where the others have the outputs in NCHW, and then a multiplier.
+  const std::int64_t channels = x[channels_last ? 3 : 1];
+  if (weights[channels_last ? 2 : kind.is_depthwise ? 0 : 1] != channels)
     fail<ValueError>("it is damaged: the weights and the images differ in their channels");
   const Json& padding = arguments.at(3);
   const std::vector<int> strides = numbers_of<int>(arguments.at(2), 2);
@@ -57,18 +67,20 @@ Workload read_workload(const Json& input) {
   const auto sweep = [&](int axis) {
     return kernels::Sweep{weights[taps + axis], strides[axis], dilations[axis], widths[axis], widths.end()[axis - 2]};
   };
-  return Workload(nn::workload_of({.dtype = parse_dtype(arguments.at(0).at(2).get<std::string>()),
-                                   .channel_axis = channels_last ? 3 : 1,
-                                   .batch = x[0],
-                                   .channels = x[channels_last ? 3 : 1],
-                                   .height = x[rows],
-                                   .width = x[rows + 1],
-                                   .outputs = weights[channels_last ? 3 : 0],
-                                   .down = sweep(0),
-                                   .across = sweep(1)}));
+  return Workload(nn::workload_of(
+      {.dtype = parse_dtype(arguments.at(0).at(2).get<std::string>()),
+       .channel_axis = channels_last ? 3 : 1,
+       .batch = x[0],
+       .channels = channels,
+       .height = x[rows],
+       .width = x[rows + 1],
+       .outputs = kind.is_depthwise ? channels * weights[channels_last ? 3 : 1] : weights[channels_last ? 3 : 0],
+       .groups = kind.is_depthwise ? channels : 1,
+       .down = sweep(0),
+       .across = sweep(1)}));
 }
 
-Choice read_choice(const Json& entities, const Workload& workload) {
+Choice winograd_choice(const Json& entities, const Workload& workload) {
   Choice choice{workload("h") % 8 == 0 ? "winograd4" : "winograd2", "texture"};
   const auto set = [&](const std::string& knob, std::int64_t value) {
     choice.knobs[knob] = static_cast<int>(std::clamp<std::int64_t>(value, INT32_MIN, INT32_MAX));
@@ -90,6 +102,32 @@ Choice read_choice(const Json& entities, const Workload& workload) {
   return choice;
 }
 
+/// TVM splits the rows, the columns and the blocks of outputs each into work-items and their shares. Here a work-item's
+/// pixels are below each other, and a work-group has one axis for all of them.
+Choice direct_choice(const Json& entities) {
+  Choice choice{"direct", "texture"};
+  const auto multiply = [&](const std::string& knob, std::int64_t factor) {
+    constexpr std::int64_t most = 1 << 16;
+    int& value = choice.knobs.try_emplace(knob, 1).first->second;
+    value = static_cast<int>(std::min(value * std::clamp<std::int64_t>(factor, 0, most), most));
+  };
+  for (const Json& entity : entities) {
+    const std::string knob = entity.at(0).get<std::string>();
+    if (knob == "tile_fc" || knob == "tile_y" || knob == "tile_x") {
+      const Numbers split = numbers_of(entity.at(2), 3);
+      multiply(knob == "tile_fc" ? "tile_y" : "tile_x", split[1]);
+      multiply(knob == "tile_fc" ? "group_y" : "group_x", split[2]);
+    } else if (knob == "tile_rcc") {
+      multiply("tile_rc", numbers_of(entity.at(2), 2)[1]);
+    } else if (knob == "auto_unroll_max_step") {
+      multiply(knob, whole_number<std::int64_t>(entity.at(2)));
+    }
+  }
+  if (!choice.knobs.contains("tile_x") || !choice.knobs.contains("tile_y"))
+    fail<ValueError>("it is damaged: it lacks tile_fc, or both tile_x and tile_y");
+  return choice;
+}
+
 double read_seconds(const Json& result) {
   if (result.at(1) != 0) fail<ValueError>("its trial failed, with TVM's error {}", result.at(1).dump().substr(0, 20));
   const auto times = result.at(0).get<std::vector<double>>();
@@ -98,16 +136,16 @@ double read_seconds(const Json& result) {
   return mean;
 }
 
-/// Throws unless the device can run the choice.
-void check_fit(const Workload& w, const Choice& choice, backend::Device& device) try {
+/// The nearest choice that the device can run.
+Choice fitted_choice(const Workload& w, const Choice& choice, backend::Device& device) try {
   const Array x = ops::constant("conv2d", w.image_shape(), 1, w.dtype(), device);
   const nn::Conv2dOptions options = w.options();
   kernels::Convolution convolution = nn::windows_over("conv2d", x, options.layout, {w("kh"), w("kw")}, options.stride,
                                                       options.dilation, options.padding);
   convolution.outputs = w("oc");
-  convolution.groups = 1;
+  convolution.groups = w("groups");
   check_shape("conv2d", convolution.output_shape());
-  completed(nn::space_of(convolution, device), choice);
+  return nn::nearest_fit(convolution, device, choice);
 } catch (const Error& error) {
   fail<ValueError>("it cannot run on {}: {}", device.name(),
                    device.traits().machine.texture_side == 0 ? "only OpenCL devices have textures" : error.what());
@@ -119,19 +157,21 @@ Record read_record(const std::string& text, backend::Device& device) try {
   if (!line.contains("input") || !line.contains("config")) fail<ValueError>("it is none of TVM's records");
   if (line.at("version") != 0.2)
     fail<ValueError>("its version is {}, not 0.2", line.at("version").dump().substr(0, 20));
-  const Workload workload = read_workload(line.at("input"));
+  const Template kind = read_template(line.at("input").at(1).get<std::string>());
+  const Workload workload = read_workload(line.at("input"), kind);
+  const Json& entities = line.at("config").at("entity");
   const DeviceInfo& info = device.info();
   Record record{workload.text(),
                 info.backend,
                 info.hardware,
                 info.driver,
                 Numerics::standard,
-                read_choice(line.at("config").at("entity"), workload),
+                kind.is_winograd ? winograd_choice(entities, workload) : direct_choice(entities),
                 Status::ok,
                 read_seconds(line.at("result")),
                 "",
                 true};
-  check_fit(workload, record.choice, device);
+  record.choice = fitted_choice(workload, record.choice, device);
   return record;
 } catch (const Json::exception& error) {
   fail<ValueError>("it is damaged: {}", error.what());

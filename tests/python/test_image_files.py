@@ -95,12 +95,15 @@ def test_a_refused_write_leaves_the_old_file(tmp_path):
     assert path.read_text() == "old"
 
 
-def test_stray_bytes_in_a_jpeg_are_damage_only_among_its_pixels(tmp_path):
+def test_stray_bytes_in_a_jpeg_are_damage_only_if_they_could_be_pixels(tmp_path):
     path = tmp_path / "a.jpg"
     PHOTO.save(path)
     whole, clean = path.read_bytes(), read(path)
     path.write_bytes(whole.replace(b"\xff\xc0", b"stray\xff\xc0", 1))
     assert_array_equal(read(path), clean)
-    path.write_bytes(whole[:-2] + b"stray" * 9 + whole[-2:])
+    for filler in b"\0", b"\0" * 500, b"\xaa" * 40, b"Camera 3\r\nISO=100\0" * 3:
+        path.write_bytes(whole[:-2] + filler + whole[-2:])
+        assert_array_equal(read(path), clean)
+    path.write_bytes(whole[:-2] + whole[-300:-200] + whole[-2:])
     with pytest.raises(OSError, match="extraneous"):
         read(path)

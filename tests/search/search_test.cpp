@@ -167,7 +167,7 @@ std::string tvm_line(const std::string& layout, const std::string& dtype, int th
          "\n";
 }
 
-TEST_F(Tuning, TvmsRecordsSelectTextureWinogradWhereTheyFit) {
+TEST_F(Tuning, TvmsRecordsSelectTextureWinogradFittedToTheDevice) {
   const std::string path =
       file("tvm", "# a comment\n" + tvm_line("nchw", "float16") + tvm_line("nchw", "float32") +
                       tvm_line("nhwc", "float16") + tvm_line("nchwc", "float16") +
@@ -175,11 +175,12 @@ TEST_F(Tuning, TvmsRecordsSelectTextureWinogradWhereTheyFit) {
   EXPECT_EQ(tune::import_tvm(path, "cpu").skipped.size(), 6U);
   if (std::ranges::count(absent_backends(), "opencl", &AbsentBackend::name) != 0) GTEST_SKIP() << "no OpenCL device";
   const tune::Log log = tune::import_tvm(path, "opencl");
-  ASSERT_EQ(log.records.size(), 3U);
-  ASSERT_EQ(log.skipped.size(), 3U);
-  for (int i = 0; i < 3; ++i) {
+  ASSERT_EQ(log.records.size(), 4U);
+  EXPECT_LT(log.records[3].choice.knobs.at("group_y"), 1024);
+  ASSERT_EQ(log.skipped.size(), 2U);
+  for (int i = 0; i < 2; ++i) {
     EXPECT_EQ(log.skipped[i].number, 5 + i);
-    EXPECT_TRUE(mentions(log.skipped[i].reason, std::array{"its template", "damaged", "2048 work-items"}[i]));
+    EXPECT_TRUE(mentions(log.skipped[i].reason, std::array{"its template", "damaged"}[i]));
   }
   for (const auto& [dtype, layout] :
        {std::pair(float16, nn::Layout::nchw), {float32, nn::Layout::nchw}, {float16, nn::Layout::nhwc}}) {
@@ -188,6 +189,23 @@ TEST_F(Tuning, TvmsRecordsSelectTextureWinogradWhereTheyFit) {
         explain(nn::conv2d(x, ones({512, 512, 3, 3}, {dtype, "opencl"}), {.padding = 1, .layout = layout})),
         "winograd2 texture auto_unroll_max_step=4 group_x=2 group_y=32 tile_rc=8 tile_x=4 tile_y=1 (imported)"));
   }
+}
+
+TEST_F(Tuning, TvmsDirectAndDepthwiseRecordsSelectTextures) {
+  if (std::ranges::count(absent_backends(), "opencl", &AbsentBackend::name) != 0) GTEST_SKIP() << "no OpenCL device";
+  const auto line = [](const std::string& prefix, const std::string& weights) {
+    return R"({"input": ["opencl", ")" + prefix + R"(conv2d_nchwc.image2d", [["TENSOR", [1, 8, 12, 12], "float32"], )" +
+           R"(["TENSOR", )" + weights + R"(, "float32"], [1, 1], [1, 1, 1, 1], [1, 1], "float32"], {}], "config": )" +
+           R"({"entity": [["tile_fc", "sp", [-1, 8, 2]], ["tile_y", "sp", [-1, 2, 3]], ["tile_x", "sp", [-1, 3, 4]], )" +
+           R"(["auto_unroll_max_step", "ot", 0]]}, "result": [[0.001], 0, 1, 1], "version": 0.2})" + "\n";
+  };
+  const std::string path = file("tvm", line("", "[64, 8, 3, 3]") + line("depthwise_", "[8, 1, 3, 3]"));
+  ASSERT_EQ(tune::import_tvm(path, "opencl").records.size(), 2U);
+  const Array x = ones({1, 8, 12, 12}, {float32, "opencl"});
+  EXPECT_TRUE(mentions(explain(nn::conv2d(x, ones({64, 8, 3, 3}, {float32, "opencl"}), {.padding = 1})),
+                       "group_x=12 group_y=2 tile_rc=1 tile_x=3 tile_y=4 (imported)"));
+  EXPECT_TRUE(mentions(explain(nn::conv2d(x, ones({8, 1, 3, 3}, {float32, "opencl"}), {.padding = 1, .groups = 8})),
+                       "direct texture auto_unroll_max_step=0 group_x=12 group_y=2 tile_x=6 (imported)"));
 }
 
 TEST_F(Tuning, TvmsWindowsAreReadSideBySide) {

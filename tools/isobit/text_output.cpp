@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "bench/report.hpp"
 #include "output.hpp"
@@ -131,7 +133,12 @@ std::string tunings(const TuningPlan& plan, const std::vector<Tuning>& all) {
 
 std::string imported(const ib::tune::Log& log) {
   std::string text;
-  for (const ib::tune::SkippedLine& line : log.skipped) text += fmt::format("line {}: {}\n", line.number, line.reason);
+  std::map<std::string, std::int64_t> counts;
+  for (const ib::tune::SkippedLine& line : log.skipped) ++counts[line.reason];
+  for (const auto& [number, reason] : log.skipped) {
+    if (const std::int64_t count = std::exchange(counts[reason], 0); count != 0)
+      text += fmt::format("line {}{}: {}\n", number, count == 1 ? "" : fmt::format(" and {} more", count - 1), reason);
+  }
   return text + fmt::format("records: {} imported, {} skipped\nlog: {}\n", log.records.size(), log.skipped.size(),
                             ib::tune::log_path());
 }
