@@ -33,7 +33,7 @@ class Array {
   /// Copying a handle copies no elements.
   Array(const Array& other) noexcept;
   /// Leaves `other` with no array.
-  Array(Array&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {}
+  Array(Array&& other) noexcept;
   /// Only a named array can be assigned to: `x.at(0) = y` does not compile. Use `set`.
   Array& operator=(const Array& other) & noexcept;
   /// As above.
@@ -67,6 +67,7 @@ class Array {
   Array at(const std::vector<Index>& indices) const;
 
   /// NumPy's `x[i] = value`. The value is broadcast; where an index array repeats, the last write wins.
+  /// An index array is evaluated and checked at once, so an IndexError leaves this array as it was.
   void set(const Index& index, const Operand& value) &;
   /// NumPy's `x[i, j, ...] = value`, written `x.set({i, j}, value)`.
   void set(std::initializer_list<Index> indices, const Operand& value) &;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,8 +24,11 @@ std::string_view name(Numerics mode);
 /// The mode that `name(mode)` calls `text`.
 Numerics parse_numerics(std::string_view text);
 
-/// This thread's mode: that of the innermost NumericsScope, else `ISOBIT_NUMERICS`, else `standard`.
+/// This thread's mode: that of the innermost NumericsScope, else the process's default.
 Numerics current_numerics();
+
+/// Sets the mode of every thread that is in no NumericsScope. At first it is `ISOBIT_NUMERICS`, else `standard`.
+void set_default_numerics(Numerics mode);
 
 /// Sets this thread's mode until the scope ends.
 class NumericsScope {
@@ -38,7 +42,7 @@ class NumericsScope {
   NumericsScope& operator=(const NumericsScope&) = delete;
 
  private:
-  Numerics outer_;
+  std::optional<Numerics> outer_;
 };
 
 /// Counts of the work done since the process started, and of the memory held now.
@@ -65,8 +69,8 @@ void reset_peak_bytes();
 /// The threads that "cpu" computes on: `ISOBIT_THREADS`, else the cores that the process may use.
 int thread_count();
 
-/// Sets the threads that "cpu" computes on, the calling one included. The bits of what BLAS and LAPACK compute may depend
-/// on it, and those of nothing else.
+/// Sets the threads that "cpu" computes on, the calling one included. The bits of what BLAS and LAPACK compute may
+/// depend on it, and those of nothing else.
 void set_thread_count(int count);
 
 /// Says that this thread may call `std::exit` while other threads use isobit. Exit then waits for the compilers and

@@ -20,7 +20,7 @@ Array add(const Operand& a, const Operand& b);
 Array subtract(const Operand& a, const Operand& b);
 /// `a * b`.
 Array multiply(const Operand& a, const Operand& b);
-/// `a / b`. Integers are divided as float32.
+/// `a / b`. Integers give float32.
 Array divide(const Operand& a, const Operand& b);
 /// `a / b` rounded down. An integer divided by zero gives 0.
 Array floor_divide(const Operand& a, const Operand& b);
@@ -28,7 +28,7 @@ Array floor_divide(const Operand& a, const Operand& b);
 Array remainder(const Operand& a, const Operand& b);
 /// What division towards zero leaves, with the sign of `a`. Exact; for integers, 0 where `b` is 0.
 Array fmod(const Operand& a, const Operand& b);
-/// What division to the nearest quotient leaves, ties to even: C's `remainder`. Exact, but integers become float32.
+/// What division to the nearest quotient leaves, ties to even: C's `remainder`. Exact, but integers give float32.
 Array ieee_remainder(const Operand& a, const Operand& b);
 /// `-x`.
 Array negative(const Array& x);
@@ -56,7 +56,7 @@ Array maximum(const Operand& a, const Operand& b);
 Array fma(const Operand& a, const Operand& b, const Operand& c);
 /// `a` where the bool `condition` holds, else `b`.
 Array where(const Array& condition, const Operand& a, const Operand& b);
-/// `x` held between `min` and `max`, in its own type. Either bound may be `none`.
+/// `x` held between `min` and `max`, in its own type, to which a bound is rounded inwards. Either may be `none`.
 Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max);
 /// The sum of the arrays, added from first to last. Lists of all lengths share a few kernels.
 Array add_n(const std::vector<Array>& arrays);
@@ -122,7 +122,7 @@ Array imag(const Array& x);
 Array conj(const Array& x);
 
 // The elementary functions. A real result is within 1 ULP of the exact value, with the special values of C's Annex F.
-// Integers are taken as float32, except by `pow`.
+// Integers give float32, except in `pow`.
 
 /// e to the power `x`. Also complex.
 Array exp(const Array& x);

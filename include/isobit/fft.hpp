@@ -1,4 +1,5 @@
-// Discrete Fourier transforms of any length. They work in float32 for integers and 16-bit floats.
+// Discrete Fourier transforms of any length. They work in float64 for 32- and 64-bit integers, and in float32 for
+// narrower types.
 #pragma once
 
 #include <cstdint>

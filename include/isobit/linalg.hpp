@@ -1,5 +1,6 @@
 // The Array API's linear algebra, and some of SciPy's. The last two axes are matrices, and the others are a batch.
-// Factorisations work in float32 for integers and 16-bit floats. A LinAlgError is thrown when the result is read.
+// Factorisations work in float64 for 32- and 64-bit integers, and in float32 for narrower types.
+// A LinAlgError is thrown when the result is read.
 #pragma once
 
 #include <cstdint>

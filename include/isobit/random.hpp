@@ -43,7 +43,7 @@ struct IntegersOptions {
 class Generator {
  public:
   /// The start of the stream of `seed`.
-  explicit Generator(std::uint64_t seed) : state_{seed, 0} {}
+  explicit Generator(std::uint64_t seed);
 
   /// Goes on from a `key`. Its draws are on that array's device, and read the key there.
   explicit Generator(const Array& key);
@@ -74,6 +74,7 @@ class Generator {
 
   GeneratorState state_;  // With a key, its counter is of the draws since.
   std::optional<Array> key_;
+  std::uint64_t batch_;  // The `vmap` that it was made inside, or 0.
 };
 
 }  // namespace isobit

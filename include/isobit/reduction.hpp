@@ -28,17 +28,19 @@ struct ArgReduceOptions {
 
 /// The options of `mean`.
 struct MeanOptions {
-  Axes axis = {};                   ///< The axes to reduce; by default all.
-  Flag keepdims = false;            ///< Whether those axes stay, with size 1.
-  std::optional<DType> dtype = {};  ///< The floating type to work in; by default the array's, else float32.
+  Axes axis = {};         ///< The axes to reduce; by default all.
+  Flag keepdims = false;  ///< Whether those axes stay, with size 1.
+  /// The floating type to work in. By default it is the array's, or float64 for 32- and 64-bit integers, else float32.
+  std::optional<DType> dtype = {};
 };
 
 /// The options of `var` and `std`.
 struct VarOptions {
-  Axes axis = {};                   ///< The axes to reduce; by default all.
-  Flag keepdims = false;            ///< Whether those axes stay, with size 1.
-  double correction = 0;            ///< Taken from the count before dividing: 1 gives the sample variance.
-  std::optional<DType> dtype = {};  ///< The floating type to work in; by default the array's, else float32.
+  Axes axis = {};         ///< The axes to reduce; by default all.
+  Flag keepdims = false;  ///< Whether those axes stay, with size 1.
+  double correction = 0;  ///< Taken from the count before dividing: 1 gives the sample variance.
+  /// The floating type to work in. By default it is the array's, or float64 for 32- and 64-bit integers, else float32.
+  std::optional<DType> dtype = {};
 };
 
 /// The sum, in an order that is the same for every device, layout and thread count.

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <typeinfo>
@@ -91,6 +92,18 @@ Tree with_leaves(Tree tree, const Arrays& arrays) {
   return tree;
 }
 
+/// Throws a ValueError that names `function` if a gradient that is being recorded depends on `x`.
+void check_constant(std::string_view function, const Array& x);
+
+/// Whether the handles hold the same array, and not just equal values.
+bool is_same(const Array& a, const Array& b);
+
+/// Whether `x` depends on the arguments of `vmap` or `capture`, and so has no values.
+bool is_traced(const Array& x);
+
+/// Whether this thread is inside `grad`, `vmap` or `capture`.
+bool is_transforming();
+
 /// The results, and the gradients of the first of them.
 std::pair<Arrays, Arrays> differentiated(const ArrayFunction& function, const Arrays& arguments);
 
@@ -149,16 +162,19 @@ auto vmap(Function function, const VmapOptions& options = {}) {
 }
 
 /// A function that runs `function`, which takes and gives trees, once for each form, shapes and types of its arguments,
-/// and then replays its kernels. All else that `function` reads is frozen at that first call.
+/// and then replays its kernels. It runs again once another array that it read has changed. Plain numbers that it
+/// closes over are part of the kernels, so pass those that change as arrays.
 template <class Function>
 auto capture(Function function) {
   return [function, replays = detail::Replays()](const auto&... trees) {
     using Result = std::decay_t<decltype(function(trees...))>;
-    const std::tuple all(trees...);
+    std::tuple all(trees...);
     std::string form = typeid(all).name();
+    Arrays arguments;
     detail::walk(
-        all, [](const Array&) {}, [&](const std::string& text) { form += std::to_string(text.size()) + ':' + text; });
-    const auto [values, result] = replays.run(form, detail::leaves(all), [&](const Arrays& given) {
+        all, [&](Array& x) { arguments.push_back(std::move(x)); },
+        [&](const std::string& text) { form += std::to_string(text.size()) + ':' + text; });
+    const auto [values, result] = replays.run(form, arguments, [&](const Arrays& given) {
       const Result traced = std::apply(function, detail::with_leaves(all, given));
       const Arrays arrays = detail::leaves(traced);
       return detail::Replays::Traced(arrays,

@@ -23,6 +23,8 @@ using namespace nb::literals;
 
 /// Any call may compile or run kernels, or wait for a thread that does.
 using Unlocked = nb::call_guard<WithoutGil>;
+/// For one that keeps the GIL.
+using InContext = nb::call_guard<ContextNumerics>;
 
 /// An array argument, copied while the GIL is held: another thread may then assign to the Python object.
 struct Input : ib::Array {};
@@ -117,6 +119,9 @@ inline nb::str fields_text(nb::handle self) {
   for (const auto [field, value] : fields) texts.append(nb::str("{}={!r}").format(field, value));
   return nb::str("{}({})").format(self.type().attr("__name__"), nb::str(", ").attr("join")(texts));
 }
+
+/// `object` itself if it is an array, and else `asarray` of it on the device of `x`.
+ib::Array array_beside(const ib::Array& x, nb::handle object, const DTypeOption& dtype = {});
 
 /// What stands between the brackets of `x[key]`.
 std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key);

@@ -1,7 +1,7 @@
 // The Array class, apart from its operators, and the functions of an array's type or evaluation.
 #include <nanobind/stl/complex.h>
 
-#include "arguments.hpp"
+#include "assignment.hpp"
 
 namespace bindings {
 namespace {
@@ -11,13 +11,6 @@ std::int64_t position_of(nb::handle object) {
   const Py_ssize_t position = PyNumber_AsSsize_t(object.ptr(), nullptr);
   if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return std::max(position, -PY_SSIZE_T_MAX);
-}
-
-/// `object` itself if it is an array, and else `asarray` of it on the device of `x`.
-ib::Array array_beside(const ib::Array& x, nb::handle object, const DTypeOption& dtype = {}) {
-  if (nb::isinstance<ib::Array>(object)) return nb::cast<ib::Array>(object);
-  return nb::cast<ib::Array>(
-      nb::module_::import_("isobit").attr("asarray")(object, "dtype"_a = dtype, "device"_a = x.device()));
 }
 
 ib::Index index_of(const ib::Array& x, nb::handle item) {
@@ -39,16 +32,6 @@ ib::Index index_of(const ib::Array& x, nb::handle item) {
                        nb::cast<std::string>(nb::type_name(item.type())));
 }
 
-void assign(ib::Array& self, nb::handle key, nb::handle value) {
-  const std::vector<ib::Index> indices = indices_of(self, key);
-  const std::optional<Number> number = nb::isinstance<ib::Array>(value) ? std::nullopt : read_number(value);
-  const ib::Array values = number ? ib::Array() : array_beside(self, value, self.dtype());
-  self = unlocked([&, x = self]() mutable {
-    x.set(indices, number ? ib::Operand(*number) : ib::Operand(values));
-    return std::move(x);
-  });
-}
-
 nb::object item(const Input& x) {
   const auto read = [&]<class T>(T /*type*/) { return nb::cast(unlocked([&] { return x.item<T>(); })); };
   switch (kind(x.dtype())) {
@@ -63,6 +46,7 @@ nb::object item(const Input& x) {
 /// Python's own `type(x.item())`, so that its rules for NaN and complex numbers hold.
 template <PyTypeObject* Type>
 nb::object converted(const Input& x) {
+  if (Type == &PyFloat_Type || Type == &PyComplex_Type) ib::detail::check_constant(Type->tp_name, x);
   return nb::handle(reinterpret_cast<PyObject*>(Type))(item(x));
 }
 
@@ -102,6 +86,12 @@ ib::DType common_type(const nb::args& given) {
 
 }  // namespace
 
+ib::Array array_beside(const ib::Array& x, nb::handle object, const DTypeOption& dtype) {
+  if (nb::isinstance<ib::Array>(object)) return nb::cast<ib::Array>(object);
+  return nb::cast<ib::Array>(
+      nb::module_::import_("isobit").attr("asarray")(object, "dtype"_a = dtype, "device"_a = x.device()));
+}
+
 std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key) {
   if (!PyTuple_Check(key.ptr())) return {index_of(x, key)};
   std::vector<ib::Index> indices;
@@ -133,7 +123,8 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
             if (stream) throw ib::ValueError("to_device: it takes no stream");
             return x.to(device_of(device));
           },
-          "device"_a, nb::kw_only(), "stream"_a = nb::none(), Unlocked(), "The same values on another device.")
+          "device"_a, nb::kw_only(), "stream"_a = nb::none(), Unlocked(), Copies(),
+          "The same values on another device.")
       .def(
           "__getitem__",
           [](const Input& x, nb::handle key) {
@@ -141,7 +132,6 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
             return unlocked([&] { return x.at(indices); });
           },
           "key"_a.none())
-      .def("__setitem__", assign, "key"_a.none(), "value"_a)
       .def("__len__",
            [](const Array& x) {
              return x.ndim() != 0 ? x.shape(0) : throw ib::TypeError("an array of no axes has no length");
@@ -159,8 +149,8 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
             return item(x);
           },
           nb::sig("def __index__(self) -> int"))
-      .def("__copy__", [](const Array& x) { return x; })
-
+      .def(
+          "__copy__", [](const Array& x) { return x; }, Copies())
       .def("__format__",
            [](nb::handle self, const nb::str& spec) {
              return nb::len(spec) == 0 ? nb::str(self) : nb::str(self.attr("item")().attr("__format__")(spec));
@@ -179,7 +169,7 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
           return x.device().supports(dtype) ? ib::astype(x, dtype).to(place) : ib::astype(x.to(place), dtype);
         })));
       },
-      "x"_a, "dtype"_a.noconvert(), nb::kw_only(), "copy"_a = true, "device"_a = nb::none(),
+      "x"_a, "dtype"_a.noconvert(), nb::kw_only(), "copy"_a = true, "device"_a = nb::none(), Copies(),
       "`x` in another type. Integers wrap, and floats saturate to integers.");
   module.def(
       "finfo", [](const TypeLike& type) { return ib::finfo(type_of(type)); },

@@ -100,12 +100,6 @@ void bind_devices(nb::module_& module) {
       Unlocked(), "Changes the default device for the whole process.");
 }
 
-/// A NumericsScope that `with` opens and closes.
-struct NumericsBlock {
-  ib::Numerics mode;
-  std::optional<ib::NumericsScope> scope = {};
-};
-
 }  // namespace
 
 void bind_control(nb::module_& module) {
@@ -141,14 +135,16 @@ void bind_control(nb::module_& module) {
   module.def("clear_cache", ib::clear_cache, Unlocked(),
              "Removes every kernel from the disk cache, and no other file.");
 
-  nb::class_<NumericsBlock>(module, "_NumericsBlock")
-      .def("__init__",
-           [](NumericsBlock* self, std::string_view mode) { new (self) NumericsBlock{ib::parse_numerics(mode)}; })
-      .def("enter", [](NumericsBlock& block) { block.scope.emplace(block.mode); })
-      .def("leave", [](NumericsBlock& block) { block.scope.reset(); });
+  numerics_blocks = PyContextVar_New("isobit.numerics", nullptr);
   module.def(
-      "current_numerics", [] { return name(ib::current_numerics()); },
-      "This thread's mode: 'standard', 'reproducible' or 'fast'.");
+      "_numerics_blocks", [] { return nb::borrow(numerics_blocks); }, nb::sig("def _numerics_blocks() -> typing.Any"));
+  module.def("_numerics_number", [](std::string_view mode) { return static_cast<int>(ib::parse_numerics(mode)); });
+  module.def(
+      "current_numerics", [] { return name(ib::current_numerics()); }, InContext(),
+      "The mode of this thread or asyncio task: 'standard', 'reproducible' or 'fast'.");
+  module.def(
+      "set_default_numerics", [](std::string_view mode) { ib::set_default_numerics(ib::parse_numerics(mode)); },
+      "mode"_a, "Sets the mode of all threads and tasks, outside their `numerics` blocks.");
   module.def("_version", ib::version);
 }
 

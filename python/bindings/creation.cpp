@@ -1,6 +1,6 @@
 // New arrays: constant, counted, random and loaded.
 
-#include "arguments.hpp"
+#include "assignment.hpp"
 
 namespace bindings {
 namespace {
@@ -27,7 +27,7 @@ void bind_generator(nb::module_& module) {
             return it.uniform(shape_of(shape), {low, high, dtype, chosen(device)});
           },
           "shape"_a, nb::kw_only(), "low"_a = 0.0, "high"_a = 1.0, "dtype"_a = nb::none(), "device"_a = nb::none(),
-          "Values spread evenly over [low, high).")
+          InContext(), Creates(), "Values spread evenly over [low, high).")
       .def(
           "normal",
           [](Generator& it, const ShapeLike& shape, double loc, double scale, DTypeOption dtype,
@@ -35,7 +35,7 @@ void bind_generator(nb::module_& module) {
             return it.normal(shape_of(shape), {loc, scale, dtype, chosen(device)});
           },
           "shape"_a, nb::kw_only(), "loc"_a = 0.0, "scale"_a = 1.0, "dtype"_a = nb::none(), "device"_a = nb::none(),
-          "Normally distributed values.")
+          InContext(), Creates(), "Normally distributed values.")
       .def(
           "integers",
           [](Generator& it, const Number& low, const Number& high, const ShapeLike& shape, DTypeOption dtype,
@@ -43,8 +43,8 @@ void bind_generator(nb::module_& module) {
             return it.integers(low, high, shape_of(shape), {dtype, chosen(device), endpoint});
           },
           "low"_a, "high"_a, "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
-          "endpoint"_a = false, "Integers spread evenly over [low, high).")
-      .def("split", &Generator::split, "count"_a,
+          "endpoint"_a = false, InContext(), Creates(), "Integers spread evenly over [low, high).")
+      .def("split", &Generator::split, "count"_a, InContext(),
            "Generators whose streams are independent of this one and of each other.")
       .def_prop_rw(
           "state", state_of,
@@ -72,12 +72,12 @@ void bind_creation(nb::module_& module) {
         [=](const ShapeLike& shape, DTypeOption dtype, const DeviceOption& device) {
           return of_shape(shape_of(shape), {dtype, chosen(device)});
         },
-        "shape"_a, nb::kw_only(), dtype_option, device_option, Unlocked(), meaning);
+        "shape"_a, nb::kw_only(), dtype_option, device_option, Unlocked(), Creates(), meaning);
     module.def((name + "_like").c_str(),
                [=](const Input& x, DTypeOption dtype, const DeviceOption& device) {
                  return like(x, {dtype, chosen(device)});
                },
-               "x"_a, nb::kw_only(), dtype_option, device_option, Unlocked(), meaning);
+               "x"_a, nb::kw_only(), dtype_option, device_option, Unlocked(), Creates(), meaning);
   };
   filled("empty", ib::empty, ib::empty_like, "An array whose values are unspecified.");
   filled("zeros", ib::zeros, ib::zeros_like, "An array of zeros.");
@@ -87,13 +87,14 @@ void bind_creation(nb::module_& module) {
       [](const ShapeLike& shape, const Number& value, DTypeOption dtype, const DeviceOption& device) {
         return ib::full(shape_of(shape), value, {dtype, chosen(device)});
       },
-      "shape"_a, "fill_value"_a, nb::kw_only(), dtype_option, device_option, Unlocked(), "An array of one value.");
+      "shape"_a, "fill_value"_a, nb::kw_only(), dtype_option, device_option, Unlocked(), Creates(),
+      "An array of one value.");
   module.def(
       "full_like",
       [](const Input& x, const Number& value, DTypeOption dtype, const DeviceOption& device) {
         return ib::full_like(x, value, {dtype, chosen(device)});
       },
-      "x"_a, "fill_value"_a, nb::kw_only(), dtype_option, device_option, Unlocked(),
+      "x"_a, "fill_value"_a, nb::kw_only(), dtype_option, device_option, Unlocked(), Creates(),
       "An array of one value, with the shape of `x`.");
   module.def(
       "arange",

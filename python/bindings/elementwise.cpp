@@ -1,4 +1,4 @@
-#include "arguments.hpp"
+#include "assignment.hpp"
 
 namespace bindings {
 
@@ -96,11 +96,14 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
               [function = it.function](const Input& a, const Value& b) { return function(b.get(), a); },
               nb::is_operator(), Unlocked());
     array.def(("__i" + it.name + "__").c_str(),
-              [function = it.function, symbol = it.symbol](ib::Array& self, const Value& b) -> ib::Array& {
-                return self = unlocked(
-                           [&, a = self]() mutable { return ib::detail::update(a, function(a, b.get()), symbol); });
+              [function = it.function, symbol = it.symbol](nb::pointer_and_handle<ib::Array> self, const Value& b) {
+                const bool is_number = !is_variable(self.h);
+                const nb::object target = is_number ? nb::cast(ib::Array(*self.p)) : nb::borrow(self.h);
+                update(nb::cast<ib::Array&>(target),
+                       [&](ib::Array& a) { ib::detail::update(a, function(a, b.get()), symbol); });
+                return nb::typed<nb::object, ib::Array>(target);
               },
-              nb::is_operator(), nb::rv_policy::none);
+              nb::is_operator());
     refuse_the_rest("r" + it.name);
   }
 }

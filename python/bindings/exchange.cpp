@@ -4,7 +4,7 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "arguments.hpp"
+#include "assignment.hpp"
 #include "dlpack.hpp"
 
 namespace bindings {
@@ -143,7 +143,7 @@ void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array) {
          const DeviceOption& device) {
         return ib::from_host(pointer_at(address), shape, given, {dtype, chosen(device)});
       },
-      "address"_a, "shape"_a, "given"_a, "dtype"_a.none(), "device"_a.none(), Unlocked());
+      "address"_a, "shape"_a, "given"_a, "dtype"_a.none(), "device"_a.none(), Unlocked(), Creates());
   module.def(
       "_to_host",
       [](const Input& x, std::uintptr_t address, std::size_t bytes) { x.to_host(pointer_at(address), bytes); },

@@ -1,20 +1,27 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 
-#include "arguments.hpp"
+#include "assignment.hpp"
 
 namespace bindings {
 
 void bind_files(nb::module_& module) {
   using Path = std::filesystem::path;
+  module.def(
+      "load", [](const Path& path, const DeviceOption& device) { return ib::load(path, {chosen(device)}); }, "path"_a,
+      nb::kw_only(), "device"_a = nb::none(), Unlocked(), Creates(), "Reads a NumPy .npy file.");
   const auto bind_load = [&](const char* name, auto function, const char* meaning) {
     module.def(
-        name, [=](const Path& path, const DeviceOption& device) { return function(path, {chosen(device)}); }, "path"_a,
-        nb::kw_only(), "device"_a = nb::none(), Unlocked(), meaning);
+        name,
+        [=](const Path& path, const DeviceOption& device, const std::optional<std::vector<std::string>>& names) {
+          return function(path, {chosen(device), names});
+        },
+        "path"_a, nb::kw_only(), "device"_a = nb::none(), "names"_a = nb::none(), Unlocked(), Creates(), meaning);
   };
-  bind_load("load", ib::load, "Reads a NumPy .npy file.");
-  bind_load("load_npz", ib::load_npz, "Reads a NumPy .npz file, compressed or not.");
-  bind_load("load_safetensors", ib::load_safetensors, "Reads a safetensors file.");
+  bind_load("load_npz", ib::load_npz,
+            "Reads a NumPy .npz file, compressed or not: all its arrays, or those of `names`.");
+  bind_load("load_safetensors", ib::load_safetensors,
+            "Reads a safetensors file, or the shards of a .json index: all their arrays, or those of `names`.");
   module.def(
       "load_safetensors_metadata", [](const Path& path) { return ib::load_safetensors_metadata(path); }, "path"_a,
       Unlocked(), "The text that a safetensors file holds beside its arrays.");

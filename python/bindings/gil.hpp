@@ -7,6 +7,8 @@
 
 #include <utility>
 
+#include "numerics.hpp"
+
 namespace bindings {
 
 template <class Take>
@@ -24,6 +26,7 @@ template <class Take>
 /// This thread's state, while it is inside a WithoutGil.
 inline thread_local PyThreadState* resting_state = nullptr;
 
+/// For a call into the library.
 class WithoutGil {
  public:
   WithoutGil() = default;
@@ -35,6 +38,7 @@ class WithoutGil {
   WithoutGil& operator=(const WithoutGil&) = delete;
 
  private:
+  ContextNumerics numerics_;
   PyThreadState* state_ = PyEval_SaveThread();
   PyThreadState* outer_ = std::exchange(resting_state, state_);
 };

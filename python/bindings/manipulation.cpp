@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "arguments.hpp"
+#include "assignment.hpp"
 
 namespace bindings {
 namespace {
@@ -25,14 +25,14 @@ void bind_manipulation(nb::module_& module) {
   using Arrays = std::vector<ib::Array>;
   using Axis = std::optional<int>;
   module.def(
-      "copy", [](const Input& x) { return ib::copy(x); }, Unlocked(),
+      "copy", [](const Input& x) { return ib::copy(x); }, Unlocked(), Creates(),
       "The same values, which evaluation stores in memory of their own.");
   module.def(
       "reshape",
       [](const Input& x, const ShapeLike& shape, std::optional<bool> /*copy*/) {
         return ib::reshape(x, shape_of(shape));
       },
-      "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none(), Unlocked(),
+      "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none(), Unlocked(), Copies(),
       "The elements in the same order under another shape. Arrays are values, so `copy` changes nothing.");
   module.def(
       "permute_dims", [](const Input& x, const AxesLike& axes) { return ib::permute_dims(x, *axes_of(axes).list()); },
@@ -53,7 +53,7 @@ void bind_manipulation(nb::module_& module) {
       "axis"_a = 0, Unlocked(), "`x` with axes of size 1 at these places of the result.");
   module.def(
       "squeeze", [](const Input& x, const AxesOption& axis) { return ib::squeeze(x, axes_of(axis)); }, "x"_a,
-      "axis"_a = nb::none(), Unlocked(), "`x` without these axes of size 1.");
+      "axis"_a = nb::none(), Unlocked(), Copies(), "`x` without these axes of size 1.");
   module.def(
       "broadcast_to", [](const Input& x, const ShapeLike& shape) { return ib::broadcast_to(x, shape_of(shape)); },
       "x"_a, "shape"_a, Unlocked(), "`x` repeated to fill `shape`.");

@@ -1,7 +1,7 @@
 // The module, its errors, and its numbers.
 #include <chrono>
 
-#include "arguments.hpp"
+#include "assignment.hpp"
 
 namespace bindings {
 namespace {
@@ -73,6 +73,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   Py_AtExit(ib::expect_exit);
   bind_control(module);
   nb::class_<ib::Array> array = bind_array(module);
+  bind_assignment(module, array);
   bind_elementwise(module, array);
   bind_creation(module);
   bind_files(module);

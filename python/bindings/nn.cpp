@@ -1,7 +1,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 
-#include "arguments.hpp"
+#include "assignment.hpp"
 
 namespace bindings {
 namespace {
@@ -146,7 +146,7 @@ void bind_training(nb::module_& module) {
       [](const std::filesystem::path& path, const DeviceOption& device) {
         return nn::load_checkpoint(path, {chosen(device)});
       },
-      "path"_a, nb::kw_only(), "device"_a = nb::none(), Unlocked(), "Reads what `save_checkpoint` wrote.");
+      "path"_a, nb::kw_only(), "device"_a = nb::none(), Unlocked(), Creates(), "Reads what `save_checkpoint` wrote.");
 }
 
 }  // namespace

@@ -31,6 +31,9 @@ void bind_transforms(nb::module_& module) {
   module.def(
       "stop_gradient", [](const Input& x) { return ib::stop_gradient(x); }, "x"_a, Unlocked(),
       "The same values, through which no gradient flows.");
+  module.def("_check_constant", ib::detail::check_constant);
+  module.def("_is_traced", ib::detail::is_traced);
+  module.def("_is_transforming", ib::detail::is_transforming);
   module.def("_differentiated", [](const nb::callable& function, const Arrays& arguments) {
     return unlocked([&, flat = of_lists(function)] { return ib::detail::differentiated(flat, arguments); });
   });

@@ -1,5 +1,6 @@
 """Arrays from Python's and other libraries' data."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from ._core import Array, Device, DType
 CPU, CUDA, PINNED, OPENCL, MANAGED = 1, 2, 3, 4, 13
 
 _FROM_NUMPY = {np.dtype(dtype.name): dtype for dtype in DType if dtype != DType.bfloat16}
+_NUMBERS = (bool, int, float, complex)
 _DEFAULTS = {"f": DType.float32, "c": DType.complex64}
 
 
@@ -19,12 +21,6 @@ def detached(x: Array) -> Array:
     result = _core.copy(x)
     _core.synchronize(result)
     return result
-
-
-def _first_number(data: Any) -> Any:
-    while isinstance(data, list | tuple | range) and len(data) > 0:
-        data = data[0]
-    return data
 
 
 def _converted(x: Array, dtype: DType | None, device: Device | str | None, copy: bool | None) -> Array:
@@ -47,29 +43,44 @@ def _from_numpy(
         host = "interp" if device == "interp" else "cpu"
         big_endian = data.dtype.str[0] == ">"
         borrowed = _core._borrow(data, data.ctypes.data, data.shape, given, data.strides, big_endian, host)
-        return _converted(borrowed, dtype, device, False)
+        return _core._variable(_converted(borrowed, dtype, device, False))
     packed = np.asarray(data, native, order="C")
     return _core._from_host(packed.ctypes.data, packed.shape, given, dtype, device)
 
 
-def _first_array(obj: Any) -> Array | None:
-    """Return the first isobit array in nested lists."""
-    if not isinstance(obj, list | tuple):
-        return obj if isinstance(obj, Array) else None
+def _leaves(obj: Any, kinds: Any) -> Iterator[Any]:
+    """Yield what nested lists hold of these kinds."""
+    if isinstance(obj, kinds):
+        yield obj
     # A long list of plain numbers is passed over at C's speed.
-    if not any(issubclass(kind, Array | list | tuple) for kind in set(map(type, obj))):
-        return None
-    return next((found for item in obj if (found := _first_array(item)) is not None), None)
+    elif isinstance(obj, list | tuple) and any(issubclass(kind, kinds | list | tuple) for kind in set(map(type, obj))):
+        for item in obj:
+            yield from _leaves(item, kinds)
 
 
-def _stacked(obj: Any, model: Array) -> Array:
-    """Return nested lists as one array. A plain number takes the type that it would in a sum with `model`."""
+def _stacked(obj: Any, dtype: DType, device: Device) -> Array:
+    """Return nested lists as one array. A plain number takes the type that it would in a sum with one of `dtype`."""
     if isinstance(obj, list | tuple) and obj:
-        return _core.stack([_stacked(item, model) for item in obj])
+        return _core.stack([_stacked(item, dtype, device) for item in obj])
     if isinstance(obj, Array):
         return obj
-    dtype = _core.result_type(model, obj) if isinstance(obj, int | float | complex) else None
-    return asarray(obj, dtype=dtype, device=model.device)
+    return asarray(obj, dtype=_core.result_type(dtype, obj) if type(obj) in _NUMBERS else None, device=device)
+
+
+def _from_lists(obj: Any, dtype: DType | None, device: Device | str | None) -> Array:
+    if arrays := list(_leaves(obj, Array)):
+        # Through NumPy their gradients would be lost.
+        common = _core.result_type(*arrays)
+        if dtype is not None and "floating" in dtype.kind:
+            common = _core.result_type(common, dtype)
+        return _converted(_stacked(obj, common, arrays[0].device), dtype, device, None)
+    # NumPy reads integers exactly only if it is told their type.
+    data = np.asarray(obj, dtype.name if dtype is not None and "integer" in dtype.kind else None)
+    if dtype is None and data.dtype.kind in _DEFAULTS and next(_leaves(obj, np.generic | np.ndarray), None) is None:
+        if data.size != 0 and next(_leaves(obj, float | complex), None) is None:
+            raise ValueError("asarray: no integer type holds all these numbers; give a float dtype")
+        dtype = _DEFAULTS[data.dtype.kind]
+    return _from_numpy(data, dtype, device, None)
 
 
 def asarray(
@@ -83,7 +94,8 @@ def asarray(
     if not isinstance(dtype, DType | None):
         raise TypeError(f"asarray: {dtype!r} is no isobit type; use one such as isobit.float32")
     if isinstance(obj, Array):
-        return _converted(obj, dtype, device, copy)
+        result = _converted(obj, dtype, device, copy)
+        return result if result is obj else _core._variable(result)
     if isinstance(obj, np.ndarray | np.generic):
         if isinstance(obj, np.ma.MaskedArray):
             raise TypeError("asarray: the mask would be lost; pass filled() or data")
@@ -94,32 +106,39 @@ def asarray(
         return _from_numpy(np.asarray(obj, copy=False if copy is False else None), dtype, device, copy)
     if copy is False:
         raise ValueError("asarray: copy=False, but Python's numbers have to be copied")
-    if (model := _first_array(obj)) is not None:
-        # Through NumPy their gradients would be lost.
-        return _converted(_stacked(obj, model), dtype, device, None)
-    # NumPy reads integers exactly only if it is told their type.
-    data = np.asarray(obj, dtype.name if dtype is not None and "integer" in dtype.kind else None)
-    if dtype is None and not hasattr(_first_number(obj), "dtype"):
-        dtype = _DEFAULTS.get(data.dtype.kind)
-    return _from_numpy(data, dtype, device, None)
+    return _core._variable(_from_lists(obj, dtype, device))
+
+
+def _has_cuda(number: int) -> bool:
+    try:
+        Device(f"cuda:{number}")
+    except _core.DeviceError:
+        return False
+    return True
 
 
 def from_dlpack(x: Any, /, *, device: Device | str | None = None, copy: bool | None = None) -> Array:
-    """Borrow the memory of another library's array, on the CPU or CUDA, unless `copy=True`.
+    """Copy another library's array, or with `copy=False` borrow its memory, on the CPU or CUDA.
 
     Borrowed memory must not change while the result, or anything pending on it, is alive.
     """
     if isinstance(x, Array):
-        return _converted(x[...] if copy is None else x, None, device, copy)
+        return _core._variable(_converted(x[...] if copy is None else x, None, device, copy))
     kind, number = x.__dlpack_device__()
-    if kind not in (CPU, PINNED, CUDA, MANAGED):
-        raise BufferError(f"from_dlpack: the array is on DLPack's device type {kind}; only the CPU and CUDA can share")
-    source = Device(f"cuda:{number}" if kind in (CUDA, MANAGED) else "interp" if device == "interp" else "cpu")
-    # The producer makes our stream wait for its own.
-    stream = source.native_queue if source.backend == "cuda" else None
-    try:
-        capsule = x.__dlpack__(stream=stream, max_version=(1, 0))
-    except TypeError:
-        capsule = x.__dlpack__(stream=stream)
-    borrowed = _core._borrow_capsule(capsule, source)
-    return _converted(borrowed, None, device, copy)
+    host = Device("interp" if device == "interp" else "cpu")
+    if kind in (CPU, PINNED) or (kind in (CUDA, MANAGED) and (device is None or _has_cuda(number))):
+        source = Device(f"cuda:{number}") if kind in (CUDA, MANAGED) else host
+        # The producer makes our stream wait for its own.
+        stream = source.native_queue if source.backend == "cuda" else None
+        try:
+            capsule = x.__dlpack__(stream=stream, max_version=(1, 0))
+        except TypeError:
+            capsule = x.__dlpack__(stream=stream)
+    elif device is not None and copy is not False:
+        source, capsule = host, x.__dlpack__(max_version=(1, 0), dl_device=(CPU, 0), copy=copy)
+    else:
+        raise BufferError(
+            f"from_dlpack: the array is on DLPack's device type {kind}, which isobit cannot share; "
+            "name a device to have it copied there"
+        )
+    return _core._variable(_converted(_core._borrow_capsule(capsule, source), None, device, copy is not False))

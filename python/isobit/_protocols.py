@@ -19,20 +19,25 @@ _LEGACY_STREAM = 1
 
 def to_numpy(x: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
     """Return a copy, with bfloat16 as float32; or for `copy=False` a read-only view of an array on the CPU."""
+    _core._check_constant("NumPy", x)
     if copy is False:
         if dlpack_device(x)[0] != CPU or x.dtype == DType.bfloat16:
             raise ValueError(f"copy=False, but NumPy cannot share {x.dtype} on {x.device}")
         return np.asarray(np.from_dlpack(x, copy=False), dtype, copy=False)
+    return np.asarray(_copied_to_numpy(x), dtype)
+
+
+def _copied_to_numpy(x: Array) -> np.ndarray[Any, Any]:
     _core.eval(x)
     source = _core.astype(x, DType.float32) if x.dtype == DType.bfloat16 else x
     result = np.empty(x.shape, source.dtype.name)
     _core._to_host(source, result.ctypes.data, result.nbytes)
-    return np.asarray(result, dtype)
+    return result
 
 
 def to_list(x: Array) -> Any:
     """Return nested lists of Python's numbers."""
-    return to_numpy(x).tolist()
+    return _copied_to_numpy(x).tolist()
 
 
 def namespace(x: Array, *, api_version: str | None = None) -> ModuleType:
@@ -56,13 +61,16 @@ def to_dlpack(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> Any:
-    """Return a capsule, and make the consumer's stream wait for its values."""
+    """Return a capsule of a copy, or for `copy=False` of the array's own memory. The consumer's stream waits for it."""
+    _core._check_constant("__dlpack__", x)
     if dl_device is not None and tuple(dl_device) != dlpack_device(x):
         if copy is False or dl_device[0] not in (CPU, CUDA):
             raise BufferError(f"an array on {x.device} cannot be shared with DLPack's device {dl_device}")
         x, copy = x.to_device("cpu" if dl_device[0] == CPU else f"cuda:{dl_device[1]}"), True
-    elif copy:
-        x = _core.copy(x)
+    elif copy is not False:
+        # Most consumers would write to memory that is marked as read-only.
+        _core.eval(x)
+        x, copy = _core.copy(x), True
     place = dlpack_device(x)
     if place[0] != CUDA and stream is not None:
         raise ValueError(f"__dlpack__: {x.device} takes no stream")
@@ -89,7 +97,7 @@ def _restore_array(version: int, dtype: str, shape: tuple[int, ...], data: bytes
 
 def deep_copy(x: Array, memo: Any) -> Array:
     """Return the values in memory of their own."""
-    return detached(x)
+    return _core._variable(detached(x)) if _core._is_variable(x) else detached(x)
 
 
 def iterate(x: Array) -> Iterator[Array]:

@@ -7,7 +7,9 @@ from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from . import _core
 from ._core import Array
+from ._surroundings import Surroundings
 from ._trees import Form, aligned, flatten, others, unflatten
+from ._writes import Snapshot, Write, carry_back
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -15,15 +17,19 @@ _PLAIN = (type(None), int, float, complex, str, bytes, enum.Enum, _core.Device)
 
 
 class _Flat:
-    """A function of trees as one of lists of arrays. It keeps the form of its last result."""
+    """A function of trees as one of lists of arrays. It keeps the form of its last result, and what that call wrote."""
 
     def __init__(self, transform: str, function: Callable[[Any], Any], form: Form) -> None:
         self.transform, self.function, self.form = transform, function, form
         self.result: Form = None
+        self.writes: list[Write] = []
 
     def __call__(self, arrays: list[Array]) -> list[Array]:
-        results, self.result = flatten(self.function(unflatten(self.form, arrays)))
+        tree = unflatten(self.form, map(_core._variable, arrays))
+        before = Snapshot(tree)
+        results, self.result = flatten(self.function(tree))
         _check_leaves(self.transform, "results", self.result, _PLAIN)
+        self.writes = before.writes()
         return results
 
 
@@ -64,10 +70,12 @@ def value_and_grad(
                 raise TypeError(f"grad: the function gave a {type(result).__name__}, but must give {wanted}")
             return result
 
-        arrays, form = flatten([args[number] for number in numbers])
+        tree = [args[number] for number in numbers]
+        arrays, form = flatten(tree)
         _check_leaves("grad", "arguments", form, type(None))
         flat = _Flat("grad", of_chosen, form)
         values, gradients = _core._differentiated(flat, arrays)
+        carry_back("grad", flat.writes, tree, arrays)
         trees = unflatten(form, gradients)
         return unflatten(flat.result, values), trees[0] if isinstance(argnums, int) else tuple(trees)
 
@@ -101,6 +109,7 @@ def vjp(function: Callable[..., Result], *args: Any) -> VjpResult[Result]:
     _check_leaves("vjp", "arguments", form, type(None))
     flat = _Flat("vjp", lambda given: function(*given), form)
     values, flat_pull_back = _core._vjp(flat, arrays)
+    carry_back("vjp", flat.writes, args, arrays)
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
         return tuple(unflatten(form, flat_pull_back(_filled(aligned(flat.result, cotangent), values))))
@@ -125,6 +134,8 @@ def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any
             return _filled(aligned(form, (answer,) if isinstance(answer, Array) else answer), inputs)
 
         values = _core._with_rule(flat, flat_rule, arrays)
+        if flat.writes:
+            raise ValueError("custom_vjp: the function writes to its arguments, which has no gradient; copy them first")
         return unflatten(flat.result, values)
 
     return ruled
@@ -150,30 +161,69 @@ def vmap(
             _PLAIN,
         )
         arrays, form = flatten(args)
-        flat = _Flat("vmap", lambda given: function(*given, **kwargs), form)
+
+        # A slice is an array of its own, as it would be in a loop, so the function may write to it.
+        def of_slices(given: tuple[Any, ...]) -> Any:
+            shared = Snapshot([arg for arg, axis in zip(given, axes, strict=True) if axis is None])
+            result = function(*given, **kwargs)
+            if shared.writes():
+                raise ValueError("vmap: the function writes to an argument that all the slices share; copy it first")
+            return result
+
+        flat = _Flat("vmap", of_slices, form)
         values = _core._mapped(flat, arrays, [len(flatten(arg)[0]) for arg in args], axes, out_axes)
         return unflatten(flat.result, values)
 
     return batched
 
 
+class _Recordings:
+    """The replays of a function, for as long as its surroundings stay as they were."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.replays = _core._Replays()
+        self.surroundings: Surroundings | None = None
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self.surroundings is not None and not self.surroundings.are_unchanged():
+            self.replays, self.surroundings = _core._Replays(), None
+        arrays, form = flatten((args, kwargs))
+        values, traced = self.replays.run(repr(form), arrays, functools.partial(self.trace, form))
+        result, writes = unflatten(traced, values)
+        carry_back("capture", writes, (args, kwargs), arrays)
+        return result
+
+    def trace(self, form: Form, placeholders: list[Array]) -> tuple[list[Array], Form]:
+        """Run the function, and return the arrays of its result and of its writes, with their form."""
+        _check_leaves("capture", "arguments", form, _PLAIN)
+        flat = _Flat("capture", lambda given: self.function(*given[0], **given[1]), form)
+        before = Surroundings(self.function)
+        try:
+            results = flat(placeholders)
+        finally:
+            lost = before.undo_lost_writes()
+        if lost:
+            raise ValueError(
+                f"capture: the function assigns to {lost[0]}, which is not among its arguments, and a replay would not; "
+                "pass it in"
+            )
+        # A function that moves its surroundings on, as a step count, has to run at each call.
+        self.surroundings = before if before.have_moved_on() else Surroundings(self.function)
+        return flatten((unflatten(flat.result, results), flat.writes))
+
+
 def capture(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Make a function that runs `function` once for each signature, and then replays its kernels.
 
-    A signature is the arguments' nesting, shapes, types and plain values. All else that `function` reads is frozen.
+    A signature is the arguments' nesting, shapes, types and plain values. `function` runs again once anything else
+    that it reads has changed, so pass in what changes often.
     """
-    replays = _core._Replays()
+    recordings = _Recordings(function)
 
     @functools.wraps(function)
     def replayed(*args: Any, **kwargs: Any) -> Any:
-        arrays, form = flatten((args, kwargs))
-
-        def trace(placeholders: list[Array]) -> tuple[list[Array], Form]:
-            _check_leaves("capture", "arguments", form, _PLAIN)
-            flat = _Flat("capture", lambda given: function(*given[0], **given[1]), form)
-            return flat(placeholders), flat.result
-
-        values, result = replays.run(repr(form), arrays, trace)
-        return unflatten(result, values)
+        # Another transform must see the operations themselves.
+        return function(*args, **kwargs) if _core._is_transforming() else recordings(*args, **kwargs)
 
     return replayed

@@ -75,10 +75,10 @@ std::array<Array, 2> as_system(std::string_view function, const Array& a, const 
     fail<ValueError>("{}: {} has {} rows, but the right-hand side is {}; it is one vector or a stack of matrices",
                      function, describe(a.shape()), a.shape(-2), describe(b.shape()));
   }
-  const DType dtype = working_type(promote(function, a.dtype(), b.dtype()));
+  const DType dtype = promote(function, working_type(a.dtype()), working_type(b.dtype()));
   const Array columns = b.ndim() == 1 ? b.at(slice(), newaxis) : b;
   common_batch(function, a, columns);
-  return {astype(a, dtype), astype(columns, dtype)};
+  return {astype(as_working(function, a), dtype), astype(as_working(function, columns), dtype)};
 }
 
 Array checked(std::string_view function, const Array& x, const Array& verdicts, const char* problem) {

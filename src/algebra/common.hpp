@@ -6,8 +6,10 @@
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
+#include <isobit/reduction.hpp>
 
 #include "ops/common.hpp"
+#include "ops/mixed.hpp"
 #include "ops/primitives.hpp"
 #include "ops/tape.hpp"
 
@@ -33,8 +35,14 @@ Array identities(const Array& x, std::int64_t side);
 
 using ops::widened;
 /// The type that factorisations and transforms of `dtype` work in.
-constexpr DType working_type(DType dtype) { return dtype < float32 ? float32 : dtype; }
+constexpr DType working_type(DType dtype) { return is_half(dtype) ? float32 : ops::statistics_type(dtype); }
+inline Array as_working(std::string_view function, const Array& x) {
+  return ops::converted_for(function, x, working_type(x.dtype()));
+}
 inline Array adjoint(const Array& x) { return matrix_transpose(is_complex(x.dtype()) ? conj(x) : x); }
+
+/// The greatest or least of some magnitudes. The greatest of none is 0.
+Array extreme_size(std::string_view function, const Array& sizes, const ReduceOptions& options, bool greatest);
 
 /// Throw a ValueError unless `x` is a stack of matrices, or of square ones.
 void check_matrices(std::string_view function, const Array& x);

@@ -185,6 +185,8 @@ Array einsum(std::string_view subscripts, const std::vector<Array>& operands) {
     ops::check_same_device("einsum", node_of(operands[0]), node_of(operand));
     dtype = promote("einsum", dtype, operand.dtype());
   }
+  DType wide = dtype;
+  for (const Array& operand : operands) wide = ops::holding_type(wide, wide, operand.dtype());
 
   Contraction contraction;
   Labels all;
@@ -199,14 +201,14 @@ Array einsum(std::string_view subscripts, const std::vector<Array>& operands) {
     });
     if (std::ssize(labels) != operand.ndim())
       fail<ValueError>("einsum: \"{}\" does not fit the shape {}", own, describe(operand.shape()));
-    contraction.add(astype(operand, dtype), labels);
+    contraction.add(ops::converted_for("einsum", operand, wide), labels);
     all += labels;
   }
 
   if (arrow == std::string::npos) {
     Labels single = those_of(all, [&](char label) { return label >= 'A' && std::ranges::count(all, label) == 1; });
     std::ranges::sort(single);
-    return contraction.finish(ellipsis_labels(spread) + single);
+    return astype(contraction.finish(ellipsis_labels(spread) + single), dtype);
   }
   const Labels result = read_labels(text.substr(arrow + 2), [&](int /*letters*/) { return std::exchange(spread, 0); });
   if (spread != 0) fail<ValueError>("einsum: the result needs \"...\" too, for the axes that it stands for");
@@ -214,7 +216,7 @@ Array einsum(std::string_view subscripts, const std::vector<Array>& operands) {
     if (!has(all, label) || std::ranges::count(result, label) != 1)
       fail<ValueError>("einsum: \"{}\" must be in some operand, and in the result only once", label);
   }
-  return contraction.finish(result);
+  return astype(contraction.finish(result), dtype);
 }
 
 }  // namespace isobit

@@ -101,7 +101,7 @@ Array spectrum_of(std::string_view function, Spectrum::Kind kind, const Array& g
   const DType dtype = working_type(given.dtype());
   if (request.axes.empty() && kind > backward) fail<ValueError>("{}: it needs an axis to transform", function);
 
-  Array x = astype(given, dtype);
+  Array x = as_working(function, given);
   double points = 1;
   std::int64_t length = 1;
   for (std::size_t i = 0; i < request.axes.size(); ++i) {

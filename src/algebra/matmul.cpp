@@ -125,6 +125,8 @@ Array matmul(const Array& a, const Array& b) {
                      describe(a.shape()), describe(b.shape()));
   const DType dtype = promote("matmul", a.dtype(), b.dtype());
   if (dtype == bool_) return matmul(astype(a, int32), astype(b, int32)) != 0;
+  if (const DType wide = ops::holding_type(dtype, a.dtype(), b.dtype()); wide != dtype)
+    return astype(matmul(ops::converted_for("matmul", a, wide), ops::converted_for("matmul", b, wide)), dtype);
   const Array left = a.ndim() == 1 ? ops::reshaped(a, {1, a.size()}) : a;
   const Array right = b.ndim() == 1 ? ops::reshaped(b, {b.size(), 1}) : b;
   if (left.shape(-1) != right.shape(-2)) {
@@ -179,7 +181,8 @@ Array vecdot(const Array& a, const Array& b, const VectorOptions& options) {
   const auto [left, right] = algebra::as_vectors("vecdot", a, b, options.axis);
   const DType dtype = promote("vecdot", a.dtype(), b.dtype());
   if (dtype == bool_) return any(left & right, {.axis = -1});
-  const Array terms = conj(algebra::widened(astype(left, dtype))) * algebra::widened(astype(right, dtype));
+  const DType wide = ops::holding_type(is_half(dtype) ? float32 : dtype, a.dtype(), b.dtype());
+  const Array terms = conj(ops::converted_for("vecdot", left, wide)) * ops::converted_for("vecdot", right, wide);
   return astype(sum(terms, {.axis = -1, .dtype = terms.dtype()}), dtype);
 }
 

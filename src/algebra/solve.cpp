@@ -1,10 +1,12 @@
 // What follows from LU and Cholesky.
 #include <isobit/linalg.hpp>
+#include <isobit/scan.hpp>
 #include <isobit/sorting.hpp>
 
 #include "algebra/blocked.hpp"
 #include "algebra/vendor.hpp"
 #include "kernels/elimination.hpp"
+#include "ops/scaling.hpp"
 
 namespace isobit::algebra {
 namespace {
@@ -12,7 +14,7 @@ namespace {
 using Kind = Factoring::Kind;
 
 PackedLu eliminated(std::string_view function, const Array& given) {
-  const Array x = astype(given, working_type(given.dtype()));
+  const Array x = as_working(function, given);
   const Shape orders = extended(batch_of(x), {x.shape(-2)});
   if (x.size() == 0) return {x, broadcast_to(arange(x.shape(-2), {int32, x.device()}), orders)};
   const Factoring request = request_for(function, Kind::lu, x);
@@ -75,15 +77,19 @@ Array pull_system(const ops::Pull& p, const Array& adjoint) {
   return ops::unbroadcast(p.input == 0 ? -matmul(adjoint, matrix_transpose(p.y)) : adjoint, p.x().shape());
 }
 
-Array solved(std::string_view function, const Array& a, const Array& b) {
-  ops::Composite composite;
-  const PackedLu lu = packed_lu(function, a);
-  const Array x = for_each_side(a, b, [&](const Array& sides) {
+Array solved_by_factors(std::string_view function, const PackedLu& lu, const Array& b) {
+  return for_each_side(lu.factors, b, [&](const Array& sides) {
     const Array factors = with_batch(lu.factors, batch_of(sides));
     const Array halfway =
         substituted(function, factors, reordered(sides, lu.order), {.lower = true, .unit_diagonal = true});
     return substituted(function, factors, halfway, {.lower = false, .unit_diagonal = false});
   });
+}
+
+Array solved(std::string_view function, const Array& a, const Array& b) {
+  ops::Composite composite;
+  const PackedLu lu = packed_lu(function, a);
+  const Array x = solved_by_factors(function, lu, b);
   return composite.end(
       function, {a, b}, if_regular(function, x, lu.factors),
       [function](const ops::Pull& p) { return pull_system(p, solved(function, matrix_transpose(p[0]), p.g)); },
@@ -121,42 +127,76 @@ Array pull_cholesky(const ops::Pull& p) {
 }
 
 Array inverted(std::string_view function, const Array& x) {
-  const Array matrices = astype(x, working_type(x.dtype()));
+  const Array matrices = as_working(function, x);
   return solved(function, matrices, identities(matrices, x.shape(-1)));
 }
 
-/// `x` times 2 to the whole power `exponent`, which may itself be out of the type's range.
-Array times_power_of_two(const Array& x, const Array& exponent) {
-  const Array half = floor(exponent / 2);
-  return x * exp2(half) * exp2(exponent - half);
-}
-
-/// The product along the last axis, which overflows only if the result does: powers of two are set aside as it goes.
-Array balanced_product(Array factors) {
-  constexpr std::int64_t together = 64;
-  const Shape batch(factors.shape().begin(), factors.shape().end() - 1);
-  if (factors.size() == 0) return prod(factors, {.axis = -1});
-  Array exponent = zeros(batch, {real_type(factors.dtype()), factors.device()});
-  while (factors.shape(-1) > 1) {
-    const Array sizes = round(log2(abs(factors)));
-    const Array aside = where(isfinite(sizes), sizes, 0);
-    exponent += sum(aside, {.axis = -1});
-    const std::int64_t groups = ceil_div(factors.shape(-1), together);
-    std::vector<std::pair<std::int64_t, std::int64_t>> widths(factors.shape().size());
-    widths.back().second = groups * together - factors.shape(-1);
-    const Array filled = pad(times_power_of_two(factors, -aside), widths, {PadMode::constant, 1});
-    factors = prod(ops::reshaped(filled, extended(batch, {groups, together})), {.axis = -1});
-  }
-  return times_power_of_two(factors.at(ellipsis, 0), exponent);
-}
-
-/// The pivots of `x`, and the sign of its permutation.
-std::array<Array, 2> pivots_and_sign(std::string_view function, const Array& x) {
-  check_square(function, x);
-  const PackedLu lu = packed_lu(function, x);
+Array sign_of_order(const PackedLu& lu) {
   const Array inversions = triu(lu.order.at(ellipsis, newaxis) > lu.order.at(ellipsis, newaxis, slice()));
-  const Array odd = sum(inversions, {.axis = {-2, -1}, .dtype = int32}) & 1;
-  return {linalg::diagonal(lu.factors), astype(1 - 2 * odd, lu.factors.dtype())};
+  return astype(1 - 2 * (sum(inversions, {.axis = {-2, -1}, .dtype = int32}) & 1), lu.factors.dtype());
+}
+
+Array as_matrices(const Array& numbers) { return numbers.at(ellipsis, newaxis, newaxis); }
+
+/// The inverse, and the determinant as a mantissa and an exponent. For a singular matrix the mantissa is 0.
+Arrays inverse_and_determinant(const Array& x) {
+  constexpr std::string_view function = "det's gradient";
+  ops::Composite composite;
+  const PackedLu lu = packed_lu(function, x);
+  const Array identity = identities(x, x.shape(-1));
+  const ops::Balanced pivots = ops::balanced(linalg::diagonal(lu.factors), x.ndim() - 2);
+  const Array is_singular = any(pivots.factors == 0, {.axis = -1});
+  const Arrays results{
+      solved_by_factors(function, {where(as_matrices(is_singular), identity, lu.factors), lu.order}, identity),
+      where(is_singular, 0, prod(pivots.factors, {.axis = -1}) * sign_of_order(lu)), pivots.totals.at(ellipsis, -1)};
+  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+    const Array turned = matrix_transpose(entry.outputs[0]);
+    const Array& mantissa = entry.outputs[1];
+    const Array pulled = as_matrices(ops::or_zeros(given[1], mantissa) * mantissa) * turned -
+                         matmul(matmul(turned, ops::or_zeros(given[0], turned)), turned);
+    return ops::Cotangents{
+        checked("det's second derivative", pulled, mantissa == 0, "lacks two or more of its full rank")};
+  };
+  return composite.end(function, {x}, results, pull,
+                       [](const ops::Batched& b) { return inverse_and_determinant(b[0]); });
+}
+
+/// The transposed adjugate. A singular matrix A is first made regular, as B = A + u v^T, with u and v chosen by its
+/// zero pivots. Sherman and Morrison's formula then gives A's from the inverse of B. If B is singular too, it is 0.
+Array cofactors(const Array& x, const PackedLu& lu) {
+  const Array is_zero = linalg::diagonal(lu.factors) == 0;
+  const auto zeros_before = [](const Array& it) { return cumulative_sum(it, {-1, int32}); };
+  const Array is_first = is_zero & (zeros_before(is_zero) == 1);
+  const Array is_last = is_zero & (flip(zeros_before(flip(is_zero, {-1})), {-1}) == 1);
+  const Array lower = identities(x, x.shape(-1)) + tril(lu.factors, {-1});
+  const Array size = max(abs(stop_gradient(x)), {.axis = {-2, -1}, .keepdims = true});
+  const Array column = sum(where(is_last.at(ellipsis, newaxis, slice()), lower, 0), {.axis = -1});
+  const Array u = take_along_axis(column, argsort(lu.order), {-1}).at(ellipsis, newaxis) * where(size == 0, 1, size);
+  const Array v = astype(is_first, x.dtype()).at(ellipsis, newaxis, slice());
+
+  const Arrays parts = inverse_and_determinant(x + u * v);
+  const Array right = matmul(parts[0], u);
+  // This share is exactly 0 for a singular matrix, but its derivative is not.
+  const Array share = 1 - matmul(v, right);
+  const Array exact = where(as_matrices(any(is_zero, {.axis = -1})), share - stop_gradient(share), share);
+  const Array adjugate = as_matrices(parts[1]) * (exact * parts[0] + right * matmul(v, parts[0]));
+  return matrix_transpose(ops::ldexp(adjugate, as_matrices(parts[2])));
+}
+
+/// The determinants, and the factors and the order that they come from.
+Arrays determinants(const Array& x) {
+  ops::Composite composite;
+  const PackedLu lu = packed_lu("det", x);
+  const Array pivots = linalg::diagonal(lu.factors);
+  // The other pivots of a singular matrix may overflow.
+  const Array results = where(any(pivots == 0, {.axis = -1}), 0, prod(pivots, {.axis = -1}) * sign_of_order(lu));
+  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
+    if (!wanted[0]) return ops::Cotangents(1);
+    return ops::Cotangents{as_matrices(ops::or_zeros(given[0], entry.outputs[0])) *
+                           cofactors(entry.inputs[0], {stop_gradient(entry.outputs[1]), entry.outputs[2]})};
+  };
+  return composite.end("det", {x}, {results, lu.factors, lu.order}, pull,
+                       [](const ops::Batched& b) { return determinants(b[0]); });
 }
 
 }  // namespace
@@ -170,7 +210,7 @@ Array cholesky(const Array& x, const CholeskyOptions& options) {
   check_square("cholesky", x);
   // The transpose of a Hermitian matrix is its conjugate, and so has the conjugate factor.
   if (options.upper) return matrix_transpose(cholesky(matrix_transpose(x)));
-  Array factor = astype(x, working_type(x.dtype()));
+  Array factor = as_working("cholesky", x);
   if (x.size() == 0) return factor;
   ops::Composite composite;
   const Factoring request = request_for("cholesky", Kind::cholesky, factor);
@@ -201,20 +241,15 @@ LuResult lu(const Array& x) {
 }
 
 Array det(const Array& x) {
-  ops::Composite composite;
-  const auto [pivots, parity] = pivots_and_sign("det", x);
-  // The other pivots of a singular matrix may overflow.
-  return composite.end(
-      "det", {x}, where(any(pivots == 0, {.axis = -1}), 0, balanced_product(pivots) * parity),
-      [](const ops::Pull& p) {
-        return (p.g * p.y).at(ellipsis, newaxis, newaxis) * matrix_transpose(inverted("det's gradient", p.x()));
-      },
-      [](const ops::Batched& b) { return det(b[0]); });
+  check_square("det", x);
+  return determinants(as_working("det", x))[0];
 }
 
 SlogdetResult slogdet(const Array& x) {
-  const auto [pivots, parity] = pivots_and_sign("slogdet", x);
-  const Array signs = prod(sign(pivots), {.axis = -1}) * parity + 0;
+  check_square("slogdet", x);
+  const PackedLu lu = packed_lu("slogdet", x);
+  const Array pivots = diagonal(lu.factors);
+  const Array signs = prod(sign(pivots), {.axis = -1}) * sign_of_order(lu) + 0;
   ops::Composite composite;
   const Array logarithms = composite.end(
       "slogdet", {x}, sum(log(abs(pivots)), {.axis = -1}),

@@ -2,6 +2,7 @@
 #include <isobit/linalg.hpp>
 #include <isobit/type_info.hpp>
 
+#include "algebra/spectral_rules.hpp"
 #include "algebra/vendor.hpp"
 
 namespace isobit::algebra {
@@ -35,7 +36,7 @@ linalg::SvdResult decomposed(std::string_view function, const Array& given, Vect
                ? turned
                : linalg::SvdResult{matrix_transpose(turned.Vh), turned.S, matrix_transpose(turned.U)};
   }
-  const Array x = astype(given, working_type(given.dtype()));
+  const Array x = as_working(function, given);
   const Shape batch = batch_of(x);
   const std::int64_t m = x.shape(-2);
   const std::int64_t n = x.shape(-1);
@@ -57,20 +58,29 @@ linalg::SvdResult decomposed(std::string_view function, const Array& given, Vect
           gives_v ? conj(results[4]) : matrix_transpose(results[4])};
 }
 
+ops::Cotangents pulled_to_input(const Array& gradient) { return {conjugated(gradient)}; }
+
 linalg::SvdResult singular(std::string_view function, const Array& x, Vectors vectors) {
   const auto listed = [vectors](const linalg::SvdResult& it) {
     return vectors == Vectors::none ? Arrays{it.S} : Arrays{it.S, it.U, it.Vh};
   };
+  const auto pull = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+    if (vectors == Vectors::none)
+      return pulled_to_input(pull_svd(singular(function, entry.inputs[0], Vectors::reduced), {}, given[0], {}));
+    if (entry.inputs[0].size() == 0) return ops::Cotangents(1);
+    const Arrays& own = entry.outputs;
+    return pulled_to_input(pull_svd({own[1], own[0], own[2]}, conjugated(given[1]), given[0], conjugated(given[2])));
+  };
   ops::Composite composite;
-  const Arrays parts = composite.end(function, x, listed(decomposed(function, x, vectors)),
-                                     [=](const Array& batch) { return listed(singular(function, batch, vectors)); });
+  const Arrays parts = composite.end(function, {x}, listed(decomposed(function, x, vectors)), pull,
+                                     [=](const ops::Batched& b) { return listed(singular(function, b[0], vectors)); });
   return vectors == Vectors::none ? linalg::SvdResult{{}, parts[0], {}}
                                   : linalg::SvdResult{parts[1], parts[0], parts[2]};
 }
 
 linalg::EigResult hermitian(std::string_view function, const Array& given, bool vectors) {
   check_square(function, given);
-  const Array x = tril(astype(given, working_type(given.dtype())));
+  const Array x = tril(as_working(function, given));
   if (x.size() == 0) return {real(linalg::diagonal(x)), x};
   const std::vector<Array> results =
       iterated(function, request_for(function, Factoring::Kind::eigh, x, vectors ? 1 : 0), x,
@@ -80,7 +90,7 @@ linalg::EigResult hermitian(std::string_view function, const Array& given, bool 
 
 linalg::EigResult general(std::string_view function, const Array& given, bool vectors) {
   check_square(function, given);
-  const Array x = astype(given, working_type(given.dtype()));
+  const Array x = as_working(function, given);
   const DType dtype = complex_type(x.dtype());
   if (x.size() == 0) return {astype(linalg::diagonal(x), dtype), astype(x, dtype)};
   const std::vector<Array> results = iterated(function, request_for(function, Factoring::Kind::eig, x, vectors ? 1 : 0),
@@ -100,16 +110,22 @@ linalg::EigResult eigen(decltype(&general) solver, std::string_view function, co
   const auto listed = [vectors](const linalg::EigResult& it) {
     return vectors ? Arrays{it.eigenvalues, it.eigenvectors} : Arrays{it.eigenvalues};
   };
+  decltype(ops::Entry::pull) pull = [=](const ops::Entry& entry, const ops::Cotangents& given,
+                                        const std::vector<bool>&) {
+    if (!vectors) return pulled_to_input(pull_eigh(eigen(solver, function, entry.inputs[0], true), given[0], {}));
+    return pulled_to_input(pull_eigh({entry.outputs[0], entry.outputs[1]}, given[0], conjugated(given[1])));
+  };
+  if (solver != hermitian) pull = nullptr;
   ops::Composite composite;
-  const Arrays parts = composite.end(function, x, listed(solver(function, x, vectors)), [=](const Array& batch) {
-    return listed(eigen(solver, function, batch, vectors));
-  });
+  const Arrays parts =
+      composite.end(function, {x}, listed(solver(function, x, vectors)), pull,
+                    [=](const ops::Batched& b) { return listed(eigen(solver, function, b[0], vectors)); });
   return {parts[0], vectors ? parts[1] : Array()};
 }
 
 linalg::QrResult reflected(const Array& x, const linalg::QrOptions& options) {
   check_matrices("qr", x);
-  const Array matrices = astype(x, working_type(x.dtype()));
+  const Array matrices = as_working("qr", x);
   const std::int64_t steps = std::min(x.shape(-2), x.shape(-1));
   const std::int64_t kept = options.mode == linalg::QrMode::complete ? x.shape(-2) : steps;
   const auto upper = [&](const Array& packed) { return triu(packed.at(ellipsis, slice(0, kept), slice())); };
@@ -145,6 +161,38 @@ Array significant(std::string_view function, const Array& x, const Array& values
   return values > greatest * astype(*each, values.dtype()).at(ellipsis, newaxis);
 }
 
+/// The pseudo-inverse of a matrix, times some sides if there are any. The inputs are the matrix, its factors U, S and
+/// Vh, a row that says which singular values count, and those sides. The gradient goes straight to the matrix, since
+/// the factors have none where singular values are equal.
+Array pseudo_solved(std::string_view function, const Arrays& inputs) {
+  const auto applied = [](const Array& left, const Array& s, const Array& kept, const Array& right) {
+    const Array counts = matrix_transpose(kept);
+    return matmul(left, where(counts, right / where(counts, s.at(ellipsis, newaxis), 1), 0));
+  };
+  const bool has_sides = inputs.size() == 6;
+  const auto pull = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
+    const Arrays& own = entry.inputs;
+    const Array g = conjugated(ops::or_zeros(given[0], entry.outputs[0]));
+    ops::Cotangents pulled(own.size());
+    if (wanted[0]) {
+      const Array of_inverse = has_sides ? matmul(g, adjoint(own[5])) : g;
+      const Array gradient = pull_pinv({own[1], own[2], own[3]}, own[4].at(ellipsis, 0, slice()), of_inverse);
+      pulled[0] = conjugated(ops::unbroadcast(gradient, own[0].shape()));
+    }
+    if (has_sides && wanted[5])
+      pulled[5] = conjugated(ops::unbroadcast(applied(own[1], own[2], own[4], matmul(own[3], g)), own[5].shape()));
+    return pulled;
+  };
+  ops::Composite composite;
+  const Array turned = has_sides ? matmul(adjoint(inputs[1]), inputs[5]) : adjoint(inputs[1]);
+  const Array result = applied(adjoint(inputs[3]), inputs[2], inputs[4], turned);
+  return composite.end(function, inputs, {result}, pull, [function, rank = result.ndim()](const ops::Batched& b) {
+    Arrays all(b.inputs.size());
+    for (std::size_t i = 0; i < all.size(); ++i) all[i] = aligned(b, i, i == 2 ? rank - 1 : rank);
+    return Arrays{pseudo_solved(function, all)};
+  })[0];
+}
+
 }  // namespace
 }  // namespace isobit::algebra
 
@@ -155,8 +203,13 @@ using namespace algebra;
 QrResult qr(const Array& x, const QrOptions& options) {
   ops::Composite composite;
   const QrResult factors = reflected(x, options);
-  const Arrays parts = composite.end("qr", x, {factors.Q, factors.R}, [options](const Array& batch) {
-    const QrResult all = qr(batch, options);
+  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+    if (entry.inputs[0].size() == 0) return ops::Cotangents(1);
+    return pulled_to_input(
+        pull_qr(entry.inputs[0], {entry.outputs[0], entry.outputs[1]}, conjugated(given[0]), conjugated(given[1])));
+  };
+  const Arrays parts = composite.end("qr", {x}, {factors.Q, factors.R}, pull, [options](const ops::Batched& b) {
+    const QrResult all = qr(b[0], options);
     return Arrays{all.Q, all.R};
   });
   return {parts[0], parts[1]};
@@ -179,16 +232,15 @@ Array matrix_rank(const Array& x, const RankOptions& options) {
 
 Array pinv(const Array& x, const RankOptions& options) {
   const auto [u, s, vh] = singular("pinv", x, Vectors::reduced);
-  const Array inverses = where(significant("pinv", x, s, options.rtol, longer_side(x)), 1 / s, 0);
-  return matmul(adjoint(vh), inverses.at(ellipsis, newaxis) * adjoint(u));
+  const Array counts = significant("pinv", x, s, options.rtol, longer_side(x));
+  return pseudo_solved("pinv", {x, u, s, vh, counts.at(ellipsis, newaxis, slice())});
 }
 
 LstsqResult lstsq(const Array& a, const Array& b, const LstsqOptions& options) {
   const auto [matrices, sides] = as_system("lstsq", a, b);
   const auto [u, s, vh] = singular("lstsq", matrices, Vectors::reduced);
   const Array counts = significant("lstsq", a, s, options.rtol, std::sqrt(longer_side(a)));
-  const Array x =
-      matmul(adjoint(vh), where(counts.at(ellipsis, newaxis), matmul(adjoint(u), sides) / s.at(ellipsis, newaxis), 0));
+  const Array x = pseudo_solved("lstsq", {matrices, u, s, vh, counts.at(ellipsis, newaxis, slice()), sides});
   const Array residuals = sum(square(abs(sides - matmul(matrices, x))), {.axis = -2});
   const auto as_given = [&](const Array& columns) { return b.ndim() == 1 ? columns.at(ellipsis, 0) : columns; };
   return {as_given(x), as_given(residuals), count_nonzero(counts, {.axis = -1}), s};

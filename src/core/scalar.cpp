@@ -1,7 +1,9 @@
 // Scalars are converted with integer arithmetic alone, so a host that flushes subnormals changes no bit of them.
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "core/check.hpp"
 #include "core/types.hpp"
@@ -104,6 +106,35 @@ std::uint64_t encode_integer(std::string_view function, const Exact& x, DType dt
   return (x.negative ? 0 - whole : whole) & mask;
 }
 
+/// This has every value of every type, and no mode flushes it.
+long double as_long_double(const Exact& x) {
+  static_assert(std::numeric_limits<long double>::digits >= 64);
+  const auto whole = static_cast<long double>(x.magnitude);
+  const long double size = x.infinite ? HUGE_VALL : x.exponent == 0 ? whole : std::ldexp(whole, x.exponent);
+  return x.negative ? -size : size;
+}
+
+bool is_same_size(const Exact& a, const Exact& b) {
+  if (a.magnitude == 0 || b.magnitude == 0) return a.magnitude == b.magnitude && a.infinite == b.infinite;
+  const int a_zeros = std::countr_zero(a.magnitude);
+  const int b_zeros = std::countr_zero(b.magnitude);
+  return a.magnitude >> a_zeros == b.magnitude >> b_zeros && a.exponent + a_zeros == b.exponent + b_zeros;
+}
+
+Bracket integer_bracket(const Exact& x, DType dtype) {
+  const int width = dtype == bool_ ? 1 : 8 * static_cast<int>(itemsize(dtype)) - (is_signed_integer(dtype) ? 1 : 0);
+  const auto most = static_cast<long double>(~std::uint64_t{0} >> (64 - width));
+  const long double least = is_signed_integer(dtype) ? -most - 1 : 0;
+  const auto whole = [](long double it) {
+    return it < 0 ? Scalar(static_cast<std::int64_t>(it)) : Scalar(static_cast<std::uint64_t>(it));
+  };
+  const long double value = as_long_double(x);
+  if (value > most) return {whole(most), {}, false};
+  if (value < least) return {{}, whole(least), false};
+  if (x.exponent >= 0) return {whole(value), whole(value), true};
+  return {whole(std::floor(value)), whole(std::ceil(value)), std::floor(value) == value};
+}
+
 }  // namespace
 
 Scalar::Scalar(const void* element, DType dtype) : dtype_(dtype) { std::memcpy(words_, element, itemsize(dtype)); }
@@ -119,6 +150,18 @@ ElementBits convert(std::string_view function, const Scalar& scalar, DType dtype
   if (is_integer(dtype)) return {encode_integer(function, real, dtype), 0};
   const Format format = format_of(real_type(dtype));
   return {encode_float(real, format), encode_float(imag, format)};
+}
+
+Bracket bracket(const Scalar& number, DType dtype) {
+  const Exact x = decode(number, 0);
+  if (x.nan) return {{}, {}, is_floating(dtype)};
+  if (!is_floating(dtype)) return integer_bracket(x, dtype);
+  const std::uint64_t nearest = encode_float(x, format_of(dtype));
+  const Exact back = decode_float(nearest, format_of(dtype));
+  if (is_same_size(back, x)) return {Scalar(&nearest, dtype), Scalar(&nearest, dtype), true};
+  const long double error = as_long_double(back) - as_long_double(x);
+  const std::uint64_t other = (error > 0) == x.negative ? nearest + 1 : nearest - 1;
+  return {Scalar(error > 0 ? &other : &nearest, dtype), Scalar(error > 0 ? &nearest : &other, dtype), false};
 }
 
 double to_double(std::string_view function, const Scalar& scalar) {

@@ -25,12 +25,9 @@ Numerics parse_numerics(std::string_view context, std::string_view text) {
   return static_cast<Numerics>(found - numerics_names.begin());
 }
 
-Numerics& thread_numerics() {
-  static const Numerics initial =
-      parse_numerics("ISOBIT_NUMERICS", environment("ISOBIT_NUMERICS").value_or("standard"));
-  thread_local Numerics current = initial;
-  return current;
-}
+thread_local std::optional<Numerics> scoped_numerics;
+constexpr int no_numerics = -1;
+std::atomic<int> chosen_numerics = no_numerics;
 
 int initial_thread_count() {
   if (const auto text = environment("ISOBIT_THREADS")) {
@@ -67,11 +64,20 @@ std::string_view name(Numerics mode) { return numerics_names.at(static_cast<std:
 
 Numerics parse_numerics(std::string_view text) { return parse_numerics("numerics", text); }
 
-Numerics current_numerics() { return thread_numerics(); }
+Numerics current_numerics() {
+  if (const std::optional<Numerics> scoped = scoped_numerics) return *scoped;
+  if (const int chosen = chosen_numerics.load(std::memory_order_relaxed); chosen != no_numerics)
+    return static_cast<Numerics>(chosen);
+  static const Numerics initial =
+      parse_numerics("ISOBIT_NUMERICS", environment("ISOBIT_NUMERICS").value_or("standard"));
+  return initial;
+}
 
-NumericsScope::NumericsScope(Numerics mode) : outer_(thread_numerics()) { thread_numerics() = mode; }
+void set_default_numerics(Numerics mode) { chosen_numerics = static_cast<int>(mode); }
 
-NumericsScope::~NumericsScope() { thread_numerics() = outer_; }
+NumericsScope::NumericsScope(Numerics mode) : outer_(scoped_numerics) { scoped_numerics = mode; }
+
+NumericsScope::~NumericsScope() { scoped_numerics = outer_; }
 
 int thread_count() {
   if (const int chosen = chosen_thread_count.load(std::memory_order_relaxed); chosen != 0) return chosen;

@@ -71,6 +71,10 @@ DType promote(std::string_view function, DType a, DType b) {
   return std::max(low, high == uint8 ? int16 : high == uint16 ? int32 : int64);
 }
 
+bool holds(DType wide, DType narrow) {
+  return is_floating(narrow) || 2 * itemsize(narrow) <= itemsize(real_type(wide));
+}
+
 DType promote(DType array, const Scalar& scalar) {
   if (rank_of_kind(scalar.dtype()) <= rank_of_kind(array)) return array;
   return is_real_floating(array) ? complex_type(array) : default_type(scalar);

@@ -3,6 +3,7 @@
 #include <array>
 #include <complex>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,14 @@ constexpr DType real_type(DType dtype) { return dtype == complex64 ? float32 : d
 /// The smallest complex type that holds a floating type.
 constexpr DType complex_type(DType dtype) { return real_type(dtype) == float64 ? complex128 : complex64; }
 
+/// Whether `dtype` has 32 or 64 bits and is an integer, so that float32 would round it.
+constexpr bool is_wide_integer(DType dtype) {
+  return dtype == int32 || dtype == int64 || dtype == uint32 || dtype == uint64;
+}
+
+/// Whether the floating type `wide` has every value of `narrow`. Of two floating types it must be the promoted one.
+bool holds(DType wide, DType narrow);
+
 /// `result_type`, with errors that name `function`.
 DType promote(std::string_view function, DType a, DType b);
 
@@ -41,6 +50,14 @@ using ElementBits = std::array<std::uint64_t, 2>;
 /// `scalar` as an element of `dtype`, rounded once and whatever the host's floating-point mode.
 /// An integer that does not fit is a ValueError, and a complex number for a real type a TypeError.
 ElementBits convert(std::string_view function, const Scalar& scalar, DType dtype);
+
+/// The values of a real type on either side of a real number. One is missing where the type ends, and both for NaN.
+struct Bracket {
+  std::optional<Scalar> below;
+  std::optional<Scalar> above;
+  bool is_exact;  ///< The type has the number itself, be it NaN.
+};
+Bracket bracket(const Scalar& number, DType dtype);
 
 /// A real number as a double; a complex one is a TypeError.
 double to_double(std::string_view function, const Scalar& scalar);

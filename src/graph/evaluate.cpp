@@ -38,7 +38,8 @@ void bind(Job& job, Batch& batch, backend::Device& device, Faults& words) {
       }
     }
     if (checks) {
-      words.push_back(index_fault(device, port.node->extent, is_unsigned_integer(port.node->inputs[0]->dtype)));
+      const bool is_unsigned = is_unsigned_integer(port.node->inputs[0]->dtype) && !port.node->counts_from_start;
+      words.push_back(index_fault(device, port.node->extent, is_unsigned));
       job.launch.buffers[i] = words.back()->verdicts().get();
       faults[port.term].push_back(words.back());
     } else if (port.destination < 0) {

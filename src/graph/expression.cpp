@@ -279,8 +279,7 @@ int Expression::finish(Node& node, int context) {
   return add(draft);
 }
 
-int Expression::best(int draft) {
-  const DType dtype = drafts[drafts[draft].term.operands[0]].term.dtype;
+int Expression::best(int draft, DType dtype) {
   return add(
       {.term = {.kind = TermKind::best, .dtype = dtype, .operands = {operand(draft), no_term, no_term, no_term}}});
 }

@@ -31,8 +31,8 @@ class Expression {
 
   /// The draft for the element of `node` at the kernel's own coordinates.
   int value(Node& root) { return value(root, 0); }
-  /// The draft for the best value of the search `draft`.
-  int best(int draft);
+  /// The draft for the best value of the search `draft`, or for a scaled product's mantissa or, as int64, its exponent.
+  int best(int draft, DType dtype);
 
   /// Where the kernel's coordinates lie in `strides`, through the maps of a patch or scatter `node` if there are any.
   Form address(const Strides& strides, const Node* node = nullptr, std::span<const AxisMap> axes = {});

@@ -71,8 +71,13 @@ int wanted_alignment(const kernels::Term& term, const backend::Traits& traits) {
 
 Layout lay_out(Expression& expression, const backend::Traits& traits) {
   Workload workload{.reads = {}, .instructions = expression.instructions};
+  SmallVector<bool, 64> follows;
   for (const Expression::Draft& draft : expression.drafts) {
-    workload.reduces = workload.reduces || draft.term.kind == TermKind::reduce;
+    const bool reads_result = std::ranges::any_of(
+        draft.term.operands, [&](kernels::TermId input) { return input != kernels::no_term && follows[input]; });
+    follows.push_back(reads_result || draft.term.kind == TermKind::reduce);
+    workload.reductions += draft.term.kind == TermKind::reduce ? 1 : 0;
+    workload.epilogue += reads_result && draft.term.kind == TermKind::apply ? draft.node->cost : 0;
     if (draft.term.kind != TermKind::load && draft.term.kind != TermKind::position) continue;
     workload.reads.push_back({draft.form, can_share_tile(draft) ? static_cast<int>(itemsize(draft.term.dtype)) : 0});
   }

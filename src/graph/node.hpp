@@ -60,7 +60,7 @@ enum class Kind : std::uint8_t {
   gather,    ///< The first input, read through `axes` at positions that the other inputs hold.
   patch,    ///< Each input written at its own group of `axes`, over the first if `has_base`. The pieces do not overlap.
   scatter,  ///< The first input, with the second written through `axes` at positions that the others hold.
-  reduce,   ///< `reduction` of the first input over `reduced`. A search's second input holds the positions.
+  reduce,   ///< `reduction` of the first input over `reduced`. A second holds a search's positions, or exponents.
   call,     ///< The result of `call`. If that has several, this holds nothing, and `result` nodes stand for them.
   result,   ///< Result number `extent` of the input, which is a call.
   guard,    ///< The first input. An element of the second, of int32, that is not 0 is a Fault, which `call` raises.
@@ -117,12 +117,13 @@ struct Node {
   Numerics numerics = Numerics::standard;
   kernels::Reduction reduction = kernels::Reduction::sum;
   bool has_base = false;
-  bool keeps_max = false;         ///< A scatter keeps the greater value, not the new one.
-  bool in_backlog = false;        ///< It has been listed there.
-  bool is_barrier = false;        ///< It is stored, not fused into what reads it.
-  bool is_written_out = false;    ///< A short reduction that is computed term by term, wherever it is read.
-  std::uint8_t texture_axis = 0;  ///< A reader would have it stored in such a texture.
-  int cost = 0;                   ///< Its own instructions.
+  bool keeps_max = false;          ///< A scatter keeps the greater value, not the new one.
+  bool counts_from_start = false;  ///< A check's input was signed before it became uint64, so none counts from the end.
+  bool in_backlog = false;         ///< It has been listed there.
+  bool is_barrier = false;         ///< It is stored, not fused into what reads it.
+  bool is_written_out = false;     ///< A short reduction that is computed term by term, wherever it is read.
+  std::uint8_t texture_axis = 0;   ///< A reader would have it stored in such a texture.
+  int cost = 0;                    ///< Its own instructions.
   backend::Device* device = nullptr;
   Shape shape;
   std::int64_t size = 0;
@@ -142,6 +143,9 @@ struct Node {
 
   /// While an open tape follows it, something that stands for that tape's thread.
   std::atomic<const void*> follower = nullptr;
+
+  /// A captured function has read it through a handle that is not among its arguments.
+  std::atomic<bool> is_watched = false;
 
   /// Other forms of its value that readers keep for next time, each under a key of theirs.
   std::vector<std::pair<Hash, NodeRef>> forms;
@@ -192,9 +196,10 @@ class Trace {
   Trace& operator=(const Trace&) = delete;
 
   NodeRef placeholder(DType dtype, Shape shape, backend::Device& device) const;
+  /// The number of the innermost one of `function`; 0 if none is open.
+  static std::uint64_t number_of(std::string_view function);
   /// The function of the innermost one; empty if none is open.
   static std::string_view innermost();
-  static bool is_inside(std::string_view function);
   /// Throws a ValueError unless the trace that `node` belongs to is open.
   static void check_open(const Node& node);
   /// Throws the ValueError for reading a node that belongs to a trace.

@@ -15,8 +15,9 @@ constexpr std::size_t most_row_outputs = 4;
 
 bool is_row_reduction(const Node& node, const Shape& shape) {
   return node.kind == Kind::reduce && !node.is_written_out && !kernels::is_search(node.reduction) &&
-         is_real_floating(node.dtype) && node.reduced == AxisSet{1} << (shape.size() - 1) &&
-         node.shape.size() == shape.size() && node.inputs[0]->shape == shape;
+         node.reduction != kernels::Reduction::prod && is_real_floating(node.dtype) &&
+         node.reduced == AxisSet{1} << (shape.size() - 1) && node.shape.size() == shape.size() &&
+         node.inputs[0]->shape == shape;
 }
 
 bool is_plain(const NodeRef& node) { return node->texture_axis == 0 && !node->storage.buffer; }

@@ -20,7 +20,9 @@ constexpr std::int64_t longest_solo = 16;
 constexpr std::int64_t many_results = 1 << 14;
 constexpr std::int64_t most_walked_chunks = 4;
 constexpr std::int64_t small_reduction = 1 << 16;
-constexpr int light_instructions = 12;
+/// So many elements stay in a CPU's cache.
+constexpr std::int64_t cached_elements = 1 << 21;
+constexpr int light_instructions = 14;
 constexpr int very_heavy_instructions = 400;
 
 std::int64_t product(const IndexSpace& space, const IndexSpace::Digits& digits) {
@@ -75,7 +77,7 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
   kernels::Schedule& schedule = layout.schedule;
   // With few threads, a GPU waits for each load in turn unless the loop is written out.
   const bool is_idle = traits.machine.has_warps() && results * chunks * kernels::row_length <= traits.lanes_to_fill / 2;
-  schedule.light = workload.instructions <= (is_idle ? 4 : 1) * light_instructions;
+  schedule.light = workload.instructions - workload.epilogue <= (is_idle ? 4 : 1) * light_instructions;
   schedule.has_rows = length > kernels::row_length;
   schedule.span = kernels::row_length;
   schedule.is_sparse =
@@ -84,7 +86,10 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
   if (length > longest_solo &&
       (results < 16 || (is_idle && !schedule.has_rows) ||
        votes_for_rows(space, workload) >= (results < many_results || schedule.has_rows ? 0 : 1))) {
-    const int wide = schedule.light                                     ? kernels::row_length
+    // A whole row of each of several reductions is more than a CPU has registers for. That is still the quicker way
+    // through main memory, as it reads in order.
+    const bool takes_rows = schedule.light && (workload.reductions == 1 || results * length > cached_elements);
+    const int wide = takes_rows                                         ? kernels::row_length
                      : workload.instructions <= very_heavy_instructions ? traits.heavy_team
                                                                         : 32;
     schedule.team = static_cast<std::uint8_t>(schedule.has_rows ? wide : 32);
@@ -115,12 +120,12 @@ Layout choose_layout(const IndexSpace& space, const Workload& workload, const ba
   const IndexSpace::Digits& axes = space.result_digits();
   const bool long_rows = !axes.empty() && space.extent(axes.back()) >= shortest_row;
   if (!long_rows) layout.fast_axes = axes.size();
-  if (workload.reduces) {
+  if (workload.reductions != 0) {
     choose_reduction(space, workload, traits, layout);
   } else if (long_rows && axes.size() > 1) {
     choose_tile(space, workload, traits, layout);
   }
-  if (traits.walks_short_rows && !workload.reduces && layout.tiled < 0 && axes.size() > 1)
+  if (traits.walks_short_rows && workload.reductions == 0 && layout.tiled < 0 && axes.size() > 1)
     choose_short_rows(space, layout);
   return layout;
 }

@@ -17,7 +17,8 @@ struct Workload {
 
   SmallVector<Read, 8> reads;
   int instructions = 0;
-  bool reduces = false;
+  int epilogue = 0;  ///< Those of them that follow a reduction, and so run once for each result.
+  int reductions = 0;
 };
 
 struct Layout {

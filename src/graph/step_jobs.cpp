@@ -340,8 +340,11 @@ class BatchMaker {
       next.reduced = AxisSet{1} << axis;
       next.cost = reduction->cost;
       const int value = expression.value(*reduction);
-      for (const int draft :
-           kernels::is_search(next.reduction) ? std::vector{expression.best(value), value} : std::vector{value}) {
+      const auto part = [&](DType dtype) { return expression.best(value, dtype); };
+      for (const int draft : kernels::is_search(next.reduction) ? std::vector{part(reduction->inputs[0]->dtype), value}
+                             : kernels::is_scaled(next.reduction, next.dtype)
+                                 ? std::vector{part(next.dtype), part(int64)}
+                                 : std::vector{value}) {
         expression.store(draft, address, batch.results.size());
         next.inputs.push_back(temporary(expression.drafts[draft].term.dtype, parts));
       }

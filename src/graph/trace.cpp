@@ -27,8 +27,9 @@ NodeRef Trace::placeholder(DType dtype, Shape shape, backend::Device& device) co
 
 std::string_view Trace::innermost() { return open_traces.empty() ? "" : open_traces.back().function; }
 
-bool Trace::is_inside(std::string_view function) {
-  return std::ranges::count(open_traces, function, &OpenTrace::function) != 0;
+std::uint64_t Trace::number_of(std::string_view function) {
+  const auto found = std::ranges::find(open_traces.rbegin(), open_traces.rend(), function, &OpenTrace::function);
+  return found == open_traces.rend() ? 0 : found->number;
 }
 
 void Trace::check_open(const Node& node) {

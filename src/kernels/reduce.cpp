@@ -30,7 +30,7 @@ class Walk {
       const Term& term = signature.terms[id];
       if (term.kind != TermKind::reduce) continue;
       reducers_.push_back({static_cast<Reduction>(term.detail), signature.terms[term.operands[0]].dtype, term.dtype,
-                           static_cast<TermId>(id)});
+                           static_cast<TermId>(id), term.operands[1] != no_term});
     }
   }
 
@@ -158,8 +158,9 @@ class Walk {
     States states;
     for (const Reducer& reducer : reducers_) {
       const auto& operands = signature_.terms[reducer.id].operands;
-      const Element input = terms_[operands[0]];
-      const State state{input.real, is_search(reducer.reduction) ? terms_[operands[1]].real : input.imag};
+      State state = reducer.lifted(terms_[operands[0]]);
+      if (is_search(reducer.reduction)) state[1] = terms_[operands[1]].real;
+      if (reducer.is_scaled() && reducer.takes_exponents) state[2] = state[2] + terms_[operands[1]].real;
       states.push_back(may_be_missing ? Reducer::choose(place.live, state, reducer.identity(builder_)) : state);
     }
     return states;
@@ -168,13 +169,15 @@ class Walk {
   void publish(const States& states) {
     for (std::size_t i = 0; i < states.size(); ++i) {
       const Reducer& reducer = reducers_[i];
-      const auto [value, extra] = states[i];
-      terms_[reducer.id] =
-          is_search(reducer.reduction) ? Element{reducer.result, extra} : Element{reducer.result, value, extra};
+      const auto [value, extra, exponent] = states[i];
+      const bool searches = is_search(reducer.reduction);
+      terms_[reducer.id] = searches ? Element{reducer.result, extra} : reducer.finished(states[i]);
       for (std::size_t id = reducer.id; id < signature_.terms.size(); ++id) {
         const Term& term = signature_.terms[id];
-        if (term.kind == TermKind::best && term.operands[0] == reducer.id)
-          terms_[static_cast<TermId>(id)] = {reducer.input, value};
+        if (term.kind != TermKind::best || term.operands[0] != reducer.id) continue;
+        terms_[static_cast<TermId>(id)] = term.dtype == reducer.input
+                                              ? Element{term.dtype, value, searches ? Value() : extra}
+                                              : Element{term.dtype, convert(exponent, ir::Type::i64)};
       }
     }
   }

@@ -26,11 +26,12 @@ class TileStack {
   /// With a `width`, there is a stack for each of that many columns, in the team's memory.
   TileStack(ir::Builder& builder, const Reducer& reducer, int levels, int width)
       : builder_(builder), reducer_(reducer), identity_(reducer.identity(builder)), levels_(levels), width_(width) {
-    const int count = levels * parts();
-    if (count * width != 0)
-      memory_ = builder.local_buffer(ir::bit_width(identity_[0].type()) == 1 ? ir::Type::u8 : identity_[0].type(),
-                                     count * width);
-    for (int i = 0; i < count && width == 0; ++i) variables_.emplace_back(identity_[i % parts()]);
+    for (const Value part : identity_) {
+      const bool is_shared = part.present() && levels * width != 0;
+      const ir::Type type = ir::bit_width(part.type()) == 1 ? ir::Type::u8 : part.type();
+      Stored& stored = parts_.emplace_back(Stored{is_shared ? builder.local_buffer(type, levels * width) : -1, {}});
+      for (int level = 0; level < levels && part.present() && width == 0; ++level) stored.variables.emplace_back(part);
+    }
   }
 
   /// Chooses the lanes' stacks, if there are many, and empties them at the first tile.
@@ -42,8 +43,8 @@ class TileStack {
     });
   }
 
-  State after(State carry) const {
-    for (int level = levels_; level-- > 0;) carry = reducer_.combine(carry, get(level));
+  State after(State carry, const Reducer& reducer) const {
+    for (int level = levels_; level-- > 0;) carry = reducer.combine(carry, get(level));
     return carry;
   }
 
@@ -60,24 +61,29 @@ class TileStack {
   }
 
  private:
-  int parts() const { return identity_[1].present() ? 2 : 1; }
+  /// One part of the states, in one or the other.
+  struct Stored {
+    int memory;
+    std::vector<ir::Variable> variables;
+  };
 
   State get(int level) const {
     State state;
-    for (int i = 0; i < parts(); ++i) {
-      const int slot = level * parts() + i;
-      state[i] = width_ == 0 ? variables_[slot].get()
-                             : convert(builder_.load(memory_, columns_ + slot * width_), identity_[i].type());
+    for (std::size_t i = 0; i < state.size(); ++i) {
+      if (!identity_[i].present()) continue;
+      state[i] = width_ == 0 ? parts_[i].variables[level].get()
+                             : convert(builder_.load(parts_[i].memory, columns_ + level * width_), identity_[i].type());
     }
     return state;
   }
 
   void set(int level, const State& state) const {
-    for (int i = 0; i < parts(); ++i) {
-      const int slot = level * parts() + i;
-      width_ == 0 ? variables_[slot].set(state[i])
-                  : builder_.store(memory_, columns_ + slot * width_,
-                                   convert(state[i], builder_.program().buffers[memory_].element));
+    for (std::size_t i = 0; i < state.size(); ++i) {
+      if (!identity_[i].present()) continue;
+      const int memory = parts_[i].memory;
+      width_ == 0 ? parts_[i].variables[level].set(state[i])
+                  : builder_.store(memory, columns_ + level * width_,
+                                   convert(state[i], builder_.program().buffers[memory].element));
     }
   }
 
@@ -86,9 +92,8 @@ class TileStack {
   State identity_;
   int levels_;
   int width_;
-  int memory_ = -1;
   Value columns_;
-  std::vector<ir::Variable> variables_;
+  std::vector<Stored> parts_;
 };
 
 Swept joined(const Reducer& reducer, const Swept& first, const Swept& second) {
@@ -103,8 +108,9 @@ Swept across_lanes(const Reducer& reducer, Swept block, int distance, int team) 
   for (; distance < team; distance *= 2) {
     State lower;
     State upper;
-    for (std::size_t i = 0; i < lower.size() && block.total[i].present(); ++i)
-      std::tie(lower[i], upper[i]) = std::tuple_cat(partners(block.total[i], distance));
+    for (std::size_t i = 0; i < lower.size(); ++i) {
+      if (block.total[i].present()) std::tie(lower[i], upper[i]) = std::tuple_cat(partners(block.total[i], distance));
+    }
     const Value is_upper = ((lower[0].builder().x() >> std::countr_zero(static_cast<unsigned>(distance))) & 1) != 0;
     block = {reducer.combine(lower, upper), [=, finish = block.finish](const State& before) {
                finish(Reducer::choose(is_upper, reducer.combine(before, lower), before));
@@ -117,6 +123,25 @@ Swept tree_of(const Reducer& reducer, int first, int count, const std::function<
   if (count == 1) return leaf(first);
   const Swept lower = tree_of(reducer, first, count / 2, leaf);
   return joined(reducer, lower, tree_of(reducer, first + count / 2, count / 2, leaf));
+}
+
+/// A state for another pass. A scaled product's exponent is a second output, or the input after that of its mantissa.
+void write_state(const Scope& scope, const Reducer& reducer, Value position, Value live, State state) {
+  if (reducer.is_scaled() && !is_complex(reducer.input)) state = Reducer::moderated(state);
+  scope.write(0, position, {reducer.input, state[0], state[1]}, live);
+  if (reducer.is_scaled()) scope.write(1, position, {int64, convert(state[2], ir::Type::i64)}, live);
+}
+
+State read_carry(const Scope& scope, const Reducer& reducer, Value position, Value live) {
+  const int first = reducer.takes_exponents ? 2 : 1;
+  const Element mantissa = scope.read(first, position, live);
+  if (!reducer.is_scaled()) return {mantissa.real, mantissa.imag};
+  // One chunk cannot bring a product back from so far.
+  constexpr int furthest = 1 << 30;
+  const Value exponent = scope.read(first + 1, position, live).real;
+  return {
+      mantissa.real, mantissa.imag,
+      reducer.takes_exponents ? exponent : convert(max(min(exponent, furthest), -furthest), reducer.exponent_type())};
 }
 
 void emit_result(Scope& scope, const Reducer& reducer, ScanResult result, Value position, Value live,
@@ -132,12 +157,13 @@ void emit_result(Scope& scope, const Reducer& reducer, ScanResult result, Value 
   for (Value& part : state) {
     if (result == ScanResult::exclusive && reducer.reduction == Reduction::sum && part.present()) part = part + 0;
   }
-  scope.write(0, position, {reducer.input, state[0], state[1]}, live);
+  if (result == ScanResult::carries) return write_state(scope, reducer, position, live, state);
+  scope.write(0, position, reducer.finished(state), live);
 }
 
 }  // namespace
 
-ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype) {
+ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype, Reduction reduction) {
   const auto [outer, length, inner] = lines;
   const int narrow = itemsize(dtype) > 4 ? 1 : 2;
   ScanTiling tiling;
@@ -161,6 +187,10 @@ ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype
   } else {
     tiling.rows = length <= 4 ? 4 : 8;
   }
+  if (is_scaled(reduction, dtype) && inner == 1 && tiling.team * tiling.rows >= longest_loose_product) {
+    tiling.team = machine.is_host() ? 32 : tiling.team;
+    tiling.rows = longest_loose_product / tiling.team;
+  }
   const std::int64_t tile = std::int64_t{tiling.team} / tiling.columns * tiling.rows;
   tiling.chunk = tile << chunk_levels;
   // Splitting a line costs a second read of it.
@@ -174,7 +204,7 @@ ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype
 }
 
 Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& tiling, Reduction reduction,
-             ScanResult result) {
+             ScanResult result, bool takes_exponents) {
   const int team = tiling.team;
   const int columns = tiling.columns;
   const int rows = tiling.rows;
@@ -188,7 +218,8 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
   const std::int64_t strips = team > 1 ? ceil_div(lines.inner, columns * tiling.sweeps) : 1;
 
   Routine routine("scan", 2 * size);
-  routine.depends_on(columns, rows, levels, is_row, is_swept, splits_whole, is_carried, reduction, result);
+  routine.depends_on(columns, rows, levels, is_row, is_swept, splits_whole, is_carried, reduction, result,
+                     takes_exponents);
   routine.fuses_input = true;
   routine.team = team;
   routine.group = team > 1 && machine.has_warps() ? team / ir::warp_threads : 0;
@@ -206,7 +237,10 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
   routine.body = [=](Scope& scope) {
     ir::Builder& builder = scope.builder;
     const DType dtype = is_half(scope.input_type(0)) ? float32 : scope.input_type(0);
-    const Reducer reducer{reduction, dtype, dtype};
+    const Reducer strict{reduction, dtype, dtype, no_term, takes_exponents};
+    // Within a tile, a product of real mantissas stays in range as it is.
+    Reducer reducer = strict;
+    reducer.is_loose = true;
     // The second pass starts on what the first has left in the cache.
     const Value y = is_carried ? scope[last_y] - builder.y() : builder.y();
     const std::array<Value, 2> place = columns > 1 ? scope.divide(y, by_strips) : std::array{y, scope.index(0)};
@@ -214,7 +248,7 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
     const std::array<Value, 2> line = scope.divide(place[0], by_chunks);
     const Value start = line[1] * scope[chunk];
     const Value tiles = (min(scope[length] - start, scope[chunk]) + (tile - 1)) >> std::countr_zero(0U + tile);
-    TileStack stack(builder, reducer, levels, is_swept ? widest_sweep : 0);
+    TileStack stack(builder, strict, levels, is_swept ? widest_sweep : 0);
 
     const auto scan_tile = [&](Value number, Value sweep, bool is_whole) {
       const Value in_strip = is_row     ? scope.index(0)
@@ -228,8 +262,8 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
         const Value along = start + number * tile + offset;
         const Value live = is_whole ? Value() : both(along < scope[length], in_line);
         const Value position = (line[0] * scope[length] + along) * stride + column;
-        const Element element = scope.source(position, live);
-        State own{element.real, element.imag};
+        State own = reducer.lifted(scope.source(position, live));
+        if (takes_exponents) own[2] = own[2] + scope.read(1, position, live).real;
         if (!is_whole) own = Reducer::choose(live, own, reducer.identity(builder));
         return Swept{own, [&scope, reducer, result, position, live, own](const State& before) {
                        emit_result(scope, reducer, result, position, live, before, own);
@@ -238,19 +272,17 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
       // Along a row, neighbouring lanes hold neighbouring elements. Down columns, a lane holds a run of them.
       const Value first =
           columns > 1 && columns < team ? (builder.x() >> std::countr_zero(0U + columns)) * rows : scope.index(0);
-      const Element given = is_carried ? scope.read(1, summary, in_line) : Element();
+      const State carry = is_carried ? read_carry(scope, reducer, summary, in_line) : reducer.identity(builder);
       const Swept block =
           is_row && team > 1
               ? tree_of(reducer, 0, rows,
                         [&](int i) { return across_lanes(reducer, leaf(builder.x() + i * team), 1, team); })
               : across_lanes(reducer, tree_of(reducer, 0, rows, [&](int i) { return leaf(first + i); }), columns, team);
-      if (result != ScanResult::totals)
-        block.finish(stack.after(is_carried ? State{given.real, given.imag} : reducer.identity(builder)));
+      if (result != ScanResult::totals) block.finish(stack.after(carry, reducer));
       const State total = stack.push(number, block.total);
       if (result != ScanResult::totals) return;
       builder.branch(number + 1 == tiles, [&] {
-        scope.write(0, summary, {dtype, total[0], total[1]},
-                    columns > 1 ? both(in_line, builder.x() < columns) : Value());
+        write_state(scope, reducer, summary, columns > 1 ? both(in_line, builder.x() < columns) : Value(), total);
       });
     };
     // On the host, masks cost about as much as the scan itself.

@@ -32,11 +32,12 @@ struct ScanTiling {
   std::int64_t chunks = 1;
 };
 
-ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype);
+ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype, Reduction reduction);
 
-/// Its first input is fused. With several chunks, all results but `totals` take the `carries` of those as a
-/// second. The caller adds the output.
+/// Its first input is fused. With several chunks, all results but `totals` take the `carries` of those last. Of a
+/// scaled product, totals and carries are each two arrays: mantissas, and int64 exponents. `takes_exponents` says that
+/// the elements are such totals. The caller adds the outputs.
 Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& tiling, Reduction reduction,
-             ScanResult result);
+             ScanResult result, bool takes_exponents);
 
 }  // namespace isobit::kernels

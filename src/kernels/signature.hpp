@@ -16,6 +16,9 @@ enum class Reduction : std::uint8_t { sum, prod, min, max, argmin, argmax };
 
 constexpr bool is_search(Reduction reduction) { return reduction >= Reduction::argmin; }
 
+/// A product of floats sets its powers of two aside as it goes, so that it leaves the range only if its result does.
+constexpr bool is_scaled(Reduction reduction, DType dtype) { return reduction == Reduction::prod && dtype >= float16; }
+
 /// A reduction cuts its elements into chunks of `chunk_rows` rows of `row_length`. This is the numerical contract.
 inline constexpr int row_length = 128;
 inline constexpr int chunk_rows = 32;
@@ -49,8 +52,8 @@ enum class TermKind : std::uint8_t {
   combine,   ///< One step of a reduction, of a and b.
   tied,      ///< The element a, with the faults of b too.
   checked,   ///< The element a as a position below [extent]. One that is none is written to [buffer], under mask b.
-  reduce,    ///< Of a; a search gives the b that belongs to the best a. With no operand, a routine's result.
-  best,      ///< The best value that the search a found.
+  reduce,    ///< Of a, times 2^b in a product; a search gives the best a's b. With no operand, a routine's result.
+  best,      ///< The best value that the search a found; of a scaled product the mantissa, or as int64 the exponent.
   // Effects.
   store,      ///< Writes the element b at index a of [buffer].
   store_max,  ///< The same, atomically keeping the greater int32.

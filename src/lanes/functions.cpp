@@ -1,6 +1,8 @@
 // The functions of a formula are the rows of the table that arrays use.
 #include "lanes/recording.hpp"
+#include "ops/common.hpp"
 #include "ops/function_table.hpp"
+#include "ops/mixed.hpp"
 
 namespace isobit::lanes {
 namespace {
@@ -14,20 +16,26 @@ Recording& recording_of(std::string_view function, Operands operands) {
   fail<TypeError>("{}: at least one argument must be a value of the formula; make one with parameter", function);
 }
 
-DType promoted(std::string_view function, Operands operands) {
-  std::optional<DType> common;
-  for (const Value& operand : operands) {
-    if (Access::recording(operand)) common = promote(function, common.value_or(operand.dtype()), operand.dtype());
-  }
-  DType dtype = common ? *common : default_type(Access::literal(*operands.begin()));
+std::vector<ops::Given> given_as(Operands operands) {
+  std::vector<ops::Given> given;
   for (const Value& operand : operands)
-    dtype = Access::recording(operand) ? dtype : promote(dtype, Access::literal(operand));
-  return dtype;
+    given.push_back({operand.dtype(), Access::recording(operand) ? nullptr : &Access::literal(operand)});
+  return given;
 }
+
+DType promoted(std::string_view function, Operands operands) { return ops::common_type(function, given_as(operands)); }
 
 Value applied(ops::Named function, Operands operands) {
   const ops::Row& row = ops::function_table[function.number];
   Recording& recording = recording_of(row.name, operands);
+  if (const std::optional<ops::Recipe> recipe = ops::recipe_for(row, given_as(operands), recording.has_float64)) {
+    kernels::Call call{.operands = {}, .result = recipe->computed};
+    std::ranges::transform(recipe->arguments, call.operands.begin(), [&](const ops::Recipe::Argument& argument) {
+      return recording.unwrap(argument.operand < 0 ? Value(argument.number) : operands.begin()[argument.operand],
+                              argument.dtype);
+    });
+    return recording.wrap(math::cast(recipe->function->build(call), recipe->result));
+  }
   const DType dtype = ops::operand_type(row, promoted(row.name, operands));
   kernels::Call call{.operands = {}, .result = ops::result_of(row.typing, dtype)};
   std::transform(operands.begin(), operands.end(), call.operands.begin(),
@@ -79,9 +87,10 @@ Value pow(const Value& a, const Value& b) {
   // As for arrays, the commonest plain exponents are one correctly rounded operation.
   const double exponent = to_double("pow", Access::literal(b));
   Value x = astype(a, promoted("pow", {a, b}));
+  ops::check_exponent(x.dtype(), exponent);
   if (exponent == 1) return x;
-  if (exponent == 2) return x * x;
-  if (exponent == -1 && is_floating(x.dtype())) return 1 / x;
+  if (exponent == 2 && (x.dtype() == a.dtype() || !is_wide_integer(a.dtype()))) return x * x;
+  if (exponent == -1) return 1.0 / a;
   if (exponent == 0.5) return where(applied("isinf", {x}), abs(x), abs(sqrt(x)));
   return applied("pow", {a, b});
 }

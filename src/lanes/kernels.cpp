@@ -15,9 +15,10 @@ constexpr int most_instructions = 1 << 16;
 /// Records with 32-bit indices, and again with 64 if an array turns out to need them.
 template <class Context>
 std::shared_ptr<Recording> recorded(std::string_view function, const std::function<Value(const Context&)>& formula,
-                                    std::int64_t largest_index, const Shape& shape, DType pixel_type) {
+                                    std::int64_t largest_index, const Shape& shape, DType pixel_type,
+                                    bool has_float64) {
   const bool wide = kernels::Routine("", largest_index).is_wide();
-  auto recording = std::make_shared<Recording>(wide ? ir::Type::i64 : ir::Type::i32);
+  auto recording = std::make_shared<Recording>(wide ? ir::Type::i64 : ir::Type::i32, has_float64);
   recording->shape = shape;
   recording->pixel_type = pixel_type;
   recording->record(formula);
@@ -26,7 +27,7 @@ std::shared_ptr<Recording> recorded(std::string_view function, const std::functi
   for (const Array& input : recording->inputs) largest_index = std::max(largest_index, input.size());
   return kernels::Routine("", largest_index).is_wide() == wide
              ? recording
-             : recorded(function, formula, largest_index, shape, pixel_type);
+             : recorded(function, formula, largest_index, shape, pixel_type, has_float64);
 }
 
 std::int64_t largest_index_of(const Recording& recording) {
@@ -140,9 +141,12 @@ Value Window::operator()(int down, int right) const {
 Array compute(const Shape& shape, const std::function<Value(const Lane&)>& formula, const ComputeOptions& options) {
   check_shape("compute", shape);
   const std::int64_t size = element_count(shape);
-  const std::shared_ptr<Recording> recording = recorded("compute", formula, size, shape, float32);
+  std::shared_ptr<Recording> recording =
+      recorded("compute", formula, size, shape, float32, !options.device || options.device->supports(float64));
   const bool follows_inputs = !options.device && !recording->inputs.empty();
   const Array place = zeros({}, {bool_, follows_inputs ? recording->inputs[0].device() : options.device});
+  if (recording->has_float64 && !place.device().supports(float64))
+    recording = recorded("compute", formula, size, shape, float32, false);
   const DType dtype = recording->result.dtype;
   if (size == 0) return zeros(shape, {dtype, place.device()});
 
@@ -167,7 +171,8 @@ Array compute(const Shape& shape, const std::function<Value(const Lane&)>& formu
 
 Array stencil(const Array& x, const std::function<Value(const Window&)>& formula, const StencilOptions& options) {
   image::check_real("stencil", x.dtype());
-  const std::shared_ptr<Recording> recording = recorded("stencil", formula, 2 * x.size(), {}, x.dtype());
+  const std::shared_ptr<Recording> recording =
+      recorded("stencil", formula, 2 * x.size(), {}, x.dtype(), x.device().supports(float64));
   std::array<std::int64_t, 4> reach{};  // Up, down, left and right.
   for (const auto& [kind, down, right] : recording->sources) {
     if (kind == Source::Kind::pixel)

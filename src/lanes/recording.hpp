@@ -17,7 +17,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
     std::int64_t second = 0;
   };
 
-  explicit Recording(ir::Type index_type) : builder(index_type) {}
+  Recording(ir::Type index_type, bool with_float64) : builder(index_type), has_float64(with_float64) {}
 
   /// The recording that `owner` holds, or a ValueError if its formula has returned.
   static Recording& open(const std::shared_ptr<void>& owner);
@@ -46,6 +46,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   std::function<math::Element(kernels::Scope&, const Supplier&)> bind(kernels::Routine& routine, int first_input);
 
   ir::Builder builder;
+  bool has_float64;  ///< The device that it is for.
   std::vector<Source> sources;
   std::vector<Array> inputs;
   std::vector<std::vector<ir::Value>> extents;  ///< Of each input.

@@ -7,6 +7,7 @@
 
 #include "algebra/common.hpp"
 #include "ops/common.hpp"
+#include "ops/statistics.hpp"
 
 namespace isobit::nn {
 namespace {
@@ -26,11 +27,6 @@ Array lowered(std::string_view function, const Array& x, int axis) {
   return x.size() == 0 ? x : x - max(stop_gradient(x), {.axis = axis, .keepdims = true});
 }
 
-/// An index may count from the end, but a negative label or token is a mistake: it is moved past that end.
-Array from_start(const Array& indices, std::int64_t extent) {
-  return is_signed_integer(indices.dtype()) ? where(indices < 0, astype(indices, int64) - extent, indices) : indices;
-}
-
 /// A vector with one number for each channel, shaped to broadcast.
 Array by_channel(std::string_view function, std::string_view role, const Array& values, const Array& x, int axis) {
   if (values.shape() != Shape{x.shape(axis)})
@@ -42,10 +38,18 @@ Array by_channel(std::string_view function, std::string_view role, const Array& 
 }
 
 template <class Options>
-Array scaled(std::string_view function, const Array& offsets, const Array& variance, int axis, const Options& options) {
-  Array y = offsets * rsqrt(variance + options.eps);
+Array weighted(std::string_view function, Array y, int axis, const Options& options) {
   if (options.weight) y = y * by_channel(function, "weight", *options.weight, y, axis);
   return options.bias ? y + by_channel(function, "bias", *options.bias, y, axis) : y;
+}
+
+void check_eps(std::string_view function, double eps) {
+  if (!(eps >= 0)) fail<ValueError>("{}: eps is {}, but must not be negative", function, eps);
+}
+
+/// An index may count from the end, but a negative label or token is a mistake.
+Array from_start(std::string_view function, const Array& indices, std::int64_t extent) {
+  return ops::checked(function, indices, extent, is_signed_integer(indices.dtype()));
 }
 
 }  // namespace
@@ -95,9 +99,8 @@ Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropy
     fail<ValueError>("cross_entropy: label_smoothing is {}, but must be from 0 to 1", smoothing);
   ops::check_same_device("cross_entropy", node_of(logits), node_of(labels));
   const std::int64_t classes = logits.shape(-1);
-  const Array places = from_start(labels, classes);
   // Unlike a gather, a comparison has a gradient that needs no scatter.
-  const Array is_label = ops::checked("cross_entropy", places, classes).at(ellipsis, newaxis) ==
+  const Array is_label = from_start("cross_entropy", labels, classes).at(ellipsis, newaxis) ==
                          ops::positions({classes}, *node_of(logits).device);
   return in_wide("cross_entropy", logits, [&](const Array& wide) {
     const Array logarithms = log_softmax(wide);
@@ -123,7 +126,7 @@ Array embedding(const Array& indices, const Array& weight) {
     fail<TypeError>("embedding: the indices come first, and must be integers, not {}", name(indices.dtype()));
   if (weight.ndim() != 2)
     fail<ValueError>("embedding: the weight must be a matrix, not of shape {}", describe(weight.shape()));
-  return take(weight, from_start(indices, weight.shape(0)), {0});
+  return take(weight, from_start("embedding", indices, weight.shape(0)), {0});
 }
 
 Array dropout(const Array& x, double p, Generator& generator) {
@@ -135,9 +138,9 @@ Array dropout(const Array& x, double p, Generator& generator) {
 
 Array layer_norm(const Array& x, const LayerNormOptions& options) {
   const int axis = normalize_axis("layer_norm", -1, x.shape().size());
+  check_eps("layer_norm", options.eps);
   return in_wide("layer_norm", x, [&](const Array& wide) {
-    const Array offsets = wide - mean(wide, {.axis = axis, .keepdims = true});
-    return scaled("layer_norm", offsets, mean(square(offsets), {.axis = axis, .keepdims = true}), axis, options);
+    return weighted("layer_norm", ops::standardized_values(wide, {axis}, options.eps), axis, options);
   });
 }
 
@@ -151,9 +154,10 @@ BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Arra
   const int axis = options.layout == Layout::nchw ? 1 : x.ndim() - 1;
   const std::array known{widened(by_channel(function, "running mean", running_mean, x, axis)),
                          widened(by_channel(function, "running variance", running_var, x, axis))};
+  check_eps(function, options.eps);
+  const auto finished = [&](const Array& y) { return astype(weighted(function, y, axis, options), x.dtype()); };
   if (!options.training)
-    return {astype(scaled(function, widened(x) - known[0], known[1], axis, options), x.dtype()), running_mean,
-            running_var};
+    return {finished((widened(x) - known[0]) * rsqrt(known[1] + options.eps)), running_mean, running_var};
 
   const std::int64_t count = x.size() / std::max<std::int64_t>(x.shape(axis), 1);
   if (count < 2)
@@ -161,15 +165,13 @@ BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Arra
                      count);
   std::vector<int> others = algebra::range_of(0, x.ndim());
   std::erase(others, axis);
-  const Array centre = mean(widened(x), {.axis = others, .keepdims = true});
-  const Array offsets = widened(x) - centre;
-  const Array variance = mean(square(offsets), {.axis = others, .keepdims = true});
+  const ops::Standardized batch = ops::standardized(widened(x), others, options.eps, static_cast<double>(count));
   const auto moved = [&](const Array& running, const Array& own) {
     return stop_gradient(
         astype((1 - options.momentum) * widened(running) + options.momentum * reshape(own, {-1}), running.dtype()));
   };
-  return {astype(scaled(function, offsets, variance, axis, options), x.dtype()), moved(running_mean, centre),
-          moved(running_var, variance * (static_cast<double>(count) / static_cast<double>(count - 1)))};
+  return {finished(batch.values), moved(running_mean, batch.mean),
+          moved(running_var, batch.variance * (static_cast<double>(count) / static_cast<double>(count - 1)))};
 }
 
 Array scaled_dot_product_attention(const Array& query, const Array& key, const Array& value,

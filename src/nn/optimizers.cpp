@@ -19,11 +19,14 @@ void check_size(std::string_view optimizer, std::string_view field, double value
   if (!(value >= 0)) fail<ValueError>("{}: {} is {}, but must not be negative", optimizer, field, value);
 }
 
-/// 16-bit parameters have their state in float32.
-NamedArrays zeros_for(const NamedArrays& parameters, std::initializer_list<std::string_view> prefixes) {
+std::string master_key(const std::string& key) { return "master." + key; }
+
+/// Zeros under each prefix. A 16-bit parameter has those in float32, and a master value too.
+NamedArrays initial_state(const NamedArrays& parameters, std::initializer_list<std::string_view> prefixes) {
   NamedArrays state;
   for (const auto& [key, x] : parameters) {
     for (const std::string_view prefix : prefixes) state[std::string(prefix) + key] = zeros_like(widened(x));
+    if (is_half(x.dtype())) state[master_key(key)] = widened(x);
   }
   return state;
 }
@@ -38,21 +41,30 @@ Array entry_of(std::string_view optimizer, const NamedArrays& arrays, std::strin
   return widened(found->second);
 }
 
-/// The parameters after `rule(key, parameter, gradient, learning rate)`.
+/// The float32 value that a 16-bit parameter was rounded from, in which small steps add up. It is the parameter itself
+/// where the program has changed that since, or if the state has none.
+Array master_of(std::string_view optimizer, const NamedArrays& state, const std::string& key, const Array& x) {
+  if (!state.contains(master_key(key))) return widened(x);
+  const Array master = entry_of(optimizer, state, "state", master_key(key), x.shape());
+  return where(astype(master, x.dtype()) == x, master, widened(x));
+}
+
+/// The parameters after `rule(key, parameter, gradient, learning rate)`. Their master values go to `next_state`.
 template <class Rule>
 NamedArrays stepped(std::string_view optimizer, const NamedArrays& parameters, const NamedArrays& gradients,
-                    const Operand& learning_rate, Rule rule) {
+                    const NamedArrays& state, NamedArrays& next_state, const Operand& learning_rate, Rule rule) {
   NamedArrays next;
   for (const auto& [key, x] : parameters) {
     if (!is_real_floating(x.dtype()))
       fail<TypeError>("{}: the parameter \"{}\" is {}, not a real float", optimizer, key, name(x.dtype()));
-    const Array wide = widened(x);
+    const Array wide = is_half(x.dtype()) ? master_of(optimizer, state, key, x) : x;
     const Array rate = ops::assignable(optimizer, wide, learning_rate);
     if (rate.ndim() != 0)
       fail<ValueError>("{}: the learning rate must be a scalar, not of shape {}", optimizer, describe(rate.shape()));
-    next[key] =
-        astype(rule(key, wide, astype(entry_of(optimizer, gradients, "gradients", key, x.shape()), wide.dtype()), rate),
-               x.dtype());
+    const Array moved =
+        rule(key, wide, astype(entry_of(optimizer, gradients, "gradients", key, x.shape()), wide.dtype()), rate);
+    next[key] = astype(moved, x.dtype());
+    if (is_half(x.dtype())) next_state[master_key(key)] = moved;
   }
   for (const auto& [key, gradient] : gradients) entry_of(optimizer, parameters, "parameters", key, gradient.shape());
   return next;
@@ -61,7 +73,7 @@ NamedArrays stepped(std::string_view optimizer, const NamedArrays& parameters, c
 }  // namespace
 
 NamedArrays SGD::init(const NamedArrays& parameters) const {
-  return momentum == 0 ? NamedArrays() : zeros_for(parameters, {"velocity."});
+  return momentum == 0 ? initial_state(parameters, {}) : initial_state(parameters, {"velocity."});
 }
 
 std::pair<NamedArrays, NamedArrays> SGD::step(const NamedArrays& parameters, const NamedArrays& gradients,
@@ -69,7 +81,7 @@ std::pair<NamedArrays, NamedArrays> SGD::step(const NamedArrays& parameters, con
   check_share("SGD", "the momentum", momentum);
   check_size("SGD", "weight_decay", weight_decay);
   NamedArrays next;
-  NamedArrays moved = stepped("SGD", parameters, gradients, learning_rate,
+  NamedArrays moved = stepped("SGD", parameters, gradients, state, next, learning_rate,
                               [&](const std::string& key, const Array& x, Array g, const Array& rate) {
                                 if (weight_decay != 0) g = g + weight_decay * x;
                                 if (momentum == 0) return x - rate * g;
@@ -81,7 +93,7 @@ std::pair<NamedArrays, NamedArrays> SGD::step(const NamedArrays& parameters, con
 }
 
 NamedArrays AdamW::init(const NamedArrays& parameters) const {
-  NamedArrays state = zeros_for(parameters, {"mean.", "square."});
+  NamedArrays state = initial_state(parameters, {"mean.", "square."});
   state["step"] = zeros({}, {int64, parameters.empty() ? default_device() : parameters.begin()->second.device()});
   return state;
 }
@@ -99,7 +111,7 @@ std::pair<NamedArrays, NamedArrays> AdamW::step(const NamedArrays& parameters, c
     return -expm1(astype(next["step"], dtype) * log1p(full_like(next["step"], beta - 1, {dtype})));
   };
   NamedArrays moved = stepped(
-      "AdamW", parameters, gradients, learning_rate,
+      "AdamW", parameters, gradients, state, next, learning_rate,
       [&](const std::string& key, const Array& x, const Array& g, const Array& rate) {
         if (!weights.contains(x.dtype())) weights[x.dtype()] = {weight(x.dtype(), beta1), weight(x.dtype(), beta2)};
         const Array& mean = next["mean." + key] =

@@ -136,12 +136,16 @@ Array pull_pooling(const Convolution& pooling, kernels::Fold fold, const ops::Pu
   const Array g = spaced(p.g);
   std::optional<Array> winners;
   if (fold == kernels::Fold::greatest) {
-    // Of equal pixels the first wins.
+    // Of equal pixels the first wins, and never the padding, though a pixel may be as low.
     const Arrays taps = taps_of(pooling, as_nhwc(pooling, p.x()), -std::numeric_limits<double>::infinity());
+    const Array image = ones({1, pooling.height, pooling.width, 1}, {bool_, g.device()});
+    const Arrays are_real = pooling.is_padded() ? taps_of(pooling, image, 0) : Arrays();
     const Array greatest = as_nhwc(pooling, p.y);
     Array first = full_like(greatest, pooling.taps() - 1, {pooling.taps() <= 256 ? uint8 : int32});
-    for (std::int64_t tap = pooling.taps() - 1; tap-- > 0;)
-      first = where((taps[tap] == greatest) | isnan(taps[tap]), tap, first);
+    for (std::int64_t tap = pooling.taps() - 1; tap-- > 0;) {
+      const Array wins = (taps[tap] == greatest) | isnan(taps[tap]);
+      first = where(are_real.empty() ? wins : wins & are_real[tap], tap, first);
+    }
     winners = spaced(ops::barrier(from_nhwc(pooling, first)));
   }
   Arrays shares;

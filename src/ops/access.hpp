@@ -11,6 +11,7 @@
 #include "backend/device.hpp"
 #include "core/check.hpp"
 #include "graph/node.hpp"
+#include "ops/outer_arrays.hpp"
 
 namespace isobit {
 
@@ -18,7 +19,13 @@ struct detail::Access {
   static graph::Node& node(const Array& array) {
     if (array.node_ == nullptr)
       fail<ValueError>("this Array holds nothing, as it is new or was moved from; assign to it first");
-    return *static_cast<graph::Node*>(array.node_);
+    graph::Node& held = *static_cast<graph::Node*>(array.node_);
+    ops::OuterArrays::note_read(array, held);
+    return held;
+  }
+
+  static bool is_traced(const Array& array) {
+    return array.node_ != nullptr && static_cast<const graph::Node*>(array.node_)->trace != 0;
   }
 
   static Array array(graph::NodeRef node) {
@@ -29,6 +36,7 @@ struct detail::Access {
       node->counts.fetch_add(graph::Node::one_handle, std::memory_order_relaxed);
     }
     result.node_ = node.release();
+    ops::OuterArrays::note_made(result);
     return result;
   }
 
@@ -44,7 +52,9 @@ struct detail::Access {
   static const Array* array(const Operand& operand) { return operand.array_; }
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   static const Scalar& scalar(const Operand& operand) { return *operand.scalar_; }
-  static auto fields(const Generator& generator) { return std::tie(generator.state_, generator.key_); }
+  static auto fields(const Generator& generator) {
+    return std::tie(generator.state_, generator.key_, generator.batch_);
+  }
   static const auto& value(const Index& index) { return index.value_; }
   static auto fields(const image::Footprint& footprint) {
     return std::make_pair(footprint.size_, std::cref(footprint.mask_));

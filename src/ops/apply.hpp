@@ -57,7 +57,14 @@ struct Aligned {
   Shape shape;
 };
 
+/// An operand as typing sees it: an array or a lane's value of some type, or a plain number.
+struct Given {
+  DType dtype = bool_;
+  const Scalar* number = nullptr;
+};
+
 /// The type that `operands` promote to.
+DType common_type(std::string_view function, std::span<const Given> operands);
 DType common_type(std::string_view function, std::initializer_list<const Operand*> operands);
 
 /// `operands` in one type, broadcast with each other and with `other`, if there is one.

@@ -32,7 +32,13 @@ void for_each_device(const std::vector<Array>& arrays, Action action) {
 }  // namespace
 
 Array::Array(const Array& other) noexcept : node_(other.node_) {
-  if (node_ != nullptr) static_cast<graph::Node*>(node_)->counts.fetch_add(handle_count, std::memory_order_relaxed);
+  ops::OuterArrays::note_made(*this);
+  if (node_ != nullptr) node_of(other).counts.fetch_add(handle_count, std::memory_order_relaxed);
+}
+
+Array::Array(Array&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {
+  ops::OuterArrays::note_change(other, static_cast<graph::Node*>(node_), false);
+  ops::OuterArrays::note_made(*this);
 }
 
 // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
@@ -40,13 +46,19 @@ Array& Array::operator=(const Array& other) & noexcept { return *this = Array(ot
 
 Array& Array::operator=(Array&& other) & noexcept {
   Array taken(std::move(other));
+  ops::OuterArrays::note_change(*this, static_cast<graph::Node*>(node_), true);
   std::swap(node_, taken.node_);
   return *this;
 }
 
 Array::~Array() {
+  ops::OuterArrays::note_change(*this, static_cast<graph::Node*>(node_), false);
   if (node_ != nullptr) graph::drop(static_cast<graph::Node*>(node_), handle_count);
 }
+
+bool detail::is_same(const Array& a, const Array& b) { return &node_of(a) == &node_of(b); }
+
+bool detail::is_traced(const Array& x) { return Access::is_traced(x); }
 
 const Shape& Array::shape() const& { return node_of(*this).shape; }
 std::int64_t Array::shape(int axis) const& { return shape()[normalize_axis("shape", axis, shape().size())]; }

@@ -16,6 +16,17 @@ inline void check_floats(std::string_view function, const Array& x) {
     fail<TypeError>("{}: it takes real floats, not {}; convert with astype", function, name(x.dtype()));
 }
 
+/// A negative power of an integer would be 0.
+inline void check_exponent(DType base, double exponent) {
+  if (is_integer(base) && exponent < 0)
+    fail<ValueError>("pow: {} to the power {} is no integer; write the exponent as a float", name(base), exponent);
+}
+
+/// The type that statistics of `dtype` are computed and given in.
+constexpr DType statistics_type(DType dtype) {
+  return is_floating(dtype) ? dtype : is_wide_integer(dtype) ? float64 : float32;
+}
+
 /// The type of a sum or a product of elements of `dtype`, where the caller names none.
 constexpr DType total_type(DType dtype) {
   return is_floating(dtype) ? dtype : is_unsigned_integer(dtype) ? uint64 : int64;
@@ -23,6 +34,9 @@ constexpr DType total_type(DType dtype) {
 
 /// `x` with 16-bit floats made float32.
 inline Array widened(const Array& x) { return is_half(x.dtype()) ? astype(x, float32) : x; }
+
+/// As `astype`, but an integer that does not fit becomes the nearest that does.
+Array saturated(const Array& x, DType dtype);
 
 /// The part of `x` in `range` along `axis`.
 inline Array along(const Array& x, int axis, const Slice& range) {

@@ -1,8 +1,56 @@
 #include "ops/derivatives.hpp"
 
+#include <isobit/type_info.hpp>
+
+#include "math/toolkit.hpp"
+#include "ops/apply.hpp"
 #include "ops/common.hpp"
 
 namespace isobit::ops::derivatives {
+namespace {
+
+constexpr kernels::Function times_over_function("times_over", [](const kernels::Call& call) {
+  const math::Value a = call.operands[0].real;
+  const math::Value b = call.operands[1].real;
+  const math::Value c = call.operands[2].real;
+  const auto is_normal = [](math::Value x) {
+    return math::toolkit::is_at_least(abs(x), math::toolkit::format_of(x).least_normal());
+  };
+  const auto reordered = [&] { return select(is_normal(a * b), a * b / c, a / c * b); };
+  return math::Element{call.result, rarely((b != 0) & !is_normal(b / c), reordered, a * (b / c))};
+});
+
+}  // namespace
+
+Array times_over(const Array& a, const Array& b, const Array& c) {
+  if (is_complex(a.dtype()) || b.dtype() != a.dtype() || c.dtype() != a.dtype()) return a * (b / c);
+  const std::array<Operand, 3> operands{a, b, c};
+  Aligned aligned = align("grad", {operands.data(), &operands[1], &operands[2]}, a.dtype());
+  return apply_exactly(times_over_function, a.dtype(), std::move(aligned.shape), std::move(aligned.inputs));
+}
+
+Array of_times_over(const Pull& p) {
+  return p.input == 2 ? -times_over(p.y, p.g, p[2]) : times_over(p.g, p[1 - p.input], p[2]);
+}
+
+// The result may have overflowed, and half of it cannot.
+Array of_hypot(const Pull& p) {
+  const Array scale = where(isinf(p.y), full_like(p.y, 0.5), 1);
+  const Array length = hypot(p[0] * scale, p[1] * scale);
+  return p.g * (p.x() * scale / where(length == 0, 1, length));
+}
+
+Array of_atan(const Pull& p) {
+  if (is_complex(p.y.dtype())) return p.g / (1 + square(p.x()));
+  const Array length = hypot(p.x(), 1);
+  return p.g / length / length;
+}
+
+// 1 - tanh(x)^2 would cancel to nothing long before it underflows.
+Array of_tanh(const Pull& p) {
+  const Array small = exp(-2 * where(real(p.x()) < 0, -p.x(), p.x()));
+  return p.g * (4 * small / square(1 + small));
+}
 
 // Negative arguments are reflected. The recurrence then moves the argument up to where Stirling's series has converged.
 Array digamma(const Array& given) {
@@ -36,14 +84,17 @@ Array of_logaddexp(const Pull& p) {
 
 // Anything to the power 0 is constant, and so is 0 to a positive power. Neither may come out as 0 times infinity.
 Array of_pow(const Pull& p) {
-  if (p.input == 0) return p.g * (p[1] * pow(where((p[1] == 0) & (p[0] == 0), 1, p[0]), p[1] - 1));
-  return p.g * (p.y * log(where(p[0] == 0, 1, p[0])));
+  if (p.input == 1) return p.g * p.y * log(where(p[0] == 0, 1, p[0]));
+  // The lower power may be out of range where the result is not.
+  const Array has_result = isfinite(p.y) & (abs(p.y) >= finfo(p.y.dtype()).smallest_normal) & (p[0] != 0);
+  const Array lower = pow(where(has_result | ((p[1] == 0) & (p[0] == 0)), 1, p[0]), p[1] - 1);
+  return p[1] * times_over(p.g, where(has_result, p.y, lower), where(has_result & isfinite(p[0]), p[0], 1));
 }
 
 Array of_atan2(const Pull& p) {
   const Array length = hypot(p[0], p[1]);
   const Array divisor = where(length == 0, 1, length);
-  return p.g * ((p.input == 0 ? p[1] : -p[0]) / divisor / divisor);
+  return times_over(p.g, (p.input == 0 ? p[1] : -p[0]) / divisor, divisor);
 }
 
 }  // namespace isobit::ops::derivatives

@@ -7,7 +7,9 @@
 #include <isobit/manipulation.hpp>
 #include <isobit/type_info.hpp>
 
+#include "ops/common.hpp"
 #include "ops/function_table.hpp"
+#include "ops/mixed.hpp"
 #include "ops/tape.hpp"
 
 namespace isobit {
@@ -22,10 +24,28 @@ Array call(Named function, const Operands&... operands) {
 
 Array unary(Named function, const Array& x) { return call(function, Operand(x)); }
 
-/// The integers `x`, held to the range of the integer type `dtype`.
-Array saturated(const Array& x, DType dtype) {
-  const IntegerInfo own = iinfo(x.dtype());
-  return maximum(minimum(x, std::min(own.max, iinfo(dtype).max)), std::max(own.min, iinfo(dtype).min));
+/// A bound of `clip` in the type of `x`. One that the type lacks is rounded towards the range, so no result is past it.
+Array clip_bound(const Array& x, const Operand& given, bool is_lower) {
+  const DType dtype = x.dtype();
+  const Array* array = Access::array(given);
+  if (array == nullptr) {
+    const Scalar& number = Access::scalar(given);
+    if (is_complex(number.dtype()) || ops::takes_as_own(dtype, number)) return ops::assignable("clip", x, given);
+    const Bracket around = bracket(number, dtype);
+    const std::optional<Scalar>& inner = is_lower ? around.above : around.below;
+    if (!inner) {
+      fail<ValueError>("clip: {} has no value that is at {} {}; convert with astype", name(dtype),
+                       is_lower ? "least" : "most", to_double("clip", number));
+    }
+    return ops::assignable("clip", x, *inner);
+  }
+  Array nearest = ops::assignable("clip", x, is_complex(array->dtype()) ? *array : ops::saturated(*array, dtype));
+  if (array->dtype() == dtype || dtype == bool_) return nearest;
+  const Array is_outside = is_lower ? nearest < *array : nearest > *array;
+  if (is_floating(dtype)) return where(is_outside, nextafter(nearest, is_lower ? HUGE_VAL : -HUGE_VAL), nearest);
+  const IntegerInfo range = iinfo(dtype);
+  const Array moves = astype(is_outside & (is_lower ? nearest != range.max : nearest != range.min), dtype);
+  return is_lower ? where(isnan(*array), range.min, nearest + moves) : where(isnan(*array), range.max, nearest - moves);
 }
 
 /// `x` to a power from 1 up, by squaring.
@@ -126,13 +146,15 @@ Array pow(const Operand& a, const Operand& b) {
   // The commonest plain exponents are one correctly rounded operation.
   const double exponent = to_double("pow", Access::scalar(b));
   Array x = astype(*base, ops::common_type("pow", {&a, &b}));
+  ops::check_exponent(x.dtype(), exponent);
   if (exponent == 1) return x;
-  if (exponent == 2) return square(x);
+  if (exponent == 2 && (x.dtype() == base->dtype() || !is_wide_integer(base->dtype()))) return square(x);
   if (is_complex(x.dtype()) && exponent != 0 && std::abs(exponent) <= 16 && exponent == std::round(exponent)) {
     const Array product = repeated_product(x, static_cast<int>(std::abs(exponent)));
     return exponent < 0 ? reciprocal(product) : product;
   }
-  if (exponent == -1 && is_real_floating(x.dtype())) return reciprocal(x);
+  if (exponent == -1 && is_real_floating(x.dtype()))
+    return is_wide_integer(base->dtype()) ? 1.0 / *base : reciprocal(x);
   if (exponent == 0.5 && is_real_floating(x.dtype())) return where(isinf(x), abs(x), abs(sqrt(x)));
   return call("pow", a, b);
 }
@@ -181,17 +203,21 @@ Array where(const Array& condition, const Operand& a, const Operand& b) {
 
 Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {
   if (is_complex(x.dtype())) fail<TypeError>("clip: it takes real values, not {}", name(x.dtype()));
-  // An integer bound that the type of `x` cannot hold must not wrap.
-  const auto bound = [&](const Operand& given) {
-    const Array* array = Access::array(given);
-    const DType dtype = array != nullptr ? array->dtype() : Access::scalar(given).dtype();
-    if (!is_integer(x.dtype()) || !is_integer(dtype) || dtype == x.dtype()) return ops::assignable("clip", x, given);
-    return ops::assignable(
-        "clip", x,
-        saturated(array != nullptr ? *array : full({}, Access::scalar(given), {dtype, x.device()}), x.dtype()));
-  };
-  const Array raised = min ? maximum(x, bound(*min)) : x;
-  return max ? minimum(raised, bound(*max)) : raised;
+  const auto is_number = [](const std::optional<Operand>& it) { return it && Access::array(*it) == nullptr; };
+  if (is_integer(x.dtype()) && is_number(min) && is_number(max)) {
+    const double low = to_double("clip", Access::scalar(*min));
+    const double high = to_double("clip", Access::scalar(*max));
+    if (low <= high && std::ceil(low) > high)
+      fail<ValueError>("clip: {} has no value from {} to {}; convert with astype", name(x.dtype()), low, high);
+  }
+  const Array raised = min ? maximum(x, clip_bound(x, *min, true)) : x;
+  return max ? minimum(raised, clip_bound(x, *max, false)) : raised;
+}
+
+Array ops::saturated(const Array& x, DType dtype) {
+  if (!is_integer(x.dtype()) || !is_integer(dtype) || x.dtype() == dtype) return astype(x, dtype);
+  const IntegerInfo own = iinfo(x.dtype());
+  return astype(maximum(minimum(x, std::min(own.max, iinfo(dtype).max)), std::max(own.min, iinfo(dtype).min)), dtype);
 }
 
 Array add_n(const std::vector<Array>& arrays) {

@@ -7,6 +7,7 @@
 #include "kernels/count.hpp"
 #include "ops/common.hpp"
 #include "ops/primitives.hpp"
+#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {
@@ -109,9 +110,12 @@ HistogramResult in_equal_bins(const Array& x, const HistogramOptions& options) {
   const double reach = std::abs(bins.low) + std::abs(bins.high);
   const bool is_coarse =
       bins.width > std::max(32 * precision.eps * reach, precision.smallest_normal) && reach < precision.max / 2;
-  if (!is_coarse || options.weights || x.size() == 0) {
+  const bool is_rounded = !holds(working, x.dtype()) && reach >= 1 / precision.eps;
+  if (!is_coarse || is_rounded || options.weights || x.size() == 0) {
     const Array table = on_device(edges, dtype);
-    return {tally_by_search(astype(x, dtype), table, options.weights), table};
+    // Rounded edges may leave the least or the greatest element just outside.
+    const bool is_held = is_rounded && !options.range;
+    return {tally_by_search(is_held ? clip(x, edges.front(), edges.back()) : x, table, options.weights), table};
   }
 
   bins.has_table =
@@ -133,13 +137,7 @@ HistogramResult in_given_bins(const Array& x, const Array& edges, const std::opt
                      describe(edges.shape()));
   if (!all(edges.at(slice(1, none)) >= edges.at(slice(none, -1))).item<bool>())
     fail<ValueError>("histogram: the edges must ascend");
-  // float32 would round large integers into other bins, and no integer type holds both uint64 and a signed one.
-  const bool is_mixed =
-      kind(x.dtype()) != kind(edges.dtype()) &&
-      (x.dtype() == uint64 || edges.dtype() == uint64 || is_floating(x.dtype()) != is_floating(edges.dtype()));
-  if (!is_mixed) return {tally_by_search(x, edges, weights), edges};
-  const DType dtype = x.device().supports(float64) ? float64 : float32;
-  return {tally_by_search(astype(x, dtype), astype(edges, dtype), weights), edges};
+  return {tally_by_search(x, edges, weights), edges};
 }
 
 }  // namespace
@@ -148,9 +146,17 @@ HistogramResult histogram(const Array& x, const HistogramOptions& options) {
   ops::check_ordered("histogram", x.dtype());
   HistogramResult result =
       options.edges ? in_given_bins(x, *options.edges, options.weights) : in_equal_bins(x, options);
+  if (!options.edges && !options.range && x.size() != 0 && ops::Tape::carries_gradient(x)) {
+    // The edges were read to the host, but they move with the least and the greatest element.
+    const Array shares = linspace(0, 1, result.edges.size(), {.dtype = result.edges.dtype(), .device = x.device()});
+    const auto movement = [](const Array& end) { return end - stop_gradient(end); };
+    result.edges = result.edges + ((1 - shares) * movement(min(x)) + shares * movement(max(x)));
+  }
   if (!options.density) return result;
   const Array counts = ops::widened(result.counts);
-  result.counts = counts / diff(ops::widened(result.edges)) / sum(counts);
+  // The widths of integer edges fit in uint64, whatever their type.
+  const Array edges = is_floating(result.edges.dtype()) ? ops::widened(result.edges) : astype(result.edges, uint64);
+  result.counts = counts / diff(edges) / sum(counts);
   return result;
 }
 

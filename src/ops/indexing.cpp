@@ -95,8 +95,7 @@ Array last_writes(const Array& x, const Selection& selection, const Array& value
   return ops::reshaped(picked(ops::reshaped(values, merged), winners), selection.shape);
 }
 
-Array with_values(const Array& x, const std::vector<Index>& indices, const Array& value, bool may_repeat) {
-  const Selection selection = ops::select("set", x, indices);
+Array with_values(const Array& x, const Selection& selection, const Array& value, bool may_repeat) {
   const Array values = fitted(value, selection.shape);
   if (values.size() == 0) return x;
   if (selection.indices.empty()) return with_slice(x, selection, values);
@@ -105,7 +104,19 @@ Array with_values(const Array& x, const std::vector<Index>& indices, const Array
                       selection.axes, false);
 }
 
+/// Were a wrong index found only when the array is read, its old values would be gone by then.
+void check_now(const std::vector<Array>& indices) {
+  std::vector<Array> known;
+  std::ranges::copy_if(indices, std::back_inserter(known), [](const Array& it) { return node_of(it).trace == 0; });
+  eval(known);
+  for (const Array& index : known) graph::raise_faults(node_of(index).storage.faults);
+}
+
 }  // namespace
+
+Array ops::with_written(const Array& x, const Array& places, const Array& values) {
+  return with_values(x, select("scatter", x, {places}), values, true);
+}
 
 Array Array::at(const std::vector<Index>& indices) const {
   const Array* mask = only_mask(indices);
@@ -122,14 +133,17 @@ void Array::set(const std::vector<Index>& indices, const Operand& value) & {
   const Array converted = ops::assignable("set", *this, value);
   const Array* mask = only_mask(indices);
   if (mask == nullptr) {
-    *this = with_values(*this, indices, converted, true);
+    const Selection selection = ops::select("set", *this, indices);
+    check_now(selection.checks);
+    *this = with_values(*this, selection, converted, true);
     return;
   }
   const Array rows = flattened_under("set", *this, *mask);
   const Shape row(rows.shape().begin() + 1, rows.shape().end());
   if (mask->size() == 0) return void(fitted(converted, rows.shape()));
   if (converted.shape().size() > row.size() && converted.size() != 1) {
-    *this = ops::reshaped(with_values(rows, {ops::true_positions(*mask)}, converted, false), shape());
+    *this = ops::reshaped(with_values(rows, ops::select("set", rows, {ops::true_positions(*mask)}), converted, false),
+                          shape());
     return;
   }
   // Every chosen row gets the same value, so nobody needs to know how many there are.

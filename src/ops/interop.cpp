@@ -5,6 +5,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/interop.hpp>
 #include <isobit/manipulation.hpp>
+#include <isobit/transforms.hpp>
 
 #include "backend/registry.hpp"
 #include "backend/release.hpp"
@@ -136,6 +137,7 @@ Array borrow(const void* memory, const Shape& shape, DType dtype, const BorrowOp
 }
 
 void eval_into(const Array& x, void* memory, const EvalIntoOptions& options) {
+  detail::check_constant("eval_into", x);
   const ForeignLayout layout = foreign_layout("eval_into", x.shape(), x.dtype(), options.strides, options.offset);
   if (x.size() == 0) return;
   if (may_overlap(x.shape(), layout.strides, x.dtype()))
@@ -158,6 +160,7 @@ void eval_into(const Array& x, void* memory, const EvalIntoOptions& options) {
 }
 
 Loan lend(const Array& x, const LendOptions& options) {
+  detail::check_constant("lend", x);
   eval(x);
   const auto item = static_cast<std::int64_t>(itemsize(x.dtype()));
   const Strides& own = node_of(x).storage.strides;

@@ -6,6 +6,7 @@
 
 #include <isobit/histogram.hpp>
 #include "ops/common.hpp"
+#include "ops/mixed.hpp"
 #include "ops/primitives.hpp"
 #include "ops/tape.hpp"
 
@@ -151,10 +152,15 @@ Array diff(const Array& x, const DiffOptions& options) {
   std::vector<Array> parts{x};
   if (options.prepend) parts.insert(parts.begin(), *options.prepend);
   if (options.append) parts.push_back(*options.append);
+  DType dtype = x.dtype();
+  for (const Array& part : parts) dtype = promote("diff", dtype, part.dtype());
+  DType wide = dtype;
+  for (const Array& part : parts) wide = ops::holding_type(wide, wide, part.dtype());
+  for (Array& part : parts) part = ops::converted_for("diff", part, wide);
   Array result = parts.size() == 1 ? x : concat(parts, {axis});
   for (int i = 0; i < options.n && result.shape(axis) != 0; ++i)
     result = ops::along(result, axis, slice(1, none)) - ops::along(result, axis, slice(none, -1));
-  return result;
+  return astype(result, dtype);
 }
 
 }  // namespace isobit

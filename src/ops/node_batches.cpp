@@ -49,7 +49,7 @@ Array batch_node(const Entry& entry, const Batched& batch) {
   check_shape("vmap", shape);
   switch (node.kind) {
     case Kind::apply: return batch_function(node, batch, shape);
-    case Kind::check: return checked("vmap", batch[0], node.extent);
+    case Kind::check: return checked("vmap", batch[0], node.extent, node.counts_from_start);
     case Kind::view: return view(batch[0], shape, shifted(node.axes, true));
     case Kind::reshape: return node.is_barrier ? barrier(batch[0]) : reshaped(batch[0], shape);
     case Kind::gather: return gather(batch.inputs[0], all_from(batch, 1), shifted(node.axes, batch.has_axis[0]));

@@ -7,8 +7,10 @@
 #include <isobit/reduction.hpp>
 #include <isobit/scan.hpp>
 
+#include "ops/common.hpp"
 #include "ops/function_table.hpp"
 #include "ops/primitives.hpp"
+#include "ops/scaling.hpp"
 
 namespace isobit::ops {
 namespace {
@@ -19,15 +21,23 @@ using kernels::Reduction;
 
 Array pull_function(const Node& node, const Pull& p) {
   if (node.function->name == "astype") return p.g;
+  if (node.function->name == "ldexp") return ldexp(p.g, p[1]);
+  if (node.function->name == "times_over") return derivatives::of_times_over(p);
   if (node.function->name == "where") return p.input == 0 ? where(p[2], p.g, 0) : where(p[2], 0, p.g);
   const auto* row = std::ranges::find(function_table, node.function->name, &Row::name);
   if (row == function_table.end() || row->derivative == nullptr)
     fail<ValueError>("grad: {} has no rule for its gradient", node.function->name);
   if (!is_half(node.dtype)) return row->derivative(p);
-  // A rule's steps may leave a 16-bit type's range where its result does not.
+  // A rule's steps, and the result that they read, may leave a 16-bit type's range where the gradient does not.
   Arrays wide = p.inputs;
-  for (Array& x : wide) x = astype(x, float32);
-  return row->derivative({wide, astype(p.y, float32), astype(p.g, float32), p.input});
+  Inputs inputs;
+  for (Array& x : wide) inputs.push_back(ref_of(x = widened(x)));
+  const Array y = node.function == row ? apply_exactly(*row, float32, node.shape, std::move(inputs)) : [&] {
+    const Operand a(wide[0]);
+    const Operand b(wide[1]);
+    return apply(*row, {&a, &b});
+  }();
+  return row->derivative({wide, y, astype(p.g, float32), p.input});
 }
 
 /// What `axes` reads of `x`, as a gather does if there are indices and a view if there are none.
@@ -118,14 +128,16 @@ Array pull_scatter(const Node& node, const Pull& p) {
   return where(gather(last, indices, node.axes) == turns, gather(p.g, indices, node.axes), 0);
 }
 
-/// For each element, the product of the others along `axes`. With no division, zeros need no care.
-Array product_of_others(const Array& x, const std::vector<int>& axes) {
+/// For each element, `g` times the product of the others along `axes`. With no division, zeros need no care.
+Array pull_product(const Array& x, const Array& g, const std::vector<int>& axes) {
   std::vector<int> front(axes.size());
   std::iota(front.begin(), front.end(), 0);
   const Array moved = moveaxis(x, axes, front);
-  const Array lines = reshape(moved, {element_count(Extents(moved.shape()).first(axes.size())), -1});
+  const Balanced lines = balanced(reshape(moved, {element_count(Extents(moved.shape()).first(axes.size())), -1}), 0);
   const auto before = [](const Array& it) { return cumulative_prod(it, {.axis = 0, .exclusive = true}); };
-  return moveaxis(reshaped(before(lines) * flip(before(flip(lines, {0})), {0}), moved.shape()), front, axes);
+  const auto in_place = [&](const Array& it) { return moveaxis(reshaped(it, moved.shape()), front, axes); };
+  return ldexp(g * in_place(before(lines.factors) * flip(before(flip(lines.factors, {0})), {0})),
+               in_place(lines.totals.at(-1) - lines.exponents));
 }
 
 Array pull_reduction(const Node& node, const Pull& p) {
@@ -137,7 +149,7 @@ Array pull_reduction(const Node& node, const Pull& p) {
   }
   const Array g = reshaped(p.g, kept);
   if (node.reduction == Reduction::sum) return broadcast_to("sum", g, x.shape());
-  if (node.reduction == Reduction::prod) return g * product_of_others(x, axes);
+  if (node.reduction == Reduction::prod) return pull_product(x, g, axes);
   const Array wins = (x == reshaped(p.y, kept)) | isnan(x);
   return where(wins, g / sum(wins, {.axis = axes, .keepdims = true, .dtype = x.dtype()}), 0);
 }

@@ -141,11 +141,12 @@ Array broadcast_to(std::string_view function, const Array& x, const Shape& shape
   return view(x, shape, std::move(axes));
 }
 
-Array checked(std::string_view function, const Array& indices, std::int64_t extent) {
+Array checked(std::string_view function, const Array& indices, std::int64_t extent, bool counts_from_start) {
   if (!is_integer(indices.dtype()))
     fail<TypeError>("{}: an index array must hold integers, not {}", function, name(indices.dtype()));
   if (extent == 0 && indices.size() != 0) fail<IndexError>("{}: an axis of size 0 has no valid index", function);
-  NodeRef node = derived(Kind::check, indices, indices.shape());
+  NodeRef node = derived(Kind::check, counts_from_start ? astype(indices, uint64) : indices, indices.shape());
+  node->counts_from_start = counts_from_start;
   node->dtype = extent <= INT32_MAX ? int32 : int64;
   node->extent = extent;
   node->cost = 3;
@@ -192,16 +193,12 @@ std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inpu
   return results;
 }
 
-Array rooted(const Array& x, const std::function<Array(const Array&)>& root) {
-  return Tape::is_recording() ? where(x == 0, 0, root(where(x == 0, 1, x))) : root(x);
-}
-
 Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, Shape shape,
               const std::optional<Array>& positions) {
   NodeRef node = derived(Kind::reduce, x, std::move(shape));
   node->reduction = reduction;
   node->reduced = axes;
-  node->cost = positions ? 12 : 2;
+  node->cost = positions ? 12 : kernels::is_scaled(reduction, x.dtype()) ? 6 : 2;
   if (positions) {
     node->inputs.push_back(ref_of(*positions));
     node->dtype = positions->dtype();

@@ -55,7 +55,8 @@ Array barrier(const Array& x);
 Array broadcast_to(std::string_view function, const Array& x, const Shape& shape);
 
 /// `indices` as positions along an axis of `extent`. Reading a result of one that is outside throws an IndexError.
-Array checked(std::string_view function, const Array& indices, std::int64_t extent);
+/// With `counts_from_start` a negative one is outside too.
+Array checked(std::string_view function, const Array& indices, std::int64_t extent, bool counts_from_start = false);
 
 /// A view in which some maps take their coordinates from `indices`, which are in range and have the result's shape.
 Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes);
@@ -63,9 +64,6 @@ Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes);
 /// `base` with `values` written through `axes`. The indices have the values' shape. Where they repeat, any of the
 /// values is written, or with `keeps_max` the greatest.
 Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, AxisMaps axes, bool keeps_max);
-
-/// `root(x)`, for a root that is 0 at 0, with the gradient 0 there and not NaN.
-Array rooted(const Array& x, const std::function<Array(const Array&)>& root);
 
 /// `x` reduced over `axes`, to `shape`. A search takes each element's position among those of its result.
 Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, Shape shape,

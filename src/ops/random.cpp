@@ -33,12 +33,22 @@ constexpr kernels::Function integers_function("integers", [](const Call& call) {
   return Element{uint64, math::uniform_integer(draw_of(call), call.operands[3].real)};
 });
 
+void check_unshared(std::string_view function, std::uint64_t made_in) {
+  if (made_in < graph::Trace::number_of("vmap")) {
+    fail<ValueError>(
+        "{}: inside vmap, this generator would give every slice the same numbers; draw them outside, or batch over the "
+        "key() of each generator of split",
+        function);
+  }
+}
+
 /// One draw of `function`, which may take `extra` as a last operand.
 Array draw(const kernels::Function& function, const Generator& generator, const Shape& shape, DType dtype,
            const std::optional<Device>& where, std::optional<std::uint64_t> extra = {}) {
   check_shape(function.name, shape);
-  const auto& [state, key] = Access::fields(generator);
-  if ((!key || node_of(*key).trace == 0) && graph::Trace::is_inside("capture")) {
+  const auto& [state, key, batch] = Access::fields(generator);
+  check_unshared(function.name, batch);
+  if ((!key || node_of(*key).trace == 0) && graph::Trace::number_of("capture") != 0) {
     fail<ValueError>(
         "{}: inside capture, this generator would give the same numbers at each replay; pass its key() in, draw from "
         "Generator(key), and return the new key()",
@@ -63,6 +73,16 @@ DType real_floating(std::string_view function, std::optional<DType> given) {
   return dtype;
 }
 
+double rounded_to(double x, DType dtype) {
+  const std::uint64_t bits = convert("uniform", x, dtype)[0];
+  return to_double("uniform", Scalar(&bits, dtype));
+}
+
+/// The streams are defined with both numbers rounded to the type of `x`.
+Array affine(const Array& x, double scale, double shift) {
+  return fma(x, rounded_to(scale, x.dtype()), rounded_to(shift, x.dtype()));
+}
+
 /// The greatest value of `dtype` that is below `x`, or with `direction` 1 the least that is not.
 double neighbour(double x, DType dtype, int direction) {
   std::uint64_t bits = convert("uniform", x, dtype)[0];
@@ -75,7 +95,9 @@ double neighbour(double x, DType dtype, int direction) {
 
 }  // namespace
 
-Generator::Generator(const Array& key) : key_(key) {
+Generator::Generator(std::uint64_t seed) : state_{seed, 0}, batch_(graph::Trace::number_of("vmap")) {}
+
+Generator::Generator(const Array& key) : key_(key), batch_(graph::Trace::number_of("vmap")) {
   if (key.dtype() != uint64 || key.shape() != Shape{2})
     fail<ValueError>("Generator: a key is two uint64, as key() gives, not {}{}", name(key.dtype()),
                      describe(key.shape()));
@@ -100,18 +122,14 @@ Array Generator::uniform(const Shape& shape, const UniformOptions& options) {
   const double least = neighbour(options.low, dtype, 1);
   const double most = neighbour(options.high, dtype, -1);
   const double range = options.high - options.low;
-  const auto rounded = [&](double x) {
-    const std::uint64_t bits = convert("uniform", x, dtype)[0];
-    return to_double("uniform", Scalar(&bits, dtype));
-  };
-  if (!(least <= most) || std::isinf(rounded(options.low)) || std::isinf(rounded(options.high)) ||
+  if (!(least <= most) || std::isinf(rounded_to(options.low, dtype)) || std::isinf(rounded_to(options.high, dtype)) ||
       !std::isfinite(wide == float32 ? static_cast<float>(range) : range)) {
     fail<ValueError>("uniform: [{}, {}) is empty or not finite in {}", options.low, options.high, name(dtype));
   }
   Array values = draw(uniform_function, *this, shape, dtype, options.device);
   // Rounding may reach either bound, which the clip undoes.
   if (options.low != 0 || options.high != 1)
-    values = astype(clip(fma(astype(values, wide), range, options.low), least, most), dtype);
+    values = astype(clip(affine(astype(values, wide), range, options.low), least, most), dtype);
   ++state_.counter;
   return values;
 }
@@ -123,7 +141,7 @@ Array Generator::normal(const Shape& shape, const NormalOptions& options) {
                      options.scale);
   }
   Array values = draw(normal_function, *this, shape, is_half(dtype) ? float32 : dtype, options.device);
-  if (options.loc != 0 || options.scale != 1) values = fma(values, options.scale, options.loc);
+  if (options.loc != 0 || options.scale != 1) values = affine(values, options.scale, options.loc);
   ++state_.counter;
   return astype(values, dtype);
 }
@@ -145,6 +163,7 @@ Array Generator::integers(const Scalar& low, const Scalar& high, const Shape& sh
 
 std::vector<Generator> Generator::split(int count) {
   if (count < 0) fail<ValueError>("split: the count {} is negative", count);
+  check_unshared("split", batch_);
   check_host_can_hold("split", count, "generators", sizeof(Generator), "ask for fewer");
   // The seeds are this draw's full-range integers. Built from constants, they fold as they are built and need no
   // device.

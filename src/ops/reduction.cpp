@@ -3,7 +3,6 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/reduction.hpp>
 
-#include "core/float_mode.hpp"
 #include "graph/evaluate.hpp"
 #include "ops/common.hpp"
 #include "ops/primitives.hpp"
@@ -62,27 +61,6 @@ Array accumulate(std::string_view function, Reduction reduction, const Array& x,
   return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(astype(x, dtype))), dtype);
 }
 
-DType floating_type(std::string_view function, const Array& x, std::optional<DType> given) {
-  if (given && !is_floating(*given)) fail<TypeError>("{}: it works in a floating type, not {}", function, name(*given));
-  return given.value_or(is_floating(x.dtype()) ? x.dtype() : float32);
-}
-
-/// The mean, before it is rounded to a 16-bit type.
-Array wide_mean(const Reducer& reducer, const Array& x) {
-  const Array total = reducer(Reduction::sum, x);
-  if (!is_complex(x.dtype())) return total / reducer.count();
-  return complex(real(total) / reducer.count(), imag(total) / reducer.count());
-}
-
-Array wide_variance(std::string_view function, const Array& x, const VarOptions& options) {
-  const DefaultFloatMode mode;
-  const Array values = widened(astype(x, floating_type(function, x, options.dtype)));
-  const Array offsets = values - wide_mean(Reducer(function, x, options.axis, true), values);
-  const Reducer reducer(function, x, options.axis, options.keepdims);
-  const Array squares = is_complex(x.dtype()) ? square(real(offsets)) + square(imag(offsets)) : square(offsets);
-  return reducer(Reduction::sum, squares) / std::max(static_cast<double>(reducer.count()) - options.correction, 0.0);
-}
-
 Array extreme(std::string_view function, Reduction reduction, const Array& x, const ReduceOptions& options) {
   return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(x)), x.dtype());
 }
@@ -114,20 +92,6 @@ Array all(const Array& x, const ReduceOptions& options) {
 
 Array count_nonzero(const Array& x, const ReduceOptions& options) {
   return accumulate("count_nonzero", Reduction::sum, astype(x, bool_), {options.axis, options.keepdims});
-}
-
-Array mean(const Array& x, const MeanOptions& options) {
-  const DType dtype = floating_type("mean", x, options.dtype);
-  return astype(wide_mean(Reducer("mean", x, options.axis, options.keepdims), widened(astype(x, dtype))), dtype);
-}
-
-Array var(const Array& x, const VarOptions& options) {
-  return astype(wide_variance("var", x, options), real_type(floating_type("var", x, options.dtype)));
-}
-
-Array std(const Array& x, const VarOptions& options) {
-  return astype(ops::rooted(wide_variance("std", x, options), [](const Array& it) { return sqrt(it); }),
-                real_type(floating_type("std", x, options.dtype)));
 }
 
 }  // namespace isobit

@@ -10,6 +10,7 @@
 #include "kernels/scan.hpp"
 #include "ops/common.hpp"
 #include "ops/primitives.hpp"
+#include "ops/scaling.hpp"
 #include "ops/tape.hpp"
 
 namespace isobit {
@@ -21,29 +22,36 @@ using kernels::ScanResult;
 /// One scan of a nonempty array, in as many passes as it takes.
 class Scanner {
  public:
-  Scanner(const Array& x, const kernels::ScanLines& lines, Reduction reduction)
-      : x_(x), lines_(lines), tiling_(tile_scan(ops::machine_of(x), lines, x.dtype())), reduction_(reduction) {}
+  /// `inputs` has the elements, and their exponents if they are the totals of a scaled product.
+  Scanner(Arrays inputs, const kernels::ScanLines& lines, Reduction reduction)
+      : inputs_(std::move(inputs)),
+        lines_(lines),
+        tiling_(tile_scan(ops::machine_of(inputs_[0]), lines, inputs_[0].dtype(), reduction)),
+        reduction_(reduction) {}
 
-  Array totals() const {
-    const DType dtype = is_half(x_.dtype()) ? float32 : x_.dtype();
-    return pass(ScanResult::totals, {dtype, {lines_.outer, tiling_.chunks, lines_.inner}}, {x_});
-  }
+  Arrays totals() const { return pass(ScanResult::totals, {lines_.outer, tiling_.chunks, lines_.inner}, {}); }
 
-  Array run(ScanResult result, const Shape& shape, const std::optional<Array>& known_totals = {}) const {
-    if (tiling_.chunks == 1) return pass(result, {x_.dtype(), shape}, {x_});
-    const Array parts = known_totals ? *known_totals : totals();
+  Arrays run(ScanResult result, const Shape& shape, const Arrays& known_totals = {}) const {
+    if (tiling_.chunks == 1) return pass(result, shape, {});
+    const Arrays parts = known_totals.empty() ? totals() : known_totals;
     const Scanner upper(parts, {lines_.outer, tiling_.chunks, lines_.inner}, reduction_);
-    return pass(result, {x_.dtype(), shape}, {x_, upper.run(ScanResult::carries, parts.shape())});
+    return pass(result, shape, upper.run(ScanResult::carries, parts[0].shape()));
   }
 
  private:
-  Array pass(ScanResult result, kernels::Routine::Output output, const std::vector<Array>& inputs) const {
-    kernels::Routine routine = kernels::scan(ops::machine_of(x_), lines_, tiling_, reduction_, result);
-    routine.outputs = {std::move(output)};
-    return ops::call(std::move(routine), inputs)[0];
+  Arrays pass(ScanResult result, const Shape& shape, const Arrays& carries) const {
+    const Array& x = inputs_[0];
+    kernels::Routine routine =
+        kernels::scan(ops::machine_of(x), lines_, tiling_, reduction_, result, inputs_.size() == 2);
+    const bool is_partial = result == ScanResult::totals || result == ScanResult::carries;
+    routine.outputs = {{is_partial && is_half(x.dtype()) ? float32 : x.dtype(), shape}};
+    if (is_partial && kernels::is_scaled(reduction_, x.dtype())) routine.outputs.push_back({int64, shape});
+    Arrays inputs = inputs_;
+    inputs.insert(inputs.end(), carries.begin(), carries.end());
+    return ops::call(std::move(routine), inputs);
   }
 
-  Array x_;
+  Arrays inputs_;
   kernels::ScanLines lines_;
   kernels::ScanTiling tiling_;
   Reduction reduction_;
@@ -58,21 +66,32 @@ Array advanced(const Array& x, int axis, std::int64_t count) {
   return pad(ops::along(x, axis, slice(count, none)), widths);
 }
 
+/// This solves s[i] = g[i] + x[i + 1] s[i + 1] by doubling. With no division, zeros need no care. Each sum and each
+/// product is a mantissa and an exponent, since only the last product of all need be in range.
+Array pull_running_product(const Array& x, const Array& g, int axis) {
+  const ops::Balanced own = ops::balanced(x, axis);
+  Array exponents = ops::exponent_of(g);
+  Array sums = ops::ldexp(g, -exponents);
+  Array factors = advanced(own.factors, axis, 1);
+  for (std::int64_t reach = 1; reach < x.shape(axis); reach *= 2) {
+    const Array terms = factors * advanced(sums, axis, reach);
+    const Array theirs = advanced(exponents + own.totals, axis, reach) - own.totals;
+    const Array top = where(terms == 0, exponents, where(sums == 0, theirs, maximum(exponents, theirs)));
+    sums = ops::ldexp(sums, exponents - top) + ops::ldexp(terms, theirs - top);
+    exponents = top;
+    factors = factors * advanced(factors, axis, reach);
+  }
+  return ops::ldexp(sums * scanned(own.factors, axis, Reduction::prod, ScanResult::exclusive),
+                    exponents + own.totals - own.exponents);
+}
+
 Array pull_scan(const ops::Pull& p, int axis, Reduction reduction, ScanResult result) {
   const Array& x = p.x();
   // An exclusive result is an inclusive one, a place later.
   Array g = result == ScanResult::exclusive ? advanced(p.g, axis, 1) : p.g;
   if (reduction == Reduction::sum)
     return flip(scanned(flip(g, {axis}), axis, reduction, ScanResult::inclusive), {axis});
-  if (reduction == Reduction::prod) {
-    // This solves s[i] = g[i] + x[i + 1] s[i + 1] by doubling. With no division, zeros need no care.
-    Array factors = advanced(x, axis, 1);
-    for (std::int64_t reach = 1; reach < x.shape(axis); reach *= 2) {
-      g = g + factors * advanced(g, axis, reach);
-      factors = factors * advanced(factors, axis, reach);
-    }
-    return g * scanned(x, axis, reduction, ScanResult::exclusive);
-  }
+  if (reduction == Reduction::prod) return pull_running_product(ops::widened(x), ops::widened(g), axis);
   const Array leads = (x == scanned(x, axis, reduction, ScanResult::inclusive)) | isnan(x);
   const Array leaders = scanned(where(leads, ops::positions_along(x, axis, x.shape(axis)), 0), axis, Reduction::max,
                                 ScanResult::inclusive);
@@ -85,7 +104,7 @@ Array scanned_lines(const Array& x, int axis, Reduction reduction, ScanResult re
   // A few long columns would leave most lanes idle.
   if (lines.inner > 1 && lines.inner < 8 && lines.length >= 64)
     return moveaxis(scanned(moveaxis(x, axis, -1), x.ndim() - 1, reduction, result), -1, axis);
-  return Scanner(x, lines, reduction).run(result, x.shape());
+  return Scanner({x}, lines, reduction).run(result, x.shape())[0];
 }
 
 Array scanned(const Array& x, int axis, Reduction reduction, ScanResult result) {
@@ -146,11 +165,11 @@ Array ops::true_positions(const Array& mask) {
   const DType dtype = mask.size() <= INT32_MAX ? int32 : int64;
   if (mask.size() == 0) return zeros({0}, {dtype, mask.device()});
   eval(mask);
-  const Scanner scanner(astype(mask, dtype), {1, mask.size(), 1}, Reduction::sum);
-  const Array totals = scanner.totals();
-  const std::vector<std::int64_t> counts = totals.to_vector<std::int64_t>();
+  const Scanner scanner({astype(mask, dtype)}, {1, mask.size(), 1}, Reduction::sum);
+  const Arrays totals = scanner.totals();
+  const std::vector<std::int64_t> counts = totals[0].to_vector<std::int64_t>();
   const std::int64_t count = std::accumulate(counts.begin(), counts.end(), std::int64_t{0});
-  return count == 0 ? zeros({0}, {dtype, mask.device()}) : scanner.run(ScanResult::places, {count}, totals);
+  return count == 0 ? zeros({0}, {dtype, mask.device()}) : scanner.run(ScanResult::places, {count}, totals)[0];
 }
 
 }  // namespace isobit

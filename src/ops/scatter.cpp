@@ -3,6 +3,8 @@
 
 #include "kernels/sort.hpp"
 #include "ops/apply.hpp"
+#include "ops/common.hpp"
+#include "ops/mixed.hpp"
 #include "ops/selection.hpp"
 #include "ops/tape.hpp"
 
@@ -18,8 +20,8 @@ Array summed_by_runs(const Array& x, const Array& places, const Array& values) {
   const Array first = cumulative_max(where(keys != roll(keys, 1), turn, 0));
   const Array ranks = turn - first;
 
-  const DType dtype = is_half(x.dtype()) ? float32 : x.dtype();
-  Array sums = astype(take(values, order, {0}), dtype);
+  const DType dtype = values.dtype();
+  Array sums = take(values, order, {0});
   for (std::int64_t stride = 1; stride < count; stride *= 32)
     sums = ops::call(kernels::add_runs(count, x.shape(1), dtype, stride), {sums, ranks})[0];
   // All the members of a run write the same value.
@@ -44,12 +46,29 @@ Array with_rows_added(const Array& x, const Array& places, const Array& values) 
       });
 }
 
+/// `values` in the type that they are added to `x` in, which rounds neither.
+Array as_terms(std::string_view function, const Array& x, const Operand& values) {
+  const Array* array = Access::array(values);
+  const DType given = array != nullptr ? array->dtype() : Access::scalar(values).dtype();
+  if (!is_floating(x.dtype())) {
+    if (is_floating(given))
+      fail<TypeError>("{}: {} values cannot be added to {}; convert with astype", function, name(given),
+                      name(x.dtype()));
+    return ops::assignable(function, x, values);
+  }
+  const Array wide = ops::widened(x);
+  if (array == nullptr || is_complex(given) != is_complex(x.dtype())) return ops::assignable(function, wide, values);
+  const DType common = promote(function, wide.dtype(), given);
+  ops::check_same_device(function, node_of(x), node_of(*array));
+  return ops::converted_for(function, *array, ops::holding_type(common, common, given));
+}
+
 /// `places` has the row-major positions in `x` of the rows, each of which has the shape `row`.
 Array with_added(std::string_view function, const Array& x, const Array& places, Extents row, const Operand& values) {
   if (x.dtype() == bool_) fail<TypeError>("{}: it adds numbers, not bool; convert with astype", function);
   Shape shape = places.shape();
   shape.insert(shape.end(), row.begin(), row.end());
-  const Array spread = ops::broadcast_to(function, ops::assignable(function, x, values), shape);
+  const Array spread = ops::broadcast_to(function, as_terms(function, x, values), shape);
   if (spread.size() == 0) return x;
   const std::int64_t width = element_count(row);
   return reshape(with_rows_added(reshape(x, {-1, width}), reshape(places, {-1}), reshape(spread, {-1, width})),
@@ -64,9 +83,8 @@ Array places_along(std::string_view function, const Array& x, const Array& indic
 
 Array scatter(const Array& x, const Array& indices, const Operand& values, const ScatterOptions& options) {
   const Array places = places_along("scatter", x, indices, options.axis);
-  Array result = reshape(x, {x.size()});
-  result.set(places, ops::broadcast_to("scatter", ops::assignable("scatter", x, values), places.shape()));
-  return reshape(result, x.shape());
+  const Array spread = ops::broadcast_to("scatter", ops::assignable("scatter", x, values), places.shape());
+  return reshape(ops::with_written(reshape(x, {x.size()}), places, spread), x.shape());
 }
 
 Array scatter_add(const Array& x, const Array& indices, const Operand& values, const ScatterOptions& options) {

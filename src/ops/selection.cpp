@@ -89,7 +89,7 @@ class Selector {
 
   void add(const Array& array) {
     check_same_device(function_, node_of(x_), node_of(array));
-    if (array.dtype() != bool_) return add_index(checked(function_, array, extent()));
+    if (array.dtype() != bool_) return add_index(result_.checks.emplace_back(checked(function_, array, extent())));
     if (array.ndim() == 0) fail<IndexError>("{}: a mask of rank 0 must be the only index", function_);
     check_mask(function_, x_, array, result_.axes.size());
     const Array flat = true_positions(array);

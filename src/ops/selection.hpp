@@ -14,6 +14,7 @@ struct Selection {
   /// The checked index arrays, broadcast together. Their axes stand in the result from `first_index_axis`.
   std::vector<Array> indices;
   std::size_t first_index_axis = 0;
+  std::vector<Array> checks = {};  ///< The index arrays that were given as integers, each in its own shape.
 
   /// The index arrays, broadcast to the whole result.
   std::vector<Array> spread_indices() const;
@@ -24,6 +25,9 @@ Selection select(std::string_view function, const Array& x, const std::vector<In
 
 /// Throws an IndexError unless `mask` has the shape of the axes of `x` from `axis`.
 void check_mask(std::string_view function, const Array& x, const Array& mask, std::size_t axis);
+
+/// The vector `x` with `values` at `places`. Unlike `set` it does not wait for their check, as `x` itself stays.
+Array with_written(const Array& x, const Array& places, const Array& values);
 
 /// `take_along_axis`, with errors that name `function`.
 Array taken_along(std::string_view function, const Array& x, const Array& indices, int along);

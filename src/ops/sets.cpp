@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <isobit/isobit.hpp>
 
 #include "ops/apply.hpp"
@@ -28,6 +30,20 @@ Array group_sizes(const Array& firsts, std::int64_t count) {
   return diff(pad(astype(firsts, int64), {{0, 1}}, {.constant_values = count}));
 }
 
+Array is_among(const Array& x, const Array& candidates) {
+  if (candidates.size() == 0) return full_like(x, false, {bool_});
+  if (!is_complex(x.dtype()) && !is_complex(candidates.dtype())) {
+    const Array line = sort(candidates);
+    return take(line, minimum(searchsorted(line, x), line.size() - 1)) == x;
+  }
+  // Complex numbers have no order to search by, so their places among all the distinct ones stand for them.
+  // An integer that their type rounds is equal to none of them, and nor is NaN.
+  const DType dtype = promote("isin", x.dtype(), candidates.dtype());
+  const auto as_complex = [&](const Array& it) { return where(astype(it, dtype) == it, astype(it, dtype), NAN); };
+  const Array places = unique_all(concat({as_complex(flat(x)), as_complex(candidates)})).inverse_indices;
+  return is_among(reshape(places.at(slice(0, x.size())), x.shape()), places.at(slice(x.size(), none)));
+}
+
 }  // namespace
 
 UniqueAllResult unique_all(const Array& x) {
@@ -53,20 +69,15 @@ UniqueInverseResult unique_inverse(const Array& x) {
 Array unique_values(const Array& x) { return unique_counts(x).values; }
 
 Array isin(const Operand& x, const Operand& candidates, const IsInOptions& options) {
-  const DType dtype = ops::common_type("isin", {&x, &candidates});
-  const Array model = astype(*Access::array(Access::array(x) != nullptr ? x : candidates), dtype);
-  const Array wanted = ops::assignable("isin", model, x);
-  const Array offered = flat(ops::assignable("isin", model, candidates));
-  if (offered.size() == 0) return full_like(wanted, static_cast<bool>(options.invert), {bool_});
-  if (is_complex(dtype)) {
-    // Complex numbers have no order to search by, so their places among all the distinct ones stand for them.
-    const Array places = unique_all(concat({flat(wanted), offered})).inverse_indices;
-    return isin(reshape(places.at(slice(0, wanted.size())), wanted.shape()), places.at(slice(wanted.size(), none)),
-                options);
-  }
-  const Array line = sort(offered);
-  const Array nearest = take(line, minimum(searchsorted(line, wanted), line.size() - 1));
-  return options.invert ? nearest != wanted : nearest == wanted;
+  const Array* wanted = Access::array(x);
+  const Array* given = Access::array(candidates);
+  if (wanted == nullptr && given == nullptr)
+    fail<TypeError>("isin: at least one argument must be an array; make one with full");
+  if (wanted != nullptr && given != nullptr) ops::check_same_device("isin", node_of(*wanted), node_of(*given));
+  const Array found = given == nullptr    ? equal(x, candidates)
+                      : wanted == nullptr ? any(equal(x, candidates))
+                                          : is_among(*wanted, flat(*given));
+  return options.invert ? !found : found;
 }
 
 }  // namespace isobit

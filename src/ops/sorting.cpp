@@ -3,6 +3,7 @@
 #include "kernels/sort.hpp"
 #include "ops/apply.hpp"
 #include "ops/common.hpp"
+#include "ops/mixed.hpp"
 #include "ops/primitives.hpp"
 #include "ops/scan.hpp"
 #include "ops/tape.hpp"
@@ -72,6 +73,30 @@ Array sorted_along(std::string_view function, const Array& x, const SortOptions&
       });
 }
 
+/// Both have one type.
+Array places_in(const Array& line, const Array& wanted, Side side) {
+  if (line.size() == 0 || wanted.size() == 0) return zeros_like(wanted, {int64});
+  ops::Composite composite;
+  const Array places = ops::call(kernels::search_sorted(line.size(), wanted.shape(), line.dtype(), side == Side::right),
+                                 {line, wanted})[0];
+  return composite.end("searchsorted", {line, wanted}, places, nullptr, [side](const ops::Batched& b) {
+    if (b.has_axis[0]) fail<ValueError>("vmap: searchsorted can batch its values, but not the sorted vector");
+    return places_in(b.inputs[0], b[1], side);
+  });
+}
+
+/// `values` in the type of `line`, so that none of that type lies between the two. NaN becomes the greatest.
+Array next_to(const Array& line, const Operand& values) {
+  const DType dtype = line.dtype();
+  if (const Array* array = Access::array(values)) {
+    const Array near = ops::saturated(*array, dtype);
+    return is_floating(dtype) ? near : where(isnan(*array), iinfo(dtype).max, near);
+  }
+  if (is_floating(dtype)) return ops::assignable("searchsorted", line, values);
+  const Bracket around = bracket(Access::scalar(values), dtype);
+  return ops::assignable("searchsorted", line, around.below.value_or(around.above.value_or(iinfo(dtype).max)));
+}
+
 }  // namespace
 
 Array sort(const Array& x, const SortOptions& options) { return sorted_along("sort", x, options, false); }
@@ -100,10 +125,13 @@ Array median(const Array& x, const ReduceOptions& options) {
     if (goes) count *= x.shape(axis);
     if (!goes || options.keepdims) shape.push_back(goes ? 1 : x.shape(axis));
   }
-  const DType dtype = is_floating(x.dtype()) ? x.dtype() : float32;
+  const DType dtype = ops::statistics_type(x.dtype());
+  ops::converted_for("median", x, dtype);
   if (count == 0) return full(shape, std::numeric_limits<float>::quiet_NaN(), {dtype, x.device()});
   kept.insert(kept.end(), last.begin(), last.end());
   const Array rows = sort(reshape(permute_dims(x, kept), {element_count(shape), count}));
+  if (is_wide_integer(x.dtype()))
+    return reshape(mean(rows.at(slice(), slice((count - 1) / 2, count / 2 + 1)), {.axis = 1}), shape);
   const auto column = [&](std::int64_t at) { return astype(rows.at(slice(), at), is_half(dtype) ? float32 : dtype); };
   const Array low = column((count - 1) / 2);
   const Array high = column(count / 2);
@@ -118,19 +146,24 @@ Array searchsorted(const Array& sorted, const Operand& values, const Searchsorte
   if (options.sorter && options.sorter->shape() != sorted.shape())
     fail<ValueError>("{}: the sorter has the shape {}, not {}", function, describe(options.sorter->shape()),
                      describe(sorted.shape()));
-  const Operand haystack(sorted);
-  const DType dtype = ops::common_type(function, {&haystack, &values});
-  ops::check_ordered(function, dtype);
-  const Array line = astype(options.sorter ? take(sorted, *options.sorter) : sorted, dtype);
-  const Array wanted = ops::assignable(function, line, values);
-  if (line.size() == 0 || wanted.size() == 0) return zeros_like(wanted, {int64});
-  ops::Composite composite;
-  const Array places = ops::call(
-      kernels::search_sorted(line.size(), wanted.shape(), dtype, options.side == Side::right), {line, wanted})[0];
-  return composite.end(function, {line, wanted}, places, nullptr, [side = options.side](const ops::Batched& b) {
-    if (b.has_axis[0]) fail<ValueError>("vmap: searchsorted can batch its values, but not the sorted vector");
-    return searchsorted(b.inputs[0], b[1], {side});
-  });
+  const Array* array = Access::array(values);
+  const DType given = array != nullptr ? array->dtype() : Access::scalar(values).dtype();
+  for (const DType dtype : {sorted.dtype(), given}) ops::check_ordered(function, dtype);
+  const Array ordered = options.sorter ? take(sorted, *options.sorter) : sorted;
+  if (array == nullptr ? ops::takes_as_own(ordered.dtype(), Access::scalar(values)) : given == ordered.dtype())
+    return places_in(ordered, ops::assignable(function, ordered, values), options.side);
+  if (array != nullptr) {
+    ops::check_same_device(function, node_of(sorted), node_of(*array));
+    const auto [low, high] = std::minmax({ordered.dtype(), given});
+    const DType common = is_signed_integer(low) && high == uint64 ? low : promote(function, low, high);
+    if (is_floating(common) ? holds(common, low) : common != low)
+      return places_in(astype(ordered, common), astype(*array, common), options.side);
+  }
+  // No type holds both. A value goes on the one side or the other of its neighbour in the vector's type.
+  const Array line = ordered.dtype() == bool_ ? astype(ordered, uint8) : ordered;
+  const Array near = next_to(line, values);
+  const Array is_after = options.side == Side::left ? !((near >= values) | isnan(near)) : !(near > values);
+  return where(is_after, places_in(line, near, Side::right), places_in(line, near, Side::left));
 }
 
 std::vector<Array> nonzero(const Array& x) {

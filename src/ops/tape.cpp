@@ -43,6 +43,11 @@ void Tape::follow(const Array& x) {
 
 bool Tape::is_recording() { return !open_tapes.empty() && open_tapes.back() != nullptr; }
 
+bool Tape::carries_gradient(const Array& x) {
+  return std::any_of(std::find(open_tapes.rbegin(), open_tapes.rend(), nullptr).base(), open_tapes.end(),
+                     [&](const Tape* tape) { return tape->use_ == Use::gradient && tape->follows(x); });
+}
+
 void Tape::add(const Entry& entry, bool stops) {
   const auto hidden = std::find(open_tapes.rbegin(), open_tapes.rend(), nullptr);
   // The outermost, which is open longest, claims a node.
@@ -117,12 +122,19 @@ Arrays Composite::record(Entry entry) {
 
 Arrays Composite::end(std::string_view name, const Array& input, Arrays outputs,
                       const std::function<Arrays(const Array&)>& of_batch) {
+  return end(name, Arrays{input}, std::move(outputs), nullptr,
+             [of_batch](const Batched& batch) { return of_batch(batch[0]); });
+}
+
+Arrays Composite::end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::pull) pull,
+                      std::function<Arrays(const Batched&)> batch) {
   resume();
   if (!Tape::is_recording()) return outputs;
-  return record({name, {input}, std::move(outputs), {}, [of_batch](const Entry&, const Batched& batch) {
-                   return of_batch(batch[0]);
-                 }});
+  return record({name, std::move(inputs), std::move(outputs), std::move(pull),
+                 [batch = std::move(batch)](const Entry&, const Batched& given) { return batch(given); }});
 }
+
+Array or_zeros(const std::optional<Array>& g, const Array& y) { return g ? *g : zeros_like(y); }
 
 Array distinct(const Array& x) { return view(x, x.shape(), identity_maps(x.shape().size())); }
 
@@ -180,6 +192,15 @@ Array unbroadcast(const Array& g, const Shape& shape) {
 }  // namespace isobit::ops
 
 namespace isobit {
+
+void detail::check_constant(std::string_view function, const Array& x) {
+  if (is_floating(x.dtype()) && ops::Tape::carries_gradient(x)) {
+    fail<ValueError>(
+        "{}: this value has a gradient, which would be lost outside isobit; use isobit's functions on it, or pass it "
+        "through stop_gradient. To look at it, use item or print it.",
+        function);
+  }
+}
 
 Array stop_gradient(const Array& x) {
   if (!ops::Tape::is_recording()) return x;

@@ -40,6 +40,9 @@ struct Batched {
 /// Nothing stands for zeros.
 using Cotangents = std::vector<std::optional<Array>>;
 
+/// A cotangent of `y`, with the zeros that it may stand for.
+Array or_zeros(const std::optional<Array>& g, const Array& y);
+
 struct Entry {
   std::string_view name;
   Arrays inputs;
@@ -63,6 +66,8 @@ class Tape {
 
   /// Whether this thread records, outside any Composite.
   static bool is_recording();
+  /// Whether a gradient that this thread is recording depends on `x`.
+  static bool carries_gradient(const Array& x);
   /// Adds the entry to each open tape that follows one of its inputs; with `stops`, to none that is for a gradient.
   static void add(const Entry& entry, bool stops = false);
 
@@ -91,8 +96,8 @@ class Composite {
 
   /// `pull` takes a Pull, or is nullptr, and `batch` takes a Batched. Both outlive this call.
   template <class PullFunction, class BatchFunction>
-  Array end(std::string_view name, std::initializer_list<Array> inputs, Array output, PullFunction pull,
-            BatchFunction batch) {
+  Array end(std::string_view name, std::initializer_list<Array> inputs, const std::same_as<Array> auto& output,
+            PullFunction pull, BatchFunction batch) {
     resume();
     if (Tape::is_recording())
       return record({name, inputs, {output}, for_each_input(pull), [batch](const Entry&, const Batched& b) {
@@ -104,6 +109,10 @@ class Composite {
   /// For several outputs, with no gradient.
   Arrays end(std::string_view name, const Array& input, Arrays outputs,
              const std::function<Arrays(const Array&)>& of_batch);
+
+  /// For several outputs. `pull` is called if any of them has a cotangent.
+  Arrays end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::pull) pull,
+             std::function<Arrays(const Batched&)> batch);
 
  private:
   void resume();

@@ -13,6 +13,7 @@ struct Captured {
   std::string signature;
   std::shared_ptr<graph::Replay> replay;
   std::shared_ptr<const void> note;
+  std::unique_ptr<ops::OuterArrays> outer;
 };
 
 namespace {
@@ -54,14 +55,25 @@ Captured captured(const Arrays& examples, const std::function<Replays::Traced(co
   const graph::Trace trace("capture");
   Arrays placeholders = examples;
   for (Array& x : placeholders) x = Access::array(trace.placeholder(x.dtype(), x.shape(), device));
-  auto [results, note] = function(placeholders);
+  auto outer = std::make_unique<ops::OuterArrays>();
+  auto [results, note] = [&] {
+    const ops::OuterArrays::Watch watch(*outer);
+    Replays::Traced traced = function(placeholders);
+    if (watch.has_lost_write())
+      fail<ValueError>(
+          "capture: the function assigns to an array that is not among its arguments, which a replay would not do; "
+          "pass "
+          "that array in");
+    return traced;
+  }();
   for (const Array& result : results) {
     ops::check_same_device("capture", node_of(examples[0]), node_of(result));
     if (node_of(result).trace != 0) graph::Trace::check_open(node_of(result));
   }
   return {{},
           std::make_shared<graph::Replay>(nodes_of(placeholders), nodes_of(examples), nodes_of(results), device),
-          std::move(note)};
+          std::move(note),
+          std::move(outer)};
 }
 
 }  // namespace
@@ -71,6 +83,8 @@ struct Replays::State {
   std::list<Captured> known;  // The most recently used first.
 };
 
+bool is_transforming() { return ops::Tape::is_recording() || !graph::Trace::innermost().empty(); }
+
 Replays::Replays() : state_(std::make_shared<State>()) {}
 
 Replays::Traced Replays::run(const std::string& form, const Arrays& arguments,
@@ -78,15 +92,17 @@ Replays::Traced Replays::run(const std::string& form, const Arrays& arguments,
   if (arguments.empty())
     fail<ValueError>("capture: the function has no array among its arguments, so its results would never change");
   // Another transform must see the operations themselves.
-  if (ops::Tape::is_recording() || !graph::Trace::innermost().empty()) return trace(arguments);
+  if (is_transforming()) return trace(arguments);
   const std::string signature = signature_of(form, arguments);
   const Arrays inputs = stored_plainly(arguments);
   std::list<Captured>& known = state_->known;
   std::list<Captured> dropped;  // Its note is freed with no lock held.
   std::unique_lock lock(state_->mutex);
-  if (const auto found = std::ranges::find(known, signature, &Captured::signature); found != known.end()) {
+  const auto found = std::ranges::find(known, signature, &Captured::signature);
+  if (found != known.end() && !found->outer->have_changed()) {
     known.splice(known.begin(), known, found);
   } else {
+    if (found != known.end()) dropped.splice(dropped.end(), known, found);
     lock.unlock();
     Captured fresh = captured(inputs, trace);
     fresh.signature = signature;

@@ -109,8 +109,9 @@ TEST_P(Indexing, ReportsABadIndexWhenItsResultIsRead) {
   Array derived = bad;
   for (int i = 0; i < 200; ++i) derived = stored(take(derived, asarray({1, 0})));
   EXPECT_ERROR(IndexError, sum(derived).item<int>(), "index 1000000000");
-  x.set(asarray({-5}), 1);
-  EXPECT_ERROR(IndexError, x.to("interp").to("cpu"), "index -5");
+  EXPECT_ERROR(IndexError, scatter(x, asarray({-5}), 1).to("interp").to("cpu"), "index -5");
+  EXPECT_ERROR(IndexError, x.set(asarray({0, -5}), 7), "index -5");
+  EXPECT_TRUE(holds(x, {0, 1, 2, 3}));
 }
 
 TEST(IndexingErrors, NameTheCause) {

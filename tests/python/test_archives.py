@@ -117,3 +117,41 @@ def test_a_refused_save_leaves_the_old_file(tmp_path):
     with pytest.raises(TypeError, match="complex128"):
         ib.save_safetensors(path, {"a": ib.ones(2, dtype=ib.complex128)})
     assert path.read_text() == "kept"
+
+
+def test_the_other_members_of_an_npz_are_read_by_name(tmp_path):
+    np.savez(tmp_path / "a.npz", title="text", x=np.arange(2), notes=np.array([{}]), y=np.ones(1))
+    with pytest.raises(OSError, match=r'"title.npy".*names=\["x", "y"\]'):
+        ib.load_npz(tmp_path / "a.npz")
+    assert {name: x.tolist() for name, x in ib.load_npz(tmp_path / "a.npz", names=["x"]).items()} == {"x": [0, 1]}
+    with pytest.raises(OSError, match='no array called "z"'):
+        ib.load_npz(tmp_path / "a.npz", names=["z"])
+
+
+def test_the_other_arrays_of_a_safetensors_file_are_read_by_name(tmp_path):
+    entries = {
+        "small": {"dtype": "F8_E4M3", "shape": [3], "data_offsets": [0, 3]},
+        "x": {"dtype": "U8", "shape": [2], "data_offsets": [3, 5]},
+    }
+    header = b" \n " + json.dumps(entries).encode()
+    (tmp_path / "a").write_bytes(len(header).to_bytes(8, "little") + header + bytes(range(5)))
+    with pytest.raises(OSError, match=r'no type F8_E4M3.*names=\["x"\]'):
+        ib.load_safetensors(tmp_path / "a")
+    assert ib.load_safetensors(tmp_path / "a", names=["x"])["x"].tolist() == [3, 4]
+
+
+def test_a_model_in_shards_is_read_by_its_index(tmp_path):
+    index = tmp_path / "model.safetensors.index.json"
+    ib.save_safetensors(tmp_path / "1", {"a": ib.ones(1), "b": ib.zeros(1)})
+    ib.save_safetensors(tmp_path / "2", {"c": ib.arange(2)})
+    index.write_text(json.dumps({"metadata": {"total_size": 24}, "weight_map": {"a": "1", "b": "1", "c": "2"}}))
+    assert {name: x.tolist() for name, x in ib.load_safetensors(index).items()} == {"a": [1], "b": [0], "c": [0, 1]}
+    assert ib.load_safetensors_metadata(index) == {"total_size": "24"}
+    (tmp_path / "2").unlink()
+    assert list(ib.load_safetensors(index, names=["b"])) == ["b"]
+    with pytest.raises(FileNotFoundError):
+        ib.load_safetensors(index)
+    for files, cause in ({"a": "../1"}, "outside its folder"), ({"c": "1"}, 'no array called "c"'), ([1], "damaged"):
+        index.write_text(json.dumps({"weight_map": files}))
+        with pytest.raises(OSError, match=cause):
+            ib.load_safetensors(index)

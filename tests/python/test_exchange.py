@@ -2,6 +2,7 @@ import array
 import gc
 import pickle
 import re
+import types
 import weakref
 from copy import deepcopy
 
@@ -50,7 +51,7 @@ def test_foreign_memory_is_copied_unless_asked():
     source = np.zeros(3)
     copied, borrowed, through_dlpack = ib.asarray(source), ib.asarray(source, copy=False), ib.from_dlpack(source)
     source[0] = 5
-    assert [x[0].item() for x in (copied, borrowed, through_dlpack)] == [0, 5, 5]
+    assert [x[0].item() for x in (copied, borrowed, through_dlpack)] == [0, 5, 0]
     borrowed[1] = 7
     assert borrowed.tolist() == [5, 7, 0] and source[1] == 0
     assert ib.asarray(copied) is copied
@@ -58,11 +59,11 @@ def test_foreign_memory_is_copied_unless_asked():
         ib.asarray(source, dtype=ib.float32, copy=False)
 
 
-@pytest.mark.parametrize("borrow", [ib.from_dlpack, lambda source: ib.asarray(source, copy=False)])
+@pytest.mark.parametrize("borrow", [ib.from_dlpack, ib.asarray])
 def test_borrowed_memory_lives_until_nothing_needs_it(borrow):
     source = np.arange(9.0)
     alive = weakref.ref(source)
-    total = ib.sum(borrow(source[::-2]))
+    total = ib.sum(borrow(source[::-2], copy=False))
     del source
     gc.collect()
     assert alive() is not None
@@ -73,7 +74,7 @@ def test_borrowed_memory_lives_until_nothing_needs_it(borrow):
 def test_exported_memory_is_shared_and_never_written():
     x = ib.reshape(ib.arange(40_000), (200, 200))
     ib.eval(x)
-    view = np.from_dlpack(x[1:, ::2].T)
+    view = np.from_dlpack(x[1:, ::2].T, copy=False)
     assert np.shares_memory(view, np.asarray(x, copy=False)) and not view.flags.writeable
     x += 1
     ib.eval(x)
@@ -140,8 +141,11 @@ def test_pytorch_shares_both_ways(place):
     if place == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     source = torch.arange(24, dtype=torch.bfloat16, device=place).reshape(4, 6).T[1:]
-    x = ib.from_dlpack(source)
-    assert torch.from_dlpack(x).data_ptr() == source.data_ptr()
+    x = ib.from_dlpack(source, copy=False)
+    assert torch.from_dlpack(x.__dlpack__(copy=False)).data_ptr() == source.data_ptr()
+    doubled = x * 2
+    torch.asarray(x).add_(5)
+    assert torch.from_dlpack(doubled).tolist() == (np.arange(24).reshape(4, 6).T[1:] * 2).tolist()
     assert torch.equal(torch.from_dlpack(x + 1), source + 1)
 
 
@@ -155,7 +159,7 @@ def test_cuda_streams_are_handed_over():
             theirs = torch.zeros(1 << 27, device="cuda")
             for _ in range(50):
                 theirs += 1
-            ours = ib.from_dlpack(theirs)
+            ours = ib.from_dlpack(theirs, copy=False)
             for _ in range(50):
                 ours = ours + 1
                 ib.eval(ours)
@@ -166,10 +170,13 @@ def test_cuda_streams_are_handed_over():
 def test_cupy_and_jax_share_both_ways(name):
     xp = pytest.importorskip(name)
     source = xp.arange(1000, dtype="float32") * 2
-    x = ib.from_dlpack(source)
+    x = ib.from_dlpack(source, copy=False)
     assert float(xp.from_dlpack(x + 1).sum()) == 1_000_000
     address = (lambda it: it.data.ptr) if name == "cupy" else (lambda it: it.unsafe_buffer_pointer())
-    assert address(xp.from_dlpack(x)) == address(source)
+    lender = types.SimpleNamespace(
+        __dlpack__=lambda **options: x.__dlpack__(**options | {"copy": False}), __dlpack_device__=x.__dlpack_device__
+    )
+    assert address(xp.from_dlpack(lender)) == address(source) != address(xp.from_dlpack(x))
 
 
 def test_a_copy_of_a_borrowed_array_stands_alone():
@@ -184,8 +191,8 @@ def test_a_copy_of_a_borrowed_array_stands_alone():
 def test_a_long_chain_of_loans_is_freed_without_recursion():
     source = np.zeros(3)
     alive = weakref.ref(source)
-    x = ib.from_dlpack(source)
+    x = ib.from_dlpack(source, copy=False)
     for _ in range(40_000):
-        x = ib.from_dlpack(np.from_dlpack(x))
+        x = ib.from_dlpack(np.from_dlpack(x, copy=False), copy=False)
     del x, source
     assert alive() is None

@@ -171,9 +171,7 @@ def test_products_with_zeros(function):
 
 
 RULELESS = {
-    "svd": lambda x: linalg.svd(x).S,
-    "eigvalsh": linalg.eigvalsh,
-    "qr": lambda x: linalg.qr(x).R,
+    "eigvals": lambda x: ib.abs(linalg.eigvals(x)),
     "lu": lambda x: linalg.lu(x).U,
     "median_filter": lambda x: image.median_filter(x, 3),
     "erode": lambda x: image.erode(x, 3),

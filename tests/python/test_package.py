@@ -87,7 +87,7 @@ def test_other_threads_run_meanwhile_and_ctrl_c_ends_an_evaluation():
 
 def test_the_readme_example_runs_and_exits_cleanly():
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
-    kept = "import numpy\nkept = ib.from_dlpack(numpy.ones(3)) + 1"
+    kept = "import numpy\nkept = ib.from_dlpack(numpy.ones(3), copy=False) + 1"
     output = subprocess.run([sys.executable, "-c", example + kept], check=True, capture_output=True, text=True)
     assert output.stdout.startswith("[") and output.stderr == ""
 

@@ -7,11 +7,10 @@ import sys
 import textwrap
 from pathlib import Path
 
+import isobit as ib
 import numpy as np
 import pytest
 import scipy
-
-import isobit as ib
 
 IMPORTS = "import os, resource, sys, threading, time\nimport numpy as np\nimport pytest\nimport isobit as ib\n"
 
@@ -212,7 +211,7 @@ def test_a_consumer_may_free_a_capsule_that_it_refuses():
             managed = pointer_in(refused, name)
             ctypes.CFUNCTYPE(None, ctypes.c_void_p)(ctypes.c_void_p.from_address(managed + deleter_at).value)(managed)
             # This one may get the same address.
-            unused = x.__dlpack__(max_version=version)
+            unused = x.__dlpack__(max_version=version, copy=False)
             del x, refused
             assert ib.stats().bytes_in_use == before + 8000
             del unused
@@ -269,7 +268,7 @@ def test_a_tuning_log_that_is_a_device_is_not_read_without_end():
         ib.tune.set_log_path("/dev/full")
         with pytest.raises(OSError, match="No space left"):
             ib.tune.search("conv2d c=2 h=4 w=4 oc=2 kh=3 kw=3", trials=1)
-        assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 500_000
+        assert int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 500_000
         for read in ib.tune.read_log, ib.tune.read_workloads:
             with pytest.raises(OSError, match="it is binary"):
                 read("/dev/zero")

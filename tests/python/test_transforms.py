@@ -165,7 +165,7 @@ def test_plain_arguments_are_part_of_the_signature_and_transforms_see_through():
         (lambda: ib.grad(ib.sum)(ib.arange(2)), TypeError, "only floats have gradients"),
         (lambda: ib.grad(ib.sum)(2.0), TypeError, "hold a float"),
         (lambda: ib.grad(ib.argmax)(ib.ones(2)), TypeError, "must give a real float"),
-        (lambda: ib.grad(lambda x: float(x))(ib.ones(())), TypeError, "gave a float"),
+        (lambda: ib.grad(lambda x: x.item())(ib.ones(())), TypeError, "gave a float"),
         (lambda: ib.grad(ib.sum, 1)(ib.ones(2)), ValueError, "argnums is 1"),
         (lambda: ib.vjp(ib.exp, ib.ones(2))[1](ib.ones(3)), ValueError, r"cotangent 0 has the shape \(3,\)"),
         (lambda: ib.vmap(ib.add)(ib.ones(2), ib.ones(3)), ValueError, "the batch has 2 slices"),

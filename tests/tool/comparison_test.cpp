@@ -258,5 +258,12 @@ TEST_F(BenchCompare, KeepsTheFilesNamesAsText) {
   EXPECT_TRUE(has(contents("page"), " on &lt;b>??c: "));
 }
 
+TEST_F(Command, ComparesWithWhatAReleaseMeasured) {
+  const Finished finished =
+      isobit(brief_bench + std::string("25 --json --compare '" SOURCE "/tests/released/0.1.0/bench.json'"));
+  ASSERT_EQ(finished.status, 0) << finished.err;
+  EXPECT_TRUE(has(finished.out, "34.955"));
+}
+
 }  // namespace
 }  // namespace tool

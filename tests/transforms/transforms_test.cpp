@@ -129,5 +129,41 @@ TEST_F(OnTheHost, APlaceholderHasNoValueInsideOrAfter) {
   EXPECT_ERROR(ValueError, capture([&](const Array&) { return leaked; })(of({1})), "no values outside");
 }
 
+TEST(Capture, RunsAgainOnceAnArrayThatItReadHasChanged) {
+  std::vector<Array> weights{ones({1}), full({1}, 7.0F)};
+  int runs = 0;
+  const auto scaled = capture([&](const Array& x) { return ++runs, x * weights[0]; });
+  const Array x = ones({1});
+  const auto check = [&](double expected) {
+    const int before = runs;
+    for (int call = 0; call < 3; ++call) {
+      Array other = weights[0];
+      other += 1;
+      EXPECT_TRUE(holds(scaled(x), {expected}));
+    }
+    EXPECT_EQ(runs, before + 1);
+  };
+  check(1);
+  const Array old = weights[0];
+  weights[0] *= 5;
+  check(5);
+  weights[0].set(0, 6);
+  check(6);
+  std::swap(weights[0], weights[1]);
+  check(7);
+  weights = std::vector{old};
+  check(1);
+}
+
+TEST(Capture, RefusesToAssignToAnArrayThatIsNoArgument) {
+  Array weight = ones({1});
+  EXPECT_ERROR(ValueError, capture([&](const Array& x) { return weight -= x; })(ones({1})), "not among its arguments");
+  EXPECT_TRUE(holds(weight, {1}));
+}
+
+TEST(Gradients, CannotBeLentOut) {
+  EXPECT_ERROR(ValueError, grad([](const Array& x) { return lend(x), x; })(ones({})), "stop_gradient");
+}
+
 }  // namespace
 }  // namespace isobit::test

@@ -124,6 +124,25 @@ Proposal scanned(const ib::Array& x, Dice& dice) {
   return {scan(number, dice.below(x.ndim()))};
 }
 
+/// An operand that the result's type cannot hold: a plain number, or wide integers.
+Proposal mixed(const ib::Array& /*x*/, Dice& dice) {
+  using Choice = std::pair<const char*, ib::Array (*)(const ib::Operand&, const ib::Operand&)>;
+  const Choice chosen = dice.pick<Choice>({{"add", ib::add},
+                                           {"subtract", ib::subtract},
+                                           {"multiply", ib::multiply},
+                                           {"divide", ib::divide},
+                                           {"less", ib::less},
+                                           {"remainder", ib::remainder}});
+  const double number = dice.pick({0.1, -1.1, 65537.5, 1.7e18, 1e-50});
+  const std::string name = fmt::format("ib.{}", chosen.first);
+  const auto function = chosen.second;
+  return {
+      dice.pick<Call>({{fmt::format("{}({{0}}, {})", name, number), [=](Operands a) { return function(a[0], number); }},
+                       {fmt::format("{}({}, {{0}})", name, number), [=](Operands a) { return function(number, a[0]); }},
+                       {name + "(ib.astype({0}, ib.int64) * 1700000000000001, {0})",
+                        [=](Operands a) { return function(astype(a[0], ib::int64) * 1700000000000001, a[0]); }}})};
+}
+
 Proposal noisy(const ib::Array& /*x*/, Dice& dice) {
   const int seed = dice.below(1000);
   const std::string text = fmt::format("{{0}} + ib.Generator({}).", seed);
@@ -138,8 +157,8 @@ Proposal noisy(const ib::Array& /*x*/, Dice& dice) {
 }  // namespace
 
 const std::vector<Recipe>& fused_recipes() {
-  static const std::vector<Recipe> list{sliced,  assigned, viewed,  viewed,  padded,  joined,
-                                        indexed, reduced,  reduced, centred, scanned, noisy};
+  static const std::vector<Recipe> list{sliced,  assigned, viewed,  viewed,  padded, joined, indexed,
+                                        reduced, reduced,  centred, scanned, noisy,  mixed,  mixed};
   return list;
 }
 

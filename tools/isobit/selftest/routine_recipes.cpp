@@ -60,10 +60,12 @@ Proposal fourier(const ib::Array& x, Dice& dice) {
 }
 
 Proposal normalised(const ib::Array& /*x*/, Dice& dice) {
-  return {dice.pick<Call>({{"ib.nn.softmax({0})", [](Operands a) { return ib::nn::softmax(a[0]); }},
-                           {"ib.nn.log_softmax({0})", [](Operands a) { return ib::nn::log_softmax(a[0]); }},
-                           {"ib.nn.layer_norm({0})", [](Operands a) { return ib::nn::layer_norm(a[0]); }},
-                           {"ib.nn.gelu({0})", [](Operands a) { return ib::nn::gelu(a[0]); }}})};
+  return {dice.pick<Call>(
+      {{"ib.nn.softmax({0})", [](Operands a) { return ib::nn::softmax(a[0]); }},
+       {"ib.nn.log_softmax({0})", [](Operands a) { return ib::nn::log_softmax(a[0]); }},
+       {"ib.nn.layer_norm({0})", [](Operands a) { return ib::nn::layer_norm(a[0]); }},
+       {"ib.linalg.vector_norm({0}, axis=-1)", [](Operands a) { return ib::linalg::vector_norm(a[0], {.axis = -1}); }},
+       {"ib.nn.gelu({0})", [](Operands a) { return ib::nn::gelu(a[0]); }}})};
 }
 
 /// The last two axes are the pixels, and what is before them the channels.

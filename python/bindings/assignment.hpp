@@ -1,0 +1,40 @@
+// Writes to a Python array: `x[i] = value` and `x += value`.
+#pragma once
+
+#include "arguments.hpp"
+
+namespace bindings {
+
+/// Gives `self` the array that `change` makes of its own. That runs without the GIL, so if another thread has written
+/// meanwhile, it runs again on what that thread left.
+void update(ib::Array& self, const std::function<void(ib::Array&)>& change);
+
+/// Whether `+=` and its kin change this object, or make a new one as they do of a number.
+///
+/// As in NumPy, an array of no axes that was computed, such as `x[i]` or `sum(x)`, stands for a number: after
+/// `history.append(total); total += x[i]` the list holds the old total. One that was created is a variable.
+bool is_variable(nb::handle array);
+
+/// Makes the arrays of no axes in `result`, which may be a dict, variables.
+void mark_as_variables(nb::handle result);
+
+/// For a function that creates arrays.
+struct MakesVariables {
+  static void precall(PyObject** /*arguments*/, std::size_t /*count*/, nb::detail::cleanup_list* /*cleanup*/) {}
+  static void postcall(PyObject** /*arguments*/, std::size_t /*count*/, nb::handle result) {
+    mark_as_variables(result);
+  }
+};
+using Creates = nb::call_policy<MakesVariables>;
+
+/// For a function whose result is a variable if its first argument is one.
+struct KeepsVariables : MakesVariables {
+  static void postcall(PyObject** arguments, std::size_t /*count*/, nb::handle result) {
+    if (nb::isinstance<ib::Array>(arguments[0]) && is_variable(arguments[0])) mark_as_variables(result);
+  }
+};
+using Copies = nb::call_policy<KeepsVariables>;
+
+void bind_assignment(nb::module_& module, nb::class_<ib::Array>& array);
+
+}  // namespace bindings

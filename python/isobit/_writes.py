@@ -1,0 +1,59 @@
+"""What a function writes to its arguments. A transform gives it copies, so the writes must be carried back."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+from . import _core
+from ._core import Array
+from ._trees import flatten
+
+Write = tuple[Any, ...]
+"""`(i, value)` for the tree's array i, `(i, key, value)` for its container i, and `(i, key, None, None)` to delete."""
+
+
+def _containers(tree: Any) -> Iterator[Any]:
+    """Yield the dicts and the lists of a tree."""
+    if isinstance(tree, dict | list):
+        yield tree
+    if isinstance(tree, dict | list | tuple):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            yield from _containers(branch)
+
+
+class Snapshot:
+    """A tree as it was before a function ran on it."""
+
+    def __init__(self, tree: Any) -> None:
+        self.arrays = [(x, copy.copy(x)) for x in flatten(tree)[0]]
+        self.containers = [(container, copy.copy(container)) for container in _containers(tree)]
+
+    def writes(self) -> list[Write]:
+        """Return what has changed since."""
+        writes: list[Write] = [(i, x) for i, (x, old) in enumerate(self.arrays) if not _core._is_same(x, old)]
+        for i, (new, old) in enumerate(self.containers):
+            if isinstance(new, dict):
+                writes += [(i, key, None, None) for key in old if key not in new]
+                writes += [(i, key, value) for key, value in new.items() if key not in old or value is not old[key]]
+            elif len(new) == len(old):
+                writes += [(i, place, value) for place, value in enumerate(new) if value is not old[place]]
+            else:
+                writes.append((i, slice(None), new))
+        return writes
+
+
+def carry_back(transform: str, writes: list[Write], tree: Any, arrays: list[Array]) -> None:
+    """Make the writes to the caller's own tree, which has these arrays."""
+    if not writes:
+        return
+    written = [arrays[write[0]] for write in writes if len(write) == 2]
+    if any(sum(other is x for other in arrays) > 1 for x in written):
+        raise ValueError(f"{transform}: the function writes to an array that is among its arguments twice; copy it")
+    containers = list(_containers(tree))
+    for write in writes:
+        if len(write) == 2:
+            _core._assign(arrays[write[0]], write[1])
+        elif len(write) == 3:
+            containers[write[0]][write[1]] = write[2]
+        else:
+            del containers[write[0]][write[1]]

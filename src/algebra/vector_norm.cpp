@@ -1,0 +1,135 @@
+// Vector norms, which leave their type's range only if the result does.
+#include <cmath>
+
+#include <isobit/linalg.hpp>
+
+#include "algebra/common.hpp"
+#include "math/toolkit.hpp"
+#include "ops/apply.hpp"
+#include "ops/statistics.hpp"
+
+namespace isobit::algebra {
+namespace {
+
+using math::Value;
+
+// One pass sums the squares three times, as in Blue's algorithm: as they are, lifted and lowered by this power of two.
+// The first sum is used unless it has overflowed, or is so small that its terms may have underflowed.
+double norm_factor(Value x) { return math::toolkit::format_of(x).choose(0x1p86, 0x1p563); }
+double least_plain_sum(Value x) { return math::toolkit::format_of(x).choose(0x1p-100, 0x1p-960); }
+
+template <Value (*Scaled)(Value)>
+math::Element scaled_square(const kernels::Call& call) {
+  const auto squared = [](Value part) { return Scaled(part) * Scaled(part); };
+  const math::Element& x = call.operands[0];
+  return {call.result, is_complex(x.dtype) ? squared(x.real) + squared(x.imag) : squared(x.real)};
+}
+
+Value as_it_is(Value x) { return x; }
+Value lifted(Value x) { return x * norm_factor(x); }
+// The small term keeps the squares of ordinary numbers from being subnormal, which some processors are slow at.
+Value lowered(Value x) { return fma(x, 1 / norm_factor(x), math::toolkit::format_of(x).choose(0x1p-60, 0x1p-500)); }
+
+/// One of three, by the plain sum.
+Value by_range(Value plain, Value usual, Value if_small, Value if_large) {
+  return select(plain == HUGE_VAL, if_large, select(plain < least_plain_sum(plain), if_small, usual));
+}
+
+constexpr std::array square_functions{kernels::Function("squared_size", scaled_square<as_it_is>),
+                                      kernels::Function("lifted_square", scaled_square<lifted>),
+                                      kernels::Function("lowered_square", scaled_square<lowered>)};
+
+constexpr kernels::Function root_function("root_of_sums", [](const kernels::Call& call) {
+  const auto& [plain, small, large, unused] = call.operands;
+  return math::Element{call.result, sqrt(by_range(plain.real, plain.real, small.real, large.real))};
+});
+
+constexpr kernels::Function factor_function("norm_factor", [](const kernels::Call& call) {
+  const Value plain = call.operands[0].real;
+  return math::Element{call.result, by_range(plain, 1, like(plain, 1 / norm_factor(plain)), norm_factor(plain))};
+});
+
+/// `x / size`, part by part, and 0 where `size` is.
+Array over_size(const Array& x, const Array& size) { return where(size == 0, 0, x / where(size == 0, 1, size)); }
+
+/// The norm, and with `has_unit` also `x` over it, which is its gradient.
+Arrays euclidean(const Array& x, const std::vector<int>& axes, bool keepdims, bool has_unit) {
+  ops::Composite composite;
+  const DType dtype = real_type(x.dtype());
+  ops::Inputs sums;
+  for (const kernels::Function& function : square_functions)
+    sums.push_back(ref_of(sum(ops::apply_exactly(function, dtype, x.shape(), {ref_of(x)}), {axes, keepdims})));
+  const Shape& shape = sums[0]->shape;
+  const Array root = ops::apply_exactly(root_function, dtype, shape, sums);
+  const Array factor = ops::apply_exactly(factor_function, dtype, shape, {sums[0]});
+  if (!has_unit) return {root * factor};
+
+  const Shape kept = ops::reduced_shape(x.shape(), axes, true);
+  const auto pull = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+    const Array& unit = entry.outputs[1];
+    Array pulled = ops::reshaped(ops::or_zeros(given[0], entry.outputs[0]), kept) * conj(unit);
+    if (const std::optional<Array>& g = given[1])
+      pulled += over_size(*g - conj(unit) * sum(real(*g * unit), {axes, true}), ops::reshaped(entry.outputs[0], kept));
+    return ops::Cotangents{pulled};
+  };
+  return composite.end(
+      "vector_norm", {x},
+      {root * factor, over_size(x * ops::reshaped(reciprocal(factor), kept), ops::reshaped(root, kept))}, pull,
+      [=](const ops::Batched& b) { return euclidean(b[0], ops::after_batch(axes), keepdims, true); });
+}
+
+/// Whether powers of this order may leave the range of their bases.
+bool is_steep(double ord) { return std::abs(ord) > 0.75; }
+
+/// Of magnitudes, with the reduced axes kept.
+Array power_norm(const Array& sizes, const std::vector<int>& axes, double ord) {
+  ops::Composite composite;
+  const auto norm_of = [&](const Array& x) { return pow(sum(pow(x, ord), {axes, true}), 1 / ord); };
+  Array norm;
+  if (is_steep(ord) && sizes.size() != 0) {
+    const Array extreme = ord > 0 ? max(sizes, {axes, true}) : min(sizes, {axes, true});
+    const Array unit = where((extreme > 0) & isfinite(extreme), extreme, 1);
+    norm = norm_of(sizes / unit) * unit;
+  } else {
+    norm = norm_of(sizes);
+  }
+  const auto pull = [=](const ops::Pull& p) {
+    const Array is_flat = (p.x() == 0) | (p.y == 0);
+    const Array x = where(is_flat, 1, p.x());
+    const Array y = where(is_flat, 1, p.y);
+    return where(is_flat, 0,
+                 p.g * (ord < 0 || is_steep(ord) ? pow(x / y, ord - 1) : pow(x, ord - 1) * pow(y, 1 - ord)));
+  };
+  return composite.end("vector_norm", {sizes}, norm, pull,
+                       [=](const ops::Batched& b) { return power_norm(b[0], ops::after_batch(axes), ord); });
+}
+
+}  // namespace
+
+Array extreme_size(std::string_view function, const Array& sizes, const ReduceOptions& options, bool greatest) {
+  const Shape reduced = sizes_of(sizes, ops::listed_axes(function, options.axis, sizes.shape().size()));
+  if (element_count(reduced) != 0) return greatest ? max(sizes, options) : min(sizes, options);
+  if (!greatest) fail<ValueError>("{}: a negative order needs at least one element", function);
+  return sum(sizes, {options.axis, options.keepdims});
+}
+
+}  // namespace isobit::algebra
+
+namespace isobit::linalg {
+
+Array vector_norm(const Array& x, const VectorNormOptions& options) {
+  const double ord = options.ord;
+  if (std::isnan(ord)) fail<ValueError>("vector_norm: the order is NaN");
+  const std::vector<int> axes = ops::listed_axes("vector_norm", options.axis, x.shape().size());
+  const Array z = algebra::as_working("vector_norm", x);
+  const ReduceOptions along{axes, options.keepdims};
+  const Array norm = ord == 2          ? algebra::euclidean(z, axes, options.keepdims, ops::Tape::is_recording())[0]
+                     : ord == 1        ? sum(abs(z), {axes, options.keepdims})
+                     : ord == 0        ? astype(count_nonzero(z, along), real_type(z.dtype()))
+                     : std::isinf(ord) ? algebra::extreme_size("vector_norm", abs(z), along, ord > 0)
+                                       : ops::reshaped(algebra::power_norm(abs(z), axes, ord),
+                                                       ops::reduced_shape(x.shape(), axes, options.keepdims));
+  return is_half(x.dtype()) ? astype(norm, x.dtype()) : norm;
+}
+
+}  // namespace isobit::linalg

@@ -1,0 +1,70 @@
+// A captured function may read arrays that are not among its arguments, such as weights that it closes over. Their
+// values are recorded with its launches, so the recording is out of date once one of those handles changes.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <unordered_map>
+#include <unordered_set>
+
+#include <isobit/array.hpp>
+
+#include "graph/node.hpp"
+
+namespace isobit::ops {
+
+/// The handles that a function read and did not make.
+class OuterArrays {
+ public:
+  OuterArrays() = default;
+  ~OuterArrays();
+  OuterArrays(const OuterArrays&) = delete;
+  OuterArrays& operator=(const OuterArrays&) = delete;
+
+  /// Whether one of them has been assigned to, moved from or destroyed, or the function assigned to any outer handle.
+  bool have_changed() const { return have_changed_; }
+
+  /// Gathers them while it lives, from what this thread does.
+  class Watch {
+   public:
+    explicit Watch(OuterArrays& outer);
+    /// Gives each outer handle that was assigned a placeholder's result its own value back.
+    ~Watch();
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
+
+    /// Whether there is such a handle.
+    bool has_lost_write() const;
+
+   private:
+    friend class OuterArrays;
+    OuterArrays& outer_;
+    std::unordered_set<const Array*> made_;
+    std::unordered_map<Array*, graph::NodeRef> written_;
+  };
+
+  /// What a handle does tells these. `node` is the one that it holds, or null.
+  static void note_read(const Array& handle, graph::Node& node) {
+    if (watches.load(std::memory_order_relaxed) != 0) read(handle, node);
+  }
+  static void note_made(const Array& handle) {
+    if (watches.load(std::memory_order_relaxed) != 0) made(handle);
+  }
+  /// With `is_assigned` it is about to get another node, and otherwise to lose its own.
+  static void note_change(Array& handle, graph::Node* node, bool is_assigned) {
+    if (watches.load(std::memory_order_relaxed) != 0 ||
+        (node != nullptr && node->is_watched.load(std::memory_order_relaxed)))
+      change(handle, node, is_assigned);
+  }
+
+ private:
+  static void read(const Array& handle, graph::Node& node);
+  static void made(const Array& handle);
+  static void change(Array& handle, graph::Node* node, bool is_assigned);
+
+  static inline std::atomic<int> watches = 0;  // Open on any thread.
+  std::atomic<bool> have_changed_ = false;
+  std::unordered_set<const Array*> handles_;
+};
+
+}  // namespace isobit::ops

@@ -1,0 +1,138 @@
+"""No intermediate value spoils a result that its type can hold."""
+
+import math
+
+import isobit as ib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+pytestmark = pytest.mark.usefixtures("on_device")
+
+SCALES = [(np.float32, 2.0**125), (np.float32, 2.0**-125), (np.float64, 2.0**1020), (np.float64, 2.0**-1000)]
+
+
+def gradient(function, values, dtype=ib.float32):
+    return np.asarray(ib.grad(lambda x: ib.sum(function(x)))(ib.asarray(values, dtype=dtype)), float)
+
+
+@pytest.mark.many_kernels
+def test_products_pass_through_overflow_and_underflow():
+    assert ib.prod(ib.arange(58.0)).item() == 0
+    assert ib.prod(ib.asarray([2, 0.5] * 130)).item() == 1
+    assert ib.prod(ib.asarray([2j, 0.5j] * 260)).item() == 1
+    assert ib.cumulative_prod(ib.arange(70.0)).tolist() == [0] * 70
+    assert ib.prod(ib.asarray([2.0**-149, 2.0**100, 2.0**-149, 2.0**100])).item() == 2.0**-98
+    for values, expected in ([1e30, 1e30], math.inf), ([-1e-30, 1e-30], -0.0), ([0, math.inf], math.nan):
+        assert repr(ib.prod(ib.asarray(values)).item()) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "dtype"),
+    [
+        ((3, 70000), 1, np.float32),
+        ((1500, 40), 0, np.float32),
+        ((40, 6), 1, np.float64),
+        ((9000,), 0, np.complex64),
+    ],
+)
+def test_long_products_keep_their_exponents(shape, axis, dtype):
+    rises = np.random.default_rng(1).integers(-20, 120, shape)
+    half = np.take(rises, range(shape[axis] // 2), axis)
+    exponents = np.concatenate([half, -np.flip(half, axis)], axis)
+    x = ib.asarray((2.0**exponents).astype(dtype))
+    assert_array_equal(ib.prod(x, axis=axis), 1)
+    with np.errstate(over="ignore"):
+        expected = np.ldexp(dtype(1).real, np.cumsum(exponents, axis))
+    assert_array_equal(ib.real(ib.cumulative_prod(x, axis=axis)), expected)
+
+
+@pytest.mark.parametrize(("dtype", "scale"), SCALES)
+@pytest.mark.many_kernels
+def test_norms_and_statistics_scale_with_their_input(dtype, scale):
+    values = np.random.default_rng(2).uniform(0.5, 1, (3, 40)).astype(dtype) * dtype([[1], [-1], [1]])
+    values[2, ::2] *= -1
+    x, scaled = ib.asarray(values), ib.asarray(values * dtype(scale))
+    for function in (
+        lambda x: ib.linalg.vector_norm(x, axis=1),
+        lambda x: ib.linalg.vector_norm(ib.complex(x, x)[:, :9], axis=1),
+        lambda x: ib.linalg.vector_norm(x, axis=1, ord=3),
+        lambda x: ib.linalg.vector_norm(x, axis=1, ord=-8),
+        lambda x: ib.linalg.matrix_norm(x[:, :9]),
+        lambda x: ib.std(x, axis=1),
+        lambda x: ib.mean(x[:2], axis=1),
+    ):
+        assert_allclose(np.asarray(function(scaled), float) / scale, function(x), 1e-6)
+        assert_allclose(gradient(function, scaled, x.dtype), gradient(function, x, x.dtype), 1e-5, 1e-7)
+    assert_allclose(ib.nn.layer_norm(scaled, eps=0), ib.nn.layer_norm(x, eps=0), 1e-6, 1e-6)
+
+
+@pytest.mark.many_kernels
+def test_normalisations_of_extreme_and_constant_rows():
+    assert_allclose(ib.nn.layer_norm(ib.asarray([1e20, 3e20])), [-1, 1], 1e-6)
+    assert_allclose(ib.nn.layer_norm(ib.asarray([1e-30, 3e-30])), np.array([-1e-30, 1e-30]) / 1e-5**0.5, 1e-6)
+    assert_allclose(ib.var(ib.asarray([0, 3e19, 0, 0, 0, 0, 0, 0])), np.var([0, 3e19, 0, 0, 0, 0, 0, 0]), 1e-6)
+    trained = ib.nn.batch_norm(ib.asarray([[1e20], [3e20]]), ib.zeros(1), ib.ones(1), training=True)
+    assert_allclose(trained[0], [[-1], [1]], 1e-6)
+    weights = np.arange(768, dtype=np.float32)
+    for value in 79374.89, 3.1e38, 1e-40:
+        row = ib.full(768, value)
+        assert ib.nn.layer_norm(row).tolist() == [0] * 768
+        assert (ib.var(row).item(), ib.std(row).item()) == (0, 0)
+        pulled = gradient(lambda x: ib.nn.layer_norm(x) * ib.asarray(weights), row)
+        assert_allclose(pulled, (weights - weights.mean()) / 1e-5**0.5, 1e-5)
+
+
+@pytest.mark.many_kernels
+def test_gradients_of_norms_at_the_edges():
+    norm = ib.linalg.vector_norm
+    assert_allclose(gradient(norm, [3e-24, 4e-24]), [0.6, 0.8], 1e-6)
+    assert_allclose(gradient(norm, [3e38, 3e38]), [0.5**0.5] * 2, 1e-6)
+    assert_allclose(gradient(lambda x: norm(x, ord=0.5), [4, 0]), [1, 0], 1e-6)
+    for order in 2, 3, 0.5, -1:
+        assert gradient(lambda x, order=order: norm(x, ord=order), [0, 0]).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "dtype", "expected"),
+    [
+        (ib.tanh, -10, ib.float32, 1 / math.cosh(10) ** 2),
+        (ib.tanh, 4, ib.bfloat16, 1 / math.cosh(4) ** 2),
+        (ib.tanh, 1e30, ib.float32, 0),
+        (lambda x: ib.exp(x) * 2.0**-10, 12, ib.float16, math.exp(12) / 1024),
+        (lambda x: ib.sigmoid(x) * 2.0**14, -18, ib.float16, math.exp(-18) * 2**14),
+        (lambda x: ib.log(ib.reciprocal(x)), 1e-25, ib.float32, -1e25),
+        (lambda x: ib.log(1 / x), 1e25, ib.float32, -1e-25),
+        (lambda x: ib.log(1e-30 / x), 1e-10, ib.float32, -1e10),
+        (lambda x: ib.log(ib.rsqrt(x)), 1e-30, ib.float32, -0.5e30),
+        (lambda x: ib.log(x**-2.0), 1e-15, ib.float32, -2e15),
+        (lambda x: ib.atan(x) * 1e30, 1e25, ib.float32, 1e-20),
+        (lambda x: ib.log10(x) * 1e10, 3e38, ib.float32, 1e10 / 3e38 / math.log(10)),
+        (lambda x: ib.hypot(x, 3e38), 3e38, ib.float32, 0.5**0.5),
+    ],
+)
+def test_derivatives_keep_their_digits(function, x, dtype, expected):
+    assert_allclose(gradient(function, [x], dtype), [expected], 4 * ib.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([0.01, 0.01, 300, 300, 1], ib.float16),
+        ([1e-20, 1e-20, 1e25, 1e25, 1], ib.float32),
+        ([1e20, 1e-30, 0, 1e30, 1e-30, 3], ib.float32),
+        ([1e-25, 1e-25, 1e30, 1e30, 2], ib.float32),
+    ],
+)
+@pytest.mark.many_kernels
+def test_gradients_of_products(values, dtype):
+    x = ib.asarray(values, dtype=dtype).tolist()
+    others = [np.cumprod([*x[:i], 1, *x[i + 1 :]])[i:] for i in range(len(x))]
+    for function, total in (ib.cumulative_prod, np.sum), (ib.prod, lambda products: products[-1]):
+        expected = ib.asarray([total(products) for products in others], dtype=dtype)
+        assert_allclose(gradient(function, values, dtype), expected, 4 * ib.finfo(dtype).eps)
+
+
+def test_the_padding_of_a_pooling_takes_no_gradient():
+    pulled = gradient(lambda x: ib.nn.max_pool2d(x, 3, stride=1, padding=1), np.full((1, 1, 2, 2), -np.inf))
+    assert pulled.tolist() == [[[[4, 0], [0, 0]]]]
