@@ -95,6 +95,9 @@ Tree with_leaves(Tree tree, const Arrays& arrays) {
 /// Throws a ValueError that names `function` if a gradient that is being recorded depends on `x`.
 void check_constant(std::string_view function, const Array& x);
 
+/// Evaluates the arrays, and throws what reading one would.
+void raise_faults(const Arrays& arrays);
+
 /// Whether the handles hold the same array, and not just equal values.
 bool is_same(const Array& a, const Array& b);
 

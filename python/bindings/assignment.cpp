@@ -5,10 +5,32 @@
 namespace bindings {
 namespace {
 
-/// The variables among the arrays of no axes. The GIL guards it.
-std::unordered_set<PyObject*>& variables() {
-  static auto* const objects = new std::unordered_set<PyObject*>;
-  return *objects;
+/// Python objects that leave it when they die. The GIL guards it.
+class Marked {
+ public:
+  bool contains(nb::handle object) const { return !objects_.empty() && objects_.contains(object.ptr()); }
+
+  void add(nb::handle object) {
+    if (!objects_.insert(object.ptr()).second) return;
+    // The weak reference lives until its callback has run.
+    nb::weakref(object, nb::cpp_function([this, address = object.ptr()](nb::handle reference) {
+                  objects_.erase(address);
+                  reference.dec_ref();
+                }))
+        .release();
+  }
+
+ private:
+  std::unordered_set<PyObject*> objects_;
+};
+
+/// The variables among the arrays of no axes.
+Marked variables;
+/// What iterating over an array gave. In NumPy a write to one would reach that array.
+Marked rows;
+
+bool has_no_axes(nb::handle object) {
+  return object.is_valid() && nb::isinstance<ib::Array>(object) && nb::inst_ptr<ib::Array>(object)->ndim() == 0;
 }
 
 /// Whether nothing but the running expression refers to `object`.
@@ -29,39 +51,39 @@ void assign(nb::pointer_and_handle<ib::Array> self, nb::handle key, nb::handle v
   const std::vector<ib::Index> indices = indices_of(*self.p, key);
   const std::optional<Number> number = nb::isinstance<ib::Array>(value) ? std::nullopt : read_number(value);
   const ib::Array values = number ? ib::Array() : array_beside(*self.p, value, self.p->dtype());
-  update(*self.p, [&](ib::Array& x) { x.set(indices, number ? ib::Operand(*number) : ib::Operand(values)); });
+  update(self.h, [&](ib::Array& x) { x.set(indices, number ? ib::Operand(*number) : ib::Operand(values)); });
 }
 
 }  // namespace
 
-void update(ib::Array& self, const std::function<void(ib::Array&)>& change) {
-  for (;;) {
-    const ib::Array before = self;
+void update(nb::handle self, const std::function<void(ib::Array&)>& change) {
+  if (rows.contains(self)) {
+    throw ib::TypeError(
+        "this write would not reach the array that the row came from. Loop over its indices and write x[i], or write "
+        "to a copy of the row.");
+  }
+  for (ib::Array& own = *nb::inst_ptr<ib::Array>(self);;) {
+    const ib::Array before = own;
     ib::Array after = before;
     unlocked([&] { change(after); });
-    if (!ib::detail::is_same(self, before)) continue;
-    self = std::move(after);
+    if (!ib::detail::is_same(own, before)) continue;
+    own = std::move(after);
     return;
   }
 }
 
-bool is_variable(nb::handle array) {
-  return nb::inst_ptr<ib::Array>(array)->ndim() != 0 || variables().contains(array.ptr());
-}
+bool is_variable(nb::handle array) { return !has_no_axes(array) || variables.contains(array); }
 
 void mark_as_variables(nb::handle result) {
+  if (has_no_axes(result)) return variables.add(result);
   if (!result.is_valid()) return;
-  if (PyDict_Check(result.ptr())) {
-    for (const auto [key, value] : nb::borrow<nb::dict>(result)) mark_as_variables(value);
-  } else if (nb::isinstance<ib::Array>(result) && !is_variable(result)) {
-    PyObject* const object = *variables().insert(result.ptr()).first;
-    // The weak reference lives until its callback has run.
-    nb::weakref(result, nb::cpp_function([object](nb::handle reference) {
-                  variables().erase(object);
-                  reference.dec_ref();
-                }))
-        .release();
-  }
+  if (PyDict_Check(result.ptr())) mark_as_variables(nb::tuple(nb::borrow<nb::dict>(result).values()));
+  if (!PyTuple_Check(result.ptr())) return;
+  for (const nb::handle part : result) mark_as_variables(part);
+}
+
+void KeepsVariables::postcall(PyObject** arguments, std::size_t /*count*/, nb::handle result) {
+  if (variables.contains(arguments[0])) mark_as_variables(result);
 }
 
 void bind_assignment(nb::module_& module, nb::class_<ib::Array>& array) {
@@ -69,7 +91,21 @@ void bind_assignment(nb::module_& module, nb::class_<ib::Array>& array) {
             nb::sig("def __setitem__(self, key: object | None, value: object) -> None"));
   module.def(
       "_variable", [](nb::object x) { return x; }, Creates(), nb::sig("def _variable(x: Array, /) -> Array"));
-  module.def("_is_variable", [](nb::pointer_and_handle<ib::Array> x) { return is_variable(x.h); });
+  module.def("_variables_among", [](const nb::list& arrays) {
+    std::vector<std::size_t> numbers;
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      if (variables.contains(arrays[i])) numbers.push_back(i);
+    }
+    return numbers;
+  });
+  module.def(
+      "_row",
+      [](nb::object x) {
+        if (!has_no_axes(x)) rows.add(x);
+        return x;
+      },
+      nb::sig("def _row(x: Array, /) -> Array"));
+  module.def("_raise_faults", ib::detail::raise_faults, Unlocked());
   module.def("_assign", [](ib::Array& x, const ib::Array& value) { x = value; });
   module.def("_is_same", ib::detail::is_same);
 }

@@ -7,15 +7,16 @@ namespace bindings {
 
 /// Gives `self` the array that `change` makes of its own. That runs without the GIL, so if another thread has written
 /// meanwhile, it runs again on what that thread left.
-void update(ib::Array& self, const std::function<void(ib::Array&)>& change);
+void update(nb::handle self, const std::function<void(ib::Array&)>& change);
 
 /// Whether `+=` and its kin change this object, or make a new one as they do of a number.
 ///
-/// As in NumPy, an array of no axes that was computed, such as `x[i]` or `sum(x)`, stands for a number: after
-/// `history.append(total); total += x[i]` the list holds the old total. One that was created is a variable.
+/// As in NumPy, an element or a reduction, such as `x[i]` or `sum(x)`, stands for a number: after
+/// `history.append(total); total += x[i]` the list holds the old total. An array of no axes that was created, such as a
+/// model's bias, is a variable, and so is what element-wise work makes of it.
 bool is_variable(nb::handle array);
 
-/// Makes the arrays of no axes in `result`, which may be a dict, variables.
+/// Makes the arrays of no axes in `result`, which may be in dicts and tuples, variables.
 void mark_as_variables(nb::handle result);
 
 /// For a function that creates arrays.
@@ -29,9 +30,7 @@ using Creates = nb::call_policy<MakesVariables>;
 
 /// For a function whose result is a variable if its first argument is one.
 struct KeepsVariables : MakesVariables {
-  static void postcall(PyObject** arguments, std::size_t /*count*/, nb::handle result) {
-    if (nb::isinstance<ib::Array>(arguments[0]) && is_variable(arguments[0])) mark_as_variables(result);
-  }
+  static void postcall(PyObject** arguments, std::size_t count, nb::handle result);
 };
 using Copies = nb::call_policy<KeepsVariables>;
 

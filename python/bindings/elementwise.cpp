@@ -7,12 +7,12 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
   using Binary = ib::Array (*)(const ib::Operand&, const ib::Operand&);
   const auto unary = [&](const char* name, Unary function, const char* meaning) {
     module.def(
-        name, [=](const Input& x) { return function(x); }, Unlocked(), meaning,
+        name, [=](const Input& x) { return function(x); }, Unlocked(), Copies(), meaning,
         nb::sig((std::string("def ") + name + "(x: Array, /) -> Array").c_str()));
   };
   const auto binary = [&](const char* name, Binary function, const char* meaning) {
     module.def(
-        name, [=](const Value& a, const Value& b) { return function(a.get(), b.get()); }, Unlocked(), meaning,
+        name, [=](const Value& a, const Value& b) { return function(a.get(), b.get()); }, Unlocked(), Copies(), meaning,
         nb::sig((std::string("def ") + name + "(a: Array | complex, b: Array | complex, /) -> Array").c_str()));
   };
 #include "elementwise_functions.inc"
@@ -34,7 +34,7 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
         };
         return ib::clip(x, bound(min), bound(max));
       },
-      "x"_a, "min"_a = nb::none(), "max"_a = nb::none(), Unlocked(),
+      "x"_a, "min"_a = nb::none(), "max"_a = nb::none(), Unlocked(), Copies(),
       "`x` held between `min` and `max`, in its own type.");
   module.def("add_n", ib::add_n, Unlocked(), "The sum of a list of arrays, added from first to last.");
 
@@ -44,7 +44,7 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
                                                             {"__abs__", ib::abs},
                                                             {"__invert__", ib::bitwise_invert}})
     array.def(
-        name, [call = function](const Input& x) { return call(x); }, Unlocked());
+        name, [call = function](const Input& x) { return call(x); }, Unlocked(), Copies());
 
   // NumPy would otherwise take over, or Python compare identities.
   const auto refuse_the_rest = [&](const std::string& name) {
@@ -62,7 +62,7 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
   };
   const auto forwards = [&](const std::string& name, Binary function) {
     array.def(("__" + name + "__").c_str(), [=](const Input& a, const Value& b) { return function(a, b.get()); },
-              nb::is_operator(), Unlocked());
+              nb::is_operator(), Unlocked(), Copies());
     refuse_the_rest(name);
   };
   for (const auto& [name, function] : std::initializer_list<std::pair<const char*, Binary>>{{"eq", ib::equal},
@@ -92,15 +92,18 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
                                                                 {"lshift", "<<=", ib::bitwise_left_shift},
                                                                 {"rshift", ">>=", ib::bitwise_right_shift}}) {
     forwards(it.name, it.function);
-    array.def(("__r" + it.name + "__").c_str(),
-              [function = it.function](const Input& a, const Value& b) { return function(b.get(), a); },
-              nb::is_operator(), Unlocked());
+    const auto reflect = [&](auto... policy) {
+      array.def(("__r" + it.name + "__").c_str(),
+                [function = it.function](const Input& a, const Value& b) { return function(b.get(), a); },
+                nb::is_operator(), Unlocked(), policy...);
+    };
+    // `total = 0.0; total += x` starts a number, whatever x is.
+    it.name == "mul" ? reflect(Copies()) : reflect();
     array.def(("__i" + it.name + "__").c_str(),
               [function = it.function, symbol = it.symbol](nb::pointer_and_handle<ib::Array> self, const Value& b) {
                 const bool is_number = !is_variable(self.h);
                 const nb::object target = is_number ? nb::cast(ib::Array(*self.p)) : nb::borrow(self.h);
-                update(nb::cast<ib::Array&>(target),
-                       [&](ib::Array& a) { ib::detail::update(a, function(a, b.get()), symbol); });
+                update(target, [&](ib::Array& a) { ib::detail::update(a, function(a, b.get()), symbol); });
                 return nb::typed<nb::object, ib::Array>(target);
               },
               nb::is_operator());

@@ -115,7 +115,7 @@ nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, cons
           [](const Optimizer& it, Named parameters, Named gradients, Named state, const Value& rate) {
             return it.step(parameters, gradients, state, rate.get());
           },
-          "parameters"_a, "gradients"_a, "state"_a, "learning_rate"_a, Unlocked(),
+          "parameters"_a, "gradients"_a, "state"_a, "learning_rate"_a, Unlocked(), Creates(),
           "The next parameters and the next state.");
 }
 

@@ -82,6 +82,7 @@ def to_dlpack(
 
 def reduce(x: Array) -> tuple[Any, ...]:
     """Pickle the values, the shape and the type, but not the device, which another machine may lack."""
+    _core._check_constant("pickle", x)
     data = np.empty(x.nbytes, np.uint8)
     _core._to_host(x, data.ctypes.data, data.nbytes)
     return _restore_array, (_PICKLE_VERSION, x.dtype.name, x.shape, data.tobytes())
@@ -97,7 +98,7 @@ def _restore_array(version: int, dtype: str, shape: tuple[int, ...], data: bytes
 
 def deep_copy(x: Array, memo: Any) -> Array:
     """Return the values in memory of their own."""
-    return _core._variable(detached(x)) if _core._is_variable(x) else detached(x)
+    return _core._variable(detached(x)) if _core._variables_among([x]) else detached(x)
 
 
 def iterate(x: Array) -> Iterator[Array]:
@@ -105,7 +106,7 @@ def iterate(x: Array) -> Iterator[Array]:
     count = len(x)
     with contextlib.suppress(ValueError):  # Inside vmap or capture it has no values.
         _core.eval(x)
-    return (x[i] for i in range(count))
+    return (_core._row(x[i]) for i in range(count))
 
 
 def represent(x: Array) -> str:

@@ -1,26 +1,32 @@
 """What a captured function can reach besides its arguments. Its kernels are out of date once some of that changes.
 
-The walk starts at the function, and follows closures, the globals and attributes that its code names, and containers.
+The walk starts at the function, and follows closures, containers, and the globals and attributes that its code names.
+It errs towards watching too much, which only costs a recording.
 """
 
 import collections
-import dis
+import contextvars
 import functools
+import io
 import operator
+import random
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _core
 from ._core import Array
+from ._mentions import Mentions
 from ._trees import flatten
 
 _MISSING = object()
 _PLAIN = (type(None), int, float, complex, str, bytes)
+_CONTAINERS = (dict, list, tuple, set, collections.deque)
 _LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"isobit", "numpy"}
+_UNFOLLOWED = ("__init__", "__post_init__", "__repr__", "__str__", "__del__", "__getstate__", "__setstate__")
 
 
 def _is_library(module: Any) -> bool:
@@ -34,11 +40,10 @@ def _cell_value(cell: types.CellType) -> Any:
         return _MISSING
 
 
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _instructions(constant)
+def _item_of(container: Any, key: Any) -> Any:
+    if isinstance(container, dict):
+        return container.get(key, _MISSING)
+    return container[key] if key < len(container) else _MISSING
 
 
 def _is_alike(new: Any, old: Any) -> bool:
@@ -54,12 +59,30 @@ def _holds(container: Any, items: list[Any]) -> bool:
     return len(now) == len(items) and (all(map(operator.is_, now, items)) or all(map(_is_alike, now, items)))
 
 
+def _state_of(thing: Any) -> Callable[[], Any] | None:
+    """Return what reads the state of an object that keeps it out of sight."""
+    if isinstance(thing, np.ndarray):
+        return thing.tobytes
+    if isinstance(thing, np.random.Generator):
+        return lambda: repr(thing.bit_generator.state)
+    if isinstance(thing, np.random.RandomState):
+        return lambda: repr(thing.get_state())
+    if isinstance(thing, random.Random):
+        return thing.getstate
+    return thing.__repr__ if type(thing).__module__.startswith("isobit.nn") else None
+
+
+def _global_draws() -> Any:
+    legacy: Any = np.random.get_state()
+    return random.getstate(), legacy[1].tobytes(), legacy[2:]
+
+
 class _Place(NamedTuple):
     """A variable, an attribute or an item, with the value that it had."""
 
-    name: str
+    name: Any
     read: Callable[[], Any]
-    write: Callable[[Any], None]
+    write: Callable[[Any], Any]
     value: Any
 
 
@@ -67,133 +90,160 @@ class Surroundings:
     """A function's surroundings at one moment."""
 
     def __init__(self, function: Any) -> None:
+        self._mentions = Mentions()
         self._variables: list[_Place] = []
         self._items: list[_Place] = []
-        self._checks: list[Callable[[], bool]] = []
-        self._reads: collections.Counter[str] = collections.Counter()  # Less the writes.
-        self._attributes: set[str] = {"__call__"}
-        self._owners: list[tuple[Any, set[str]]] = []
+        self._states: list[tuple[Callable[[], Any], Any]] = []
+        self._containers: list[tuple[Any, list[Any]]] = []
+        self._owners: list[Any] = []
+        self._absent: list[tuple[dict[str, Any], set[str]]] = []
+        self._has_iterator = False
+        self._draws = _global_draws()
         self._seen: dict[int, Any] = {}
         self._waiting = [function]
-        while self._waiting:
-            while self._waiting:
-                self._visit(self._waiting.pop())
-            for owner, done in self._owners:
-                self._visit_attributes(owner, self._attributes - done)
-                done |= self._attributes
+        self._walk()
 
-    def are_unchanged(self) -> bool:
-        """Return whether all is as it was."""
-        for _, read, _, value in self._variables:
+    def change(self) -> str | None:
+        """Say what is no longer as it was."""
+        for name, read, _, value in self._variables:
             if read() is not value and not _is_alike(read(), value):
-                return False
-        return all(check() for check in self._checks)
+                return str(name)
+        for container, items in self._containers:
+            if not _holds(container, items):
+                return f"a {type(container).__name__}"
+        for own, absent in self._absent:
+            if not own.keys().isdisjoint(absent):
+                return "an attribute"
+        return "an object" if self._has_new_state() else None
 
     def undo_lost_writes(self) -> list[str]:
-        """Put back the arrays that the function has replaced by ones with no values, and return their names."""
+        """Where the function has put values that a replay would not have, put back the old ones, and name the places."""
         lost = [
             place
             for place in self._variables + self._items
             if place.read() is not place.value
-            and flatten(place.value)[0]
+            and (flatten(place.value)[0] or self._mentions.is_read(place.name))
             and any(map(_core._is_traced, flatten(place.read())[0]))
         ]
         for place in lost:
             place.write(place.value)
-        return [place.name for place in lost]
+        return [str(place.name) for place in lost]
 
     def have_moved_on(self) -> bool:
-        """Return whether the function has replaced an array, or changed a variable that it also computes with."""
-        return any(
-            isinstance(place.value, Array) or (place.value not in (None, _MISSING) and self._reads[place.name] > 0)
-            for place in self._variables + self._items
-            if isinstance(place.value, (Array, *_PLAIN)) and not _is_alike(place.read(), place.value)
+        """Return whether the function has changed what it computes with. Counting calls and logging do not count."""
+        mentions = self._mentions
+
+        def changed(places: list[_Place]) -> list[_Place]:
+            return [place for place in places if not _is_alike(place.read(), place.value)]
+
+        return (
+            self._has_iterator
+            or self._has_new_state()
+            or self._draws != _global_draws()
+            or any(isinstance(it.value, Array) or mentions.is_read(it.name) for it in changed(self._variables))
+            or any(isinstance(it.value, Array) or not mentions.only_counts(it.name) for it in changed(self._items))
+            or any(len(_items(container)) < len(items) for container, items in self._containers)
+            or any(mentions.is_read(name) for own, absent in self._absent for name in own.keys() & absent)
         )
 
-    def _add(self, name: str, read: Callable[[], Any], write: Callable[[Any], None]) -> None:
-        self._variables.append(_Place(name, read, write, read()))
-        self._waiting.append(read())
+    def _has_new_state(self) -> bool:
+        return any(read() != state for read, state in self._states)
+
+    def _walk(self) -> None:
+        """Go on until no function that was met names anything new."""
+        mentions = self._mentions
+        done: set[tuple[int, str]] = set()
+        while self._waiting:
+            while self._waiting:
+                self._visit(self._waiting.pop())
+            for owner in self._owners:
+                for name, read in self._attributes(owner):
+                    if (id(owner), name) not in done:
+                        done.add((id(owner), name))
+                        self._variables.append(_Place(name, read, functools.partial(setattr, owner, name), read()))
+            followed = (it.value for it in self._variables if it.name in mentions.contents or callable(it.value))
+            self._waiting += [value for value in followed if self._is_new(value)]
+        for place in self._variables:
+            if isinstance(place.value, Sized) and self._is_new(place.value) and getattr(place.value, "ndim", 1) != 0:
+                self._states.append((place.value.__len__, len(place.value)))
+        # An attribute that is set later hides that of the class, or is found by hasattr.
+        names = mentions.attributes
+        owns = (vars(it) for it in self._owners if hasattr(it, "__dict__") and not isinstance(it, type))
+        self._absent = [(own, names - own.keys()) for own in owns]
+
+    def _attributes(self, owner: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
+        own = getattr(owner, "__dict__", {})
+        for name in own.keys() & (self._mentions.attributes | self._mentions.methods):
+            if name in self._mentions.attributes or hasattr(own[name], "__get__") or callable(own[name]):
+                yield name, functools.partial(own.get, name, _MISSING)
+        for name in self._mentions.attributes if not isinstance(owner, type | types.ModuleType) else ():
+            if isinstance(getattr(type(owner), name, None), types.MemberDescriptorType):
+                yield name, functools.partial(getattr, owner, name, _MISSING)
+
+    def _is_new(self, thing: Any) -> bool:
+        return not isinstance(thing, (Array, *_PLAIN)) and thing is not _MISSING and id(thing) not in self._seen
 
     def _visit(self, thing: Any) -> None:
-        if isinstance(thing, (Array, *_PLAIN)) or thing is _MISSING or id(thing) in self._seen:
+        if not self._is_new(thing):
             return
         self._seen[id(thing)] = thing
         if isinstance(thing, types.FunctionType):
             self._visit_function(thing)
-        elif isinstance(thing, types.MethodType):
-            self._waiting += [thing.__func__, thing.__self__]
+        elif isinstance(thing, types.MethodType | types.BuiltinMethodType):
+            self._waiting += [getattr(thing, "__func__", None), thing.__self__]
         elif isinstance(thing, functools.partial):
             self._waiting += [thing.func, thing.args, thing.keywords]
         elif isinstance(thing, property):
             self._waiting.append(thing.fget)
         elif isinstance(thing, staticmethod | classmethod):
             self._waiting.append(thing.__func__)
-        elif isinstance(thing, np.ndarray):
-            contents = thing.tobytes()
-            self._checks.append(lambda: thing.tobytes() == contents)
-        elif type(thing).__module__.startswith("isobit.nn"):
-            fields = repr(thing)
-            self._checks.append(lambda: repr(thing) == fields)
-        else:
-            if isinstance(thing, dict | list | tuple | set | collections.deque):
-                self._visit_container(thing)
-            self._visit_owner(thing)
-
-    def _visit_owner(self, thing: Any) -> None:
-        if isinstance(thing, types.ModuleType):
-            owners: list[Any] = [] if _is_library(thing.__name__) else [thing]
+        elif isinstance(thing, contextvars.ContextVar):
+            self._variables.append(_Place(thing.name, functools.partial(thing.get, None), thing.set, thing.get(None)))
+        elif isinstance(thing, types.ModuleType):
+            self._owners += [] if _is_library(thing.__name__) else [thing]
         elif isinstance(thing, type):
-            owners = [kind for kind in thing.__mro__ if not _is_library(kind.__module__)]
+            self._visit_class(thing)
+            self._waiting.append(getattr(thing, "__init__", None))
+        elif read := _state_of(thing):
+            self._states.append((read, read()))
         else:
-            owners = [thing]
-            self._waiting.append(type(thing))
-        self._owners += [(owner, set()) for owner in owners]
+            self._has_iterator |= isinstance(thing, Iterator) and not isinstance(thing, io.IOBase)
+            if isinstance(thing, _CONTAINERS):
+                self._visit_container(thing)
+            if type(thing) not in _CONTAINERS:
+                self._owners.append(thing)
+                self._visit_class(type(thing))
+
+    def _visit_class(self, kind: type) -> None:
+        for base in kind.__mro__:
+            if not _is_library(base.__module__) and not any(base is owner for owner in self._owners):
+                self._owners.append(base)
+                special = (name for name in vars(base) if name.startswith("__") and name not in _UNFOLLOWED)
+                self._waiting += [
+                    vars(base)[name] for name in special if isinstance(vars(base)[name], types.FunctionType)
+                ]
 
     def _visit_function(self, function: types.FunctionType) -> None:
-        is_users = not _is_library(function.__globals__.get("__name__"))
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            if is_users:
-                self._add(name, functools.partial(_cell_value, cell), functools.partial(setattr, cell, "cell_contents"))
-            elif callable(_cell_value(cell)):
-                self._waiting.append(cell.cell_contents)
-        if not is_users:
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        if _is_library(function.__globals__.get("__name__")):
+            self._waiting += filter(callable, map(_cell_value, cells.values()))
             return
-        self._waiting += [function.__defaults__, function.__kwdefaults__]
-        names: set[str] = set()
-        for instruction in _instructions(function.__code__):
-            action, _, kind = instruction.opname.partition("_")
-            if action in ("LOAD", "STORE") and kind in ("GLOBAL", "DEREF", "ATTR", "METHOD", "SUPER_ATTR"):
-                self._reads[instruction.argval] += 1 if action == "LOAD" else -1
-                if kind != "DEREF":
-                    (names if kind == "GLOBAL" else self._attributes).add(instruction.argval)
+        for name, cell in cells.items():
+            read, write = functools.partial(_cell_value, cell), functools.partial(setattr, cell, "cell_contents")
+            self._variables.append(_Place(name, read, write, read()))
+        names, modules = self._mentions.add(function.__code__)
         scope = function.__globals__
         for name in names & scope.keys():
-            self._add(name, functools.partial(scope.get, name, _MISSING), functools.partial(scope.__setitem__, name))
+            read, write = functools.partial(scope.get, name, _MISSING), functools.partial(scope.__setitem__, name)
+            self._variables.append(_Place(name, read, write, read()))
+        self._waiting += [function.__defaults__, function.__kwdefaults__, *map(sys.modules.get, modules)]
 
     def _visit_container(self, container: Any) -> None:
         items = _items(container)
-        self._waiting += [item for item in items if not isinstance(item, _PLAIN)]
+        self._waiting += filter(self._is_new, items)
         if not isinstance(container, tuple):
-            self._checks.append(functools.partial(_holds, container, items))
+            self._containers.append((container, items))
         if isinstance(container, dict | list):
             for key, item in container.items() if isinstance(container, dict) else enumerate(container):
-                if not isinstance(item, _PLAIN):
-                    read = functools.partial(_item_of, container, key)
-                    self._items.append(_Place(f"[{key!r}]", read, functools.partial(container.__setitem__, key), item))
-
-    def _visit_attributes(self, owner: Any, names: set[str]) -> None:
-        own = getattr(owner, "__dict__", {})
-        for name in names:
-            if name in own:
-                read = functools.partial(own.get, name, _MISSING)
-            elif isinstance(getattr(type(owner), name, None), types.MemberDescriptorType):
-                read = functools.partial(getattr, owner, name, _MISSING)
-            else:
-                continue
-            self._add(name, read, functools.partial(setattr, owner, name))
-
-
-def _item_of(container: Any, key: Any) -> Any:
-    if isinstance(container, dict):
-        return container.get(key, _MISSING)
-    return container[key] if key < len(container) else _MISSING
+                read, write = functools.partial(_item_of, container, key), functools.partial(container.__setitem__, key)
+                self._items.append(_Place(key, read, write, item))

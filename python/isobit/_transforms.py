@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
@@ -13,24 +14,38 @@ from ._writes import Snapshot, Write, carry_back
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+_MANY_RENEWALS = 10
 _PLAIN = (type(None), int, float, complex, str, bytes, enum.Enum, _core.Device)
 
 
 class _Flat:
     """A function of trees as one of lists of arrays. It keeps the form of its last result, and what that call wrote."""
 
-    def __init__(self, transform: str, function: Callable[[Any], Any], form: Form) -> None:
+    def __init__(self, transform: str, function: Callable[[Any], Any], form: Form, arrays: list[Array]) -> None:
         self.transform, self.function, self.form = transform, function, form
+        self.variables = _core._variables_among(arrays)
+        self.result_variables: list[int] = []
         self.result: Form = None
         self.writes: list[Write] = []
 
     def __call__(self, arrays: list[Array]) -> list[Array]:
-        tree = unflatten(self.form, map(_core._variable, arrays))
+        tree = unflatten(self.form, _marked(arrays, self.variables))
         before = Snapshot(tree)
         results, self.result = flatten(self.function(tree))
         _check_leaves(self.transform, "results", self.result, _PLAIN)
-        self.writes = before.writes()
+        self.writes, self.result_variables = before.writes(), _core._variables_among(results)
         return results
+
+    def tree_of(self, values: list[Array]) -> Any:
+        """Return the last result, with these arrays."""
+        return unflatten(self.result, _marked(values, self.result_variables))
+
+
+def _marked(arrays: list[Array], variables: list[int]) -> list[Array]:
+    """Let `+=` change those arrays of no axes in place, as it does the ones that they stand for."""
+    for number in variables:
+        _core._variable(arrays[number])
+    return arrays
 
 
 def _check_leaves(transform: str, role: str, form: Form, allowed: Any) -> None:
@@ -73,11 +88,11 @@ def value_and_grad(
         tree = [args[number] for number in numbers]
         arrays, form = flatten(tree)
         _check_leaves("grad", "arguments", form, type(None))
-        flat = _Flat("grad", of_chosen, form)
+        flat = _Flat("grad", of_chosen, form, arrays)
         values, gradients = _core._differentiated(flat, arrays)
         carry_back("grad", flat.writes, tree, arrays)
-        trees = unflatten(form, gradients)
-        return unflatten(flat.result, values), trees[0] if isinstance(argnums, int) else tuple(trees)
+        trees = unflatten(form, map(_core._variable, gradients))
+        return flat.tree_of(values), trees[0] if isinstance(argnums, int) else tuple(trees)
 
     return both
 
@@ -107,14 +122,14 @@ def vjp(function: Callable[..., Result], *args: Any) -> VjpResult[Result]:
     """Return the result of `function`, and a function from its cotangent to a tuple of those of the arguments."""
     arrays, form = flatten(args)
     _check_leaves("vjp", "arguments", form, type(None))
-    flat = _Flat("vjp", lambda given: function(*given), form)
+    flat = _Flat("vjp", lambda given: function(*given), form, arrays)
     values, flat_pull_back = _core._vjp(flat, arrays)
     carry_back("vjp", flat.writes, args, arrays)
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
         return tuple(unflatten(form, flat_pull_back(_filled(aligned(flat.result, cotangent), values))))
 
-    return VjpResult(unflatten(flat.result, values), pull_back)
+    return VjpResult(flat.tree_of(values), pull_back)
 
 
 def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any], Any]) -> Callable[..., Result]:
@@ -127,7 +142,7 @@ def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any
     def ruled(*args: Any) -> Any:
         arrays, form = flatten(args)
         _check_leaves("custom_vjp", "arguments", form, _PLAIN)
-        flat = _Flat("custom_vjp", lambda given: function(*given), form)
+        flat = _Flat("custom_vjp", lambda given: function(*given), form, arrays)
 
         def flat_rule(inputs: list[Array], results: list[Array], cotangents: list[Array]) -> list[Array]:
             answer = rule(unflatten(form, inputs), unflatten(flat.result, results), unflatten(flat.result, cotangents))
@@ -136,7 +151,7 @@ def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any
         values = _core._with_rule(flat, flat_rule, arrays)
         if flat.writes:
             raise ValueError("custom_vjp: the function writes to its arguments, which has no gradient; copy them first")
-        return unflatten(flat.result, values)
+        return flat.tree_of(values)
 
     return ruled
 
@@ -170,9 +185,9 @@ def vmap(
                 raise ValueError("vmap: the function writes to an argument that all the slices share; copy it first")
             return result
 
-        flat = _Flat("vmap", of_slices, form)
+        flat = _Flat("vmap", of_slices, form, arrays)
         values = _core._mapped(flat, arrays, [len(flatten(arg)[0]) for arg in args], axes, out_axes)
-        return unflatten(flat.result, values)
+        return flat.tree_of(values)
 
     return batched
 
@@ -184,20 +199,32 @@ class _Recordings:
         self.function = function
         self.replays = _core._Replays()
         self.surroundings: Surroundings | None = None
+        self.change: str | None = None
+        self.renewals = 0  # In a row.
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self.surroundings is not None and not self.surroundings.are_unchanged():
-            self.replays, self.surroundings = _core._Replays(), None
+        self.drop_if_outdated()
         arrays, form = flatten((args, kwargs))
-        values, traced = self.replays.run(repr(form), arrays, functools.partial(self.trace, form))
-        result, writes = unflatten(traced, values)
+        signature = repr((form, _core._variables_among(arrays)))
+        values, (traced, variables) = self.replays.run(signature, arrays, functools.partial(self.trace, form, arrays))
+        result, writes = unflatten(traced, _marked(values, variables))
         carry_back("capture", writes, (args, kwargs), arrays)
         return result
 
-    def trace(self, form: Form, placeholders: list[Array]) -> tuple[list[Array], Form]:
-        """Run the function, and return the arrays of its result and of its writes, with their form."""
+    def drop_if_outdated(self) -> None:
+        """Forget the replays if something that they depend on has changed."""
+        change = self.change or (self.surroundings and self.surroundings.change())
+        self.renewals = self.renewals + 1 if change else 0
+        if change:
+            self.replays, self.surroundings, self.change = _core._Replays(), None, None
+        if self.renewals == _MANY_RENEWALS:
+            message = f"capture: {change} keeps changing, so each call is recorded anew; pass what changes as an array"
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+
+    def trace(self, form: Form, arrays: list[Array], placeholders: list[Array]) -> tuple[list[Array], Any]:
+        """Run the function, and return the arrays of its result and of its writes, with a note of their form."""
         _check_leaves("capture", "arguments", form, _PLAIN)
-        flat = _Flat("capture", lambda given: self.function(*given[0], **given[1]), form)
+        flat = _Flat("capture", lambda given: self.function(*given[0], **given[1]), form, arrays)
         before = Surroundings(self.function)
         try:
             results = flat(placeholders)
@@ -205,12 +232,14 @@ class _Recordings:
             lost = before.undo_lost_writes()
         if lost:
             raise ValueError(
-                f"capture: the function assigns to {lost[0]}, which is not among its arguments, and a replay would not; "
+                f"capture: the function assigns to {lost[0]!r}, which is not among its arguments, and a replay would not; "
                 "pass it in"
             )
         # A function that moves its surroundings on, as a step count, has to run at each call.
-        self.surroundings = before if before.have_moved_on() else Surroundings(self.function)
-        return flatten((unflatten(flat.result, results), flat.writes))
+        self.change = "the function's own state" if before.have_moved_on() else None
+        self.surroundings = Surroundings(self.function)
+        outputs, traced = flatten((flat.tree_of(results), flat.writes))
+        return outputs, (traced, _core._variables_among(outputs))
 
 
 def capture(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

@@ -1,9 +1,11 @@
 // What follows from LU and Cholesky.
+#include "algebra/solve.hpp"
+
+#include <cmath>
+
 #include <isobit/linalg.hpp>
-#include <isobit/scan.hpp>
 #include <isobit/sorting.hpp>
 
-#include "algebra/blocked.hpp"
 #include "algebra/vendor.hpp"
 #include "kernels/elimination.hpp"
 #include "ops/scaling.hpp"
@@ -26,16 +28,6 @@ PackedLu eliminated(std::string_view function, const Array& given) {
   kernels::Routine follow = kernels::follow_pivots(request.batch, request.rows, steps);
   follow.outputs = {{int32, orders}};
   return {matrix_transpose(results[0]), ops::call(std::move(follow), {results[1]})[0]};
-}
-
-PackedLu packed_lu(std::string_view function, const Array& x) {
-  ops::Composite composite;
-  const PackedLu lu = eliminated(function, x);
-  const Arrays parts = composite.end(function, x, {lu.factors, lu.order}, [function](const Array& batch) {
-    const PackedLu all = packed_lu(function, batch);
-    return Arrays{all.factors, all.order};
-  });
-  return {parts[0], parts[1]};
 }
 
 /// Of nonempty stacks with one batch.
@@ -77,19 +69,11 @@ Array pull_system(const ops::Pull& p, const Array& adjoint) {
   return ops::unbroadcast(p.input == 0 ? -matmul(adjoint, matrix_transpose(p.y)) : adjoint, p.x().shape());
 }
 
-Array solved_by_factors(std::string_view function, const PackedLu& lu, const Array& b) {
-  return for_each_side(lu.factors, b, [&](const Array& sides) {
-    const Array factors = with_batch(lu.factors, batch_of(sides));
-    const Array halfway =
-        substituted(function, factors, reordered(sides, lu.order), {.lower = true, .unit_diagonal = true});
-    return substituted(function, factors, halfway, {.lower = false, .unit_diagonal = false});
-  });
-}
-
 Array solved(std::string_view function, const Array& a, const Array& b) {
   ops::Composite composite;
-  const PackedLu lu = packed_lu(function, a);
-  const Array x = solved_by_factors(function, lu, b);
+  const Array exponents = row_exponents(a);
+  const PackedLu lu = packed_lu(function, lowered_rows(a, exponents));
+  const Array x = solved_by_factors(function, lu, lowered_rows(b, exponents));
   return composite.end(
       function, {a, b}, if_regular(function, x, lu.factors),
       [function](const ops::Pull& p) { return pull_system(p, solved(function, matrix_transpose(p[0]), p.g)); },
@@ -126,80 +110,47 @@ Array pull_cholesky(const ops::Pull& p) {
   return conj(halved_triangle(divided(adjoint(divided(inner + adjoint(inner))))));
 }
 
+}  // namespace
+
+Array row_exponents(const Array& x) {
+  const Shape column = extended(batch_of(x), {x.shape(-2), 1});
+  if (x.size() == 0) return zeros(column, {int64, x.device()});
+  const Array sizes = max(abs(stop_gradient(x)), {.axis = -1, .keepdims = true});
+  const ReduceOptions of_rows{.axis = -2, .keepdims = true};
+  const double far = real_type(x.dtype()) == float64 ? 0x1p-500 : 0x1p-60;
+  return where(min(where(sizes == 0, HUGE_VAL, sizes), of_rows) < max(sizes, of_rows) * far, ops::exponent_of(sizes),
+               0);
+}
+
+Array lowered_rows(const Array& x, const Array& exponents) {
+  return is_complex(x.dtype()) ? ops::ldexp(x, -exponents)
+                               : x * ops::ldexp(ones_like(exponents, {x.dtype()}), -exponents);
+}
+
+PackedLu packed_lu(std::string_view function, const Array& x) {
+  ops::Composite composite;
+  const PackedLu lu = eliminated(function, x);
+  const Arrays parts = composite.end(function, x, {lu.factors, lu.order}, [function](const Array& batch) {
+    const PackedLu all = packed_lu(function, batch);
+    return Arrays{all.factors, all.order};
+  });
+  return {parts[0], parts[1]};
+}
+
+Array solved_by_factors(std::string_view function, const PackedLu& lu, const Array& b) {
+  return for_each_side(lu.factors, b, [&](const Array& sides) {
+    const Array factors = with_batch(lu.factors, batch_of(sides));
+    const Array halfway =
+        substituted(function, factors, reordered(sides, lu.order), {.lower = true, .unit_diagonal = true});
+    return substituted(function, factors, halfway, {.lower = false, .unit_diagonal = false});
+  });
+}
+
 Array inverted(std::string_view function, const Array& x) {
   const Array matrices = as_working(function, x);
   return solved(function, matrices, identities(matrices, x.shape(-1)));
 }
 
-Array sign_of_order(const PackedLu& lu) {
-  const Array inversions = triu(lu.order.at(ellipsis, newaxis) > lu.order.at(ellipsis, newaxis, slice()));
-  return astype(1 - 2 * (sum(inversions, {.axis = {-2, -1}, .dtype = int32}) & 1), lu.factors.dtype());
-}
-
-Array as_matrices(const Array& numbers) { return numbers.at(ellipsis, newaxis, newaxis); }
-
-/// The inverse, and the determinant as a mantissa and an exponent. For a singular matrix the mantissa is 0.
-Arrays inverse_and_determinant(const Array& x) {
-  constexpr std::string_view function = "det's gradient";
-  ops::Composite composite;
-  const PackedLu lu = packed_lu(function, x);
-  const Array identity = identities(x, x.shape(-1));
-  const ops::Balanced pivots = ops::balanced(linalg::diagonal(lu.factors), x.ndim() - 2);
-  const Array is_singular = any(pivots.factors == 0, {.axis = -1});
-  const Arrays results{
-      solved_by_factors(function, {where(as_matrices(is_singular), identity, lu.factors), lu.order}, identity),
-      where(is_singular, 0, prod(pivots.factors, {.axis = -1}) * sign_of_order(lu)), pivots.totals.at(ellipsis, -1)};
-  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
-    const Array turned = matrix_transpose(entry.outputs[0]);
-    const Array& mantissa = entry.outputs[1];
-    const Array pulled = as_matrices(ops::or_zeros(given[1], mantissa) * mantissa) * turned -
-                         matmul(matmul(turned, ops::or_zeros(given[0], turned)), turned);
-    return ops::Cotangents{
-        checked("det's second derivative", pulled, mantissa == 0, "lacks two or more of its full rank")};
-  };
-  return composite.end(function, {x}, results, pull,
-                       [](const ops::Batched& b) { return inverse_and_determinant(b[0]); });
-}
-
-/// The transposed adjugate. A singular matrix A is first made regular, as B = A + u v^T, with u and v chosen by its
-/// zero pivots. Sherman and Morrison's formula then gives A's from the inverse of B. If B is singular too, it is 0.
-Array cofactors(const Array& x, const PackedLu& lu) {
-  const Array is_zero = linalg::diagonal(lu.factors) == 0;
-  const auto zeros_before = [](const Array& it) { return cumulative_sum(it, {-1, int32}); };
-  const Array is_first = is_zero & (zeros_before(is_zero) == 1);
-  const Array is_last = is_zero & (flip(zeros_before(flip(is_zero, {-1})), {-1}) == 1);
-  const Array lower = identities(x, x.shape(-1)) + tril(lu.factors, {-1});
-  const Array size = max(abs(stop_gradient(x)), {.axis = {-2, -1}, .keepdims = true});
-  const Array column = sum(where(is_last.at(ellipsis, newaxis, slice()), lower, 0), {.axis = -1});
-  const Array u = take_along_axis(column, argsort(lu.order), {-1}).at(ellipsis, newaxis) * where(size == 0, 1, size);
-  const Array v = astype(is_first, x.dtype()).at(ellipsis, newaxis, slice());
-
-  const Arrays parts = inverse_and_determinant(x + u * v);
-  const Array right = matmul(parts[0], u);
-  // This share is exactly 0 for a singular matrix, but its derivative is not.
-  const Array share = 1 - matmul(v, right);
-  const Array exact = where(as_matrices(any(is_zero, {.axis = -1})), share - stop_gradient(share), share);
-  const Array adjugate = as_matrices(parts[1]) * (exact * parts[0] + right * matmul(v, parts[0]));
-  return matrix_transpose(ops::ldexp(adjugate, as_matrices(parts[2])));
-}
-
-/// The determinants, and the factors and the order that they come from.
-Arrays determinants(const Array& x) {
-  ops::Composite composite;
-  const PackedLu lu = packed_lu("det", x);
-  const Array pivots = linalg::diagonal(lu.factors);
-  // The other pivots of a singular matrix may overflow.
-  const Array results = where(any(pivots == 0, {.axis = -1}), 0, prod(pivots, {.axis = -1}) * sign_of_order(lu));
-  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
-    if (!wanted[0]) return ops::Cotangents(1);
-    return ops::Cotangents{as_matrices(ops::or_zeros(given[0], entry.outputs[0])) *
-                           cofactors(entry.inputs[0], {stop_gradient(entry.outputs[1]), entry.outputs[2]})};
-  };
-  return composite.end("det", {x}, {results, lu.factors, lu.order}, pull,
-                       [](const ops::Batched& b) { return determinants(b[0]); });
-}
-
-}  // namespace
 }  // namespace isobit::algebra
 
 namespace isobit::linalg {
@@ -238,26 +189,6 @@ LuResult lu(const Array& x) {
   const Array lower = packed.factors.at(ellipsis, steps);
   const Array on_diagonal = eye(lower.shape(-2), lower.shape(-1), {.dtype = bool_, .device = x.device()});
   return {argsort(packed.order), where(on_diagonal, 1, tril(lower)), triu(packed.factors.at(ellipsis, steps, slice()))};
-}
-
-Array det(const Array& x) {
-  check_square("det", x);
-  return determinants(as_working("det", x))[0];
-}
-
-SlogdetResult slogdet(const Array& x) {
-  check_square("slogdet", x);
-  const PackedLu lu = packed_lu("slogdet", x);
-  const Array pivots = diagonal(lu.factors);
-  const Array signs = prod(sign(pivots), {.axis = -1}) * sign_of_order(lu) + 0;
-  ops::Composite composite;
-  const Array logarithms = composite.end(
-      "slogdet", {x}, sum(log(abs(pivots)), {.axis = -1}),
-      [](const ops::Pull& p) {
-        return p.g.at(ellipsis, newaxis, newaxis) * matrix_transpose(inverted("slogdet's gradient", p.x()));
-      },
-      [](const ops::Batched& b) { return slogdet(b[0]).logabsdet; });
-  return {is_complex(signs.dtype()) ? signs : stop_gradient(signs), logarithms};
 }
 
 Array solve(const Array& a, const Array& b) {

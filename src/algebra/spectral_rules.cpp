@@ -53,8 +53,9 @@ Array pull_square_qr(const Array& q, const Array& r, const Array& of_q, const Ar
   const Array inner = matmul(r, adjoint(of_r)) - matmul(adjoint(of_q), q);
   const Array below = tril(inner, {-1});
   const Array sides = of_q + matmul(q, where(diagonal_mask(inner), real(inner), below + adjoint(below)));
-  const Array regular =
-      checked("qr's gradient", r, any(linalg::diagonal(r) == 0, {.axis = -1}), "has columns that depend on each other");
+  const Array noise = max(abs(stop_gradient(r)), {.axis = -2}) * (4 * finfo(r.dtype()).eps);
+  const Array regular = checked("qr's gradient", r, any(abs(linalg::diagonal(r)) <= noise, {.axis = -1}),
+                                "has columns that depend on each other");
   const Array safe = where(diagonal_mask(r) & (regular == 0), 1, regular);
   return adjoint(linalg::solve_triangular(safe, adjoint(sides), {.lower = false}));
 }

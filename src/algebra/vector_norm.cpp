@@ -13,10 +13,10 @@ namespace {
 
 using math::Value;
 
-// One pass sums the squares three times, as in Blue's algorithm: as they are, lifted and lowered by this power of two.
+// The squares are summed three times, as in Blue's algorithm: as they are, lifted and lowered by this power of two.
 // The first sum is used unless it has overflowed, or is so small that its terms may have underflowed.
-double norm_factor(Value x) { return math::toolkit::format_of(x).choose(0x1p86, 0x1p563); }
-double least_plain_sum(Value x) { return math::toolkit::format_of(x).choose(0x1p-100, 0x1p-960); }
+double norm_factor(ir::Type type) { return type == ir::Type::f32 ? 0x1p86 : 0x1p563; }
+double norm_factor(Value x) { return norm_factor(x.type()); }
 
 template <Value (*Scaled)(Value)>
 math::Element scaled_square(const kernels::Call& call) {
@@ -27,12 +27,15 @@ math::Element scaled_square(const kernels::Call& call) {
 
 Value as_it_is(Value x) { return x; }
 Value lifted(Value x) { return x * norm_factor(x); }
-// The small term keeps the squares of ordinary numbers from being subnormal, which some processors are slow at.
-Value lowered(Value x) { return fma(x, 1 / norm_factor(x), math::toolkit::format_of(x).choose(0x1p-60, 0x1p-500)); }
+// The floor keeps the squares of ordinary numbers from being subnormal, which some processors are slow at.
+Value lowered(Value x) {
+  const double floor = math::toolkit::format_of(x).choose(0x1p23, 0x1p52);
+  return select(abs(x) < floor, floor, x) * (1 / norm_factor(x));
+}
 
 /// One of three, by the plain sum.
 Value by_range(Value plain, Value usual, Value if_small, Value if_large) {
-  return select(plain == HUGE_VAL, if_large, select(plain < least_plain_sum(plain), if_small, usual));
+  return select(plain == HUGE_VAL, if_large, select(plain < kernels::least_sound_sum(plain.type()), if_small, usual));
 }
 
 constexpr std::array square_functions{kernels::Function("squared_size", scaled_square<as_it_is>),
@@ -56,9 +59,15 @@ Array over_size(const Array& x, const Array& size) { return where(size == 0, 0, 
 Arrays euclidean(const Array& x, const std::vector<int>& axes, bool keepdims, bool has_unit) {
   ops::Composite composite;
   const DType dtype = real_type(x.dtype());
-  ops::Inputs sums;
-  for (const kernels::Function& function : square_functions)
-    sums.push_back(ref_of(sum(ops::apply_exactly(function, dtype, x.shape(), {ref_of(x)}), {axes, keepdims})));
+  const auto squares = [&](int i) { return ops::apply_exactly(square_functions[i], dtype, x.shape(), {ref_of(x)}); };
+  const Array plain = squares(0);
+  ops::Inputs sums{ref_of(sum(plain, {axes, keepdims}))};
+  for (const int i : {1, 2}) {
+    const double scale = norm_factor(math::lane_type(dtype));
+    sums.push_back(x.size() == 0 ? sums[0]
+                                 : ref_of(ops::spare_sum(squares(i), ops::axis_set(axes), sums[0]->shape, plain,
+                                                         i == 1 ? scale : 1 / scale)));
+  }
   const Shape& shape = sums[0]->shape;
   const Array root = ops::apply_exactly(root_function, dtype, shape, sums);
   const Array factor = ops::apply_exactly(factor_function, dtype, shape, {sums[0]});

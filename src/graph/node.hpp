@@ -60,7 +60,7 @@ enum class Kind : std::uint8_t {
   gather,    ///< The first input, read through `axes` at positions that the other inputs hold.
   patch,    ///< Each input written at its own group of `axes`, over the first if `has_base`. The pieces do not overlap.
   scatter,  ///< The first input, with the second written through `axes` at positions that the others hold.
-  reduce,   ///< `reduction` of the first input over `reduced`. A second holds a search's positions, or exponents.
+  reduce,   ///< `reduction` of the first input over `reduced`. TermKind::reduce has the others.
   call,     ///< The result of `call`. If that has several, this holds nothing, and `result` nodes stand for them.
   result,   ///< Result number `extent` of the input, which is a call.
   guard,    ///< The first input. An element of the second, of int32, that is not 0 is a Fault, which `call` raises.

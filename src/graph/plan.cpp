@@ -186,7 +186,7 @@ class Planner {
 
   /// A short reduction of broadcasts, such as a distance between every pair, is not stored just to be reduced again.
   void write_out_if_short(Node& node, const Entry& it) {
-    if (node.kind != Kind::reduce || !it.is_reduced || kernels::is_search(node.reduction) ||
+    if (node.kind != Kind::reduce || !it.is_reduced || node.inputs.size() != 1 ||
         kernels::is_scaled(node.reduction, node.dtype) || !std::has_single_bit(node.reduced))
       return;
     const Node& input = *node.inputs[0];

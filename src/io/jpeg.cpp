@@ -34,7 +34,12 @@ bool has_skipped_filler(const jpeg_decompress_struct& codec) {
   const auto count = std::min<std::ptrdiff_t>(codec.err->msg_parm.i[0], marker - file.data());
   const std::string_view skipped(marker - count, count);
   const auto is_text = [](unsigned char letter) { return letter < 0x7F && (letter >= ' ' || letter <= '\r'); };
-  const auto letters = std::ranges::count_if(skipped, is_text);
+  auto letters = std::ranges::count_if(skipped, is_text);
+  // In UTF-8 another letter is a byte from C2 to EF, and then one or two from 80 to BF.
+  for (std::size_t i = 0; i + 1 < skipped.size(); ++i) {
+    const auto first = static_cast<unsigned char>(skipped[i]);
+    if (first >= 0xC2 && first <= 0xEF && (skipped[i + 1] & 0xC0) == 0x80) letters += first < 0xE0 ? 2 : 3;
+  }
   return (count > 1 && skipped.find_first_not_of(skipped[0]) == std::string_view::npos) || letters >= count - count / 8;
 }
 

@@ -21,6 +21,7 @@ inline HostBytes allocate(std::string_view function, std::size_t bytes) {
 
 /// The elements of `x`, in row-major order.
 inline HostBytes fetched(std::string_view function, const Array& x) {
+  detail::check_constant(function, x);
   HostBytes data = allocate(function, x.nbytes());
   x.to_host(data.get(), x.nbytes());
   return data;

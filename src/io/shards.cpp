@@ -48,8 +48,16 @@ NamedArrays read_shards(const std::string& path, const LoadOptions& options) {
   });
   NamedArrays arrays;
   for (const auto& [file, names] : shards) {
-    arrays.merge(read_safetensors("load_safetensors", std::filesystem::path(path).parent_path() / file,
-                                  {options.device, names}, nullptr));
+    const std::string shard = std::filesystem::path(path).parent_path() / file;
+    // An array that the index leaves out is read too, unless names are given.
+    const LoadOptions own{options.device, options.names ? std::optional(names) : std::nullopt};
+    NamedArrays read = read_safetensors("load_safetensors", shard, own, nullptr);
+    for (const std::string& name : names) {
+      if (!read.contains(name))
+        rethrow_for("load_safetensors", shard, FileError(fmt::format("it has no array called \"{}\"", name)));
+      arrays[name] = read[name];
+    }
+    arrays.merge(read);
   }
   return arrays;
 }

@@ -5,6 +5,10 @@
 #include "kernels/reduce.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <utility>
 
 #include "kernels/reducer.hpp"
 
@@ -62,13 +66,55 @@ class Walk {
     if (schedule_.team == 1 && !schedule_.has_rows && std::ranges::none_of(reducers_, is_ordered))
       return accumulate(
           identities(), length_, [&](Value position) { return leaf(position, false); }, schedule_.light ? 4 : 1);
-    States states = subtree(column, std::max(schedule_.team, schedule_.columns), false);
+    States states = with_spares([&] { return subtree(column, std::max(schedule_.team, schedule_.columns), false); });
     for (int count = schedule_.team / 2; count >= 1; count /= 2) {
       states = combine(each_value(states, [&](Value x) { return lower_half(x, count); }),
                        each_value(states, [&](Value x) { return upper_half(x, count); }));
     }
     return states;
   }
+
+  /// The states of `walk`. Where a lane's sum of squares is in range, its spare is that sum scaled, and needs no walk.
+  States with_spares(const std::function<States()>& walk) {
+    const std::vector<Reducer> all = reducers_;
+    const auto operands = [&](const Reducer& it) { return signature_.terms[it.id].operands; };
+    const auto is_sum_of = [&](TermId term) {
+      return [&, term](const Reducer& it) { return it.reduction == Reduction::sum && operands(it)[0] == term; };
+    };
+    const auto is_spare = [&](const Reducer& it) {
+      return schedule_.has_rows && it.reduction == Reduction::sum &&
+             std::ranges::any_of(all, is_sum_of(operands(it)[1]));
+    };
+    if (std::erase_if(reducers_, is_spare) == 0) return walk();
+    const States usual = walk();
+    const std::vector<Reducer> plain = std::exchange(reducers_, all);
+    std::erase_if(reducers_, std::not_fn(is_spare));
+
+    std::vector<ir::Variable> spares;
+    std::vector<Value> are_needed;
+    for (const Reducer& spare : reducers_) {
+      const Value sum = usual[std::ranges::find_if(plain, is_sum_of(operands(spare)[1])) - plain.begin()][0];
+      const Value scale = terms_[operands(spare)[2]].real;
+      // A lane with no elements has -0.
+      are_needed.push_back(
+          select(scale > 1, (sum < least_sound_sum(sum.type())) & !math::signbit(sum), sum == HUGE_VAL));
+      // What would be scaled to a subnormal is too small to matter, and slow on some processors.
+      const Value is_negligible = (scale < 1) & (sum < (sum.type() == ir::Type::f32 ? 0x1p46 : 0x1p104));
+      spares.emplace_back(select(is_negligible, 0, sum) * scale * scale);
+    }
+    builder_.branch(std::accumulate(are_needed.begin() + 1, are_needed.end(), are_needed[0], std::bit_or()), [&] {
+      const States exact = walk();
+      for (std::size_t i = 0; i < spares.size(); ++i)
+        spares[i].set(select(are_needed[i], exact[i][0], spares[i].get()));
+    });
+    reducers_ = all;
+    States states;
+    auto next_usual = usual.begin();
+    auto next_spare = spares.begin();
+    for (const Reducer& it : all) states.push_back(is_spare(it) ? State{next_spare++->get()} : *next_usual++);
+    return states;
+  }
+
   template <class Function>
   static States each_value(States states, Function function) {
     for (State& state : states) {

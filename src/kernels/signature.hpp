@@ -19,6 +19,9 @@ constexpr bool is_search(Reduction reduction) { return reduction >= Reduction::a
 /// A product of floats sets its powers of two aside as it goes, so that it leaves the range only if its result does.
 constexpr bool is_scaled(Reduction reduction, DType dtype) { return reduction == Reduction::prod && dtype >= float16; }
 
+/// A sum of squares that is below this may have lost terms to underflow.
+constexpr double least_sound_sum(ir::Type type) { return type == ir::Type::f32 ? 0x1p-100 : 0x1p-960; }
+
 /// A reduction cuts its elements into chunks of `chunk_rows` rows of `row_length`. This is the numerical contract.
 inline constexpr int row_length = 128;
 inline constexpr int chunk_rows = 32;
@@ -52,8 +55,10 @@ enum class TermKind : std::uint8_t {
   combine,   ///< One step of a reduction, of a and b.
   tied,      ///< The element a, with the faults of b too.
   checked,   ///< The element a as a position below [extent]. One that is none is written to [buffer], under mask b.
-  reduce,    ///< Of a, times 2^b in a product; a search gives the best a's b. With no operand, a routine's result.
-  best,      ///< The best value that the search a found; of a scaled product the mantissa, or as int64 the exponent.
+  /// Of a. A search gives the b that belongs to the best a, and a product takes a times 2^b. A sum with a b is a spare,
+  /// where a is b times c squared. With no operand, a routine's result.
+  reduce,
+  best,  ///< The best value that the search a found; of a scaled product the mantissa, or as int64 the exponent.
   // Effects.
   store,      ///< Writes the element b at index a of [buffer].
   store_max,  ///< The same, atomically keeping the greater int32.

@@ -45,11 +45,11 @@ Element rounded_once(Arithmetic operation, const Element& a, const Element& b, D
                       is_large, [&] { return rounded_once_in_integers(operation, a, b, result).real; }, usual.real)};
 }
 
-Element rounded_once(Arithmetic operation, const Element& x, const ThreeWords& given, bool is_reversed) {
+Element rounded_once(Arithmetic operation, const Element& x, const ThreeWords& words, bool is_reversed) {
   Value own = x.real;
-  ThreeWords number = given;
+  ThreeWords number = words;
   if (operation == Arithmetic::subtract && is_reversed) own = -own;
-  if (operation == Arithmetic::subtract && !is_reversed) number = {-given[0], -given[1], -given[2]};
+  if (operation == Arithmetic::subtract && !is_reversed) number = {-words[0], -words[1], -words[2]};
   // This is within two last places of the exact result.
   const Value rough = operation == Arithmetic::multiply ? own * number[0]
                       : operation != Arithmetic::divide ? own + number[0] + number[1]

@@ -22,7 +22,7 @@ Element rounded_once_in_integers(Arithmetic operation, const Element& a, const E
 using ThreeWords = std::array<Value, 3>;
 
 /// A 16-bit float combined with such a number, in f32 alone. With `is_reversed` the number is the first operand.
-Element rounded_once(Arithmetic operation, const Element& x, const ThreeWords& number, bool is_reversed);
+Element rounded_once(Arithmetic operation, const Element& x, const ThreeWords& words, bool is_reversed);
 
 /// Two floats that compare as `a` and `b` do, of which one is an integer and the other of any type.
 std::array<Value, 2> comparable(const Element& a, const Element& b);

@@ -21,10 +21,38 @@ Array in_wide(std::string_view function, const Array& x, Formula formula) {
   return astype(formula(widened(x)), x.dtype());
 }
 
-/// `x` less its greatest element along the axis, which changes neither a softmax nor its gradient.
-Array lowered(std::string_view function, const Array& x, int axis) {
-  normalize_axis(function, axis, x.shape().size());
-  return x.size() == 0 ? x : x - max(stop_gradient(x), {.axis = axis, .keepdims = true});
+/// `x` less its greatest element along the axis, which does not change a softmax.
+Array lowered(const Array& x, int axis) { return x.size() == 0 ? x : x - max(x, {.axis = axis, .keepdims = true}); }
+
+Array total_of(const Array& x, int axis) { return sum(x, {.axis = axis, .keepdims = true}); }
+
+// Where one probability is near 1, the usual rules cancel to nothing for it. So these take 1 - p from the others.
+Array probabilities(const Array& x, int axis) {
+  ops::Composite composite;
+  const Array weights = exp(lowered(x, axis));
+  const auto pull = [axis](const ops::Pull& p) {
+    const Array others = where(p.y > 0.75, 0, p.y);
+    return p.y * where(p.y > 0.75, p.g * total_of(others, axis) - total_of(p.g * others, axis),
+                       p.g - total_of(p.g * p.y, axis));
+  };
+  return composite.end("softmax", {x}, weights / total_of(weights, axis), pull,
+                       [axis](const ops::Batched& b) { return probabilities(b[0], axis + 1); });
+}
+
+Array log_probabilities(const Array& x, int axis) {
+  ops::Composite composite;
+  const Array low = lowered(x, axis);
+  const Array weights = exp(low);
+  const Array total = total_of(weights, axis);
+  const Array logarithm = log1p(where(total < 1.5, total_of(where(low == 0, 0, weights), axis), total - 1));
+  const auto pull = [axis](const ops::Pull& p) {
+    const Array all = total_of(p.g, axis);
+    const Array rest = -expm1(total_of(where(p.y > -0.25, p.y, 0), axis));
+    const Array probability = exp(p.y);
+    return where(p.y > -0.25, p.g * rest - probability * (all - p.g), p.g - probability * all);
+  };
+  return composite.end("log_softmax", {x}, low - logarithm, pull,
+                       [axis](const ops::Batched& b) { return log_probabilities(b[0], axis + 1); });
 }
 
 /// A vector with one number for each channel, shaped to broadcast.
@@ -77,17 +105,13 @@ Array silu(const Array& x) {
 Array softplus(const Array& x) { return logaddexp(x, 0); }
 
 Array softmax(const Array& x, const SoftmaxOptions& options) {
-  return in_wide("softmax", x, [&](const Array& wide) {
-    const Array weights = exp(lowered("softmax", wide, options.axis));
-    return weights / sum(weights, {.axis = options.axis, .keepdims = true});
-  });
+  const int axis = normalize_axis("softmax", options.axis, x.shape().size());
+  return in_wide("softmax", x, [&](const Array& wide) { return probabilities(wide, axis); });
 }
 
 Array log_softmax(const Array& x, const SoftmaxOptions& options) {
-  return in_wide("log_softmax", x, [&](const Array& wide) {
-    const Array low = lowered("log_softmax", wide, options.axis);
-    return low - log(sum(exp(low), {.axis = options.axis, .keepdims = true}));
-  });
+  const int axis = normalize_axis("log_softmax", options.axis, x.shape().size());
+  return in_wide("log_softmax", x, [&](const Array& wide) { return log_probabilities(wide, axis); });
 }
 
 Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropyOptions& options) {

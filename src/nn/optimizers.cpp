@@ -1,6 +1,9 @@
+#include <cmath>
+
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
 #include <isobit/nn.hpp>
+#include <isobit/type_info.hpp>
 
 #include "ops/apply.hpp"
 #include "ops/common.hpp"
@@ -112,7 +115,10 @@ std::pair<NamedArrays, NamedArrays> AdamW::step(const NamedArrays& parameters, c
   };
   NamedArrays moved = stepped(
       "AdamW", parameters, gradients, state, next, learning_rate,
-      [&](const std::string& key, const Array& x, const Array& g, const Array& rate) {
+      [&](const std::string& key, const Array& x, const Array& given, const Array& rate) {
+        // A square that overflowed would stop the parameter for good. The step does not grow with the gradient anyway.
+        const double limit = std::sqrt(finfo(x.dtype()).max) / 2;
+        const Array g = where(isinf(given), given, clip(given, -limit, limit));
         if (!weights.contains(x.dtype())) weights[x.dtype()] = {weight(x.dtype(), beta1), weight(x.dtype(), beta2)};
         const Array& mean = next["mean." + key] =
             beta1 * entry_of("AdamW", state, "state", "mean." + key, x.shape()) + (1 - beta1) * g;

@@ -56,6 +56,11 @@ Array::~Array() {
   if (node_ != nullptr) graph::drop(static_cast<graph::Node*>(node_), handle_count);
 }
 
+void detail::raise_faults(const Arrays& arrays) {
+  eval(arrays);
+  for (const Array& x : arrays) graph::raise_faults(node_of(x).storage.faults);
+}
+
 bool detail::is_same(const Array& a, const Array& b) { return &node_of(a) == &node_of(b); }
 
 bool detail::is_traced(const Array& x) { return Access::is_traced(x); }

@@ -3,6 +3,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
 #include <isobit/reduction.hpp>
+#include <isobit/transforms.hpp>
 
 #include "ops/apply.hpp"
 #include "ops/scan.hpp"
@@ -108,8 +109,7 @@ Array with_values(const Array& x, const Selection& selection, const Array& value
 void check_now(const std::vector<Array>& indices) {
   std::vector<Array> known;
   std::ranges::copy_if(indices, std::back_inserter(known), [](const Array& it) { return node_of(it).trace == 0; });
-  eval(known);
-  for (const Array& index : known) graph::raise_faults(node_of(index).storage.faults);
+  if (!known.empty()) detail::raise_faults(known);
 }
 
 }  // namespace

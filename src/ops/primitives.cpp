@@ -206,6 +206,12 @@ Array reduced(std::string_view function, kernels::Reduction reduction, const Arr
   return made(function, std::move(node));
 }
 
+Array spare_sum(const Array& squares, AxisSet axes, Shape shape, const Array& plain, double scale) {
+  NodeRef node = derived(Kind::reduce, squares, std::move(shape));
+  node->reduced = axes;
+  return finished(std::move(node), {plain, constant("sum", {}, scale, squares.dtype(), *node_of(squares).device)});
+}
+
 Array guarded(const Array& x, const Array& verdicts, graph::Fault::Raise raise) {
   if (verdicts.size() == 0) return x;
   NodeRef node = derived(Kind::guard, x, x.shape());

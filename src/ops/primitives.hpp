@@ -69,6 +69,10 @@ Array scatter(const Array& base, const Array& values, const std::vector<Array>& 
 Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, Shape shape,
               const std::optional<Array>& positions);
 
+/// The sum of `squares`, which are `plain` ones times `scale` squared, for use where the sum of those is out of range.
+/// A kernel that has that sum too computes this one only there. It has no rules, so it belongs inside a Composite.
+Array spare_sum(const Array& squares, AxisSet axes, Shape shape, const Array& plain, double scale);
+
 /// The outputs of `routine`. Neither they nor the inputs may be empty.
 std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inputs, backend::Device& device);
 

@@ -129,7 +129,7 @@ Array real_variance(const Array& x, const AxisList& axes, bool keepdims, double 
   const bool is_recorded = Tape::is_recording();
   Composite composite;
   const Moments moments(x, axes, keepdims, divisor);
-  const Array variance = moments.variance / moments.scale / moments.scale;
+  Array variance = moments.variance / moments.scale / moments.scale;
   if (!is_recorded) return variance;
   const auto pull = [=](const Entry& entry, const Cotangents& given, const std::vector<bool>&) {
     const Shape kept = reduced_shape(entry.inputs[0].shape(), axes, true);

@@ -194,7 +194,9 @@ Array unbroadcast(const Array& g, const Shape& shape) {
 namespace isobit {
 
 void detail::check_constant(std::string_view function, const Array& x) {
-  if (is_floating(x.dtype()) && ops::Tape::carries_gradient(x)) {
+  const void* const follower = node_of(x).follower.load(std::memory_order_relaxed);
+  const bool is_elsewhere = follower != nullptr && follower != &ops::open_tapes;
+  if (is_floating(x.dtype()) && (is_elsewhere || ops::Tape::carries_gradient(x))) {
     fail<ValueError>(
         "{}: this value has a gradient, which would be lost outside isobit; use isobit's functions on it, or pass it "
         "through stop_gradient. To look at it, use item or print it.",

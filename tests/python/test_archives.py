@@ -144,7 +144,7 @@ def test_a_model_in_shards_is_read_by_its_index(tmp_path):
     index = tmp_path / "model.safetensors.index.json"
     ib.save_safetensors(tmp_path / "1", {"a": ib.ones(1), "b": ib.zeros(1)})
     ib.save_safetensors(tmp_path / "2", {"c": ib.arange(2)})
-    index.write_text(json.dumps({"metadata": {"total_size": 24}, "weight_map": {"a": "1", "b": "1", "c": "2"}}))
+    index.write_text(json.dumps({"metadata": {"total_size": 24}, "weight_map": {"b": "1", "c": "2"}}))
     assert {name: x.tolist() for name, x in ib.load_safetensors(index).items()} == {"a": [1], "b": [0], "c": [0, 1]}
     assert ib.load_safetensors_metadata(index) == {"total_size": "24"}
     (tmp_path / "2").unlink()

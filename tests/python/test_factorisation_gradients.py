@@ -100,6 +100,7 @@ def test_a_singular_determinant_has_its_cofactors(matrix, on_device):
 
 def test_determinants_at_the_edges():
     check_gradient(linalg.det, np.array([[2.0, 6], [1, 3]]), order=2)
+    check_gradient(linalg.det, np.arange(1, 10).reshape(3, 3) / 10, order=2)
     assert_allclose(ib.grad(linalg.det)(ib.eye(2) * 1e-25), np.eye(2) * 1e-25, 1e-6)
     with pytest.raises(ValueError, match="second derivative"):
         check_gradient(linalg.det, np.zeros((2, 2)), order=2)
@@ -118,4 +119,4 @@ def test_equal_values_give_a_gradient_only_where_there_is_one():
     with pytest.raises(ValueError, match="phases"):
         check_gradient(lambda x: linalg.svd(x).U, drawn((3, 3), np.complex128, 1))
     with pytest.raises(ValueError, match="depend on each other"):
-        check_gradient(FUNCTIONS["qr"], np.diag([1.0, 0]))
+        check_gradient(FUNCTIONS["qr"], np.outer([1, 2, 3], [1, 3]) / 7)

@@ -101,7 +101,7 @@ def test_stray_bytes_in_a_jpeg_are_damage_only_if_they_could_be_pixels(tmp_path)
     whole, clean = path.read_bytes(), read(path)
     path.write_bytes(whole.replace(b"\xff\xc0", b"stray\xff\xc0", 1))
     assert_array_equal(read(path), clean)
-    for filler in b"\0", b"\0" * 500, b"\xaa" * 40, b"Camera 3\r\nISO=100\0" * 3:
+    for filler in b"\0", b"\0" * 500, b"\xaa" * 40, "Caméra © 東京".encode() * 2, b"Camera 3\r\nISO=100\0" * 3:
         path.write_bytes(whole[:-2] + filler + whole[-2:])
         assert_array_equal(read(path), clean)
     path.write_bytes(whole[:-2] + whole[-300:-200] + whole[-2:])

@@ -133,6 +133,31 @@ def test_gradients_of_products(values, dtype):
         assert_allclose(gradient(function, values, dtype), expected, 4 * ib.finfo(dtype).eps)
 
 
+def test_a_saturated_softmax_keeps_the_gradient_of_its_greatest_element():
+    for function in ib.nn.softmax, ib.nn.log_softmax:
+        assert_allclose(gradient(lambda x, f=function: f(x)[0], [20, 0]), np.array([1, -1]) * math.exp(-20), 1e-6)
+    assert_allclose(ib.nn.log_softmax(ib.asarray([20.0, 0])), [-math.exp(-20), -20], 1e-6)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((3, 20000), 1), ((2000, 70), 0), ((70, 300), 1)])
+def test_long_norms_have_the_interpreters_bits_at_any_scale(shape, axis):
+    values = np.random.default_rng(4).normal(size=shape) * np.random.default_rng(5).choice([0, 1, 1e-9], shape)
+    for scale in 1, 1e18, 1e25, 1e-14, 1e-30:
+        x = (values * scale).astype(np.float32)
+        norms = ib.linalg.vector_norm(ib.asarray(x), axis=axis)
+        assert_allclose(norms, np.linalg.norm(x.astype(float), axis=axis), 1e-6)
+        assert ib.digest(norms) == ib.digest(ib.linalg.vector_norm(ib.asarray(x, device="interp"), axis=axis))
+
+
+@pytest.mark.many_kernels
+def test_rows_of_very_different_sizes_are_eliminated():
+    x = ib.asarray([[1e30, 1e30], [1e-30, 2e-30]])
+    assert_allclose([ib.linalg.det(x).item(), math.exp(ib.linalg.slogdet(x).logabsdet.item())], 1, 1e-5)
+    assert_allclose(ib.linalg.solve(x, ib.asarray([0, 1e-30])), [-1, 1], 1e-6)
+    assert abs(ib.linalg.det(ib.asarray([[1e23, 1e23], [1e-23, 1e-23]])).item()) < ib.finfo(ib.float32).eps
+    assert_allclose(gradient(ib.linalg.det, np.diag([1, 1e-39])), np.diag([1e-39, 1]), 1e-5)
+
+
 def test_the_padding_of_a_pooling_takes_no_gradient():
     pulled = gradient(lambda x: ib.nn.max_pool2d(x, 3, stride=1, padding=1), np.full((1, 1, 2, 2), -np.inf))
     assert pulled.tolist() == [[[[4, 0], [0, 0]]]]

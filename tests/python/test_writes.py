@@ -1,7 +1,11 @@
 """A write, an update or a term of a gradient is kept, or it is an error."""
 
 import asyncio
+import collections
+import itertools
 import math
+import pickle
+import random
 import sys
 import threading
 import types
@@ -20,6 +24,9 @@ def test_a_write_to_a_temporary_is_an_error():
         x[0][1] = 5
     with pytest.raises(TypeError, match="would be lost"):
         x.T[0] += 1
+    for row in x:
+        with pytest.raises(TypeError, match="would not reach"):
+            row += 1
     row, held = x[0], [x[1]]
     row[1] = held[0][0] = 5
     x[1] += 1
@@ -35,9 +42,11 @@ def test_a_computed_scalar_is_a_number_and_a_created_one_a_variable():
             history.append(total)
         assert [it.item() for it in history] == [1, 2, 3]
     parameters = [ib.ones(()), ib.asarray(1.0), ib.copy(a[0]), ib.astype(ib.asarray(1), ib.float32), a[:1]]
+    parameters += [0.5 * ib.sqrt(ib.full((), 4.0)), ib.capture(lambda b: b - 1)(ib.asarray(2.0))]
+    parameters += [ib.grad(abs)(a[0]), ib.nn.SGD().step({"b": a[0]}, {"b": a[0]}, {}, 0)[0]["b"]]
     for parameter in parameters:
         parameter -= 0.5
-    assert [it.item() for it in parameters] == [0.5] * 5
+    assert [it.item() for it in parameters] == [0.5] * 9
 
 
 def test_threads_keep_each_others_writes():
@@ -65,6 +74,8 @@ def test_a_wrong_index_leaves_the_array_whole(on_device):
     for index in [7], np.array([0, -4]), ib.arange(2) * 5:
         with pytest.raises(IndexError, match="out of range"):
             x[index] = 9
+    with pytest.raises(IndexError, match="out of range"):
+        ib.capture(lambda x, i: x.__setitem__(i, 9))(x, ib.asarray([7]))
     assert x.tolist() == [0, 1, 2]
 
 
@@ -73,6 +84,13 @@ def test_added_values_are_not_rounded_first(on_device):
     assert ib.add_at(ib.zeros(1, dtype=ib.float16), places, 1e-8).item() == float(np.float16(1e-5))
     with pytest.raises(TypeError, match="cannot be added to int64"):
         ib.add_at(ib.arange(2), places, 0.5)
+
+
+def test_a_huge_gradient_does_not_stop_adamw():
+    optimizer, parameters = ib.nn.AdamW(weight_decay=0), {"w": ib.ones(1)}
+    assert_allclose(
+        optimizer.step(parameters, {"w": ib.full(1, 1e21)}, optimizer.init(parameters), 0.1)[0]["w"], 0.9, 1e-6
+    )
 
 
 def test_a_negative_label_is_named(on_device):
@@ -96,7 +114,9 @@ def test_small_steps_of_16_bit_parameters_add_up(optimizer, dtype):
     assert_allclose(parameters["w"], [0.5, 1.75], 1e-3)
 
 
-@pytest.mark.parametrize("leave", [math.exp, complex, np.exp, np.asarray, np.from_dlpack])
+@pytest.mark.parametrize(
+    "leave", [math.exp, complex, np.exp, np.asarray, np.from_dlpack, lambda x: pickle.loads(pickle.dumps(x))]
+)
 def test_a_value_with_a_gradient_cannot_leave(leave):
     with pytest.raises(ValueError, match="stop_gradient"):
         ib.grad(lambda x: x * abs(leave(x)).real)(ib.asarray(1.0))
@@ -196,6 +216,81 @@ def test_a_captured_functions_writes_to_its_surroundings_are_kept_or_refused():
 
     for function in counted, counted_in_an_array:
         assert [function(x).item() for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_captured_function_with_state_of_its_own_runs_at_each_call():
+    x, table, queue, numbers, buffer = ib.ones(1), {"t": 0}, [3, 2, 1], itertools.count(1), np.zeros(1)
+
+    def counted_in_a_dict(x):
+        table["t"] += 1
+        return x * table["t"]
+
+    def counted_by_numpy(x):
+        buffer[0] += 1
+        return x * buffer[0]
+
+    for function in counted_in_a_dict, counted_by_numpy, lambda x: x * queue.pop(), lambda x: x * next(numbers):
+        captured = ib.capture(function)
+        assert [captured(x).item() for _ in range(3)] == [1, 2, 3]
+    generator = np.random.default_rng(1)
+    for function in lambda x: x * generator.normal(), lambda x: x * random.random():
+        captured = ib.capture(function)
+        with pytest.warns(RuntimeWarning, match="recorded anew"):
+            assert len({captured(x).item() for _ in range(12)}) == 12
+
+    state = types.SimpleNamespace(total=None)
+
+    def accumulated(x):
+        state.total = x if state.total is None else state.total + x
+        return state.total
+
+    with pytest.raises(ValueError, match="assigns to 'total'"):
+        ib.capture(accumulated)(x)
+
+
+def test_a_captured_function_sees_through_ordinary_objects():
+    class Model:
+        training = True
+
+        def __init__(self):
+            self.weights, self.options = {"w": ib.ones(1)}, collections.UserDict(scale=1)
+
+        def __getitem__(self, name):
+            return self.weights[name]
+
+        def __call__(self, x):
+            return x * self["w"] * self.options["scale"] * (2 if self.training else 1) + getattr(self, "bias", 0)
+
+    model, x = Model(), ib.ones(1)
+    function, old = ib.capture(model), model["w"]
+    results = [function(x).item()]
+    for change in (
+        lambda: setattr(model, "training", False),
+        lambda: model.weights.update(w=old * 5),
+        lambda: model.options.update(scale=2),
+        lambda: setattr(model, "bias", old),
+    ):
+        change()
+        results.append(function(x).item())
+    assert results == [2, 1, 5, 10, 11]
+
+
+def test_what_a_captured_function_does_not_compute_with_costs_no_recording():
+    class Trainer:
+        def __init__(self):
+            self.step, self.optimizer, self.rows, self.traces = 0, ib.nn.SGD(), np.zeros((4, 2)), {"count": 0}
+
+        def update(self, w):
+            self.traces["count"] += 1
+            return self.optimizer.step(w, w, {}, 1 / self.rows.shape[0])[0]
+
+    trainer, w = Trainer(), {"w": ib.ones(1)}
+    update = ib.capture(trainer.update)
+    for _ in range(3):
+        w = update(w)
+        trainer.step += 1
+        trainer.rows[0] += 1
+    assert (w["w"].item(), trainer.traces["count"]) == (0.75**3, 1)
 
 
 def test_a_batch_cannot_share_a_generator():

@@ -1,0 +1,124 @@
+// Determinants, and their gradients at any rank.
+#include <cmath>
+#include <numbers>
+
+#include <isobit/isobit.hpp>
+
+#include "algebra/common.hpp"
+#include "algebra/solve.hpp"
+#include "ops/scaling.hpp"
+
+namespace isobit::algebra {
+namespace {
+
+Array sign_of_order(const PackedLu& lu) {
+  const Array inversions = triu(lu.order.at(ellipsis, newaxis) > lu.order.at(ellipsis, newaxis, slice()));
+  return astype(1 - 2 * (sum(inversions, {.axis = {-2, -1}, .dtype = int32}) & 1), lu.factors.dtype());
+}
+
+Array as_matrices(const Array& numbers) { return numbers.at(ellipsis, newaxis, newaxis); }
+
+/// The inverse, and the determinant as a mantissa and an exponent. For a singular matrix the mantissa is 0.
+Arrays inverse_and_determinant(const Array& x) {
+  constexpr std::string_view function = "det's gradient";
+  ops::Composite composite;
+  const PackedLu lu = packed_lu(function, x);
+  const Array identity = identities(x, x.shape(-1));
+  const ops::Balanced pivots = ops::balanced(linalg::diagonal(lu.factors), x.ndim() - 2);
+  const Array is_singular = any(pivots.factors == 0, {.axis = -1});
+  const Arrays results{
+      solved_by_factors(function, {where(as_matrices(is_singular), identity, lu.factors), lu.order}, identity),
+      where(is_singular, 0, prod(pivots.factors, {.axis = -1}) * sign_of_order(lu)), pivots.totals.at(ellipsis, -1)};
+  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+    const Array turned = matrix_transpose(entry.outputs[0]);
+    const Array& mantissa = entry.outputs[1];
+    const Array pulled = as_matrices(ops::or_zeros(given[1], mantissa) * mantissa) * turned -
+                         matmul(matmul(turned, ops::or_zeros(given[0], turned)), turned);
+    return ops::Cotangents{
+        checked("det's second derivative", pulled, mantissa == 0, "lacks two or more of its full rank")};
+  };
+  return composite.end(function, {x}, results, pull,
+                       [](const ops::Batched& b) { return inverse_and_determinant(b[0]); });
+}
+
+/// The transposed adjugate, times 2 to the `exponents`. A matrix A that is singular, or nearly so, is first made
+/// regular, as B = A + u v^T, with u and v chosen by the pivots that have cancelled. Sherman and Morrison's formula
+/// then gives A's from the inverse of B. If B is singular too, it is 0.
+Array cofactors(const Array& x, const PackedLu& lu, const Array& exponents) {
+  const Array pivots = linalg::diagonal(lu.factors);
+  const Array terms = max(abs(tril(lu.factors, {-1}) * matrix_transpose(lu.factors)), {.axis = -1});
+  const Array is_zero = abs(pivots) <= terms * std::sqrt(finfo(x.dtype()).eps);
+  const auto zeros_before = [](const Array& it) { return cumulative_sum(it, {-1, int32}); };
+  const Array is_first = is_zero & (zeros_before(is_zero) == 1);
+  const Array is_last = is_zero & (flip(zeros_before(flip(is_zero, {-1})), {-1}) == 1);
+  const Array lower = identities(x, x.shape(-1)) + tril(lu.factors, {-1});
+  const Array size = max(abs(stop_gradient(x)), {.axis = {-2, -1}, .keepdims = true});
+  const Array column = sum(where(is_last.at(ellipsis, newaxis, slice()), lower, 0), {.axis = -1});
+  const Array u = take_along_axis(column, argsort(lu.order), {-1}).at(ellipsis, newaxis) * where(size == 0, 1, size);
+  const Array v = astype(is_first, x.dtype()).at(ellipsis, newaxis, slice());
+
+  const Arrays parts = inverse_and_determinant(x + u * v);
+  const Array right = matmul(parts[0], u);
+  // This share is det(A) / det(B). The difference has its derivative, but the pivots have its digits.
+  const Array share = 1 - matmul(v, right);
+  const ops::Balanced own = ops::balanced(pivots, x.ndim() - 2);
+  const Array ratio = prod(own.factors, {.axis = -1}) * sign_of_order(lu) / where(parts[1] == 0, 1, parts[1]);
+  const Array value =
+      where(any(pivots == 0, {.axis = -1}), 0, ops::ldexp(ratio, own.totals.at(ellipsis, -1) - parts[2]));
+  const Array exact = as_matrices(stop_gradient(value)) + (share - stop_gradient(share));
+  const Array adjugate = as_matrices(parts[1]) * (exact * parts[0] + right * matmul(v, parts[0]));
+  return ops::ldexp(matrix_transpose(adjugate), as_matrices(parts[2]) + exponents);
+}
+
+/// The determinants, and the factors, the order and the rows' exponents that they come from.
+Arrays determinants(const Array& x) {
+  ops::Composite composite;
+  const Array exponents = row_exponents(x);
+  const PackedLu lu = packed_lu("det", lowered_rows(x, exponents));
+  const Array pivots = ops::ldexp(linalg::diagonal(lu.factors), reordered(exponents, lu.order).at(ellipsis, 0));
+  // The other pivots of a singular matrix may overflow.
+  const Array results = where(any(pivots == 0, {.axis = -1}), 0, prod(pivots, {.axis = -1}) * sign_of_order(lu));
+  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
+    if (!wanted[0]) return ops::Cotangents(1);
+    const Array& own = entry.outputs[3];
+    return ops::Cotangents{as_matrices(ops::or_zeros(given[0], entry.outputs[0])) *
+                           cofactors(lowered_rows(entry.inputs[0], own),
+                                     {stop_gradient(entry.outputs[1]), entry.outputs[2]},
+                                     sum(own, {.axis = -2, .keepdims = true}) - own)};
+  };
+  return composite.end("det", {x}, {results, lu.factors, lu.order, exponents}, pull,
+                       [](const ops::Batched& b) { return determinants(b[0]); });
+}
+
+}  // namespace
+}  // namespace isobit::algebra
+
+namespace isobit::linalg {
+
+using namespace algebra;
+
+Array det(const Array& x) {
+  check_square("det", x);
+  return determinants(as_working("det", x))[0];
+}
+
+SlogdetResult slogdet(const Array& x) {
+  check_square("slogdet", x);
+  const Array matrices = as_working("slogdet", x);
+  const Array exponents = row_exponents(matrices);
+  const PackedLu lu = packed_lu("slogdet", lowered_rows(matrices, exponents));
+  const Array pivots = diagonal(lu.factors);
+  const Array signs = prod(sign(pivots), {.axis = -1}) * sign_of_order(lu) + 0;
+  ops::Composite composite;
+  const Array logarithms = composite.end(
+      "slogdet", {x},
+      sum(log(abs(pivots)), {.axis = -1}) +
+          sum(exponents, {.axis = {-2, -1}, .dtype = real_type(pivots.dtype())}) * std::numbers::ln2,
+      [](const ops::Pull& p) {
+        return p.g.at(ellipsis, newaxis, newaxis) * matrix_transpose(inverted("slogdet's gradient", p.x()));
+      },
+      [](const ops::Batched& b) { return slogdet(b[0]).logabsdet; });
+  return {is_complex(signs.dtype()) ? signs : stop_gradient(signs), logarithms};
+}
+
+}  // namespace isobit::linalg
