@@ -39,19 +39,23 @@ Array probabilities(const Array& x, int axis) {
                        [axis](const ops::Batched& b) { return probabilities(b[0], axis + 1); });
 }
 
-Array log_probabilities(const Array& x, int axis) {
+/// The logarithms, and the greatest of them.
+Arrays log_probabilities(const Array& x, int axis) {
   ops::Composite composite;
   const Array low = lowered(x, axis);
   const Array weights = exp(low);
   const Array total = total_of(weights, axis);
   const Array logarithm = log1p(where(total < 1.5, total_of(where(low == 0, 0, weights), axis), total - 1));
-  const auto pull = [axis](const ops::Pull& p) {
-    const Array all = total_of(p.g, axis);
-    const Array rest = -expm1(total_of(where(p.y > -0.25, p.y, 0), axis));
-    const Array probability = exp(p.y);
-    return where(p.y > -0.25, p.g * rest - probability * (all - p.g), p.g - probability * all);
+  const auto pull = [axis](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+    const Array& y = entry.outputs[0];
+    Array g = ops::or_zeros(given[0], y);
+    if (const std::optional<Array>& of_greatest = given[1]) g = g + where(y > -0.25, *of_greatest, 0);
+    const Array all = total_of(g, axis);
+    const Array is_near_one = y > -0.25;
+    return ops::Cotangents{g * where(is_near_one, -expm1(entry.outputs[1]), 1) -
+                           exp(y) * where(is_near_one, all - g, all)};
   };
-  return composite.end("log_softmax", {x}, low - logarithm, pull,
+  return composite.end("log_softmax", {x}, {low - logarithm, -logarithm}, pull,
                        [axis](const ops::Batched& b) { return log_probabilities(b[0], axis + 1); });
 }
 
@@ -111,7 +115,7 @@ Array softmax(const Array& x, const SoftmaxOptions& options) {
 
 Array log_softmax(const Array& x, const SoftmaxOptions& options) {
   const int axis = normalize_axis("log_softmax", options.axis, x.shape().size());
-  return in_wide("log_softmax", x, [&](const Array& wide) { return log_probabilities(wide, axis); });
+  return in_wide("log_softmax", x, [&](const Array& wide) { return log_probabilities(wide, axis)[0]; });
 }
 
 Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropyOptions& options) {
