@@ -206,7 +206,9 @@ class _Recordings:
         self.drop_if_outdated()
         arrays, form = flatten((args, kwargs))
         signature = repr((form, _core._variables_among(arrays)))
-        values, (traced, variables) = self.replays.run(signature, arrays, functools.partial(self.trace, form, arrays))
+        note: Any
+        values, note = self.replays.run(signature, arrays, functools.partial(self.trace, form, arrays))
+        traced, variables = note
         result, writes = unflatten(traced, _marked(values, variables))
         carry_back("capture", writes, (args, kwargs), arrays)
         return result
