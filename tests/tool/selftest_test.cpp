@@ -160,7 +160,9 @@ def f(inputs):
     [v0] = inputs
     v1 = ib.negative(v0)
     return [v1]
-def run(device):
+def run(name):
+    global device
+    device = name
     inputs = [
         ib.asarray(np.resize(np.array([100], "int8"), [1]), device=device),
     ]

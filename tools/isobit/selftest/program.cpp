@@ -154,7 +154,9 @@ std::string python_script(const Program& program, const std::string& device, ib:
 def f(inputs):
     [{}] = inputs
 {}    return [{}]
-{}def run(device):
+{}def run(name):
+    global device
+    device = name
     inputs = [
 {}    ]
     with ib.numerics("{}"):
