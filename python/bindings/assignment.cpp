@@ -27,7 +27,7 @@ class Marked {
 /// The variables among the arrays of no axes.
 Marked variables;
 /// What iterating over an array gave. In NumPy a write to one would reach that array.
-Marked rows;
+Marked iterated_rows;
 
 bool has_no_axes(nb::handle object) {
   return object.is_valid() && nb::isinstance<ib::Array>(object) && nb::inst_ptr<ib::Array>(object)->ndim() == 0;
@@ -57,7 +57,7 @@ void assign(nb::pointer_and_handle<ib::Array> self, nb::handle key, nb::handle v
 }  // namespace
 
 void update(nb::handle self, const std::function<void(ib::Array&)>& change) {
-  if (rows.contains(self)) {
+  if (iterated_rows.contains(self)) {
     throw ib::TypeError(
         "this write would not reach the array that the row came from. Loop over its indices and write x[i], or write "
         "to a copy of the row.");
@@ -101,7 +101,7 @@ void bind_assignment(nb::module_& module, nb::class_<ib::Array>& array) {
   module.def(
       "_row",
       [](nb::object x) {
-        if (!has_no_axes(x)) rows.add(x);
+        if (!has_no_axes(x)) iterated_rows.add(x);
         return x;
       },
       nb::sig("def _row(x: Array, /) -> Array"));
