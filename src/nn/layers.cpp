@@ -224,7 +224,8 @@ Array scaled_dot_product_attention(const Array& query, const Array& key, const A
         options.attn_mask->dtype() == bool_ ? where(*options.attn_mask, scores, hidden) : scores + *options.attn_mask;
   if (options.is_causal)
     scores = where(tril(ones({query.shape(-2), key.shape(-2)}, {bool_, key.device()})), scores, hidden);
-  const Array top = scores.size() == 0 ? scores : max(stop_gradient(scores), {.axis = -1, .keepdims = true});
+  // The gradient flows through the greatest score too, which thus gets the others' sum where its own would cancel.
+  const Array top = scores.size() == 0 ? scores : max(scores, {.axis = -1, .keepdims = true});
   const Array weights = exp(scores - where(top == hidden, 0, top));
   const Array total = sum(weights, {.axis = -1, .keepdims = true});
   return astype(matmul(weights, widened(value)) / where(total == 0, 1, total),

@@ -138,6 +138,11 @@ def test_a_saturated_softmax_keeps_the_gradient_of_its_greatest_element():
         assert_allclose(gradient(lambda x, f=function: f(x)[0], [20, 0]), np.array([1, -1]) * math.exp(-20), 1e-6)
     assert_allclose(ib.nn.log_softmax(ib.asarray([20.0, 0])), [-math.exp(-20), -20], 1e-6)
 
+    def attended(keys):
+        return ib.nn.scaled_dot_product_attention(ib.ones((1, 1)), keys[:, None], ib.asarray([[1.0], [0]]))
+
+    assert_allclose(gradient(attended, [20, 0]), np.array([1, -1]) * math.exp(-20), 1e-6)
+
 
 @pytest.mark.parametrize(("shape", "axis"), [((3, 20000), 1), ((2000, 70), 0), ((70, 300), 1)])
 def test_long_norms_have_the_interpreters_bits_at_any_scale(shape, axis):
