@@ -2,8 +2,10 @@
 // literature writes it, and one that is missing stands for zeros.
 #pragma once
 
+#include <isobit/elementwise.hpp>
 #include <isobit/linalg.hpp>
 
+#include "core/types.hpp"
 #include "ops/tape.hpp"
 
 namespace isobit::algebra {
