@@ -55,12 +55,21 @@ def device(request):
         pytest.skip(str(absence))
 
 
-@pytest.fixture
-def on_device(device):
-    """Makes each device the default."""
+def as_default(device):
     import isobit as ib
 
     before = ib.default_device()
     ib.set_default_device(device)
     yield device
     ib.set_default_device(before)
+
+
+@pytest.fixture
+def on_device(device):
+    """Makes each device the default."""
+    yield from as_default(device)
+
+
+@pytest.fixture
+def on_interpreter():
+    yield from as_default("interp")

@@ -8,14 +8,8 @@ from isobit import linalg
 from numpy.testing import assert_allclose
 from samples import drawn
 
-
-@pytest.fixture(autouse=True)
-def _interpreted():
-    """The rules are the same on every device, and compiling them would take most of the time."""
-    before = ib.default_device()
-    ib.set_default_device("interp")
-    yield
-    ib.set_default_device(before)
+# The rules are array functions, which have their own tests on every device.
+pytestmark = pytest.mark.usefixtures("on_interpreter")
 
 
 def joined(*arrays):

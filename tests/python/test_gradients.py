@@ -134,13 +134,8 @@ COMPLEX = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def _interpreted():
-    """The rules are array functions, which have their own tests on every device."""
-    before = ib.default_device()
-    ib.set_default_device("interp")
-    yield
-    ib.set_default_device(before)
+# The rules are array functions, which have their own tests on every device.
+pytestmark = pytest.mark.usefixtures("on_interpreter")
 
 
 def case(name, dtype=np.float64):
