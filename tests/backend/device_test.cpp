@@ -85,22 +85,8 @@ TEST(Devices, AreNamedOrRefusedWithTheReason) {
     EXPECT_ERROR(DeviceError, Device(absent.name).name(), absent.reason);
 }
 
-/// A device like the GPUs that have no float64 and flush subnormals.
-class LimitedDevice final : public backend::cpu::HostDevice {
- public:
-  LimitedDevice()
-      : HostDevice("limited",
-                   {.backend = "interp",
-                    .hardware = "",
-                    .driver = "",
-                    .memory_bytes = 1 << 30,
-                    .has_float64 = false,
-                    .inexact = "it flushes"},
-                   {}) {}
-};
-
 TEST(Devices, SayWhatTheyCannotDo) {
-  static const Device limited = Access::device(*new LimitedDevice);
+  static const Device limited = new_device_without_float64("limited", "it flushes");
   EXPECT_ERROR(TypeError, ones({1}, {complex128, limited}), R"(ones: device "limited" has no complex128)");
   testing::internal::CaptureStderr();
   const Array x = asarray({0.5}, {float32, limited}) + 1 + 1;

@@ -1,26 +1,11 @@
 // Operands that their result's type cannot hold. tests/python holds the results to exact fractions.
-#include "backend/cpu/host_device.hpp"
-#include "ops/access.hpp"
 #include "support/devices.hpp"
 
 namespace isobit::test {
 namespace {
 
-class SingleDevice final : public backend::cpu::HostDevice {
- public:
-  SingleDevice()
-      : HostDevice("single",
-                   {.backend = "interp",
-                    .hardware = "",
-                    .driver = "",
-                    .memory_bytes = 1 << 30,
-                    .has_float64 = false,
-                    .inexact = ""},
-                   {}) {}
-};
-
 Device without_float64() {
-  static const Device device = Access::device(*new SingleDevice);
+  static const Device device = new_device_without_float64("single", "");
   return device;
 }
 

@@ -2,6 +2,9 @@
 
 #include <bit>
 
+#include "backend/cpu/host_device.hpp"
+#include "ops/access.hpp"
+
 namespace isobit::test {
 namespace {
 
@@ -49,6 +52,18 @@ Counter::Counter() {
 std::int64_t Counter::kernels() const {
   const Stats now = stats(device_);
   return now.compiles + now.disk_hits - start_.compiles - start_.disk_hits;
+}
+
+Device new_device_without_float64(const std::string& name, const std::string& inexact) {
+  struct Limited final : backend::cpu::HostDevice {
+    Limited(const std::string& title, const DeviceInfo& info) : HostDevice(title, info, {}) {}
+  };
+  return Access::device(*new Limited(name, {.backend = "interp",
+                                            .hardware = "",
+                                            .driver = "",
+                                            .memory_bytes = 1 << 30,
+                                            .has_float64 = false,
+                                            .inexact = inexact}));
 }
 
 Array stored(const Array& x) {

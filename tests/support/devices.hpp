@@ -37,6 +37,9 @@ class Counter {
   Stats start_;
 };
 
+/// An interpreter with no float64, which lives until exit. If `inexact` is not empty, it claims that flaw too.
+Device new_device_without_float64(const std::string& name, const std::string& inexact);
+
 /// The same values, in memory of their own.
 Array stored(const Array& x);
 
