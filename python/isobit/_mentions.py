@@ -3,10 +3,11 @@
 import collections
 import dis
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 _SIZES = ("shape", "ndim", "size", "dtype")
+_BY_NAME = {"getattr", "hasattr", "vars", "__dict__", "globals", "attrgetter", "__getattribute__", "asdict", "astuple"}
 _NAMED = ("GLOBAL", "DEREF", "ATTR", "METHOD", "SUPER_ATTR")
 
 
@@ -50,6 +51,17 @@ class Mentions:
                 if action in ("LOAD", "STORE") and kind == "GLOBAL":
                     scope.add(it.argval)
         return scope, modules
+
+    @property
+    def computes_names(self) -> bool:
+        """Whether the code may reach any attribute or global, as `getattr(self, f"w{i}")` does."""
+        return not _BY_NAME.isdisjoint(self._reads)
+
+    def add_names(self, names: Iterable[Any]) -> None:
+        """Take these for attributes that the code uses."""
+        found = {name for name in names if isinstance(name, str) and not name.startswith("__")}
+        self.attributes |= found
+        self.contents |= found
 
     def is_read(self, name: Any) -> bool:
         """Return whether the code reads a variable or an attribute, other than to count with `+=`."""

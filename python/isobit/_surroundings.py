@@ -173,6 +173,8 @@ class Surroundings:
 
     def _attributes(self, owner: Any) -> Iterator[tuple[str, Callable[[], Any]]]:
         own = getattr(owner, "__dict__", {})
+        if self._mentions.computes_names:
+            self._mentions.add_names([*own, *getattr(type(owner), "__slots__", ())])
         for name in own.keys() & (self._mentions.attributes | self._mentions.methods):
             if name in self._mentions.attributes or hasattr(own[name], "__get__") or callable(own[name]):
                 yield name, functools.partial(own.get, name, _MISSING)
@@ -233,6 +235,8 @@ class Surroundings:
             self._variables.append(_Place(name, read, write, read()))
         names, modules = self._mentions.add(function.__code__)
         scope = function.__globals__
+        if "globals" in names:
+            names = {name for name, value in scope.items() if isinstance(value, (Array, *_PLAIN))} | names
         for name in names & scope.keys():
             read, write = functools.partial(scope.get, name, _MISSING), functools.partial(scope.__setitem__, name)
             self._variables.append(_Place(name, read, write, read()))

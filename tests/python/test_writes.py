@@ -196,6 +196,20 @@ def test_a_captured_function_sees_what_has_changed(monkeypatch):
     check(12)
 
 
+def test_a_captured_function_sees_what_it_reaches_by_a_computed_name(monkeypatch):
+    model, x = types.SimpleNamespace(w0=ib.ones(1), w1=1.0), ib.ones(1)
+    function = ib.capture(
+        lambda x: x * math.prod(getattr(model, f"w{i}") for i in range(2)) * globals()["scale".upper()]
+    )
+    kept, first = model.w0, function(x).item()
+    model.w0 = kept * 2
+    assert function(x).item() == 2 * first
+    model.w1 = 3.0
+    assert function(x).item() == 6 * first
+    monkeypatch.setitem(globals(), "SCALE", 5 * SCALE)
+    assert function(x).item() == 30 * first
+
+
 def test_a_captured_functions_writes_to_its_surroundings_are_kept_or_refused():
     w, state, x = ib.ones(1), types.SimpleNamespace(w=ib.ones(1), step=0, count=ib.zeros(1)), ib.ones(1)
     table = {"w": ib.ones(1)}
