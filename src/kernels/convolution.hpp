@@ -59,7 +59,13 @@ struct Convolution {
 };
 
 /// What a window's pixels come to.
+/// A `sum` comes out times `pooling_scale`, so that it is in range if the mean is.
 enum class Fold : int { weighted, sum, greatest };
+
+/// The greatest power of two that is at most one over `taps`.
+inline double pooling_scale(std::int64_t taps) {
+  return 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(taps)));
+}
 
 /// A kernel with no shared memory, in which a lane walks the windows of a tile of results.
 struct Direct {

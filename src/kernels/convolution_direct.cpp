@@ -1,5 +1,6 @@
 // A lane has a few results below each other, so that their windows share loads and neighbouring lanes still read
 // neighbouring memory, and has each of them for a few outputs, which share the pixels.
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -86,19 +87,7 @@ class DirectKernel {
 
   void operator()(Scope& scope) const {
     const Place place = locate(scope);
-    Values sums(static_cast<std::size_t>(direct_.tile_rows) * count_,
-                scope.builder.typed(math::lane_type(dtype_), outside()));
-    const auto add_channel = [&](Value step, const Values& start) {
-      const bool is_written = std::int64_t{down_.size} * across_.size <= direct_.written_taps;
-      return repeat(scope, down_.size, is_written, start, [&](Value row, const Values& above) {
-        return repeat(scope, across_.size, across_.size <= direct_.written_taps, above,
-                      [&](Value column, const Values& before) {
-                        return with_tap(scope, place, step * run_, row, column, before);
-                      });
-      });
-    };
-    sums = reach_ == Reach::own ? add_channel(scope.index(0), sums)
-                                : iterate(scope[steps_], sums, add_channel, direct_.unrolled_channels);
+    const Values sums = direct_.fold == Fold::sum ? scaled_sums(scope, place) : fold(scope, place, 1);
     for (int j = 0; j < count_; ++j) {
       for (int i = 0; i < direct_.tile_rows; ++i) finish(scope, place, i, j, sums[i * count_ + j]);
     }
@@ -112,6 +101,43 @@ class DirectKernel {
     Value column;
     Value output;
   };
+
+  /// Scaling each pixel would cost tiny ones their last bits, so that is done only where the plain sum overflows.
+  Values scaled_sums(Scope& scope, const Place& place) const {
+    const double scale = pooling_scale(std::int64_t{down_.size} * across_.size);
+    Values sums = fold(scope, place, 1);
+    Value all_fit;
+    std::vector<ir::Variable> scaled;
+    for (const Value sum : sums) {
+      all_fit = both(all_fit, abs(sum) < HUGE_VAL);
+      scaled.emplace_back(sum * scale);
+    }
+    scope.builder.branch(!all_fit, [&] {
+      const Values small = fold(scope, place, scale);
+      for (std::size_t i = 0; i < sums.size(); ++i)
+        scaled[i].set(select(abs(sums[i]) < HUGE_VAL, scaled[i].get(), small[i]));
+    });
+    std::ranges::transform(scaled, sums.begin(), &ir::Variable::get);
+    return sums;
+  }
+
+  /// The windows of a lane, with each pixel times `scale`.
+  Values fold(Scope& scope, const Place& place, double scale) const {
+    const Values initial(static_cast<std::size_t>(direct_.tile_rows) * count_,
+                         scope.builder.typed(math::lane_type(dtype_), outside()));
+    const auto add_channel = [&](Value step, const Values& start) {
+      const int written_taps = scale == 1 ? direct_.written_taps : 0;
+      const bool is_written = std::int64_t{down_.size} * across_.size <= written_taps;
+      return repeat(scope, down_.size, is_written, start, [&](Value row, const Values& above) {
+        return repeat(scope, across_.size, across_.size <= written_taps, above,
+                      [&](Value column, const Values& before) {
+                        return with_tap(scope, place, step * run_, row, column, scale, before);
+                      });
+      });
+    };
+    return reach_ == Reach::own ? add_channel(scope.index(0), initial)
+                                : iterate(scope[steps_], initial, add_channel, direct_.unrolled_channels);
+  }
 
   int outputs_unit() const { return direct_.along_channels ? count_ * lanes_ : count_; }
   double outside() const { return direct_.fold == Fold::greatest ? -std::numeric_limits<double>::infinity() : 0; }
@@ -191,14 +217,15 @@ class DirectKernel {
     return weights;
   }
 
-  Values with_tap(Scope& scope, const Place& place, Value channel, Value row, Value column, Values sums) const {
+  Values with_tap(Scope& scope, const Place& place, Value channel, Value row, Value column, double scale,
+                  Values sums) const {
     std::vector<Values> pixels(direct_.tile_rows);
     for (int i = 0; i < direct_.tile_rows; ++i) pixels[i] = read_pixels(scope, place, channel, i, row, column);
     for (int k = 0; k < run_; ++k) {
       const Value term = ((channel + k) * down_.size + row) * across_.size + column;
       const Values weights = direct_.fold == Fold::weighted ? read_weights(scope, place, term) : Values();
       for (int at = 0; at < std::ssize(sums); ++at) {
-        const Value pixel = pixels[at / count_][k];
+        const Value pixel = scale == 1 ? pixels[at / count_][k] : pixels[at / count_][k] * scale;
         sums[at] = direct_.fold == Fold::weighted ? fma(pixel, weights[at % count_], sums[at])
                    : direct_.fold == Fold::sum    ? sums[at] + pixel
                                                   : math::maximum(sums[at], pixel);

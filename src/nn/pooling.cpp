@@ -43,7 +43,10 @@ Array folded(const Array& x, const Convolution& pooling, kernels::Fold fold) {
   ops::Composite composite;
   return composite.end(
       "pool2d", {x}, ops::call(convolve_directly(ops::machine_of(x), pooling, direct), {x})[0],
-      [=](const ops::Pull& p) { return pull_pooling(pooling, fold, p); },
+      [=](const ops::Pull& p) {
+        if (fold != kernels::Fold::sum) return pull_pooling(pooling, fold, p);
+        return pull_pooling(pooling, fold, {p.inputs, p.y, p.g * kernels::pooling_scale(pooling.taps()), p.input});
+      },
       [=](const ops::Batched& b) {
         Convolution all = pooling;
         all.batch *= b.size;
@@ -74,7 +77,8 @@ std::optional<Array> shrink_to_image(Sweep& sweep, std::int64_t extent, const De
   return which;
 }
 
-Array pooled(const Array& x, Convolution pooling, const Pool2dOptions& options, kernels::Fold fold) {
+/// The windows' results, and the scale that sums have.
+std::pair<Array, double> pooled(const Array& x, Convolution pooling, const Pool2dOptions& options, kernels::Fold fold) {
   if (options.ceil_mode) {
     pooling.down = rounded_up(pooling.down, pooling.height);
     pooling.across = rounded_up(pooling.across, pooling.width);
@@ -84,7 +88,7 @@ Array pooled(const Array& x, Convolution pooling, const Pool2dOptions& options, 
   Array result = folded(x, pooling, fold);
   const int row_axis = pooling.channels_last() ? 1 : 2;
   if (rows) result = take(result, *rows, {row_axis});
-  return columns ? take(result, *columns, {row_axis + 1}) : result;
+  return {columns ? take(result, *columns, {row_axis + 1}) : result, kernels::pooling_scale(pooling.taps())};
 }
 
 /// How many pixels count in each window along an axis.
@@ -104,22 +108,22 @@ Axes pixel_axes(std::string_view function, const Array& x, Layout layout) {
 }  // namespace
 
 Array max_pool2d(const Array& x, const Size& kernel_size, const Pool2dOptions& options) {
-  return astype(pooled(x, checked_pooling("max_pool2d", x, kernel_size, options), options, kernels::Fold::greatest),
-                x.dtype());
+  const Convolution pooling = checked_pooling("max_pool2d", x, kernel_size, options);
+  return astype(pooled(x, pooling, options, kernels::Fold::greatest).first, x.dtype());
 }
 
 Array avg_pool2d(const Array& x, const Size& kernel_size, const Pool2dOptions& options) {
   const Convolution pooling = checked_pooling("avg_pool2d", x, kernel_size, options);
-  const Array sums = pooled(x, pooling, options, kernels::Fold::sum);
+  const auto [sums, scale] = pooled(x, pooling, options, kernels::Fold::sum);
   if (!options.ceil_mode && (options.count_include_pad || !pooling.is_padded()))
-    return astype(sums / pooling.taps(), x.dtype());
+    return astype(sums / (static_cast<double>(pooling.taps()) * scale), x.dtype());
   const int rows = pooling.channels_last() ? 1 : 2;
   const Array counts =
       counted(pooling.down, pooling.height, sums.shape(rows), options.count_include_pad, x.device())
           .at(slice(), newaxis) *
       counted(pooling.across, pooling.width, sums.shape(rows + 1), options.count_include_pad, x.device());
-  return astype(sums / astype(pooling.channels_last() ? counts.at(ellipsis, newaxis) : counts, sums.dtype()),
-                x.dtype());
+  const Array divisors = astype(pooling.channels_last() ? counts.at(ellipsis, newaxis) : counts, sums.dtype()) * scale;
+  return astype(sums / divisors, x.dtype());
 }
 
 Array global_max_pool2d(const Array& x, const GlobalPool2dOptions& options) {

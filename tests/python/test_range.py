@@ -166,3 +166,11 @@ def test_rows_of_very_different_sizes_are_eliminated():
 def test_the_padding_of_a_pooling_takes_no_gradient():
     pulled = gradient(lambda x: ib.nn.max_pool2d(x, 3, stride=1, padding=1), np.full((1, 1, 2, 2), -np.inf))
     assert pulled.tolist() == [[[[4, 0], [0, 0]]]]
+
+
+@pytest.mark.parametrize(("dtype", "scale"), SCALES)
+@pytest.mark.parametrize("options", [{}, {"padding": 1, "count_include_pad": False}])
+def test_average_pooling_stays_in_range(dtype, scale, options):
+    x = np.random.default_rng(1).uniform(2, 7, (1, 2, 7, 9)).astype(dtype)
+    expected = np.asarray(ib.nn.avg_pool2d(ib.asarray(x), 3, **options)) * scale
+    assert_allclose(ib.nn.avg_pool2d(ib.asarray(x * dtype(scale)), 3, **options), expected, 1e-7)
