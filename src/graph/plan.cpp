@@ -97,7 +97,8 @@ class Planner {
     }
     const auto turn = [](const Step& step) { return std::tuple(step.stage, step.form, step.outputs.back()->slot); };
     std::sort(steps.begin(), steps.end(), [&](const Step& a, const Step& b) { return turn(a) < turn(b); });
-    if (roots[0]->device->traits().holds_rows) fuse_rows(roots, order_, steps);
+    if (const backend::Traits& traits = roots[0]->device->traits(); traits.holds_rows || traits.machine.is_host())
+      fuse_rows(roots, order_, steps);
     return steps;
   }
 

@@ -29,7 +29,8 @@ bool has_rows_to_hold(const Step& step) {
     return false;
   // Many short rows are better off with a lane each.
   const std::int64_t length = node.shape.back();
-  return length > 1 && length <= kernels::longest_held_row && (length > 16 || node.size <= 1 << 16);
+  const std::int64_t few = node.device->traits().holds_rows ? 1 << 16 : 1 << 9;
+  return length > 1 && length <= kernels::longest_held_row && (length > 16 || node.size <= few);
 }
 
 class RowFuser {

@@ -78,6 +78,7 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
   // With few threads, a GPU waits for each load in turn unless the loop is written out.
   const bool is_idle = traits.machine.has_warps() && results * chunks * kernels::row_length <= traits.lanes_to_fill / 2;
   schedule.light = workload.instructions - workload.epilogue <= (is_idle ? 4 : 1) * light_instructions;
+  schedule.on_host = traits.machine.is_host();
   schedule.has_rows = length > kernels::row_length;
   schedule.span = kernels::row_length;
   schedule.is_sparse =
@@ -132,6 +133,16 @@ Layout choose_layout(const IndexSpace& space, const Workload& workload, const ba
 
 Layout layout_of_rows(std::int64_t elements, std::int64_t length, const backend::Traits& traits) {
   Layout layout{.schedule = kernels::holding(length), .extent = {elements / length, 1, length}, .fast_axes = 0};
+  if (!traits.holds_rows) {
+    const bool has_rows = length > kernels::row_length;
+    layout.schedule = {.span = kernels::row_length,
+                       .has_rows = has_rows,
+                       .team = static_cast<std::uint8_t>(has_rows ? traits.heavy_team : 32),
+                       .chunks = static_cast<std::uint8_t>(ceil_div(length, kernels::chunk_length)),
+                       .light = true,
+                       .rereads = true,
+                       .on_host = true};
+  }
   layout.schedule.builtins = traits.has_builtins;
   return layout;
 }

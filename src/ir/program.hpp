@@ -81,7 +81,7 @@ enum class Op : std::uint8_t {
   atomic_add,  ///< The same, for i32, adding to what is there.
   fetch_add,   ///< The same, and is what was there. The host's compiler lacks it.
   atomic_max,  ///< As `atomic_add`, keeping the greater value.
-  prefetch,    ///< Tells a GPU that a later thread will read element a, where the mask b holds.
+  prefetch,    ///< Hints that element a will be read soon, where the mask b holds. A CPU needs no mask.
   /// Orders the local accesses of a team before and after it: with a `count`, of each warp alone; with an `immediate`,
   /// those of all buffers.
   barrier,

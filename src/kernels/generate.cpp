@@ -8,6 +8,7 @@ namespace isobit::kernels {
 ir::Program generate(const Signature& signature) {
   const Schedule& schedule = signature.schedule;
   if (schedule.held != 0) return generate_held(signature);
+  if (schedule.rereads) return generate_reread(signature);
   ir::Builder builder(schedule.index_type, schedule.team);
   Terms terms(builder, signature);
   const auto argument = [&] { return builder.parameter(schedule.index_type); };
@@ -25,7 +26,12 @@ ir::Program generate(const Signature& signature) {
   if (schedule.span != 0) {
     const Value length = argument();
     terms.compute(Terms::Phase::before, place);
-    reduce(signature, terms, place, length);
+    std::vector<TermId> reductions;
+    for (TermId id = 0; id < static_cast<TermId>(signature.terms.size()); ++id) {
+      if (signature.terms[id].kind == TermKind::reduce) reductions.push_back(id);
+    }
+    reduce(signature, terms, reductions, place, length,
+           [&](const Terms::Place& element) { terms.compute(Terms::Phase::inside, element); });
     terms.compute(Terms::Phase::after, place);
   } else {
     Value first_row = place.part * schedule.tile;

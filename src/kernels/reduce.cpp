@@ -22,19 +22,20 @@ using States = std::vector<State>;
 
 class Walk {
  public:
-  Walk(const Signature& signature, Terms& terms, const Terms::Place& place, Value length)
+  Walk(const Signature& signature, Terms& terms, std::span<const TermId> reductions, const Terms::Place& place,
+       Value length, const std::function<void(const Terms::Place&)>& compute)
       : signature_(signature),
         schedule_(signature.schedule),
         builder_(length.builder()),
         terms_(terms),
+        compute_(compute),
         place_(place),
         start_(like(length, 0)),
         length_(length) {
-    for (std::size_t id = 0; id < signature.terms.size(); ++id) {
+    for (const TermId id : reductions) {
       const Term& term = signature.terms[id];
-      if (term.kind != TermKind::reduce) continue;
-      reducers_.push_back({static_cast<Reduction>(term.detail), signature.terms[term.operands[0]].dtype, term.dtype,
-                           static_cast<TermId>(id), term.operands[1] != no_term});
+      reducers_.push_back({static_cast<Reduction>(term.detail), signature.terms[term.operands[0]].dtype, term.dtype, id,
+                           term.operands[1] != no_term});
     }
   }
 
@@ -66,7 +67,12 @@ class Walk {
     if (schedule_.team == 1 && !schedule_.has_rows && std::ranges::none_of(reducers_, is_ordered))
       return accumulate(
           identities(), length_, [&](Value position) { return leaf(position, false); }, schedule_.light ? 4 : 1);
-    States states = with_spares([&] { return subtree(column, std::max(schedule_.team, schedule_.columns), false); });
+    const auto of_lane = [&] { return subtree(column, std::max(schedule_.team, schedule_.columns), false); };
+    // The threads of a GPU must all take part in a fold, so there it cannot stand in a branch.
+    return schedule_.on_host ? with_spares([&] { return folded(of_lane()); }) : folded(with_spares(of_lane));
+  }
+
+  States folded(States states) const {
     for (int count = schedule_.team / 2; count >= 1; count /= 2) {
       states = combine(each_value(states, [&](Value x) { return lower_half(x, count); }),
                        each_value(states, [&](Value x) { return upper_half(x, count); }));
@@ -74,7 +80,7 @@ class Walk {
     return states;
   }
 
-  /// The states of `walk`. Where a lane's sum of squares is in range, its spare is that sum scaled, and needs no walk.
+  /// The states of `walk`. Where a sum of squares is in range, its spare is that sum scaled, and needs no walk.
   States with_spares(const std::function<States()>& walk) {
     const std::vector<Reducer> all = reducers_;
     const auto operands = [&](const Reducer& it) { return signature_.terms[it.id].operands; };
@@ -199,7 +205,7 @@ class Walk {
     Terms::Place place = place_;
     place.reduced = start_ + position;
     if (may_be_missing) place.live = position < length_;
-    terms_.compute(Terms::Phase::inside, place);
+    compute_(place);
 
     States states;
     for (const Reducer& reducer : reducers_) {
@@ -232,6 +238,7 @@ class Walk {
   const Schedule& schedule_;
   ir::Builder& builder_;
   Terms& terms_;
+  const std::function<void(const Terms::Place&)>& compute_;
   Terms::Place place_;
   Value start_;   // The chunk's first element.
   Value length_;  // The chunk's.
@@ -240,8 +247,9 @@ class Walk {
 
 }  // namespace
 
-void reduce(const Signature& signature, Terms& terms, const Terms::Place& place, Value length) {
-  Walk(signature, terms, place, length).run();
+void reduce(const Signature& signature, Terms& terms, std::span<const TermId> reductions, const Terms::Place& place,
+            Value length, const std::function<void(const Terms::Place&)>& compute) {
+  Walk(signature, terms, reductions, place, length, compute).run();
 }
 
 }  // namespace isobit::kernels

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <functional>
+#include <span>
+
 #include "kernels/terms.hpp"
 
 namespace isobit::kernels {
 
-/// Writes the loops that give every `reduce` and `best` term its value, in the fixed order, for the result at `place`.
-/// `length` is the number of reduced elements.
-void reduce(const Signature& signature, Terms& terms, const Terms::Place& place, Value length);
+/// Writes the loops that give the terms `reductions`, and their `best` terms, their values in the fixed order, for the
+/// result at `place`. It has `length` elements, and `compute` writes the terms of one.
+void reduce(const Signature& signature, Terms& terms, std::span<const TermId> reductions, const Terms::Place& place,
+            Value length, const std::function<void(const Terms::Place&)>& compute);
 
 }  // namespace isobit::kernels

@@ -55,6 +55,16 @@ Schedule holding(std::int64_t length) {
   return schedule;
 }
 
+std::vector<bool> varying_terms(const Signature& signature) {
+  std::vector<bool> varies;
+  for (const Term& term : signature.terms) {
+    const auto does = [&](TermId input) { return input != no_term && varies[input]; };
+    varies.push_back(term.kind == TermKind::reduced ||
+                     (term.kind != TermKind::reduce && std::ranges::any_of(term.operands, does)));
+  }
+  return varies;
+}
+
 ir::Program generate_held(const Signature& signature) {
   const Schedule& schedule = signature.schedule;
   const bool is_block = schedule.held_chunks > 1;
@@ -81,12 +91,9 @@ ir::Program generate_held(const Signature& signature) {
     }
     waiting.clear();
   };
-  std::vector<bool> varies(signature.terms.size());
+  const std::vector<bool> varies = varying_terms(signature);
   for (TermId id = 0; id < static_cast<TermId>(signature.terms.size()); ++id) {
     const Term& term = signature.terms[id];
-    varies[id] = term.kind == TermKind::reduced ||
-                 (term.kind != TermKind::reduce &&
-                  std::ranges::any_of(term.operands, [&](TermId input) { return input != no_term && varies[input]; }));
     if (varies[id]) {
       waiting.push_back(id);
       continue;

@@ -100,6 +100,8 @@ struct Schedule {
   bool held_in_fours = false;    ///< The length is a multiple of four.
 
   bool held_whole = false;  ///< It fills all the places.
+  bool rereads = false;     ///< In place of holding its elements, the team goes through them once for each use.
+  bool on_host = false;     ///< The lanes of a team are those of a processor's vectors.
 
   int team_lanes() const { return team * held_chunks; }
 };

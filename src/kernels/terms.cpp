@@ -102,6 +102,10 @@ void Terms::compute(TermId id, const Place& place) {
       term.kind <= TermKind::within ? Element{.real = index_or_mask(term, slot, place)} : element(term, slot, place);
 }
 
+void Terms::prefetch(TermId id, Value distance) {
+  builder_.prefetch(slots_[id].buffer, operand(signature_.terms[id], 0) + distance, builder_.typed(Type::b1, true));
+}
+
 Value Terms::index_or_mask(const Term& term, const Slot& slot, const Place& place) {
   const Value a = operand(term, 0);
   const Value b = operand(term, 1);

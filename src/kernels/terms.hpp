@@ -39,6 +39,9 @@ class Terms {
   /// The same for one term.
   void compute(TermId id, const Place& place);
 
+  /// Hints that the element so far past the one that the load `id` last read will be read soon.
+  void prefetch(TermId id, Value distance);
+
   /// A term's latest value. An index or a mask is in `real`.
   math::Element& operator[](TermId id) { return slots_[id].value; }
 

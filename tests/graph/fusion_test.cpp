@@ -102,8 +102,13 @@ TEST_P(Fusion, ReadsAShortReductionsTermsInRuns) {
   }
 }
 
+bool fuses_rows() {
+  const backend::Traits& traits = node_of(zeros({})).device->traits();
+  return traits.holds_rows || traits.machine.is_host();
+}
+
 TEST_P(Fusion, HoldsARowThroughItsReductions) {
-  if (!node_of(zeros({})).device->traits().holds_rows) GTEST_SKIP() << "its teams hold no rows";
+  if (!fuses_rows()) GTEST_SKIP() << "its teams hold no rows";
   const auto program = [](const Array& x, const std::function<Array(const Array&)>& cut) {
     const Array weights = exp(x - cut(max(x, {.axis = -1, .keepdims = true})));
     return weights / cut(sum(weights, {.axis = -1, .keepdims = true})) * x.at(0, 0) -
@@ -120,7 +125,7 @@ TEST_P(Fusion, HoldsARowThroughItsReductions) {
 }
 
 TEST_P(Fusion, ReducesTheRowsThatItStores) {
-  if (!node_of(zeros({})).device->traits().holds_rows) GTEST_SKIP() << "its teams hold no rows";
+  if (!fuses_rows()) GTEST_SKIP() << "its teams hold no rows";
   const ReduceOptions rows{.axis = -1, .keepdims = true};
   const auto total = [](const Array& it) { return sum(it, {.axis = -1, .keepdims = true}); };
   for (const int length : {20, 300, 4100}) {

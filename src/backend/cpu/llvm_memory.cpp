@@ -125,6 +125,13 @@ void LlvmMemory::prefetch(const std::string& address, int distance) {
                   {"i32", "1"}});
 }
 
+void LlvmMemory::prefetch(Id id) {
+  const Instruction& access = out_.program[id];
+  if (!out_.forms[access.a].consecutive) return;
+  const std::string address = pointer(access, out_.get(access.a, 1));
+  for (int line = 0; line < out_.width * ir::byte_width(access.type); line += line_bytes) prefetch(address, line);
+}
+
 void LlvmMemory::prefetch_page(const std::string& address, int bytes) {
   if (out_.program.group != 0 && out_.program.team == 1 && !host_target().prefetches_in_tiles) return;
   for (int line = 0; line < bytes; line += line_bytes) prefetch(address, page_bytes + line);

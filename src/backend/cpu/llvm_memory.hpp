@@ -20,6 +20,7 @@ class LlvmMemory {
   /// Returns each element of the run, for all the lanes.
   std::vector<std::string> load_run(ir::Id id);
   void store(ir::Id id);
+  void prefetch(ir::Id id);
 
  private:
   using Step = std::function<std::string()>;

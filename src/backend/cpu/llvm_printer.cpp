@@ -159,7 +159,7 @@ done:
       case Op::store:
       case Op::atomic_add:
       case Op::atomic_max: memory_.store(id); break;
-      case Op::prefetch:
+      case Op::prefetch: memory_.prefetch(id); break;
       case Op::barrier: break;
       case Op::variable:
         out_.names[id] = out_.stack_slot(name_of(it.type, count));
