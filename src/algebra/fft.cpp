@@ -74,7 +74,12 @@ Array computed_transform(Array x, Spectrum request, std::int64_t length) {
 
   backend::Transformer* library =
       current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->transformer();
-  const Array result = library != nullptr ? vendor_transform(*library, x, request) : generated_transform(x, request);
+  const auto is_taken = [&](int axis) {
+    return library->takes(request.kind == to_real && axis == request.axes.back() ? length : x.shape(axis));
+  };
+  const Array result = library != nullptr && std::ranges::all_of(request.axes, is_taken)
+                           ? vendor_transform(*library, x, request)
+                           : generated_transform(x, request);
   return composite.end(
       "fft", {given}, asked.kind == to_real && length == 1 ? real(result) : result,
       [=](const ops::Pull& p) { return pull_transform(p, asked, length); },

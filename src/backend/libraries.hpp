@@ -105,6 +105,8 @@ struct Transform {
 
 class Transformer : public Library {
  public:
+  /// Whether it should be given an axis of this length.
+  virtual bool takes(std::int64_t length) const = 0;
   /// `outer` or `inner` is 1. A transform to real numbers may overwrite its source.
   virtual void transform(const Transform& request, void* source, void* destination) = 0;
 };

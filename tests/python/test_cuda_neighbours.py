@@ -40,7 +40,7 @@ def use_isobit():
     assert ib.max(ib.nn.conv2d(images, weights, choice="cudnn")).item() == 576
     a = ib.eye(256) * 2
     assert ib.max(ib.linalg.solve(a @ a, a)).item() == 0.5
-    assert abs(ib.max(ib.abs(ib.fft.fft(ib.ones(1009 * 64, dtype=ib.complex64)))).item() - 1009 * 64) < 1
+    assert abs(ib.max(ib.abs(ib.fft.fft(ib.ones(127 * 64, dtype=ib.complex64)))).item() - 127 * 64) < 1
 
 def use_torch():
     import torch
@@ -144,7 +144,9 @@ def test_pytorchs_capture_survives() -> None:
             "cuSOLVER": lambda: ib.linalg.solve(ib.eye(256), ib.eye(256)),
             "cuSOLVER's SVD": lambda: ib.linalg.svdvals(ib.eye(256)),
             "cuFFT": lambda: ib.fft.fft(ib.ones(1 << 16, dtype=ib.complex64)),
-            "cuFFT for a prime": lambda: ib.fft.fft(ib.ones(1009 * 64, dtype=ib.complex64)),
+            "cuFFT for a prime": lambda: ib.fft.fft(ib.ones(127 * 512, dtype=ib.complex64)),
+            "cuFFT for a real prime": lambda: ib.fft.rfft(ib.ones((3, 127 * 113))),
+            "a larger prime": lambda: ib.fft.fft(ib.ones(1009 * 64, dtype=ib.complex64)),
             "cuDNN": lambda: ib.nn.conv2d(ib.ones((8, 8, 9, 9), **half), ib.ones((8, 8, 3, 3), **half), choice="cudnn"),
         }
         cases = {

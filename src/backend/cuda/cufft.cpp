@@ -32,6 +32,14 @@ class Cufft final : public Transformer {
     return fmt::format("cuFFT {}.{}.{}", version_ / 1000, version_ / 100 % 10, version_ % 100);
   }
 
+  /// A prime factor above 127 takes Bluestein's algorithm, and making that plan ends another library's stream capture.
+  bool takes(std::int64_t length) const override {
+    for (int factor = 2; factor <= 127 && length > 1; ++factor) {
+      while (length % factor == 0) length /= factor;
+    }
+    return length == 1;
+  }
+
   void transform(const Transform& request, void* source, void* destination) override {
     const bool is_forward = request.kind == Kind::forward || request.kind == Kind::from_real;
     Transform key = request;
