@@ -74,7 +74,8 @@ class RowFuser {
         if (node.kind == Kind::reduce && !is_row_reduction(node, shape)) return;
         if (is_taken) taken.push_back(&node);
         reduces = reduces || is_row_reduction(node, shape);
-        instructions += node.cost + 1;
+        // What a row has one of is computed once, not for each element.
+        instructions += (is_aligned && node.shape != shape ? 0 : node.cost) + 1;
         for (const NodeRef& input : node.inputs) enclosed_readings[input->slot] += is_aligned ? 1 : 0;
       }
       if (instructions > most_row_instructions || loads > most_row_loads) return;

@@ -59,6 +59,20 @@ Arrays log_probabilities(const Array& x, int axis) {
                        [axis](const ops::Batched& b) { return log_probabilities(b[0], axis + 1); });
 }
 
+/// The negated logarithm at each row's label, and all the logarithms. Its rule needs no sum over the cotangents.
+std::pair<Array, Array> label_losses(const Array& x, const Array& is_label) {
+  const Arrays logarithms = log_probabilities(x, x.ndim() - 1);
+  ops::Composite composite;
+  const auto pull = [logarithms](const ops::Pull& p) {
+    const Array& y = logarithms[0];
+    const Array share = exp(y);
+    return p.g.at(ellipsis, newaxis) * where(p[1], where(y > -0.25, expm1(logarithms[1]), share - 1), share);
+  };
+  return {composite.end("cross_entropy", {x, is_label}, -sum(where(is_label, logarithms[0], 0), {.axis = -1}), pull,
+                        [](const ops::Batched& b) { return label_losses(b[0], b[1]).first; }),
+          logarithms[0]};
+}
+
 /// A vector with one number for each channel, shaped to broadcast.
 Array by_channel(std::string_view function, std::string_view role, const Array& values, const Array& x, int axis) {
   if (values.shape() != Shape{x.shape(axis)})
@@ -131,8 +145,7 @@ Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropy
   const Array is_label = from_start("cross_entropy", labels, classes).at(ellipsis, newaxis) ==
                          ops::positions({classes}, *node_of(logits).device);
   return in_wide("cross_entropy", logits, [&](const Array& wide) {
-    const Array logarithms = log_softmax(wide);
-    const Array own = -sum(where(is_label, logarithms, 0), {.axis = -1});
+    const auto [own, logarithms] = label_losses(wide, is_label);
     const Array losses = smoothing == 0 ? own : (1 - smoothing) * own - smoothing * mean(logarithms, {.axis = -1});
     return options.reduction == Reduction::mean  ? mean(losses)
            : options.reduction == Reduction::sum ? sum(losses)
