@@ -1,12 +1,16 @@
-# With CMAKE_UNITY_BUILD, compiles each folder of `target` as one file. A further argument, such as core+ir, makes one
-# file of several folders. Most of the time of the compiler and of clang-tidy goes on the standard headers, which they
-# then read once a file.
+# With CMAKE_UNITY_BUILD, compiles each folder of `target`, with its subfolders, as one file. A further argument, such as
+# core+ir, makes one file of several folders. Most of the time of the compiler and of clang-tidy goes on the standard
+# headers, which they then read once a file.
 function(isobit_unite_folders target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
+    cmake_path(RELATIVE_PATH folder OUTPUT_VARIABLE below)
+    if(below MATCHES "^([^/.]+)/")
+      set(group ${CMAKE_MATCH_1})
+    endif()
     foreach(joined IN LISTS ARGN)
       string(REPLACE "+" ";" members ${joined})
       if(group IN_LIST members)
