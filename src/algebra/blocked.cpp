@@ -2,7 +2,7 @@
 
 #include <isobit/product.hpp>
 
-#include "kernels/elimination.hpp"
+#include "kernels/product/elimination.hpp"
 
 namespace isobit::algebra {
 namespace {

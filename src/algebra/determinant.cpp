@@ -6,7 +6,7 @@
 
 #include "algebra/common.hpp"
 #include "algebra/solve.hpp"
-#include "ops/scaling.hpp"
+#include "ops/base/scaling.hpp"
 
 namespace isobit::algebra {
 namespace {

@@ -4,7 +4,7 @@
 #include "algebra/transforms.hpp"
 #include "backend/fork.hpp"
 #include "core/float_mode.hpp"
-#include "kernels/fourier.hpp"
+#include "kernels/fourier/fourier.hpp"
 #include "math/unit_roots.hpp"
 
 namespace isobit::algebra {

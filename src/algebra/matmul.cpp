@@ -8,7 +8,7 @@
 #include <isobit/reduction.hpp>
 
 #include "algebra/common.hpp"
-#include "kernels/product.hpp"
+#include "kernels/product/product.hpp"
 #include "tune/choose.hpp"
 
 namespace isobit {

@@ -7,8 +7,8 @@
 #include <isobit/sorting.hpp>
 
 #include "algebra/vendor.hpp"
-#include "kernels/elimination.hpp"
-#include "ops/scaling.hpp"
+#include "kernels/product/elimination.hpp"
+#include "ops/base/scaling.hpp"
 
 namespace isobit::algebra {
 namespace {

@@ -6,7 +6,7 @@
 #include <isobit/linalg.hpp>
 
 #include "core/types.hpp"
-#include "ops/tape.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit::algebra {
 

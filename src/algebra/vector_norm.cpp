@@ -5,7 +5,7 @@
 
 #include "algebra/common.hpp"
 #include "math/toolkit.hpp"
-#include "ops/apply.hpp"
+#include "ops/base/apply.hpp"
 #include "ops/statistics.hpp"
 
 namespace isobit::algebra {

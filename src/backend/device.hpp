@@ -72,7 +72,7 @@ struct RawLaunch {
   std::vector<std::int64_t> local;
 };
 
-/// Packed rows to sort, in the order of `kernels/sort.hpp`.
+/// Packed rows to sort, in the order of `kernels/order/sort.hpp`.
 struct SortRequest {
   DType dtype = float32;
   bool descending = false;

@@ -10,8 +10,8 @@
 #include <isobit/error.hpp>
 
 #include "backend/exit.hpp"
-#include "kernels/convolution.hpp"
-#include "kernels/product.hpp"
+#include "kernels/convolution/convolution.hpp"
+#include "kernels/product/product.hpp"
 
 namespace isobit::backend {
 

@@ -1,6 +1,6 @@
 #include "graph/node.hpp"
 
-#include "graph/backlog.hpp"
+#include "graph/run/backlog.hpp"
 
 namespace isobit::graph {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "image/filter.hpp"
-#include "kernels/filters.hpp"
+#include "kernels/image/filters.hpp"
 
 namespace isobit::image {
 

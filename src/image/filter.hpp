@@ -1,7 +1,7 @@
 #pragma once
 
 #include "image/layout.hpp"
-#include "ops/tape.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit::image {
 

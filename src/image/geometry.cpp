@@ -5,7 +5,7 @@
 #include "core/float_mode.hpp"
 #include "image/filter.hpp"
 #include "image/layout.hpp"
-#include "kernels/resample.hpp"
+#include "kernels/image/resample.hpp"
 
 namespace isobit::image {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <isobit/isobit.hpp>
 
-#include "kernels/window.hpp"
-#include "ops/primitives.hpp"
+#include "kernels/image/window.hpp"
+#include "ops/base/primitives.hpp"
 
 namespace isobit::image {
 

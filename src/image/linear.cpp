@@ -4,7 +4,7 @@
 #include "core/float_mode.hpp"
 #include "image/filter.hpp"
 #include "image/linear_rules.hpp"
-#include "kernels/filters.hpp"
+#include "kernels/image/filters.hpp"
 
 namespace isobit::image {
 namespace {

@@ -1,5 +1,5 @@
 #include "image/layout.hpp"
-#include "ops/apply.hpp"
+#include "ops/base/apply.hpp"
 
 namespace isobit::image {
 namespace {

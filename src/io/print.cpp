@@ -6,7 +6,7 @@
 #include <isobit/manipulation.hpp>
 
 #include "io/element_text.hpp"
-#include "ops/common.hpp"
+#include "ops/base/common.hpp"
 
 namespace isobit {
 namespace {

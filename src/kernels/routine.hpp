@@ -9,8 +9,8 @@
 
 #include "core/shape.hpp"
 #include "core/types.hpp"
+#include "kernels/fused/terms.hpp"
 #include "kernels/machine.hpp"
-#include "kernels/terms.hpp"
 
 namespace isobit::kernels {
 

@@ -1,8 +1,8 @@
 // The functions of a formula are the rows of the table that arrays use.
 #include "lanes/recording.hpp"
-#include "ops/common.hpp"
-#include "ops/function_table.hpp"
-#include "ops/mixed.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/function_table.hpp"
+#include "ops/base/mixed.hpp"
 
 namespace isobit::lanes {
 namespace {

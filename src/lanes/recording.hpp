@@ -3,7 +3,7 @@
 #include <isobit/lanes.hpp>
 
 #include "kernels/routine.hpp"
-#include "ops/access.hpp"
+#include "ops/base/access.hpp"
 
 namespace isobit::lanes {
 

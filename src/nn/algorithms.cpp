@@ -6,11 +6,11 @@
 #include <isobit/product.hpp>
 #include <isobit/reduction.hpp>
 
+#include "kernels/convolution/winograd.hpp"
 #include "kernels/texture.hpp"
-#include "kernels/winograd.hpp"
 #include "nn/choices.hpp"
 #include "nn/prepared.hpp"
-#include "ops/primitives.hpp"
+#include "ops/base/primitives.hpp"
 
 namespace isobit::nn {
 namespace {

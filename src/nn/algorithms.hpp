@@ -2,7 +2,7 @@
 
 #include <isobit/array.hpp>
 
-#include "kernels/convolution.hpp"
+#include "kernels/convolution/convolution.hpp"
 #include "tune/choose.hpp"
 
 namespace isobit::nn {

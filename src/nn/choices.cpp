@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "kernels/image_reader.hpp"
+#include "kernels/convolution/winograd.hpp"
+#include "kernels/image/reader.hpp"
 #include "kernels/plane.hpp"
-#include "kernels/winograd.hpp"
 
 namespace isobit::nn {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/device.hpp"
-#include "kernels/convolution.hpp"
+#include "kernels/convolution/convolution.hpp"
 #include "tune/space.hpp"
 
 namespace isobit::nn {

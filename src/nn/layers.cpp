@@ -6,7 +6,7 @@
 #include <isobit/isobit.hpp>
 
 #include "algebra/common.hpp"
-#include "ops/common.hpp"
+#include "ops/base/common.hpp"
 #include "ops/statistics.hpp"
 
 namespace isobit::nn {

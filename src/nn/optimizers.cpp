@@ -5,8 +5,8 @@
 #include <isobit/nn.hpp>
 #include <isobit/type_info.hpp>
 
-#include "ops/apply.hpp"
-#include "ops/common.hpp"
+#include "ops/base/apply.hpp"
+#include "ops/base/common.hpp"
 
 namespace isobit::nn {
 namespace {

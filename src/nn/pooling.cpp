@@ -9,7 +9,7 @@
 #include "nn/choices.hpp"
 #include "nn/rules.hpp"
 #include "nn/windows.hpp"
-#include "ops/primitives.hpp"
+#include "ops/base/primitives.hpp"
 
 namespace isobit::nn {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backend/release.hpp"
-#include "ops/primitives.hpp"
+#include "ops/base/primitives.hpp"
 
 namespace isobit::nn {
 namespace {

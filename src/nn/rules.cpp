@@ -6,7 +6,7 @@
 
 #include <isobit/isobit.hpp>
 
-#include "ops/primitives.hpp"
+#include "ops/base/primitives.hpp"
 
 namespace isobit::nn {
 namespace {

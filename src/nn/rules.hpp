@@ -3,8 +3,8 @@
 
 #include <isobit/tune.hpp>
 
-#include "kernels/convolution.hpp"
-#include "ops/tape.hpp"
+#include "kernels/convolution/convolution.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit::nn {
 

@@ -1,8 +1,8 @@
 #include "nn/windows.hpp"
 
 #include "core/check.hpp"
-#include "ops/access.hpp"
-#include "ops/common.hpp"
+#include "ops/base/access.hpp"
+#include "ops/base/common.hpp"
 
 namespace isobit::nn {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <isobit/nn.hpp>
 
-#include "kernels/convolution.hpp"
+#include "kernels/convolution/convolution.hpp"
 
 namespace isobit::nn {
 

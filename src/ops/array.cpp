@@ -6,9 +6,9 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
 
-#include "graph/evaluate.hpp"
-#include "ops/primitives.hpp"
-#include "ops/tape.hpp"
+#include "graph/run/evaluate.hpp"
+#include "ops/base/primitives.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {

@@ -6,7 +6,7 @@
 #include <isobit/manipulation.hpp>
 
 #include "core/float_mode.hpp"
-#include "ops/primitives.hpp"
+#include "ops/base/primitives.hpp"
 
 namespace isobit {
 namespace {

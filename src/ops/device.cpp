@@ -4,7 +4,7 @@
 #include "backend/library_folders.hpp"
 #include "backend/registry.hpp"
 #include "core/check.hpp"
-#include "ops/access.hpp"
+#include "ops/base/access.hpp"
 
 namespace isobit {
 namespace {

@@ -1,7 +1,7 @@
 #include <cstring>
 
 #include "core/hash.hpp"
-#include "ops/access.hpp"
+#include "ops/base/access.hpp"
 
 namespace isobit {
 namespace {

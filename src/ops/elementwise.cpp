@@ -7,10 +7,10 @@
 #include <isobit/manipulation.hpp>
 #include <isobit/type_info.hpp>
 
-#include "ops/common.hpp"
-#include "ops/function_table.hpp"
-#include "ops/mixed.hpp"
-#include "ops/tape.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/function_table.hpp"
+#include "ops/base/mixed.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {

@@ -4,10 +4,10 @@
 #include <isobit/isobit.hpp>
 
 #include "core/float_mode.hpp"
-#include "kernels/count.hpp"
-#include "ops/common.hpp"
-#include "ops/primitives.hpp"
-#include "ops/tape.hpp"
+#include "kernels/order/count.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/primitives.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {

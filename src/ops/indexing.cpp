@@ -5,9 +5,9 @@
 #include <isobit/reduction.hpp>
 #include <isobit/transforms.hpp>
 
-#include "ops/apply.hpp"
+#include "ops/base/apply.hpp"
+#include "ops/base/selection.hpp"
 #include "ops/scan.hpp"
-#include "ops/selection.hpp"
 
 namespace isobit {
 namespace {

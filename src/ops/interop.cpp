@@ -9,9 +9,9 @@
 
 #include "backend/registry.hpp"
 #include "backend/release.hpp"
-#include "graph/evaluate.hpp"
-#include "ops/apply.hpp"
-#include "ops/formulas.hpp"
+#include "graph/run/evaluate.hpp"
+#include "ops/base/apply.hpp"
+#include "ops/base/formulas.hpp"
 
 namespace isobit {
 namespace {

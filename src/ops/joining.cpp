@@ -5,10 +5,10 @@
 #include <isobit/manipulation.hpp>
 
 #include <isobit/histogram.hpp>
-#include "ops/common.hpp"
-#include "ops/mixed.hpp"
-#include "ops/primitives.hpp"
-#include "ops/tape.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/mixed.hpp"
+#include "ops/base/primitives.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {

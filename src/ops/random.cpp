@@ -1,6 +1,6 @@
 #include "math/random.hpp"
 #include "core/room.hpp"
-#include "graph/evaluate.hpp"
+#include "graph/run/evaluate.hpp"
 
 #include <cmath>
 
@@ -10,7 +10,7 @@
 #include <isobit/creation.hpp>
 #include <isobit/manipulation.hpp>
 #include "core/float_mode.hpp"
-#include "ops/apply.hpp"
+#include "ops/base/apply.hpp"
 
 namespace isobit {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <isobit/manipulation.hpp>
 
-#include "ops/primitives.hpp"
-#include "ops/tape.hpp"
+#include "ops/base/primitives.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {

@@ -3,9 +3,9 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/reduction.hpp>
 
-#include "graph/evaluate.hpp"
-#include "ops/common.hpp"
-#include "ops/primitives.hpp"
+#include "graph/run/evaluate.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/primitives.hpp"
 
 namespace isobit {
 namespace {

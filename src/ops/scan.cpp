@@ -7,11 +7,11 @@
 
 #include <isobit/elementwise.hpp>
 #include <isobit/histogram.hpp>
-#include "kernels/scan.hpp"
-#include "ops/common.hpp"
-#include "ops/primitives.hpp"
-#include "ops/scaling.hpp"
-#include "ops/tape.hpp"
+#include "kernels/order/scan.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/primitives.hpp"
+#include "ops/base/scaling.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {

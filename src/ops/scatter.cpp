@@ -1,12 +1,12 @@
 // Adding by index, with no atomics: the values are sorted by their places, and each place's run is added up in order.
 #include <isobit/isobit.hpp>
 
-#include "kernels/sort.hpp"
-#include "ops/apply.hpp"
-#include "ops/common.hpp"
-#include "ops/mixed.hpp"
-#include "ops/selection.hpp"
-#include "ops/tape.hpp"
+#include "kernels/order/sort.hpp"
+#include "ops/base/apply.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/mixed.hpp"
+#include "ops/base/selection.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {

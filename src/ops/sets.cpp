@@ -2,8 +2,8 @@
 
 #include <isobit/isobit.hpp>
 
-#include "ops/apply.hpp"
-#include "ops/primitives.hpp"
+#include "ops/base/apply.hpp"
+#include "ops/base/primitives.hpp"
 #include "ops/scan.hpp"
 
 namespace isobit {

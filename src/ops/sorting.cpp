@@ -1,12 +1,12 @@
 #include <isobit/isobit.hpp>
 
-#include "kernels/sort.hpp"
-#include "ops/apply.hpp"
-#include "ops/common.hpp"
-#include "ops/mixed.hpp"
-#include "ops/primitives.hpp"
+#include "kernels/order/sort.hpp"
+#include "ops/base/apply.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/mixed.hpp"
+#include "ops/base/primitives.hpp"
+#include "ops/rules/tape.hpp"
 #include "ops/scan.hpp"
-#include "ops/tape.hpp"
 
 namespace isobit {
 namespace {

@@ -10,9 +10,9 @@
 #include "core/float_mode.hpp"
 #include "math/scaling.hpp"
 #include "math/toolkit.hpp"
-#include "ops/common.hpp"
-#include "ops/mixed.hpp"
-#include "ops/tape.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/mixed.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit::ops {
 namespace {

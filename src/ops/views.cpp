@@ -7,8 +7,8 @@
 #include <isobit/sorting.hpp>
 
 #include "core/room.hpp"
-#include "graph/evaluate.hpp"
-#include "ops/primitives.hpp"
+#include "graph/run/evaluate.hpp"
+#include "ops/base/primitives.hpp"
 
 namespace isobit {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <isobit/manipulation.hpp>
 
-#include "graph/replay.hpp"
-#include "ops/primitives.hpp"
-#include "ops/tape.hpp"
+#include "graph/run/replay.hpp"
+#include "ops/base/primitives.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit::detail {
 

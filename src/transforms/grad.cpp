@@ -2,8 +2,8 @@
 #include <isobit/elementwise.hpp>
 
 #include "core/types.hpp"
-#include "ops/primitives.hpp"
-#include "ops/tape.hpp"
+#include "ops/base/primitives.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {

@@ -7,8 +7,8 @@
 #include <isobit/manipulation.hpp>
 
 #include <isobit/creation.hpp>
-#include "ops/primitives.hpp"
-#include "ops/tape.hpp"
+#include "ops/base/primitives.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <isobit/tune.hpp>
 
-#include "kernels/tiled_product.hpp"
+#include "kernels/product/tiled.hpp"
 
 namespace isobit::tune {
 

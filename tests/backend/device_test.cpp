@@ -3,7 +3,7 @@
 #include "backend/cpu/host_device.hpp"
 #include "backend/cpu/thread_pool.hpp"
 #include "backend/kernel_cache.hpp"
-#include "ops/access.hpp"
+#include "ops/base/access.hpp"
 #include "support/devices.hpp"
 
 namespace isobit::test {

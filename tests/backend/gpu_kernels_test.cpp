@@ -3,8 +3,8 @@
 
 #include "backend/cpu/host_device.hpp"
 #include "backend/gpu/gpu_device.hpp"
-#include "kernels/sort.hpp"
-#include "ops/access.hpp"
+#include "kernels/order/sort.hpp"
+#include "ops/base/access.hpp"
 #include "support/devices.hpp"
 
 #ifdef ISOBIT_WITH_CUDA

@@ -3,7 +3,7 @@
 
 #include "core/settings.hpp"
 #include "graph/node.hpp"
-#include "ops/access.hpp"
+#include "ops/base/access.hpp"
 #include "support/devices.hpp"
 
 namespace isobit::test {

@@ -1,7 +1,7 @@
 // How convolutions are run. tests/python/test_nn.py has their values.
 #include <isobit/isobit.hpp>
 
-#include "ops/primitives.hpp"
+#include "ops/base/primitives.hpp"
 #include "support/devices.hpp"
 
 namespace isobit::test {

@@ -1,7 +1,7 @@
 // Every row of the table of functions, against float64 finite differences.
 #include <isobit/isobit.hpp>
 
-#include "ops/function_table.hpp"
+#include "ops/base/function_table.hpp"
 #include "support/devices.hpp"
 
 namespace isobit::test {

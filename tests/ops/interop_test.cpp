@@ -4,7 +4,7 @@
 #include <numeric>
 #include <semaphore>
 
-#include "ops/access.hpp"
+#include "ops/base/access.hpp"
 #include "support/devices.hpp"
 
 #ifdef ISOBIT_WITH_OPENCL

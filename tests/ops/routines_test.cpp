@@ -1,5 +1,5 @@
 // What the graph promises of hand-written kernels. tests/python holds their values to NumPy, SciPy and OpenCV.
-#include "ops/primitives.hpp"
+#include "ops/base/primitives.hpp"
 #include "support/devices.hpp"
 
 namespace isobit::test {

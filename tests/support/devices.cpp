@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "backend/cpu/host_device.hpp"
-#include "ops/access.hpp"
+#include "ops/base/access.hpp"
 
 namespace isobit::test {
 namespace {

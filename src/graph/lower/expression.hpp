@@ -1,0 +1,100 @@
+// Follows a kernel's outputs down to stored arrays, turning views into index arithmetic on the way.
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "graph/lower/index_space.hpp"
+#include "graph/node.hpp"
+
+namespace isobit::graph {
+
+/// A reduction, and the one over its partial results that finishes it.
+using Replacement = std::pair<const Node*, Node*>;
+
+/// The terms of one kernel, before its index arithmetic is settled.
+class Expression {
+ public:
+  struct Draft {
+    kernels::Term term;  ///< Its operands number drafts. An index operand is given by `form` instead.
+    int form = -1;
+    Node* node = nullptr;
+    std::int64_t extent = 0;  ///< Of `within`; of a store, the number of its destination.
+  };
+
+  /// A kernel over the elements of `shape`.
+  Expression(const Shape& shape, std::span<const Replacement> replacements);
+
+  /// A kernel over the rows of `shape`, whose elements are its reduced ones.
+  static Expression of_rows(const Shape& shape);
+
+  /// The draft for the element of `node` at the kernel's own coordinates.
+  int value(Node& root) { return value(root, 0); }
+  /// The draft for the best value of the search `draft`, or for a scaled product's mantissa or, as int64, its exponent.
+  int best(int draft, DType dtype);
+
+  /// Where the kernel's coordinates lie in `strides`, through the maps of a patch or scatter `node` if there are any.
+  Form address(const Strides& strides, const Node* node = nullptr, std::span<const AxisMap> axes = {});
+  void store(int value, Form address, std::size_t destination, kernels::TermKind kind = kernels::TermKind::store);
+  /// In a kernel over rows, stores `node`, which has one element for each.
+  void store_for_row(Node& node, std::size_t destination);
+
+  IndexSpace space;
+  std::vector<Draft> drafts;
+  /// The pending nodes that the kernel computes.
+  std::vector<Node*> computed;
+  Node* call = nullptr;     ///< The one among them that is a call, whose epilogue the rest are.
+  bool writes_out = false;  ///< One of them is a reduction that is written out.
+  int instructions = 0;
+  int buffers = 0;
+
+ private:
+  /// Where a node is read, and under which mask.
+  struct Context {
+    Coordinates coordinates;
+    int mask = -1;
+  };
+
+  /// A node's draft in one context. The node's `slot` numbers its latest note.
+  struct Note {
+    int draft = -1;
+    int context = -1;
+    int previous = -1;
+  };
+
+  struct Frame {
+    Node* node = nullptr;
+    int context = 0;
+    std::size_t visited = 0;
+  };
+
+  int value(Node& root, int context);
+  int add(const Draft& draft);
+  int add_context(Context context);
+  int find(const Node& node, int context) const;
+  Node& resolved(Node& node) const;
+  int input_context(const Node& node, int context, std::size_t input);
+  int finish(Node& node, int context);
+  int choose_pieces(Node& node, std::span<const int> inputs);
+
+  Coordinates mapped(const Coordinates& from, std::span<const AxisMap> axes, const Shape& shape,
+                     std::span<const int> inputs);
+  Coordinates reshaped(const Coordinates& from, const Shape& outer, const Shape& inner);
+  Context piece_context(const Node& node, int context, std::size_t input);
+  /// Where the input of a reduction is read, with `inner` along the reduced axes.
+  Context spread(const Node& node, int context, const Coordinates& inner) const;
+  int reduction_context(const Node& node);
+  int combine(const Node& node, std::span<const int> terms, std::size_t first, std::size_t stride);
+
+  std::span<const Replacement> replacements_;
+  std::uint64_t walk_ = new_walk();
+  std::vector<Context> contexts_;
+  SmallVector<Note, 32> notes_;
+  SmallVector<int, 16> values_;  // The drafts of the inputs that the open frames have visited,
+  SmallVector<int, 16> masks_;   // and the mask of each.
+  int reduction_context_ = -1;
+  int row_context_ = -1;  // Of the values that a row has one of.
+};
+
+}  // namespace isobit::graph

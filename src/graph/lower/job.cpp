@@ -1,0 +1,159 @@
+#include "graph/lower/job.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace isobit::graph {
+
+using kernels::no_term;
+using kernels::TermId;
+using kernels::TermKind;
+
+namespace {
+
+bool is_store(TermKind kind) { return kind >= TermKind::store; }
+
+bool can_share_tile(const Expression::Draft& draft) {
+  return draft.term.kind == TermKind::load && draft.term.detail == 0 && draft.term.operands[1] == no_term &&
+         draft.term.dtype != complex128;
+}
+
+/// Whether `b` lies `distance` after `a` in every lane.
+bool follows(const Form& a, const Form& b, std::int64_t distance) {
+  const auto count = static_cast<int>(std::max(a.coefficients.size(), b.coefficients.size()));
+  for (int variable = 0; variable < count; ++variable) {
+    if (a[variable] != b[variable]) return false;
+  }
+  return a.offset + distance == b.offset;
+}
+
+/// Marks the loads that are contiguous along `axis` and not from lane to lane.
+void read_in_runs(Expression& expression, int axis) {
+  const IndexSpace& space = expression.space;
+  for (Expression::Draft& draft : expression.drafts) {
+    if (can_share_tile(draft) && space.is_affine(draft.form) && space[draft.form][axis] == 1 &&
+        space[draft.form][space.result_digits().back()] != 1)
+      draft.term.kind = TermKind::load_row;
+  }
+}
+
+/// Joins the loads of neighbouring elements, as the terms of a reduction that is written out mostly are.
+void join_neighbours(Expression& expression) {
+  constexpr int longest_run = 16;
+  std::vector<Expression::Draft>& drafts = expression.drafts;
+  for (std::size_t i = 0; i < drafts.size(); ++i) {
+    Expression::Draft& first = drafts[i];
+    if (!can_share_tile(first)) continue;
+    std::uint8_t length = 1;
+    for (std::size_t j = i + 1; j < drafts.size() && length < longest_run; ++j) {
+      Expression::Draft& next = drafts[j];
+      if (next.node != first.node || !can_share_tile(next) ||
+          !follows(expression.space[first.form], expression.space[next.form], length))
+        continue;
+      next = {.term = {.kind = TermKind::picked,
+                       .dtype = first.term.dtype,
+                       .detail = length++,
+                       .operands = {static_cast<TermId>(i), no_term, no_term, no_term}}};
+    }
+    if (length > 1) first.term = {.kind = TermKind::load_run, .dtype = first.term.dtype, .detail = length};
+  }
+}
+
+/// A random number's block is shared by four positions; a vector is read whole if it is aligned.
+int wanted_alignment(const kernels::Term& term, const backend::Traits& traits) {
+  if (term.kind == TermKind::position) return 2;
+  if (term.kind == TermKind::within) return 0;
+  if (term.kind != TermKind::load_run && term.detail != 0) return 2;
+  return std::countr_zero(std::max<std::size_t>(1, traits.vector_alignment / itemsize(term.dtype)));
+}
+
+}  // namespace
+
+Layout lay_out(Expression& expression, const backend::Traits& traits) {
+  Workload workload{.reads = {}, .instructions = expression.instructions};
+  SmallVector<bool, 64> follows;
+  for (const Expression::Draft& draft : expression.drafts) {
+    const bool reads_result = std::ranges::any_of(
+        draft.term.operands, [&](kernels::TermId input) { return input != kernels::no_term && follows[input]; });
+    follows.push_back(reads_result || draft.term.kind == TermKind::reduce);
+    workload.reductions += draft.term.kind == TermKind::reduce ? 1 : 0;
+    workload.epilogue += reads_result && draft.term.kind == TermKind::apply ? draft.node->cost : 0;
+    if (draft.term.kind != TermKind::load && draft.term.kind != TermKind::position) continue;
+    workload.reads.push_back({draft.form, can_share_tile(draft) ? static_cast<int>(itemsize(draft.term.dtype)) : 0});
+  }
+  expression.space.collapse();
+  return choose_layout(expression.space, workload, traits);
+}
+
+Job make_job(Expression& expression, const Layout& layout, const backend::Traits& traits) {
+  IndexSpace& space = expression.space;
+  const std::vector<Expression::Draft>& drafts = expression.drafts;
+  const bool reduces = layout.schedule.span != 0;
+  if (expression.writes_out) join_neighbours(expression);
+  if (layout.schedule.tile > 1 && (!reduces || space.reduced_digits().size() == 1))
+    read_in_runs(expression, reduces ? space.reduced_digits().back() : layout.tiled);
+
+  Job job;
+  job.launch.grid = space.distribute(layout.fast_axes, layout.tiled);
+  if (reduces) space.set_parts(layout.extent.parts);
+  const std::int64_t lanes = job.launch.grid.x * job.launch.grid.y;
+  job.elements = lanes * layout.extent.length;
+  job.launch.work = std::min(job.elements, std::int64_t{1} << 44) * (expression.instructions + 2);
+  const std::int64_t stores = lanes * (layout.tiled >= 0 ? layout.extent.length : layout.extent.parts);
+  job.launch.grid = {layout.schedule.team > 1 ? layout.schedule.team_lanes() : job.launch.grid.x,
+                     job.launch.grid.y * layout.extent.parts};
+  const bool in_halves =
+      std::any_of(drafts.begin(), drafts.end(), [](const auto& draft) { return draft.term.dtype == complex128; });
+  const bool has_long_axis = std::any_of(drafts.begin(), drafts.end(), [](const auto& draft) {
+    return (draft.term.kind == TermKind::checked ? draft.node->extent : draft.extent) > INT32_MAX;
+  });
+  job.signature.schedule = layout.schedule;
+  job.signature.schedule.index_type =
+      space.is_narrow(in_halves ? 2 : 1) && !has_long_axis && layout.schedule.index_type == ir::Type::i32
+          ? ir::Type::i32
+          : ir::Type::i64;
+  job.signature.terms.reserve(2 * drafts.size() + 8);
+  job.signature.functions.reserve(drafts.size());
+  job.launch.words.reserve(drafts.size() + 8);
+  job.launch.buffers.reserve(expression.buffers);
+
+  Tape tape{job.signature, job.launch.words};
+  std::vector<TermId> terms(drafts.size());
+  for (std::size_t i = 0; i < drafts.size(); ++i) {
+    const Expression::Draft& draft = drafts[i];
+    kernels::Term term = draft.term;
+    for (TermId& input : term.operands) input = input == no_term ? no_term : terms[input];
+    if (draft.form >= 0) {
+      const bool in_runs = term.kind == TermKind::load_row;
+      const int along = term.kind == TermKind::load_run       ? IndexSpace::no_variable
+                        : in_runs && !reduces                 ? IndexSpace::part
+                        : in_runs || layout.schedule.team > 1 ? IndexSpace::reduced
+                                                              : IndexSpace::x;
+      term.operands[0] = space.emit({tape, terms}, draft.form, along, wanted_alignment(term, traits));
+    }
+    terms[i] = tape.add(term);
+
+    if (term.kind == TermKind::apply) job.signature.functions.push_back(draft.node->function);
+    if (term.kind == TermKind::within) tape.argument(draft.extent);
+    if (term.kind == TermKind::checked) tape.argument(draft.node->extent);
+    if (term.kind == TermKind::scalar) {
+      const auto [real, imag] = draft.node->bits;
+      tape.words.push_back(term.dtype == complex64 ? real | imag << 32 : real);
+      if (term.dtype == complex128) tape.words.push_back(imag);
+    }
+    const bool loads = term.kind >= TermKind::load && term.kind <= TermKind::load_run;
+    if (!loads && !is_store(term.kind) && term.kind != TermKind::checked) continue;
+    Job::Port port{terms[i], draft.node, is_store(term.kind) ? static_cast<int>(draft.extent) : -1};
+    port.in_place = term.kind == TermKind::load && !reduces && layout.tiled < 0 && is_store(drafts.back().term.kind) &&
+                    follows(space[draft.form], space[drafts.back().form], 0);
+    job.ports.push_back(port);
+    job.launch.buffers.push_back(loads ? draft.node->storage.buffer.get() : nullptr);
+    (loads ? job.launch.bytes_read : job.launch.bytes_written) +=
+        loads ? draft.node->bytes() : stores * itemsize(term.dtype);
+  }
+  kernels::append_extent(tape.words, job.signature.schedule, layout.extent);
+  job.computed = std::move(expression.computed);
+  return job;
+}
+
+}  // namespace isobit::graph

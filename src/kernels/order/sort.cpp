@@ -1,0 +1,153 @@
+#include "kernels/order/sort.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/fused/reducer.hpp"
+#include "math/order.hpp"
+
+namespace isobit::kernels {
+namespace {
+
+/// The first position from `low` to `high` at which `is_before` fails. `steps` is the bit width of their distance.
+Value first_failing(Value low, Value high, Value steps, const std::function<Value(Value, Value)>& is_before) {
+  const ir::Variable from(low);
+  const ir::Variable to(high);
+  low.builder().loop(steps, [&](Value /*step*/) {
+    const Value open = from.get() < to.get();
+    low.builder().exit_unless(open);
+    const Value middle = from.get() + ((to.get() - from.get()) >> 1);
+    const Value onward = open & is_before(middle, open);
+    to.set(select(onward, to.get(), middle));
+    from.set(select(onward, middle + 1, from.get()));
+  });
+  return from.get();
+}
+
+std::int64_t search_steps(std::int64_t length) { return 64 - std::countl_zero(static_cast<std::uint64_t>(length)); }
+
+}  // namespace
+
+SortKey::SortKey(Routine& routine, const Order& order) : order_{order.dtype, false, order.ties} {
+  routine.depends_on(order_);
+  const ir::Type type = ir::unsigned_type(math::memory_type(order.dtype));
+  const std::uint64_t sign = kind(order.dtype) >= DTypeKind::signed_integer ? (ir::bit_mask(type) >> 1) + 1 : 0;
+  flip_ = routine.bits(type, order.descending ? ~sign : sign);
+}
+
+Value SortKey::operator()(const Scope& scope, Value word) const {
+  const ir::Type type = ir::unsigned_type(word.type());
+  Value bits = order_.dtype == bool_ ? min(word, 1) : bitcast(word, type);
+  if (!is_floating(order_.dtype)) return bits ^ scope[flip_];
+  const std::uint64_t magnitude = ir::bit_mask(type) >> 1;
+  const std::uint64_t nans = math::fraction_mask(order_.dtype);
+  if (order_.ties)
+    bits = select((bits & magnitude) > magnitude - nans, magnitude, select(bits == magnitude + 1, 0, bits));
+  const Value negative = bitcast(bitcast(bits, ir::signed_type(type)) >> (ir::bit_width(type) - 1), type);
+  // The NaNs at the low end wrap round to the high one.
+  return (bits ^ (negative & magnitude) ^ scope[flip_]) - nans;
+}
+
+// A lane finds where its piece of the result starts in both runs, and merges from there.
+Routine merge_runs(const SortRows& rows, const Order& order, std::int64_t run_length) {
+  const std::int64_t piece_length = std::min<std::int64_t>(2 * run_length, 16);
+  const std::int64_t pieces = ceil_div(rows.length, piece_length);
+  Routine routine("merge", (rows.rows + 2) * rows.length);
+  routine.grid = {rows.rows * pieces, 1};
+  routine.work = 60 * rows.rows * rows.length;
+  const SortKey key_of(routine, order);
+  const Word length = routine.index(rows.length);
+  const Word run = routine.index(run_length);
+  const Word piece = routine.index(piece_length);
+  const Word steps = routine.index(search_steps(run_length));
+  const Divisor by_pieces = routine.divisor(pieces);
+  routine.body = [=](Scope& scope) {
+    ir::Builder& builder = scope.builder;
+    const auto [row, number] = scope.divide(builder.x(), by_pieces);
+    const Value first = number * scope[piece];
+    const Value start = first & -(2 * scope[run]);
+    const Value a = row * scope[length] + start;
+    const Value b = a + min(scope[run], scope[length] - start);
+    const Value end = a + min(2 * scope[run], scope[length] - start);
+    const Value done = first - start;
+    const auto word = [&](Value at, Value live) { return builder.load(scope.input(0), at, live); };
+    const Value taken =
+        first_failing(max(done - (end - b), 0), min(done, b - a), scope[steps], [&](Value i, Value live) {
+          return key_of(scope, word(a + i, live)) <= key_of(scope, word(b + (done - i - 1), live));
+        });
+
+    const ir::Variable next_a(a + taken);
+    const ir::Variable next_b(b + (done - taken));
+    builder.loop(scope[piece], [&](Value turn) {
+      const Value i = next_a.get();
+      const Value j = next_b.get();
+      const Value of_a = word(i, i < b);
+      const Value of_b = word(j, j < end);
+      const Value from_a = (j >= end) | ((i < b) & (key_of(scope, of_a) <= key_of(scope, of_b)));
+      const Value place = a + done + turn;
+      builder.store(scope.output(0), place, select(from_a, of_a, of_b), place < end);
+      if (scope.outputs() > 1)
+        builder.store(scope.output(1), place, builder.load(scope.input(1), select(from_a, i, j), place < end),
+                      place < end);
+      next_a.set(select(from_a, i + 1, i));
+      next_b.set(select(from_a, j, j + 1));
+    });
+  };
+  return routine;
+}
+
+Routine search_sorted(std::int64_t sorted_length, const Shape& shape, DType dtype, bool after) {
+  Routine routine("searchsorted", std::max(sorted_length, element_count(shape)));
+  routine.depends_on(after);
+  routine.grid = {element_count(shape), 1};
+  routine.work = 20 * routine.grid.x * search_steps(sorted_length);
+  routine.outputs = {{int64, shape}};
+  const SortKey key_of(routine, {dtype, false, true});
+  const Word length = routine.index(sorted_length);
+  const Word steps = routine.index(search_steps(sorted_length));
+  routine.body = [=](Scope& scope) {
+    ir::Builder& builder = scope.builder;
+    const Value key = key_of(scope, builder.load(scope.input(1), builder.x()));
+    const Value place = first_failing(scope.index(0), scope[length], scope[steps], [&](Value i, Value live) {
+      const Value other = key_of(scope, builder.load(scope.input(0), i, live));
+      return after ? other <= key : other < key;
+    });
+    builder.store(scope.output(0), builder.x(), convert(place, ir::Type::i64));
+  };
+  return routine;
+}
+
+Routine add_runs(std::int64_t count, std::int64_t row_width, DType dtype, std::int64_t distance) {
+  Routine routine("scatter_add", 32 * count * row_width);
+  routine.grid = {count * row_width, 1};
+  routine.work = 30 * routine.grid.x;
+  routine.outputs = {{dtype, {count, row_width}}};
+  const Word length = routine.index(count);
+  const Word stride = routine.index(distance);
+  const Divisor width = routine.divisor(row_width);
+  routine.body = [=](Scope& scope) {
+    ir::Builder& builder = scope.builder;
+    const Value row = scope.divide(builder.x(), width)[0];
+    const auto rank_at = [&](Value at, Value live) {
+      return convert(builder.load(scope.input(1), at, live), row.type());
+    };
+    const Value rank = rank_at(row, {});
+    const Value leads = (rank & (32 * scope[stride] - 1)) == 0;
+    const Element own = scope.read(0, builder.x());
+    const ir::Variable real(own.real);
+    const ir::Variable imag(own.imag.present() ? own.imag : own.real);
+    builder.loop(31, [&](Value turn) {
+      const Value step = (turn + 1) * scope[stride];
+      const Value exists = leads & (row + step < scope[length]);
+      const Value belongs = exists & (rank_at(row + step, exists) == rank + step);
+      builder.exit_unless(belongs);
+      const Element next = scope.read(0, builder.x() + step * scope[width.value], belongs);
+      real.set(select(belongs, real.get() + next.real, real.get()));
+      if (next.imag.present()) imag.set(select(belongs, imag.get() + next.imag, imag.get()));
+    });
+    scope.write(0, builder.x(), {own.dtype, real.get(), own.imag.present() ? imag.get() : Value()});
+  };
+  return routine;
+}
+
+}  // namespace isobit::kernels

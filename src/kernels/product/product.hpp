@@ -1,0 +1,26 @@
+#pragma once
+
+#include "kernels/product/tiled.hpp"
+
+namespace isobit::kernels {
+
+/// Where the elements of a factor lie in its buffer. Its lines are the left one's rows and the right one's columns.
+struct Factor {
+  std::int64_t offset = 0;
+  std::int64_t line_stride = 0;
+  std::int64_t depth_stride = 0;
+  Strides batch_strides;
+};
+
+/// Products of strided matrices, with packed results.
+struct Product {
+  ProductSizes sizes;
+  Shape batch;  ///< No two neighbours of these axes can be walked as one.
+  Factor left;
+  Factor right;
+};
+
+/// The generated routine, with a fused output. No input has more than `largest_input` elements.
+Routine multiply(const Machine& machine, const Product& product, const ProductTiles& tiles, std::int64_t largest_input);
+
+}  // namespace isobit::kernels

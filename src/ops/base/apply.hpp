@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+
+#include "kernels/function.hpp"
+#include "ops/base/primitives.hpp"
+
+namespace isobit::ops {
+
+/// Which types a function takes, after promotion, and which it gives.
+enum class Typing : std::uint8_t {
+  any,            ///< Every type.
+  numeric,        ///< All but bool.
+  real,           ///< Integers and real floats.
+  ordered,        ///< Those and bool.
+  floating,       ///< Real and complex floats; integers become float32.
+  real_floating,  ///< The same, without complex.
+  bits,           ///< Integers and bool.
+  integer,
+  logical,     ///< Every type, as whether it is nonzero.
+  test,        ///< Every type, giving bool.
+  order_test,  ///< As `ordered`, giving bool.
+  part,        ///< As `numeric`, giving the real type.
+  pair,        ///< As `real_floating`, giving the complex type.
+};
+
+struct Pull;
+using Derivative = Array (*)(const Pull&);
+
+/// One element-wise function.
+struct Row : kernels::Function {
+  constexpr Row(std::string_view function_name, Typing rule, math::Element (*builder)(const kernels::Call&),
+                Derivative pull, std::string_view c_name = {})
+      : Function(function_name, builder, c_name), typing(rule), derivative(pull) {}
+
+  Typing typing;
+  Derivative derivative;  ///< Null if no result is a float.
+};
+
+/// The type that a row's operands are converted to, or a TypeError; and that of its result.
+DType operand_type(const Row& row, DType common);
+DType result_of(Typing typing, DType operand);
+
+/// The function of `operands`, promoted and broadcast together.
+Array apply(const Row& row, std::initializer_list<const Operand*> operands);
+
+using Inputs = SmallVector<graph::NodeRef, 3>;
+
+/// The function of inputs that have their types already, and have `shape` or are scalars of rank 0.
+Array apply_exactly(const kernels::Function& function, DType result, Shape shape, Inputs inputs);
+
+/// Operands that are ready for `apply_exactly`.
+struct Aligned {
+  Inputs inputs;
+  Shape shape;
+};
+
+/// An operand as typing sees it: an array or a lane's value of some type, or a plain number.
+struct Given {
+  DType dtype = bool_;
+  const Scalar* number = nullptr;
+};
+
+/// The type that `operands` promote to.
+DType common_type(std::string_view function, std::span<const Given> operands);
+DType common_type(std::string_view function, std::initializer_list<const Operand*> operands);
+
+/// `operands` in one type, broadcast with each other and with `other`, if there is one.
+Aligned align(std::string_view function, std::initializer_list<const Operand*> operands, DType dtype,
+              const Array* other = nullptr);
+
+/// `value` converted to the type of `target`, on its device.
+Array assignable(std::string_view function, const Array& target, const Operand& value);
+
+}  // namespace isobit::ops

@@ -1,0 +1,222 @@
+#include "ops/rules/tape.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
+#include <isobit/reduction.hpp>
+
+#include "graph/run/evaluate.hpp"
+#include "ops/base/primitives.hpp"
+
+namespace isobit::ops {
+namespace {
+
+/// Null stands for a Composite, which hides the tapes before it.
+thread_local std::vector<Tape*> open_tapes;
+
+}  // namespace
+
+Array Batched::operator[](std::size_t i) const {
+  if (has_axis[i]) return inputs[i];
+  Shape shape = inputs[i].shape();
+  shape.insert(shape.begin(), size);
+  return broadcast_to("vmap", inputs[i], shape);
+}
+
+Arrays Tape::record(const ArrayFunction& function, const Arrays& arguments, const Arrays& followed) {
+  for (const Array& x : followed) follow(x);
+  open_tapes.push_back(this);
+  const std::unique_ptr<Tape, void (*)(Tape*)> closer(this, [](Tape* tape) {
+    open_tapes.pop_back();
+    for (graph::Node* node : tape->claimed_) node->follower.store(nullptr, std::memory_order_relaxed);
+  });
+  return function(arguments);
+}
+
+void Tape::follow(const Array& x) {
+  graph::Node& node = node_of(x);
+  followed_.insert(&node);
+  if (node.follower.exchange(&open_tapes, std::memory_order_relaxed) == nullptr) claimed_.push_back(&node);
+}
+
+bool Tape::is_recording() { return !open_tapes.empty() && open_tapes.back() != nullptr; }
+
+bool Tape::carries_gradient(const Array& x) {
+  return std::any_of(std::find(open_tapes.rbegin(), open_tapes.rend(), nullptr).base(), open_tapes.end(),
+                     [&](const Tape* tape) { return tape->use_ == Use::gradient && tape->follows(x); });
+}
+
+void Tape::add(const Entry& entry, bool stops) {
+  const auto hidden = std::find(open_tapes.rbegin(), open_tapes.rend(), nullptr);
+  // The outermost, which is open longest, claims a node.
+  for (auto open = hidden.base(); open != open_tapes.end(); ++open) {
+    Tape& tape = **open;
+    const bool is_gradient = tape.use_ == Use::gradient;
+    // Of a call with several results, the node itself has no type to speak of.
+    const auto is_discrete = [](const Array& y) {
+      return !is_floating(y.dtype()) && (node_of(y).kind != graph::Kind::call || node_of(y).call->results.empty());
+    };
+    if (is_gradient && (stops || std::ranges::all_of(entry.outputs, is_discrete))) continue;
+    if (std::ranges::none_of(entry.inputs, [&](const Array& x) { return tape.follows(x); })) continue;
+    tape.entries_.push_back(entry);
+    for (const Array& y : entry.outputs) tape.follow(y);
+  }
+}
+
+Array made(std::string_view function, graph::NodeRef node) {
+  for (const graph::NodeRef& input : node->inputs) {
+    if (const void* follower = input->follower.load(std::memory_order_relaxed);
+        follower != nullptr && follower != &open_tapes)
+      fail<ValueError>(
+          "{}: another thread is inside grad or vmap with this array, and would not see what this one computes",
+          function);
+  }
+  if (!Tape::is_recording()) return Access::array(finish(function, std::move(node)));
+  Entry entry{function, {}, {}, for_each_input(pull_node), [](const Entry& own, const Batched& batch) {
+                return Arrays{batch_node(own, batch)};
+              }};
+  for (const graph::NodeRef& input : node->inputs) entry.inputs.push_back(Access::array(input));
+  if (node->kind == graph::Kind::call || node->kind == graph::Kind::result)
+    entry = {(node->kind == graph::Kind::call ? node : node->inputs[0])->call->routine.name,
+             std::move(entry.inputs),
+             {},
+             {},
+             {}};
+  entry.outputs = {Access::array(finish(function, std::move(node)))};
+  Tape::add(entry);
+  return entry.outputs[0];
+}
+
+decltype(Entry::pull) for_each_input(PullRule rule) {
+  if (!rule) return {};
+  return [rule = std::move(rule)](const Entry& entry, const Cotangents& given, const std::vector<bool>& wanted) {
+    Cotangents pulled(wanted.size());
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (const std::optional<Array>& g = given[0]; g && wanted[i])
+        pulled[i] = rule({entry.inputs, entry.outputs[0], *g, i});
+    }
+    return pulled;
+  };
+}
+
+Composite::Composite() { open_tapes.push_back(nullptr); }
+
+void Composite::resume() {
+  if (std::exchange(is_open_, false)) open_tapes.pop_back();
+}
+
+Arrays Composite::record(Entry entry) {
+  {
+    // A tape knows an array by its node, so an output must not be an input.
+    const Composite hidden;
+    for (Array& output : entry.outputs) {
+      if (std::ranges::any_of(entry.inputs, [&](const Array& x) { return &node_of(x) == &node_of(output); }))
+        output = distinct(output);
+    }
+  }
+  Tape::add(entry);
+  return entry.outputs;
+}
+
+Arrays Composite::end(std::string_view name, const Array& input, Arrays outputs,
+                      const std::function<Arrays(const Array&)>& of_batch) {
+  return end(name, Arrays{input}, std::move(outputs), nullptr,
+             [of_batch](const Batched& batch) { return of_batch(batch[0]); });
+}
+
+Arrays Composite::end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::pull) pull,
+                      std::function<Arrays(const Batched&)> batch) {
+  resume();
+  if (!Tape::is_recording()) return outputs;
+  return record({name, std::move(inputs), std::move(outputs), std::move(pull),
+                 [batch = std::move(batch)](const Entry&, const Batched& given) { return batch(given); }});
+}
+
+Array or_zeros(const std::optional<Array>& g, const Array& y) { return g ? *g : zeros_like(y); }
+
+Array distinct(const Array& x) { return view(x, x.shape(), identity_maps(x.shape().size())); }
+
+Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents) {
+  std::unordered_map<const graph::Node*, Array> sums;
+  const auto add = [&](const Array& x, const std::optional<Array>& g) {
+    if (!g || !tape.follows(x) || !is_floating(x.dtype())) return;
+    const Array term = astype(is_complex(g->dtype()) && !is_complex(x.dtype()) ? real(*g) : *g,
+                              is_half(x.dtype()) ? float32 : x.dtype());
+    expect(term.shape() == x.shape(), "a cotangent to have its array's shape");
+    if (const auto [sum, is_first] = sums.emplace(&node_of(x), term); !is_first) sum->second = sum->second + term;
+  };
+  const auto take = [&](const Array& x) {
+    auto sum = sums.extract(&node_of(x));
+    return sum.empty() ? std::nullopt : std::optional(astype(sum.mapped(), x.dtype()));
+  };
+  for (std::size_t i = 0; i < results.size(); ++i) add(results[i], cotangents[i]);
+  for (auto entry = tape.entries().rbegin(); entry != tape.entries().rend(); ++entry) {
+    Cotangents given;
+    for (const Array& y : entry->outputs) given.push_back(y.size() == 0 ? std::nullopt : take(y));
+    if (std::ranges::count(given, true, &std::optional<Array>::has_value) == 0) continue;
+    if (!entry->pull)
+      fail<ValueError>(
+          "grad: {} has no rule for its gradient; give it one with custom_vjp, or pass its inputs through "
+          "stop_gradient",
+          entry->name);
+    std::vector<bool> wanted;
+    for (const Array& x : entry->inputs) wanted.push_back(tape.follows(x) && is_floating(x.dtype()) && x.size() != 0);
+    const NumericsScope inherited(node_of(entry->outputs[0]).numerics);
+    const Cotangents pulled = entry->pull(*entry, given, wanted);
+    for (std::size_t i = 0; i < pulled.size(); ++i) add(entry->inputs[i], pulled[i]);
+  }
+  Arrays gradients;
+  for (const Array& x : arguments) gradients.push_back(take(x).value_or(zeros_like(x)));
+  return gradients;
+}
+
+Array pull_through(const std::function<Array(const Array&)>& function, const Array& x, const Array& cotangent) {
+  Tape tape(Tape::Use::gradient);
+  const Arrays arguments{distinct(x)};
+  const Arrays results =
+      tape.record([&](const Arrays& given) { return Arrays{function(given[0])}; }, arguments, arguments);
+  return pull_back(tape, arguments, results, {cotangent})[0];
+}
+
+Array unbroadcast(const Array& g, const Shape& shape) {
+  const int lead = g.ndim() - static_cast<int>(shape.size());
+  std::vector<int> axes;
+  for (int axis = 0; axis < g.ndim(); ++axis) {
+    if (g.shape(axis) != (axis < lead ? 1 : shape[axis - lead])) axes.push_back(axis);
+  }
+  return reshaped(axes.empty() ? g : sum(g, {.axis = axes}), shape);
+}
+
+}  // namespace isobit::ops
+
+namespace isobit {
+
+void detail::check_constant(std::string_view function, const Array& x) {
+  const void* const follower = node_of(x).follower.load(std::memory_order_relaxed);
+  const bool is_elsewhere = follower != nullptr && follower != &ops::open_tapes;
+  if (is_floating(x.dtype()) && (is_elsewhere || ops::Tape::carries_gradient(x))) {
+    fail<ValueError>(
+        "{}: this value has a gradient, which would be lost outside isobit; use isobit's functions on it, or pass it "
+        "through stop_gradient. To look at it, use item or print it.",
+        function);
+  }
+}
+
+Array stop_gradient(const Array& x) {
+  if (!ops::Tape::is_recording()) return x;
+  Array same = [&] {
+    const ops::Composite hidden;
+    return ops::distinct(x);
+  }();
+  ops::Tape::add({"stop_gradient",
+                  {x},
+                  {same},
+                  {},
+                  [](const ops::Entry&, const ops::Batched& batch) { return Arrays{stop_gradient(batch[0])}; }},
+                 true);
+  return same;
+}
+
+}  // namespace isobit

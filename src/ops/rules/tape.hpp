@@ -1,0 +1,139 @@
+// What `grad` and `vmap` know of a function: the operations that depend on its arguments, in order.
+//
+// A node is an entry by itself, whose rules follow from its kind. An operation that is a routine, or that has better
+// rules than its parts, is one Composite entry. A tape holds its arrays, so evaluating them loses nothing.
+//
+// Cotangents are not conjugated here: a rule is the plain transpose of its function's derivative.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <unordered_set>
+
+#include <isobit/transforms.hpp>
+
+#include "ops/base/access.hpp"
+
+namespace isobit::ops {
+
+/// The cotangent `g` of a result `y`, on its way to input number `input`.
+struct Pull {
+  const Arrays& inputs;
+  const Array& y;
+  const Array& g;
+  std::size_t input;
+
+  const Array& operator[](std::size_t i) const { return inputs[i]; }
+  const Array& x() const { return inputs[input]; }
+};
+
+/// An operation's inputs, of which some have gained a leading axis.
+struct Batched {
+  Arrays inputs;
+  std::vector<bool> has_axis;
+  std::int64_t size;
+
+  /// An input with that axis, even if it is the same all along it.
+  Array operator[](std::size_t i) const;
+};
+
+/// Nothing stands for zeros.
+using Cotangents = std::vector<std::optional<Array>>;
+
+/// A cotangent of `y`, with the zeros that it may stand for.
+Array or_zeros(const std::optional<Array>& g, const Array& y);
+
+struct Entry {
+  std::string_view name;
+  Arrays inputs;
+  Arrays outputs;
+  /// Gives the cotangents of the inputs that are wanted. Empty if there is no rule.
+  std::function<Cotangents(const Entry&, const Cotangents& given, const std::vector<bool>& wanted)> pull;
+  /// Gives the outputs with the leading axis. Empty if there is no rule.
+  std::function<Arrays(const Entry&, const Batched&)> batch;
+};
+
+class Tape {
+ public:
+  enum class Use : std::uint8_t { gradient, batching };
+
+  explicit Tape(Use use) : use_(use) {}
+
+  /// `function` of `arguments`, which are distinct nodes. Those in `followed` are what the entries depend on.
+  Arrays record(const ArrayFunction& function, const Arrays& arguments, const Arrays& followed);
+  bool follows(const Array& x) const { return followed_.contains(&node_of(x)); }
+  const std::vector<Entry>& entries() const { return entries_; }
+
+  /// Whether this thread records, outside any Composite.
+  static bool is_recording();
+  /// Whether a gradient that this thread is recording depends on `x`.
+  static bool carries_gradient(const Array& x);
+  /// Adds the entry to each open tape that follows one of its inputs; with `stops`, to none that is for a gradient.
+  static void add(const Entry& entry, bool stops = false);
+
+ private:
+  void follow(const Array& x);
+
+  Use use_;
+  std::vector<graph::Node*> claimed_;  // Those whose `follower` it has set.
+  std::vector<Entry> entries_;
+  std::unordered_set<const graph::Node*> followed_;
+};
+
+/// Completes a node that has its inputs, and records it.
+Array made(std::string_view function, graph::NodeRef node);
+
+using PullRule = std::function<Array(const Pull&)>;
+decltype(Entry::pull) for_each_input(PullRule rule);
+
+/// From its construction to its `end`, nothing is recorded. Then all of that is one entry.
+class Composite {
+ public:
+  Composite();
+  ~Composite() { resume(); }
+  Composite(const Composite&) = delete;
+  Composite& operator=(const Composite&) = delete;
+
+  /// `pull` takes a Pull, or is nullptr, and `batch` takes a Batched. Both outlive this call.
+  template <class PullFunction, class BatchFunction>
+  Array end(std::string_view name, std::initializer_list<Array> inputs, const std::same_as<Array> auto& output,
+            PullFunction pull, BatchFunction batch) {
+    resume();
+    if (Tape::is_recording())
+      return record({name, inputs, {output}, for_each_input(pull), [batch](const Entry&, const Batched& b) {
+                       return Arrays{batch(b)};
+                     }})[0];
+    return output;
+  }
+
+  /// For several outputs, with no gradient.
+  Arrays end(std::string_view name, const Array& input, Arrays outputs,
+             const std::function<Arrays(const Array&)>& of_batch);
+
+  /// For several outputs. `pull` is called if any of them has a cotangent.
+  Arrays end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::pull) pull,
+             std::function<Arrays(const Batched&)> batch);
+
+ private:
+  void resume();
+  static Arrays record(Entry entry);
+
+  bool is_open_ = true;
+};
+
+/// The same values in a node of their own.
+Array distinct(const Array& x);
+
+/// The cotangents of `arguments`, from those of `results`. The tape has recorded the way between them.
+Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents);
+/// The cotangent of `x`, from that of `function(x)`.
+Array pull_through(const std::function<Array(const Array&)>& function, const Array& x, const Array& cotangent);
+
+/// The sum of `g` over the axes along which `shape` was broadcast to it.
+Array unbroadcast(const Array& g, const Shape& shape);
+
+/// The rules of a node.
+Array pull_node(const Pull& pull);
+Array batch_node(const Entry& entry, const Batched& batch);
+
+}  // namespace isobit::ops
