@@ -19,7 +19,7 @@ double norm_factor(ir::Type type) { return type == ir::Type::f32 ? 0x1p86 : 0x1p
 double norm_factor(Value x) { return norm_factor(x.type()); }
 
 template <Value (*Scaled)(Value)>
-math::Element scaled_square(const kernels::Call& call) {
+math::Element scaled_square(const kernels::FunctionCall& call) {
   const auto squared = [](Value part) { return Scaled(part) * Scaled(part); };
   const math::Element& x = call.operands[0];
   return {call.result, is_complex(x.dtype) ? squared(x.real) + squared(x.imag) : squared(x.real)};
@@ -42,12 +42,12 @@ constexpr std::array square_functions{kernels::Function("squared_size", scaled_s
                                       kernels::Function("lifted_square", scaled_square<lifted>),
                                       kernels::Function("lowered_square", scaled_square<lowered>)};
 
-constexpr kernels::Function root_function("root_of_sums", [](const kernels::Call& call) {
+constexpr kernels::Function root_function("root_of_sums", [](const kernels::FunctionCall& call) {
   const auto& [plain, small, large, unused] = call.operands;
   return math::Element{call.result, sqrt(by_range(plain.real, plain.real, small.real, large.real))};
 });
 
-constexpr kernels::Function factor_function("norm_factor", [](const kernels::Call& call) {
+constexpr kernels::Function factor_function("norm_factor", [](const kernels::FunctionCall& call) {
   const Value plain = call.operands[0].real;
   return math::Element{call.result, by_range(plain, 1, like(plain, 1 / norm_factor(plain)), norm_factor(plain))};
 });

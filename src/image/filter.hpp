@@ -33,7 +33,7 @@ class Filter {
   Array padded(std::int64_t width) const;
   Array run(kernels::Routine routine, const Array& first, std::vector<Array> more) const;
 
-  Layout layout_;
+  ImageAxes layout_;
 };
 
 /// `options` for the same images with a leading axis, which must not make their columns look like channels.

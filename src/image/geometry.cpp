@@ -25,7 +25,7 @@ Array resampled(std::string_view function, const Array& x, const WarpOptions& op
     return resampled(function, astype(x, uint8), numeric, plane, routine, more) != 0;
   }
   return by_parts(x, options.cval, [&](const Array& part, double cval) {
-    const Layout layout(function, part, options.channels_last);
+    const ImageAxes layout(function, part, options.channels_last);
     const kernels::Images source = layout.images();
     const Size size = plane ? Size(1, element_count(*plane)) : options.size.value_or(Size(source.height, source.width));
     const Shape shape{source.count, size.rows, size.columns, source.channels};

@@ -12,7 +12,7 @@ constexpr std::int64_t most_interleaved = 4;
 
 }  // namespace
 
-Layout::Layout(std::string_view function, const Array& x, ChannelsLast given) {
+ImageAxes::ImageAxes(std::string_view function, const Array& x, ChannelsLast given) {
   if (!given && looks_coloured(x))
     fail<ValueError>("{}: the last axis of {} may be channels or columns; say which with channels_last", function,
                      describe(x.shape()));
@@ -30,11 +30,11 @@ Layout::Layout(std::string_view function, const Array& x, ChannelsLast given) {
     pixels_ = reshape(moveaxis(pixels_, 3, 1), {count * channels, x.shape(-3), x.shape(-2), 1});
 }
 
-kernels::Images Layout::images() const {
+kernels::Images ImageAxes::images() const {
   return {pixels_.shape(0), pixels_.shape(1), pixels_.shape(2), static_cast<int>(pixels_.shape(3))};
 }
 
-Array Layout::restore(const Array& result, const Shape& plane) const {
+Array ImageAxes::restore(const Array& result, const Shape& plane) const {
   Shape shape = batch_;
   shape.insert(shape.end(), plane.begin(), plane.end());
   if (channels_) shape.push_back(*channels_);

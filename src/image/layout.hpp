@@ -15,9 +15,9 @@ inline bool looks_coloured(const Array& x) { return x.ndim() >= 3 && x.shape(-1)
 void check_grey(std::string_view function, const Array& x);
 
 /// An array as a kernel's images, and the way back.
-class Layout {
+class ImageAxes {
  public:
-  Layout(std::string_view function, const Array& x, ChannelsLast given);
+  ImageAxes(std::string_view function, const Array& x, ChannelsLast given);
 
   /// (images, rows, columns, channels). More than four channels count as images.
   const Array& pixels() const { return pixels_; }

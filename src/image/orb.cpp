@@ -134,7 +134,7 @@ Features orb(const Array& x, const OrbOptions& options) {
   const NumericsScope exact(Numerics::standard);
   check_real("orb", x.dtype());
   check_grey("orb", x);
-  if (Layout("orb", x, false).images().count > 1 << 24) fail<ValueError>("orb: a batch has at most 2^24 images");
+  if (ImageAxes("orb", x, false).images().count > 1 << 24) fail<ValueError>("orb: a batch has at most 2^24 images");
   if (options.count < 0 || options.levels < 1 || options.levels > 64 || !(options.scale > 1))
     fail<ValueError>("orb: it takes a count from 0, 1 to 64 levels and a scale above 1, not {}, {} and {}",
                      options.count, options.levels, options.scale);

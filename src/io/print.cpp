@@ -32,9 +32,9 @@ std::vector<Scalar> shown_elements(const Array& x) {
   return elements;
 }
 
-class Layout {
+class TextLayout {
  public:
-  Layout(const Array& x, std::vector<std::string> words) : x_(x), words_(std::move(words)) { write_axis(0); }
+  TextLayout(const Array& x, std::vector<std::string> words) : x_(x), words_(std::move(words)) { write_axis(0); }
 
   const std::string& text() const { return text_; }
 
@@ -84,7 +84,7 @@ std::string to_string(const Array& x) {
   const std::vector<Scalar> elements = shown_elements(x);
   if (elements.empty()) return "[]";
   if (x.ndim() == 0) return io::scalar_text(elements.front());
-  return Layout(x, io::aligned_texts(elements)).text();
+  return TextLayout(x, io::aligned_texts(elements)).text();
 }
 
 std::ostream& operator<<(std::ostream& out, const Array& x) { return out << to_string(x); }

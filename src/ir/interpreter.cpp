@@ -193,7 +193,7 @@ class Interpreter {
 
 }  // namespace
 
-void interpret(const Program& program, void* const* buffers, const Word* parameters, const Block& block) {
+void interpret(const Program& program, void* const* buffers, const Word* parameters, const LaneRange& block) {
   const std::int64_t tile = std::min<std::int64_t>(program.team > 1     ? program.team
                                                    : program.group != 0 ? program.group
                                                                         : 256,

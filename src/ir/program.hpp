@@ -184,7 +184,7 @@ struct Grid {
 };
 
 /// A part of a Grid, for one thread of the host.
-struct Block {
+struct LaneRange {
   std::int64_t x_begin = 0;
   std::int64_t x_end = 0;
   std::int64_t y_begin = 0;

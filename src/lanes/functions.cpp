@@ -9,9 +9,9 @@ namespace {
 
 using Operands = std::initializer_list<Value>;
 
-Recording& recording_of(std::string_view function, Operands operands) {
+Transcript& recording_of(std::string_view function, Operands operands) {
   for (const Value& operand : operands) {
-    if (Access::recording(operand)) return Recording::open(Access::recording(operand));
+    if (Access::recording(operand)) return Transcript::open(Access::recording(operand));
   }
   fail<TypeError>("{}: at least one argument must be a value of the formula; make one with parameter", function);
 }
@@ -27,9 +27,9 @@ DType promoted(std::string_view function, Operands operands) { return ops::commo
 
 Value applied(ops::Named function, Operands operands) {
   const ops::Row& row = ops::function_table[function.number];
-  Recording& recording = recording_of(row.name, operands);
+  Transcript& recording = recording_of(row.name, operands);
   if (const std::optional<ops::Recipe> recipe = ops::recipe_for(row, given_as(operands), recording.has_float64)) {
-    kernels::Call call{.operands = {}, .result = recipe->computed};
+    kernels::FunctionCall call{.operands = {}, .result = recipe->computed};
     std::ranges::transform(recipe->arguments, call.operands.begin(), [&](const ops::Recipe::Argument& argument) {
       return recording.unwrap(argument.operand < 0 ? Value(argument.number) : operands.begin()[argument.operand],
                               argument.dtype);
@@ -37,7 +37,7 @@ Value applied(ops::Named function, Operands operands) {
     return recording.wrap(math::cast(recipe->function->build(call), recipe->result));
   }
   const DType dtype = ops::operand_type(row, promoted(row.name, operands));
-  kernels::Call call{.operands = {}, .result = ops::result_of(row.typing, dtype)};
+  kernels::FunctionCall call{.operands = {}, .result = ops::result_of(row.typing, dtype)};
   std::transform(operands.begin(), operands.end(), call.operands.begin(),
                  [&](const Value& operand) { return recording.unwrap(operand, dtype); });
   return recording.wrap(row.build(call));
@@ -98,7 +98,7 @@ Value pow(const Value& a, const Value& b) {
 Value where(const Value& condition, const Value& a, const Value& b) {
   if (condition.dtype() != bool_)
     fail<TypeError>("where: the condition must be bool, not {}; compare it with 0", name(condition.dtype()));
-  Recording& recording = recording_of("where", {condition, a, b});
+  Transcript& recording = recording_of("where", {condition, a, b});
   const DType dtype = promoted("where", {a, b});
   const math::Element first = recording.unwrap(a, dtype);
   const math::Element second = recording.unwrap(b, dtype);
@@ -106,7 +106,7 @@ Value where(const Value& condition, const Value& a, const Value& b) {
 }
 
 Value astype(const Value& x, DType dtype) {
-  Recording& recording = recording_of("astype", {x});
+  Transcript& recording = recording_of("astype", {x});
   return recording.wrap(recording.unwrap(x, dtype));
 }
 

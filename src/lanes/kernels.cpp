@@ -7,18 +7,18 @@
 namespace isobit::lanes {
 namespace {
 
-using Source = Recording::Source;
+using Source = Transcript::Source;
 
 constexpr int most_inputs = 32;
 constexpr int most_instructions = 1 << 16;
 
 /// Records with 32-bit indices, and again with 64 if an array turns out to need them.
 template <class Context>
-std::shared_ptr<Recording> recorded(std::string_view function, const std::function<Value(const Context&)>& formula,
-                                    std::int64_t largest_index, const Shape& shape, DType pixel_type,
-                                    bool has_float64) {
+std::shared_ptr<Transcript> recorded(std::string_view function, const std::function<Value(const Context&)>& formula,
+                                     std::int64_t largest_index, const Shape& shape, DType pixel_type,
+                                     bool has_float64) {
   const bool wide = kernels::Routine("", largest_index).is_wide();
-  auto recording = std::make_shared<Recording>(wide ? ir::Type::i64 : ir::Type::i32, has_float64);
+  auto recording = std::make_shared<Transcript>(wide ? ir::Type::i64 : ir::Type::i32, has_float64);
   recording->shape = shape;
   recording->pixel_type = pixel_type;
   recording->record(formula);
@@ -30,12 +30,12 @@ std::shared_ptr<Recording> recorded(std::string_view function, const std::functi
              : recorded(function, formula, largest_index, shape, pixel_type, has_float64);
 }
 
-std::int64_t largest_index_of(const Recording& recording) {
+std::int64_t largest_index_of(const Transcript& recording) {
   return recording.builder.index_type() == ir::Type::i64 ? INT64_MAX : 0;
 }
 
 /// The recording's inputs, which must be on the device of `first`, after it.
-std::vector<Array> inputs_beside(std::string_view function, const Recording& recording, const Array& first) {
+std::vector<Array> inputs_beside(std::string_view function, const Transcript& recording, const Array& first) {
   for (const Array& input : recording.inputs) ops::check_same_device(function, node_of(first), node_of(input));
   const std::vector<ir::Instruction>& code = recording.builder.program().code;
   if (std::any_of(code.begin(), code.end(), [](const ir::Instruction& it) { return it.type == ir::Type::f64; }))
@@ -46,14 +46,14 @@ std::vector<Array> inputs_beside(std::string_view function, const Recording& rec
 }  // namespace
 
 Value Builder::parameter(const Scalar& value, DType dtype) const {
-  Recording& recording = Recording::open(recording_);
+  Transcript& recording = Transcript::open(recording_);
   image::check_real("parameter", dtype);
   const auto bits = static_cast<std::int64_t>(convert("parameter", value, dtype)[0]);
   return recording.wrap(math::decode(dtype, recording.parameter(math::memory_type(dtype), {Source::Kind::word, bits})));
 }
 
 Value Builder::load(const Array& x, const std::vector<Value>& indices) const {
-  Recording& recording = Recording::open(recording_);
+  Transcript& recording = Transcript::open(recording_);
   ir::Builder& builder = recording.builder;
   image::check_real("load", x.dtype());
   if (indices.size() != x.shape().size())
@@ -89,7 +89,7 @@ Value Builder::load(const Array& x, const std::vector<Value>& indices) const {
 }
 
 std::vector<Value> Builder::loop(int count, const std::vector<Value>& state, const Step& step) const {
-  Recording& recording = Recording::open(recording_);
+  Transcript& recording = Transcript::open(recording_);
   const auto unwrapped = [&](const std::vector<Value>& values) {
     if (values.size() != state.size())
       fail<ValueError>("loop: the step gives {} values for a state of {}", values.size(), state.size());
@@ -123,14 +123,14 @@ std::vector<Value> Builder::loop(int count, const std::vector<Value>& state, con
 }
 
 Value Lane::position(int axis) const {
-  Recording& recording = Recording::open(Access::recording(*this));
+  Transcript& recording = Transcript::open(Access::recording(*this));
   const ir::Type type = recording.builder.index_type();
   const Source source{Source::Kind::position, normalize_axis("position", axis, recording.shape.size())};
   return recording.wrap({type == ir::Type::i32 ? int32 : int64, recording.parameter(type, source)});
 }
 
 Value Window::operator()(int down, int right) const {
-  Recording& recording = Recording::open(Access::recording(*this));
+  Transcript& recording = Transcript::open(Access::recording(*this));
   constexpr int reach = kernels::widest_tiled_window / 2;
   if (std::min(down, right) < -reach || std::max(down, right) > reach)
     fail<IndexError>("stencil: the pixel ({}, {}) is more than {} away; use compute with a loop", down, right, reach);
@@ -141,7 +141,7 @@ Value Window::operator()(int down, int right) const {
 Array compute(const Shape& shape, const std::function<Value(const Lane&)>& formula, const ComputeOptions& options) {
   check_shape("compute", shape);
   const std::int64_t size = element_count(shape);
-  std::shared_ptr<Recording> recording =
+  std::shared_ptr<Transcript> recording =
       recorded("compute", formula, size, shape, float32, !options.device || options.device->supports(float64));
   const bool follows_inputs = !options.device && !recording->inputs.empty();
   const Array place = zeros({}, {bool_, follows_inputs ? recording->inputs[0].device() : options.device});
@@ -171,7 +171,7 @@ Array compute(const Shape& shape, const std::function<Value(const Lane&)>& formu
 
 Array stencil(const Array& x, const std::function<Value(const Window&)>& formula, const StencilOptions& options) {
   image::check_real("stencil", x.dtype());
-  const std::shared_ptr<Recording> recording =
+  const std::shared_ptr<Transcript> recording =
       recorded("stencil", formula, 2 * x.size(), {}, x.dtype(), x.device().supports(float64));
   std::array<std::int64_t, 4> reach{};  // Up, down, left and right.
   for (const auto& [kind, down, right] : recording->sources) {

@@ -2,14 +2,14 @@
 
 namespace isobit::lanes {
 
-Recording& Recording::open(const std::shared_ptr<void>& owner) {
-  auto* const recording = static_cast<Recording*>(owner.get());
+Transcript& Transcript::open(const std::shared_ptr<void>& owner) {
+  auto* const recording = static_cast<Transcript*>(owner.get());
   if (recording == nullptr || !recording->is_open_)
     fail<ValueError>("lanes: a value or a lane is used outside its formula");
   return *recording;
 }
 
-Value Recording::wrap(const math::Element& element) {
+Value Transcript::wrap(const math::Element& element) {
   const std::array<std::uint64_t, 2> zero{};
   Value value(Scalar(zero.data(), element.dtype));
   Access::recording(value) = shared_from_this();
@@ -17,7 +17,7 @@ Value Recording::wrap(const math::Element& element) {
   return value;
 }
 
-math::Element Recording::unwrap(const Value& value, DType dtype) {
+math::Element Transcript::unwrap(const Value& value, DType dtype) {
   if (is_complex(dtype) || is_complex(value.dtype()))
     fail<TypeError>("lanes: a formula has real values only; pass the two parts apart");
   if (!Access::recording(value))
@@ -30,13 +30,13 @@ math::Element Recording::unwrap(const Value& value, DType dtype) {
   return math::cast({value.dtype(), own}, dtype);
 }
 
-ir::Value Recording::parameter(ir::Type type, const Source& source) {
+ir::Value Transcript::parameter(ir::Type type, const Source& source) {
   sources.push_back(source);
   return builder.parameter(type);
 }
 
-std::function<math::Element(kernels::Scope&, const Recording::Supplier&)> Recording::bind(kernels::Routine& routine,
-                                                                                          int first_input) {
+std::function<math::Element(kernels::Scope&, const Transcript::Supplier&)> Transcript::bind(kernels::Routine& routine,
+                                                                                            int first_input) {
   const ir::Program& program = builder.program();
   for (const ir::Instruction& it : program.code)
     routine.depends_on(it.op, it.type, it.count, it.a, it.b, it.c, it.immediate);

@@ -8,7 +8,7 @@
 namespace isobit::lanes {
 
 /// A user's formula as IR, whose parameters a routine supplies when it replays it.
-class Recording : public std::enable_shared_from_this<Recording> {
+class Transcript : public std::enable_shared_from_this<Transcript> {
  public:
   /// Where a parameter's value comes from.
   struct Source {
@@ -17,10 +17,10 @@ class Recording : public std::enable_shared_from_this<Recording> {
     std::int64_t second = 0;
   };
 
-  Recording(ir::Type index_type, bool with_float64) : builder(index_type), has_float64(with_float64) {}
+  Transcript(ir::Type index_type, bool with_float64) : builder(index_type), has_float64(with_float64) {}
 
   /// The recording that `owner` holds, or a ValueError if its formula has returned.
-  static Recording& open(const std::shared_ptr<void>& owner);
+  static Transcript& open(const std::shared_ptr<void>& owner);
 
   Value wrap(const math::Element& element);
   /// `value` in `dtype`, or a ValueError if it does not belong here.
@@ -35,7 +35,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
     if (!formula) fail<ValueError>("the formula is empty");
     Context context;
     Access::recording(context) = shared_from_this();
-    const std::unique_ptr<Recording, void (*)(Recording*)> closer(this, [](Recording* it) { it->close(); });
+    const std::unique_ptr<Transcript, void (*)(Transcript*)> closer(this, [](Transcript* it) { it->close(); });
     const Value value = formula(context);
     if (!is_open_) fail<ValueError>("lanes: the formula went on after an error in a loop");
     result = unwrap(value, Access::recording(value) ? value.dtype() : default_type(Access::literal(value)));

@@ -78,7 +78,7 @@ Array stored_at(graph::Storage storage, const Shape& shape, DType dtype, backend
   return Access::array(std::move(node));
 }
 
-constexpr kernels::Function reinterpret_function("reinterpret", [](const kernels::Call& call) {
+constexpr kernels::Function reinterpret_function("reinterpret", [](const kernels::FunctionCall& call) {
   return math::decode(call.result, bitcast(call.operands[0].real, math::memory_type(call.result)));
 });
 

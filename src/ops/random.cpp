@@ -15,21 +15,23 @@
 namespace isobit {
 namespace {
 
-using kernels::Call;
+using kernels::FunctionCall;
 using math::Element;
 
-math::Draw draw_of(const Call& call) { return {call.operands[1].real, call.operands[2].real, call.operands[0].real}; }
+math::Draw draw_of(const FunctionCall& call) {
+  return {call.operands[1].real, call.operands[2].real, call.operands[0].real};
+}
 
-constexpr kernels::Function uniform_function("uniform", [](const Call& call) {
+constexpr kernels::Function uniform_function("uniform", [](const FunctionCall& call) {
   const int precision = call.result == float16 ? 11 : call.result == bfloat16 ? 8 : call.result == float32 ? 24 : 53;
   return Element{call.result, math::uniform(draw_of(call), math::lane_type(call.result), precision)};
 });
 
-constexpr kernels::Function normal_function("normal", [](const Call& call) {
+constexpr kernels::Function normal_function("normal", [](const FunctionCall& call) {
   return Element{call.result, math::normal(draw_of(call), math::lane_type(call.result))};
 });
 
-constexpr kernels::Function integers_function("integers", [](const Call& call) {
+constexpr kernels::Function integers_function("integers", [](const FunctionCall& call) {
   return Element{uint64, math::uniform_integer(draw_of(call), call.operands[3].real)};
 });
 

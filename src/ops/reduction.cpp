@@ -14,9 +14,9 @@ using kernels::Reduction;
 using ops::widened;
 
 /// One call's axes, worked out.
-class Reducer {
+class ReducedAxes {
  public:
-  Reducer(std::string_view function, const Array& x, const Axes& axes, bool keepdims)
+  ReducedAxes(std::string_view function, const Array& x, const Axes& axes, bool keepdims)
       : function_(function), axes_(ops::axis_set(ops::listed_axes(function, axes, x.shape().size()))) {
     for (std::size_t axis = 0; axis < x.shape().size(); ++axis) {
       const bool reduced = contains(axes_, axis);
@@ -28,7 +28,7 @@ class Reducer {
   /// The elements behind each result.
   std::int64_t count() const { return element_count(inner_); }
 
-  /// In the type of `x`, or for a search that of the positions.
+  /// In the type of `x`, or for argmin and argmax that of the positions.
   Array operator()(Reduction reduction, const Array& x) const {
     backend::Device& device = *node_of(x).device;
     if (count() == 0 && reduction <= Reduction::prod)
@@ -58,15 +58,15 @@ class Reducer {
 Array accumulate(std::string_view function, Reduction reduction, const Array& x, const SumOptions& options) {
   const DType dtype = options.dtype.value_or(ops::total_type(x.dtype()));
   if (dtype == bool_) fail<TypeError>("{}: the result cannot be bool; use any or all", function);
-  return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(astype(x, dtype))), dtype);
+  return astype(ReducedAxes(function, x, options.axis, options.keepdims)(reduction, widened(astype(x, dtype))), dtype);
 }
 
 Array extreme(std::string_view function, Reduction reduction, const Array& x, const ReduceOptions& options) {
-  return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(x)), x.dtype());
+  return astype(ReducedAxes(function, x, options.axis, options.keepdims)(reduction, widened(x)), x.dtype());
 }
 
-Array search(std::string_view function, Reduction reduction, const Array& x, const ArgReduceOptions& options) {
-  return astype(Reducer(function, x, options.axis, options.keepdims)(reduction, widened(x)), int64);
+Array arg_reduced(std::string_view function, Reduction reduction, const Array& x, const ArgReduceOptions& options) {
+  return astype(ReducedAxes(function, x, options.axis, options.keepdims)(reduction, widened(x)), int64);
 }
 
 }  // namespace
@@ -76,18 +76,18 @@ Array prod(const Array& x, const SumOptions& options) { return accumulate("prod"
 Array min(const Array& x, const ReduceOptions& options) { return extreme("min", Reduction::min, x, options); }
 Array max(const Array& x, const ReduceOptions& options) { return extreme("max", Reduction::max, x, options); }
 Array argmin(const Array& x, const ArgReduceOptions& options) {
-  return search("argmin", Reduction::argmin, x, options);
+  return arg_reduced("argmin", Reduction::argmin, x, options);
 }
 Array argmax(const Array& x, const ArgReduceOptions& options) {
-  return search("argmax", Reduction::argmax, x, options);
+  return arg_reduced("argmax", Reduction::argmax, x, options);
 }
 
 Array any(const Array& x, const ReduceOptions& options) {
-  return Reducer("any", x, options.axis, options.keepdims).logical(Reduction::max, x, false);
+  return ReducedAxes("any", x, options.axis, options.keepdims).logical(Reduction::max, x, false);
 }
 
 Array all(const Array& x, const ReduceOptions& options) {
-  return Reducer("all", x, options.axis, options.keepdims).logical(Reduction::min, x, true);
+  return ReducedAxes("all", x, options.axis, options.keepdims).logical(Reduction::min, x, true);
 }
 
 Array count_nonzero(const Array& x, const ReduceOptions& options) {

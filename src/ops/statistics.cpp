@@ -20,13 +20,13 @@ namespace {
 using AxisList = std::vector<int>;
 
 /// A power of two that brings the first operand near 1, and is at most the second.
-constexpr kernels::Function moderating_function("moderate", [](const kernels::Call& call) {
+constexpr kernels::Function moderating_function("moderate", [](const kernels::FunctionCall& call) {
   const math::Value inverse = math::magnitude_of(call.operands[0].real).inverse;
   return math::Element{call.result, select(inverse < call.operands[1].real, inverse, call.operands[1].real)};
 });
 
 /// The first sum over its count, or the second where the first has overflowed.
-constexpr kernels::Function average_function("average", [](const kernels::Call& call) {
+constexpr kernels::Function average_function("average", [](const kernels::FunctionCall& call) {
   const auto& [total, shrunk, count, shrunk_count] = call.operands;
   const math::Value fits = abs(total.real) < HUGE_VAL;
   return math::Element{call.result,
@@ -34,19 +34,19 @@ constexpr kernels::Function average_function("average", [](const kernels::Call& 
 });
 
 /// The first operand times the second, over the third.
-constexpr kernels::Function centring_function("centre", [](const kernels::Call& call) {
+constexpr kernels::Function centring_function("centre", [](const kernels::FunctionCall& call) {
   return math::Element{call.result, call.operands[0].real * call.operands[1].real / call.operands[2].real};
 });
 
 /// From the offsets' squares' sum, their sum, their mean and the divisor.
-constexpr kernels::Function variance_function("variance", [](const kernels::Call& call) {
+constexpr kernels::Function variance_function("variance", [](const kernels::FunctionCall& call) {
   const auto& [squares, total, mean, divisor] = call.operands;
   const math::Value rest = squares.real - total.real * mean.real;
   return math::Element{call.result, select(rest < 0, 0, rest) / divisor.real};
 });
 
 /// From a scaled variance, its scale and eps. It is finite even where the variance is 0 and the scaled eps underflows.
-constexpr kernels::Function normalising_function("normalise", [](const kernels::Call& call) {
+constexpr kernels::Function normalising_function("normalise", [](const kernels::FunctionCall& call) {
   const auto& [variance, scale, eps, unused] = call.operands;
   const math::Value raised = variance.real + scale.real * eps.real * scale.real;
   const double least = math::toolkit::format_of(raised).least_normal();

@@ -36,7 +36,7 @@ Case doing(const std::function<void()>& action) {
     action();
     return Arrays{};
   };
-  return {.name = "Test", .group = "test", .prepare = [=](Inputs&) { return Workload{run, [](const Arrays&) {}}; }};
+  return {.name = "Test", .group = "test", .prepare = [=](Inputs&) { return Benchmark{run, [](const Arrays&) {}}; }};
 }
 
 Case harmless() {
@@ -137,7 +137,7 @@ TEST(Cases, EveryCheckNoticesOneWrongElement) {
   std::vector<Case> cases = real_cases("*");
   for (Case& which : cases) {
     which.prepare = [prepare = which.prepare](Inputs& inputs) {
-      Workload work = prepare(inputs);
+      Benchmark work = prepare(inputs);
       work.check = [check = work.check](Arrays results) {
         results.back() = spoiled(results.back());
         check(results);

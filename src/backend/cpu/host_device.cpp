@@ -114,7 +114,7 @@ void HostDevice::launch(const Kernel& kernel, const Launch& arguments) {
   const auto run = [&](std::int64_t i) {
     const std::int64_t x = i % across * size.x;
     const std::int64_t y = i / across * size.y;
-    const ir::Block block{x, std::min(x + size.x, grid.x), y, std::min(y + size.y, grid.y)};
+    const ir::LaneRange block{x, std::min(x + size.x, grid.x), y, std::min(y + size.y, grid.y)};
     if (!host.code) return ir::interpret(host.program, pointers.data(), arguments.words.data(), block);
     reinterpret_cast<EntryPoint>(host.code->entry())(pointers.data(), arguments.words.data(), &block, stream);
   };

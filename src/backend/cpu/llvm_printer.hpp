@@ -9,7 +9,7 @@ namespace isobit::backend::cpu {
 
 /// A compiled lane program. `block.x_begin` is a multiple of its width. With `stream`, whole vectors of results go
 /// past the caches.
-using EntryPoint = void (*)(void* const* buffers, const std::uint64_t* words, const ir::Block* block, bool stream);
+using EntryPoint = void (*)(void* const* buffers, const std::uint64_t* words, const ir::LaneRange* block, bool stream);
 
 inline constexpr int max_width = 128;
 

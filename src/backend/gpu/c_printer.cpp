@@ -380,7 +380,7 @@ class Body {
 };
 
 /// The kernel's head, and the statements that name its arguments and find the thread's place.
-std::string opening(const ir::Program& program, const Layout& layout) {
+std::string opening(const ir::Program& program, const ThreadLayout& layout) {
   std::vector<Type> types = program.parameters;
   types.insert(types.end(), {program.index_type, program.index_type, Type::u32});
   const std::size_t own = program.parameters.size();
@@ -434,7 +434,7 @@ static inline f32 channel(f32x4 texel, int i) {{ return i & 2 ? (i & 1 ? texel.s
       (1 << ir::texture_row_bits) - 1, ir::texture_row_bits);
 }
 
-Layout choose_layout(const ir::Program& program, const Dialect& dialect, int most_threads) {
+ThreadLayout choose_layout(const ir::Program& program, const Dialect& dialect, int most_threads) {
   const bool is_fixed = program.block[0] != 0;
   int lanes = choose_lanes(program);
   int threads = std::min(block_threads, static_cast<int>(std::bit_floor(static_cast<unsigned>(most_threads))));
@@ -461,7 +461,7 @@ Layout choose_layout(const ir::Program& program, const Dialect& dialect, int mos
 }  // namespace
 
 Source print_c(const ir::Program& program, const Dialect& dialect, int most_threads) {
-  const Layout layout = choose_layout(program, dialect, most_threads);
+  const ThreadLayout layout = choose_layout(program, dialect, most_threads);
   const int lanes = layout.lanes;
   std::set<std::string> declarations;
   const auto body = [&](int count, std::size_t depth) {
@@ -490,7 +490,7 @@ Source print_c(const ir::Program& program, const Dialect& dialect, int most_thre
   return {head + text + "}\n", layout};
 }
 
-Geometry cover(const ir::Grid& grid, const Layout& layout) {
+Geometry cover(const ir::Grid& grid, const ThreadLayout& layout) {
   constexpr std::int64_t most_blocks_down = 65535;
   const std::int64_t threads = ceil_div(grid.x, layout.lanes);
   const std::int64_t widest = layout.widest;

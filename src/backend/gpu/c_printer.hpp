@@ -37,7 +37,7 @@ Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argumen
 
 /// What a launch must know of a printed kernel. Its arguments are the buffers, then the words, the grid's two sizes and
 /// the block's shape, each in 8 bytes; or the buffers and a pointer to all of those, if they are `spilled`.
-struct Layout {
+struct ThreadLayout {
   std::uint16_t lanes = 1;                ///< Of one thread.
   std::uint16_t widest = block_threads;   ///< The most threads across a block.
   std::uint16_t threads = block_threads;  ///< Of a block.
@@ -47,7 +47,7 @@ struct Layout {
 
 struct Source {
   std::string text;
-  Layout layout;
+  ThreadLayout layout;
 };
 
 /// Where a block may have fewer threads than the program is made for, blocks are smaller, and a team that no longer
@@ -60,6 +60,6 @@ struct Geometry {
   int row_bits;  ///< A block is 2 to this power threads wide.
 };
 
-Geometry cover(const ir::Grid& grid, const Layout& layout);
+Geometry cover(const ir::Grid& grid, const ThreadLayout& layout);
 
 }  // namespace isobit::backend::gpu

@@ -59,12 +59,12 @@ void GpuDevice::prepare(const Hash& key, std::int64_t /*work*/, const std::funct
   int most_threads = traits().machine.most_threads;
   const auto build = [&] {
     const Source source = print_c(generate(), toolchain_.dialect, most_threads);
-    return std::string(reinterpret_cast<const char*>(&source.layout), sizeof(Layout)) +
+    return std::string(reinterpret_cast<const char*>(&source.layout), sizeof(ThreadLayout)) +
            compile(source.text, toolchain_.options);
   };
   const auto open = [&](std::string_view stored) {
-    std::unique_ptr<GpuKernel> kernel = load(stored.substr(sizeof(Layout)), entry_name);
-    std::memcpy(static_cast<void*>(&kernel->layout), stored.data(), sizeof(Layout));
+    std::unique_ptr<GpuKernel> kernel = load(stored.substr(sizeof(ThreadLayout)), entry_name);
+    std::memcpy(static_cast<void*>(&kernel->layout), stored.data(), sizeof(ThreadLayout));
     if (kernel->layout.threads > kernel->most_threads) {
       most_threads = std::min(most_threads, kernel->most_threads);
       throw BlockTooLarge();

@@ -25,7 +25,7 @@ class GpuDevice : public Device {
 
  protected:
   struct GpuKernel : Kernel {
-    Layout layout;
+    ThreadLayout layout;
     std::string name;
     int most_threads = largest_block_threads;  ///< Of a block, as the registers that it was compiled to allow.
   };

@@ -13,8 +13,8 @@ namespace {
 
 TermId operand(int draft) { return draft < 0 ? no_term : static_cast<TermId>(draft); }
 
-Form dot(const Coordinates& coordinates, const Strides& strides, std::int64_t offset = 0) {
-  Form form{offset};
+LinearForm dot(const Coordinates& coordinates, const Strides& strides, std::int64_t offset = 0) {
+  LinearForm form{offset};
   for (std::size_t axis = 0; axis < coordinates.size(); ++axis) form.add(coordinates[axis], strides[axis]);
   return form;
 }
@@ -79,7 +79,7 @@ int Expression::value(Node& root, int context) {
       const std::size_t input = input_at_turn(node, turn);
       stack.push_back({&resolved(*node.inputs[input]),
                        node.is_written_out
-                           ? add_context(spread(node, top.context, {Form{static_cast<std::int64_t>(turn)}}))
+                           ? add_context(spread(node, top.context, {LinearForm{static_cast<std::int64_t>(turn)}}))
                            : input_context(node, top.context, input)});
       continue;
     }
@@ -128,7 +128,7 @@ Coordinates Expression::mapped(const Coordinates& from, std::span<const AxisMap>
   Coordinates coordinates(axes.size());
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     const AxisMap& map = axes[axis];
-    Form& form = coordinates[axis];
+    LinearForm& form = coordinates[axis];
     form.offset = map.start;
     if (map.axis != AxisMap::fixed) form.add(from[map.axis], map.step);
     if (map.wraps) form = space.wrap(form, shape[axis]);
@@ -143,19 +143,20 @@ Coordinates Expression::reshaped(const Coordinates& from, const Shape& outer, co
   for (std::size_t next = 0; coordinates.size() < inner.size();) {
     const std::size_t first = coordinates.size();
     std::size_t end = first + 1;
-    Form position;
+    LinearForm position;
     for (std::int64_t have = 1, want = inner[first]; have != want;) {
       if (have > want) {
         want *= inner[end++];
         continue;
       }
-      Form longer = from[next];
+      LinearForm longer = from[next];
       longer.add(position, outer[next]);
       position = longer;
       have *= outer[next++];
     }
-    for (const Form& form : end == first + 1 ? Coordinates{position}
-                                             : space.unravel(position, Extents(inner).subspan(first, end - first))) {
+    for (const LinearForm& form : end == first + 1
+                                      ? Coordinates{position}
+                                      : space.unravel(position, Extents(inner).subspan(first, end - first))) {
       coordinates.push_back(form);
     }
   }
@@ -168,7 +169,7 @@ Expression::Context Expression::piece_context(const Node& node, int context, std
   const std::size_t first = (input - (node.has_base ? 1 : 0)) * shape.size();
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == node.shape[axis]) continue;
-    Form& form = piece.coordinates[axis];
+    LinearForm& form = piece.coordinates[axis];
     form.offset -= node.axes[first + axis].start;
     piece.mask = add({.term = {.kind = TermKind::within, .operands = {no_term, operand(piece.mask), no_term, no_term}},
                       .form = space.keep(form),
@@ -284,7 +285,7 @@ int Expression::best(int draft, DType dtype) {
       {.term = {.kind = TermKind::best, .dtype = dtype, .operands = {operand(draft), no_term, no_term, no_term}}});
 }
 
-Form Expression::address(const Strides& strides, const Node* node, std::span<const AxisMap> axes) {
+LinearForm Expression::address(const Strides& strides, const Node* node, std::span<const AxisMap> axes) {
   if (node == nullptr) return dot(contexts_[0].coordinates, strides);
   std::vector<int> indices;
   for (std::size_t i = 2; node->kind == Kind::scatter && i < node->inputs.size(); ++i)
@@ -292,7 +293,7 @@ Form Expression::address(const Strides& strides, const Node* node, std::span<con
   return dot(mapped(contexts_[0].coordinates, axes, node->shape, indices), strides);
 }
 
-void Expression::store(int value, Form address, std::size_t destination, TermKind kind) {
+void Expression::store(int value, LinearForm address, std::size_t destination, TermKind kind) {
   ++buffers;
   add({.term = {.kind = kind,
                 .dtype = drafts[value].term.dtype,

@@ -35,8 +35,8 @@ class Expression {
   int best(int draft, DType dtype);
 
   /// Where the kernel's coordinates lie in `strides`, through the maps of a patch or scatter `node` if there are any.
-  Form address(const Strides& strides, const Node* node = nullptr, std::span<const AxisMap> axes = {});
-  void store(int value, Form address, std::size_t destination, kernels::TermKind kind = kernels::TermKind::store);
+  LinearForm address(const Strides& strides, const Node* node = nullptr, std::span<const AxisMap> axes = {});
+  void store(int value, LinearForm address, std::size_t destination, kernels::TermKind kind = kernels::TermKind::store);
   /// In a kernel over rows, stores `node`, which has one element for each.
   void store_for_row(Node& node, std::size_t destination);
 

@@ -11,30 +11,30 @@ using kernels::no_term;
 using kernels::TermId;
 using kernels::TermKind;
 
-Form Form::of(int variable) {
-  Form form;
+LinearForm LinearForm::of(int variable) {
+  LinearForm form;
   form.set(variable, 1);
   return form;
 }
 
-void Form::set(int variable, std::int64_t coefficient) {
+void LinearForm::set(int variable, std::int64_t coefficient) {
   if (static_cast<std::size_t>(variable) >= coefficients.size()) coefficients.resize(variable + 1);
   coefficients[variable] = coefficient;
 }
 
-void Form::add(const Form& other, std::int64_t factor) {
+void LinearForm::add(const LinearForm& other, std::int64_t factor) {
   if (coefficients.size() < other.coefficients.size()) coefficients.resize(other.coefficients.size());
   offset += factor * other.offset;
   for (std::size_t i = 0; i < other.coefficients.size(); ++i) coefficients[i] += factor * other.coefficients[i];
 }
 
-TermId Tape::add(const kernels::Term& term) {
+TermId TermWriter::add(const kernels::Term& term) {
   expect(signature.terms.size() < no_term, "a kernel within its budget");
   signature.terms.push_back(term);
   return static_cast<TermId>(signature.terms.size() - 1);
 }
 
-TermId Tape::add(TermKind kind, TermId a, TermId b) {
+TermId TermWriter::add(TermKind kind, TermId a, TermId b) {
   return add({.kind = kind, .operands = {a, b, no_term, no_term}});
 }
 
@@ -49,7 +49,7 @@ int IndexSpace::add_variable(const Variable& variable) {
   return static_cast<int>(variables_.size()) - 1;
 }
 
-int IndexSpace::keep(Form form) {
+int IndexSpace::keep(LinearForm form) {
   forms_.push_back(std::move(form));
   return static_cast<int>(forms_.size()) - 1;
 }
@@ -64,26 +64,26 @@ Coordinates IndexSpace::digits(Extents shape, Digits& made) {
   return coordinates;
 }
 
-Coordinates IndexSpace::unravel(const Form& position, Extents shape) {
+Coordinates IndexSpace::unravel(const LinearForm& position, Extents shape) {
   Group& group = unravelled_.emplace_back(Group{keep(position), {}});
   return digits(shape, group.digits);
 }
 
-Form IndexSpace::wrap(const Form& form, std::int64_t extent) {
-  return Form::of(add_variable({.origin = Origin::wrapped, .extent = extent, .source = keep(form)}));
+LinearForm IndexSpace::wrap(const LinearForm& form, std::int64_t extent) {
+  return LinearForm::of(add_variable({.origin = Origin::wrapped, .extent = extent, .source = keep(form)}));
 }
 
-Form IndexSpace::gathered(int element, std::int64_t extent) {
-  return Form::of(add_variable({.origin = Origin::gathered, .extent = extent, .source = element}));
+LinearForm IndexSpace::gathered(int element, std::int64_t extent) {
+  return LinearForm::of(add_variable({.origin = Origin::gathered, .extent = extent, .source = element}));
 }
 
 void IndexSpace::merge(Digits& digits) {
   Digits left;
   for (const int inner : digits) {
     const int outer = left.empty() ? -1 : left.back();
-    const auto walks_as_one = [&](const Form& form) { return form[outer] == form[inner] * extent(inner); };
+    const auto walks_as_one = [&](const LinearForm& form) { return form[outer] == form[inner] * extent(inner); };
     if (outer >= 0 && std::all_of(forms_.begin(), forms_.end(), walks_as_one)) {
-      for (Form& form : forms_) form.set(outer, 0);
+      for (LinearForm& form : forms_) form.set(outer, 0);
       variables_[inner].extent *= extent(outer);
       left.pop_back();
     }
@@ -94,9 +94,9 @@ void IndexSpace::merge(Digits& digits) {
 
 /// A form that walks all the digits in row-major order uses their source itself, and needs no division.
 void IndexSpace::derive(Digits digits, int source) {
-  const Form position = forms_[source];
+  const LinearForm position = forms_[source];
   bool needed = false;
-  for (Form& form : forms_) {
+  for (LinearForm& form : forms_) {
     const std::int64_t factor = digits.empty() ? 0 : form[digits.back()];
     bool in_order = true;
     for (std::size_t i = 1; i < digits.size(); ++i)
@@ -122,7 +122,7 @@ void IndexSpace::derive(Digits digits, int source) {
 
 void IndexSpace::derive_from_base(const Digits& digits, Base base) {
   for (const int digit : digits) variables_[base].extent *= extent(digit);
-  if (!digits.empty()) derive(digits, keep(Form::of(base)));
+  if (!digits.empty()) derive(digits, keep(LinearForm::of(base)));
 }
 
 void IndexSpace::prune() {
@@ -158,7 +158,7 @@ ir::Grid IndexSpace::distribute(std::size_t fast_axes, int tiled) {
 
 bool IndexSpace::is_narrow(int scale) const {
   const std::int64_t limit = ((std::int64_t{1} << 31) - (1 << 25)) / scale;
-  const auto fits = [&](const Form& form) {
+  const auto fits = [&](const LinearForm& form) {
     __int128_t reach = std::abs(form.offset);
     for (std::size_t i = 0; i < form.coefficients.size(); ++i)
       reach += __int128_t{std::abs(form.coefficients[i])} * (variables_[i].extent - 1);
@@ -170,25 +170,25 @@ bool IndexSpace::is_narrow(int scale) const {
 }
 
 TermId IndexSpace::emit(const Output& output, int form_id, int along, int alignment) {
-  const Form& form = forms_[form_id];
+  const LinearForm& form = forms_[form_id];
   const int count = static_cast<int>(form.coefficients.size());
   std::int64_t others = form.offset;
   for (int variable = 0; variable < count; ++variable) others |= variable == along ? 0 : form[variable];
   const auto aligned = static_cast<std::uint8_t>(
       (along == no_variable || form[along] == 1) && others % (1 << alignment) == 0 ? alignment : 0);
 
-  TermId sum = output.tape.add({.kind = TermKind::offset, .detail = aligned});
-  output.tape.argument(form.offset);
+  TermId sum = output.writer.add({.kind = TermKind::offset, .detail = aligned});
+  output.writer.argument(form.offset);
   // What varies from lane to lane is added last, so that the rest stays scalar.
   for (int turn = 0; turn <= count; ++turn) {
     const int variable = turn == count ? along : turn;
     if (form[variable] == 0 || (variable == along && turn != count)) continue;
     const TermId term = emit_variable(output, variable);
     if (form[variable] == 1) {
-      sum = output.tape.add(TermKind::plus, sum, term);
+      sum = output.writer.add(TermKind::plus, sum, term);
     } else {
-      sum = output.tape.add({.kind = TermKind::scaled, .detail = aligned, .operands = {sum, term, no_term, no_term}});
-      output.tape.argument(form[variable]);
+      sum = output.writer.add({.kind = TermKind::scaled, .detail = aligned, .operands = {sum, term, no_term, no_term}});
+      output.writer.argument(form[variable]);
     }
   }
   return sum;
@@ -199,24 +199,24 @@ TermId IndexSpace::emit_quotient(const Output& output, int digit) {
   if (it.quotient != no_term) return it.quotient;
   const TermId source = emit(output, it.source);
   if (it.unit == 1) return it.quotient = source;
-  kernels::append_divisor(output.tape.words, it.unit, output.tape.signature.schedule.index_type);
-  return it.quotient = output.tape.add(TermKind::quotient, source);
+  kernels::append_divisor(output.writer.words, it.unit, output.writer.signature.schedule.index_type);
+  return it.quotient = output.writer.add(TermKind::quotient, source);
 }
 
 TermId IndexSpace::emit_variable(const Output& output, int variable) {
   Variable& it = variables_[variable];
   if (it.term != no_term) return it.term;
   switch (it.origin) {
-    case Origin::base: return it.term = output.tape.add(static_cast<TermKind>(variable));
-    case Origin::gathered: return it.term = output.tape.add(TermKind::index_of, output.elements[it.source]);
-    case Origin::wrapped: it.term = output.tape.add(TermKind::wrapped, emit(output, it.source)); break;
+    case Origin::base: return it.term = output.writer.add(static_cast<TermKind>(variable));
+    case Origin::gathered: return it.term = output.writer.add(TermKind::index_of, output.elements[it.source]);
+    case Origin::wrapped: it.term = output.writer.add(TermKind::wrapped, emit(output, it.source)); break;
     case Origin::digit: {
       const TermId quotient = emit_quotient(output, variable);
       if (it.above < 0) return it.term = quotient;
-      it.term = output.tape.add(TermKind::remainder, quotient, emit_quotient(output, it.above));
+      it.term = output.writer.add(TermKind::remainder, quotient, emit_quotient(output, it.above));
     }
   }
-  output.tape.argument(it.extent);
+  output.writer.argument(it.extent);
   return it.term;
 }
 

@@ -13,23 +13,23 @@
 namespace isobit::graph {
 
 /// `offset` plus each variable times its coefficient.
-struct Form {
+struct LinearForm {
   std::int64_t offset = 0;
   SmallVector<std::int64_t, 8> coefficients = {};
 
-  static Form of(int variable);
+  static LinearForm of(int variable);
   std::int64_t operator[](int variable) const {
     return static_cast<std::size_t>(variable) < coefficients.size() ? coefficients[variable] : 0;
   }
   void set(int variable, std::int64_t coefficient);
   /// Adds `factor` times `other`.
-  void add(const Form& other, std::int64_t factor);
+  void add(const LinearForm& other, std::int64_t factor);
 };
 
-using Coordinates = std::vector<Form>;
+using Coordinates = std::vector<LinearForm>;
 
 /// Appends terms and their arguments to a kernel.
-struct Tape {
+struct TermWriter {
   kernels::Signature& signature;
   std::vector<std::uint64_t>& words;
 
@@ -54,15 +54,15 @@ class IndexSpace {
   Coordinates result_axes(Extents shape) { return digits(shape, result_digits_); }
   Coordinates reduced_axes(Extents shape) { return digits(shape, reduced_digits_); }
   /// The coordinates in `shape` of the row-major `position`.
-  Coordinates unravel(const Form& position, Extents shape);
+  Coordinates unravel(const LinearForm& position, Extents shape);
   /// `form`, which is below twice `extent`, modulo `extent`.
-  Form wrap(const Form& form, std::int64_t extent);
+  LinearForm wrap(const LinearForm& form, std::int64_t extent);
   /// An element that is known to be below `extent`. `emit` asks for its term by the number `element`.
-  Form gathered(int element, std::int64_t extent);
+  LinearForm gathered(int element, std::int64_t extent);
 
   /// Registers a form that the kernel computes.
-  int keep(Form form);
-  const Form& operator[](int form) const { return forms_[form]; }
+  int keep(LinearForm form);
+  const LinearForm& operator[](int form) const { return forms_[form]; }
 
   /// Removes the variables that no form needs, and merges the axes that all walk as one.
   void collapse();
@@ -90,7 +90,7 @@ class IndexSpace {
 
   /// What `emit` needs of its caller.
   struct Output {
-    Tape& tape;
+    TermWriter& writer;
     const std::vector<kernels::TermId>& elements;  ///< The term of each `gathered` element.
   };
 
@@ -125,7 +125,7 @@ class IndexSpace {
   kernels::TermId emit_quotient(const Output& output, int digit);
 
   std::vector<Variable> variables_;
-  std::vector<Form> forms_;
+  std::vector<LinearForm> forms_;
   std::vector<Group> unravelled_;
   Digits result_digits_;
   Digits reduced_digits_;

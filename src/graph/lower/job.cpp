@@ -19,7 +19,7 @@ bool can_share_tile(const Expression::Draft& draft) {
 }
 
 /// Whether `b` lies `distance` after `a` in every lane.
-bool follows(const Form& a, const Form& b, std::int64_t distance) {
+bool follows(const LinearForm& a, const LinearForm& b, std::int64_t distance) {
   const auto count = static_cast<int>(std::max(a.coefficients.size(), b.coefficients.size()));
   for (int variable = 0; variable < count; ++variable) {
     if (a[variable] != b[variable]) return false;
@@ -69,23 +69,23 @@ int wanted_alignment(const kernels::Term& term, const backend::Traits& traits) {
 
 }  // namespace
 
-Layout lay_out(Expression& expression, const backend::Traits& traits) {
-  Workload workload{.reads = {}, .instructions = expression.instructions};
+LaneLayout lay_out(Expression& expression, const backend::Traits& traits) {
+  KernelProfile profile{.reads = {}, .instructions = expression.instructions};
   SmallVector<bool, 64> follows;
   for (const Expression::Draft& draft : expression.drafts) {
     const bool reads_result = std::ranges::any_of(
         draft.term.operands, [&](kernels::TermId input) { return input != kernels::no_term && follows[input]; });
     follows.push_back(reads_result || draft.term.kind == TermKind::reduce);
-    workload.reductions += draft.term.kind == TermKind::reduce ? 1 : 0;
-    workload.epilogue += reads_result && draft.term.kind == TermKind::apply ? draft.node->cost : 0;
+    profile.reductions += draft.term.kind == TermKind::reduce ? 1 : 0;
+    profile.epilogue += reads_result && draft.term.kind == TermKind::apply ? draft.node->cost : 0;
     if (draft.term.kind != TermKind::load && draft.term.kind != TermKind::position) continue;
-    workload.reads.push_back({draft.form, can_share_tile(draft) ? static_cast<int>(itemsize(draft.term.dtype)) : 0});
+    profile.reads.push_back({draft.form, can_share_tile(draft) ? static_cast<int>(itemsize(draft.term.dtype)) : 0});
   }
   expression.space.collapse();
-  return choose_layout(expression.space, workload, traits);
+  return choose_layout(expression.space, profile, traits);
 }
 
-Job make_job(Expression& expression, const Layout& layout, const backend::Traits& traits) {
+Job make_job(Expression& expression, const LaneLayout& layout, const backend::Traits& traits) {
   IndexSpace& space = expression.space;
   const std::vector<Expression::Draft>& drafts = expression.drafts;
   const bool reduces = layout.schedule.span != 0;
@@ -117,7 +117,7 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
   job.launch.words.reserve(drafts.size() + 8);
   job.launch.buffers.reserve(expression.buffers);
 
-  Tape tape{job.signature, job.launch.words};
+  TermWriter writer{job.signature, job.launch.words};
   std::vector<TermId> terms(drafts.size());
   for (std::size_t i = 0; i < drafts.size(); ++i) {
     const Expression::Draft& draft = drafts[i];
@@ -129,17 +129,17 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
                         : in_runs && !reduces                 ? IndexSpace::part
                         : in_runs || layout.schedule.team > 1 ? IndexSpace::reduced
                                                               : IndexSpace::x;
-      term.operands[0] = space.emit({tape, terms}, draft.form, along, wanted_alignment(term, traits));
+      term.operands[0] = space.emit({writer, terms}, draft.form, along, wanted_alignment(term, traits));
     }
-    terms[i] = tape.add(term);
+    terms[i] = writer.add(term);
 
     if (term.kind == TermKind::apply) job.signature.functions.push_back(draft.node->function);
-    if (term.kind == TermKind::within) tape.argument(draft.extent);
-    if (term.kind == TermKind::checked) tape.argument(draft.node->extent);
+    if (term.kind == TermKind::within) writer.argument(draft.extent);
+    if (term.kind == TermKind::checked) writer.argument(draft.node->extent);
     if (term.kind == TermKind::scalar) {
       const auto [real, imag] = draft.node->bits;
-      tape.words.push_back(term.dtype == complex64 ? real | imag << 32 : real);
-      if (term.dtype == complex128) tape.words.push_back(imag);
+      writer.words.push_back(term.dtype == complex64 ? real | imag << 32 : real);
+      if (term.dtype == complex128) writer.words.push_back(imag);
     }
     const bool loads = term.kind >= TermKind::load && term.kind <= TermKind::load_run;
     if (!loads && !is_store(term.kind) && term.kind != TermKind::checked) continue;
@@ -151,7 +151,7 @@ Job make_job(Expression& expression, const Layout& layout, const backend::Traits
     (loads ? job.launch.bytes_read : job.launch.bytes_written) +=
         loads ? draft.node->bytes() : stores * itemsize(term.dtype);
   }
-  kernels::append_extent(tape.words, job.signature.schedule, layout.extent);
+  kernels::append_extent(writer.words, job.signature.schedule, layout.extent);
   job.computed = std::move(expression.computed);
   return job;
 }

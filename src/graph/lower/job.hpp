@@ -34,9 +34,9 @@ struct Job {
 };
 
 /// Collapses the expression's axes, and chooses its layout.
-Layout lay_out(Expression& expression, const backend::Traits& traits);
+LaneLayout lay_out(Expression& expression, const backend::Traits& traits);
 
 /// The launch that computes an expression which has been laid out.
-Job make_job(Expression& expression, const Layout& layout, const backend::Traits& traits);
+Job make_job(Expression& expression, const LaneLayout& layout, const backend::Traits& traits);
 
 }  // namespace isobit::graph

@@ -32,13 +32,14 @@ std::int64_t product(const IndexSpace& space, const IndexSpace::Digits& digits) 
 }
 
 /// An operand that is contiguous along another axis than the result is read in tiles.
-void choose_tile(const IndexSpace& space, const Workload& workload, const backend::Traits& traits, Layout& layout) {
+void choose_tile(const IndexSpace& space, const KernelProfile& profile, const backend::Traits& traits,
+                 LaneLayout& layout) {
   const IndexSpace::Digits& axes = space.result_digits();
-  for (const auto& [form, element_bytes] : workload.reads) {
+  for (const auto& [form, element_bytes] : profile.reads) {
     if (element_bytes == 0 || std::abs(space[form][axes.back()]) <= 1 || !space.is_affine(form)) continue;
     const int rows = std::min(traits.tile_bytes / element_bytes, traits.tile_bytes / 4);
     for (const int axis : axes) {
-      if (space[form][axis] != 1 || space.extent(axis) < rows || rows * workload.instructions > tile_instructions)
+      if (space[form][axis] != 1 || space.extent(axis) < rows || rows * profile.instructions > tile_instructions)
         continue;
       layout.tiled = axis;
       layout.schedule.tile = static_cast<std::uint8_t>(rows);
@@ -50,7 +51,7 @@ void choose_tile(const IndexSpace& space, const Workload& workload, const backen
   }
 }
 
-void choose_short_rows(const IndexSpace& space, Layout& layout) {
+void choose_short_rows(const IndexSpace& space, LaneLayout& layout) {
   const std::int64_t length = space.extent(space.result_digits().back());
   if (length < shortest_walked_row || length > shortest_row || product(space, space.result_digits()) < many_results)
     return;
@@ -59,9 +60,9 @@ void choose_short_rows(const IndexSpace& space, Layout& layout) {
 }
 
 /// How many more of the operands are contiguous along the reduced elements than along the results.
-int votes_for_rows(const IndexSpace& space, const Workload& workload) {
+int votes_for_rows(const IndexSpace& space, const KernelProfile& profile) {
   int votes = 0;
-  for (const Workload::Read& read : workload.reads) {
+  for (const KernelProfile::Read& read : profile.reads) {
     const std::int64_t along = std::abs(space[read.form][space.reduced_digits().back()]);
     const std::int64_t across = std::abs(space[read.form][space.result_digits().back()]);
     if (along != 0 && across != 0) votes += (along < across ? 1 : 0) - (across < along ? 1 : 0);
@@ -69,15 +70,15 @@ int votes_for_rows(const IndexSpace& space, const Workload& workload) {
   return votes;
 }
 
-void choose_reduction(const IndexSpace& space, const Workload& workload, const backend::Traits& traits,
-                      Layout& layout) {
+void choose_reduction(const IndexSpace& space, const KernelProfile& profile, const backend::Traits& traits,
+                      LaneLayout& layout) {
   const std::int64_t results = product(space, space.result_digits());
   const std::int64_t length = product(space, space.reduced_digits());
   const std::int64_t chunks = ceil_div(length, kernels::chunk_length);
   kernels::Schedule& schedule = layout.schedule;
   // With few threads, a GPU waits for each load in turn unless the loop is written out.
   const bool is_idle = traits.machine.has_warps() && results * chunks * kernels::row_length <= traits.lanes_to_fill / 2;
-  schedule.light = workload.instructions - workload.epilogue <= (is_idle ? 4 : 1) * light_instructions;
+  schedule.light = profile.instructions - profile.epilogue <= (is_idle ? 4 : 1) * light_instructions;
   schedule.on_host = traits.machine.is_host();
   schedule.has_rows = length > kernels::row_length;
   schedule.span = kernels::row_length;
@@ -86,13 +87,13 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
 
   if (length > longest_solo &&
       (results < 16 || (is_idle && !schedule.has_rows) ||
-       votes_for_rows(space, workload) >= (results < many_results || schedule.has_rows ? 0 : 1))) {
+       votes_for_rows(space, profile) >= (results < many_results || schedule.has_rows ? 0 : 1))) {
     // A whole row of each of several reductions is more than a CPU has registers for. That is still the quicker way
     // through main memory, as it reads in order.
-    const bool takes_rows = schedule.light && (workload.reductions == 1 || results * length > cached_elements);
-    const int wide = takes_rows                                         ? kernels::row_length
-                     : workload.instructions <= very_heavy_instructions ? traits.heavy_team
-                                                                        : 32;
+    const bool takes_rows = schedule.light && (profile.reductions == 1 || results * length > cached_elements);
+    const int wide = takes_rows                                        ? kernels::row_length
+                     : profile.instructions <= very_heavy_instructions ? traits.heavy_team
+                                                                       : 32;
     schedule.team = static_cast<std::uint8_t>(schedule.has_rows ? wide : 32);
     layout.fast_axes = 0;
     // A few chunks are not worth a second launch, unless they are what gives the device enough to do.
@@ -102,7 +103,7 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
       schedule.chunks = static_cast<std::uint8_t>(std::bit_ceil(static_cast<std::uint64_t>(chunks)));
   } else if (!schedule.has_rows) {
     schedule.span = length <= 4 ? 4 : length <= 16 ? 16 : length <= 32 ? 32 : kernels::row_length;
-    if (length <= longest_solo && results >= many_results && length * workload.instructions <= tile_instructions)
+    if (length <= longest_solo && results >= many_results && length * profile.instructions <= tile_instructions)
       schedule.tile = static_cast<std::uint8_t>(length);
   } else if (length >= 1024 && (traits.reads_in_streams || 32 * results * chunks < traits.lanes_to_fill)) {
     schedule.columns = kernels::row_length;
@@ -115,24 +116,24 @@ void choose_reduction(const IndexSpace& space, const Workload& workload, const b
 
 }  // namespace
 
-Layout choose_layout(const IndexSpace& space, const Workload& workload, const backend::Traits& traits) {
-  Layout layout;
+LaneLayout choose_layout(const IndexSpace& space, const KernelProfile& profile, const backend::Traits& traits) {
+  LaneLayout layout;
   layout.schedule.builtins = traits.has_builtins;
   const IndexSpace::Digits& axes = space.result_digits();
   const bool long_rows = !axes.empty() && space.extent(axes.back()) >= shortest_row;
   if (!long_rows) layout.fast_axes = axes.size();
-  if (workload.reductions != 0) {
-    choose_reduction(space, workload, traits, layout);
+  if (profile.reductions != 0) {
+    choose_reduction(space, profile, traits, layout);
   } else if (long_rows && axes.size() > 1) {
-    choose_tile(space, workload, traits, layout);
+    choose_tile(space, profile, traits, layout);
   }
-  if (traits.walks_short_rows && workload.reductions == 0 && layout.tiled < 0 && axes.size() > 1)
+  if (traits.walks_short_rows && profile.reductions == 0 && layout.tiled < 0 && axes.size() > 1)
     choose_short_rows(space, layout);
   return layout;
 }
 
-Layout layout_of_rows(std::int64_t elements, std::int64_t length, const backend::Traits& traits) {
-  Layout layout{.schedule = kernels::holding(length), .extent = {elements / length, 1, length}, .fast_axes = 0};
+LaneLayout layout_of_rows(std::int64_t elements, std::int64_t length, const backend::Traits& traits) {
+  LaneLayout layout{.schedule = kernels::holding(length), .extent = {elements / length, 1, length}, .fast_axes = 0};
   if (!traits.holds_rows) {
     const bool has_rows = length > kernels::row_length;
     layout.schedule = {.span = kernels::row_length,

@@ -9,7 +9,7 @@
 namespace isobit::graph {
 
 /// What the choice depends on.
-struct Workload {
+struct KernelProfile {
   struct Read {
     int form;
     int element_bytes;  ///< 0 for a read that a tile cannot share.
@@ -21,7 +21,7 @@ struct Workload {
   int reductions = 0;
 };
 
-struct Layout {
+struct LaneLayout {
   kernels::Schedule schedule;
   kernels::Extent extent;
   std::size_t fast_axes = 1;
@@ -29,9 +29,9 @@ struct Layout {
 };
 
 /// `space` has been collapsed.
-Layout choose_layout(const IndexSpace& space, const Workload& workload, const backend::Traits& traits);
+LaneLayout choose_layout(const IndexSpace& space, const KernelProfile& profile, const backend::Traits& traits);
 
 /// For a team that holds each row of `length`, of so many `elements` in all.
-Layout layout_of_rows(std::int64_t elements, std::int64_t length, const backend::Traits& traits);
+LaneLayout layout_of_rows(std::int64_t elements, std::int64_t length, const backend::Traits& traits);
 
 }  // namespace isobit::graph

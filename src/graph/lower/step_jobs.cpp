@@ -69,7 +69,7 @@ class BatchMaker {
         const int value = expression.value(*outputs[i]);
         texture_axes.push_back(i < most_textures ? texture_axis_for(*outputs[i], expression, outputs.size()) : 0);
         if (texture_axes[i] != 0) return store_texels(expression, value, shape, texture_axes[i], first + i);
-        Form address = expression.address(given.buffer ? given.strides : strides);
+        LinearForm address = expression.address(given.buffer ? given.strides : strides);
         address.offset += given.buffer ? given.offset : 0;
         expression.store(value, std::move(address), first + i);
       });
@@ -81,7 +81,7 @@ class BatchMaker {
         batch.results.push_back({outputs[0], new_storage(*outputs[0], texture_axes[0])});
         return add_packing(expression, *outputs[0], texture_axes[0]);
       }
-      const Layout layout = expression.call == nullptr ? lay_out(expression, traits_) : Layout();
+      const LaneLayout layout = expression.call == nullptr ? lay_out(expression, traits_) : LaneLayout();
       if (layout.schedule.span != 0 && layout.schedule.has_parts) {
         replacements = add_partial_pass(expression, layout, replacements);
         continue;
@@ -176,8 +176,8 @@ class BatchMaker {
   Batch batch;
 
  private:
-  Layout layout_of(const kernels::Routine& routine, std::size_t fast_axes = 0) const {
-    Layout layout;
+  LaneLayout layout_of(const kernels::Routine& routine, std::size_t fast_axes = 0) const {
+    LaneLayout layout;
     layout.schedule.builtins = traits_.has_builtins;
     layout.schedule.index_type = routine.is_wide() ? ir::Type::i64 : ir::Type::i32;
     layout.fast_axes = fast_axes;
@@ -324,14 +324,14 @@ class BatchMaker {
   /// Stores what `reductions` have gathered, with `parts` as leading axes, and returns the reductions of that over
   /// `axis`.
   std::vector<Node*> add_states(const std::vector<Node*>& reductions, Shape parts, std::size_t axis,
-                                std::optional<Layout> layout) {
+                                std::optional<LaneLayout> layout) {
     const Shape& shape = reductions[0]->shape;
     parts.insert(parts.end(), shape.begin(), shape.end());
     Shape rest = parts;
     rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(axis));
 
     Expression expression(shape, {});
-    Form address = expression.address(packed_strides(shape));
+    LinearForm address = expression.address(packed_strides(shape));
     if (layout) address.set(IndexSpace::part, reductions[0]->size);
     std::vector<Node*> following;
     for (Node* reduction : reductions) {
@@ -350,13 +350,13 @@ class BatchMaker {
       }
       following.push_back(&next);
     }
-    const Layout own = lay_out(expression, traits_);
+    const LaneLayout own = lay_out(expression, traits_);
     batch.jobs.push_back(make_job(expression, layout.value_or(own), traits_));
     return following;
   }
 
   /// Runs the reductions of `whole` as far as one result a chunk, and returns the reductions that go on from there.
-  std::vector<Replacement> add_partial_pass(const Expression& whole, const Layout& layout,
+  std::vector<Replacement> add_partial_pass(const Expression& whole, const LaneLayout& layout,
                                             const std::vector<Replacement>& earlier) {
     std::vector<Node*> reductions;
     for (const Expression::Draft& draft : whole.drafts) {
@@ -399,12 +399,12 @@ Batch next_batch(const Step& step, bool dry) {
   }
   if (computed.empty() || !maker.batch.results.empty()) return std::move(maker.batch);
   // Where another thread has evaluated a step's rows, what is left of it is a plain reduction.
-  const bool has_rows = step.form == Step::Form::rows && computed[0]->shape == step.outputs[0]->shape;
+  const bool has_rows = step.kind == Step::Kind::rows && computed[0]->shape == step.outputs[0]->shape;
   if (computed[0]->kind == Kind::call && !computed[0]->takes_epilogue()) {
     maker.add_call(computed[0]);
   } else if (has_rows) {
     maker.add_rows(computed);
-  } else if (step.form == Step::Form::write) {
+  } else if (step.kind == Step::Kind::write) {
     maker.add_write(computed[0]);
   } else {
     maker.add_outputs(computed);

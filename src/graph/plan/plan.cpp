@@ -90,12 +90,12 @@ class Planner {
       const Entry& it = entry(*visit.node);
       if (!it.stored || visit.node->is_evaluated()) continue;
       Step& step = steps[it.kernel];
-      step.form = form_of(it);
+      step.kind = kind_of(it);
       step.stage = it.stage;
       step.reduction = it.reduction;
       step.outputs.emplace_back(visit.node);
     }
-    const auto turn = [](const Step& step) { return std::tuple(step.stage, step.form, step.outputs.back()->slot); };
+    const auto turn = [](const Step& step) { return std::tuple(step.stage, step.kind, step.outputs.back()->slot); };
     std::sort(steps.begin(), steps.end(), [&](const Step& a, const Step& b) { return turn(a) < turn(b); });
     if (const backend::Traits& traits = roots[0]->device->traits(); traits.holds_rows || traits.machine.is_host())
       fuse_rows(roots, order_, steps);
@@ -149,8 +149,8 @@ class Planner {
     return total.within(budget) && !order_.back().node->is_evaluated();
   }
 
-  static Step::Form form_of(const Entry& it) {
-    return it.piecewise ? Step::Form::write : it.reduction != nullptr ? Step::Form::reduce : Step::Form::map;
+  static Step::Kind kind_of(const Entry& it) {
+    return it.piecewise ? Step::Kind::write : it.reduction != nullptr ? Step::Kind::reduce : Step::Kind::map;
   }
 
   /// Storing a value that broadcasts made much larger than its sources would cost memory that the user never asked for.
@@ -359,7 +359,7 @@ class Planner {
     for (int kernel = count - 1; kernel >= std::max(0, count - 64) && !it.piecewise && !node.is_barrier; --kernel) {
       const Node& other = *groups_[kernel];
       const Entry& theirs = entry(other);
-      if (theirs.stage != it.stage || form_of(theirs) != form_of(it) || other.shape != node.shape || other.is_barrier)
+      if (theirs.stage != it.stage || kind_of(theirs) != kind_of(it) || other.shape != node.shape || other.is_barrier)
         continue;
       if (it.reduction == nullptr || same_reduction_space(*it.reduction, *theirs.reduction)) return kernel;
     }

@@ -9,14 +9,14 @@
 namespace isobit::graph {
 
 struct Step {
-  enum class Form : std::uint8_t {
+  enum class Kind : std::uint8_t {
     map,     ///< Outputs of one shape, element by element.
     reduce,  ///< Reductions of one shape over the same axes, or one call, and what is computed from their results.
     write,   ///< One patch or scatter, written piece by piece into its base; or one call.
     rows,    ///< A map, with the reductions of its own rows that it reads. Reductions of its results come last.
   };
 
-  Form form = Form::map;
+  Kind kind = Kind::map;
   /// A step reads the stored results of earlier stages, and those of its own stage's earlier steps only in place.
   int stage = 0;
   std::vector<NodeRef> outputs;

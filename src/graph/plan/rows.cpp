@@ -24,7 +24,7 @@ bool is_plain(const NodeRef& node) { return node->texture_axis == 0 && !node->st
 
 bool has_rows_to_hold(const Step& step) {
   const Node& node = *step.outputs[0];
-  if (step.form != Step::Form::map || node.shape.empty() || step.outputs.size() > 2 ||
+  if (step.kind != Step::Kind::map || node.shape.empty() || step.outputs.size() > 2 ||
       !std::ranges::all_of(step.outputs, is_plain))
     return false;
   // Many short rows are better off with a lane each.
@@ -65,8 +65,8 @@ class RowFuser {
                                (node.shape == shape && is_row_broadcast(node)));
       const bool is_others = producer != nullptr && producer != &step;
       const bool is_taken = is_others && is_aligned && node.shape != shape &&
-                            (producer->form == Step::Form::map ||
-                             (producer->form == Step::Form::reduce && is_row_reduction(*producer->reduction, shape)));
+                            (producer->kind == Step::Kind::map ||
+                             (producer->kind == Step::Kind::reduce && is_row_reduction(*producer->reduction, shape)));
       if (node.is_stored() || (is_others && !is_taken)) {
         ++loads;
       } else {
@@ -81,7 +81,7 @@ class RowFuser {
       if (instructions > most_row_instructions || loads > most_row_loads) return;
     }
     if (!reduces) return;
-    step.form = Step::Form::rows;
+    step.kind = Step::Kind::rows;
     for (const Node* node : taken) hand_over(*node, nullptr);
   }
 
@@ -91,7 +91,7 @@ class RowFuser {
       const NodeRef node(visit.node);
       if (node->kind != Kind::reduce || producers_[node->slot] == nullptr || !is_plain(node)) continue;
       Step* source = producers_[node->inputs[0]->slot];
-      if (source == nullptr || source->form != Step::Form::rows || source->outputs.size() >= most_row_outputs ||
+      if (source == nullptr || source->kind != Step::Kind::rows || source->outputs.size() >= most_row_outputs ||
           !is_row_reduction(*node, source->outputs[0]->shape))
         continue;
       hand_over(*node, source);
@@ -124,7 +124,7 @@ bool is_row_broadcast(const Node& node) {
 }
 
 void fuse_rows(std::span<const NodeRef> roots, const std::vector<Visit>& order, std::vector<Step>& steps) {
-  if (std::ranges::count(steps, Step::Form::reduce, &Step::form) == 0) return;
+  if (std::ranges::count(steps, Step::Kind::reduce, &Step::kind) == 0) return;
   RowFuser fuser(roots, order, steps);
   for (Step& step : steps) {
     if (has_rows_to_hold(step)) fuser.widen(step);

@@ -14,7 +14,7 @@ namespace {
 /// The instructions of a function, outside its rare paths, which are counted by building it.
 int count_instructions(const kernels::Function& function, DType result, const Inputs& inputs) {
   ir::Builder builder;
-  kernels::Call call{.operands = {}, .result = result};
+  kernels::FunctionCall call{.operands = {}, .result = result};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const DType dtype = inputs[i]->dtype;
     const ir::Type type = math::lane_type(dtype);

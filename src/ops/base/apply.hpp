@@ -31,7 +31,7 @@ using Derivative = Array (*)(const Pull&);
 
 /// One element-wise function.
 struct Row : kernels::Function {
-  constexpr Row(std::string_view function_name, Typing rule, math::Element (*builder)(const kernels::Call&),
+  constexpr Row(std::string_view function_name, Typing rule, math::Element (*builder)(const kernels::FunctionCall&),
                 Derivative pull, std::string_view c_name = {})
       : Function(function_name, builder, c_name), typing(rule), derivative(pull) {}
 

@@ -16,7 +16,7 @@ Value sum(Value a, Value b, bool subtracts, Numerics numerics) {
   return subtracts ? a - b : a + b;
 }
 
-Element sum(const Call& call, bool subtracts) {
+Element sum(const FunctionCall& call, bool subtracts) {
   const auto& [a, b, c, d] = call.operands;
   return math::rounded({call.result, sum(a.real, b.real, subtracts, call.numerics),
                         is_complex(call.result) ? sum(a.imag, b.imag, subtracts, call.numerics) : Value()});
@@ -24,12 +24,14 @@ Element sum(const Call& call, bool subtracts) {
 
 }  // namespace
 
-Element add(const Call& call) { return sum(call, false); }
+Element add(const FunctionCall& call) { return sum(call, false); }
 
-Element subtract(const Call& call) { return sum(call, true); }
+Element subtract(const FunctionCall& call) { return sum(call, true); }
 
-Element cast(const Call& call) { return math::cast(call.operands[0], call.result); }
+Element cast(const FunctionCall& call) { return math::cast(call.operands[0], call.result); }
 
-Element where(const Call& call) { return math::select(call.operands[2].real, call.operands[0], call.operands[1]); }
+Element where(const FunctionCall& call) {
+  return math::select(call.operands[2].real, call.operands[0], call.operands[1]);
+}
 
 }  // namespace isobit::ops::formulas

@@ -12,7 +12,7 @@
 namespace isobit::ops::formulas {
 
 using ir::Value;
-using kernels::Call;
+using kernels::FunctionCall;
 using math::Complex;
 using math::Element;
 
@@ -33,7 +33,7 @@ auto call_with(Function function, T a, T b, T c) {
 
 /// A function whose result is always a value of its type, so that a 16-bit float needs no rounding.
 template <auto OfReal, auto OfComplex = nullptr>
-Element exact(const Call& call) {
+Element exact(const FunctionCall& call) {
   const auto& [a, b, c, unused] = call.operands;
   if constexpr (!std::is_null_pointer_v<decltype(OfComplex)>) {
     if (is_complex(a.dtype))
@@ -44,13 +44,13 @@ Element exact(const Call& call) {
 }
 
 template <auto OfReal, auto OfComplex = nullptr>
-Element rounded(const Call& call) {
+Element rounded(const FunctionCall& call) {
   return math::rounded(exact<OfReal, OfComplex>(call));
 }
 
 /// A function that treats the two parts of a complex number alike.
 template <auto OfReal>
-Element by_parts(const Call& call) {
+Element by_parts(const FunctionCall& call) {
   const auto& [a, b, c, unused] = call.operands;
   return math::rounded({call.result, call_with(OfReal, a.real, b.real, c.real),
                         is_complex(a.dtype) ? call_with(OfReal, a.imag, b.imag, c.imag) : Value()});
@@ -62,12 +62,12 @@ Value integral(Value x) {
   return ir::is_float(x.type()) ? OfFloat(x) : x;
 }
 
-Element add(const Call& call);
-Element subtract(const Call& call);
-Element cast(const Call& call);
-Element where(const Call& call);
-inline Element next_after(const Call& call) { return math::next_after(call.operands[0], call.operands[1]); }
-inline Element same(const Call& call) { return call.operands[0]; }
+Element add(const FunctionCall& call);
+Element subtract(const FunctionCall& call);
+Element cast(const FunctionCall& call);
+Element where(const FunctionCall& call);
+inline Element next_after(const FunctionCall& call) { return math::next_after(call.operands[0], call.operands[1]); }
+inline Element same(const FunctionCall& call) { return call.operands[0]; }
 
 inline Value times(Value a, Value b) { return a * b; }
 inline Value over(Value a, Value b) { return a / b; }

@@ -16,8 +16,8 @@
 namespace isobit::ops {
 namespace {
 
-using kernels::Call;
 using kernels::Function;
+using kernels::FunctionCall;
 using math::Arithmetic;
 using math::Element;
 using math::Value;
@@ -32,7 +32,7 @@ bool is_one_of(const Row& row, std::initializer_list<Named> names) {
 
 /// A function with the name of a row, and so with its derivative, but with a kernel key of its own. Its first operands
 /// stand for the row's.
-constexpr Function variant(Named name, unsigned number, Element (*build)(const Call&)) {
+constexpr Function variant(Named name, unsigned number, Element (*build)(const FunctionCall&)) {
   Function function(row_of(name).name, build);
   function.id += number;
   return function;
@@ -49,14 +49,14 @@ struct ArithmeticVariants {
 };
 
 template <Arithmetic Operation, int Plain>
-Element with_bits(const Call& call) {
+Element with_bits(const FunctionCall& call) {
   std::array operands = call.operands;
   operands[Plain] = {float64, operands[2].real};
   return math::rounded_once_in_integers(Operation, operands[0], operands[1], call.result);
 }
 
 template <Arithmetic Operation, int Plain>
-Element with_words(const Call& call) {
+Element with_words(const FunctionCall& call) {
   const auto& all = call.operands;
   return math::rounded_once(Operation, all[1 - Plain], {all[Plain].real, all[2].real, all[3].real}, Plain == 0);
 }
@@ -65,9 +65,11 @@ template <Arithmetic Operation>
 constexpr ArithmeticVariants arithmetic_variants(Named name) {
   return {row_of(name),
           variant(name, 1,
-                  [](const Call& it) { return rounded_once(Operation, it.operands[0], it.operands[1], it.result); }),
+                  [](const FunctionCall& it) {
+                    return rounded_once(Operation, it.operands[0], it.operands[1], it.result);
+                  }),
           variant(name, 2,
-                  [](const Call& it) {
+                  [](const FunctionCall& it) {
                     return rounded_once_in_integers(Operation, it.operands[0], it.operands[1], it.result);
                   }),
           {variant(name, 3, with_bits<Operation, 0>), variant(name, 4, with_bits<Operation, 1>)},
@@ -79,20 +81,20 @@ constexpr std::array arithmetic_table{
     arithmetic_variants<Arithmetic::multiply>("multiply"), arithmetic_variants<Arithmetic::divide>("divide")};
 
 template <Value (*Relation)(Value, Value)>
-Element compared(const Call& call) {
+Element compared(const FunctionCall& call) {
   const auto [a, b] = math::comparable(call.operands[0], call.operands[1]);
   return {bool_, Relation(a, b)};
 }
 
 /// A 64-bit dividend first loses an even multiple of the divisor.
 template <Value (*Remainder)(Value, Value)>
-Element long_remainder(const Call& call) {
+Element long_remainder(const FunctionCall& call) {
   const auto [high, low] = math::split_integer(call.operands[0].real);
   const Value divisor = call.operands[1].real;
   return {float64, Remainder(math::fmod(high, divisor + divisor) + low, divisor)};
 }
 
-Element long_quotient(const Call& call) {
+Element long_quotient(const FunctionCall& call) {
   const auto [high, low] = math::split_integer(call.operands[0].real);
   const Value divisor = call.operands[1].real;
   const Value most = math::floor_divide(high, divisor);

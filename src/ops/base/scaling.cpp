@@ -9,13 +9,13 @@
 namespace isobit::ops {
 namespace {
 
-constexpr kernels::Function ldexp_function("ldexp", [](const kernels::Call& call) {
+constexpr kernels::Function ldexp_function("ldexp", [](const kernels::FunctionCall& call) {
   const auto& [x, exponent, c, d] = call.operands;
   return math::Element{x.dtype, math::ldexp(x.real, exponent.real),
                        is_complex(x.dtype) ? math::ldexp(x.imag, exponent.real) : math::Value()};
 });
 
-constexpr kernels::Function exponent_function("exponent", [](const kernels::Call& call) {
+constexpr kernels::Function exponent_function("exponent", [](const kernels::FunctionCall& call) {
   const math::Element& x = call.operands[0];
   const math::Value size = is_complex(x.dtype) ? math::maximum(abs(x.real), abs(x.imag)) : abs(x.real);
   const math::Value exponent = select((size > 0) & (size < HUGE_VAL), math::magnitude_of(size).exponent, 0);

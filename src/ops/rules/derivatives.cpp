@@ -9,7 +9,7 @@
 namespace isobit::ops::derivatives {
 namespace {
 
-constexpr kernels::Function times_over_function("times_over", [](const kernels::Call& call) {
+constexpr kernels::Function times_over_function("times_over", [](const kernels::FunctionCall& call) {
   const math::Value a = call.operands[0].real;
   const math::Value b = call.operands[1].real;
   const math::Value c = call.operands[2].real;

@@ -83,7 +83,7 @@ struct Problem {
 };
 
 /// A case with its inputs made.
-struct Workload {
+struct Benchmark {
   std::function<Arrays()> run;               ///< Builds the results anew. It is timed until they are stored.
   std::function<void(const Arrays&)> check;  ///< Throws WrongResult unless the latest run's results are right.
   std::size_t bytes = 0;                     ///< What one run must read and write; 0 for a case with no floor.
@@ -94,12 +94,12 @@ struct Workload {
   Problem problem = {};
 };
 
-inline Workload posed(Problem problem, Workload work) {
+inline Benchmark posed(Problem problem, Benchmark work) {
   work.problem = std::move(problem);
   return work;
 }
 
-using Prepare = std::function<Workload(Inputs&)>;
+using Prepare = std::function<Benchmark(Inputs&)>;
 
 /// The process that a case runs in.
 enum class Start : std::uint8_t {

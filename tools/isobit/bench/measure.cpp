@@ -17,7 +17,7 @@ Outcome measure(const Case& which, const Plan& plan) {
     return {Status::unsupported, fmt::format("the device has no {}", ib::name(which.dtype))};
   }
   Inputs inputs(plan.sizes, which.dtype, plan.image);
-  const Workload work = which.prepare(inputs);
+  const Benchmark work = which.prepare(inputs);
 
   Arrays results;
   ib::Stats before_run;

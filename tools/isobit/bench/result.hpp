@@ -34,7 +34,7 @@ struct Outcome {
   std::int64_t disk_hits = 0;         ///< Likewise.
   std::int64_t interpreted = 0;       ///< Likewise.
   std::int64_t peak_extra_bytes = 0;  ///< The most memory held beside the inputs and the results.
-  // The rest repeats the Workload, which only the worker has seen.
+  // The rest repeats the Benchmark, which only the worker has seen.
   std::size_t bytes = 0;
   Path path = Path::copy;
   int steps = 1;

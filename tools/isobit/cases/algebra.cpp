@@ -41,7 +41,7 @@ void expect_lower_triangle(const ib::Array& x) {
 double cube(const ib::Array& matrix) { return std::pow(static_cast<double>(matrix.shape(0)), 3); }
 
 /// A vector is summed as a matrix too, so that one row of roots serves all its rows.
-Workload spectrum(const ib::Array& x) {
+Benchmark spectrum(const ib::Array& x) {
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], x.shape(), x.dtype() == ib::float32 ? ib::complex64 : ib::complex128);
     const std::int64_t width = x.ndim() == 2 ? x.shape(1) : 512;
@@ -75,10 +75,10 @@ Workload spectrum(const ib::Array& x) {
 
 }  // namespace
 
-Workload fft_vector(Inputs& inputs) { return spectrum(inputs.uniform(inputs.vector())); }
-Workload fft_matrix(Inputs& inputs) { return spectrum(inputs.uniform(inputs.matrix())); }
+Benchmark fft_vector(Inputs& inputs) { return spectrum(inputs.uniform(inputs.vector())); }
+Benchmark fft_matrix(Inputs& inputs) { return spectrum(inputs.uniform(inputs.matrix())); }
 
-Workload multiply(Inputs& inputs) {
+Benchmark multiply(Inputs& inputs) {
   const ib::Array a = inputs.uniform(inputs.matrix());
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], a.shape(), a.dtype());
@@ -88,7 +88,7 @@ Workload multiply(Inputs& inputs) {
                {.run = [=] { return Arrays{ib::matmul(a, a)}; }, .check = check, .operations = 2 * cube(a)});
 }
 
-Workload cholesky(Inputs& inputs) {
+Benchmark cholesky(Inputs& inputs) {
   const ib::Array r = inputs.uniform(inputs.matrix());
   const ib::Array a = ib::matmul(ib::transpose(r), r) + 10 * r.shape(0) * ib::eye(r.shape(0), {.dtype = r.dtype()});
   ib::synchronize(a);
@@ -101,7 +101,7 @@ Workload cholesky(Inputs& inputs) {
                {.run = [=] { return Arrays{ib::linalg::cholesky(a)}; }, .check = check, .operations = cube(a) / 3});
 }
 
-Workload lu(Inputs& inputs) {
+Benchmark lu(Inputs& inputs) {
   const ib::Array a = inputs.uniform(inputs.matrix());
   const auto run = [=] {
     const ib::linalg::LuResult factors = ib::linalg::lu(a);
@@ -119,7 +119,7 @@ Workload lu(Inputs& inputs) {
   return posed({"lu", {a}, {}, false}, {.run = run, .check = check, .operations = 2 * cube(a) / 3});
 }
 
-Workload conjugate_gradient(Inputs& inputs) {
+Benchmark conjugate_gradient(Inputs& inputs) {
   static constexpr int steps = 32;
   const ib::Array noise = inputs.uniform(inputs.matrix(), -0.25, 0.25);
   const std::int64_t side = noise.shape(0);
@@ -152,7 +152,7 @@ Workload conjugate_gradient(Inputs& inputs) {
                {.run = run, .check = check, .bytes = steps * a.nbytes(), .steps = steps});
 }
 
-Workload attention(Inputs& inputs) {
+Benchmark attention(Inputs& inputs) {
   static constexpr std::int64_t heads = 8;
   static constexpr std::int64_t width = 64;
   const std::int64_t length = inputs.matrix()[0] / 2;

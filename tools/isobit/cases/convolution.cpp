@@ -124,7 +124,7 @@ void expect_convolution(const Layer& layer, const Arrays& given, const ib::Array
   expect_values(result, chosen, exact, {.absolute = 16 * ib::finfo(ib::float32).eps * static_cast<double>(depth + 16)});
 }
 
-Workload convolution(const Layer& layer, Inputs& inputs) {
+Benchmark convolution(const Layer& layer, Inputs& inputs) {
   const auto [images, channels, height, width] = layer.input;
   const ib::Array x = inputs.uniform(
       layer.channels_last() ? ib::Shape{images, height, width, channels} : ib::Shape{images, channels, height, width},

@@ -11,8 +11,8 @@ namespace tool::cases {
 namespace {
 
 /// A case that stores what `make` describes, and reads nothing.
-Workload creation(const std::string& operation, const ib::Shape& shape, ib::DType dtype,
-                  const std::function<ib::Array()>& make, const std::function<void(const ib::Array&)>& check) {
+Benchmark creation(const std::string& operation, const ib::Shape& shape, ib::DType dtype,
+                   const std::function<ib::Array()>& make, const std::function<void(const ib::Array&)>& check) {
   return {.run = [=] { return Arrays{make()}; },
           .check =
               [=](const Arrays& results) {
@@ -64,7 +64,7 @@ int bits_of(ib::DType dtype) { return 8 * static_cast<int>(ib::itemsize(dtype));
 
 }  // namespace
 
-Workload constant(Inputs& inputs) {
+Benchmark constant(Inputs& inputs) {
   const ib::Shape shape = inputs.elements();
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::ones(shape, {.dtype = dtype}); };
@@ -72,7 +72,7 @@ Workload constant(Inputs& inputs) {
                   [](const ib::Array& x) { expect_formula(x, [](std::int64_t) { return 1; }); });
 }
 
-Workload identity(Inputs& inputs) {
+Benchmark identity(Inputs& inputs) {
   const std::int64_t side = std::lround(std::sqrt(inputs.elements()[0]));
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::eye(side, {.dtype = dtype}); };
@@ -84,7 +84,7 @@ Workload identity(Inputs& inputs) {
   });
 }
 
-Workload normal(Inputs& inputs) {
+Benchmark normal(Inputs& inputs) {
   const ib::Shape shape = inputs.elements();
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::Generator(Inputs::seed).normal(shape, {.dtype = dtype}); };
@@ -95,7 +95,7 @@ Workload normal(Inputs& inputs) {
   });
 }
 
-Workload uniform(Inputs& inputs) {
+Benchmark uniform(Inputs& inputs) {
   const ib::Shape shape = inputs.elements();
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::Generator(Inputs::seed).uniform(shape, {.dtype = dtype}); };
@@ -104,7 +104,7 @@ Workload uniform(Inputs& inputs) {
   });
 }
 
-Workload range(Inputs& inputs) {
+Benchmark range(Inputs& inputs) {
   const ib::Shape shape = inputs.elements();
   const ib::DType dtype = inputs.dtype();
   const auto make = [=] { return ib::arange(shape[0], {.dtype = dtype}); };

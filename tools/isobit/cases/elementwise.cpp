@@ -15,8 +15,8 @@ using ib::Array;
 constexpr double rounded = 0.5;
 constexpr double elementary = 1;
 
-Workload map(const char* operation, const Array& a, Array (*function)(const Array&),
-             const std::function<Exact(Exact)>& exact, ib::DType dtype, double error) {
+Benchmark map(const char* operation, const Array& a, Array (*function)(const Array&),
+              const std::function<Exact(Exact)>& exact, ib::DType dtype, double error) {
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], a.shape(), dtype);
     const Positions positions = sample(a.size());
@@ -51,7 +51,7 @@ Prepare predicate(const char* operation, Array (*function)(const Array&), bool (
 
 Prepare binary(const char* operation, Array (*function)(const ib::Operand&, const ib::Operand&),
                Exact (*exact)(Exact, Exact), double error) {
-  return [=](Inputs& inputs) -> Workload {
+  return [=](Inputs& inputs) -> Benchmark {
     const Array a = inputs.uniform(inputs.elements());
     const Array b = inputs.uniform(inputs.elements());
     const auto check = [=](const Arrays& results) {
@@ -67,8 +67,8 @@ Prepare binary(const char* operation, Array (*function)(const ib::Operand&, cons
 }
 
 /// M plus a `view` of `source`. Element (row, column) of the view is at `position_of(row, column)` of the source.
-Workload add_view(Inputs& inputs, const ib::Shape& source_shape, const std::vector<ib::Index>& view,
-                  const std::function<std::int64_t(std::int64_t, std::int64_t)>& position_of) {
+Benchmark add_view(Inputs& inputs, const ib::Shape& source_shape, const std::vector<ib::Index>& view,
+                   const std::function<std::int64_t(std::int64_t, std::int64_t)>& position_of) {
   const Array matrix = inputs.uniform(inputs.matrix());
   const Array source = inputs.uniform(source_shape);
   const bool is_strided = source.ndim() == 2;
@@ -152,23 +152,23 @@ std::vector<Row> elementwise_rows() {
   return rows;
 }
 
-Workload add_row(Inputs& inputs) {
+Benchmark add_row(Inputs& inputs) {
   const auto position_of = [](std::int64_t /*row*/, std::int64_t column) { return column; };
   return add_view(inputs, {inputs.matrix()[1]}, {ib::newaxis, ib::slice()}, position_of);
 }
 
-Workload add_column(Inputs& inputs) {
+Benchmark add_column(Inputs& inputs) {
   const auto position_of = [](std::int64_t row, std::int64_t /*column*/) { return row; };
   return add_view(inputs, {inputs.matrix()[0]}, {ib::slice(), ib::newaxis}, position_of);
 }
 
-Workload add_strided(Inputs& inputs) {
+Benchmark add_strided(Inputs& inputs) {
   const std::int64_t side = inputs.matrix()[0];
   const auto position_of = [=](std::int64_t row, std::int64_t column) { return 2 * row * side + column; };
   return add_view(inputs, {2 * side, side}, {ib::slice(0, ib::none, 2)}, position_of);
 }
 
-Workload add_many(Inputs& inputs) {
+Benchmark add_many(Inputs& inputs) {
   constexpr int count = 11;
   Arrays terms(count);
   for (Array& term : terms) term = inputs.uniform(inputs.vector());

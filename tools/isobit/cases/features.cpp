@@ -51,7 +51,7 @@ class HostImage {
 
 }  // namespace
 
-Workload fast(Inputs& inputs) {
+Benchmark fast(Inputs& inputs) {
   const ib::Array x = inputs.image();
   const auto check = [=](const Arrays& results) {
     const HostImage host(x);
@@ -71,7 +71,7 @@ Workload fast(Inputs& inputs) {
                 check, x.nbytes()});
 }
 
-Workload orb(Inputs& inputs) {
+Benchmark orb(Inputs& inputs) {
   const ib::Array x = inputs.image();
   const auto run = [=] {
     const ib::image::Features features = ib::image::orb(x);

@@ -41,7 +41,7 @@ Arrays call_and_put(const Option<Array>& options) {
 
 }  // namespace
 
-Workload black_scholes(Inputs& inputs) {
+Benchmark black_scholes(Inputs& inputs) {
   constexpr double top_price = 150;
   const ib::Shape shape = inputs.vector();
   const Option<Array> options{inputs.uniform(shape, 50, top_price), inputs.uniform(shape, 50, top_price),
@@ -66,7 +66,7 @@ Workload black_scholes(Inputs& inputs) {
                {[=] { return call_and_put(options); }, check, 7 * options.spot.nbytes()});
 }
 
-Workload monte_carlo(Inputs& inputs) {
+Benchmark monte_carlo(Inputs& inputs) {
   static constexpr Option<double> option{.spot = 100, .strike = 105, .years = 1, .rate = 0.03, .volatility = 0.2};
   const ib::Shape paths = inputs.vector();
   const ib::DType dtype = inputs.dtype();

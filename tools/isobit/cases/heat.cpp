@@ -44,7 +44,7 @@ Wave standing_wave(std::int64_t side, std::int64_t cells_a_crest) {
   return wave;
 }
 
-Workload heat_on(std::int64_t side, ib::DType dtype, const std::function<Array(const Array&)>& simulate) {
+Benchmark heat_on(std::int64_t side, ib::DType dtype, const std::function<Array(const Array&)>& simulate) {
   // These lengths leave about a third of the wave at the end, when a step too few or too many shows best.
   const Wave down = standing_wave(side, 128);
   const Wave across = standing_wave(side, 42);
@@ -68,10 +68,10 @@ Workload heat_on(std::int64_t side, ib::DType dtype, const std::function<Array(c
 
 }  // namespace
 
-Workload heat_small(Inputs& inputs) { return heat_on(128, inputs.dtype(), diffuse); }
+Benchmark heat_small(Inputs& inputs) { return heat_on(128, inputs.dtype(), diffuse); }
 
-Workload heat_captured(Inputs& inputs) { return heat_on(128, inputs.dtype(), ib::capture(diffuse)); }
+Benchmark heat_captured(Inputs& inputs) { return heat_on(128, inputs.dtype(), ib::capture(diffuse)); }
 
-Workload heat(Inputs& inputs) { return heat_on(inputs.matrix()[0], inputs.dtype(), diffuse); }
+Benchmark heat(Inputs& inputs) { return heat_on(inputs.matrix()[0], inputs.dtype(), diffuse); }
 
 }  // namespace tool::cases

@@ -23,8 +23,8 @@ struct Reference {
   Tolerance tolerance = {};
 };
 
-Workload image_work(const ib::Array& x, const ib::Shape& shape, const std::function<ib::Array()>& run,
-                    const Reference& reference) {
+Benchmark image_work(const ib::Array& x, const ib::Shape& shape, const std::function<ib::Array()>& run,
+                     const Reference& reference) {
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], shape, x.dtype());
     const Positions positions = sample(results[0].size(), 1024);
@@ -93,8 +93,8 @@ Prepare convolve(Subject subject, int side) {
       for (std::size_t i = 0; i < taps.size(); ++i) total += or_zero(pixels[i]) * taps[taps.size() - 1 - i];
       return total;
     };
-    Workload work = image_work(x, x.shape(), [=] { return image::convolve(x, weights, {image::Border::constant}); },
-                               {window_of(x, side), value, mixing(x, side * side)});
+    Benchmark work = image_work(x, x.shape(), [=] { return image::convolve(x, weights, {image::Border::constant}); },
+                                {window_of(x, side), value, mixing(x, side * side)});
     work.problem = {"convolve", {x, weights}};
     work.operations = 2.0 * side * side * static_cast<double>(x.size());
     return work;
@@ -185,11 +185,11 @@ Prepare resize(Subject subject, double factor, bool bilinear) {
   };
 }
 
-Workload rotate(Inputs& inputs) {
+Benchmark rotate(Inputs& inputs) {
   const ib::Array x = inputs.uniform(inputs.matrix());
   const Exact middle = (x.shape(0) - 1) / 2.0L;
   const auto run = [=] { return image::rotate(x, 45, {image::Interpolation::nearest}); };
-  Workload work{[=] { return Arrays{run()}; }, {}, 2 * x.nbytes()};
+  Benchmark work{[=] { return Arrays{run()}; }, {}, 2 * x.nbytes()};
   work.problem = {"rotate", {x}};
   // A coordinate halfway between two pixels may round either way, so both ways are read.
   work.check = [=](const Arrays& results) {

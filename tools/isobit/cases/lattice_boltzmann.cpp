@@ -115,7 +115,7 @@ std::int64_t row_in_strip(std::int64_t row, std::int64_t rows) {
 
 }  // namespace
 
-Workload lattice_boltzmann(Inputs& inputs) {
+Benchmark lattice_boltzmann(Inputs& inputs) {
   const std::int64_t side = inputs.matrix()[0];
   Arrays pattern;
   Arrays start;

@@ -39,7 +39,7 @@ double squared_distance(const Line& a, const Line& b) {
 
 }  // namespace
 
-Workload k_means(Inputs& inputs) {
+Benchmark k_means(Inputs& inputs) {
   static constexpr std::int64_t features = 16;
   static constexpr std::int64_t clusters = 32;
   const std::int64_t count = inputs.vector()[0] / features;
@@ -71,7 +71,7 @@ Workload k_means(Inputs& inputs) {
                 .operations = 3.0 * static_cast<double>(count * clusters * features)});
 }
 
-Workload softmax(Inputs& inputs) {
+Benchmark softmax(Inputs& inputs) {
   const Array x = inputs.uniform(inputs.matrix());
   const auto run = [=] {
     const Array weights = ib::exp(x - ib::max(x, {.axis = -1, .keepdims = true}));
@@ -88,7 +88,7 @@ Workload softmax(Inputs& inputs) {
                {run, [=](const Arrays& results) { expect_rows(results[0], x, exact, tolerance); }, 2 * x.nbytes()});
 }
 
-Workload layer_norm(Inputs& inputs) {
+Benchmark layer_norm(Inputs& inputs) {
   static constexpr double epsilon = 1e-5;
   const Array x = inputs.uniform(inputs.matrix());
   const Array weight = inputs.uniform({x.shape(1)});

@@ -20,14 +20,14 @@ void expect_moved(const ib::Array& result, const ib::Array& source,
 
 }  // namespace
 
-Workload copy(Inputs& inputs) {
+Benchmark copy(Inputs& inputs) {
   const ib::Array matrix = inputs.uniform(inputs.matrix());
   return posed({"copy", {matrix}}, {.run = [=] { return Arrays{ib::copy(matrix)}; },
                                     .check = [=](const Arrays& results) { expect_moved(results[0], matrix); },
                                     .bytes = 2 * matrix.nbytes()});
 }
 
-Workload upload(Inputs& inputs) {
+Benchmark upload(Inputs& inputs) {
   const ib::Array matrix = inputs.uniform(inputs.matrix());
   const ib::PinnedMemory host(matrix.nbytes(), matrix.device());
   matrix.to_host(host.data(), host.size());
@@ -38,7 +38,7 @@ Workload upload(Inputs& inputs) {
                 .path = Path::upload});
 }
 
-Workload transpose(Inputs& inputs) {
+Benchmark transpose(Inputs& inputs) {
   const ib::Array matrix = inputs.uniform(inputs.matrix());
   const auto mirrored = [side = matrix.shape(0)](std::int64_t at) { return at % side * side + at / side; };
   return posed({"transpose", {matrix}},

@@ -21,7 +21,7 @@ void for_each_element(const ib::Array& vector, Visit visit) {
   }
 }
 
-Workload accumulate_lines(const ib::Array& x, int axis) {
+Benchmark accumulate_lines(const ib::Array& x, int axis) {
   const ib::DType dtype = sum_type(x.dtype());
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], x.shape(), dtype);
@@ -51,7 +51,7 @@ Workload accumulate_lines(const ib::Array& x, int axis) {
                 x.nbytes() + x.size() * ib::itemsize(dtype)});
 }
 
-Workload count_values(const ib::Array& x) {
+Benchmark count_values(const ib::Array& x) {
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], {256}, ib::int64);
     std::vector<Exact> counts(256);
@@ -73,16 +73,16 @@ std::uint64_t scrambled(double value) {
 
 }  // namespace
 
-Workload accumulate_vector(Inputs& inputs) { return accumulate_lines(inputs.uniform(inputs.vector()), 0); }
-Workload accumulate_rows(Inputs& inputs) { return accumulate_lines(inputs.uniform(inputs.matrix()), 1); }
-Workload accumulate_columns(Inputs& inputs) { return accumulate_lines(inputs.uniform(inputs.matrix()), 0); }
+Benchmark accumulate_vector(Inputs& inputs) { return accumulate_lines(inputs.uniform(inputs.vector()), 0); }
+Benchmark accumulate_rows(Inputs& inputs) { return accumulate_lines(inputs.uniform(inputs.matrix()), 1); }
+Benchmark accumulate_columns(Inputs& inputs) { return accumulate_lines(inputs.uniform(inputs.matrix()), 0); }
 
-Workload histogram(Inputs& inputs) { return count_values(inputs.uniform(inputs.matrix(), 0, 256)); }
-Workload histogram_of_one_bin(Inputs& inputs) { return count_values(inputs.uniform(inputs.matrix(), 7, 8)); }
-Workload histogram_of_image(Inputs& inputs) { return count_values(inputs.image()); }
+Benchmark histogram(Inputs& inputs) { return count_values(inputs.uniform(inputs.matrix(), 0, 256)); }
+Benchmark histogram_of_one_bin(Inputs& inputs) { return count_values(inputs.uniform(inputs.matrix(), 7, 8)); }
+Benchmark histogram_of_image(Inputs& inputs) { return count_values(inputs.image()); }
 
 Prepare sort(bool descending) {
-  return [=](Inputs& inputs) -> Workload {
+  return [=](Inputs& inputs) -> Benchmark {
     const ib::Array x = inputs.scattered(inputs.vector());
     const auto check = [=](const Arrays& results) {
       expect_form(results[0], x.shape(), x.dtype());

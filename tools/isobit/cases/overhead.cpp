@@ -47,7 +47,7 @@ void expect_expression(const Array& result, const Operands& operands, int varian
 
 }  // namespace
 
-Workload new_expressions(Inputs& /*inputs*/) {
+Benchmark new_expressions(Inputs& /*inputs*/) {
   const Operands operands = make_operands();
   const auto variant = std::make_shared<int>(-1);
   return {.run = [=] { return Arrays{expression(operands.x, operands.y, ++*variant)}; },
@@ -55,15 +55,15 @@ Workload new_expressions(Inputs& /*inputs*/) {
           .repeats = 5};
 }
 
-Workload cached_expression(Inputs& /*inputs*/) {
+Benchmark cached_expression(Inputs& /*inputs*/) {
   const Operands operands = make_operands();
   return {.run = [=] { return Arrays{expression(operands.x, operands.y, 0)}; },
           .check = [=](const Arrays& results) { expect_expression(results[0], operands, 0); }};
 }
 
-Workload queued_expressions(Inputs& inputs) {
+Benchmark queued_expressions(Inputs& inputs) {
   constexpr int steps = 1000;
-  Workload work = cached_expression(inputs);
+  Benchmark work = cached_expression(inputs);
   work.run = [one = work.run] {
     for (int step = 1; step < steps; ++step) ib::eval(one());
     return one();

@@ -24,7 +24,7 @@ Exact host_total(const ib::Array& vector) {
   return total;
 }
 
-Workload sum_lines(Inputs& inputs, const ib::Shape& shape, int axis) {
+Benchmark sum_lines(Inputs& inputs, const ib::Shape& shape, int axis) {
   const ib::Array matrix = inputs.uniform(shape);
   const std::int64_t count = matrix.shape(1 - axis);
   const auto check = [=](const Arrays& results) {
@@ -41,7 +41,7 @@ Workload sum_lines(Inputs& inputs, const ib::Shape& shape, int axis) {
 
 }  // namespace
 
-Workload sum_vector(Inputs& inputs) {
+Benchmark sum_vector(Inputs& inputs) {
   const ib::Array vector = inputs.uniform(inputs.vector());
   const auto check = [=](const Arrays& results) {
     expect_form(results[0], {}, sum_type(vector.dtype()));
@@ -52,12 +52,12 @@ Workload sum_vector(Inputs& inputs) {
                {[=] { return Arrays{ib::sum(vector)}; }, check, vector.nbytes() + ib::itemsize(vector.dtype())});
 }
 
-Workload sum_rows(Inputs& inputs) { return sum_lines(inputs, inputs.matrix(), 1); }
+Benchmark sum_rows(Inputs& inputs) { return sum_lines(inputs, inputs.matrix(), 1); }
 
-Workload sum_columns(Inputs& inputs) { return sum_lines(inputs, inputs.matrix(), 0); }
+Benchmark sum_columns(Inputs& inputs) { return sum_lines(inputs, inputs.matrix(), 0); }
 
 Prepare sum_slices(Slices how) {
-  return [=](Inputs& inputs) -> Workload {
+  return [=](Inputs& inputs) -> Benchmark {
     const ib::Array x = inputs.uniform({100, 256, 256});
     const auto run = [=] {
       if (how == Slices::at_once) return Arrays{ib::sum(x, {.axis = {1, 2}})};

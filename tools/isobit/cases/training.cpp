@@ -56,7 +56,7 @@ void expect_step(const NamedArrays& parameters, const Arrays& data, const Arrays
 
 }  // namespace
 
-Workload training_step(Inputs& inputs) {
+Benchmark training_step(Inputs& inputs) {
   constexpr std::int64_t batch = 128;
   NamedArrays parameters;
   for (const auto& [layer, shape] : std::map<std::string, ib::Shape>{

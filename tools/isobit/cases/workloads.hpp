@@ -17,40 +17,40 @@ struct Row {
 };
 
 // creation.cpp
-Workload constant(Inputs& inputs);
-Workload identity(Inputs& inputs);
-Workload normal(Inputs& inputs);
-Workload uniform(Inputs& inputs);
-Workload range(Inputs& inputs);
+Benchmark constant(Inputs& inputs);
+Benchmark identity(Inputs& inputs);
+Benchmark normal(Inputs& inputs);
+Benchmark uniform(Inputs& inputs);
+Benchmark range(Inputs& inputs);
 
 // elementwise.cpp
 std::vector<Row> elementwise_rows();
 std::vector<Row> integer_rows();
-Workload add_row(Inputs& inputs);
-Workload add_column(Inputs& inputs);
-Workload add_strided(Inputs& inputs);
-Workload add_many(Inputs& inputs);
+Benchmark add_row(Inputs& inputs);
+Benchmark add_column(Inputs& inputs);
+Benchmark add_strided(Inputs& inputs);
+Benchmark add_many(Inputs& inputs);
 
 // movement.cpp
-Workload copy(Inputs& inputs);
-Workload upload(Inputs& inputs);
-Workload transpose(Inputs& inputs);
+Benchmark copy(Inputs& inputs);
+Benchmark upload(Inputs& inputs);
+Benchmark transpose(Inputs& inputs);
 
 // reduction.cpp
-Workload sum_vector(Inputs& inputs);
-Workload sum_rows(Inputs& inputs);
-Workload sum_columns(Inputs& inputs);
+Benchmark sum_vector(Inputs& inputs);
+Benchmark sum_rows(Inputs& inputs);
+Benchmark sum_columns(Inputs& inputs);
 std::vector<Row> line_rows();
 enum class Slices : std::uint8_t { in_a_loop, at_once, batched };
 Prepare sum_slices(Slices how);
 
 // order.cpp
-Workload accumulate_vector(Inputs& inputs);
-Workload accumulate_rows(Inputs& inputs);
-Workload accumulate_columns(Inputs& inputs);
-Workload histogram(Inputs& inputs);
-Workload histogram_of_one_bin(Inputs& inputs);
-Workload histogram_of_image(Inputs& inputs);
+Benchmark accumulate_vector(Inputs& inputs);
+Benchmark accumulate_rows(Inputs& inputs);
+Benchmark accumulate_columns(Inputs& inputs);
+Benchmark histogram(Inputs& inputs);
+Benchmark histogram_of_one_bin(Inputs& inputs);
+Benchmark histogram_of_image(Inputs& inputs);
 Prepare sort(bool descending);
 
 // images.cpp
@@ -60,47 +60,47 @@ Prepare erode(Subject subject, int side);
 Prepare median(bool mirrors);
 Prepare bilateral(Subject subject, int side);
 Prepare resize(Subject subject, double factor, bool bilinear);
-Workload rotate(Inputs& inputs);
+Benchmark rotate(Inputs& inputs);
 
 // features.cpp
-Workload fast(Inputs& inputs);
-Workload orb(Inputs& inputs);
+Benchmark fast(Inputs& inputs);
+Benchmark orb(Inputs& inputs);
 
 // algebra.cpp
-Workload fft_vector(Inputs& inputs);
-Workload fft_matrix(Inputs& inputs);
-Workload multiply(Inputs& inputs);
-Workload cholesky(Inputs& inputs);
-Workload lu(Inputs& inputs);
-Workload conjugate_gradient(Inputs& inputs);
-Workload attention(Inputs& inputs);
+Benchmark fft_vector(Inputs& inputs);
+Benchmark fft_matrix(Inputs& inputs);
+Benchmark multiply(Inputs& inputs);
+Benchmark cholesky(Inputs& inputs);
+Benchmark lu(Inputs& inputs);
+Benchmark conjugate_gradient(Inputs& inputs);
+Benchmark attention(Inputs& inputs);
 
 // convolution.cpp
 std::vector<Row> convolution_rows();
 
 // finance.cpp
-Workload black_scholes(Inputs& inputs);
-Workload monte_carlo(Inputs& inputs);
+Benchmark black_scholes(Inputs& inputs);
+Benchmark monte_carlo(Inputs& inputs);
 
 // learning.cpp
-Workload k_means(Inputs& inputs);
-Workload softmax(Inputs& inputs);
-Workload layer_norm(Inputs& inputs);
+Benchmark k_means(Inputs& inputs);
+Benchmark softmax(Inputs& inputs);
+Benchmark layer_norm(Inputs& inputs);
 
 // training.cpp
-Workload training_step(Inputs& inputs);
+Benchmark training_step(Inputs& inputs);
 
 // heat.cpp
-Workload heat_small(Inputs& inputs);
-Workload heat_captured(Inputs& inputs);
-Workload heat(Inputs& inputs);
+Benchmark heat_small(Inputs& inputs);
+Benchmark heat_captured(Inputs& inputs);
+Benchmark heat(Inputs& inputs);
 
 // lattice_boltzmann.cpp
-Workload lattice_boltzmann(Inputs& inputs);
+Benchmark lattice_boltzmann(Inputs& inputs);
 
 // overhead.cpp
-Workload new_expressions(Inputs& inputs);
-Workload cached_expression(Inputs& inputs);
-Workload queued_expressions(Inputs& inputs);
+Benchmark new_expressions(Inputs& inputs);
+Benchmark cached_expression(Inputs& inputs);
+Benchmark queued_expressions(Inputs& inputs);
 
 }  // namespace tool::cases
