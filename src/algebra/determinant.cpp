@@ -29,7 +29,7 @@ Arrays inverse_and_determinant(const Array& x) {
   const Arrays results{
       solved_by_factors(function, {where(as_matrices(is_singular), identity, lu.factors), lu.order}, identity),
       where(is_singular, 0, prod(pivots.factors, {.axis = -1}) * sign_of_order(lu)), pivots.totals.at(ellipsis, -1)};
-  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+  const auto vjp = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
     const Array turned = matrix_transpose(entry.outputs[0]);
     const Array& mantissa = entry.outputs[1];
     const Array pulled = as_matrices(ops::or_zeros(given[1], mantissa) * mantissa) * turned -
@@ -37,7 +37,7 @@ Arrays inverse_and_determinant(const Array& x) {
     return ops::Cotangents{
         checked("det's second derivative", pulled, mantissa == 0, "lacks two or more of its full rank")};
   };
-  return composite.end(function, {x}, results, pull,
+  return composite.end(function, {x}, results, vjp,
                        [](const ops::Batched& b) { return inverse_and_determinant(b[0]); });
 }
 
@@ -78,7 +78,7 @@ Arrays determinants(const Array& x) {
   const Array pivots = ops::ldexp(linalg::diagonal(lu.factors), reordered(exponents, lu.order).at(ellipsis, 0));
   // The other pivots of a singular matrix may overflow.
   const Array results = where(any(pivots == 0, {.axis = -1}), 0, prod(pivots, {.axis = -1}) * sign_of_order(lu));
-  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
+  const auto vjp = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
     if (!wanted[0]) return ops::Cotangents(1);
     const Array& own = entry.outputs[3];
     return ops::Cotangents{as_matrices(ops::or_zeros(given[0], entry.outputs[0])) *
@@ -86,7 +86,7 @@ Arrays determinants(const Array& x) {
                                      {stop_gradient(entry.outputs[1]), entry.outputs[2]},
                                      sum(own, {.axis = -2, .keepdims = true}) - own)};
   };
-  return composite.end("det", {x}, {results, lu.factors, lu.order, exponents}, pull,
+  return composite.end("det", {x}, {results, lu.factors, lu.order, exponents}, vjp,
                        [](const ops::Batched& b) { return determinants(b[0]); });
 }
 
@@ -114,7 +114,7 @@ SlogdetResult slogdet(const Array& x) {
       "slogdet", {x},
       sum(log(abs(pivots)), {.axis = -1}) +
           sum(exponents, {.axis = {-2, -1}, .dtype = real_type(pivots.dtype())}) * std::numbers::ln2,
-      [](const ops::Pull& p) {
+      [](const ops::Vjp& p) {
         return p.g.at(ellipsis, newaxis, newaxis) * matrix_transpose(inverted("slogdet's gradient", p.x()));
       },
       [](const ops::Batched& b) { return slogdet(b[0]).logabsdet; });

@@ -42,7 +42,7 @@ namespace {
 Array computed_transform(Array x, Spectrum request, std::int64_t length);
 
 /// A transform's matrix is symmetric. Only the halved axis of a real one needs care.
-Array pull_transform(const ops::Pull& p, Spectrum request, std::int64_t length) {
+Array vjp_of_transform(const ops::Vjp& p, Spectrum request, std::int64_t length) {
   using enum Spectrum::Kind;
   const int last = request.axes.back();
   const Spectrum::Kind kind = std::exchange(request.kind, request.kind == to_real    ? half_of_real
@@ -72,8 +72,8 @@ Array computed_transform(Array x, Spectrum request, std::int64_t length) {
     request.kind = asked.kind == to_real ? backward : forward;
   if (request.kind != half_of_real && request.kind != whole_of_real) x = astype(x, complex_type(x.dtype()));
 
-  backend::Transformer* library =
-      current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->transformer();
+  backend::FftLibrary* library =
+      current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->fft_library();
   const auto is_taken = [&](int axis) {
     return library->takes(request.kind == to_real && axis == request.axes.back() ? length : x.shape(axis));
   };
@@ -82,7 +82,7 @@ Array computed_transform(Array x, Spectrum request, std::int64_t length) {
                            : generated_transform(x, request);
   return composite.end(
       "fft", {given}, asked.kind == to_real && length == 1 ? real(result) : result,
-      [=](const ops::Pull& p) { return pull_transform(p, asked, length); },
+      [=](const ops::Vjp& p) { return vjp_of_transform(p, asked, length); },
       [=](const ops::Batched& b) {
         Spectrum each = asked;
         for (int& axis : each.axes) ++axis;

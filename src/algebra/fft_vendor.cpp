@@ -8,7 +8,7 @@ namespace {
 using backend::Transform;
 
 /// One call, on up to three axes. They are moved to the end first, unless they are there or are just the first one.
-Array one_transform(backend::Transformer& library, const Array& x, Transform::Kind kind, const std::vector<int>& axes,
+Array one_transform(backend::FftLibrary& library, const Array& x, Transform::Kind kind, const std::vector<int>& axes,
                     std::int64_t real_length = 0) {
   const bool is_real = kind >= Transform::Kind::from_real;
   const bool in_columns = !is_real && axes.size() == 1 && element_count(Extents(x.shape()).first(axes[0])) == 1;
@@ -41,7 +41,7 @@ std::vector<int> take_last(std::vector<int>& axes, std::size_t count) {
   return taken;
 }
 
-Array complex_transforms(backend::Transformer& library, Array x, Transform::Kind kind, std::vector<int> axes) {
+Array complex_transforms(backend::FftLibrary& library, Array x, Transform::Kind kind, std::vector<int> axes) {
   while (!axes.empty()) x = one_transform(library, x, kind, take_last(axes, 3));
   return x;
 }
@@ -52,7 +52,7 @@ Array scaled(const Array& x, double scale) {
 
 }  // namespace
 
-Array vendor_transform(backend::Transformer& library, const Array& x, const Spectrum& request) {
+Array vendor_transform(backend::FftLibrary& library, const Array& x, const Spectrum& request) {
   using Kind = Spectrum::Kind;
   std::vector<int> axes = request.axes;
   const int own = axes.back();

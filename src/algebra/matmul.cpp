@@ -75,7 +75,7 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
 
   const Numerics mode = current_numerics();
   const bool is_ordered = mode == Numerics::reproducible && is_floating(a.dtype());
-  backend::Multiplier* blas = is_ordered || !is_floating(a.dtype()) ? nullptr : node_of(a).device->multiplier();
+  backend::Blas* blas = is_ordered || !is_floating(a.dtype()) ? nullptr : node_of(a).device->blas();
   const bool is_dot = a.shape(-2) == 1 && b.shape(-1) == 1 && product.sizes.rows == 1;
   const bool is_blas = blas != nullptr && !is_dot && blas->takes(product);
   const bool has_vector = !is_ordered && std::min(product.sizes.rows, product.sizes.columns) == 1;
@@ -106,7 +106,7 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
 }
 
 /// The factors are stacks of matrices, and the cotangent may lack the axis of a vector.
-Array pull_product(const ops::Pull& p) {
+Array vjp_of_product(const ops::Vjp& p) {
   const Shape batch = algebra::common_batch("matmul", p[0], p[1]);
   const Array g = ops::reshaped(p.g, algebra::extended(batch, {p[0].shape(-2), p[1].shape(-1)}));
   if (p.input == 0) return ops::unbroadcast(matmul(g, matrix_transpose(p[1])), p[0].shape());
@@ -143,7 +143,7 @@ Array matmul(const Array& a, const Array& b) {
   ops::Composite composite;
   const Array product =
       multiplied(algebra::with_batch(factors[0], batch), algebra::with_batch(factors[1], batch), shape, b.ndim() > 1);
-  return composite.end("matmul", {factors[0], factors[1]}, product, pull_product,
+  return composite.end("matmul", {factors[0], factors[1]}, product, vjp_of_product,
                        [rank = std::max(left.ndim(), right.ndim())](const ops::Batched& given) {
                          return matmul(algebra::aligned(given, 0, rank), algebra::aligned(given, 1, rank));
                        });

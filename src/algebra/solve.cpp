@@ -65,7 +65,7 @@ Array if_regular(std::string_view function, const Array& x, const Array& triangl
 
 /// The cotangent of a system's matrix or of its sides, from `adjoint`, which solves the transposed system for the
 /// result's.
-Array pull_system(const ops::Pull& p, const Array& adjoint) {
+Array vjp_of_system(const ops::Vjp& p, const Array& adjoint) {
   return ops::unbroadcast(p.input == 0 ? -matmul(adjoint, matrix_transpose(p.y)) : adjoint, p.x().shape());
 }
 
@@ -76,7 +76,7 @@ Array solved(std::string_view function, const Array& a, const Array& b) {
   const Array x = solved_by_factors(function, lu, lowered_rows(b, exponents));
   return composite.end(
       function, {a, b}, if_regular(function, x, lu.factors),
-      [function](const ops::Pull& p) { return pull_system(p, solved(function, matrix_transpose(p[0]), p.g)); },
+      [function](const ops::Vjp& p) { return vjp_of_system(p, solved(function, matrix_transpose(p[0]), p.g)); },
       [function, rank = x.ndim()](const ops::Batched& given) {
         return solved(function, aligned(given, 0, rank), aligned(given, 1, rank));
       });
@@ -87,20 +87,20 @@ Array solved_by_triangle(const Array& a, const Array& b, Triangle form) {
   ops::Composite composite;
   const Array x = for_each_side(
       a, b, [&](const Array& sides) { return substituted(function, with_batch(a, batch_of(sides)), sides, form); });
-  const auto pull = [form](const ops::Pull& p) {
+  const auto vjp = [form](const ops::Vjp& p) {
     const Array whole =
-        pull_system(p, solved_by_triangle(matrix_transpose(p[0]), p.g, {!form.lower, form.unit_diagonal}));
+        vjp_of_system(p, solved_by_triangle(matrix_transpose(p[0]), p.g, {!form.lower, form.unit_diagonal}));
     const int gap = form.unit_diagonal ? 1 : 0;
     return p.input == 1 ? whole : form.lower ? tril(whole, {-gap}) : triu(whole, {gap});
   };
-  return composite.end(function, {a, b}, form.unit_diagonal ? x : if_regular(function, x, a), pull,
+  return composite.end(function, {a, b}, form.unit_diagonal ? x : if_regular(function, x, a), vjp,
                        [form, rank = x.ndim()](const ops::Batched& given) {
                          return solved_by_triangle(aligned(given, 0, rank), aligned(given, 1, rank), form);
                        });
 }
 
 /// Only the lower triangle is read, so an element below the diagonal also stands for the one above it.
-Array pull_cholesky(const ops::Pull& p) {
+Array vjp_of_cholesky(const ops::Vjp& p) {
   const Array on_diagonal = eye(p.y.shape(-1), {.dtype = bool_, .device = p.y.device()});
   const auto halved_triangle = [&](const Array& x) { return where(on_diagonal, x * 0.5, tril(x)); };
   const auto divided = [&](const Array& x) {
@@ -179,7 +179,7 @@ Array cholesky(const Array& x, const CholeskyOptions& options) {
   const Array failed = first_of(!(real(diagonal(factor)) > 0));
   factor = checked("cholesky", factor, info ? where(*info != 0, *info, failed) : failed,
                    "is not positive definite: pivot {} is not above zero");
-  return composite.end("cholesky", {x}, factor, pull_cholesky, [](const ops::Batched& b) { return cholesky(b[0]); });
+  return composite.end("cholesky", {x}, factor, vjp_of_cholesky, [](const ops::Batched& b) { return cholesky(b[0]); });
 }
 
 LuResult lu(const Array& x) {

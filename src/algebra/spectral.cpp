@@ -64,15 +64,15 @@ linalg::SvdResult singular(std::string_view function, const Array& x, Vectors ve
   const auto listed = [vectors](const linalg::SvdResult& it) {
     return vectors == Vectors::none ? Arrays{it.S} : Arrays{it.S, it.U, it.Vh};
   };
-  const auto pull = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+  const auto vjp = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
     if (vectors == Vectors::none)
-      return pulled_to_input(pull_svd(singular(function, entry.inputs[0], Vectors::reduced), {}, given[0], {}));
+      return pulled_to_input(vjp_of_svd(singular(function, entry.inputs[0], Vectors::reduced), {}, given[0], {}));
     if (entry.inputs[0].size() == 0) return ops::Cotangents(1);
     const Arrays& own = entry.outputs;
-    return pulled_to_input(pull_svd({own[1], own[0], own[2]}, conjugated(given[1]), given[0], conjugated(given[2])));
+    return pulled_to_input(vjp_of_svd({own[1], own[0], own[2]}, conjugated(given[1]), given[0], conjugated(given[2])));
   };
   ops::Composite composite;
-  const Arrays parts = composite.end(function, {x}, listed(decomposed(function, x, vectors)), pull,
+  const Arrays parts = composite.end(function, {x}, listed(decomposed(function, x, vectors)), vjp,
                                      [=](const ops::Batched& b) { return listed(singular(function, b[0], vectors)); });
   return vectors == Vectors::none ? linalg::SvdResult{{}, parts[0], {}}
                                   : linalg::SvdResult{parts[1], parts[0], parts[2]};
@@ -110,15 +110,14 @@ linalg::EigResult eigen(decltype(&general) solver, std::string_view function, co
   const auto listed = [vectors](const linalg::EigResult& it) {
     return vectors ? Arrays{it.eigenvalues, it.eigenvectors} : Arrays{it.eigenvalues};
   };
-  decltype(ops::Entry::pull) pull = [=](const ops::Entry& entry, const ops::Cotangents& given,
-                                        const std::vector<bool>&) {
-    if (!vectors) return pulled_to_input(pull_eigh(eigen(solver, function, entry.inputs[0], true), given[0], {}));
-    return pulled_to_input(pull_eigh({entry.outputs[0], entry.outputs[1]}, given[0], conjugated(given[1])));
+  decltype(ops::Entry::vjp) vjp = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+    if (!vectors) return pulled_to_input(vjp_of_eigh(eigen(solver, function, entry.inputs[0], true), given[0], {}));
+    return pulled_to_input(vjp_of_eigh({entry.outputs[0], entry.outputs[1]}, given[0], conjugated(given[1])));
   };
-  if (solver != hermitian) pull = nullptr;
+  if (solver != hermitian) vjp = nullptr;
   ops::Composite composite;
   const Arrays parts =
-      composite.end(function, {x}, listed(solver(function, x, vectors)), pull,
+      composite.end(function, {x}, listed(solver(function, x, vectors)), vjp,
                     [=](const ops::Batched& b) { return listed(eigen(solver, function, b[0], vectors)); });
   return {parts[0], vectors ? parts[1] : Array()};
 }
@@ -170,13 +169,13 @@ Array pseudo_solved(std::string_view function, const Arrays& inputs) {
     return matmul(left, where(counts, right / where(counts, s.at(ellipsis, newaxis), 1), 0));
   };
   const bool has_sides = inputs.size() == 6;
-  const auto pull = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
+  const auto vjp = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
     const Arrays& own = entry.inputs;
     const Array g = conjugated(ops::or_zeros(given[0], entry.outputs[0]));
     ops::Cotangents pulled(own.size());
     if (wanted[0]) {
       const Array of_inverse = has_sides ? matmul(g, adjoint(own[5])) : g;
-      const Array gradient = pull_pinv({own[1], own[2], own[3]}, own[4].at(ellipsis, 0, slice()), of_inverse);
+      const Array gradient = vjp_of_pinv({own[1], own[2], own[3]}, own[4].at(ellipsis, 0, slice()), of_inverse);
       pulled[0] = conjugated(ops::unbroadcast(gradient, own[0].shape()));
     }
     if (has_sides && wanted[5])
@@ -186,7 +185,7 @@ Array pseudo_solved(std::string_view function, const Arrays& inputs) {
   ops::Composite composite;
   const Array turned = has_sides ? matmul(adjoint(inputs[1]), inputs[5]) : adjoint(inputs[1]);
   const Array result = applied(adjoint(inputs[3]), inputs[2], inputs[4], turned);
-  return composite.end(function, inputs, {result}, pull, [function, rank = result.ndim()](const ops::Batched& b) {
+  return composite.end(function, inputs, {result}, vjp, [function, rank = result.ndim()](const ops::Batched& b) {
     Arrays all(b.inputs.size());
     for (std::size_t i = 0; i < all.size(); ++i) all[i] = aligned(b, i, i == 2 ? rank - 1 : rank);
     return Arrays{pseudo_solved(function, all)};
@@ -203,12 +202,12 @@ using namespace algebra;
 QrResult qr(const Array& x, const QrOptions& options) {
   ops::Composite composite;
   const QrResult factors = reflected(x, options);
-  const auto pull = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+  const auto vjp = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
     if (entry.inputs[0].size() == 0) return ops::Cotangents(1);
     return pulled_to_input(
-        pull_qr(entry.inputs[0], {entry.outputs[0], entry.outputs[1]}, conjugated(given[0]), conjugated(given[1])));
+        vjp_of_qr(entry.inputs[0], {entry.outputs[0], entry.outputs[1]}, conjugated(given[0]), conjugated(given[1])));
   };
-  const Arrays parts = composite.end("qr", {x}, {factors.Q, factors.R}, pull, [options](const ops::Batched& b) {
+  const Arrays parts = composite.end("qr", {x}, {factors.Q, factors.R}, vjp, [options](const ops::Batched& b) {
     const QrResult all = qr(b[0], options);
     return Arrays{all.Q, all.R};
   });

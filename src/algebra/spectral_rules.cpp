@@ -49,7 +49,7 @@ Array if_phase_is_free(std::string_view function, const Array& gradient, const A
 }
 
 /// For a square `r`.
-Array pull_square_qr(const Array& q, const Array& r, const Array& of_q, const Array& of_r) {
+Array vjp_of_square_qr(const Array& q, const Array& r, const Array& of_q, const Array& of_r) {
   const Array inner = matmul(r, adjoint(of_r)) - matmul(adjoint(of_q), q);
   const Array below = tril(inner, {-1});
   const Array sides = of_q + matmul(q, where(diagonal_mask(inner), real(inner), below + adjoint(below)));
@@ -62,21 +62,22 @@ Array pull_square_qr(const Array& q, const Array& r, const Array& of_q, const Ar
 
 }  // namespace
 
-Array pull_qr(const Array& x, const linalg::QrResult& factors, const Cotangent& of_q, const Cotangent& of_r) {
+Array vjp_of_qr(const Array& x, const linalg::QrResult& factors, const Cotangent& of_q, const Cotangent& of_r) {
   const std::int64_t steps = std::min(x.shape(-2), x.shape(-1));
   const Slice square = slice(0, steps);
   const Array q = columns_of(factors.Q, square);
   const Array r = factors.R.at(ellipsis, square, square);
   const Array along_q = determined("qr's gradient", ops::or_zeros(of_q, factors.Q), steps);
   const Array along_r = triu(ops::or_zeros(of_r, factors.R).at(ellipsis, square, slice()));
-  if (steps == x.shape(-1)) return pull_square_qr(q, r, along_q, along_r);
+  if (steps == x.shape(-1)) return vjp_of_square_qr(q, r, along_q, along_r);
   // The further columns of R are those of x, turned by Q.
   const Array further = columns_of(along_r, slice(steps, none));
   const Array turning = along_q + matmul(columns_of(x, slice(steps, none)), adjoint(further));
-  return concat({pull_square_qr(q, r, turning, columns_of(along_r, square)), matmul(q, further)}, {-1});
+  return concat({vjp_of_square_qr(q, r, turning, columns_of(along_r, square)), matmul(q, further)}, {-1});
 }
 
-Array pull_svd(const linalg::SvdResult& factors, const Cotangent& of_u, const Cotangent& of_s, const Cotangent& of_vh) {
+Array vjp_of_svd(const linalg::SvdResult& factors, const Cotangent& of_u, const Cotangent& of_s,
+                 const Cotangent& of_vh) {
   constexpr std::string_view function = "svd's gradient";
   const Array& s = factors.S;
   const std::int64_t count = s.shape(-1);
@@ -108,7 +109,7 @@ Array pull_svd(const linalg::SvdResult& factors, const Cotangent& of_u, const Co
                  "has singular values that are equal, so their vectors have no derivative");
 }
 
-Array pull_eigh(const linalg::EigResult& factors, const Cotangent& of_values, const Cotangent& of_vectors) {
+Array vjp_of_eigh(const linalg::EigResult& factors, const Cotangent& of_values, const Cotangent& of_vectors) {
   constexpr std::string_view function = "eigh's gradient";
   const auto& [values, v] = factors;
   const Array stretch = as_row(ops::or_zeros(of_values, values));
@@ -126,7 +127,7 @@ Array pull_eigh(const linalg::EigResult& factors, const Cotangent& of_values, co
 }
 
 // The divided differences of 1 / s need no division where both values are kept, so equal ones need no care.
-Array pull_pinv(const linalg::SvdResult& factors, const Array& kept, const Array& of_inverse) {
+Array vjp_of_pinv(const linalg::SvdResult& factors, const Array& kept, const Array& of_inverse) {
   const auto& [u, s, vh] = factors;
   const Array inverses = quotient(ones_like(s), s, !kept);
   const Array turned = matmul(adjoint(of_inverse), adjoint(vh));

@@ -16,14 +16,15 @@ using Cotangent = std::optional<Array>;
 inline Array conjugated(const Array& x) { return is_complex(x.dtype()) ? conj(x) : x; }
 inline Cotangent conjugated(const Cotangent& g) { return g ? Cotangent(conjugated(*g)) : g; }
 
-Array pull_qr(const Array& x, const linalg::QrResult& factors, const Cotangent& of_q, const Cotangent& of_r);
+Array vjp_of_qr(const Array& x, const linalg::QrResult& factors, const Cotangent& of_q, const Cotangent& of_r);
 
-Array pull_svd(const linalg::SvdResult& factors, const Cotangent& of_u, const Cotangent& of_s, const Cotangent& of_vh);
+Array vjp_of_svd(const linalg::SvdResult& factors, const Cotangent& of_u, const Cotangent& of_s,
+                 const Cotangent& of_vh);
 
 /// By the lower triangle, which is all that is read.
-Array pull_eigh(const linalg::EigResult& factors, const Cotangent& of_values, const Cotangent& of_vectors);
+Array vjp_of_eigh(const linalg::EigResult& factors, const Cotangent& of_values, const Cotangent& of_vectors);
 
 /// Of the pseudo-inverse that keeps the singular values where `kept` holds. The factors are the reduced ones.
-Array pull_pinv(const linalg::SvdResult& factors, const Array& kept, const Array& of_inverse);
+Array vjp_of_pinv(const linalg::SvdResult& factors, const Array& kept, const Array& of_inverse);
 
 }  // namespace isobit::algebra

@@ -22,7 +22,7 @@ struct Spectrum {
 };
 
 Array generated_transform(const Array& x, const Spectrum& request);
-Array vendor_transform(backend::Transformer& library, const Array& x, const Spectrum& request);
+Array vendor_transform(backend::FftLibrary& library, const Array& x, const Spectrum& request);
 
 /// `x` at the opposite frequencies along `axes`.
 Array mirrored(const Array& x, const std::vector<int>& axes);

@@ -74,7 +74,7 @@ Arrays euclidean(const Array& x, const std::vector<int>& axes, bool keepdims, bo
   if (!has_unit) return {root * factor};
 
   const Shape kept = ops::reduced_shape(x.shape(), axes, true);
-  const auto pull = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+  const auto vjp = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
     const Array& unit = entry.outputs[1];
     Array pulled = ops::reshaped(ops::or_zeros(given[0], entry.outputs[0]), kept) * conj(unit);
     if (const std::optional<Array>& g = given[1])
@@ -83,7 +83,7 @@ Arrays euclidean(const Array& x, const std::vector<int>& axes, bool keepdims, bo
   };
   return composite.end(
       "vector_norm", {x},
-      {root * factor, over_size(x * ops::reshaped(reciprocal(factor), kept), ops::reshaped(root, kept))}, pull,
+      {root * factor, over_size(x * ops::reshaped(reciprocal(factor), kept), ops::reshaped(root, kept))}, vjp,
       [=](const ops::Batched& b) { return euclidean(b[0], ops::after_batch(axes), keepdims, true); });
 }
 
@@ -102,14 +102,14 @@ Array power_norm(const Array& sizes, const std::vector<int>& axes, double ord) {
   } else {
     norm = norm_of(sizes);
   }
-  const auto pull = [=](const ops::Pull& p) {
+  const auto vjp = [=](const ops::Vjp& p) {
     const Array is_flat = (p.x() == 0) | (p.y == 0);
     const Array x = where(is_flat, 1, p.x());
     const Array y = where(is_flat, 1, p.y);
     return where(is_flat, 0,
                  p.g * (ord < 0 || is_steep(ord) ? pow(x / y, ord - 1) : pow(x, ord - 1) * pow(y, 1 - ord)));
   };
-  return composite.end("vector_norm", {sizes}, norm, pull,
+  return composite.end("vector_norm", {sizes}, norm, vjp,
                        [=](const ops::Batched& b) { return power_norm(b[0], ops::after_batch(axes), ord); });
 }
 

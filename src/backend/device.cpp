@@ -15,7 +15,7 @@ Device::Device(std::string name, DeviceInfo info, Traits traits)
 Stats Device::stats() const {
   const Pool::Usage usage = pool_.usage();
   return {kernels_.compiles(), kernels_.disk_hits(), launches_,    interpreted_,
-          usage.in_use,        usage.peak,           usage.pooled, bundles_};
+          usage.in_use,        usage.peak,           usage.pooled, graph_launches_};
 }
 
 void Device::warn_once(std::string_view message) {
@@ -28,9 +28,9 @@ std::vector<std::string> Device::libraries() {
     const std::string line = library != nullptr ? library->description() : absence;
     if (!line.empty() && (lines.empty() || lines.back() != line)) lines.push_back(line);
   };
-  add(multiplier(), multiplier_.absence());
+  add(blas(), blas_.absence());
   add(solver(), solver_.absence());
-  add(transformer(), transformer_.absence());
+  add(fft_library(), fft_library_.absence());
   add(convolver(), convolver_.absence());
   return lines;
 }

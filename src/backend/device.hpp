@@ -88,10 +88,10 @@ struct ForeignBlock {
 };
 
 /// Steps that are enqueued as one, again and again, under the queue's mutex. A DeviceError from either member means
-/// that nothing was enqueued, and that the bundle is of no more use.
-class Bundle {
+/// that nothing was enqueued, and that the graph is of no more use.
+class CommandGraph {
  public:
-  virtual ~Bundle() = default;
+  virtual ~CommandGraph() = default;
   /// Takes what `enqueue` gives the device as the next step, which follows the steps `after`. Once it has run, this
   /// instead gives a step other buffers.
   virtual void write(std::size_t step, std::span<const std::size_t> after, const std::function<void()>& enqueue) = 0;
@@ -114,9 +114,9 @@ class Device : public Allocator {
   std::any& remembered_launches() { return remembered_launches_; }
   /// Counts a call of a library as a launch.
   void count_launch() { ++launches_; }
-  /// Counts a run of a bundle, and its steps that were not written for it.
-  void count_bundle(std::int64_t steps) {
-    ++bundles_;
+  /// Counts a run of a graph, and its steps that were not written for it.
+  void count_command_graph(std::int64_t steps) {
+    ++graph_launches_;
     launches_ += steps;
   }
   /// Warns of a shortcoming of the device, unless it has warned before.
@@ -151,7 +151,7 @@ class Device : public Allocator {
   /// Enqueues a kernel, under the queue's mutex.
   virtual void launch(const Kernel& kernel, const Launch& arguments) = 0;
   /// An empty one, or null if the device has none.
-  virtual std::unique_ptr<Bundle> new_bundle() { return nullptr; }
+  virtual std::unique_ptr<CommandGraph> new_command_graph() { return nullptr; }
   /// The text that the device's compiler is given for `program`.
   virtual std::string source(const ir::Program& program) const = 0;
 
@@ -159,14 +159,14 @@ class Device : public Allocator {
   virtual void sort(const SortRequest& request, const void* source, void* destination);
 
   /// The vendor's libraries, or null for one that the device never has or that is not installed.
-  Multiplier* multiplier() {
-    return multiplier_.get([this] { return load_multiplier(); });
+  Blas* blas() {
+    return blas_.get([this] { return load_blas(); });
   }
   Solver* solver() {
     return solver_.get([this] { return load_solver(); });
   }
-  Transformer* transformer() {
-    return transformer_.get([this] { return load_transformer(); });
+  FftLibrary* fft_library() {
+    return fft_library_.get([this] { return load_fft_library(); });
   }
   Convolver* convolver() {
     return convolver_.get([this] { return load_convolver(); });
@@ -183,9 +183,9 @@ class Device : public Allocator {
   Device(std::string name, DeviceInfo info, Traits traits);
   ~Device() = default;
 
-  virtual Multiplier* load_multiplier() { return nullptr; }
+  virtual Blas* load_blas() { return nullptr; }
   virtual Solver* load_solver() { return nullptr; }
-  virtual Transformer* load_transformer() { return nullptr; }
+  virtual FftLibrary* load_fft_library() { return nullptr; }
   virtual Convolver* load_convolver() { return nullptr; }
 
   KernelCache kernels_;
@@ -199,11 +199,11 @@ class Device : public Allocator {
   Pool pool_;
   std::mutex queue_mutex_;
   std::any remembered_launches_;
-  std::atomic<std::int64_t> bundles_ = 0;
+  std::atomic<std::int64_t> graph_launches_ = 0;
   std::atomic<bool> warned_ = false;
-  OnDemand<Multiplier> multiplier_;
+  OnDemand<Blas> blas_;
   OnDemand<Solver> solver_;
-  OnDemand<Transformer> transformer_;
+  OnDemand<FftLibrary> fft_library_;
   OnDemand<Convolver> convolver_;
 };
 

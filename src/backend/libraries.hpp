@@ -23,7 +23,7 @@ class Library {
 };
 
 /// BLAS.
-class Multiplier : public Library {
+class Blas : public Library {
  public:
   /// Whether it can multiply these where they lie, and is quicker at that than the generated kernel.
   virtual bool takes(const kernels::Product& product) const = 0;
@@ -103,7 +103,7 @@ struct Transform {
   auto operator<=>(const Transform&) const = default;
 };
 
-class Transformer : public Library {
+class FftLibrary : public Library {
  public:
   /// Whether it should be given an axis of this length.
   virtual bool takes(std::int64_t length) const = 0;
@@ -148,7 +148,7 @@ class OnDemand {
 };
 
 /// The host's OpenBLAS, or a DeviceError that says what to install.
-Multiplier& host_multiplier();
+Blas& host_blas();
 Solver& host_solver();
 
 }  // namespace isobit::backend

@@ -121,7 +121,7 @@ struct Node {
   bool counts_from_start = false;  ///< A check's input was signed before it became uint64, so none counts from the end.
   bool in_backlog = false;         ///< It has been listed there.
   bool is_barrier = false;         ///< It is stored, not fused into what reads it.
-  bool is_written_out = false;     ///< A short reduction that is computed term by term, wherever it is read.
+  bool is_unrolled = false;        ///< A short reduction that is computed term by term, wherever it is read.
   std::uint8_t texture_axis = 0;   ///< A reader would have it stored in such a texture.
   int cost = 0;                    ///< Its own instructions.
   backend::Device* device = nullptr;

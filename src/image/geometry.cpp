@@ -60,7 +60,7 @@ Array warped(std::string_view function, const Array& x, const WarpOptions& optio
 }
 
 /// A resize is a matrix for each axis, which is what it makes of an identity.
-Array pull_resize(const ops::Pull& p, const ResizeOptions& options) {
+Array vjp_of_resize(const ops::Vjp& p, const ResizeOptions& options) {
   const int rows = options.channels_last.value_or(false) ? -3 : -2;
   Array g = p.g;
   for (const int axis : {rows, rows + 1}) {
@@ -94,7 +94,7 @@ Array resize(const Array& x, const Size& size, const ResizeOptions& options) {
       "resize", {x},
       resampled("resize", x, {options.interpolation, Border::nearest, 0, options.channels_last, size}, {},
                 kernels::resize),
-      [options](const ops::Pull& p) { return pull_resize(p, options); },
+      [options](const ops::Vjp& p) { return vjp_of_resize(p, options); },
       [=](const ops::Batched& b) { return resize(b[0], size, for_batch(options)); });
 }
 

@@ -34,7 +34,7 @@ Array LinearRules::filtered(const Array& x, const Arrays& weights, const FilterO
   return weights.size() == 1 ? correlate(x, weights[0], options) : separable_filter(x, weights[0], weights[1], options);
 }
 
-Array LinearRules::operator()(const ops::Pull& p) const {
+Array LinearRules::operator()(const ops::Vjp& p) const {
   const Array g = astype(p.g, working_);
   if (p.input == 0) {
     // The cotangent spreads over the bordered image by the turned weights, and the border folds back.
@@ -46,7 +46,7 @@ Array LinearRules::operator()(const ops::Pull& p) const {
     const Array spread =
         filtered(pad(g, widths), turned,
                  {Border::constant, 0, {(window_.rows - 1) / 2, (window_.columns - 1) / 2}, options_.channels_last});
-    return ops::pull_through([&](const Array& x) { return bordered(x); }, p[0], spread);
+    return ops::vjp_through([&](const Array& x) { return bordered(x); }, p[0], spread);
   }
   const Array whole = ops::barrier(bordered(p[0]));
   Arrays taps(window_.area());

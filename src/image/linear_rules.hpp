@@ -11,7 +11,7 @@ class LinearRules {
   /// The weights are those of a correlation.
   LinearRules(const kernels::Filtering& filtering, const FilterOptions& options);
 
-  Array operator()(const ops::Pull& p) const;
+  Array operator()(const ops::Vjp& p) const;
   Array operator()(const ops::Batched& batch) const;
 
  private:

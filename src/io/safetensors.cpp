@@ -52,7 +52,7 @@ struct Tensor {
 Json read_tensor_header(io::InputFile& file) {
   const std::string start = file.peek(0, 16);
   if (start.starts_with("version https:"))
-    fail<FileError>("it is a Git LFS pointer, not the file that it points to; run git lfs pull");
+    fail<FileError>("it is a Git LFS pointer, not the file that it points to; run git lfs vjp");
   if (start.size() < 10 || std::string_view("{ \t\r\n").find(start[8]) == std::string_view::npos) {
     fail<FileError>("{}", start.empty() ? "it is empty"
                           : start.starts_with("PK")

@@ -18,7 +18,7 @@ using kernels::power_of_two_from;
 using tune::Choice;
 using tune::Family;
 
-/// Bounds on a lane's sums, and on the multiplications that are written out, which keep compiles short.
+/// Bounds on a lane's sums, and on the multiplications that are unrolled, which keep compiles short.
 constexpr int most_sums = 64;
 constexpr std::int64_t most_written = 4096;
 
@@ -34,9 +34,9 @@ std::string direct_misfit(const Convolution& convolution, const Machine& machine
   const int sums =
       direct.tile_rows * direct.tile_blocks * (convolution.is_depthwise() && !direct.along_channels ? 1 : 4);
   if (sums > most_sums) return fmt::format("a work-item would have {} sums, and may have {}", sums, most_sums);
-  const std::int64_t taps = convolution.taps() <= direct.written_taps        ? convolution.taps()
-                            : convolution.across.size <= direct.written_taps ? convolution.across.size
-                                                                             : 1;
+  const std::int64_t taps = convolution.taps() <= direct.unrolled_taps        ? convolution.taps()
+                            : convolution.across.size <= direct.unrolled_taps ? convolution.across.size
+                                                                              : 1;
   return sums * taps * direct.unrolled_channels > most_written ? "so much unrolling would make the kernel too long"
                                                                : "";
 }
@@ -53,7 +53,7 @@ Family direct_family(const Convolution& convolution, const Machine& machine, con
   std::vector<int> steps{0, 1 << 16};
   if (convolution.down.size > 1 && convolution.across.size > 1)
     steps.insert(steps.begin() + 1, convolution.across.size);
-  family.knobs.push_back({"auto_unroll_max_step", usual.written_taps, steps, true, convolution.taps() > 1});
+  family.knobs.push_back({"auto_unroll_max_step", usual.unrolled_taps, steps, true, convolution.taps() > 1});
   if (!machine.is_host()) {
     const std::vector threads{1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024};
     family.knobs.push_back({"group_x", usual.pixel_threads, threads, true});
@@ -205,7 +205,7 @@ Direct direct_tiles(const Convolution& convolution, const Choice& choice) {
   return {.tile_rows = knob("tile_x"),
           .tile_blocks = knob("tile_y"),
           .unrolled_channels = knob("tile_rc"),
-          .written_taps = knob("auto_unroll_max_step"),
+          .unrolled_taps = knob("auto_unroll_max_step"),
           .pixel_threads = knob("group_x"),
           .channel_threads = knob("group_y"),
           .along_channels = convolution.channels_last() || choice.storage == "texture",
@@ -221,9 +221,9 @@ Direct usual_direct_tiles(const Convolution& convolution, const Machine& machine
   const bool shares = shares_pixels(convolution, along_channels);
   // Drivers that imitate a GPU compile long kernels very slowly.
   const int most_taps = machine.kind == Machine::Kind::threads ? 4 : convolution.is_depthwise() ? 25 : 9;
-  Direct direct{.written_taps = convolution.taps() <= most_taps ? 1 << 16
-                                : convolution.across.size <= 11 ? convolution.across.size
-                                                                : 0,
+  Direct direct{.unrolled_taps = convolution.taps() <= most_taps ? 1 << 16
+                                 : convolution.across.size <= 11 ? convolution.across.size
+                                                                 : 0,
                 .along_channels = along_channels};
   if (machine.is_host()) {
     direct.tile_blocks =

@@ -46,7 +46,7 @@ Array sums_of(const Convolution& convolution, const Array& x, const Array& weigh
   ops::Composite composite;
   return composite.end(
       "conv2d", {x, weights}, convolved(convolution, x, weights, *chosen),
-      [convolution](const ops::Pull& p) { return pull_convolution(convolution, p); },
+      [convolution](const ops::Vjp& p) { return vjp_of_convolution(convolution, p); },
       [convolution](const ops::Batched& b) { return batch_convolution(convolution, b); });
 }
 

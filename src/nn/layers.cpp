@@ -30,12 +30,12 @@ Array total_of(const Array& x, int axis) { return sum(x, {.axis = axis, .keepdim
 Array probabilities(const Array& x, int axis) {
   ops::Composite composite;
   const Array weights = exp(lowered(x, axis));
-  const auto pull = [axis](const ops::Pull& p) {
+  const auto vjp = [axis](const ops::Vjp& p) {
     const Array others = where(p.y > 0.75, 0, p.y);
     return p.y * where(p.y > 0.75, p.g * total_of(others, axis) - total_of(p.g * others, axis),
                        p.g - total_of(p.g * p.y, axis));
   };
-  return composite.end("softmax", {x}, weights / total_of(weights, axis), pull,
+  return composite.end("softmax", {x}, weights / total_of(weights, axis), vjp,
                        [axis](const ops::Batched& b) { return probabilities(b[0], axis + 1); });
 }
 
@@ -46,7 +46,7 @@ Arrays log_probabilities(const Array& x, int axis) {
   const Array weights = exp(low);
   const Array total = total_of(weights, axis);
   const Array logarithm = log1p(where(total < 1.5, total_of(where(low == 0, 0, weights), axis), total - 1));
-  const auto pull = [axis](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+  const auto vjp = [axis](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
     const Array& y = entry.outputs[0];
     Array g = ops::or_zeros(given[0], y);
     if (const std::optional<Array>& of_greatest = given[1]) g = g + where(y > -0.25, *of_greatest, 0);
@@ -55,7 +55,7 @@ Arrays log_probabilities(const Array& x, int axis) {
     return ops::Cotangents{g * where(is_near_one, -expm1(entry.outputs[1]), 1) -
                            exp(y) * where(is_near_one, all - g, all)};
   };
-  return composite.end("log_softmax", {x}, {low - logarithm, -logarithm}, pull,
+  return composite.end("log_softmax", {x}, {low - logarithm, -logarithm}, vjp,
                        [axis](const ops::Batched& b) { return log_probabilities(b[0], axis + 1); });
 }
 
@@ -63,12 +63,12 @@ Arrays log_probabilities(const Array& x, int axis) {
 std::pair<Array, Array> label_losses(const Array& x, const Array& is_label) {
   const Arrays logarithms = log_probabilities(x, x.ndim() - 1);
   ops::Composite composite;
-  const auto pull = [logarithms](const ops::Pull& p) {
+  const auto vjp = [logarithms](const ops::Vjp& p) {
     const Array& y = logarithms[0];
     const Array share = exp(y);
     return p.g.at(ellipsis, newaxis) * where(p[1], where(y > -0.25, expm1(logarithms[1]), share - 1), share);
   };
-  return {composite.end("cross_entropy", {x, is_label}, -sum(where(is_label, logarithms[0], 0), {.axis = -1}), pull,
+  return {composite.end("cross_entropy", {x, is_label}, -sum(where(is_label, logarithms[0], 0), {.axis = -1}), vjp,
                         [](const ops::Batched& b) { return label_losses(b[0], b[1]).first; }),
           logarithms[0]};
 }
@@ -104,7 +104,7 @@ Array from_start(std::string_view function, const Array& indices, std::int64_t e
 Array relu(const Array& x) {
   ops::Composite composite;
   return composite.end(
-      "relu", {x}, maximum(x, 0), [](const ops::Pull& p) { return where(p.y <= 0, 0, p.g); },
+      "relu", {x}, maximum(x, 0), [](const ops::Vjp& p) { return where(p.y <= 0, 0, p.g); },
       [](const ops::Batched& b) { return relu(b[0]); });
 }
 

@@ -43,9 +43,9 @@ Array folded(const Array& x, const Convolution& pooling, kernels::Fold fold) {
   ops::Composite composite;
   return composite.end(
       "pool2d", {x}, ops::call(convolve_directly(ops::machine_of(x), pooling, direct), {x})[0],
-      [=](const ops::Pull& p) {
-        if (fold != kernels::Fold::sum) return pull_pooling(pooling, fold, p);
-        return pull_pooling(pooling, fold, {p.inputs, p.y, p.g * kernels::pooling_scale(pooling.taps()), p.input});
+      [=](const ops::Vjp& p) {
+        if (fold != kernels::Fold::sum) return vjp_of_pooling(pooling, fold, p);
+        return vjp_of_pooling(pooling, fold, {p.inputs, p.y, p.g * kernels::pooling_scale(pooling.taps()), p.input});
       },
       [=](const ops::Batched& b) {
         Convolution all = pooling;

@@ -55,7 +55,7 @@ Arrays taps_of(const Convolution& convolution, const Array& x, double fill) {
 }
 
 /// The cotangent is spread out by the stride, and convolved with the weights turned round.
-Array pull_images(const Convolution& forward, const Array& weights, const Array& g) {
+Array vjp_of_images(const Convolution& forward, const Array& weights, const Array& g) {
   Convolution back{forward.dtype,    forward.channel_axis, forward.batch, forward.outputs, 0, 0,
                    forward.channels, forward.groups};
   std::array<std::int64_t, 2> start{};
@@ -86,7 +86,7 @@ Array pull_images(const Convolution& forward, const Array& weights, const Array&
 }
 
 /// A product over the pixels, for each run of images. Those keep a GPU busy, and depend on the shapes alone.
-Array pull_weights(const Convolution& convolution, const Array& x, const Array& g) {
+Array vjp_of_weights(const Convolution& convolution, const Array& x, const Array& g) {
   std::int64_t runs = 1;
   while (runs < 64 && convolution.batch % (2 * runs) == 0 && convolution.batch * convolution.pixels() >= 1024 * runs)
     runs *= 2;
@@ -103,9 +103,9 @@ Array pull_weights(const Convolution& convolution, const Array& x, const Array& 
 
 }  // namespace
 
-Array pull_convolution(const Convolution& convolution, const ops::Pull& p) {
-  return p.input == 0 ? pull_images(convolution, p[1], astype(p.g, convolution.dtype))
-                      : pull_weights(convolution, p[0], astype(p.g, convolution.sum_type()));
+Array vjp_of_convolution(const Convolution& convolution, const ops::Vjp& p) {
+  return p.input == 0 ? vjp_of_images(convolution, p[1], astype(p.g, convolution.dtype))
+                      : vjp_of_weights(convolution, p[0], astype(p.g, convolution.sum_type()));
 }
 
 // A batch of images is more images, and a batch of weights is more groups.
@@ -127,7 +127,7 @@ Array batch_convolution(const Convolution& convolution, const ops::Batched& batc
 }
 
 // Each pixel looks up the few windows that it lies in, so nothing is scattered.
-Array pull_pooling(const Convolution& pooling, kernels::Fold fold, const ops::Pull& p) {
+Array vjp_of_pooling(const Convolution& pooling, kernels::Fold fold, const ops::Vjp& p) {
   const auto& [down, across] = std::tie(pooling.down, pooling.across);
   // Each window stands for a stride's worth of rows and of columns, which get axes of their own.
   const auto spaced = [&](const Array& x) {

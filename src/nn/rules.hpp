@@ -12,8 +12,8 @@ namespace isobit::nn {
 Array sums_of(const kernels::Convolution& convolution, const Array& x, const Array& weights,
               const tune::Choice& forced = {});
 
-Array pull_convolution(const kernels::Convolution& convolution, const ops::Pull& p);
+Array vjp_of_convolution(const kernels::Convolution& convolution, const ops::Vjp& p);
 Array batch_convolution(const kernels::Convolution& convolution, const ops::Batched& batch);
-Array pull_pooling(const kernels::Convolution& pooling, kernels::Fold fold, const ops::Pull& p);
+Array vjp_of_pooling(const kernels::Convolution& pooling, kernels::Fold fold, const ops::Vjp& p);
 
 }  // namespace isobit::nn

@@ -106,7 +106,7 @@ Array Array::to(const Device& device) const try {
   to_host(staging.get(), nbytes());
   return composite.end(
       "to", {*this}, from_host(staging.get(), shape(), dtype(), {.device = device}),
-      [](const ops::Pull& p) { return p.g.to(p.x().device()); },
+      [](const ops::Vjp& p) { return p.g.to(p.x().device()); },
       [device](const ops::Batched& b) { return b[0].to(device); });
 } catch (const std::bad_alloc&) {
   fail<MemoryError>("to: out of host memory for {} bytes", nbytes());

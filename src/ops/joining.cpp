@@ -136,7 +136,7 @@ Array pad(const Array& x, const std::vector<std::pair<std::int64_t, std::int64_t
   const Widths each = widths.size() == rank ? widths : Widths(rank, widths[0]);
   return composite.end(
       "pad", {x}, indices.empty() ? x : ops::gather(x, indices, std::move(axes)),
-      [each, mode = options.mode](const ops::Pull& p) { return folded(p.g, each, mode); },
+      [each, mode = options.mode](const ops::Vjp& p) { return folded(p.g, each, mode); },
       [each, options](const ops::Batched& b) {
         Widths all = each;
         all.insert(all.begin(), {0, 0});

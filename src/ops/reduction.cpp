@@ -38,7 +38,7 @@ class ReducedAxes {
     if (reduction > Reduction::prod) ops::check_ordered(function_, x.dtype());
 
     return ops::reduced(function_, reduction, x, axes_, shape_,
-                        kernels::is_search(reduction)
+                        kernels::finds_position(reduction)
                             ? std::optional(ops::broadcast_to(function_, ops::positions(inner_, device), x.shape()))
                             : std::nullopt);
   }

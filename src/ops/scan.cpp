@@ -68,7 +68,7 @@ Array advanced(const Array& x, int axis, std::int64_t count) {
 
 /// This solves s[i] = g[i] + x[i + 1] s[i + 1] by doubling. With no division, zeros need no care. Each sum and each
 /// product is a mantissa and an exponent, since only the last product of all need be in range.
-Array pull_running_product(const Array& x, const Array& g, int axis) {
+Array vjp_of_running_product(const Array& x, const Array& g, int axis) {
   const ops::Balanced own = ops::balanced(x, axis);
   Array exponents = ops::exponent_of(g);
   Array sums = ops::ldexp(g, -exponents);
@@ -85,13 +85,13 @@ Array pull_running_product(const Array& x, const Array& g, int axis) {
                     exponents + own.totals - own.exponents);
 }
 
-Array pull_scan(const ops::Pull& p, int axis, Reduction reduction, ScanResult result) {
+Array vjp_of_scan(const ops::Vjp& p, int axis, Reduction reduction, ScanResult result) {
   const Array& x = p.x();
   // An exclusive result is an inclusive one, a place later.
   Array g = result == ScanResult::exclusive ? advanced(p.g, axis, 1) : p.g;
   if (reduction == Reduction::sum)
     return flip(scanned(flip(g, {axis}), axis, reduction, ScanResult::inclusive), {axis});
-  if (reduction == Reduction::prod) return pull_running_product(ops::widened(x), ops::widened(g), axis);
+  if (reduction == Reduction::prod) return vjp_of_running_product(ops::widened(x), ops::widened(g), axis);
   const Array leads = (x == scanned(x, axis, reduction, ScanResult::inclusive)) | isnan(x);
   const Array leaders = scanned(where(leads, ops::positions_along(x, axis, x.shape(axis)), 0), axis, Reduction::max,
                                 ScanResult::inclusive);
@@ -112,7 +112,7 @@ Array scanned(const Array& x, int axis, Reduction reduction, ScanResult result) 
   ops::Composite composite;
   return composite.end(
       "scan", {x}, scanned_lines(x, axis, reduction, result),
-      [=](const ops::Pull& p) { return pull_scan(p, axis, reduction, result); },
+      [=](const ops::Vjp& p) { return vjp_of_scan(p, axis, reduction, result); },
       [=](const ops::Batched& b) { return scanned(b[0], axis + 1, reduction, result); });
 }
 

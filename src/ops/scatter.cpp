@@ -34,7 +34,7 @@ Array with_rows_added(const Array& x, const Array& places, const Array& values) 
   ops::Composite composite;
   return composite.end(
       "add_at", {x, places, values}, summed_by_runs(x, places, values),
-      [](const ops::Pull& p) { return p.input == 0 ? p.g : take(p.g, p[1], {0}); },
+      [](const ops::Vjp& p) { return p.input == 0 ? p.g : take(p.g, p[1], {0}); },
       [](const ops::Batched& b) {
         const Array tables = b[0];
         const Array firsts =

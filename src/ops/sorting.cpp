@@ -67,7 +67,7 @@ Array sorted_along(std::string_view function, const Array& x, const SortOptions&
   ops::Composite composite;
   return composite.end(
       function, {x}, moveaxis(sorted_rows(moveaxis(x, axis, -1), options.descending, positions), -1, axis),
-      [=](const ops::Pull& p) { return take_along_axis(p.g, argsort(argsort(p.x(), same), {axis}), {axis}); },
+      [=](const ops::Vjp& p) { return take_along_axis(p.g, argsort(argsort(p.x(), same), {axis}), {axis}); },
       [=](const ops::Batched& b) {
         return sorted_along(function, b[0], {axis + 1, same.descending}, positions);
       });

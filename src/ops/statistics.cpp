@@ -81,7 +81,7 @@ Array real_mean(const Array& x, const AxisList& axes, bool keepdims) {
   const Array shrunk = sum(x * shrinking_for(count), {axes, keepdims});
   return composite.end(
       "mean", {x}, with_numbers(average_function, {total, shrunk}, {count, count * shrinking_for(count)}),
-      [=](const Pull& p) {
+      [=](const Vjp& p) {
         return isobit::broadcast_to(reshaped(p.g, reduced_shape(p.x().shape(), axes, true)) / count, p.x().shape());
       },
       [=](const Batched& b) { return real_mean(b[0], after_batch(axes), keepdims); });
@@ -131,13 +131,13 @@ Array real_variance(const Array& x, const AxisList& axes, bool keepdims, double 
   const Moments moments(x, axes, keepdims, divisor);
   Array variance = moments.variance / moments.scale / moments.scale;
   if (!is_recorded) return variance;
-  const auto pull = [=](const Entry& entry, const Cotangents& given, const std::vector<bool>&) {
+  const auto vjp = [=](const Entry& entry, const Cotangents& given, const std::vector<bool>&) {
     const Shape kept = reduced_shape(entry.inputs[0].shape(), axes, true);
     const Array offsets = entry.inputs[0] - reshaped(stop_gradient(entry.outputs[1]), kept);
     return Cotangents{reshaped(or_zeros(given[0], entry.outputs[0]), kept) * (2 / divisor) *
                       (offsets - real_mean(offsets, axes, true))};
   };
-  return composite.end("var", {x}, {variance, moments.mean()}, pull, [=](const Batched& b) {
+  return composite.end("var", {x}, {variance, moments.mean()}, vjp, [=](const Batched& b) {
     return Arrays{real_variance(b[0], after_batch(axes), keepdims, divisor),
                   real_mean(b[0], after_batch(axes), keepdims)};
   })[0];
@@ -199,7 +199,7 @@ Standardized standardized(const Array& x, const std::vector<int>& axes, double e
   const Arrays results{normalised_values(moments, eps),
                        where(variance == 0, std::sqrt(eps), sqrt(variance + scale * eps * scale) / scale),
                        moments.mean(), variance / scale / scale};
-  const auto pull = [=](const Entry& entry, const Cotangents& given, const std::vector<bool>&) {
+  const auto vjp = [=](const Entry& entry, const Cotangents& given, const std::vector<bool>&) {
     const Array& y = entry.outputs[0];
     const Array& deviation = entry.outputs[1];
     std::optional<Array> pulled;
@@ -210,7 +210,7 @@ Standardized standardized(const Array& x, const std::vector<int>& axes, double e
     if (const std::optional<Array>& g = given[1]) pulled = pulled ? *pulled + y * (*g / divisor) : y * (*g / divisor);
     return Cotangents{pulled};
   };
-  const Arrays all = composite.end("standardize", {x}, results, pull, [=](const Batched& b) {
+  const Arrays all = composite.end("standardize", {x}, results, vjp, [=](const Batched& b) {
     const Standardized each = standardized(b[0], after_batch(axes), eps, divisor);
     return Arrays{each.values, each.deviation, each.mean, each.variance};
   });

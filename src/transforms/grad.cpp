@@ -61,7 +61,7 @@ Arrays with_rule(const Arrays& arguments, const Arrays& results, const VjpRule& 
     const ops::Composite hidden;
     for (Array& output : entry.outputs) output = ops::distinct(output);
   }
-  entry.pull = [=](const ops::Entry& own, const Cotangents& given, const std::vector<bool>&) {
+  entry.vjp = [=](const ops::Entry& own, const Cotangents& given, const std::vector<bool>&) {
     const Arrays inputs(own.inputs.begin(), own.inputs.begin() + count);
     Arrays cotangents(given.size());
     for (std::size_t i = 0; i < given.size(); ++i)

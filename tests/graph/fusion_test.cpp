@@ -76,7 +76,7 @@ TEST_P(Fusion, WalksManyShortRows) {
   }
 }
 
-TEST_P(Fusion, WritesOutAShortReductionOfBroadcasts) {
+TEST_P(Fusion, UnrollsAShortReductionOfBroadcasts) {
   for (const int features : {3, 16}) {
     const Array points = stored(Generator(1).normal({17000, 1, features}));
     const Array centres = stored(Generator(2).normal({20, features}));

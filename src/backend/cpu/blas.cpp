@@ -9,9 +9,9 @@
 namespace isobit::backend::cpu {
 namespace {
 
-class BlasMultiplier final : public Multiplier {
+class HostBlas final : public Blas {
  public:
-  explicit BlasMultiplier(OpenBlas& blas) : blas_(blas) {}
+  explicit HostBlas(OpenBlas& blas) : blas_(blas) {}
 
   std::string description() const override { return blas_.description(); }
 
@@ -63,9 +63,9 @@ class BlasMultiplier final : public Multiplier {
 }  // namespace
 }  // namespace isobit::backend::cpu
 
-isobit::backend::Multiplier& isobit::backend::host_multiplier() {
+isobit::backend::Blas& isobit::backend::host_blas() {
   // Loading comes before the static, whose lock the child of a fork would find held.
   cpu::OpenBlas& blas = cpu::OpenBlas::get();
-  static auto* const multiplier = new cpu::BlasMultiplier(blas);
+  static auto* const multiplier = new cpu::HostBlas(blas);
   return *multiplier;
 }

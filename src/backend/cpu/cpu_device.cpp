@@ -88,7 +88,7 @@ class CpuDevice final : public HostDevice {
   }
 
  private:
-  Multiplier* load_multiplier() override { return &host_multiplier(); }
+  Blas* load_blas() override { return &host_blas(); }
   Solver* load_solver() override { return &host_solver(); }
 
   bool wants_compiling(const HostKernel* interpreted, std::int64_t work) const {

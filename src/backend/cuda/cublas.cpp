@@ -31,7 +31,7 @@ struct CublasApi {
   decltype(static_cast<Gemm*>(&::cublasGemmStridedBatchedEx)) gemm = library["cublasGemmStridedBatchedEx"];
 };
 
-class Cublas final : public Multiplier {
+class Cublas final : public Blas {
  public:
   explicit Cublas(Place place) : api_(place.toolkit), place_(place) {
     place_.enter([&] {
@@ -139,9 +139,9 @@ class Cublas final : public Multiplier {
 
 }  // namespace
 
-Multiplier* load_cublas(const Place& place) { return new Cublas(place); }
+Blas* load_cublas(const Place& place) { return new Cublas(place); }
 
-void solve_triangles(Multiplier& cublas, const Factoring& request, std::span<const Slab> slabs) {
+void solve_triangles(Blas& cublas, const Factoring& request, std::span<const Slab> slabs) {
   static_cast<Cublas&>(cublas).solve(request, slabs);
 }
 

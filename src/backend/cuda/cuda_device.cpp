@@ -141,7 +141,7 @@ class CudaDevice final : public gpu::GpuDevice {
 
   void* native_queue() override { return stream_; }
 
-  std::unique_ptr<Bundle> new_bundle() override {
+  std::unique_ptr<CommandGraph> new_command_graph() override {
     return api().has_graphs() ? std::make_unique<Graph>(context_, stream_) : nullptr;
   }
 
@@ -184,12 +184,12 @@ class CudaDevice final : public gpu::GpuDevice {
   }
 
 #ifdef ISOBIT_WITH_CUDA_LIBRARIES
-  Multiplier* load_multiplier() override { return loaded(load_cublas); }
+  Blas* load_blas() override { return loaded(load_cublas); }
   Solver* load_solver() override {
-    if (multiplier() == nullptr) return nullptr;
-    return loaded([&](const Place& place) { return load_cusolver(place, *multiplier()); });
+    if (blas() == nullptr) return nullptr;
+    return loaded([&](const Place& place) { return load_cusolver(place, *blas()); });
   }
-  Transformer* load_transformer() override { return loaded(load_cufft); }
+  FftLibrary* load_fft_library() override { return loaded(load_cufft); }
 #endif
 #ifdef ISOBIT_WITH_CUDNN
   Convolver* load_convolver() override { return loaded(load_cudnn); }

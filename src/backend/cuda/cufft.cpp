@@ -24,7 +24,7 @@ struct CufftApi {
   ISOBIT_IMPORT(cufftXtExec);
 };
 
-class Cufft final : public Transformer {
+class Cufft final : public FftLibrary {
  public:
   explicit Cufft(Place place) : api_(place.toolkit), place_(place) { check(api_.cufftGetVersion(&version_)); }
 
@@ -108,6 +108,6 @@ class Cufft final : public Transformer {
 
 }  // namespace
 
-Transformer* load_cufft(const Place& place) { return new Cufft(place); }
+FftLibrary* load_cufft(const Place& place) { return new Cufft(place); }
 
 }  // namespace isobit::backend::cuda

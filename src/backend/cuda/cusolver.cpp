@@ -54,7 +54,7 @@ struct CusolverApi {
 
 class Cusolver final : public Solver {
  public:
-  Cusolver(Place place, Multiplier& cublas) : api_(place.toolkit), place_(place), cublas_(cublas) {
+  Cusolver(Place place, Blas& cublas) : api_(place.toolkit), place_(place), cublas_(cublas) {
     place_.enter([&] {
       check(api_.cusolverGetVersion(&version_));
       check(api_.cusolverDnCreate(&handle_));
@@ -223,7 +223,7 @@ class Cusolver final : public Solver {
 
   CusolverApi api_;
   Place place_;
-  Multiplier& cublas_;
+  Blas& cublas_;
   cusolverDnHandle_t handle_ = nullptr;
   cusolverDnParams_t params_ = nullptr;
   gesvdjInfo_t jacobi_ = nullptr;
@@ -233,6 +233,6 @@ class Cusolver final : public Solver {
 
 }  // namespace
 
-Solver* load_cusolver(const Place& place, Multiplier& cublas) { return new Cusolver(place, cublas); }
+Solver* load_cusolver(const Place& place, Blas& cublas) { return new Cusolver(place, cublas); }
 
 }  // namespace isobit::backend::cuda

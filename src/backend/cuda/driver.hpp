@@ -47,7 +47,7 @@ struct Driver {
   ISOBIT_IMPORT_OPTIONAL(cuThreadExchangeStreamCaptureMode);
   ISOBIT_IMPORT_OPTIONAL(cuStreamIsCapturing);
   ISOBIT_IMPORT_OPTIONAL(cuEventSynchronize);
-  // For graphs, some of whose functions came with CUDA 12. Without them a bundle's steps are launched one by one.
+  // For graphs, some of whose functions came with CUDA 12. Without them a graph's steps are launched one by one.
   ISOBIT_IMPORT_OPTIONAL(cuStreamDestroy);
   ISOBIT_IMPORT_OPTIONAL(cuStreamBeginCapture);
   ISOBIT_IMPORT_OPTIONAL(cuStreamEndCapture);

@@ -1,4 +1,4 @@
-// A bundle as a CUDA graph. Its nodes are made one by one, and a library's are captured in a stream of the graph's own,
+// A graph as a CUDA graph. Its nodes are made one by one, and a library's are captured in a stream of the graph's own,
 // so the device's stream, which other threads and the application use, is never in capture mode.
 #pragma once
 
@@ -9,7 +9,7 @@
 
 namespace isobit::backend::cuda {
 
-class Graph final : public Bundle {
+class Graph final : public CommandGraph {
  public:
   Graph(CUcontext context, CUstream stream);
   ~Graph() override;

@@ -43,13 +43,13 @@ struct Place {
 };
 
 /// These throw a DeviceError if the library is not installed. What they make lives as long as its device.
-Multiplier* load_cublas(const Place& place);
-Solver* load_cusolver(const Place& place, Multiplier& cublas);
-Transformer* load_cufft(const Place& place);
+Blas* load_cublas(const Place& place);
+Solver* load_cusolver(const Place& place, Blas& cublas);
+FftLibrary* load_cufft(const Place& place);
 Convolver* load_cudnn(const Place& place);
 
 /// cuSOLVER leaves this one to cuBLAS, which is what `load_cublas` made.
-void solve_triangles(Multiplier& cublas, const Factoring& request, std::span<const Slab> slabs);
+void solve_triangles(Blas& cublas, const Factoring& request, std::span<const Slab> slabs);
 
 constexpr cudaDataType data_type(DType dtype) {
   return std::array{CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}[static_cast<int>(dtype) -

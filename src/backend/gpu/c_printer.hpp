@@ -1,6 +1,6 @@
 // Lane programs as C for GPUs. CUDA and OpenCL get the same text after a short prelude of their own.
 //
-// A thread runs a few neighbouring lanes, written out one after another, so that it reads and writes 16 bytes at a
+// A thread runs a few neighbouring lanes, one after another, so that it reads and writes 16 bytes at a
 // time. Every kernel is launched in one-dimensional blocks of one size, which it folds into a rectangle itself:
 // a driver that compiles once for each block shape then compiles once.
 #pragma once

@@ -21,10 +21,10 @@ LinearForm dot(const Coordinates& coordinates, const Strides& strides, std::int6
 
 /// A gather's source comes last, since its coordinates need the other inputs.
 std::size_t input_at_turn(const Node& node, std::size_t turn) {
-  return node.kind == Kind::gather ? (turn + 1) % node.inputs.size() : node.is_written_out ? 0 : turn;
+  return node.kind == Kind::gather ? (turn + 1) % node.inputs.size() : node.is_unrolled ? 0 : turn;
 }
 
-std::size_t turns_of(const Node& node) { return node.is_written_out ? terms_of(node) : node.inputs.size(); }
+std::size_t turns_of(const Node& node) { return node.is_unrolled ? terms_of(node) : node.inputs.size(); }
 
 }  // namespace
 
@@ -78,7 +78,7 @@ int Expression::value(Node& root, int context) {
       const std::size_t turn = top.visited++;
       const std::size_t input = input_at_turn(node, turn);
       stack.push_back({&resolved(*node.inputs[input]),
-                       node.is_written_out
+                       node.is_unrolled
                            ? add_context(spread(node, top.context, {LinearForm{static_cast<std::int64_t>(turn)}}))
                            : input_context(node, top.context, input)});
       continue;
@@ -245,8 +245,8 @@ int Expression::finish(Node& node, int context) {
     return add(draft);
   }
   const std::span<const int> inputs = std::span(values_).last(turns_of(node));
-  writes_out = writes_out || node.is_written_out;
-  if (node.is_written_out) return combine(node, inputs, 0, 1);
+  unrolls = unrolls || node.is_unrolled;
+  if (node.is_unrolled) return combine(node, inputs, 0, 1);
   if (node.kind == Kind::patch) return choose_pieces(node, inputs);
   if (node.kind == Kind::view || node.kind == Kind::reshape || node.kind == Kind::gather) {
     // An index is checked even where its value is not needed, as when the source is a constant or a broadcast.

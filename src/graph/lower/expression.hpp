@@ -31,7 +31,8 @@ class Expression {
 
   /// The draft for the element of `node` at the kernel's own coordinates.
   int value(Node& root) { return value(root, 0); }
-  /// The draft for the best value of the search `draft`, or for a scaled product's mantissa or, as int64, its exponent.
+  /// The draft for the best value of the argmin or argmax `draft`, or for a scaled product's mantissa or, as int64, its
+  /// exponent.
   int best(int draft, DType dtype);
 
   /// Where the kernel's coordinates lie in `strides`, through the maps of a patch or scatter `node` if there are any.
@@ -44,8 +45,8 @@ class Expression {
   std::vector<Draft> drafts;
   /// The pending nodes that the kernel computes.
   std::vector<Node*> computed;
-  Node* call = nullptr;     ///< The one among them that is a call, whose epilogue the rest are.
-  bool writes_out = false;  ///< One of them is a reduction that is written out.
+  Node* call = nullptr;  ///< The one among them that is a call, whose epilogue the rest are.
+  bool unrolls = false;  ///< One of them is a reduction that is unrolled.
   int instructions = 0;
   int buffers = 0;
 

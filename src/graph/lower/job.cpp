@@ -37,7 +37,7 @@ void read_in_runs(Expression& expression, int axis) {
   }
 }
 
-/// Joins the loads of neighbouring elements, as the terms of a reduction that is written out mostly are.
+/// Joins the loads of neighbouring elements, as the terms of a reduction that is unrolled mostly are.
 void join_neighbours(Expression& expression) {
   constexpr int longest_run = 16;
   std::vector<Expression::Draft>& drafts = expression.drafts;
@@ -89,7 +89,7 @@ Job make_job(Expression& expression, const LaneLayout& layout, const backend::Tr
   IndexSpace& space = expression.space;
   const std::vector<Expression::Draft>& drafts = expression.drafts;
   const bool reduces = layout.schedule.span != 0;
-  if (expression.writes_out) join_neighbours(expression);
+  if (expression.unrolls) join_neighbours(expression);
   if (layout.schedule.tile > 1 && (!reduces || space.reduced_digits().size() == 1))
     read_in_runs(expression, reduces ? space.reduced_digits().back() : layout.tiled);
 

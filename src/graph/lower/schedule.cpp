@@ -76,7 +76,7 @@ void choose_reduction(const IndexSpace& space, const KernelProfile& profile, con
   const std::int64_t length = product(space, space.reduced_digits());
   const std::int64_t chunks = ceil_div(length, kernels::chunk_length);
   kernels::Schedule& schedule = layout.schedule;
-  // With few threads, a GPU waits for each load in turn unless the loop is written out.
+  // With few threads, a GPU waits for each load in turn unless the loop is unrolled.
   const bool is_idle = traits.machine.has_warps() && results * chunks * kernels::row_length <= traits.lanes_to_fill / 2;
   schedule.light = profile.instructions - profile.epilogue <= (is_idle ? 4 : 1) * light_instructions;
   schedule.on_host = traits.machine.is_host();

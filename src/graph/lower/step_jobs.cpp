@@ -341,10 +341,10 @@ class BatchMaker {
       next.cost = reduction->cost;
       const int value = expression.value(*reduction);
       const auto part = [&](DType dtype) { return expression.best(value, dtype); };
-      for (const int draft : kernels::is_search(next.reduction) ? std::vector{part(reduction->inputs[0]->dtype), value}
-                             : kernels::is_scaled(next.reduction, next.dtype)
-                                 ? std::vector{part(next.dtype), part(int64)}
-                                 : std::vector{value}) {
+      for (const int draft :
+           kernels::finds_position(next.reduction)          ? std::vector{part(reduction->inputs[0]->dtype), value}
+           : kernels::is_scaled(next.reduction, next.dtype) ? std::vector{part(next.dtype), part(int64)}
+                                                            : std::vector{value}) {
         expression.store(draft, address, batch.results.size());
         next.inputs.push_back(temporary(expression.drafts[draft].term.dtype, parts));
       }

@@ -45,8 +45,8 @@ constexpr int cheap_in_part = 40;
 /// Past this, a second kernel loads a value and does not compute it again.
 constexpr Weight worth_repeating{48, 3, 48};
 constexpr Weight worth_unrolling{128, 8, 64};
-constexpr Weight worth_writing_out{512, 32, 160};
-constexpr std::int64_t most_written_terms = 16;
+constexpr Weight worth_unrolling_terms{512, 32, 160};
+constexpr std::int64_t most_unrolled_terms = 16;
 /// Each patch that is fused into a read adds a test and a load to every element.
 constexpr int most_fused_pieces = 8;
 
@@ -186,15 +186,15 @@ class Planner {
   }
 
   /// A short reduction of broadcasts, such as a distance between every pair, is not stored just to be reduced again.
-  void write_out_if_short(Node& node, const Entry& it) {
+  void unroll_if_short(Node& node, const Entry& it) {
     if (node.kind != Kind::reduce || !it.is_reduced || node.inputs.size() != 1 ||
         kernels::is_scaled(node.reduction, node.dtype) || !std::has_single_bit(node.reduced))
       return;
     const Node& input = *node.inputs[0];
     const Entry& from = entry(input);
     if (!input.is_stored() && !from.stored && from.reduction == nullptr && is_expansion(input, from) &&
-        terms_of(node) <= most_written_terms && from.weight.times(terms_of(node)).within(worth_writing_out))
-      node.is_written_out = true;
+        terms_of(node) <= most_unrolled_terms && from.weight.times(terms_of(node)).within(worth_unrolling_terms))
+      node.is_unrolled = true;
   }
 
   bool is_loaded(const NodeRef& input, int stage) {
@@ -241,7 +241,7 @@ class Planner {
       if (it.reduction != nullptr && !same_reduction_space(*it.reduction, *from.reduction)) return postpone(it);
       it.reduction = from.reduction;
     }
-    if ((node.kind == Kind::reduce && !node.is_written_out) || node.takes_epilogue()) it.reduction = &node;
+    if ((node.kind == Kind::reduce && !node.is_unrolled) || node.takes_epilogue()) it.reduction = &node;
   }
 
   static void postpone(Entry& it) {
@@ -261,12 +261,12 @@ class Planner {
       total += {node.cost, 0, 1};
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
         const NodeRef& input = node.inputs[i];
-        const bool in_place = is_direct(node, i) || (node.kind == Kind::reduce && !node.is_written_out);
+        const bool in_place = is_direct(node, i) || (node.kind == Kind::reduce && !node.is_unrolled);
         if (in_place && std::exchange(entry(input).counted_for, count_) == count_) continue;
         if (in_place && input->kind != Kind::scalar && !is_loaded(input, stage)) {
           stack.push_back(input.get());
         } else {
-          total += weight_as_input(input, stage).times(node.is_written_out ? terms_of(node) : 1);
+          total += weight_as_input(input, stage).times(node.is_unrolled ? terms_of(node) : 1);
         }
       }
     }
@@ -276,7 +276,7 @@ class Planner {
   void weigh(const Node& node, Entry& it) {
     it.weight = {node.cost, 0, 1};
     for (const NodeRef& input : node.inputs)
-      it.weight += weight_as_input(input, it.stage).times(node.is_written_out ? terms_of(node) : 1);
+      it.weight += weight_as_input(input, it.stage).times(node.is_unrolled ? terms_of(node) : 1);
     while (!it.weight.within(budget) && !(it.weight = exact_weight(node, it.stage)).within(budget)) {
       const auto size = [&](const NodeRef& input) {
         const Weight weight = is_loaded(input, it.stage) ? Weight() : entry(input).weight;
@@ -310,7 +310,7 @@ class Planner {
       return;
     }
     it.piecewise = is_piecewise(node);
-    write_out_if_short(node, it);
+    unroll_if_short(node, it);
     // A routine writes its fused input out many times.
     if (node.kind == Kind::call && node.call->routine.fuses_input && !is_loaded(node.inputs[0], 0) &&
         !entry(node.inputs[0]).weight.within(worth_unrolling))

@@ -8,13 +8,13 @@
 namespace isobit::graph {
 namespace {
 
-/// The kernel is written out for every element that a thread holds.
+/// The kernel is unrolled over every element that a thread holds.
 constexpr int most_row_instructions = 160;
 constexpr int most_row_loads = 6;
 constexpr std::size_t most_row_outputs = 4;
 
 bool is_row_reduction(const Node& node, const Shape& shape) {
-  return node.kind == Kind::reduce && !node.is_written_out && !kernels::is_search(node.reduction) &&
+  return node.kind == Kind::reduce && !node.is_unrolled && !kernels::finds_position(node.reduction) &&
          node.reduction != kernels::Reduction::prod && is_real_floating(node.dtype) &&
          node.reduced == AxisSet{1} << (shape.size() - 1) && node.shape.size() == shape.size() &&
          node.inputs[0]->shape == shape;
@@ -70,7 +70,7 @@ class RowFuser {
       if (node.is_stored() || (is_others && !is_taken)) {
         ++loads;
       } else {
-        // An epilogue may also read a search, or a reduction of another type, which a team cannot hold.
+        // An epilogue may also read an argmax, or a reduction of another type, which a team cannot hold.
         if (node.kind == Kind::reduce && !is_row_reduction(node, shape)) return;
         if (is_taken) taken.push_back(&node);
         reduces = reduces || is_row_reduction(node, shape);

@@ -80,8 +80,8 @@ Replay::Replay(std::span<const NodeRef> inputs, std::span<const NodeRef> example
   }
   script_ = std::move(recorder.script);
   plan_buffers();
-  if (script_.commands.size() > 1) bundle_ = device.new_bundle();
-  if (bundle_) order_commands();
+  if (script_.commands.size() > 1) graph_ = device.new_command_graph();
+  if (graph_) order_commands();
 }
 
 void Replay::plan_buffers() {
@@ -152,25 +152,25 @@ void Replay::enqueue(Script::Command& command, std::span<const backend::BufferRe
 }
 
 /// Only the commands whose buffers have moved are written again.
-bool Replay::run_bundle(std::span<const backend::BufferRef> buffers) {
-  std::unique_ptr<backend::Bundle> bundle = std::move(bundle_);
+bool Replay::run_command_graph(std::span<const backend::BufferRef> buffers) {
+  std::unique_ptr<backend::CommandGraph> graph = std::move(graph_);
   const auto block_of = [&](int slot) { return buffers[slot]->block(); };
   std::int64_t unchanged = std::ssize(script_.commands);
   try {
     for (std::size_t i = 0; i < script_.commands.size(); ++i) {
       Script::Command& command = script_.commands[i];
-      if (std::ranges::equal(command.bundled, command.slots, {}, {}, block_of)) continue;
-      bundle->write(i, command.after, [&] { enqueue(command, buffers); });
-      command.bundled.resize(command.slots.size());
-      std::ranges::transform(command.slots, command.bundled.begin(), block_of);
+      if (std::ranges::equal(command.in_graph, command.slots, {}, {}, block_of)) continue;
+      graph->write(i, command.after, [&] { enqueue(command, buffers); });
+      command.in_graph.resize(command.slots.size());
+      std::ranges::transform(command.slots, command.in_graph.begin(), block_of);
       --unchanged;
     }
-    bundle->run();
+    graph->run();
   } catch (const DeviceError&) {
     return false;
   }
-  device_.count_bundle(unchanged);
-  bundle_ = std::move(bundle);
+  device_.count_command_graph(unchanged);
+  graph_ = std::move(graph);
   return true;
 }
 
@@ -190,7 +190,7 @@ std::vector<NodeRef> Replay::run(std::span<const NodeRef> inputs) {
     for (const backend::BufferRef& taken : temporaries_)
       std::ranges::replace(buffers, taken, device_.pool().allocate(taken->form()));
   }
-  if (!bundle_ || !run_bundle(buffers)) {
+  if (!graph_ || !run_command_graph(buffers)) {
     for (Script::Command& command : script_.commands) {
       if (&command != script_.commands.data()) allow_interrupt(lock);
       enqueue(command, buffers);

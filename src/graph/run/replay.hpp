@@ -17,7 +17,7 @@ struct Script {
     std::vector<int> cleared;  ///< Before it.
     std::vector<int> written = {};
     std::vector<std::size_t> after = {};  ///< The commands that it must follow.
-    std::vector<void*> bundled = {};      ///< The blocks that the bundle has for it.
+    std::vector<void*> in_graph = {};     ///< The blocks that the graph has for it.
   };
 
   struct Slot {
@@ -65,7 +65,7 @@ class Replay {
   void plan_buffers();
   void order_commands();
   void enqueue(Script::Command& command, std::span<const backend::BufferRef> buffers);
-  bool run_bundle(std::span<const backend::BufferRef> buffers);
+  bool run_command_graph(std::span<const backend::BufferRef> buffers);
 
   backend::Device& device_;
   Script script_;
@@ -74,7 +74,7 @@ class Replay {
   std::vector<backend::BufferRef> temporaries_;
   /// Each run that has begun and not ended holds a copy.
   std::shared_ptr<int> running_ = std::make_shared<int>();
-  std::unique_ptr<backend::Bundle> bundle_;
+  std::unique_ptr<backend::CommandGraph> graph_;
 };
 
 }  // namespace isobit::graph

@@ -73,7 +73,7 @@ struct Direct {
   int tile_rows = 1;
   int tile_blocks = 1;  ///< Of 4 channels, or on the host with lanes along the channels, of a vector.
   int unrolled_channels = 1;
-  int written_taps = 9;   ///< A loop over the window that has no more steps is written out.
+  int unrolled_taps = 9;  ///< A loop over the window that has no more steps is unrolled.
   int pixel_threads = 1;  ///< Of a GPU's block.
   int channel_threads = 1;
   bool along_channels = false;  ///< The lanes run along them, not along a row.

@@ -126,10 +126,10 @@ class DirectKernel {
     const Values initial(static_cast<std::size_t>(direct_.tile_rows) * count_,
                          scope.builder.typed(math::lane_type(dtype_), outside()));
     const auto add_channel = [&](Value step, const Values& start) {
-      const int written_taps = scale == 1 ? direct_.written_taps : 0;
-      const bool is_written = std::int64_t{down_.size} * across_.size <= written_taps;
-      return repeat(scope, down_.size, is_written, start, [&](Value row, const Values& above) {
-        return repeat(scope, across_.size, across_.size <= written_taps, above,
+      const int unrolled_taps = scale == 1 ? direct_.unrolled_taps : 0;
+      const bool is_unrolled = std::int64_t{down_.size} * across_.size <= unrolled_taps;
+      return repeat(scope, down_.size, is_unrolled, start, [&](Value row, const Values& above) {
+        return repeat(scope, across_.size, across_.size <= unrolled_taps, above,
                       [&](Value column, const Values& before) {
                         return with_tap(scope, place, step * run_, row, column, scale, before);
                       });

@@ -40,7 +40,7 @@ class Walk {
   }
 
   void run() {
-    if (schedule_.tile > 1) return publish(written_out(0, 1));
+    if (schedule_.tile > 1) return publish(unrolled(0, 1));
     Value column = start_;
     if (schedule_.has_parts) {
       column = place_.part & (schedule_.columns - 1);
@@ -162,7 +162,7 @@ class Walk {
   States subtree(Value column, int stride, bool may_be_missing) {
     if (stride >= schedule_.span)
       return schedule_.has_rows ? rows(column) : leaf(column, may_be_missing || schedule_.team > 1);
-    // Writing out the last two levels lets four loads be in flight at once.
+    // Unrolling the last two levels lets four loads be in flight at once.
     if (schedule_.light && !schedule_.has_rows && schedule_.team == 1 && 4 * stride >= schedule_.span) {
       const States first = subtree(column, 2 * stride, may_be_missing);
       return combine(first, subtree(column + stride, 2 * stride, true));
@@ -173,13 +173,13 @@ class Walk {
   }
 
   /// `subtree`, where the length is known. Adding a missing element would change nothing.
-  States written_out(int column, int stride) {
+  States unrolled(int column, int stride) {
     if (column + stride >= schedule_.tile) {
       place_.row = column;
       return leaf(like(length_, column), false);
     }
-    const States first = written_out(column, 2 * stride);
-    return combine(first, written_out(column + stride, 2 * stride));
+    const States first = unrolled(column, 2 * stride);
+    return combine(first, unrolled(column + stride, 2 * stride));
   }
 
   /// The rows of one column, added in turn.
@@ -211,7 +211,7 @@ class Walk {
     for (const Reducer& reducer : reducers_) {
       const auto& operands = signature_.terms[reducer.id].operands;
       State state = reducer.lifted(terms_[operands[0]]);
-      if (is_search(reducer.reduction)) state[1] = terms_[operands[1]].real;
+      if (finds_position(reducer.reduction)) state[1] = terms_[operands[1]].real;
       if (reducer.is_scaled() && reducer.takes_exponents) state[2] = state[2] + terms_[operands[1]].real;
       states.push_back(may_be_missing ? Reducer::choose(place.live, state, reducer.identity(builder_)) : state);
     }
@@ -222,13 +222,13 @@ class Walk {
     for (std::size_t i = 0; i < states.size(); ++i) {
       const Reducer& reducer = reducers_[i];
       const auto [value, extra, exponent] = states[i];
-      const bool searches = is_search(reducer.reduction);
-      terms_[reducer.id] = searches ? Element{reducer.result, extra} : reducer.finished(states[i]);
+      const bool has_position = finds_position(reducer.reduction);
+      terms_[reducer.id] = has_position ? Element{reducer.result, extra} : reducer.finished(states[i]);
       for (std::size_t id = reducer.id; id < signature_.terms.size(); ++id) {
         const Term& term = signature_.terms[id];
         if (term.kind != TermKind::best || term.operands[0] != reducer.id) continue;
         terms_[static_cast<TermId>(id)] = term.dtype == reducer.input
-                                              ? Element{term.dtype, value, searches ? Value() : extra}
+                                              ? Element{term.dtype, value, has_position ? Value() : extra}
                                               : Element{term.dtype, convert(exponent, ir::Type::i64)};
       }
     }

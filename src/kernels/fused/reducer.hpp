@@ -12,7 +12,7 @@
 
 namespace isobit::kernels {
 
-/// What a reduction carries: a value, the imaginary part or a search's position, and a scaled product's exponent.
+/// What a reduction carries: a value, the imaginary part or an argmax's position, and a scaled product's exponent.
 using State = std::array<Value, 3>;
 
 /// So many mantissas from sqrt(1/2) to sqrt(2) can be multiplied with no care, and by a few more.
@@ -62,7 +62,7 @@ struct Reducer {
     return {least                ? top
             : ir::is_float(type) ? -top
                                  : ~top,
-            is_search(reduction) ? greatest(builder, math::lane_type(result)) : Value()};
+            finds_position(reduction) ? greatest(builder, math::lane_type(result)) : Value()};
   }
 
   State combine(const State& a, const State& b) const {

@@ -14,7 +14,7 @@ namespace isobit::kernels {
 
 enum class Reduction : std::uint8_t { sum, prod, min, max, argmin, argmax };
 
-constexpr bool is_search(Reduction reduction) { return reduction >= Reduction::argmin; }
+constexpr bool finds_position(Reduction reduction) { return reduction >= Reduction::argmin; }
 
 /// A product of floats sets its powers of two aside as it goes, so that it leaves the range only if its result does.
 constexpr bool is_scaled(Reduction reduction, DType dtype) { return reduction == Reduction::prod && dtype >= float16; }
@@ -55,10 +55,11 @@ enum class TermKind : std::uint8_t {
   combine,   ///< One step of a reduction, of a and b.
   tied,      ///< The element a, with the faults of b too.
   checked,   ///< The element a as a position below [extent]. One that is none is written to [buffer], under mask b.
-  /// Of a. A search gives the b that belongs to the best a, and a product takes a times 2^b. A sum with a b is a spare,
+  /// Of a. An argmax gives the b that belongs to the best a, and a product takes a times 2^b. A sum with a b is a
+  /// spare,
   /// where a is b times c squared. With no operand, a routine's result.
   reduce,
-  best,  ///< The best value that the search a found; of a scaled product the mantissa, or as int64 the exponent.
+  best,  ///< The best value that the argmax a found; of a scaled product the mantissa, or as int64 the exponent.
   // Effects.
   store,      ///< Writes the element b at index a of [buffer].
   store_max,  ///< The same, atomically keeping the greater int32.
@@ -82,7 +83,7 @@ struct Term {
 /// that results whose elements are interleaved read them at about the same time.
 struct Schedule {
   ir::Type index_type = ir::Type::i32;
-  std::uint8_t tile = 1;     ///< The rows that a lane of a map computes; the length of a reduction that is written out.
+  std::uint8_t tile = 1;     ///< The rows that a lane of a map computes; the length of a reduction that is unrolled.
   bool ragged_tile = false;  ///< The rows are no multiple of that, so the last tile overlaps the one before.
   std::uint8_t span = 0;     ///< A power of two that bounds a reduction's length or its rows' length; 0 for a map.
   bool has_rows = false;     ///< The length is above `row_length`.
@@ -90,7 +91,7 @@ struct Schedule {
   std::uint8_t team = 1;     ///< The lanes that share one result.
   std::uint8_t chunks = 1;   ///< A power of two that bounds the chunks that one team goes through.
   std::uint8_t columns = 1;  ///< A chunk is left as this many partial results.
-  bool light = false;        ///< The reduced expression is short enough to be written out several times.
+  bool light = false;        ///< The reduced expression is short enough to be unrolled.
   bool builtins = false;     ///< Terms under `Numerics::fast` may call the device's own functions.
   bool is_sparse = false;    ///< As in `ir::Program`,
   std::uint8_t widest = 0;   ///< and this too.

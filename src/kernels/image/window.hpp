@@ -1,4 +1,4 @@
-// The two ways to walk the windows of a filter. A small window is written out for a tile of results, which share its
+// The two ways to walk the windows of a filter. A small window is unrolled for a tile of results, which share its
 // loads. A large one is a loop over an image that has been padded.
 #pragma once
 
@@ -6,7 +6,7 @@
 
 namespace isobit::kernels {
 
-/// The largest side of a window that is written out.
+/// The largest side of a window that is unrolled.
 inline constexpr int widest_tiled_window = 17;
 
 struct WindowShape {

@@ -26,14 +26,14 @@ enum class Typing : std::uint8_t {
   pair,        ///< As `real_floating`, giving the complex type.
 };
 
-struct Pull;
-using Derivative = Array (*)(const Pull&);
+struct Vjp;
+using Derivative = Array (*)(const Vjp&);
 
 /// One element-wise function.
 struct Row : kernels::Function {
   constexpr Row(std::string_view function_name, Typing rule, math::Element (*builder)(const kernels::FunctionCall&),
-                Derivative pull, std::string_view c_name = {})
-      : Function(function_name, builder, c_name), typing(rule), derivative(pull) {}
+                Derivative vjp, std::string_view c_name = {})
+      : Function(function_name, builder, c_name), typing(rule), derivative(vjp) {}
 
   Typing typing;
   Derivative derivative;  ///< Null if no result is a float.

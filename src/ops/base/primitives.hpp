@@ -65,7 +65,7 @@ Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes);
 /// values is written, or with `keeps_max` the greatest.
 Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, AxisMaps axes, bool keeps_max);
 
-/// `x` reduced over `axes`, to `shape`. A search takes each element's position among those of its result.
+/// `x` reduced over `axes`, to `shape`. An argmin or argmax takes each element's position among those of its result.
 Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, Shape shape,
               const std::optional<Array>& positions);
 

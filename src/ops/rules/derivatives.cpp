@@ -29,25 +29,25 @@ Array times_over(const Array& a, const Array& b, const Array& c) {
   return apply_exactly(times_over_function, a.dtype(), std::move(aligned.shape), std::move(aligned.inputs));
 }
 
-Array of_times_over(const Pull& p) {
+Array of_times_over(const Vjp& p) {
   return p.input == 2 ? -times_over(p.y, p.g, p[2]) : times_over(p.g, p[1 - p.input], p[2]);
 }
 
 // The result may have overflowed, and half of it cannot.
-Array of_hypot(const Pull& p) {
+Array of_hypot(const Vjp& p) {
   const Array scale = where(isinf(p.y), full_like(p.y, 0.5), 1);
   const Array length = hypot(p[0] * scale, p[1] * scale);
   return p.g * (p.x() * scale / where(length == 0, 1, length));
 }
 
-Array of_atan(const Pull& p) {
+Array of_atan(const Vjp& p) {
   if (is_complex(p.y.dtype())) return p.g / (1 + square(p.x()));
   const Array length = hypot(p.x(), 1);
   return p.g / length / length;
 }
 
 // 1 - tanh(x)^2 would cancel to nothing long before it underflows.
-Array of_tanh(const Pull& p) {
+Array of_tanh(const Vjp& p) {
   const Array small = exp(-2 * where(real(p.x()) < 0, -p.x(), p.x()));
   return p.g * (4 * small / square(1 + small));
 }
@@ -69,21 +69,21 @@ Array digamma(const Array& given) {
 }
 
 // Equal operands share the cotangent. A NaN takes it.
-Array of_choice(const Pull& p) { return where((p.x() == p.y) | isnan(p.x()), where(p[0] == p[1], p.g * 0.5, p.g), 0); }
+Array of_choice(const Vjp& p) { return where((p.x() == p.y) | isnan(p.x()), where(p[0] == p[1], p.g * 0.5, p.g), 0); }
 
-Array of_sign(const Pull& p) {
+Array of_sign(const Vjp& p) {
   if (!is_complex(p.y.dtype())) return flat(p);
   const Array length = abs(p.x());
   return complex(0, imag(p.g * p.y) / where(length == 0, 1, length)) * conj(p.y);
 }
 
 // Two equal infinities have no difference to take.
-Array of_logaddexp(const Pull& p) {
+Array of_logaddexp(const Vjp& p) {
   return p.g * sigmoid(where(isinf(p[0]) & (p[0] == p[1]), 0, p.x() - p[1 - p.input]));
 }
 
 // Anything to the power 0 is constant, and so is 0 to a positive power. Neither may come out as 0 times infinity.
-Array of_pow(const Pull& p) {
+Array of_pow(const Vjp& p) {
   if (p.input == 1) return p.g * p.y * log(where(p[0] == 0, 1, p[0]));
   // The lower power may be out of range where the result is not.
   const Array has_result = isfinite(p.y) & (abs(p.y) >= finfo(p.y.dtype()).smallest_normal) & (p[0] != 0);
@@ -91,7 +91,7 @@ Array of_pow(const Pull& p) {
   return p[1] * times_over(p.g, where(has_result, p.y, lower), where(has_result & isfinite(p[0]), p[0], 1));
 }
 
-Array of_atan2(const Pull& p) {
+Array of_atan2(const Vjp& p) {
   const Array length = hypot(p[0], p[1]);
   const Array divisor = where(length == 0, 1, length);
   return times_over(p.g, (p.input == 0 ? p[1] : -p[0]) / divisor, divisor);

@@ -18,61 +18,61 @@ Array digamma(const Array& given);
 Array times_over(const Array& a, const Array& b, const Array& c);
 
 /// Of a function that is constant between its steps.
-inline Array flat(const Pull& p) { return zeros_like(p.x()); }
+inline Array flat(const Vjp& p) { return zeros_like(p.x()); }
 
-inline Array of_copy(const Pull& p) { return p.g; }
-inline Array of_nextafter(const Pull& p) { return p.input == 0 ? p.g : flat(p); }
-inline Array of_subtract(const Pull& p) { return p.input == 0 ? p.g : -p.g; }
-inline Array of_multiply(const Pull& p) { return p.g * p[1 - p.input]; }
-inline Array of_divide(const Pull& p) { return p.input == 0 ? p.g / p[1] : -times_over(p.y, p.g, p[1]); }
-inline Array of_remainder(const Pull& p) { return p.input == 0 ? p.g : -p.g * round((p[0] - p.y) / p[1]); }
-inline Array of_negative(const Pull& p) { return -p.g; }
-inline Array of_abs(const Pull& p) { return p.g * conj(sign(p.x())); }
-inline Array of_square(const Pull& p) { return 2 * (p.g * p.x()); }
-inline Array of_reciprocal(const Pull& p) { return -p.g * p.y * p.y; }
-inline Array of_sqrt(const Pull& p) { return p.g / (2 * p.y); }
-inline Array of_copysign(const Pull& p) { return p.input == 0 ? p.g * sign(p[0]) * sign(p.y) : flat(p); }
-inline Array of_fma(const Pull& p) { return p.input == 2 ? p.g : p.g * p[1 - p.input]; }
-inline Array of_complex(const Pull& p) { return p.input == 0 ? real(p.g) : -imag(p.g); }
-inline Array of_imag(const Pull& p) { return is_complex(p.x().dtype()) ? complex(0, -p.g) : flat(p); }
-inline Array of_conj(const Pull& p) { return conj(p.g); }
-inline Array of_exp(const Pull& p) { return p.g * p.y; }
-inline Array of_exp2(const Pull& p) { return p.g * (p.y * std::numbers::ln2); }
-inline Array of_expm1(const Pull& p) { return p.g * exp(p.x()); }
-inline Array of_sigmoid(const Pull& p) { return p.g * (p.y * sigmoid(-p.x())); }
-inline Array of_log(const Pull& p) { return p.g / p.x(); }
-inline Array of_log2(const Pull& p) { return p.g * std::numbers::log2e / p.x(); }
-inline Array of_log10(const Pull& p) { return p.g * std::numbers::log10e / p.x(); }
-inline Array of_log1p(const Pull& p) { return p.g / (1 + p.x()); }
-inline Array of_rsqrt(const Pull& p) { return -0.5 * p.g * p.y / p.x(); }
-inline Array of_cbrt(const Pull& p) { return p.g / (3 * square(p.y)); }
-inline Array of_sin(const Pull& p) { return p.g * cos(p.x()); }
-inline Array of_cos(const Pull& p) { return -p.g * sin(p.x()); }
-inline Array of_tan(const Pull& p) { return p.g * (1 + square(p.y)); }
-inline Array of_asin(const Pull& p) { return p.g / sqrt((1 - p.x()) * (1 + p.x())); }
-inline Array of_acos(const Pull& p) { return -of_asin(p); }
-inline Array of_sinh(const Pull& p) { return p.g * cosh(p.x()); }
-inline Array of_cosh(const Pull& p) { return p.g * sinh(p.x()); }
-inline Array of_asinh(const Pull& p) {
+inline Array of_copy(const Vjp& p) { return p.g; }
+inline Array of_nextafter(const Vjp& p) { return p.input == 0 ? p.g : flat(p); }
+inline Array of_subtract(const Vjp& p) { return p.input == 0 ? p.g : -p.g; }
+inline Array of_multiply(const Vjp& p) { return p.g * p[1 - p.input]; }
+inline Array of_divide(const Vjp& p) { return p.input == 0 ? p.g / p[1] : -times_over(p.y, p.g, p[1]); }
+inline Array of_remainder(const Vjp& p) { return p.input == 0 ? p.g : -p.g * round((p[0] - p.y) / p[1]); }
+inline Array of_negative(const Vjp& p) { return -p.g; }
+inline Array of_abs(const Vjp& p) { return p.g * conj(sign(p.x())); }
+inline Array of_square(const Vjp& p) { return 2 * (p.g * p.x()); }
+inline Array of_reciprocal(const Vjp& p) { return -p.g * p.y * p.y; }
+inline Array of_sqrt(const Vjp& p) { return p.g / (2 * p.y); }
+inline Array of_copysign(const Vjp& p) { return p.input == 0 ? p.g * sign(p[0]) * sign(p.y) : flat(p); }
+inline Array of_fma(const Vjp& p) { return p.input == 2 ? p.g : p.g * p[1 - p.input]; }
+inline Array of_complex(const Vjp& p) { return p.input == 0 ? real(p.g) : -imag(p.g); }
+inline Array of_imag(const Vjp& p) { return is_complex(p.x().dtype()) ? complex(0, -p.g) : flat(p); }
+inline Array of_conj(const Vjp& p) { return conj(p.g); }
+inline Array of_exp(const Vjp& p) { return p.g * p.y; }
+inline Array of_exp2(const Vjp& p) { return p.g * (p.y * std::numbers::ln2); }
+inline Array of_expm1(const Vjp& p) { return p.g * exp(p.x()); }
+inline Array of_sigmoid(const Vjp& p) { return p.g * (p.y * sigmoid(-p.x())); }
+inline Array of_log(const Vjp& p) { return p.g / p.x(); }
+inline Array of_log2(const Vjp& p) { return p.g * std::numbers::log2e / p.x(); }
+inline Array of_log10(const Vjp& p) { return p.g * std::numbers::log10e / p.x(); }
+inline Array of_log1p(const Vjp& p) { return p.g / (1 + p.x()); }
+inline Array of_rsqrt(const Vjp& p) { return -0.5 * p.g * p.y / p.x(); }
+inline Array of_cbrt(const Vjp& p) { return p.g / (3 * square(p.y)); }
+inline Array of_sin(const Vjp& p) { return p.g * cos(p.x()); }
+inline Array of_cos(const Vjp& p) { return -p.g * sin(p.x()); }
+inline Array of_tan(const Vjp& p) { return p.g * (1 + square(p.y)); }
+inline Array of_asin(const Vjp& p) { return p.g / sqrt((1 - p.x()) * (1 + p.x())); }
+inline Array of_acos(const Vjp& p) { return -of_asin(p); }
+inline Array of_sinh(const Vjp& p) { return p.g * cosh(p.x()); }
+inline Array of_cosh(const Vjp& p) { return p.g * sinh(p.x()); }
+inline Array of_asinh(const Vjp& p) {
   return p.g / (is_complex(p.y.dtype()) ? sqrt(1 + square(p.x())) : hypot(p.x(), 1));
 }
-inline Array of_acosh(const Pull& p) { return p.g / (sqrt(p.x() - 1) * sqrt(p.x() + 1)); }
-inline Array of_atanh(const Pull& p) { return p.g / (1 - p.x()) / (1 + p.x()); }
-inline Array of_erf(const Pull& p) { return p.g * (exp(-square(p.x())) * (2 * std::numbers::inv_sqrtpi)); }
-inline Array of_erfc(const Pull& p) { return -of_erf(p); }
-inline Array of_lgamma(const Pull& p) { return p.g * digamma(p.x()); }
-inline Array of_tgamma(const Pull& p) { return p.g * (p.y * digamma(p.x())); }
+inline Array of_acosh(const Vjp& p) { return p.g / (sqrt(p.x() - 1) * sqrt(p.x() + 1)); }
+inline Array of_atanh(const Vjp& p) { return p.g / (1 - p.x()) / (1 + p.x()); }
+inline Array of_erf(const Vjp& p) { return p.g * (exp(-square(p.x())) * (2 * std::numbers::inv_sqrtpi)); }
+inline Array of_erfc(const Vjp& p) { return -of_erf(p); }
+inline Array of_lgamma(const Vjp& p) { return p.g * digamma(p.x()); }
+inline Array of_tgamma(const Vjp& p) { return p.g * (p.y * digamma(p.x())); }
 
 /// Of `minimum` and `maximum`.
-Array of_choice(const Pull& p);
-Array of_sign(const Pull& p);
-Array of_hypot(const Pull& p);
-Array of_atan(const Pull& p);
-Array of_tanh(const Pull& p);
+Array of_choice(const Vjp& p);
+Array of_sign(const Vjp& p);
+Array of_hypot(const Vjp& p);
+Array of_atan(const Vjp& p);
+Array of_tanh(const Vjp& p);
 /// Of `times_over`.
-Array of_times_over(const Pull& p);
-Array of_logaddexp(const Pull& p);
-Array of_pow(const Pull& p);
-Array of_atan2(const Pull& p);
+Array of_times_over(const Vjp& p);
+Array of_logaddexp(const Vjp& p);
+Array of_pow(const Vjp& p);
+Array of_atan2(const Vjp& p);
 
 }  // namespace isobit::ops::derivatives

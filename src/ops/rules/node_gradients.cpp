@@ -19,7 +19,7 @@ using graph::Kind;
 using graph::Node;
 using kernels::Reduction;
 
-Array pull_function(const Node& node, const Pull& p) {
+Array vjp_of_function(const Node& node, const Vjp& p) {
   if (node.function->name == "astype") return p.g;
   if (node.function->name == "ldexp") return ldexp(p.g, p[1]);
   if (node.function->name == "times_over") return derivatives::of_times_over(p);
@@ -52,7 +52,7 @@ bool is_constant_from(const Node& node, int first) {
 }
 
 /// Adds each cotangent at the place that its element was read from.
-Array pull_scattered(const Node& node, const Pull& p) {
+Array vjp_of_scattered(const Node& node, const Vjp& p) {
   const Array& x = p[0];
   const Arrays indices(p.inputs.begin() + 1, p.inputs.end());
   // Whole rows, as an embedding takes, need only one place each.
@@ -72,12 +72,12 @@ Array pull_scattered(const Node& node, const Pull& p) {
   return reshaped(add_at(zeros({x.size()}, {x.dtype(), x.device()}), {places}, p.g), x.shape());
 }
 
-Array pull_view(const Node& node, const Pull& p) {
+Array vjp_of_view(const Node& node, const Vjp& p) {
   const Shape& shape = p[0].shape();
   AxisSet read = 0;
   for (const AxisMap& map : node.axes) {
     if (map.axis == AxisMap::fixed) continue;
-    if (contains(read, map.axis)) return pull_scattered(node, p);
+    if (contains(read, map.axis)) return vjp_of_scattered(node, p);
     read |= AxisSet{1} << map.axis;
   }
   std::vector<int> copies;
@@ -107,7 +107,7 @@ Array pull_view(const Node& node, const Pull& p) {
   return patch(shape, zeros_like(p[0]), {piece}, place);
 }
 
-Array pull_patch(const Node& node, const Pull& p) {
+Array vjp_of_patch(const Node& node, const Vjp& p) {
   const std::size_t first = node.has_base ? 1 : 0;
   if (p.input < first) {
     Arrays holes(p.inputs.begin() + 1, p.inputs.end());
@@ -119,7 +119,7 @@ Array pull_patch(const Node& node, const Pull& p) {
   return view(p.g, p.x().shape(), {maps, maps + rank});
 }
 
-Array pull_scatter(const Node& node, const Pull& p) {
+Array vjp_of_scatter(const Node& node, const Vjp& p) {
   const Arrays indices(p.inputs.begin() + 2, p.inputs.end());
   if (p.input == 0) return scatter(p.g, zeros_like(p[1]), indices, node.axes, false);
   // Values with one place are equal, and only the last of them counts.
@@ -129,7 +129,7 @@ Array pull_scatter(const Node& node, const Pull& p) {
 }
 
 /// For each element, `g` times the product of the others along `axes`. With no division, zeros need no care.
-Array pull_product(const Array& x, const Array& g, const std::vector<int>& axes) {
+Array vjp_of_product(const Array& x, const Array& g, const std::vector<int>& axes) {
   std::vector<int> front(axes.size());
   std::iota(front.begin(), front.end(), 0);
   const Array moved = moveaxis(x, axes, front);
@@ -140,7 +140,7 @@ Array pull_product(const Array& x, const Array& g, const std::vector<int>& axes)
                in_place(lines.totals.at(-1) - lines.exponents));
 }
 
-Array pull_reduction(const Node& node, const Pull& p) {
+Array vjp_of_reduction(const Node& node, const Vjp& p) {
   const Array& x = p[0];
   std::vector<int> axes;
   Shape kept = x.shape();
@@ -149,23 +149,23 @@ Array pull_reduction(const Node& node, const Pull& p) {
   }
   const Array g = reshaped(p.g, kept);
   if (node.reduction == Reduction::sum) return broadcast_to("sum", g, x.shape());
-  if (node.reduction == Reduction::prod) return pull_product(x, g, axes);
+  if (node.reduction == Reduction::prod) return vjp_of_product(x, g, axes);
   const Array wins = (x == reshaped(p.y, kept)) | isnan(x);
   return where(wins, g / sum(wins, {.axis = axes, .keepdims = true, .dtype = x.dtype()}), 0);
 }
 
 }  // namespace
 
-Array pull_node(const Pull& pull) {
-  const Node& node = node_of(pull.y);
+Array vjp_of_node(const Vjp& vjp) {
+  const Node& node = node_of(vjp.y);
   switch (node.kind) {
-    case Kind::apply: return pull_function(node, pull);
-    case Kind::view: return pull_view(node, pull);
-    case Kind::gather: return pull_scattered(node, pull);
-    case Kind::patch: return pull_patch(node, pull);
-    case Kind::scatter: return pull_scatter(node, pull);
-    case Kind::reduce: return pull_reduction(node, pull);
-    default: return reshaped(pull.g, pull.x().shape());  // A reshape or a guard.
+    case Kind::apply: return vjp_of_function(node, vjp);
+    case Kind::view: return vjp_of_view(node, vjp);
+    case Kind::gather: return vjp_of_scattered(node, vjp);
+    case Kind::patch: return vjp_of_patch(node, vjp);
+    case Kind::scatter: return vjp_of_scatter(node, vjp);
+    case Kind::reduce: return vjp_of_reduction(node, vjp);
+    default: return reshaped(vjp.g, vjp.x().shape());  // A reshape or a guard.
   }
 }
 

@@ -74,7 +74,7 @@ Array made(std::string_view function, graph::NodeRef node) {
           function);
   }
   if (!Tape::is_recording()) return Access::array(finish(function, std::move(node)));
-  Entry entry{function, {}, {}, for_each_input(pull_node), [](const Entry& own, const Batched& batch) {
+  Entry entry{function, {}, {}, for_each_input(vjp_of_node), [](const Entry& own, const Batched& batch) {
                 return Arrays{batch_node(own, batch)};
               }};
   for (const graph::NodeRef& input : node->inputs) entry.inputs.push_back(Access::array(input));
@@ -89,7 +89,7 @@ Array made(std::string_view function, graph::NodeRef node) {
   return entry.outputs[0];
 }
 
-decltype(Entry::pull) for_each_input(PullRule rule) {
+decltype(Entry::vjp) for_each_input(VjpOfInput rule) {
   if (!rule) return {};
   return [rule = std::move(rule)](const Entry& entry, const Cotangents& given, const std::vector<bool>& wanted) {
     Cotangents pulled(wanted.size());
@@ -126,11 +126,11 @@ Arrays Composite::end(std::string_view name, const Array& input, Arrays outputs,
              [of_batch](const Batched& batch) { return of_batch(batch[0]); });
 }
 
-Arrays Composite::end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::pull) pull,
+Arrays Composite::end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::vjp) vjp,
                       std::function<Arrays(const Batched&)> batch) {
   resume();
   if (!Tape::is_recording()) return outputs;
-  return record({name, std::move(inputs), std::move(outputs), std::move(pull),
+  return record({name, std::move(inputs), std::move(outputs), std::move(vjp),
                  [batch = std::move(batch)](const Entry&, const Batched& given) { return batch(given); }});
 }
 
@@ -156,7 +156,7 @@ Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& result
     Cotangents given;
     for (const Array& y : entry->outputs) given.push_back(y.size() == 0 ? std::nullopt : take(y));
     if (std::ranges::count(given, true, &std::optional<Array>::has_value) == 0) continue;
-    if (!entry->pull)
+    if (!entry->vjp)
       fail<ValueError>(
           "grad: {} has no rule for its gradient; give it one with custom_vjp, or pass its inputs through "
           "stop_gradient",
@@ -164,7 +164,7 @@ Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& result
     std::vector<bool> wanted;
     for (const Array& x : entry->inputs) wanted.push_back(tape.follows(x) && is_floating(x.dtype()) && x.size() != 0);
     const NumericsScope inherited(node_of(entry->outputs[0]).numerics);
-    const Cotangents pulled = entry->pull(*entry, given, wanted);
+    const Cotangents pulled = entry->vjp(*entry, given, wanted);
     for (std::size_t i = 0; i < pulled.size(); ++i) add(entry->inputs[i], pulled[i]);
   }
   Arrays gradients;
@@ -172,7 +172,7 @@ Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& result
   return gradients;
 }
 
-Array pull_through(const std::function<Array(const Array&)>& function, const Array& x, const Array& cotangent) {
+Array vjp_through(const std::function<Array(const Array&)>& function, const Array& x, const Array& cotangent) {
   Tape tape(Tape::Use::gradient);
   const Arrays arguments{distinct(x)};
   const Arrays results =

@@ -17,7 +17,7 @@
 namespace isobit::ops {
 
 /// The cotangent `g` of a result `y`, on its way to input number `input`.
-struct Pull {
+struct Vjp {
   const Arrays& inputs;
   const Array& y;
   const Array& g;
@@ -48,7 +48,7 @@ struct Entry {
   Arrays inputs;
   Arrays outputs;
   /// Gives the cotangents of the inputs that are wanted. Empty if there is no rule.
-  std::function<Cotangents(const Entry&, const Cotangents& given, const std::vector<bool>& wanted)> pull;
+  std::function<Cotangents(const Entry&, const Cotangents& given, const std::vector<bool>& wanted)> vjp;
   /// Gives the outputs with the leading axis. Empty if there is no rule.
   std::function<Arrays(const Entry&, const Batched&)> batch;
 };
@@ -83,8 +83,8 @@ class Tape {
 /// Completes a node that has its inputs, and records it.
 Array made(std::string_view function, graph::NodeRef node);
 
-using PullRule = std::function<Array(const Pull&)>;
-decltype(Entry::pull) for_each_input(PullRule rule);
+using VjpOfInput = std::function<Array(const Vjp&)>;
+decltype(Entry::vjp) for_each_input(VjpOfInput rule);
 
 /// From its construction to its `end`, nothing is recorded. Then all of that is one entry.
 class Composite {
@@ -94,13 +94,13 @@ class Composite {
   Composite(const Composite&) = delete;
   Composite& operator=(const Composite&) = delete;
 
-  /// `pull` takes a Pull, or is nullptr, and `batch` takes a Batched. Both outlive this call.
-  template <class PullFunction, class BatchFunction>
+  /// `vjp` takes a Vjp, or is nullptr, and `batch` takes a Batched. Both outlive this call.
+  template <class VjpFunction, class BatchFunction>
   Array end(std::string_view name, std::initializer_list<Array> inputs, const std::same_as<Array> auto& output,
-            PullFunction pull, BatchFunction batch) {
+            VjpFunction vjp, BatchFunction batch) {
     resume();
     if (Tape::is_recording())
-      return record({name, inputs, {output}, for_each_input(pull), [batch](const Entry&, const Batched& b) {
+      return record({name, inputs, {output}, for_each_input(vjp), [batch](const Entry&, const Batched& b) {
                        return Arrays{batch(b)};
                      }})[0];
     return output;
@@ -110,8 +110,8 @@ class Composite {
   Arrays end(std::string_view name, const Array& input, Arrays outputs,
              const std::function<Arrays(const Array&)>& of_batch);
 
-  /// For several outputs. `pull` is called if any of them has a cotangent.
-  Arrays end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::pull) pull,
+  /// For several outputs. `vjp` is called if any of them has a cotangent.
+  Arrays end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::vjp) vjp,
              std::function<Arrays(const Batched&)> batch);
 
  private:
@@ -127,13 +127,13 @@ Array distinct(const Array& x);
 /// The cotangents of `arguments`, from those of `results`. The tape has recorded the way between them.
 Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents);
 /// The cotangent of `x`, from that of `function(x)`.
-Array pull_through(const std::function<Array(const Array&)>& function, const Array& x, const Array& cotangent);
+Array vjp_through(const std::function<Array(const Array&)>& function, const Array& x, const Array& cotangent);
 
 /// The sum of `g` over the axes along which `shape` was broadcast to it.
 Array unbroadcast(const Array& g, const Shape& shape);
 
 /// The rules of a node.
-Array pull_node(const Pull& pull);
+Array vjp_of_node(const Vjp& vjp);
 Array batch_node(const Entry& entry, const Batched& batch);
 
 }  // namespace isobit::ops
