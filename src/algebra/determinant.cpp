@@ -70,23 +70,30 @@ Array cofactors(const Array& x, const PackedLu& lu, const Array& exponents) {
   return ops::ldexp(matrix_transpose(adjugate), as_matrices(parts[2]) + exponents);
 }
 
-/// The determinants, and the factors, the order and the rows' exponents that they come from.
+/// The determinants, and the factors, the order and the rows' and columns' exponents that they come from.
 Arrays determinants(const Array& x) {
   ops::Composite composite;
-  const Array exponents = row_exponents(x);
-  const PackedLu lu = packed_lu("det", lowered_rows(x, exponents));
-  const Array pivots = ops::ldexp(linalg::diagonal(lu.factors), reordered(exponents, lu.order).at(ellipsis, 0));
+  const auto [matrices, rows, columns] = equilibrated(x);
+  const PackedLu lu = packed_lu("det", matrices);
+  // A pivot with its own exponents may be out of range, so all of those are spread evenly over the pivots.
+  const Array pivots = linalg::diagonal(lu.factors);
+  const Array exponents = ops::exponent_of(pivots);
+  const Array shares = ops::ldexp(pivots, -exponents);
+  const Array total = sum(exponents + rows.at(ellipsis, 0) + columns.at(ellipsis, 0, slice()), {.axis = -1});
+  const Array steps = arange(x.shape(-1), {int64, x.device()});
+  const Array spread = floor_divide(total.at(ellipsis, newaxis) + steps, x.shape(-1));
   // The other pivots of a singular matrix may overflow.
-  const Array results = where(any(pivots == 0, {.axis = -1}), 0, prod(pivots, {.axis = -1}) * sign_of_order(lu));
+  const Array results =
+      where(any(pivots == 0, {.axis = -1}), 0, prod(ops::ldexp(shares, spread), {.axis = -1}) * sign_of_order(lu));
   const auto vjp = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
     if (!wanted[0]) return ops::Cotangents(1);
-    const Array& own = entry.outputs[3];
-    return ops::Cotangents{as_matrices(ops::or_zeros(given[0], entry.outputs[0])) *
-                           cofactors(lowered_rows(entry.inputs[0], own),
-                                     {stop_gradient(entry.outputs[1]), entry.outputs[2]},
-                                     sum(own, {.axis = -2, .keepdims = true}) - own)};
+    const Arrays& own = entry.outputs;
+    const Array each = own[3] + own[4];
+    return ops::Cotangents{as_matrices(ops::or_zeros(given[0], own[0])) *
+                           cofactors(scaled_down(entry.inputs[0], each), {stop_gradient(own[1]), own[2]},
+                                     sum(own[3], {-2, true}) + sum(own[4], {-1, true}) - each)};
   };
-  return composite.end("det", {x}, {results, lu.factors, lu.order, exponents}, vjp,
+  return composite.end("det", {x}, {results, lu.factors, lu.order, rows, columns}, vjp,
                        [](const ops::Batched& b) { return determinants(b[0]); });
 }
 
@@ -104,9 +111,9 @@ Array det(const Array& x) {
 
 SlogdetResult slogdet(const Array& x) {
   check_square("slogdet", x);
-  const Array matrices = as_working("slogdet", x);
-  const Array exponents = row_exponents(matrices);
-  const PackedLu lu = packed_lu("slogdet", lowered_rows(matrices, exponents));
+  const auto [matrices, rows, columns] = equilibrated(as_working("slogdet", x));
+  const Array exponents = rows + matrix_transpose(columns);
+  const PackedLu lu = packed_lu("slogdet", matrices);
   const Array pivots = diagonal(lu.factors);
   const Array signs = prod(sign(pivots), {.axis = -1}) * sign_of_order(lu) + 0;
   ops::Composite composite;

@@ -71,9 +71,9 @@ Array vjp_of_system(const ops::Vjp& p, const Array& adjoint) {
 
 Array solved(std::string_view function, const Array& a, const Array& b) {
   ops::Composite composite;
-  const Array exponents = row_exponents(a);
-  const PackedLu lu = packed_lu(function, lowered_rows(a, exponents));
-  const Array x = solved_by_factors(function, lu, lowered_rows(b, exponents));
+  const auto [matrices, rows, columns] = equilibrated(a);
+  const PackedLu lu = packed_lu(function, matrices);
+  const Array x = scaled_down(solved_by_factors(function, lu, scaled_down(b, rows)), matrix_transpose(columns));
   return composite.end(
       function, {a, b}, if_regular(function, x, lu.factors),
       [function](const ops::Vjp& p) { return vjp_of_system(p, solved(function, matrix_transpose(p[0]), p.g)); },
@@ -112,20 +112,24 @@ Array vjp_of_cholesky(const ops::Vjp& p) {
 
 }  // namespace
 
-Array row_exponents(const Array& x) {
-  const Shape column = extended(batch_of(x), {x.shape(-2), 1});
-  if (x.size() == 0) return zeros(column, {int64, x.device()});
-  const Array sizes = max(abs(stop_gradient(x)), {.axis = -1, .keepdims = true});
-  const ReduceOptions of_rows{.axis = -2, .keepdims = true};
+Equilibrated equilibrated(const Array& x) {
+  if (x.size() == 0) {
+    return {x, zeros(extended(batch_of(x), {x.shape(-2), 1}), {int64, x.device()}),
+            zeros(extended(batch_of(x), {1, x.shape(-1)}), {int64, x.device()})};
+  }
   const double far = real_type(x.dtype()) == float64 ? 0x1p-500 : 0x1p-60;
-  return where(min(where(sizes == 0, HUGE_VAL, sizes), of_rows) < max(sizes, of_rows) * far, ops::exponent_of(sizes),
-               0);
+  const Array sizes = max(abs(stop_gradient(x)), {-1, true});
+  const Array greatest = max(sizes, {-2, true});
+  const Array is_uneven = min(where(sizes == 0, HUGE_VAL, sizes), {-2, true}) < greatest * far;
+  const Array rows = where(is_uneven | (greatest < far) | (greatest > 1 / far), ops::exponent_of(sizes), 0);
+  // A small column may underflow once the rows are scaled, so it is measured by its exponents.
+  constexpr int of_zero = -(1 << 20);
+  const Array widths = max(where(x == 0, of_zero, ops::exponent_of(x) - rows), {-2, true});
+  const Array columns = where((widths < std::ilogb(far)) & (widths != of_zero), widths, 0);
+  return {scaled_down(x, rows + columns), rows, columns};
 }
 
-Array lowered_rows(const Array& x, const Array& exponents) {
-  return is_complex(x.dtype()) ? ops::ldexp(x, -exponents)
-                               : x * ops::ldexp(ones_like(exponents, {x.dtype()}), -exponents);
-}
+Array scaled_down(const Array& x, const Array& exponents) { return ops::ldexp(x, -exponents); }
 
 PackedLu packed_lu(std::string_view function, const Array& x) {
   ops::Composite composite;

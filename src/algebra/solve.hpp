@@ -4,12 +4,18 @@
 
 namespace isobit::algebra {
 
-/// A column of the powers of two to take out of each row before an elimination, whose multipliers would otherwise
-/// underflow. They are 0 unless a matrix's rows differ vastly in size.
-Array row_exponents(const Array& x);
+/// Matrices with powers of two taken out of their rows and columns, where an elimination would otherwise leave the
+/// range. The exponents are 0 for ordinary matrices.
+struct Equilibrated {
+  Array matrices;
+  Array rows;     ///< A column of exponents,
+  Array columns;  ///< and a row of them.
+};
 
-/// `x` with those taken out.
-Array lowered_rows(const Array& x, const Array& exponents);
+Equilibrated equilibrated(const Array& x);
+
+/// `x` over 2 to the `exponents`, which broadcast with it.
+Array scaled_down(const Array& x, const Array& exponents);
 
 /// It has no gradient.
 PackedLu packed_lu(std::string_view function, const Array& x);

@@ -90,24 +90,32 @@ Arrays euclidean(const Array& x, const std::vector<int>& axes, bool keepdims, bo
 /// Whether powers of this order may leave the range of their bases.
 bool is_steep(double ord) { return std::abs(ord) > 0.75; }
 
+/// The magnitude that decides a norm of a steep order, or else 1.
+Array leading_size(const Array& sizes, const std::vector<int>& axes, double ord) {
+  const Array extreme = ord > 0 ? max(sizes, {axes, true}) : min(sizes, {axes, true});
+  return where((extreme > 0) & isfinite(extreme), extreme, 1);
+}
+
 /// Of magnitudes, with the reduced axes kept.
 Array power_norm(const Array& sizes, const std::vector<int>& axes, double ord) {
   ops::Composite composite;
   const auto norm_of = [&](const Array& x) { return pow(sum(pow(x, ord), {axes, true}), 1 / ord); };
-  Array norm;
-  if (is_steep(ord) && sizes.size() != 0) {
-    const Array extreme = ord > 0 ? max(sizes, {axes, true}) : min(sizes, {axes, true});
-    const Array unit = where((extreme > 0) & isfinite(extreme), extreme, 1);
-    norm = norm_of(sizes / unit) * unit;
-  } else {
-    norm = norm_of(sizes);
-  }
+  const bool scales = is_steep(ord) && sizes.size() != 0;
+  const Array leading = scales ? leading_size(sizes, axes, ord) : Array();
+  const Array norm = scales ? norm_of(sizes / leading) * leading : norm_of(sizes);
   const auto vjp = [=](const ops::Vjp& p) {
     const Array is_flat = (p.x() == 0) | (p.y == 0);
-    const Array x = where(is_flat, 1, p.x());
-    const Array y = where(is_flat, 1, p.y);
+    const auto safe = [&](const Array& it) { return where(is_flat, 1, it); };
+    const Array x = safe(p.x());
+    if (!scales)
+      return where(is_flat, 0,
+                   p.g * (ord < 0 ? pow(x / safe(p.y), ord - 1) : pow(x, ord - 1) * pow(safe(p.y), 1 - ord)));
+    // The norm may overflow, and a ratio underflow, where the gradient does neither.
+    const Array unit = leading_size(stop_gradient(p.x()), axes, ord);
+    const Array rest = safe(power_norm(p.x() / unit, axes, ord));
     return where(is_flat, 0,
-                 p.g * (ord < 0 || is_steep(ord) ? pow(x / y, ord - 1) : pow(x, ord - 1) * pow(y, 1 - ord)));
+                 p.g * (is_steep(ord - 1) ? pow(x / unit / rest, ord - 1)
+                                          : pow(x, ord - 1) * pow(unit, 1 - ord) * pow(rest, 1 - ord)));
   };
   return composite.end("vector_norm", {sizes}, norm, vjp,
                        [=](const ops::Batched& b) { return power_norm(b[0], ops::after_batch(axes), ord); });

@@ -133,8 +133,9 @@ Array real_variance(const Array& x, const AxisList& axes, bool keepdims, double 
   if (!is_recorded) return variance;
   const auto vjp = [=](const Entry& entry, const Cotangents& given, const std::vector<bool>&) {
     const Shape kept = reduced_shape(entry.inputs[0].shape(), axes, true);
-    const Array offsets = entry.inputs[0] - reshaped(stop_gradient(entry.outputs[1]), kept);
-    return Cotangents{reshaped(or_zeros(given[0], entry.outputs[0]), kept) * (2 / divisor) *
+    // Halved, as a distance from the mean may overflow.
+    const Array offsets = 0.5 * entry.inputs[0] - reshaped(0.5 * stop_gradient(entry.outputs[1]), kept);
+    return Cotangents{reshaped(or_zeros(given[0], entry.outputs[0]), kept) * (4 / divisor) *
                       (offsets - real_mean(offsets, axes, true))};
   };
   return composite.end("var", {x}, {variance, moments.mean()}, vjp, [=](const Batched& b) {

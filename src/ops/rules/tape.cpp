@@ -84,6 +84,7 @@ Array made(std::string_view function, graph::NodeRef node) {
              {},
              {},
              {}};
+  entry.takes_float32 = node->kind == graph::Kind::apply;
   entry.outputs = {Access::array(finish(function, std::move(node)))};
   Tape::add(entry);
   return entry.outputs[0];
@@ -147,14 +148,14 @@ Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& result
     expect(term.shape() == x.shape(), "a cotangent to have its array's shape");
     if (const auto [sum, is_first] = sums.emplace(&node_of(x), term); !is_first) sum->second = sum->second + term;
   };
-  const auto take = [&](const Array& x) {
+  const auto take = [&](const Array& x, bool as_it_is) {
     auto sum = sums.extract(&node_of(x));
-    return sum.empty() ? std::nullopt : std::optional(astype(sum.mapped(), x.dtype()));
+    return sum.empty() ? std::nullopt : std::optional(as_it_is ? sum.mapped() : astype(sum.mapped(), x.dtype()));
   };
   for (std::size_t i = 0; i < results.size(); ++i) add(results[i], cotangents[i]);
   for (auto entry = tape.entries().rbegin(); entry != tape.entries().rend(); ++entry) {
     Cotangents given;
-    for (const Array& y : entry->outputs) given.push_back(y.size() == 0 ? std::nullopt : take(y));
+    for (const Array& y : entry->outputs) given.push_back(y.size() == 0 ? std::nullopt : take(y, entry->takes_float32));
     if (std::ranges::count(given, true, &std::optional<Array>::has_value) == 0) continue;
     if (!entry->vjp)
       fail<ValueError>(
@@ -168,7 +169,7 @@ Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& result
     for (std::size_t i = 0; i < pulled.size(); ++i) add(entry->inputs[i], pulled[i]);
   }
   Arrays gradients;
-  for (const Array& x : arguments) gradients.push_back(take(x).value_or(zeros_like(x)));
+  for (const Array& x : arguments) gradients.push_back(take(x, false).value_or(zeros_like(x)));
   return gradients;
 }
 

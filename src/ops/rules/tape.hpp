@@ -51,6 +51,7 @@ struct Entry {
   std::function<Cotangents(const Entry&, const Cotangents& given, const std::vector<bool>& wanted)> vjp;
   /// Gives the outputs with the leading axis. Empty if there is no rule.
   std::function<Arrays(const Entry&, const Batched&)> batch;
+  bool takes_float32 = false;  ///< As the cotangent of a 16-bit result, which thus need not fit that type.
 };
 
 class Tape {
