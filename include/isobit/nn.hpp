@@ -161,7 +161,7 @@ struct BatchNormOptions {
 /// The result of `batch_norm`.
 struct BatchNormResult {
   Array output;        ///< The normalised batch.
-  Array running_mean;  ///< For the next call. These two have no gradient while training.
+  Array running_mean;  ///< For the next call. After training these two have 32 bits or more, and no gradient.
   Array running_var;   ///< Unbiased.
 };
 

@@ -58,4 +58,7 @@ std::array<Array, 2> as_system(std::string_view function, const Array& a, const 
 /// and may have a place for the verdict less one.
 Array checked(std::string_view function, const Array& x, const Array& verdicts, const char* problem);
 
+/// `matmul`, but float32 for 16-bit floats, so that what is added to it is rounded with it.
+Array unrounded_product(const Array& a, const Array& b);
+
 }  // namespace isobit::algebra

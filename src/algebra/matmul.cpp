@@ -63,14 +63,15 @@ std::shared_ptr<const tune::Chosen> choose_product(const backend::Device& device
 
 /// Of nonempty stacks of matrices with one type and one batch. `shape` may leave out the rows or the columns if there
 /// is only one.
-Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_columns) {
+Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_columns, DType result) {
   const ops::Strided left = ops::strided(a);
   const ops::Strided right = ops::strided(b);
   const std::size_t rank = a.shape().size();
   Product product{{a.dtype(), 1, a.shape(-2), b.shape(-1), a.shape(-1)},
                   {},
                   Factor{left.offset, left.strides[rank - 2], left.strides[rank - 1], {}},
-                  Factor{right.offset, right.strides[rank - 1], right.strides[rank - 2], {}}};
+                  Factor{right.offset, right.strides[rank - 1], right.strides[rank - 2], {}},
+                  result};
   collapse_batch(product, algebra::batch_of(a), left.strides, right.strides);
 
   const Numerics mode = current_numerics();
@@ -83,7 +84,7 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
     // With a vector, a product waits for memory, and a sum is the quickest way through that.
     const Array terms =
         algebra::widened(a.at(ellipsis, newaxis)) * algebra::widened(b.at(ellipsis, newaxis, slice(), slice()));
-    return ops::reshaped(astype(sum(terms, {.axis = -2, .dtype = terms.dtype()}), a.dtype()), shape);
+    return ops::reshaped(astype(sum(terms, {.axis = -2, .dtype = terms.dtype()}), result), shape);
   }
   const auto chosen = has_vector ? nullptr : choose_product(*node_of(a).device, product, blas != nullptr);
   const bool has_tiles = chosen && chosen->choice.algorithm == "product";
@@ -101,14 +102,14 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
     routine.row_axes = has_columns ? 1 : 0;
     if (has_tiles) routine.choice = chosen->text;
   }
-  routine.outputs = {{a.dtype(), shape}};
+  routine.outputs = {{result, shape}};
   return ops::call(std::move(routine), {left.base, right.base})[0];
 }
 
 /// The factors are stacks of matrices, and the cotangent may lack the axis of a vector.
 Array vjp_of_product(const ops::Vjp& p) {
   const Shape batch = algebra::common_batch("matmul", p[0], p[1]);
-  const Array g = ops::reshaped(p.g, algebra::extended(batch, {p[0].shape(-2), p[1].shape(-1)}));
+  const Array g = ops::reshaped(astype(p.g, p[0].dtype()), algebra::extended(batch, {p[0].shape(-2), p[1].shape(-1)}));
   if (p.input == 0) return ops::unbroadcast(matmul(g, matrix_transpose(p[1])), p[0].shape());
   // One matrix for the whole batch sums over it in the product itself.
   if (p[1].ndim() == 2)
@@ -116,17 +117,17 @@ Array vjp_of_product(const ops::Vjp& p) {
   return ops::unbroadcast(matmul(matrix_transpose(p[0]), g), p[1].shape());
 }
 
-}  // namespace
-
-Array matmul(const Array& a, const Array& b) {
+/// With `keeps_sums`, the product of 16-bit floats is float32.
+Array product_of(const Array& a, const Array& b, bool keeps_sums) {
   ops::check_same_device("matmul", node_of(a), node_of(b));
   if (a.ndim() == 0 || b.ndim() == 0)
     fail<ValueError>("matmul: the shapes are {} and {}, but each needs an axis; use * for a scalar",
                      describe(a.shape()), describe(b.shape()));
   const DType dtype = promote("matmul", a.dtype(), b.dtype());
   if (dtype == bool_) return matmul(astype(a, int32), astype(b, int32)) != 0;
+  const DType result = keeps_sums && is_half(dtype) ? float32 : dtype;
   if (const DType wide = ops::holding_type(dtype, a.dtype(), b.dtype()); wide != dtype)
-    return astype(matmul(ops::converted_for("matmul", a, wide), ops::converted_for("matmul", b, wide)), dtype);
+    return astype(matmul(ops::converted_for("matmul", a, wide), ops::converted_for("matmul", b, wide)), result);
   const Array left = a.ndim() == 1 ? ops::reshaped(a, {1, a.size()}) : a;
   const Array right = b.ndim() == 1 ? ops::reshaped(b, {b.size(), 1}) : b;
   if (left.shape(-1) != right.shape(-2)) {
@@ -138,16 +139,23 @@ Array matmul(const Array& a, const Array& b) {
   if (a.ndim() > 1) shape.push_back(left.shape(-2));
   if (b.ndim() > 1) shape.push_back(right.shape(-1));
   check_shape("matmul", shape);
-  if (element_count(shape) == 0 || left.shape(-1) == 0) return zeros(shape, {dtype, a.device()});
+  if (element_count(shape) == 0 || left.shape(-1) == 0) return zeros(shape, {result, a.device()});
   const std::array factors{astype(left, dtype), astype(right, dtype)};
   ops::Composite composite;
-  const Array product =
-      multiplied(algebra::with_batch(factors[0], batch), algebra::with_batch(factors[1], batch), shape, b.ndim() > 1);
+  const Array product = multiplied(algebra::with_batch(factors[0], batch), algebra::with_batch(factors[1], batch),
+                                   shape, b.ndim() > 1, result);
   return composite.end("matmul", {factors[0], factors[1]}, product, vjp_of_product,
-                       [rank = std::max(left.ndim(), right.ndim())](const ops::Batched& given) {
-                         return matmul(algebra::aligned(given, 0, rank), algebra::aligned(given, 1, rank));
+                       [keeps_sums, rank = std::max(left.ndim(), right.ndim())](const ops::Batched& given) {
+                         return product_of(algebra::aligned(given, 0, rank), algebra::aligned(given, 1, rank),
+                                           keeps_sums);
                        });
 }
+
+}  // namespace
+
+Array matmul(const Array& a, const Array& b) { return product_of(a, b, false); }
+
+Array algebra::unrounded_product(const Array& a, const Array& b) { return product_of(a, b, true); }
 
 Array tensordot(const Array& a, const Array& b, const TensordotOptions& options) {
   ops::check_same_device("tensordot", node_of(a), node_of(b));

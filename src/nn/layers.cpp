@@ -73,6 +73,15 @@ std::pair<Array, Array> label_losses(const Array& x, const Array& is_label) {
           logarithms[0]};
 }
 
+/// `x * gate(x)`, where `slope` is the gate's derivative. The usual rule's product of `x` and the cotangent may
+/// overflow.
+Array gated(std::string_view name, const Array& x, Array (*gate)(const Array&), Array (*slope)(const Array&)) {
+  ops::Composite composite;
+  return composite.end(
+      name, {x}, x * gate(x), [=](const ops::Vjp& p) { return p.g * (gate(p.x()) + p.x() * slope(p.x())); },
+      [=](const ops::Batched& b) { return gated(name, b[0], gate, slope); });
+}
+
 /// A vector with one number for each channel, shaped to broadcast.
 Array by_channel(std::string_view function, std::string_view role, const Array& values, const Array& x, int axis) {
   if (values.shape() != Shape{x.shape(axis)})
@@ -113,11 +122,19 @@ Array leaky_relu(const Array& x, double negative_slope) { return where(x > 0, x,
 Array elu(const Array& x) { return where(x > 0, x, expm1(where(x > 0, 0, x))); }
 
 Array gelu(const Array& x) {
-  return in_wide("gelu", x, [](const Array& wide) { return 0.5 * wide * erfc(wide * (-std::numbers::sqrt2 / 2)); });
+  return in_wide("gelu", x, [](const Array& wide) {
+    return gated(
+        "gelu", wide, [](const Array& it) { return 0.5 * erfc(it * (-std::numbers::sqrt2 / 2)); },
+        [](const Array& it) { return exp(-0.5 * square(it)) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2); });
+  });
 }
 
 Array silu(const Array& x) {
-  return in_wide("silu", x, [](const Array& wide) { return wide * sigmoid(wide); });
+  return in_wide("silu", x, [](const Array& wide) {
+    return gated(
+        "silu", wide, [](const Array& it) { return sigmoid(it); },
+        [](const Array& it) { return sigmoid(it) * sigmoid(-it); });
+  });
 }
 
 Array softplus(const Array& x) { return logaddexp(x, 0); }
@@ -158,8 +175,11 @@ Array linear(const Array& x, const Array& weight, const std::optional<Array>& bi
     fail<ValueError>(
         "linear: the weight's shape is {}, but must be (outputs, inputs), with the inputs along the last axis of {}",
         describe(weight.shape()), describe(x.shape()));
-  const Array y = matmul(x, transpose(weight));
-  return bias ? y + by_channel("linear", "bias", *bias, y, y.ndim() - 1) : y;
+  if (!bias) return matmul(x, transpose(weight));
+  const Array y = algebra::unrounded_product(x, transpose(weight));
+  const Array sums = y + by_channel("linear", "bias", *bias, y, y.ndim() - 1);
+  const DType product = promote("linear", x.dtype(), weight.dtype());
+  return is_half(product) ? astype(sums, promote("linear", product, bias->dtype())) : sums;
 }
 
 Array embedding(const Array& indices, const Array& weight) {
@@ -197,8 +217,11 @@ BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Arra
                          widened(by_channel(function, "running variance", running_var, x, axis))};
   check_eps(function, options.eps);
   const auto finished = [&](const Array& y) { return astype(weighted(function, y, axis, options), x.dtype()); };
-  if (!options.training)
-    return {finished((widened(x) - known[0]) * rsqrt(known[1] + options.eps)), running_mean, running_var};
+  if (!options.training) {
+    // Halved, as a distance from the mean may overflow.
+    return {finished((0.5 * widened(x) - 0.5 * known[0]) * (2 * rsqrt(known[1] + options.eps))), running_mean,
+            running_var};
+  }
 
   const std::int64_t count = x.size() / std::max<std::int64_t>(x.shape(axis), 1);
   if (count < 2)
@@ -208,8 +231,8 @@ BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Arra
   std::erase(others, axis);
   const ops::Standardized batch = ops::standardized(widened(x), others, options.eps, static_cast<double>(count));
   const auto moved = [&](const Array& running, const Array& own) {
-    return stop_gradient(
-        astype((1 - options.momentum) * widened(running) + options.momentum * reshape(own, {-1}), running.dtype()));
+    const Array wide = widened(running);
+    return stop_gradient(astype((1 - options.momentum) * wide + options.momentum * reshape(own, {-1}), wide.dtype()));
   };
   return {finished(batch.values), moved(running_mean, batch.mean),
           moved(running_var, batch.variance * (static_cast<double>(count) / static_cast<double>(count - 1)))};

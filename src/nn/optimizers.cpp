@@ -49,7 +49,8 @@ Array entry_of(std::string_view optimizer, const NamedArrays& arrays, std::strin
 Array master_of(std::string_view optimizer, const NamedArrays& state, const std::string& key, const Array& x) {
   if (!state.contains(master_key(key))) return widened(x);
   const Array master = entry_of(optimizer, state, "state", master_key(key), x.shape());
-  return where(astype(master, x.dtype()) == x, master, widened(x));
+  // The difference is exact, and leaves the gradient to the parameter.
+  return widened(x) - stop_gradient(where((astype(master, x.dtype()) == x) & isfinite(x), widened(x) - master, 0));
 }
 
 /// The parameters after `rule(key, parameter, gradient, learning rate)`. Their master values go to `next_state`.
@@ -83,7 +84,7 @@ std::pair<NamedArrays, NamedArrays> SGD::step(const NamedArrays& parameters, con
                                               const NamedArrays& state, const Operand& learning_rate) const {
   check_share("SGD", "the momentum", momentum);
   check_size("SGD", "weight_decay", weight_decay);
-  NamedArrays next;
+  NamedArrays next = state;
   NamedArrays moved = stepped("SGD", parameters, gradients, state, next, learning_rate,
                               [&](const std::string& key, const Array& x, Array g, const Array& rate) {
                                 if (weight_decay != 0) g = g + weight_decay * x;
@@ -107,7 +108,8 @@ std::pair<NamedArrays, NamedArrays> AdamW::step(const NamedArrays& parameters, c
   check_share("AdamW", "beta2", beta2);
   check_size("AdamW", "eps", eps);
   check_size("AdamW", "weight_decay", weight_decay);
-  NamedArrays next{{"step", entry_of("AdamW", state, "state", "step", {}) + 1}};
+  NamedArrays next = state;
+  next["step"] = entry_of("AdamW", state, "state", "step", {}) + 1;
   // One less the power of each beta, in each type that needs it.
   std::map<DType, std::array<Array, 2>> weights;
   const auto weight = [&](DType dtype, double beta) {

@@ -174,3 +174,50 @@ def test_average_pooling_stays_in_range(dtype, scale, options):
     x = np.random.default_rng(1).uniform(2, 7, (1, 2, 7, 9)).astype(dtype)
     expected = np.asarray(ib.nn.avg_pool2d(ib.asarray(x), 3, **options)) * scale
     assert_allclose(ib.nn.avg_pool2d(ib.asarray(x * dtype(scale)), 3, **options), expected, 1e-7)
+
+
+@pytest.mark.many_kernels
+def test_eliminations_stay_in_range():
+    def matrix(rows):
+        return ib.asarray(rows, dtype=ib.float32)
+
+    tiny = np.float32([[1e-37, 1e-37, 1], [1e-37, 1.01e-37, 2], [1e-37, 1.02e-37, 5]])
+    assert_allclose(ib.linalg.slogdet(ib.asarray(tiny))[1].item(), np.linalg.slogdet(tiny.astype(float))[1], 1e-5)
+    assert_allclose(ib.linalg.det(matrix([[1e-40, 1e30], [2e-40, 1e30]])).item(), -1e-10, 1e-4)
+    assert_allclose(gradient(ib.linalg.det, [[1e-30, 1e30], [2e-30, 1e30]]), [[1e30, -2e-30], [-1e30, 1e-30]], 1e-5)
+    huge = matrix([[2e38, 2e38], [-2e38, 2e38]])
+    assert_allclose(ib.linalg.slogdet(huge)[1].item(), math.log(8e76), 1e-6)
+    assert_allclose(ib.linalg.solve(huge, matrix([2e38, 2e38])), [0, 1], atol=1e-6)
+    assert_allclose(ib.linalg.solve(matrix([[1e-30, 1], [2e-30, 1]]), matrix([2, 3])), [1e30, 1], 1e-5)
+    assert_allclose(ib.linalg.det(matrix([[1e30, 0], [0, 1e-30]])).item(), 1, 1e-6)
+
+
+@pytest.mark.many_kernels
+def test_gradients_are_in_range_where_their_steps_are_not():
+    assert_allclose(gradient(lambda w: w / 100000 * 65536, [25000], ib.float16), [0.65536], 1e-3)
+    assert_allclose(gradient(lambda x: ib.linalg.vector_norm(x, ord=3), [3e38, 3e38]), [2 ** (-2 / 3)] * 2, 1e-6)
+    assert_allclose(gradient(lambda x: ib.linalg.vector_norm(x, ord=1.1), [1e-25, 1e25]), [1e-5, 1], 1e-4)
+    assert_allclose(gradient(ib.var, [3e38, -3e38, 3e38, 3e38]), [7.5e37, -2.25e38, 7.5e37, 7.5e37], 1e-6)
+    for activation in (ib.nn.silu, ib.nn.gelu):
+        assert_allclose(gradient(lambda x, f=activation: f(x) * 1e20, [1e20, -1e20]), [1e20, 0], 1e-6)
+
+
+def test_a_16_bit_linear_layer_is_rounded_once():
+    def linear(dtype, x, weight, bias):
+        y = ib.nn.linear(*(ib.asarray(it, dtype=dtype) for it in ([x] * 2, [weight] * 2, [bias] * 2)))
+        assert y.dtype == dtype
+        return y.tolist()
+
+    assert linear(ib.bfloat16, [1, 1], [256, 0.75], -256) == [[0.75] * 2] * 2
+    assert linear(ib.float16, [256, 256], [128, 128], -32768) == [[32768] * 2] * 2
+
+
+def test_running_statistics_of_16_bit_floats_arrive():
+    x = ib.asarray([[99.0], [101.0]], dtype=ib.bfloat16)
+    mean, variance = ib.zeros(1, dtype=ib.bfloat16), ib.ones(1, dtype=ib.bfloat16)
+    for _ in range(200):
+        _, mean, variance = ib.nn.batch_norm(x, mean, variance, training=True)
+        ib.eval(mean, variance)
+    assert_allclose(ib.nn.batch_norm(x, mean, variance)[0].tolist(), [[-0.707], [0.707]], 1e-2)
+    far = ib.nn.batch_norm(ib.full((1, 1), 3e38), ib.full(1, -3e38), ib.full(1, 1e30))[0]
+    assert_allclose(far, [[6e23]], 1e-6)

@@ -80,9 +80,9 @@ class Cublas final : public Blas {
                         static_cast<const char*>(right) + right_at * bytes, data_type(dtype), operands[1].leading,
                         stride(product.right), static_cast<const char*>(left) + left_at * bytes, data_type(dtype),
                         operands[0].leading, stride(product.left), &zero,
-                        static_cast<char*>(result) + entry * sizes.rows * sizes.columns * bytes, data_type(dtype),
-                        static_cast<int>(sizes.columns), sizes.rows * sizes.columns, static_cast<int>(together),
-                        compute, CUBLAS_GEMM_DEFAULT));
+                        static_cast<char*>(result) + entry * sizes.rows * sizes.columns * itemsize(product.result),
+                        data_type(product.result), static_cast<int>(sizes.columns), sizes.rows * sizes.columns,
+                        static_cast<int>(together), compute, CUBLAS_GEMM_DEFAULT));
       }
     });
   }

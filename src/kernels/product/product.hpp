@@ -18,6 +18,7 @@ struct Product {
   Shape batch;  ///< No two neighbours of these axes can be walked as one.
   Factor left;
   Factor right;
+  DType result = sizes.dtype;  ///< Of 16-bit floats, it may be float32.
 };
 
 /// The generated routine, with a fused output. No input has more than `largest_input` elements.
