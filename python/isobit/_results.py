@@ -77,5 +77,8 @@ def histogram(
 ) -> HistogramResult:
     """Count the elements in equal bins, or between the edges in `bins`, by NumPy's rules."""
     if isinstance(bins, Sequence) or getattr(bins, "ndim", 0) > 0:
-        bins = asarray(bins, device=x.device)
+        # Plain floats are float32 only beside float32, as in a comparison.
+        is_plain = isinstance(bins, Sequence) and any(isinstance(edge, float) for edge in bins)
+        widens = is_plain and x.dtype != _core.DType.float32 and x.device.supports(_core.DType.float64)
+        bins = asarray(bins, dtype=_core.DType.float64 if widens else None, device=x.device)
     return HistogramResult(*_core._histogram(x, bins, range, weights, density))

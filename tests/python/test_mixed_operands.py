@@ -209,3 +209,17 @@ def test_gradients_and_batches_pass_through_mixed_operations():
     assert ib.grad(lambda x: ib.sum(x * ib.asarray([2, 3])))(ib.ones(2)).tolist() == [2, 3]
     assert ib.vmap(lambda x: x * 65536)(x).tolist() == [1311, math.inf]
     assert ib.vmap(lambda t: t - 1.7e9)(ib.asarray(TIMES)).tolist() == [1, 2, 3]
+
+
+def test_long_integers_just_short_of_a_multiple():
+    divisor = float(1700000000123456789)
+    x = ib.asarray([int(divisor) - 30, int(divisor), 30 - int(divisor)], dtype=ib.int64)
+    assert (x // divisor).tolist() == [0, 1, -1]
+    assert (x % divisor).tolist() == [np.float32(divisor), 0, 30]
+    assert (ib.asarray([2**63 - 1]) % 0.1).item() == np.float32((2**63 - 1) % Fraction(0.1))
+
+
+def test_a_list_of_edges_is_not_rounded():
+    assert ib.histogram(ib.asarray([0.1, 0.2, 0.3], dtype=ib.float64), [0.1, 0.2, 0.3, 0.4])[0].tolist() == [1, 1, 1]
+    times = ib.asarray([1700000001, 1700000002, 1700000003])
+    assert ib.histogram(times, [1700000000.5, 1700000001.5, 1700000003.5])[0].tolist() == [1, 2]

@@ -11,6 +11,7 @@
 
 #include "core/float_mode.hpp"
 #include "math/exact.hpp"
+#include "math/pair.hpp"
 #include "ops/base/function_table.hpp"
 
 namespace isobit::ops {
@@ -86,20 +87,29 @@ Element compared(const FunctionCall& call) {
   return {bool_, Relation(a, b)};
 }
 
-/// A 64-bit dividend first loses an even multiple of the divisor.
+/// Each half of a 64-bit dividend first loses an even multiple of the divisor.
 template <Value (*Remainder)(Value, Value)>
 Element long_remainder(const FunctionCall& call) {
   const auto [high, low] = math::split_integer(call.operands[0].real);
   const Value divisor = call.operands[1].real;
-  return {float64, Remainder(math::fmod(high, divisor + divisor) + low, divisor)};
+  const auto [sum, error] =
+      math::toolkit::two_sum(math::fmod(high, divisor + divisor), math::fmod(low, divisor + divisor));
+  const Value rough = Remainder(sum, divisor);
+  const Value rest = select(error == 0, rough, rough + error);
+  if constexpr (Remainder == math::ieee_remainder) return {float64, rest};
+  // The sum may have been rounded up to a multiple of the divisor.
+  const Value turn = math::copysign(divisor, Remainder == math::fmod ? high + low : divisor);
+  return {float64, select((rest != 0) & ((rest < 0) != (turn < 0)), rest + turn, rest)};
 }
 
 Element long_quotient(const FunctionCall& call) {
   const auto [high, low] = math::split_integer(call.operands[0].real);
   const Value divisor = call.operands[1].real;
   const Value most = math::floor_divide(high, divisor);
-  const Value more = math::floor_divide(math::remainder(high, divisor) + low, divisor);
-  return {float64, select((low == 0) | math::isnan(more), most, most + more)};
+  const auto [sum, error] = math::toolkit::two_sum(math::remainder(high, divisor), low);
+  const Value more = math::floor_divide(sum, divisor);
+  const Value falls_short = (math::remainder(sum, divisor) == 0) & (error * divisor < 0);
+  return {float64, select((low == 0) | math::isnan(more), most, most + select(falls_short, more - 1, more))};
 }
 
 constexpr std::array exact_comparisons{
