@@ -26,8 +26,8 @@ class Marked {
 
 /// The variables among the arrays of no axes.
 Marked variables;
-/// What iterating over an array gave. In NumPy a write to one would reach that array.
-Marked iterated_rows;
+/// What iterating over an array gave, or a reshape that was asked not to copy. In NumPy a write would reach that array.
+Marked views;
 
 bool has_no_axes(nb::handle object) {
   return object.is_valid() && nb::isinstance<ib::Array>(object) && nb::inst_ptr<ib::Array>(object)->ndim() == 0;
@@ -57,10 +57,10 @@ void assign(nb::pointer_and_handle<ib::Array> self, nb::handle key, nb::handle v
 }  // namespace
 
 void update(nb::handle self, const std::function<void(ib::Array&)>& change) {
-  if (iterated_rows.contains(self)) {
+  if (views.contains(self)) {
     throw ib::TypeError(
-        "this write would not reach the array that the row came from. Loop over its indices and write x[i], or write "
-        "to a copy of the row.");
+        "this write would not reach the array that this one came from. Write to that one, as in x[i] = row, or write "
+        "to a copy of this one.");
   }
   for (ib::Array& own = *nb::inst_ptr<ib::Array>(self);;) {
     const ib::Array before = own;
@@ -70,6 +70,11 @@ void update(nb::handle self, const std::function<void(ib::Array&)>& change) {
     own = std::move(after);
     return;
   }
+}
+
+nb::object as_view(nb::object array) {
+  if (!has_no_axes(array)) views.add(array);
+  return array;
 }
 
 bool is_variable(nb::handle array) { return !has_no_axes(array) || variables.contains(array); }
@@ -98,15 +103,14 @@ void bind_assignment(nb::module_& module, nb::class_<ib::Array>& array) {
     }
     return numbers;
   });
-  module.def(
-      "_row",
-      [](nb::object x) {
-        if (!has_no_axes(x)) iterated_rows.add(x);
-        return x;
-      },
-      nb::sig("def _row(x: Array, /) -> Array"));
+  module.def("_row", as_view, nb::sig("def _row(x: Array, /) -> Array"));
   module.def("_raise_faults", ib::detail::raise_faults, Unlocked());
-  module.def("_assign", [](ib::Array& x, const ib::Array& value) { x = value; });
+  module.def("_copies", [](const ib::Arrays& arrays) { return arrays; });
+  module.def("_replace", [](ib::Array& x, const ib::Array& expected, const ib::Array& value) {
+    const bool is_unchanged = ib::detail::is_same(x, expected);
+    if (is_unchanged) x = value;
+    return is_unchanged;
+  });
   module.def("_is_same", ib::detail::is_same);
 }
 

@@ -36,4 +36,7 @@ using Copies = nb::call_policy<KeepsVariables>;
 
 void bind_assignment(nb::module_& module, nb::class_<ib::Array>& array);
 
+/// Makes a write to `array` an error, where a NumPy user would expect it to reach the array that it came from.
+nb::object as_view(nb::object array);
+
 }  // namespace bindings

@@ -191,6 +191,7 @@ void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array) {
   delegate("__reduce__", "reduce", ") -> tuple[typing.Any, ...]");
   delegate("__deepcopy__", "deep_copy", ", memo: typing.Any) -> Array");
   delegate("__iter__", "iterate", ") -> typing.Iterator[Array]");
+  delegate("__reversed__", "iterate_backwards", ") -> typing.Iterator[Array]");
   delegate("__repr__", "represent", ") -> str");
   delegate("tolist", "to_list", ") -> typing.Any", "The elements as nested lists of Python's numbers.");
   // NumPy's own operators then leave a mixed expression to ours.

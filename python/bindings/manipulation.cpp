@@ -29,11 +29,12 @@ void bind_manipulation(nb::module_& module) {
       "The same values, which evaluation stores in memory of their own.");
   module.def(
       "reshape",
-      [](const Input& x, const ShapeLike& shape, std::optional<bool> /*copy*/) {
-        return ib::reshape(x, shape_of(shape));
+      [](const Input& x, const ShapeLike& shape, std::optional<bool> copy) {
+        const nb::object result = nb::cast(unlocked([&] { return ib::reshape(x, shape_of(shape)); }));
+        return nb::typed<nb::object, ib::Array>(copy == false ? as_view(result) : result);
       },
-      "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none(), Unlocked(), Copies(),
-      "The elements in the same order under another shape. Arrays are values, so `copy` changes nothing.");
+      "x"_a, "shape"_a, nb::kw_only(), "copy"_a = nb::none(), Copies(),
+      "The elements in the same order under another shape. With `copy=False`, the result cannot be written to.");
   module.def(
       "permute_dims", [](const Input& x, const AxesLike& axes) { return ib::permute_dims(x, *axes_of(axes).list()); },
       "x"_a, "axes"_a, Unlocked(), "`x` with its axes in the order `axes`.");

@@ -109,6 +109,11 @@ def iterate(x: Array) -> Iterator[Array]:
     return (_core._row(x[i]) for i in range(count))
 
 
+def iterate_backwards(x: Array) -> Iterator[Array]:
+    """Return the slices along the first axis, from the last."""
+    return iterate(x[::-1])
+
+
 def represent(x: Array) -> str:
     """Return the values with the type and the device."""
     values = str(x).replace("\n", "\n      ")

@@ -4,15 +4,18 @@ The walk starts at the function, and follows closures, containers, and the globa
 It errs towards watching too much, which only costs a recording.
 """
 
+import array
 import collections
 import contextvars
+import ctypes
 import functools
 import io
 import operator
 import random
 import sys
+import threading
 import types
-from collections.abc import Callable, Iterator, Sized
+from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +54,7 @@ def _is_alike(new: Any, old: Any) -> bool:
 
 
 def _items(container: Any) -> list[Any]:
-    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+    return [*container, *container.values()] if isinstance(container, Mapping) else list(container)
 
 
 def _holds(container: Any, items: list[Any]) -> bool:
@@ -69,6 +72,10 @@ def _state_of(thing: Any) -> Callable[[], Any] | None:
         return lambda: repr(thing.get_state())
     if isinstance(thing, random.Random):
         return thing.getstate
+    if isinstance(thing, bytearray | array.array | ctypes.Array | ctypes.Structure | ctypes._SimpleCData):
+        return lambda: bytes(thing)
+    if isinstance(thing, threading.Event):
+        return thing.is_set
     return thing.__repr__ if type(thing).__module__.startswith("isobit.nn") else None
 
 
@@ -115,6 +122,11 @@ class Surroundings:
             if not own.keys().isdisjoint(absent):
                 return "an attribute"
         return "an object" if self._has_new_state() else None
+
+    def reaches(self, thing: Any) -> bool:
+        """Return whether an array or a container is among them."""
+        places = (it for it in self._variables if it.name in self._mentions.contents)
+        return id(thing) in self._seen or any(it.value is thing for it in (*places, *self._items))
 
     def undo_lost_writes(self) -> list[str]:
         """Where the function has put values that a replay would not have, put back the old ones, and name the places."""
@@ -202,7 +214,7 @@ class Surroundings:
         elif isinstance(thing, contextvars.ContextVar):
             self._variables.append(_Place(thing.name, functools.partial(thing.get, None), thing.set, thing.get(None)))
         elif isinstance(thing, types.ModuleType):
-            self._owners += [] if _is_library(thing.__name__) else [thing]
+            self._owners += [thing] if thing.__name__ == "os" or not _is_library(thing.__name__) else []
         elif isinstance(thing, type):
             self._visit_class(thing)
             self._waiting.append(getattr(thing, "__init__", None))
@@ -210,10 +222,11 @@ class Surroundings:
             self._states.append((read, read()))
         else:
             self._has_iterator |= isinstance(thing, Iterator) and not isinstance(thing, io.IOBase)
-            if isinstance(thing, _CONTAINERS):
+            if isinstance(thing, _CONTAINERS) or (isinstance(thing, Mapping) and _is_library(type(thing).__module__)):
                 self._visit_container(thing)
             if type(thing) not in _CONTAINERS:
                 self._owners.append(thing)
+                self._waiting.append(getattr(thing, "__dict__", {}).get("__wrapped__"))
                 self._visit_class(type(thing))
 
     def _visit_class(self, kind: type) -> None:
@@ -229,7 +242,9 @@ class Surroundings:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         if _is_library(function.__globals__.get("__name__")):
             self._waiting += filter(callable, map(_cell_value, cells.values()))
+            self._waiting += [vars(function).get("__wrapped__"), *vars(function).get("registry", {}).values()]
             return
+        self._owners.append(function)
         for name, cell in cells.items():
             read, write = functools.partial(_cell_value, cell), functools.partial(setattr, cell, "cell_contents")
             self._variables.append(_Place(name, read, write, read()))

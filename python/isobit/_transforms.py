@@ -10,7 +10,7 @@ from . import _core
 from ._core import Array
 from ._surroundings import Surroundings
 from ._trees import Form, aligned, flatten, others, unflatten
-from ._writes import Snapshot, Write, carry_back
+from ._writes import Snapshot, Write, carry_back, targets
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -89,8 +89,9 @@ def value_and_grad(
         arrays, form = flatten(tree)
         _check_leaves("grad", "arguments", form, type(None))
         flat = _Flat("grad", of_chosen, form, arrays)
-        values, gradients = _core._differentiated(flat, arrays)
-        carry_back("grad", flat.writes, tree, arrays)
+        before = _core._copies(arrays)
+        values, gradients = _core._differentiated(flat, before)
+        carry_back("grad", flat.writes, tree, arrays, before)
         trees = unflatten(form, map(_core._variable, gradients))
         return flat.tree_of(values), trees[0] if isinstance(argnums, int) else tuple(trees)
 
@@ -123,8 +124,9 @@ def vjp(function: Callable[..., Result], *args: Any) -> VjpResult[Result]:
     arrays, form = flatten(args)
     _check_leaves("vjp", "arguments", form, type(None))
     flat = _Flat("vjp", lambda given: function(*given), form, arrays)
-    values, flat_pull_back = _core._vjp(flat, arrays)
-    carry_back("vjp", flat.writes, args, arrays)
+    before = _core._copies(arrays)
+    values, flat_pull_back = _core._vjp(flat, before)
+    carry_back("vjp", flat.writes, args, arrays, before)
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
         return tuple(unflatten(form, flat_pull_back(_filled(aligned(flat.result, cotangent), values))))
@@ -207,10 +209,11 @@ class _Recordings:
         arrays, form = flatten((args, kwargs))
         signature = repr((form, _core._variables_among(arrays)))
         note: Any
-        values, note = self.replays.run(signature, arrays, functools.partial(self.trace, form, arrays))
+        before = _core._copies(arrays)
+        values, note = self.replays.run(signature, before, functools.partial(self.trace, (args, kwargs)))
         traced, variables = note
         result, writes = unflatten(traced, _marked(values, variables))
-        carry_back("capture", writes, (args, kwargs), arrays)
+        carry_back("capture", writes, (args, kwargs), arrays, before)
         return result
 
     def drop_if_outdated(self) -> None:
@@ -223,8 +226,9 @@ class _Recordings:
             message = f"capture: {change} keeps changing, so each call is recorded anew; pass what changes as an array"
             warnings.warn(message, RuntimeWarning, stacklevel=4)
 
-    def trace(self, form: Form, arrays: list[Array], placeholders: list[Array]) -> tuple[list[Array], Any]:
+    def trace(self, tree: Any, placeholders: list[Array]) -> tuple[list[Array], Any]:
         """Run the function, and return the arrays of its result and of its writes, with a note of their form."""
+        arrays, form = flatten(tree)
         _check_leaves("capture", "arguments", form, _PLAIN)
         flat = _Flat("capture", lambda given: self.function(*given[0], **given[1]), form, arrays)
         before = Surroundings(self.function)
@@ -236,6 +240,11 @@ class _Recordings:
             raise ValueError(
                 f"capture: the function assigns to {lost[0]!r}, which is not among its arguments, and a replay would not; "
                 "pass it in"
+            )
+        if any(map(before.reaches, targets(flat.writes, tree, arrays))):
+            raise ValueError(
+                "capture: the function writes to an argument that it also reaches by another name, where it would "
+                "not see that write; use the argument alone"
             )
         # A function that moves its surroundings on, as a step count, has to run at each call.
         self.change = "the function's own state" if before.have_moved_on() else None

@@ -42,8 +42,14 @@ class Snapshot:
         return writes
 
 
-def carry_back(transform: str, writes: list[Write], tree: Any, arrays: list[Array]) -> None:
-    """Make the writes to the caller's own tree, which has these arrays."""
+def targets(writes: list[Write], tree: Any, arrays: list[Array]) -> list[Any]:
+    """Return the arrays and the containers of the caller's own tree that the writes change."""
+    containers = list(_containers(tree))
+    return [(arrays if len(write) == 2 else containers)[write[0]] for write in writes]
+
+
+def carry_back(transform: str, writes: list[Write], tree: Any, arrays: list[Array], before: list[Array]) -> None:
+    """Make the writes to the caller's own tree. It has these arrays, which held `before` when the call began."""
     if not writes:
         return
     written = [arrays[write[0]] for write in writes if len(write) == 2]
@@ -55,7 +61,11 @@ def carry_back(transform: str, writes: list[Write], tree: Any, arrays: list[Arra
     containers = list(_containers(tree))
     for write in writes:
         if len(write) == 2:
-            _core._assign(arrays[write[0]], write[1])
+            if not _core._replace(arrays[write[0]], before[write[0]], write[1]):
+                raise ValueError(
+                    f"{transform}: the function writes to an argument that changed meanwhile, by another name or "
+                    "on another thread; write to it in one place"
+                )
         elif len(write) == 3:
             containers[write[0]][write[1]] = write[2]
         else:

@@ -2,8 +2,11 @@
 
 import asyncio
 import collections
+import configparser
+import functools
 import itertools
 import math
+import os
 import pickle
 import random
 import sys
@@ -357,3 +360,79 @@ def test_each_task_has_its_own_numerics():
         assert asyncio.run(asyncio.to_thread(ib.current_numerics)) == "reproducible"
     finally:
         ib.set_default_numerics("standard")
+
+
+@pytest.mark.parametrize("transform", [ib.capture, ib.grad])
+def test_a_write_to_an_argument_undoes_no_other_write(transform):
+    w = ib.zeros(2)
+
+    def write_twice(p):
+        w[0] = 5
+        p[1] = 7
+        return ib.sum(p)
+
+    with pytest.raises(ValueError, match="another name"):
+        transform(write_twice)(w)
+
+
+def test_a_captured_function_cannot_miss_its_own_write():
+    parameters = {"w": ib.ones(1)}
+
+    def step(p):
+        p["w"] = p["w"] * 2
+        return parameters["w"] + 0
+
+    with pytest.raises(ValueError, match="another name"):
+        ib.capture(step)(parameters)
+
+
+def test_a_captured_function_sees_into_the_standard_librarys_objects(monkeypatch):
+    settings, raw, flag, cell = configparser.ConfigParser(), bytearray([1]), threading.Event(), [1]
+    settings["a"] = {"b": "1"}
+    monkeypatch.setenv("ISOBIT_TEST_TERM", "1")
+    wrapped = functools.lru_cache(0)(lambda: cell[0])
+
+    def total(x):
+        terms = (
+            int(settings["a"]["b"]),
+            raw[0],
+            flag.is_set(),
+            wrapped(),
+            total.term,
+            int(os.environ["ISOBIT_TEST_TERM"]),
+        )
+        return x + sum(terms)
+
+    total.term = 1
+    captured, x = ib.capture(total), ib.zeros(1)
+    changes = [
+        lambda: settings.set("a", "b", "2"),
+        lambda: raw.__setitem__(0, 2),
+        flag.set,
+        lambda: cell.__setitem__(0, 2),
+        lambda: setattr(total, "term", 2),
+        lambda: monkeypatch.setenv("ISOBIT_TEST_TERM", "2"),
+    ]
+    for done, change in enumerate(changes):
+        assert captured(x).item() == 5 + done
+        change()
+    assert captured(x).item() == 11
+
+
+def test_what_numpy_would_write_through_refuses_a_write():
+    x = ib.zeros((2, 2))
+    for view in (next(reversed(x)), ib.reshape(x, (4,), copy=False)):
+        with pytest.raises(TypeError, match="would not reach"):
+            view[0] = 1
+
+
+def test_an_optimiser_keeps_the_state_of_other_parameters_and_passes_gradients_on():
+    optimiser, one = ib.nn.SGD(), ib.ones(1, dtype=ib.bfloat16)
+    parameters = {"a": one, "b": one}
+    state = optimiser.init(parameters)
+    for key in "ab" * 50:
+        moved, state = optimiser.step({key: parameters[key]}, {key: one}, state, 1e-3)
+        parameters |= moved
+    assert_allclose([x.item() for x in parameters.values()], 0.95, 5e-3)
+    gradient = ib.grad(lambda w: ib.sum(optimiser.step({"a": w}, {"a": one}, state, 0.1)[0]["a"]))(parameters["a"])
+    assert gradient.item() == 1
