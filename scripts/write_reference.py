@@ -18,7 +18,7 @@ import isobit
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"
-MODULES = ["", "linalg", "fft", "image", "nn", "tune", "lanes"]
+MODULES = ["", "linalg", "fft", "image", "nn", "tree", "tune", "lanes"]
 
 TITLES = {
     "array": "Arrays",
@@ -38,6 +38,8 @@ TITLES = {
     "image": "Images",
     "nn": "Networks",
     "transforms": "Gradients, batches and capture",
+    "loops": "Loops and branches",
+    "tree": "Trees",
     "io": "Files",
     "device": "Devices",
     "control": "Settings and counters",

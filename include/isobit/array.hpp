@@ -232,8 +232,17 @@ void synchronize(const Array& first, const Rest&... rest) {
   synchronize(std::vector<Array>{first, rest...});
 }
 
-/// Describes the kernels that evaluating the arrays would run, with their source. It runs and compiles nothing.
-std::string explain(const std::vector<Array>& arrays);
+/// The options of `explain`.
+struct ExplainOptions {
+  bool source = false;  ///< The text that the device's compiler is given for each kernel follows the plan.
+};
+
+/// Describes the launches that evaluating the arrays would make, and why each array is stored. It runs and compiles
+/// nothing.
+std::string explain(const std::vector<Array>& arrays, const ExplainOptions& options = {});
+
+/// As above.
+inline std::string explain(const Array& x, const ExplainOptions& options) { return explain(std::vector{x}, options); }
 
 /// As above.
 template <std::same_as<Array>... Rest>

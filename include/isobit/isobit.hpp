@@ -15,6 +15,7 @@
 #include <isobit/kernel.hpp>
 #include <isobit/lanes.hpp>
 #include <isobit/linalg.hpp>
+#include <isobit/loops.hpp>
 #include <isobit/manipulation.hpp>
 #include <isobit/nn.hpp>
 #include <isobit/product.hpp>
@@ -23,5 +24,6 @@
 #include <isobit/scan.hpp>
 #include <isobit/sorting.hpp>
 #include <isobit/transforms.hpp>
+#include <isobit/tree.hpp>
 #include <isobit/tune.hpp>
 #include <isobit/type_info.hpp>

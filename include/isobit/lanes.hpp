@@ -95,6 +95,13 @@ class Builder {
   /// The state after `count` turns. Its values keep their types, so none may start as a plain number.
   std::vector<Value> loop(int count, const std::vector<Value>& state, const Step& step) const;
 
+  /// Gives a bool from the state.
+  using Condition = std::function<Value(const std::vector<Value>&)>;
+
+  /// The same, but each lane stops at the first state for which `condition` fails, or else after `most_turns`.
+  std::vector<Value> while_loop(const Condition& condition, const std::vector<Value>& state, const Step& step,
+                                int most_turns = INT32_MAX) const;
+
  private:
   friend struct detail::Access;
   std::shared_ptr<void> recording_;

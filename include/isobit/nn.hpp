@@ -191,6 +191,19 @@ struct SGD {
   /// The next parameters and the next state. Inside `capture`, a learning rate that changes must be an array.
   std::pair<NamedArrays, NamedArrays> step(const NamedArrays& parameters, const NamedArrays& gradients,
                                            const NamedArrays& state, const Operand& learning_rate) const;
+
+  /// Both, for parameters and gradients in trees. The state has their arrays by their paths.
+  template <detail::Nested Tree>
+  NamedArrays init(const Tree& parameters) const {
+    return init(tree::named(parameters));
+  }
+  /// As above.
+  template <detail::Nested Tree>
+  std::pair<Tree, NamedArrays> step(const Tree& parameters, const Tree& gradients, const NamedArrays& state,
+                                    const Operand& learning_rate) const {
+    auto [next, next_state] = step(tree::named(parameters), tree::named(gradients), state, learning_rate);
+    return {tree::with_named(parameters, next), std::move(next_state)};
+  }
 };
 
 /// Adam with decoupled weight decay, with PyTorch's formulas.
@@ -205,6 +218,19 @@ struct AdamW {
   /// As for SGD.
   std::pair<NamedArrays, NamedArrays> step(const NamedArrays& parameters, const NamedArrays& gradients,
                                            const NamedArrays& state, const Operand& learning_rate) const;
+
+  /// Both, for parameters and gradients in trees. The state has their arrays by their paths.
+  template <detail::Nested Tree>
+  NamedArrays init(const Tree& parameters) const {
+    return init(tree::named(parameters));
+  }
+  /// As above.
+  template <detail::Nested Tree>
+  std::pair<Tree, NamedArrays> step(const Tree& parameters, const Tree& gradients, const NamedArrays& state,
+                                    const Operand& learning_rate) const {
+    auto [next, next_state] = step(tree::named(parameters), tree::named(gradients), state, learning_rate);
+    return {tree::with_named(parameters, next), std::move(next_state)};
+  }
 };
 
 /// Groups of arrays by their names, such as the parameters, the optimiser's state and a generator's key.

@@ -1,10 +1,7 @@
 // Functions that make a function from a function: its gradient, its batch, and its replay.
-//
-// A tree is an Array, or a vector, a pair, a tuple or a map with text keys of trees. Its arrays count in that order.
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,15 +12,11 @@
 #include <utility>
 #include <vector>
 
-#include <isobit/array.hpp>
+#include <isobit/tree.hpp>
 
 #pragma GCC visibility push(default)
 namespace isobit {
 
-/// Several arrays.
-using Arrays = std::vector<Array>;
-/// Arrays by their names: a model's parameters, or what an archive holds.
-using NamedArrays = std::map<std::string, Array>;
 /// A function of several arrays with several results.
 using ArrayFunction = std::function<Arrays(const Arrays&)>;
 
@@ -40,6 +33,15 @@ struct VjpResult {
 /// cotangent is the derivative by the real part plus i times that by the imaginary part, as in PyTorch.
 VjpResult vjp(const ArrayFunction& function, const Arrays& arguments);
 
+/// The result of `jvp`.
+struct JvpResult {
+  Arrays values;    ///< The function's results.
+  Arrays tangents;  ///< Their derivatives along the arguments' tangents.
+};
+
+/// Runs `function` on floating `arguments`, and gives its Jacobian's product with `tangents` too.
+JvpResult jvp(const ArrayFunction& function, const Arrays& arguments, const Arrays& tangents);
+
 /// From a function's arguments, its results and their cotangents to the arguments' cotangents.
 using VjpRule = std::function<Arrays(const Arrays& arguments, const Arrays& results, const Arrays& cotangents)>;
 
@@ -55,42 +57,6 @@ struct VmapOptions {
 
 /// What the templates below are made of. Programs should not name it.
 namespace detail {
-
-/// Calls `visit` with each array of a tree, and `note` with the text that tells its form from others.
-template <class Tree, class Visit, class Note>
-void walk(Tree& tree, const Visit& visit, const Note& note) {
-  using Plain = std::remove_const_t<Tree>;
-  if constexpr (std::is_same_v<Plain, Array>) {
-    visit(tree);
-  } else if constexpr (requires { typename Plain::mapped_type; }) {
-    for (auto& [key, branch] : tree) {
-      note(key);
-      walk(branch, visit, note);
-    }
-    note("");
-  } else if constexpr (requires { tree.begin(); }) {
-    note(std::to_string(tree.size()));
-    for (auto& branch : tree) walk(branch, visit, note);
-  } else {
-    std::apply([&](auto&... branches) { (walk(branches, visit, note), ...); }, tree);
-  }
-}
-
-template <class Tree>
-Arrays leaves(const Tree& tree) {
-  Arrays arrays;
-  walk(
-      tree, [&](const Array& x) { arrays.push_back(x); }, [](const std::string&) {});
-  return arrays;
-}
-
-template <class Tree>
-Tree with_leaves(Tree tree, const Arrays& arrays) {
-  auto next = arrays.begin();
-  walk(
-      tree, [&](Array& x) { x = *next++; }, [](const std::string&) {});
-  return tree;
-}
 
 /// Throws a ValueError that names `function` if a gradient that is being recorded depends on `x`.
 void check_constant(std::string_view function, const Array& x);
@@ -110,6 +76,11 @@ bool is_transforming();
 /// The results, and the gradients of the first of them.
 std::pair<Arrays, Arrays> differentiated(const ArrayFunction& function, const Arrays& arguments);
 
+/// The Jacobian of each result by each argument, result by result.
+Arrays jacobians(const ArrayFunction& function, const Arrays& arguments);
+
+Arrays checkpointed(const ArrayFunction& function, const Arrays& arguments);
+
 /// Each of `options.in_axes` stands for so many arguments.
 Arrays mapped(const ArrayFunction& function, const Arrays& arguments, const std::vector<std::size_t>& counts,
               const VmapOptions& options);
@@ -119,8 +90,13 @@ class Replays {
  public:
   Replays();
 
+  struct Traced {
+    Arrays results;
+    std::shared_ptr<const void> note;
+    bool writes_back = false;  ///< Some results will replace arguments, so a failed check throws at the call.
+  };
+
   /// `trace` runs only if no replay has that `form` and such arguments.
-  using Traced = std::pair<Arrays, std::shared_ptr<const void>>;
   Traced run(const std::string& form, const Arrays& arguments, const std::function<Traced(const Arrays&)>& trace) const;
 
  private:
@@ -134,13 +110,13 @@ class Replays {
 /// The result is a real scalar, or a tree whose first array is.
 template <class Function>
 auto value_and_grad(Function function) {
-  return [function](const auto& tree, const auto&... rest) {
-    std::decay_t<decltype(function(tree, rest...))> result;
+  return [function](const auto& first, const auto&... rest) {
+    std::decay_t<decltype(function(first, rest...))> result;
     const auto flat = [&](const Arrays& given) {
-      return detail::leaves(result = function(detail::with_leaves(tree, given), rest...));
+      return tree::leaves(result = function(tree::with_leaves(first, given), rest...));
     };
-    const auto [values, gradients] = detail::differentiated(flat, detail::leaves(tree));
-    return std::pair(detail::with_leaves(std::move(result), values), detail::with_leaves(tree, gradients));
+    const auto [values, gradients] = detail::differentiated(flat, tree::leaves(first));
+    return std::pair(tree::with_leaves(std::move(result), values), tree::with_leaves(first, gradients));
   };
 }
 
@@ -150,6 +126,35 @@ auto grad(Function function) {
   return [both = value_and_grad(std::move(function))](const auto&... arguments) { return both(arguments...).second; };
 }
 
+/// A function that gives the Jacobian of `function`, from an Array to an Array, by its first argument. That has the
+/// result's axes, and then the argument's.
+template <class Function>
+auto jacobian(Function function) {
+  return [function](const Array& x, const auto&... rest) {
+    return detail::jacobians([&](const Arrays& given) { return Arrays{function(given[0], rest...)}; }, {x})[0];
+  };
+}
+
+/// A function that gives the Jacobian of that Jacobian.
+template <class Function>
+auto hessian(Function function) {
+  return jacobian(jacobian(std::move(function)));
+}
+
+/// `function`, which takes and gives trees. A gradient keeps only its arguments, and computes the rest again.
+template <class Function>
+auto checkpoint(Function function) {
+  return [function](const auto&... trees) {
+    const std::tuple<std::decay_t<decltype(trees)>...> all(trees...);
+    std::decay_t<decltype(function(trees...))> result;
+    const auto flat = [&](const Arrays& given) {
+      return tree::leaves(result = std::apply(function, tree::with_leaves(all, given)));
+    };
+    const Arrays values = detail::checkpointed(flat, tree::leaves(all));
+    return tree::with_leaves(std::move(result), values);
+  };
+}
+
 /// A function that runs `function`, which takes and gives trees, on each slice of its arguments at once.
 template <class Function>
 auto vmap(Function function, const VmapOptions& options = {}) {
@@ -157,10 +162,10 @@ auto vmap(Function function, const VmapOptions& options = {}) {
     const std::tuple all(trees...);
     std::decay_t<decltype(function(trees...))> result;
     const auto flat = [&](const Arrays& given) {
-      return detail::leaves(result = std::apply(function, detail::with_leaves(all, given)));
+      return tree::leaves(result = std::apply(function, tree::with_leaves(all, given)));
     };
-    const Arrays values = detail::mapped(flat, detail::leaves(all), {detail::leaves(trees).size()...}, options);
-    return detail::with_leaves(std::move(result), values);
+    const Arrays values = detail::mapped(flat, tree::leaves(all), {tree::leaves(trees).size()...}, options);
+    return tree::with_leaves(std::move(result), values);
   };
 }
 
@@ -171,19 +176,16 @@ template <class Function>
 auto capture(Function function) {
   return [function, replays = detail::Replays()](const auto&... trees) {
     using Result = std::decay_t<decltype(function(trees...))>;
-    std::tuple all(trees...);
-    std::string form = typeid(all).name();
-    Arrays arguments;
-    detail::walk(
-        all, [&](Array& x) { arguments.push_back(std::move(x)); },
-        [&](const std::string& text) { form += std::to_string(text.size()) + ':' + text; });
-    const auto [values, result] = replays.run(form, arguments, [&](const Arrays& given) {
-      const Result traced = std::apply(function, detail::with_leaves(all, given));
-      const Arrays arrays = detail::leaves(traced);
-      return detail::Replays::Traced(arrays,
-                                     std::make_shared<Result>(detail::with_leaves(traced, Arrays(arrays.size()))));
+    const std::tuple all(trees...);
+    const std::string form = typeid(all).name() + detail::form_of(all);
+    const Arrays arguments = tree::leaves(all);
+    const auto [values, result, writes_back] = replays.run(form, arguments, [&](const Arrays& given) {
+      const Result traced = std::apply(function, tree::with_leaves(all, given));
+      const Arrays arrays = tree::leaves(traced);
+      return detail::Replays::Traced{arrays,
+                                     std::make_shared<Result>(tree::with_leaves(traced, Arrays(arrays.size())))};
     });
-    return detail::with_leaves(*static_cast<const Result*>(result.get()), values);
+    return tree::with_leaves(*static_cast<const Result*>(result.get()), values);
   };
 }
 

@@ -120,6 +120,9 @@ inline nb::str fields_text(nb::handle self) {
   return nb::str("{}({})").format(self.type().attr("__name__"), nb::str(", ").attr("join")(texts));
 }
 
+/// The arrays of a tree, by their paths.
+ib::NamedArrays named_arrays(nb::handle tree);
+
 /// `object` itself if it is an array, and else `asarray` of it on the device of `x`.
 ib::Array array_beside(const ib::Array& x, nb::handle object, const DTypeOption& dtype = {});
 

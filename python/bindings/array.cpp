@@ -1,5 +1,6 @@
 // The Array class, apart from its operators, and the functions of an array's type or evaluation.
 #include <nanobind/stl/complex.h>
+#include <nanobind/stl/map.h>
 
 #include "assignment.hpp"
 
@@ -61,6 +62,25 @@ std::vector<ib::Array> arrays_of(const nb::args& given) {
   return arrays;
 }
 
+/// Appends the arrays of a tree. None, numbers and text are passed over.
+void add_leaves(nb::handle tree, std::vector<ib::Array>& arrays) {
+  if (nb::isinstance<ib::Array>(tree)) return arrays.push_back(*nb::inst_ptr<ib::Array>(tree));
+  if (tree.is_none() || PyUnicode_Check(tree.ptr()) || read_number(tree)) return;
+  if (!PyDict_Check(tree.ptr()) && !PyList_Check(tree.ptr()) && !PyTuple_Check(tree.ptr()))
+    throw ib::TypeError("it takes isobit arrays, in tuples, lists or dicts, not a " +
+                        nb::cast<std::string>(nb::type_name(tree.type())));
+  if (Py_EnterRecursiveCall(" in a tree of arrays") != 0) throw nb::python_error();
+  const std::unique_ptr<void, void (*)(void*)> leave(&arrays, [](void*) { Py_LeaveRecursiveCall(); });
+  for (const nb::handle branch : PyDict_Check(tree.ptr()) ? nb::borrow<nb::dict>(tree).values() : nb::borrow(tree))
+    add_leaves(branch, arrays);
+}
+
+std::vector<ib::Array> leaves_of(const nb::args& trees) {
+  std::vector<ib::Array> arrays;
+  for (const nb::handle tree : trees) add_leaves(tree, arrays);
+  return arrays;
+}
+
 using TypeLike = std::variant<ib::DType, Input>;
 
 ib::DType type_of(const TypeLike& given) {
@@ -85,6 +105,10 @@ ib::DType common_type(const nb::args& given) {
 }
 
 }  // namespace
+
+ib::NamedArrays named_arrays(nb::handle tree) {
+  return nb::cast<ib::NamedArrays>(nb::module_::import_("isobit._trees").attr("named")(tree));
+}
 
 ib::Array array_beside(const ib::Array& x, nb::handle object, const DTypeOption& dtype) {
   if (nb::isinstance<ib::Array>(object)) return nb::cast<ib::Array>(object);
@@ -186,15 +210,22 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
                                            const char* result, const char* meaning) {
     module.def(
         name,
-        [=](const nb::args& given) { return unlocked([&, arrays = arrays_of(given)] { return function(arrays); }); },
-        meaning, nb::sig((std::string("def ") + name + "(*arrays: Array) -> " + result).c_str()));
+        [=](const nb::args& given) { return unlocked([&, arrays = leaves_of(given)] { return function(arrays); }); },
+        meaning, nb::sig((std::string("def ") + name + "(*arrays: object) -> " + result).c_str()));
   };
-  of_arrays.operator()<void>("eval", ib::eval, "None",
-                             "Enqueues the work that computes the arrays. Results evaluated together share kernels.");
+  of_arrays.operator()<void>(
+      "eval", ib::eval, "None",
+      "Enqueues the work that computes the arrays, which may be in trees. Results evaluated together share kernels.");
   of_arrays.operator()<void>("synchronize", ib::synchronize, "None",
                              "Evaluates the arrays and waits for their devices.");
-  of_arrays.operator()<std::string>("explain", ib::explain, "str",
-                                    "Describes the kernels that evaluating the arrays would run.");
+  module.def(
+      "explain",
+      [](const nb::args& given, bool source) {
+        return unlocked([&, arrays = leaves_of(given)] { return ib::explain(arrays, {source}); });
+      },
+      "arrays"_a, "source"_a = false,
+      "Describes the launches that evaluating the arrays would make, and with `source` their kernels.",
+      nb::sig("def explain(*arrays: object, source: bool = False) -> str"));
   module.def(
       "broadcast_arrays",
       [](const nb::args& given) {
@@ -213,8 +244,13 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
       "arrays"_a, "indexing"_a = "xy", "Coordinate grids from coordinate vectors.",
       nb::sig("def meshgrid(*arrays: Array, indexing: str = 'xy') -> tuple[Array, ...]"));
   module.def(
-      "digest", [](const Input& x) { return ib::digest(x); }, Unlocked(),
-      "A hash of the type, the shape and every bit, with all NaNs made alike.");
+      "digest",
+      [](nb::handle x) {
+        if (!nb::isinstance<Array>(x)) return unlocked([arrays = named_arrays(x)] { return ib::digest(arrays); });
+        return unlocked([own = nb::cast<Array>(x)] { return ib::digest(own); });
+      },
+      "A hash of the type, the shape and every bit, with all NaNs made alike. Of a tree, it covers the arrays' paths "
+      "too.");
   return array;
 }
 

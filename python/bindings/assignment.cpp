@@ -104,7 +104,6 @@ void bind_assignment(nb::module_& module, nb::class_<ib::Array>& array) {
     return numbers;
   });
   module.def("_row", as_view, nb::sig("def _row(x: Array, /) -> Array"));
-  module.def("_raise_faults", ib::detail::raise_faults, Unlocked());
   module.def("_copies", [](const ib::Arrays& arrays) { return arrays; });
   module.def("_replace", [](ib::Array& x, const ib::Array& expected, const ib::Array& value) {
     const bool is_unchanged = ib::detail::is_same(x, expected);

@@ -116,7 +116,23 @@ void bind_lanes(nb::module_& package) {
                              return values_of(step(lanes::Value(turn), std::vector(own)));
                            });
           },
-          "count"_a, "state"_a, "step"_a, "The state after `count` turns of `state = step(turn, state)`.");
+          "count"_a, "state"_a, "step"_a, "The state after `count` turns of `state = step(turn, state)`.")
+      .def(
+          "while_loop",
+          [](const lanes::Builder& it, const nb::callable& condition, const Terms& state, const nb::callable& step,
+             int most_turns) {
+            return it.while_loop(
+                [&](const std::vector<lanes::Value>& own) {
+                  return values_of(nb::make_tuple(condition(std::vector(own))))[0];
+                },
+                values_of(state),
+                [&](const lanes::Value& turn, const std::vector<lanes::Value>& own) {
+                  return values_of(step(lanes::Value(turn), std::vector(own)));
+                },
+                most_turns);
+          },
+          "condition"_a, "state"_a, "step"_a, "most_turns"_a = INT32_MAX,
+          "As `loop`, but each lane stops at the first state for which `condition(state)` fails.");
   nb::class_<lanes::Lane, lanes::Builder>(module, "Lane", "One element of the result of `compute`.")
       .def("position", &lanes::Lane::position, "axis"_a, "Its index along an axis.");
   nb::class_<lanes::Window, lanes::Builder>(module, "Window", "The pixels round one pixel of the result of `stencil`.")

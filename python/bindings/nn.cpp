@@ -99,7 +99,6 @@ void bind_layers(nb::module_& module) {
 
 template <class Optimizer>
 nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, const char* meaning) {
-  using Named = const ib::NamedArrays&;
   return nb::class_<Optimizer>(module, name, meaning)
       .def("__repr__", fields_text)
       // By keywords, so that a stored pickle outlives the adding of a field.
@@ -109,14 +108,28 @@ nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, cons
              return nb::make_tuple(nb::module_::import_("functools").attr("partial")(self.type(), **fields),
                                    nb::tuple());
            })
-      .def("init", &Optimizer::init, "parameters"_a, Unlocked(), "The state before the first step.")
+      .def(
+          "init",
+          [](const Optimizer& it, nb::handle parameters) {
+            return unlocked([&, own = named_arrays(parameters)] { return it.init(own); });
+          },
+          "parameters"_a, "The state before the first step, for a tree of parameters.")
       .def(
           "step",
-          [](const Optimizer& it, Named parameters, Named gradients, Named state, const Value& rate) {
-            return it.step(parameters, gradients, state, rate.get());
+          [](const Optimizer& it, nb::handle parameters, nb::handle gradients, const ib::NamedArrays& state,
+             const Value& rate) {
+            const auto [next, next_state] =
+                unlocked([&, own = named_arrays(parameters), slopes = named_arrays(gradients)] {
+                  return it.step(own, slopes, state, rate.get());
+                });
+            const nb::object arrays = nb::cast(next);
+            mark_as_variables(arrays);
+            return std::pair(
+                nb::borrow<nb::any>(nb::module_::import_("isobit._trees").attr("with_named")(parameters, arrays)),
+                next_state);
           },
-          "parameters"_a, "gradients"_a, "state"_a, "learning_rate"_a, Unlocked(), Creates(),
-          "The next parameters and the next state.");
+          "parameters"_a, "gradients"_a, "state"_a, "learning_rate"_a, Creates(),
+          "The next parameters, nested as they were, and the next state.");
 }
 
 void bind_training(nb::module_& module) {
@@ -135,18 +148,17 @@ void bind_training(nb::module_& module) {
       .def_ro("eps", &nn::AdamW::eps)
       .def_ro("weight_decay", &nn::AdamW::weight_decay);
   module.def(
-      "save_checkpoint",
+      "_save_checkpoint",
       [](const std::filesystem::path& path, const nn::Checkpoint& checkpoint) {
         nn::save_checkpoint(path, checkpoint);
       },
-      "path"_a, "checkpoint"_a, Unlocked(),
-      "Writes groups of named arrays as a safetensors file, all at once or not at all.");
+      "path"_a, "checkpoint"_a, Unlocked());
   module.def(
-      "load_checkpoint",
+      "_load_checkpoint",
       [](const std::filesystem::path& path, const DeviceOption& device) {
         return nn::load_checkpoint(path, {chosen(device)});
       },
-      "path"_a, nb::kw_only(), "device"_a = nb::none(), Unlocked(), Creates(), "Reads what `save_checkpoint` wrote.");
+      "path"_a, "device"_a.none(), Unlocked(), Creates());
 }
 
 }  // namespace

@@ -54,16 +54,44 @@ void bind_transforms(nb::module_& module) {
                  return ib::detail::mapped(flat, arguments, counts, {in_axes, out_axes});
                });
              });
+  module.def("_jvp", [](const nb::callable& function, const Arrays& arguments, const Arrays& tangents) {
+    ib::JvpResult product = unlocked([&, flat = of_lists(function)] { return ib::jvp(flat, arguments, tangents); });
+    return std::pair(std::move(product.values), std::move(product.tangents));
+  });
+  for (const auto& [name, transform] :
+       {std::make_pair("_jacobians", &ib::detail::jacobians), {"_checkpointed", &ib::detail::checkpointed}}) {
+    module.def(name, [run = transform](const nb::callable& function, const Arrays& arguments) {
+      return unlocked([&, flat = of_lists(function)] { return run(flat, arguments); });
+    });
+  }
+  module.def(
+      "_scanned",
+      [](const nb::callable& step, const Arrays& carry, const Arrays& xs, std::optional<std::int64_t> length,
+         bool reverse) {
+        return unlocked([&, flat = of_lists(step)] { return ib::detail::scanned(flat, carry, xs, {length, reverse}); });
+      },
+      "step"_a, "carry"_a, "xs"_a, "length"_a.none(), "reverse"_a);
+  module.def("_looped", [](const nb::callable& condition, const nb::callable& step, const Arrays& state) {
+    return unlocked(
+        [&, first = of_lists(condition), second = of_lists(step)] { return ib::detail::looped(first, second, state); });
+  });
+  module.def("_branched", [](const Input& predicate, const nb::callable& if_true, const nb::callable& if_false,
+                             const Arrays& operands) {
+    return unlocked([&, first = of_lists(if_true), second = of_lists(if_false)] {
+      return ib::detail::branched(predicate, first, second, operands);
+    });
+  });
   nb::class_<ib::detail::Replays>(module, "_Replays")
       .def(nb::init<>())
       .def("run", [](const ib::detail::Replays& replays, const std::string& form, const Arrays& arguments,
                      const nb::callable& function) {
         const auto trace = [&](const Arrays& given) {
           const WithGil locked;
-          const auto [results, note] = nb::cast<std::pair<Arrays, nb::object>>(function(Arrays(given)));
-          return ib::detail::Replays::Traced(results, shared(note));
+          const auto [results, note, writes_back] =
+              nb::cast<std::tuple<Arrays, nb::object, bool>>(function(Arrays(given)));
+          return ib::detail::Replays::Traced{results, shared(note), writes_back};
         };
-        const auto [values, note] = unlocked([&] { return replays.run(form, arguments, trace); });
+        const auto [values, note, writes_back] = unlocked([&] { return replays.run(form, arguments, trace); });
         return std::pair(values, *static_cast<const nb::object*>(note.get()));
       });
 }

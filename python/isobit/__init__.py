@@ -8,12 +8,16 @@ from . import image as image
 from . import lanes as lanes
 from . import linalg as linalg
 from . import nn as nn
+from . import tree as tree
 from . import tune as tune
 from ._core import *  # noqa: F403
 from ._exchange import asarray as asarray
 from ._exchange import from_dlpack as from_dlpack
 from ._inspection import Info as _Info
 from ._inspection import isdtype as isdtype
+from ._loops import cond as cond
+from ._loops import scan as scan
+from ._loops import while_loop as while_loop
 from ._numerics import numerics as numerics
 from ._protocols import _restore_array as _restore_array
 from ._results import HistogramResult as HistogramResult
@@ -28,8 +32,12 @@ from ._results import unique_counts as unique_counts
 from ._results import unique_inverse as unique_inverse
 from ._transforms import VjpResult as VjpResult
 from ._transforms import capture as capture
+from ._transforms import checkpoint as checkpoint
 from ._transforms import custom_vjp as custom_vjp
 from ._transforms import grad as grad
+from ._transforms import hessian as hessian
+from ._transforms import jacobian as jacobian
+from ._transforms import jvp as jvp
 from ._transforms import value_and_grad as value_and_grad
 from ._transforms import vjp as vjp
 from ._transforms import vmap as vmap

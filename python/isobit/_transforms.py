@@ -59,6 +59,21 @@ def _filled(cotangents: list[Array | None], arrays: list[Array]) -> list[Array]:
     return [_core.zeros_like(x) if g is None else g for g, x in zip(cotangents, arrays, strict=True)]
 
 
+def _chosen(
+    transform: str, function: Callable[..., Any], argnums: int | Sequence[int], args: Any, kwargs: Any
+) -> tuple[list[Any], Callable[[list[Any]], Any]]:
+    """Return the arguments that `argnums` names, and the call as a function of those."""
+    numbers = [argnums] if isinstance(argnums, int) else list(argnums)
+    if not all(0 <= number < len(args) for number in numbers) or len(set(numbers)) != len(numbers):
+        raise ValueError(f"{transform}: argnums is {argnums}, for a call with {len(args)} positional arguments")
+
+    def of_chosen(chosen: list[Any]) -> Any:
+        replaced = dict(zip(numbers, chosen, strict=True))
+        return function(*(replaced.get(number, arg) for number, arg in enumerate(args)), **kwargs)
+
+    return [args[number] for number in numbers], of_chosen
+
+
 def value_and_grad(
     function: Callable[..., Any], argnums: int | Sequence[int] = 0, *, has_aux: bool = False
 ) -> Callable[..., tuple[Any, Any]]:
@@ -66,16 +81,13 @@ def value_and_grad(
 
     With `has_aux`, `function` gives a pair of that scalar and any tree.
     """
-    numbers = [argnums] if isinstance(argnums, int) else list(argnums)
 
     @functools.wraps(function)
     def both(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        if not all(0 <= number < len(args) for number in numbers) or len(set(numbers)) != len(numbers):
-            raise ValueError(f"grad: argnums is {argnums}, for a call with {len(args)} positional arguments")
+        tree, call = _chosen("grad", function, argnums, args, kwargs)
 
         def of_chosen(chosen: list[Any]) -> Any:
-            replaced = dict(zip(numbers, chosen, strict=True))
-            result = function(*(replaced.get(number, arg) for number, arg in enumerate(args)), **kwargs)
+            result = call(chosen)
             if not isinstance(
                 result[0] if has_aux and isinstance(result, tuple) else None if has_aux else result, Array
             ):
@@ -85,7 +97,6 @@ def value_and_grad(
                 raise TypeError(f"grad: the function gave a {type(result).__name__}, but must give {wanted}")
             return result
 
-        tree = [args[number] for number in numbers]
         arrays, form = flatten(tree)
         _check_leaves("grad", "arguments", form, type(None))
         flat = _Flat("grad", of_chosen, form, arrays)
@@ -129,9 +140,69 @@ def vjp(function: Callable[..., Result], *args: Any) -> VjpResult[Result]:
     carry_back("vjp", flat.writes, args, arrays, before)
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
-        return tuple(unflatten(form, flat_pull_back(_filled(aligned(flat.result, cotangent), values))))
+        return tuple(unflatten(form, flat_pull_back(_filled(aligned("vjp", flat.result, cotangent), values))))
 
     return VjpResult(flat.tree_of(values), pull_back)
+
+
+def _refuse_writes(transform: str, flat: _Flat) -> None:
+    if flat.writes:
+        raise ValueError(f"{transform}: the function writes to its arguments, which it cannot pass on; copy them first")
+
+
+def jvp(function: Callable[..., Result], primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Result, Result]:
+    """Return `function(*primals)`, and its derivative along `tangents`, which are nested as `primals` are."""
+    if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
+        raise TypeError("jvp: the primals and the tangents are tuples, with an entry for each argument")
+    arrays, form = flatten(primals)
+    _check_leaves("jvp", "arguments", form, type(None))
+    flat = _Flat("jvp", lambda given: function(*given), form, arrays)
+    values, slopes = _core._jvp(flat, arrays, _filled(aligned("jvp", form, tangents), arrays))
+    _refuse_writes("jvp", flat)
+    return flat.tree_of(values), unflatten(flat.result, slopes)
+
+
+def jacobian(function: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+    """Make a function that gives the Jacobian of `function` by those arguments: the result's axes, then the argument's.
+
+    For trees, each array of the result is replaced by a tree like the argument.
+    """
+
+    @functools.wraps(function)
+    def matrices(*args: Any, **kwargs: Any) -> Any:
+        tree, of_chosen = _chosen("jacobian", function, argnums, args, kwargs)
+        arrays, form = flatten(tree)
+        _check_leaves("jacobian", "arguments", form, type(None))
+        if not arrays:
+            raise ValueError("jacobian: the arguments hold no array")
+        flat = _Flat("jacobian", of_chosen, form, arrays)
+        blocks = _core._jacobians(flat, arrays)
+        _refuse_writes("jacobian", flat)
+        rows = (unflatten(form, blocks[first : first + len(arrays)]) for first in range(0, len(blocks), len(arrays)))
+        return unflatten(flat.result, (row[0] if isinstance(argnums, int) else tuple(row) for row in rows))
+
+    return matrices
+
+
+def hessian(function: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+    """Make a function that gives the Jacobian of the Jacobian."""
+    return jacobian(jacobian(function, argnums), argnums)
+
+
+def checkpoint(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Make a function like `function`, of which a gradient keeps only the arguments, and computes the rest again."""
+
+    @functools.wraps(function)
+    def recomputed(*args: Any, **kwargs: Any) -> Any:
+        if not _core._is_transforming():
+            return function(*args, **kwargs)
+        arrays, form = flatten((args, kwargs))
+        flat = _Flat("checkpoint", lambda given: function(*given[0], **given[1]), form, arrays)
+        values = _core._checkpointed(flat, arrays)
+        _refuse_writes("checkpoint", flat)
+        return flat.tree_of(values)
+
+    return recomputed
 
 
 def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any], Any]) -> Callable[..., Result]:
@@ -148,11 +219,10 @@ def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any
 
         def flat_rule(inputs: list[Array], results: list[Array], cotangents: list[Array]) -> list[Array]:
             answer = rule(unflatten(form, inputs), unflatten(flat.result, results), unflatten(flat.result, cotangents))
-            return _filled(aligned(form, (answer,) if isinstance(answer, Array) else answer), inputs)
+            return _filled(aligned("custom_vjp", form, (answer,) if isinstance(answer, Array) else answer), inputs)
 
         values = _core._with_rule(flat, flat_rule, arrays)
-        if flat.writes:
-            raise ValueError("custom_vjp: the function writes to its arguments, which has no gradient; copy them first")
+        _refuse_writes("custom_vjp", flat)
         return flat.tree_of(values)
 
     return ruled
@@ -226,8 +296,8 @@ class _Recordings:
             message = f"capture: {change} keeps changing, so each call is recorded anew; pass what changes as an array"
             warnings.warn(message, RuntimeWarning, stacklevel=4)
 
-    def trace(self, tree: Any, placeholders: list[Array]) -> tuple[list[Array], Any]:
-        """Run the function, and return the arrays of its result and of its writes, with a note of their form."""
+    def trace(self, tree: Any, placeholders: list[Array]) -> tuple[list[Array], Any, bool]:
+        """Run the function, and return the arrays of its result and of its writes, their form, and whether it wrote."""
         arrays, form = flatten(tree)
         _check_leaves("capture", "arguments", form, _PLAIN)
         flat = _Flat("capture", lambda given: self.function(*given[0], **given[1]), form, arrays)
@@ -250,7 +320,7 @@ class _Recordings:
         self.change = "the function's own state" if before.have_moved_on() else None
         self.surroundings = Surroundings(self.function)
         outputs, traced = flatten((flat.tree_of(results), flat.writes))
-        return outputs, (traced, _core._variables_among(outputs))
+        return outputs, (traced, _core._variables_among(outputs)), bool(flat.writes)
 
 
 def capture(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

@@ -1,6 +1,7 @@
 """Arrays in nested tuples, lists and dicts."""
 
-from collections.abc import Iterable, Iterator
+import numbers
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ._core import Array
@@ -53,13 +54,64 @@ def others(form: Form) -> Iterator[Any]:
             yield from others(branch)
 
 
-def aligned(form: Form, tree: Any) -> list[Array | None]:
+def with_numbers(tree: Any, convert: Callable[[Any], Array]) -> Any:
+    """Return the tree with an array in place of each plain number."""
+    if isinstance(tree, dict):
+        return {key: with_numbers(branch, convert) for key, branch in tree.items()}
+    if isinstance(tree, tuple | list):
+        branches = [with_numbers(branch, convert) for branch in tree]
+        return type(tree)(*branches) if hasattr(tree, "_fields") else type(tree)(branches)
+    return convert(tree) if isinstance(tree, numbers.Number) else tree
+
+
+def _paths(form: Form, path: str) -> Iterator[str]:
+    if form is None:
+        yield path
+    elif len(form) != 1:
+        kind, keys, forms = form
+        for key, branch in zip(keys or getattr(kind, "_fields", range(len(forms))), forms, strict=True):
+            yield from _paths(branch, f"{path}.{key}" if path else str(key))
+
+
+def named(tree: Any) -> dict[str, Array]:
+    """Return the arrays of a tree by their paths."""
+    arrays, form = flatten(tree)
+    for leaf in others(form):
+        if leaf is not None and not isinstance(leaf, numbers.Number | str):
+            raise TypeError(f"a tree holds a {type(leaf).__name__}; use asarray, in tuples, lists or dicts")
+    found: dict[str, Array] = {}
+    for path, x in zip(_paths(form, ""), arrays, strict=True):
+        if path in found:
+            raise ValueError(f"two arrays of the tree have the path {path!r}; rename a key that has a dot")
+        found[path] = x
+    return found
+
+
+def with_named(like: Any, arrays: Mapping[str, Array]) -> Any:
+    """Return a tree like `like`, with the arrays that `named` would give those names."""
+    form = flatten(like)[1]
+    try:
+        return unflatten(form, [arrays[path] for path in _paths(form, "")])
+    except KeyError as missing:
+        raise ValueError(f"tree.with_named: there is no array {missing}") from None
+
+
+def aligned(function: str, form: Form, tree: Any) -> list[Array | None]:
+    """Return the cotangents or tangents that `tree` has in place of each array. None stands for zeros."""
+    found = matched(function, form, tree)
+    for x in found:
+        if x is not None and not isinstance(x, Array):
+            raise TypeError(f"{function}: a cotangent or a tangent must be an isobit array, not {type(x).__name__}")
+    return found
+
+
+def matched(function: str, form: Form, tree: Any) -> list[Any]:
     """Return what `tree`, which should be alike, has in place of each array. A dict may have its keys in any order."""
     if form is None:
-        if tree is not None and not isinstance(tree, Array):
-            raise TypeError(f"a cotangent must be an isobit array, not {type(tree).__name__}")
         return [tree]
     if len(form) == 1:
+        if flatten(tree)[0]:
+            raise ValueError(f"{function}: the trees must be nested alike, but one has arrays where another has none")
         return []
     _, keys, forms = form
     if keys is not None and isinstance(tree, dict) and set(keys) == set(tree):
@@ -67,5 +119,5 @@ def aligned(form: Form, tree: Any) -> list[Array | None]:
     elif keys is None and isinstance(tree, tuple | list) and len(tree) == len(forms):
         branches = list(tree)
     else:
-        raise ValueError("the cotangents must be nested as their arrays are")
-    return [x for pair in zip(forms, branches, strict=True) for x in aligned(*pair)]
+        raise ValueError(f"{function}: the trees must be nested alike, with the same keys and lengths")
+    return [x for pair in zip(forms, branches, strict=True) for x in matched(function, *pair)]

@@ -55,9 +55,6 @@ def carry_back(transform: str, writes: list[Write], tree: Any, arrays: list[Arra
     written = [arrays[write[0]] for write in writes if len(write) == 2]
     if any(sum(other is x for other in arrays) > 1 for x in written):
         raise ValueError(f"{transform}: the function writes to an array that is among its arguments twice; copy it")
-    # A wrong index in a replay must not cost the caller its arrays.
-    if transform == "capture":
-        _core._raise_faults(flatten(writes)[0])
     containers = list(_containers(tree))
     for write in writes:
         if len(write) == 2:

@@ -3,6 +3,8 @@
 import typing as _typing
 
 from . import _core, _namespace
+from ._checkpoints import load_checkpoint as load_checkpoint
+from ._checkpoints import save_checkpoint as save_checkpoint
 from ._core._nn import *  # noqa: F403
 
 

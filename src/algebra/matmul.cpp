@@ -61,6 +61,14 @@ std::shared_ptr<const tune::Chosen> choose_product(const backend::Device& device
   });
 }
 
+/// Whether a factor is a formula of bytes, such as int8 weights times their scales, that is better computed inside the
+/// product. With many lines in the other factor, a library's speed is worth the stored floats.
+bool is_quantized(const Array& factor, std::int64_t other_lines) {
+  const graph::Node& node = node_of(factor);
+  return node.kind() == graph::Kind::apply && is_real_floating(node.dtype) &&
+         std::cmp_equal(node.largest_bytes, node.size) && other_lines <= 256;
+}
+
 /// Of nonempty stacks of matrices with one type and one batch. `shape` may leave out the rows or the columns if there
 /// is only one.
 Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_columns, DType result) {
@@ -76,7 +84,11 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
 
   const Numerics mode = current_numerics();
   const bool is_ordered = mode == Numerics::reproducible && is_floating(a.dtype());
-  backend::Blas* blas = is_ordered || !is_floating(a.dtype()) ? nullptr : node_of(a).device->blas();
+  const std::array are_quantized{is_quantized(left.base, product.sizes.columns),
+                                 is_quantized(right.base, product.sizes.rows)};
+  backend::Blas* blas = is_ordered || !is_floating(a.dtype()) || are_quantized[0] || are_quantized[1]
+                            ? nullptr
+                            : node_of(a).device->blas();
   const bool is_dot = a.shape(-2) == 1 && b.shape(-1) == 1 && product.sizes.rows == 1;
   const bool is_blas = blas != nullptr && !is_dot && blas->takes(product);
   const bool has_vector = !is_ordered && std::min(product.sizes.rows, product.sizes.columns) == 1;
@@ -100,6 +112,9 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
                                 has_tiles ? tune::product_tiles(chosen->choice) : usual_tiles(machine, product.sizes),
                                 std::max(left.base.size(), right.base.size()));
     routine.row_axes = has_columns ? 1 : 0;
+    for (const int i : {0, 1}) {
+      if (are_quantized[i]) routine.input(i).access = kernels::Routine::Input::Access::fused;
+    }
     if (has_tiles) routine.choice = chosen->text;
   }
   routine.outputs = {{result, shape}};

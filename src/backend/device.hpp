@@ -1,7 +1,6 @@
 // What the layers above know of a processor: memory, one in-order queue, and kernels made from lane programs.
 #pragma once
 
-#include <any>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -48,6 +47,8 @@ struct Traits {
   bool compiles_late = false;
   /// A team has the registers to hold a row, and can exchange values.
   bool holds_rows = false;
+  /// It may take many launches as one command graph.
+  bool has_command_graphs = false;
   kernels::Machine machine = {};
 };
 
@@ -110,8 +111,8 @@ class Device : public Allocator {
   /// Orders the launches, and guards the pending graph of this device's arrays. It is never held while compiling.
   std::mutex& queue_mutex() { return queue_mutex_; }
 
-  /// What the graph keeps of earlier launches, under that mutex.
-  std::any& remembered_launches() { return remembered_launches_; }
+  /// Where the graph keeps its compiled plans, under that mutex.
+  std::shared_ptr<void>& scripts() { return scripts_; }
   /// Counts a call of a library as a launch.
   void count_launch() { ++launches_; }
   /// Counts a run of a graph, and its steps that were not written for it.
@@ -145,7 +146,7 @@ class Device : public Allocator {
   virtual ForeignBlock locate(const void* memory, std::int64_t begin, std::int64_t end);
 
   /// The kernel for `key`, or null if it must be prepared before a launch of `work` instructions.
-  virtual const Kernel* find(const Hash& key, std::int64_t /*work*/) { return kernels_.find(key); }
+  virtual KernelRef find(const Hash& key, std::int64_t /*work*/) { return kernels_.find(key); }
   /// Loads the kernel from the disk cache, or compiles it.
   virtual void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) = 0;
   /// Enqueues a kernel, under the queue's mutex.
@@ -198,7 +199,7 @@ class Device : public Allocator {
   Traits traits_;
   Pool pool_;
   std::mutex queue_mutex_;
-  std::any remembered_launches_;
+  std::shared_ptr<void> scripts_;
   std::atomic<std::int64_t> graph_launches_ = 0;
   std::atomic<bool> warned_ = false;
   OnDemand<Blas> blas_;

@@ -1,6 +1,8 @@
 #include "backend/kernel_cache.hpp"
 
+#include <algorithm>
 #include <exception>
+#include <vector>
 
 #include "backend/disk_cache.hpp"
 #include "backend/exit.hpp"
@@ -11,22 +13,37 @@ namespace isobit::backend {
 
 KernelCache::KernelCache() { hold_across_fork(mutex_, LockOrder::innermost); }
 
-const Kernel* KernelCache::find(const Hash& key) const {
+KernelRef KernelCache::find(const Hash& key) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(key);
-  return found == entries_.end() ? nullptr : found->second.kernel.get();
+  if (found == entries_.end()) return nullptr;
+  found->second.last_use = ++uses_;
+  return found->second.kernel;
 }
 
-const Kernel& KernelCache::get(const Hash& key, const Recipe& recipe) {
+void KernelCache::unload_older_half() {
+  std::vector<std::uint64_t> last_uses;
+  for (const auto& [key, entry] : entries_) last_uses.push_back(entry.last_use);
+  const auto middle = last_uses.begin() + std::ssize(last_uses) / 2;
+  std::ranges::nth_element(last_uses, middle);
+  std::erase_if(entries_, [&](const auto& pair) {
+    const std::size_t freed = pair.second.kernel && pair.second.last_use <= *middle ? pair.second.kernel->bytes : 0;
+    bytes_ -= freed;
+    return freed != 0;
+  });
+}
+
+KernelRef KernelCache::get(const Hash& key, const Recipe& recipe) {
+  constexpr std::size_t most_bytes = std::size_t{32} << 20;
   std::unique_lock lock(mutex_);
-  Entry& entry = entries_[key];
-  while (!entry.kernel && entry.claimed_in == fork_generation()) {
+  while (!entries_[key].kernel && entries_[key].claimed_in == fork_generation()) {
     const int seen = finished_;
     lock.unlock();
     finished_.wait(seen);
     lock.lock();
   }
-  if (entry.kernel) return *entry.kernel;
+  Entry& entry = entries_[key];
+  if (entry.kernel) return entry.kernel;
 
   entry.claimed_in = fork_generation();
   lock.unlock();
@@ -38,11 +55,13 @@ const Kernel& KernelCache::get(const Hash& key, const Recipe& recipe) {
     failure = std::current_exception();
   }
   lock.lock();
-  entry = {std::move(kernel)};
+  if (bytes_ > most_bytes) unload_older_half();
+  bytes_ += kernel ? kernel->bytes : 0;
+  entry = {std::move(kernel), ++uses_};
   ++finished_;
   finished_.notify_all();
   if (failure) std::rethrow_exception(failure);
-  return *entry.kernel;
+  return entry.kernel;
 }
 
 std::unique_ptr<Kernel> KernelCache::load_stored(const Hash& disk_key, const Recipe& recipe) {

@@ -81,11 +81,37 @@ void Pool::refuse(std::size_t bytes, std::size_t whole_bytes) const {
 
 void* Pool::unused_block(const Block& form) {
   const auto found = unused_.find(form);
-  if (found == unused_.end() || found->second.empty()) return nullptr;
-  void* block = found->second.back();
-  found->second.pop_back();
+  if (found == unused_.end() || found->second.blocks.empty()) return nullptr;
+  Shelf& shelf = found->second;
+  shelf.last_request = ++requests_;
+  void* block = shelf.blocks.back();
+  shelf.blocks.pop_back();
   pooled_ -= form.bytes;
+  most_busy_ = std::max(most_busy_, held_ - pooled_);
   return block;
+}
+
+/// Before a new block is taken, those of the sizes that were wanted longest ago go, until the pool is near the most
+/// that has been in use. A loop that needs more than that asks for them again, and the pool then grows by so much.
+void Pool::free_stale(const Block& wanted) {
+  constexpr std::size_t slack = std::size_t{16} << 20;
+  Shelf& own = unused_[wanted];
+  own.last_request = ++requests_;
+  if (own.freed != 0) {
+    --own.freed;
+    regretted_ += wanted.bytes;
+  }
+  most_busy_ = std::max(most_busy_, held_ - pooled_ + wanted.bytes);
+  while (held_ + wanted.bytes > most_busy_ + most_busy_ / 4 + regretted_ + slack) {
+    auto& [form, shelf] = *std::ranges::min_element(
+        unused_, {}, [](const auto& it) { return it.second.blocks.empty() ? UINT64_MAX : it.second.last_request; });
+    if (shelf.blocks.empty()) return;
+    allocator_.free_block(shelf.blocks.back(), form.bytes);
+    shelf.blocks.pop_back();
+    ++shelf.freed;
+    pooled_ -= form.bytes;
+    held_ -= form.bytes;
+  }
 }
 
 void* Pool::new_block(const Block& form) {
@@ -95,6 +121,7 @@ void* Pool::new_block(const Block& form) {
   };
   if (held_ - pooled_ + size > memory_limit()) return nullptr;
   shrink_to(memory_limit() - (held_ - pooled_ + size));
+  free_stale(form);
   void* block = allocated();
   if (block == nullptr) {
     shrink_to(0);
@@ -118,7 +145,7 @@ void Pool::release(const Buffer& buffer) noexcept {
   if (may_be_read) {
     retired_.emplace_back(buffer.block(), size);
   } else {
-    unused_[{size, buffer.form().width, buffer.form().height}].push_back(buffer.block());
+    unused_[{size, buffer.form().width, buffer.form().height}].blocks.push_back(buffer.block());
   }
   pooled_ += size;
 }
@@ -133,8 +160,10 @@ void Pool::free_retired() noexcept {
 }
 
 void Pool::shrink_to(std::size_t bytes) noexcept {
-  if (pooled_ > bytes) free_retired();
-  for (auto& [form, blocks] : unused_) {
+  if (pooled_ <= bytes) return;
+  free_retired();
+  for (auto& [form, shelf] : unused_) {
+    std::vector<void*>& blocks = shelf.blocks;
     const std::size_t size = form.bytes;
     for (; pooled_ > bytes && !blocks.empty(); blocks.pop_back()) {
       allocator_.free_block(blocks.back(), size);
@@ -148,6 +177,8 @@ void Pool::shrink_to(std::size_t bytes) noexcept {
 void Pool::trim() {
   const std::lock_guard lock(mutex_);
   shrink_to(0);
+  unused_.clear();
+  most_busy_ = regretted_ = 0;
 }
 
 void Pool::trim_lent() {

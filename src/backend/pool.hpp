@@ -110,6 +110,15 @@ class Pool {
 
  private:
   friend class Buffer;
+
+  /// The unused blocks of one form.
+  struct Shelf {
+    std::vector<void*> blocks;
+    std::uint64_t last_request = 0;
+    std::size_t freed = 0;  // By `free_stale`.
+  };
+
+  void free_stale(const Block& wanted);
   void release(const Buffer& buffer) noexcept;
   void* unused_block(const Block& form);
   void* new_block(const Block& form);
@@ -121,7 +130,10 @@ class Pool {
   std::string device_;
   std::size_t memory_bytes_;
   mutable std::mutex mutex_;
-  std::map<Block, std::vector<void*>> unused_;
+  std::map<Block, Shelf> unused_;
+  std::uint64_t requests_ = 0;
+  std::size_t most_busy_ = 0;  // Whole blocks in use at once.
+  std::size_t regretted_ = 0;  // Blocks that `free_stale` freed, and that were wanted again.
   /// Blocks that were lent, with their sizes. Another program's queue may still read them, so they are never reused.
   /// Freeing one waits for that queue, which the other program's deleter should not, so it is left to isobit's next
   /// allocation.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/check.hpp"
+#include "core/host_memory_limit.hpp"
 
 namespace isobit {
 
@@ -34,7 +35,7 @@ bool has_room(std::size_t bytes, int threads) {
 
 void check_host_can_hold(std::string_view function, std::int64_t count, std::string_view objects,
                          std::size_t bytes_each, std::string_view remedy) {
-  static const auto host_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  static const std::size_t host_bytes = host_memory_limit();
   if (std::cmp_greater(count, host_bytes / bytes_each)) {
     fail<MemoryError>("{}: {} {} take at least {} bytes each, and the host has {} in all; {}", function, count, objects,
                       bytes_each, host_bytes, remedy);

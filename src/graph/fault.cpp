@@ -21,10 +21,9 @@ bool Fault::happened() {
   return verdict_ != 0;
 }
 
-std::shared_ptr<Fault> index_fault(backend::Device& device, std::int64_t extent, bool is_unsigned) {
-  const backend::BufferRef word = device.pool().allocate(sizeof(std::int64_t));
-  device.clear(*word);
-  return std::make_shared<Fault>(device, word, 1, [=](std::int64_t /*position*/, std::int64_t index) {
+std::shared_ptr<Fault> index_fault(backend::Device& device, backend::BufferRef word, std::int64_t extent,
+                                   bool is_unsigned) {
+  return std::make_shared<Fault>(device, std::move(word), 1, [=](std::int64_t /*position*/, std::int64_t index) {
     fail<IndexError>(
         "index {} is out of range for an axis of size {}; an index array that this result depends on holds it",
         is_unsigned ? std::to_string(static_cast<std::uint64_t>(index)) : std::to_string(index), extent);

@@ -21,11 +21,6 @@ class Fault {
   Fault(backend::Device& device, backend::BufferRef verdicts, std::int64_t count, Raise raise)
       : device_(device), verdicts_(std::move(verdicts)), count_(count), raise_(std::move(raise)) {}
 
-  const backend::BufferRef& verdicts() const { return verdicts_; }
-  /// The same check, with its verdicts in another buffer.
-  std::shared_ptr<Fault> again(backend::BufferRef buffer) const {
-    return std::make_shared<Fault>(device_, std::move(buffer), count_, raise_);
-  }
   /// Waits for the kernel, the first time.
   bool happened();
   bool is_known_clean() const { return known_ && verdict_ == 0; }
@@ -45,7 +40,8 @@ class Fault {
 };
 
 /// A kernel's check of one index array. Its verdict is an index that is out of range, which 0 never is.
-std::shared_ptr<Fault> index_fault(backend::Device& device, std::int64_t extent, bool is_unsigned);
+std::shared_ptr<Fault> index_fault(backend::Device& device, backend::BufferRef word, std::int64_t extent,
+                                   bool is_unsigned);
 
 /// The checks that a result depends on.
 using Faults = std::vector<std::shared_ptr<Fault>>;

@@ -1,17 +1,32 @@
 #include "graph/node.hpp"
 
-#include "graph/run/backlog.hpp"
+#include "backend/fork.hpp"
+#include "graph/backlog.hpp"
 
 namespace isobit::graph {
 namespace {
 
-/// Lets go of a reference. The only one needs no locked instruction, unless the backlog could make another.
+/// Lets go of a reference. The only one needs no locked instruction, unless a weak one could make another.
 bool was_last(Node& node, std::uint64_t amount) {
-  if (!node.in_backlog && node.counts.load(std::memory_order_acquire) == amount) return true;
+  const bool is_result = node.kind() == Kind::result;
+  const auto is_listed = [&] { return node.listing.backlog.load(std::memory_order_acquire) != nullptr; };
+  if (!is_result && !is_listed() && node.counts.load(std::memory_order_acquire) == amount) return true;
   if (node.counts.fetch_sub(amount, std::memory_order_acq_rel) != amount) return false;
-  if (node.in_backlog) remove_from_backlog(node);
+  if (is_result || is_listed()) {
+    const std::lock_guard lock(weak_mutex());
+    unlist(node);
+    if (is_result && !node.inputs.empty())
+      std::get<op::Call>(node.inputs[0]->op).results[node.as<op::Result>().number] = nullptr;
+  }
   return true;
 }
+
+// Made at load, since making it at first use could take the fork list's mutex under a queue's.
+std::mutex& weak_references = *[] {
+  auto* mutex = new std::mutex;
+  hold_across_fork(*mutex, backend::LockOrder::innermost);
+  return mutex;
+}();
 
 }  // namespace
 
@@ -28,10 +43,26 @@ void drop(Node* node, std::uint64_t amount) noexcept {
   }
 }
 
-NodeRef make_node(Kind kind, DType dtype, Shape shape, backend::Device& device) {
-  NodeRef node = NodeRef::adopt(new Node);
-  node->counts.store(1, std::memory_order_relaxed);
-  node->kind = kind;
+std::mutex& weak_mutex() { return weak_references; }
+
+NodeRef revive(Node* node) {
+  std::uint64_t counts = node == nullptr ? 0 : node->counts.load();
+  while (counts != 0 && !node->counts.compare_exchange_weak(counts, counts + 1)) {
+  }
+  return NodeRef::adopt(counts == 0 ? nullptr : node);
+}
+
+std::span<const AxisMap> Node::axes() const {
+  return std::visit(
+      [](const auto& what) -> std::span<const AxisMap> {
+        if constexpr (requires { what.axes.size(); }) return what.axes;
+        return {};
+      },
+      op);
+}
+
+NodeRef make_node(Op op, DType dtype, Shape shape, backend::Device& device) {
+  NodeRef node = NodeRef::adopt(new Node(std::move(op)));
   node->dtype = dtype;
   node->numerics = current_numerics();
   node->device = &device;
@@ -40,16 +71,25 @@ NodeRef make_node(Kind kind, DType dtype, Shape shape, backend::Device& device) 
   return node;
 }
 
+void settle(Node& node, Storage storage) {
+  node.storage = std::move(storage);
+  node.evaluated.store(true, std::memory_order_release);
+  if (node.listing.backlog.load(std::memory_order_relaxed) != nullptr) {
+    const std::lock_guard lock(weak_mutex());
+    unlist(node);
+  }
+  node.inputs.clear();
+}
+
 Storage allocate_storage(const Node& node) {
   return {.buffer = node.size == 0 ? nullptr : node.device->pool().allocate(node.bytes()),
           .strides = packed_strides(node.shape)};
 }
 
-bool is_packed(const Shape& shape, const Storage& storage) {
-  if (storage.texture_axis != 0) return false;
+bool is_packed(Extents shape, const Strides& strides) {
   std::int64_t stride = 1;
   for (std::size_t axis = shape.size(); axis-- > 0; stride *= shape[axis]) {
-    if (shape[axis] != 1 && storage.strides[axis] != stride) return false;
+    if (shape[axis] != 1 && strides[axis] != stride) return false;
   }
   return true;
 }

@@ -5,8 +5,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <mutex>
+#include <span>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "backend/device.hpp"
@@ -49,23 +53,6 @@ class NodeRef {
   Node* node_ = nullptr;
 };
 
-enum class Kind : std::uint8_t {
-  buffer,    ///< Stored from the start.
-  scalar,    ///< `bits` in every element.
-  position,  ///< Each element's row-major position.
-  apply,     ///< `function` of the inputs, which have its shape or are scalars of rank 0.
-  check,     ///< The input as positions along an axis of `extent`; one that is outside is a Fault.
-  view,      ///< The input, read through `axes`.
-  reshape,   ///< The input in row-major order.
-  gather,    ///< The first input, read through `axes` at positions that the other inputs hold.
-  patch,    ///< Each input written at its own group of `axes`, over the first if `has_base`. The pieces do not overlap.
-  scatter,  ///< The first input, with the second written through `axes` at positions that the others hold.
-  reduce,   ///< `reduction` of the first input over `reduced`. TermKind::reduce has the others.
-  call,     ///< The result of `call`. If that has several, this holds nothing, and `result` nodes stand for them.
-  result,   ///< Result number `extent` of the input, which is a call.
-  guard,    ///< The first input. An element of the second, of int32, that is not 0 is a Fault, which `call` raises.
-};
-
 /// The coordinate along one axis of the array that is read or written: `start + step * coordinate[axis]`.
 struct AxisMap {
   static constexpr int fixed = -1;
@@ -88,75 +75,184 @@ struct Storage {
   int texture_axis = 0;
 };
 
-/// A routine with its arguments bound.
-struct Call {
-  kernels::Routine routine;
-  /// Where there are several results, the nodes that get their storage.
-  std::vector<NodeRef> results;
-  Fault::Raise raise = {};  ///< Of a guard, which has no routine.
+using QueueLock = std::unique_lock<std::mutex>;
+
+/// Packed arrays, each at the start of its buffer, and the checks that they depend on.
+struct Packed {
+  std::vector<backend::BufferRef> buffers;
+  Faults faults;
 };
 
+/// What a call runs.
+struct Callee {
+  kernels::Routine routine;
+  /// If there is one, it runs scripts of its own, and the routine only has the name and the outputs. It may write over
+  /// the inputs that are `donated`. It may release the lock, and after an exception it may be called again.
+  std::function<Packed(std::vector<backend::BufferRef> inputs, const std::vector<bool>& donated, QueueLock& lock)>
+      procedure = {};
+  Hash structure = routine.structure();
+  mutable bool is_key_checked = false;
+};
+
+/// What each kind of node is, besides its type, its shape and its inputs.
+namespace op {
+
+using Axes = std::vector<AxisMap>;
+
+/// Stored from the start, or a placeholder.
+struct Buffer {};
+/// The same bits in every element.
+struct Scalar {
+  ElementBits bits;
+};
+/// Each element's row-major position.
+struct Position {};
+/// A function of the inputs, which have its shape or are scalars of rank 0.
+struct Apply {
+  const kernels::Function* function;
+};
+/// The input as positions along an axis. One that is outside is a Fault.
+struct Check {
+  std::int64_t extent;
+  bool counts_from_start;  ///< The input was signed before it became uint64, so none counts from the end.
+};
+/// The input, read through `axes`.
+struct View {
+  Axes axes;
+};
+/// The input in row-major order.
+struct Reshape {};
+/// The first input, read through `axes` at positions that the other inputs hold.
+struct Gather {
+  Axes axes;
+};
+/// Each input written at its own group of `axes`, over the first if `has_base`. The pieces do not overlap.
+struct Patch {
+  Axes axes;
+  bool has_base;
+};
+/// The first input, with the second written through `axes` at positions that the others hold.
+struct Scatter {
+  Axes axes;
+  bool keeps_max;  ///< It keeps the greater value, not the new one.
+};
+/// Of the first input. TermKind::reduce says what the others are.
+struct Reduce {
+  kernels::Reduction reduction;
+  AxisSet axes;
+};
+/// The result of a routine. If that has several, this node holds nothing, and `results` stand for them.
+struct Call {
+  std::shared_ptr<const Callee> callee;
+  std::vector<Node*> results = {};  ///< Weak references, which are null once their nodes are gone.
+};
+/// One result of the input, which is a call.
+struct Result {
+  std::size_t number;
+};
+/// The first input. An element of the second, of int32, that is not 0 is a Fault.
+struct Guard {
+  Fault::Raise raise;
+};
+
+}  // namespace op
+
+using Op = std::variant<op::Buffer, op::Scalar, op::Position, op::Apply, op::Check, op::View, op::Reshape, op::Gather,
+                        op::Patch, op::Scatter, op::Reduce, op::Call, op::Result, op::Guard>;
+
+/// The alternatives of Op, for a switch.
+enum class Kind : std::uint8_t {
+  buffer,
+  scalar,
+  position,
+  apply,
+  check,
+  view,
+  reshape,
+  gather,
+  patch,
+  scatter,
+  reduce,
+  call,
+  result,
+  guard
+};
+
+struct Backlog;
+
 struct Node {
+  explicit Node(Op what) : op(std::move(what)) {}
+
   /// A user's Array counts in both halves, and any other reference in the lower.
   static constexpr std::uint64_t one_handle = std::uint64_t{1} << 32;
-  std::atomic<std::uint64_t> counts = 0;
+  std::atomic<std::uint64_t> counts = 1;
 
   // What a walk reads comes first, to take few cache lines.
   SmallVector<NodeRef, 3> inputs;
   std::uint64_t walk = 0;
   int slot = 0;  ///< A walk's own note, valid while `walk` is that walk's number.
-  /// The longest chain of pending nodes up to here since the graph was last weighed.
-  std::atomic<std::uint32_t> depth = 0;
   /// Set once, after `storage`. A pending node that has a buffer already is to be computed into it.
   std::atomic<bool> evaluated = false;
-  bool assumed = false;   ///< `explain` is pretending that it has been evaluated.
-  bool computed = false;  ///< A kernel has computed it without storing it.
+  bool computed = false;          ///< A kernel has computed it without storing it.
+  bool is_barrier = false;        ///< It is stored, not fused into what reads it.
+  bool is_carried = false;        ///< It is stored, as a loop's carry is between two steps, but may share a kernel.
+  std::uint8_t texture_axis = 0;  ///< A reader would have it stored in such a texture.
 
-  Kind kind = Kind::buffer;
   DType dtype = float32;
   Numerics numerics = Numerics::standard;
-  kernels::Reduction reduction = kernels::Reduction::sum;
-  bool has_base = false;
-  bool keeps_max = false;          ///< A scatter keeps the greater value, not the new one.
-  bool counts_from_start = false;  ///< A check's input was signed before it became uint64, so none counts from the end.
-  bool in_backlog = false;         ///< It has been listed there.
-  bool is_barrier = false;         ///< It is stored, not fused into what reads it.
-  bool is_unrolled = false;        ///< A short reduction that is computed term by term, wherever it is read.
-  std::uint8_t texture_axis = 0;   ///< A reader would have it stored in such a texture.
-  int cost = 0;                    ///< Its own instructions.
+  int cost = 0;  ///< Its own instructions.
   backend::Device* device = nullptr;
   Shape shape;
   std::int64_t size = 0;
-  const kernels::Function* function = nullptr;
-  ElementBits bits{};
-  AxisSet reduced = 0;
-  std::int64_t extent = 0;
-  std::vector<AxisMap> axes;
-  std::shared_ptr<const Call> call;
-
-  std::size_t largest_bytes = 0;  ///< Of the stored arrays that it comes from.
-
+  Op op;
   Storage storage;
 
-  /// If not 0, it depends on a placeholder, and this numbers the innermost such Trace.
-  std::uint64_t trace = 0;
+  std::uint64_t birth = 0;        ///< A later node has a greater one.
+  std::size_t largest_bytes = 0;  ///< Of the arrays in memory that it comes from.
+  std::uint64_t trace = 0;        ///< If not 0, it depends on a placeholder, and this numbers the innermost such Trace.
 
-  /// While an open tape follows it, something that stands for that tape's thread.
-  std::atomic<const void*> follower = nullptr;
+  /// Its place in a backlog, which `weak_mutex` guards.
+  struct Listing {
+    std::atomic<Backlog*> backlog = nullptr;
+    Node* earlier = nullptr;
+    Node* later = nullptr;
+    std::atomic<bool> is_weighed = false;  ///< A backlog has counted its memory.
+  } listing;
 
-  /// A captured function has read it through a handle that is not among its arguments.
-  std::atomic<bool> is_watched = false;
+  /// What the transforms know of it.
+  struct Watchers {
+    /// While an open tape follows it, something that stands for that tape's thread.
+    std::atomic<const void*> follower = nullptr;
+    std::atomic<int> tapes = 0;  ///< That hold it, open or not.
+    /// A captured function has read it through a handle that is not among its arguments.
+    std::atomic<bool> is_captured = false;
+  } watchers;
 
   /// Other forms of its value that readers keep for next time, each under a key of theirs.
   std::vector<std::pair<Hash, NodeRef>> forms;
 
+  Kind kind() const { return static_cast<Kind>(op.index()); }
+  template <class What>
+  const What& as() const {
+    return std::get<What>(op);
+  }
+  /// Of a view, a gather, a patch or a scatter; otherwise empty.
+  std::span<const AxisMap> axes() const;
+  const kernels::Routine& routine() const { return as<op::Call>().callee->routine; }
+
   std::uint32_t references() const { return static_cast<std::uint32_t>(counts.load()); }
   bool has_handle() const { return counts.load(std::memory_order_relaxed) >= one_handle; }
   bool is_evaluated() const { return evaluated.load(std::memory_order_acquire); }
-  /// Whether a kernel loads it. A scalar of rank 0 is always an argument.
-  bool is_stored() const { return (is_evaluated() || assumed) && !(kind == Kind::scalar && shape.empty()); }
+  /// Whether kernels get it as an argument, even once it is stored.
+  bool is_argument() const { return kind() == Kind::scalar && shape.empty(); }
+  /// Whether it only rearranges its input, if it is still to be evaluated.
+  bool rearranges() const { return kind() == Kind::view || kind() == Kind::reshape; }
+  /// Whether it is its first input with some elements replaced.
+  bool has_base() const { return kind() == Kind::scatter || (kind() == Kind::patch && as<op::Patch>().has_base); }
   /// Whether it is a call whose readers can be computed by its own kernel.
-  bool takes_epilogue() const { return kind == Kind::call && call->routine.fuses_output(); }
+  bool takes_epilogue() const { return kind() == Kind::call && routine().fuses_output(); }
+  /// Whether broadcasts have made it far larger than the memory that it comes from, so that nobody asked to store it.
+  bool is_expansion() const { return bytes() > 4 * std::max(largest_bytes, std::size_t{1} << 20); }
   std::size_t bytes() const { return static_cast<std::size_t>(size) * itemsize(dtype); }
 };
 
@@ -175,15 +271,29 @@ inline NodeRef::~NodeRef() {
 inline std::int64_t terms_of(const Node& reduction) { return reduction.inputs[0]->size / reduction.size; }
 
 /// A node with no inputs yet, under this thread's numerics. Its shape has been checked.
-NodeRef make_node(Kind kind, DType dtype, Shape shape, backend::Device& device);
+NodeRef make_node(Op op, DType dtype, Shape shape, backend::Device& device);
+
+/// Gives a pending node its storage, and lets go of its inputs. It needs the queue's mutex if another thread can see
+/// it.
+void settle(Node& node, Storage storage);
+
+/// Guards the weak references to nodes: those of backlogs, and of calls to their results. No node may be dropped under
+/// it.
+std::mutex& weak_mutex();
+
+/// A reference from a weak one, under that mutex. It is null if the last reference is gone.
+NodeRef revive(Node* node);
 
 /// New packed row-major memory for the elements of `node`.
 Storage allocate_storage(const Node& node);
 
 /// Whether the elements lie in row-major order with no gaps.
-bool is_packed(const Shape& shape, const Storage& storage);
+bool is_packed(Extents shape, const Strides& strides);
+inline bool is_packed(Extents shape, const Storage& storage) {
+  return storage.texture_axis == 0 && is_packed(shape, storage.strides);
+}
 
-/// A number that no other walk has had.
+/// A number that is greater than all before it.
 std::uint64_t new_walk();
 
 /// While one is open, this thread may compute with placeholders, which have a type and a shape but no values.
@@ -195,9 +305,12 @@ class Trace {
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
+  std::uint64_t number() const { return number_; }
   NodeRef placeholder(DType dtype, Shape shape, backend::Device& device) const;
   /// The number of the innermost one of `function`; 0 if none is open.
   static std::uint64_t number_of(std::string_view function);
+  /// The same for those of the functions that run their graph many times: `capture`, `scan` and `while_loop`.
+  static std::uint64_t number_of_repeated();
   /// The function of the innermost one; empty if none is open.
   static std::string_view innermost();
   /// Throws a ValueError unless the trace that `node` belongs to is open.

@@ -1,5 +1,7 @@
 #include "graph/strides.hpp"
 
+#include "backend/release.hpp"
+
 namespace isobit::graph {
 namespace {
 
@@ -25,42 +27,43 @@ std::optional<Strides> reshaped_strides(const Shape& from, const Strides& stride
 
 }  // namespace
 
-bool is_view(const Node& node) { return !node.is_stored() && (node.kind == Kind::view || node.kind == Kind::reshape); }
-
-std::optional<Storage> seen_through(const Node& node, const Node& source, Storage storage) {
+std::optional<Strided> seen_through(const Node& node, const Node& source, Strided place, const Outline* outline) {
   SmallVector<const Node*, 4> chain;
   for (const Node* link = &node; link != &source; link = link->inputs[0].get()) chain.push_back(link);
   for (; !chain.empty(); chain.pop_back()) {
     const Node& view = *chain.back();
-    std::optional<Strides> strides = view.kind == Kind::reshape
-                                         ? reshaped_strides(view.inputs[0]->shape, storage.strides, view.shape)
+    std::optional<Strides> strides = view.kind() == Kind::reshape
+                                         ? reshaped_strides(view.inputs[0]->shape, place.strides, view.shape)
                                          : Strides(view.shape.size(), 0);
     if (!strides) return std::nullopt;
-    for (std::size_t axis = 0; axis < view.axes.size(); ++axis) {
-      const AxisMap& map = view.axes[axis];
+    for (std::size_t axis = 0; axis < view.axes().size(); ++axis) {
+      const AxisMap& map = view.axes()[axis];
       if (map.wraps) return std::nullopt;
-      storage.offset += map.start * storage.strides[axis];
-      if (map.axis != AxisMap::fixed) (*strides)[map.axis] += map.step * storage.strides[axis];
+      place.offset.add(outline != nullptr ? outline->start(view, axis) : Offset{map.start}, place.strides[axis]);
+      if (map.axis != AxisMap::fixed) (*strides)[map.axis] += map.step * place.strides[axis];
     }
-    storage.strides = *strides;
+    place.strides = *strides;
   }
-  return storage;
+  return place;
 }
 
-std::pair<NodeRef, Storage> strided_base(Node& node) {
+std::pair<NodeRef, Strided> strided_base(Node& node) {
   constexpr int longest_chain = 16;
-  std::pair<NodeRef, Storage> best;
+  const backend::ReleaseHold hold;
+  const std::lock_guard lock(node.device->queue_mutex());
+  std::pair<NodeRef, Strided> best;
   std::int64_t least = node.size;
   Node* source = &node;
   for (int links = 0; links < longest_chain; ++links, source = source->inputs[0].get()) {
-    const bool stored = source->is_stored() && source->storage.texture_axis == 0;
-    const std::optional<Storage> seen = seen_through(
-        node, *source, stored ? source->storage : Storage{.buffer = {}, .strides = packed_strides(source->shape)});
-    if (seen && stored && (source->storage.offset != 0 || !is_packed(source->shape, source->storage))) {
-      const auto size = static_cast<std::int64_t>(seen->buffer->bytes() / itemsize(node.dtype));
-      NodeRef whole = make_node(Kind::buffer, node.dtype, {size}, *node.device);
-      whole->storage = {seen->buffer, 0, {1}, seen->faults};
-      whole->evaluated = true;
+    const Storage& storage = source->storage;
+    const bool stored = source->is_evaluated() && storage.texture_axis == 0;
+    const std::optional<Strided> seen = seen_through(
+        node, *source, stored ? Strided{{storage.offset}, storage.strides} : Strided{{}, packed_strides(source->shape)},
+        nullptr);
+    if (seen && stored && (storage.offset != 0 || !is_packed(source->shape, storage))) {
+      const auto size = static_cast<std::int64_t>(storage.buffer->bytes() / itemsize(node.dtype));
+      NodeRef whole = make_node(op::Buffer(), node.dtype, {size}, *node.device);
+      settle(*whole, {storage.buffer, 0, {1}, storage.faults});
       return {whole, *seen};
     }
     // Of something that is still to be computed, a small part is better stored by itself.
@@ -68,7 +71,7 @@ std::pair<NodeRef, Storage> strided_base(Node& node) {
       best = {NodeRef(source), *seen};
       least = std::min(least, source->size);
     }
-    if (!is_view(*source)) break;
+    if (source->is_evaluated() || !source->rearranges()) break;
   }
   return best;
 }

@@ -4,18 +4,21 @@
 #include <optional>
 #include <utility>
 
-#include "graph/node.hpp"
+#include "graph/outline.hpp"
 
 namespace isobit::graph {
 
-/// Whether `node` is still to be evaluated, and only rearranges its input.
-bool is_view(const Node& node);
+/// Where an array's elements lie in its buffer.
+struct Strided {
+  Offset offset;
+  Strides strides;
+};
 
-/// Where the elements of `node` lie, if strides can say so. It is a chain of views of `source`, which lies in
-/// `storage`.
-std::optional<Storage> seen_through(const Node& node, const Node& source, Storage storage);
+/// Where the elements of `node` lie, if strides can say so. It is a chain of views of `source`, which lies at `place`.
+/// With an outline, the views' starts are its parameters.
+std::optional<Strided> seen_through(const Node& node, const Node& source, Strided place, const Outline* outline);
 
-/// The node to store, packed, for `node` to be read from it by strides; and those strides. It needs the queue's mutex.
-std::pair<NodeRef, Storage> strided_base(Node& node);
+/// The node to store, packed, for `node` to be read from it by strides; and those strides. It takes the queue's mutex.
+std::pair<NodeRef, Strided> strided_base(Node& node);
 
 }  // namespace isobit::graph

@@ -20,8 +20,9 @@ Trace::Trace(std::string_view function) : number_(new_walk()) { open_traces.push
 Trace::~Trace() { open_traces.pop_back(); }
 
 NodeRef Trace::placeholder(DType dtype, Shape shape, backend::Device& device) const {
-  NodeRef node = make_node(Kind::buffer, dtype, std::move(shape), device);
+  NodeRef node = make_node(op::Buffer(), dtype, std::move(shape), device);
   node->trace = number_;
+  node->largest_bytes = node->bytes();
   return node;
 }
 
@@ -32,10 +33,18 @@ std::uint64_t Trace::number_of(std::string_view function) {
   return found == open_traces.rend() ? 0 : found->number;
 }
 
+std::uint64_t Trace::number_of_repeated() {
+  const auto found = std::find_if(open_traces.rbegin(), open_traces.rend(), [](const OpenTrace& trace) {
+    return trace.function != "vmap" && trace.function != "checkpoint" && trace.function != "cond";
+  });
+  return found == open_traces.rend() ? 0 : found->number;
+}
+
 void Trace::check_open(const Node& node) {
   if (std::ranges::count(open_traces, node.trace, &OpenTrace::number) == 0)
     fail<ValueError>(
-        "an array from inside vmap or capture has no values outside that call and its thread; return it from the "
+        "an array from inside vmap, capture or a loop's body has no values outside that call and its thread; return it "
+        "from the "
         "function");
 }
 

@@ -59,20 +59,15 @@ bool Filter::fits_tiles() const {
   return std::max(filtering.window.rows, filtering.window.columns) <= kernels::widest_tiled_window;
 }
 
-Array Filter::run(kernels::Routine routine, const Array& first, std::vector<Array> more) const {
-  if (first.size() == 0) return zeros({0}, {routine.outputs[0].dtype, first.device()});
-  more.insert(more.begin(), first);
-  return ops::call(std::move(routine), more)[0];
-}
-
 Array Filter::tiled(kernels::Routine routine, std::vector<Array> more) const {
-  return layout_.restore(run(std::move(routine), layout_.pixels(), std::move(more)));
+  if (layout_.are_pending()) routine.input(0).access = kernels::Routine::Input::Access::fused_if_cheap;
+  more.insert(more.begin(), layout_.pixels());
+  return layout_.run(std::move(routine), more);
 }
 
 Array Filter::looped(kernels::Routine routine, std::vector<Array> more) const {
-  return layout_.restore(run(std::move(routine),
-                             padded(kernels::padded_width(filtering.images.width, filtering.window.columns)),
-                             std::move(more)));
+  more.insert(more.begin(), padded(kernels::padded_width(filtering.images.width, filtering.window.columns)));
+  return layout_.run(std::move(routine), more);
 }
 
 Array Filter::padded(std::int64_t width) const {
@@ -90,10 +85,12 @@ Array Filter::in_two_loops(const Pass& pass) const {
   down.result = filtering.working;
   kernels::Filtering along = filtering;
   along.window = {1, filtering.window.columns, 0, filtering.window.left};
-  const auto [first, first_inputs] = pass(down, 0);
-  const auto [second, second_inputs] = pass(along, 1);
-  return layout_.restore(
-      run(second, run(first, padded(kernels::padded_width(down.images.width, 1)), first_inputs), second_inputs));
+  auto [first, first_inputs] = pass(down, 0);
+  auto [second, second_inputs] = pass(along, 1);
+  first_inputs.insert(first_inputs.begin(), padded(kernels::padded_width(down.images.width, 1)));
+  second_inputs.insert(second_inputs.begin(),
+                       layout_.pixels().size() == 0 ? layout_.pixels() : ops::call(std::move(first), first_inputs)[0]);
+  return layout_.run(std::move(second), second_inputs);
 }
 
 }  // namespace isobit::image

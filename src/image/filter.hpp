@@ -31,7 +31,6 @@ class Filter {
 
  private:
   Array padded(std::int64_t width) const;
-  Array run(kernels::Routine routine, const Array& first, std::vector<Array> more) const;
 
   ImageAxes layout_;
 };

@@ -31,7 +31,7 @@ Array resampled(std::string_view function, const Array& x, const WarpOptions& op
     const Shape shape{source.count, size.rows, size.columns, source.channels};
     check_shape(function, shape);
     const Shape own = plane.value_or(Shape{size.rows, size.columns});
-    if (element_count(shape) == 0) return layout.restore(zeros({0}, {part.dtype(), x.device()}), own);
+    if (element_count(shape) == 0) return zeros(layout.shape_for(own), {part.dtype(), x.device()});
     if (part.size() == 0) fail<ValueError>("{}: the shape {} has no pixel to read", function, describe(x.shape()));
 
     const DType working = options.interpolation == Interpolation::nearest ? float32 : mixing_type(part);
@@ -41,7 +41,9 @@ Array resampled(std::string_view function, const Array& x, const WarpOptions& op
     job.fill = nearest_pixel(cval, job.read_type());
     std::vector<Array> inputs = more;
     inputs.insert(inputs.begin(), layout.pixels());
-    return layout.restore(ops::call(routine(job), inputs)[0], own);
+    kernels::Routine made = routine(job);
+    if (layout.are_pending()) made.input(0).access = kernels::Routine::Input::Access::fused_if_cheap;
+    return layout.run(std::move(made), inputs, own);
   });
 }
 

@@ -12,7 +12,8 @@ constexpr std::int64_t most_interleaved = 4;
 
 }  // namespace
 
-ImageAxes::ImageAxes(std::string_view function, const Array& x, ChannelsLast given) {
+ImageAxes::ImageAxes(std::string_view function, const Array& x, ChannelsLast given)
+    : are_pending_(node_of(x).kind() == graph::Kind::apply && !node_of(x).is_evaluated()) {
   if (!given && looks_coloured(x))
     fail<ValueError>("{}: the last axis of {} may be channels or columns; say which with channels_last", function,
                      describe(x.shape()));
@@ -34,12 +35,23 @@ kernels::Images ImageAxes::images() const {
   return {pixels_.shape(0), pixels_.shape(1), pixels_.shape(2), static_cast<int>(pixels_.shape(3))};
 }
 
-Array ImageAxes::restore(const Array& result, const Shape& plane) const {
+Shape ImageAxes::shape_for(const Shape& plane) const {
   Shape shape = batch_;
   shape.insert(shape.end(), plane.begin(), plane.end());
   if (channels_) shape.push_back(*channels_);
-  if (channels_.value_or(1) <= most_interleaved) return reshape(result, shape);
-  return reshape(matrix_transpose(reshape(result, {element_count(batch_), shape.back(), element_count(plane)})), shape);
+  return shape;
+}
+
+Array ImageAxes::run(kernels::Routine routine, const std::vector<Array>& inputs, const Shape& plane) const {
+  const Shape shape = shape_for(plane);
+  if (element_count(shape) == 0) return zeros(shape, {routine.outputs[0].dtype, pixels_.device()});
+  if (channels_.value_or(1) > most_interleaved) {
+    routine.outputs[0].shape = {element_count(batch_), shape.back(), element_count(plane)};
+    return reshape(matrix_transpose(ops::call(std::move(routine), inputs)[0]), shape);
+  }
+  routine.outputs[0].shape = shape;
+  routine.row_axes = static_cast<int>(shape.size());
+  return ops::call(std::move(routine), inputs)[0];
 }
 
 DType mixing_type(const Array& x) {

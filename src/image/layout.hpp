@@ -22,12 +22,21 @@ class ImageAxes {
   /// (images, rows, columns, channels). More than four channels count as images.
   const Array& pixels() const { return pixels_; }
   kernels::Images images() const;
-  /// A kernel's result in the caller's layout, with `plane` in place of the rows and columns.
-  Array restore(const Array& result, const Shape& plane) const;
-  Array restore(const Array& result) const { return restore(result, {pixels_.shape(1), pixels_.shape(2)}); }
+  /// Whether the pixels are still to be computed, element by element.
+  bool are_pending() const { return are_pending_; }
+
+  /// The result of `routine` in the caller's layout, with `plane` in place of the rows and columns. Where the layout
+  /// allows, what is computed from it is fused into the routine. The first input is the pixels, or stands for them.
+  Array run(kernels::Routine routine, const std::vector<Array>& inputs, const Shape& plane) const;
+  Array run(kernels::Routine routine, const std::vector<Array>& inputs) const {
+    return run(std::move(routine), inputs, {pixels_.shape(1), pixels_.shape(2)});
+  }
+  /// The shape of that result.
+  Shape shape_for(const Shape& plane) const;
 
  private:
   Array pixels_;
+  bool are_pending_;
   Shape batch_;
   std::optional<std::int64_t> channels_;
 };

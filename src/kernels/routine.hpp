@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -31,6 +32,21 @@ class Scope;
 /// One launch of a lane program, or one call of a device's own routine.
 class Routine {
  public:
+  struct Input {
+    enum class Access : std::uint8_t {
+      packed,   ///< In row-major order, at the start of its buffer. `ops::strided` reads views from such a base.
+      texture,  ///< With its channels along `texture_axis`.
+      fused,    ///< It is computed in the kernel, where `Scope::read` asks for it.
+      /// The same, for an input that is read many times, so it is stored first unless it is a short element-wise
+      /// formula.
+      fused_if_cheap,
+    };
+
+    Access access = Access::packed;
+    int texture_axis = 0;
+    std::optional<DType> dtype = {};  ///< What its memory is read as; by default the array's own type.
+  };
+
   struct Output {
     DType dtype;
     Shape shape;
@@ -59,17 +75,24 @@ class Routine {
   bool fuses_output() const { return row_axes >= 0; }
   /// Whether the input arrives in a buffer of its own.
   bool is_passed(std::size_t input) const;
-  int texture_axis(std::size_t input) const { return input < texture_axes.size() ? texture_axes[input] : 0; }
-  /// These take the signature of what is fused in, which has the kernel's index type, and no terms if there is none.
-  Hash key(const Signature& source) const;
-  void append_words(std::vector<std::uint64_t>& words, const Signature& source) const;
-  ir::Program generate(const Signature& source) const;
+  bool is_fused(std::size_t input) const {
+    return input < inputs.size() && inputs[input].access >= Input::Access::fused;
+  }
+  int texture_axis(std::size_t input) const { return input < inputs.size() ? inputs[input].texture_axis : 0; }
+  /// The entry of an input, which is made if it is missing.
+  Input& input(std::size_t number);
+
+  /// A hash of all that a script depends on. That is neither the arguments' values nor the grid.
+  Hash structure() const;
+  /// These take the signatures of the fused inputs, and then that of the epilogue, which has no terms if there is none.
+  /// All have the kernel's index type.
+  Hash key(std::span<const Signature> fused) const;
+  ir::Program generate(std::span<const Signature> fused) const;
+  void append_words(std::vector<std::uint64_t>& words, ir::Type index_type) const;
 
   std::string_view name;
-  /// Each arrives packed, at the start of its buffer. By default these are the arrays' own types.
-  std::vector<DType> inputs;
+  std::vector<Input> inputs;
   std::vector<Output> outputs;
-  bool fuses_input = false;  ///< The first input is instead computed in the kernel, by `Scope::source`.
   /// If not -1, the one output goes to `Scope::finish`, and what is computed from it may be fused into the kernel.
   /// So many of its last axes make a row.
   int row_axes = -1;
@@ -77,8 +100,6 @@ class Routine {
   int column_axis = -1;
   /// The lanes of a group are the columns of one texel, so what is fused in may be stored in textures.
   bool writes_texels = false;
-  /// For each input that arrives in a texture, the axis of its channels; else 0.
-  std::array<int, 2> texture_axes = {};
   std::string choice;         ///< The algorithm and the knobs, where there is a choice.
   bool writes_parts = false;  ///< A complex output is written as real numbers.
   std::string variation;      ///< What its bits depend on, if they may differ between devices.
@@ -101,6 +122,8 @@ class Routine {
   };
 
   Word add(const Argument& argument);
+  /// A routine whose key has all that the program depends on, but for what is fused in.
+  Routine described() const;
 
   std::string key_;
   std::vector<Argument> arguments_;
@@ -120,31 +143,30 @@ class Scope {
   int input(int number) const { return inputs_[number]; }
   int output(int number) const { return outputs_[number]; }
   int outputs() const { return static_cast<int>(routine_.outputs.size()); }
-  DType input_type(int number) const { return routine_.inputs[number]; }
+  DType input_type(int number) const { return routine_.inputs[number].dtype.value_or(bool_); }
   DType output_type(int number) const { return routine_.outputs[number].dtype; }
 
-  /// The element of the fused input at a row-major position. It is unspecified where the mask fails.
-  Element source(Value position, Value mask = {});
+  bool is_fused(int number) const { return routine_.is_fused(number); }
 
   /// Casts `element` to the fused output's type, and hands it to what follows.
-  void finish(Value row, Value column, const Element& element, Value mask);
+  void finish(Value row, Value column, const Element& element, Value mask) const;
 
+  /// The element at a row-major position. Where the mask fails, that of a fused input is unspecified.
   Element read(int number, Value index, Value mask = {}) const;
-  /// Casts `element` to an output's type, and stores it.
+  /// Casts `element` to an output's type, and stores it. A fused output must then be one row.
   void write(int number, Value index, const Element& element, Value mask = {}) const;
 
   ir::Builder& builder;
 
  private:
   friend class Routine;
-  Scope(ir::Builder& lanes, const Routine& routine, const Signature& source)
-      : builder(lanes), routine_(routine), fused_(source), terms_(lanes, source) {}
+  Scope(ir::Builder& lanes, const Routine& routine, std::span<const Signature> fused);
 
   const Routine& routine_;
-  const Signature& fused_;
-  Terms terms_;
+  std::span<const Signature> fused_;
+  mutable std::vector<Terms> terms_;
   std::vector<std::array<Value, 3>> words_;  // A divisor has its multiplier and shift too.
-  std::vector<int> inputs_;
+  std::vector<int> inputs_;                  // Buffers, or for fused inputs places in `fused_`.
   std::vector<int> outputs_;
 };
 

@@ -122,6 +122,21 @@ std::vector<Value> Builder::loop(int count, const std::vector<Value>& state, con
   }
 }
 
+std::vector<Value> Builder::while_loop(const Condition& condition, const std::vector<Value>& state, const Step& step,
+                                       int most_turns) const {
+  Transcript& recording = Transcript::open(recording_);
+  // A vector's lanes past the end of a row hold nothing that the condition was written for.
+  const ir::Value is_result = recording.parameter(ir::Type::i32, {Source::Kind::is_result, 0}) != 0;
+  return loop(most_turns, state, [&](const Value& turn, const std::vector<Value>& own) {
+    const ir::Value goes_on = recording.unwrap(condition(own), bool_).real & is_result;
+    recording.builder.exit_unless(goes_on);
+    std::vector<Value> next = step(turn, own);
+    for (std::size_t i = 0; i < std::min(next.size(), own.size()); ++i)
+      next[i] = where(recording.wrap({bool_, goes_on}), next[i], own[i]);
+    return next;
+  });
+}
+
 Value Lane::position(int axis) const {
   Transcript& recording = Transcript::open(Access::recording(*this));
   const ir::Type type = recording.builder.index_type();
@@ -163,8 +178,11 @@ Array compute(const Shape& shape, const std::function<Value(const Lane&)>& formu
     ir::Value rest = scope.builder.y();
     for (std::size_t axis = extents.size(); axis-- > 0;)
       std::tie(rest, positions[axis]) = std::tuple_cat(scope.divide(rest, extents[axis]));
-    scope.write(0, scope.builder.y() * scope[row_length] + scope.builder.x(),
-                write(scope, [&](const Source& source) { return positions[source.first]; }));
+    scope.write(0, scope.builder.y() * scope[row_length] + scope.builder.x(), write(scope, [&](const Source& source) {
+                  return source.kind == Source::Kind::position
+                             ? positions[source.first]
+                             : convert(positions.back() < scope[row_length], ir::Type::i32);
+                }));
   };
   return ops::call(std::move(routine), inputs_beside("compute", *recording, place), *node_of(place).device)[0];
 }
@@ -195,6 +213,7 @@ Array stencil(const Array& x, const std::function<Value(const Window&)>& formula
                  results.reserve(tile.height());
                  for (int i = 0; i < tile.height(); ++i) {
                    results.push_back(write(scope, [&](const Source& source) {
+                     if (source.kind == Source::Kind::is_result) return scope.builder.typed(ir::Type::i32, 1);
                      return tile.at(tile.row(static_cast<int>(i + reach[0] + source.first)),
                                     static_cast<int>(reach[2] + source.second));
                    }));

@@ -12,7 +12,7 @@ class Transcript : public std::enable_shared_from_this<Transcript> {
  public:
   /// Where a parameter's value comes from.
   struct Source {
-    enum class Kind : std::uint8_t { word, position, pixel } kind;
+    enum class Kind : std::uint8_t { word, position, pixel, is_result } kind;
     std::int64_t first;  ///< A word's bits, an axis, or the rows down.
     std::int64_t second = 0;
   };

@@ -125,7 +125,9 @@ Array from_host(const void* data, const Shape& shape, DType dtype, const CreateO
   return astype(x, options.dtype.value_or(dtype));
 }
 
-void eval(const std::vector<Array>& arrays) { for_each_device(arrays, graph::evaluate); }
+void eval(const std::vector<Array>& arrays) {
+  for_each_device(arrays, [](std::span<const graph::NodeRef> nodes) { graph::evaluate(nodes); });
+}
 
 void synchronize(const std::vector<Array>& arrays) {
   eval(arrays);
@@ -133,9 +135,10 @@ void synchronize(const std::vector<Array>& arrays) {
                   [](std::span<const graph::NodeRef> nodes) { Access::device(*nodes[0]->device).synchronize(); });
 }
 
-std::string explain(const std::vector<Array>& arrays) {
+std::string explain(const std::vector<Array>& arrays, const ExplainOptions& options) {
   std::string text;
-  for_each_device(arrays, [&](std::span<const graph::NodeRef> nodes) { text += graph::explain(nodes); });
+  for_each_device(arrays,
+                  [&](std::span<const graph::NodeRef> nodes) { text += graph::explain(nodes, options.source); });
   return text;
 }
 

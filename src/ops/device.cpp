@@ -4,6 +4,7 @@
 #include "backend/library_folders.hpp"
 #include "backend/registry.hpp"
 #include "core/check.hpp"
+#include "graph/run/evaluate.hpp"
 #include "ops/base/access.hpp"
 
 namespace isobit {
@@ -32,7 +33,10 @@ void Device::synchronize() const {
 }
 void Device::set_memory_limit(std::size_t bytes) const { Access::state(*this).pool().set_memory_limit(bytes); }
 void Device::set_pool_limit(std::size_t bytes) const { Access::state(*this).pool().set_pool_limit(bytes); }
-void Device::trim_pool() const { Access::state(*this).pool().trim(); }
+void Device::trim_pool() const {
+  graph::cool_scripts(Access::state(*this));
+  Access::state(*this).pool().trim();
+}
 void* Device::native_queue() const { return usable(*this).native_queue(); }
 
 std::ostream& operator<<(std::ostream& out, const Device& device) { return out << device.name(); }

@@ -1,5 +1,7 @@
 #include <cstring>
 
+#include <isobit/tree.hpp>
+
 #include "core/hash.hpp"
 #include "ops/base/access.hpp"
 
@@ -35,6 +37,13 @@ std::string digest(const Array& x) try {
   return hash_text(fmt::format("{} {} {}", name(x.dtype()), describe(x.shape()), hash_text(bytes).hex())).hex();
 } catch (const std::bad_alloc&) {
   fail<MemoryError>("digest: out of host memory for {} bytes", x.nbytes());
+}
+
+std::string digest(const NamedArrays& arrays) {
+  eval(arrays);
+  std::string text;
+  for (const auto& [key, x] : arrays) text += fmt::format("{}:{}{}", key.size(), key, digest(x));
+  return hash_text(text).hex();
 }
 
 }  // namespace isobit

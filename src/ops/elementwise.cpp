@@ -223,7 +223,7 @@ Array ops::saturated(const Array& x, DType dtype) {
 Array add_n(const std::vector<Array>& arrays) {
   if (arrays.empty()) fail<ValueError>("add_n: the list is empty, so the sum has no shape; pass at least one array");
   const auto is_leaf = [](const Array& x) {
-    return node_of(x).is_evaluated() || node_of(x).kind == graph::Kind::scalar;
+    return node_of(x).is_evaluated() || node_of(x).kind() == graph::Kind::scalar;
   };
   if (!std::ranges::all_of(arrays, is_leaf)) return std::accumulate(arrays.begin() + 1, arrays.end(), arrays[0]);
   // Lists of every length share the kernels for these many terms. One that has too few reads its last again, in vain.

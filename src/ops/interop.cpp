@@ -10,6 +10,7 @@
 #include "backend/registry.hpp"
 #include "backend/release.hpp"
 #include "graph/run/evaluate.hpp"
+#include "graph/run/flush.hpp"
 #include "ops/base/apply.hpp"
 #include "ops/base/formulas.hpp"
 
@@ -72,9 +73,8 @@ graph::Storage in_elements(graph::Storage storage, DType dtype) {
 }
 
 Array stored_at(graph::Storage storage, const Shape& shape, DType dtype, backend::Device& device) {
-  graph::NodeRef node = finish("borrow", make_node(graph::Kind::buffer, dtype, shape, device));
-  node->storage = in_elements(std::move(storage), dtype);
-  node->evaluated = true;
+  graph::NodeRef node = finish("borrow", graph::make_node(graph::op::Buffer(), dtype, shape, device));
+  settle(*node, in_elements(std::move(storage), dtype));
   return Access::array(std::move(node));
 }
 
@@ -149,10 +149,10 @@ void eval_into(const Array& x, void* memory, const EvalIntoOptions& options) {
     fail<ValueError>("eval_into: the address and the strides of {} must be multiples of {} bytes", name(x.dtype()),
                      itemsize(x.dtype()));
 
-  const graph::NodeRef node = make_node(graph::Kind::apply, x.dtype(), x.shape(), device);
-  node->function = &store_function;
+  const graph::NodeRef node = graph::make_node(graph::op::Apply{&store_function}, x.dtype(), x.shape(), device);
   node->inputs.push_back(ref_of(x));
   node->is_barrier = true;
+  node->birth = graph::new_walk();
   node->trace = node_of(x).trace;
   node->storage = in_elements(storage, x.dtype());
   graph::evaluate({&node, 1});

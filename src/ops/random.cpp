@@ -1,6 +1,6 @@
 #include "math/random.hpp"
 #include "core/room.hpp"
-#include "graph/run/evaluate.hpp"
+#include "graph/run/launch.hpp"
 
 #include <cmath>
 
@@ -50,9 +50,10 @@ Array draw(const kernels::Function& function, const Generator& generator, const 
   check_shape(function.name, shape);
   const auto& [state, key, batch] = Access::fields(generator);
   check_unshared(function.name, batch);
-  if ((!key || node_of(*key).trace == 0) && graph::Trace::number_of("capture") != 0) {
+  if ((key ? node_of(*key).trace : 0) < graph::Trace::number_of_repeated()) {
     fail<ValueError>(
-        "{}: inside capture, this generator would give the same numbers at each replay; pass its key() in, draw from "
+        "{}: inside capture or a loop's body, this generator would give the same numbers each time; pass its key() in, "
+        "draw from "
         "Generator(key), and return the new key()",
         function.name);
   }

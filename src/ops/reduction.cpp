@@ -3,7 +3,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/reduction.hpp>
 
-#include "graph/run/evaluate.hpp"
+#include "graph/run/flush.hpp"
 #include "ops/base/common.hpp"
 #include "ops/base/primitives.hpp"
 

@@ -46,6 +46,7 @@ class Scanner {
     const bool is_partial = result == ScanResult::totals || result == ScanResult::carries;
     routine.outputs = {{is_partial && is_half(x.dtype()) ? float32 : x.dtype(), shape}};
     if (is_partial && kernels::is_scaled(reduction_, x.dtype())) routine.outputs.push_back({int64, shape});
+    if (!is_partial && result != ScanResult::places) routine.row_axes = static_cast<int>(shape.size());
     Arrays inputs = inputs_;
     inputs.insert(inputs.end(), carries.begin(), carries.end());
     return ops::call(std::move(routine), inputs);

@@ -7,7 +7,7 @@
 #include <isobit/sorting.hpp>
 
 #include "core/room.hpp"
-#include "graph/run/evaluate.hpp"
+#include "graph/run/launch.hpp"
 #include "ops/base/primitives.hpp"
 
 namespace isobit {

@@ -1,19 +1,24 @@
 #include <algorithm>
 #include <list>
 
-#include <isobit/manipulation.hpp>
-
-#include "graph/run/replay.hpp"
+#include "graph/costs.hpp"
 #include "ops/base/primitives.hpp"
 #include "ops/rules/tape.hpp"
+#include "transforms/subprograms.hpp"
 
 namespace isobit::detail {
 
+using namespace transforms;
+
 struct Captured {
   std::string signature;
-  std::shared_ptr<graph::Replay> replay;
+  std::shared_ptr<graph::Subprogram> program;
+  Outputs outputs;
   std::shared_ptr<const void> note;
   std::unique_ptr<ops::OuterArrays> outer;
+  bool writes_back = false;
+  /// If it writes back and can fail: a program of its index checks alone, where those are cheap.
+  std::shared_ptr<graph::Subprogram> checker = {};
 };
 
 namespace {
@@ -33,30 +38,61 @@ std::string signature_of(std::string form, const Arrays& arguments) {
   return form;
 }
 
-std::vector<graph::NodeRef> nodes_of(const Arrays& arrays) {
-  std::vector<graph::NodeRef> nodes(arrays.size());
-  std::ranges::transform(arrays, nodes.begin(), ref_of);
-  return nodes;
+/// The results of one run. They are pending, so that the arguments that nobody holds by then can be written over.
+Arrays replayed(const std::shared_ptr<graph::Subprogram>& program, const Arrays& arguments, const Outputs& outputs) {
+  // A run that has begun to write over its inputs cannot start again after an interrupt, so it goes on.
+  const auto procedure = [program, run = std::make_shared<std::optional<graph::Replay::Run>>()](
+                             std::vector<backend::BufferRef> inputs, const std::vector<bool>& donated,
+                             graph::QueueLock& lock) {
+    constexpr std::int64_t many_runs = 1 << 20;
+    if (!*run) *run = program->start(std::move(inputs), donated);
+    return program->finish(**run, many_runs, lock);
+  };
+  return call_procedure("capture", arguments, outputs, procedure, *node_of(arguments[0]).device);
 }
 
-/// Each packed, at the start of a buffer.
-Arrays stored_plainly(Arrays arrays) {
-  eval(arrays);
-  for (Array& x : arrays) {
-    const graph::Storage& storage = node_of(x).storage;
-    if (x.size() != 0 && (storage.offset != 0 || !is_packed(x.shape(), storage))) x = copy(x);
+/// Null if the function has guards, or indices that take a reduction or a routine.
+std::shared_ptr<graph::Subprogram> checker_for(const Arrays& placeholders, const Arrays& results) {
+  backend::Device& device = *node_of(placeholders[0]).device;
+  const std::vector<graph::NodeRef> inputs = nodes_of(placeholders);
+  const std::vector<graph::NodeRef> roots = nodes_of(results);
+  std::vector<graph::NodeRef> checks;
+  {
+    const std::lock_guard lock(device.queue_mutex());
+    const graph::Outline outline(inputs, roots);
+    std::vector<bool> is_costly;
+    for (const graph::Outline::Entry& entry : outline.entries) {
+      const graph::Node& node = *entry.node;
+      const auto reads_costly = [&](const graph::NodeRef& input) { return is_costly[input->slot]; };
+      is_costly.push_back(!entry.is_leaf &&
+                          (node.kind() >= graph::Kind::scatter || std::ranges::any_of(node.inputs, reads_costly)));
+      if (entry.is_leaf) continue;
+      if (node.kind() == graph::Kind::check) checks.emplace_back(entry.node);
+      const bool may_hide_checks = node.kind() == graph::Kind::call && node.as<graph::op::Call>().callee->procedure;
+      if (may_hide_checks || node.kind() == graph::Kind::guard ||
+          (node.kind() == graph::Kind::check && is_costly.back()))
+        return nullptr;
+    }
   }
-  eval(arrays);
-  return arrays;
+  return std::make_shared<graph::Subprogram>(inputs, checks, device);
+}
+
+/// Throws what reading the results of a call would, if that can be known without making them.
+void check_ahead(const std::shared_ptr<graph::Subprogram>& checker, const Arrays& arguments) {
+  raise_faults(arguments);
+  if (!checker->script().has_checks) return;
+  Outputs outputs;
+  for (const int root : checker->script().roots)
+    outputs.push_back({checker->script().values[root].dtype, checker->script().values[root].shape});
+  raise_faults(replayed(checker, arguments, outputs));
 }
 
 Captured captured(const Arrays& examples, const std::function<Replays::Traced(const Arrays&)>& function) {
   backend::Device& device = *node_of(examples[0]).device;
   const graph::Trace trace("capture");
-  Arrays placeholders = examples;
-  for (Array& x : placeholders) x = Access::array(trace.placeholder(x.dtype(), x.shape(), device));
+  const Arrays placeholders = placeholders_for(trace, examples);
   auto outer = std::make_unique<ops::OuterArrays>();
-  auto [results, note] = [&] {
+  auto [results, note, writes_back] = [&] {
     const ops::OuterArrays::Watch watch(*outer);
     Replays::Traced traced = function(placeholders);
     if (watch.has_lost_write())
@@ -70,17 +106,20 @@ Captured captured(const Arrays& examples, const std::function<Replays::Traced(co
     ops::check_same_device("capture", node_of(examples[0]), node_of(result));
     if (node_of(result).trace != 0) graph::Trace::check_open(node_of(result));
   }
-  return {{},
-          std::make_shared<graph::Replay>(nodes_of(placeholders), nodes_of(examples), nodes_of(results), device),
-          std::move(note),
-          std::move(outer)};
+  eval(invariants_of(trace, results, UINT64_MAX));
+  Captured made{
+      {},         compiled(placeholders, results, device), outputs_like(results), std::move(note), std::move(outer),
+      writes_back};
+  if (writes_back && made.program->donatable_bytes() >= graph::costs::least_reused_bytes)
+    made.checker = checker_for(placeholders, results);
+  return made;
 }
 
 }  // namespace
 
 struct Replays::State {
   std::mutex mutex;
-  std::list<Captured> known;  // The most recently used first.
+  std::list<std::shared_ptr<const Captured>> known;  // The most recently used first.
 };
 
 bool is_transforming() { return ops::Tape::is_recording() || !graph::Trace::innermost().empty(); }
@@ -94,26 +133,33 @@ Replays::Traced Replays::run(const std::string& form, const Arrays& arguments,
   // Another transform must see the operations themselves.
   if (is_transforming()) return trace(arguments);
   const std::string signature = signature_of(form, arguments);
-  const Arrays inputs = stored_plainly(arguments);
-  std::list<Captured>& known = state_->known;
-  std::list<Captured> dropped;  // Its note is freed with no lock held.
+  eval(arguments);
+  std::list<std::shared_ptr<const Captured>>& known = state_->known;
+  std::list<std::shared_ptr<const Captured>> dropped;  // Its note is freed with no lock held.
   std::unique_lock lock(state_->mutex);
   const auto found = std::ranges::find(known, signature, &Captured::signature);
-  if (found != known.end() && !found->outer->have_changed()) {
+  if (found != known.end() && !(*found)->outer->have_changed()) {
     known.splice(known.begin(), known, found);
   } else {
     if (found != known.end()) dropped.splice(dropped.end(), known, found);
     lock.unlock();
-    Captured fresh = captured(inputs, trace);
+    Captured fresh = captured(arguments, trace);
     fresh.signature = signature;
     lock.lock();
     if (known.size() == most_replays) dropped.splice(dropped.end(), known, std::prev(known.end()));
-    known.push_front(std::move(fresh));
+    known.push_front(std::make_shared<Captured>(std::move(fresh)));
   }
-  const std::shared_ptr<graph::Replay> replay = known.front().replay;
-  Traced traced{{}, known.front().note};
+  const std::shared_ptr<const Captured> it = known.front();
   lock.unlock();
-  for (graph::NodeRef& output : replay->run(nodes_of(inputs))) traced.first.push_back(Access::array(std::move(output)));
+  Traced traced{replayed(it->program, arguments, it->outputs), it->note, it->writes_back};
+  // A wrong index must not cost the caller the arrays that the results are written back to.
+  if (it->checker) {
+    check_ahead(it->checker, arguments);
+  } else if (it->writes_back) {
+    raise_faults(traced.results);
+  } else if (it->program->donatable_bytes() < graph::costs::least_reused_bytes) {
+    eval(traced.results);
+  }
   return traced;
 }
 

@@ -2,6 +2,7 @@
 #include <isobit/elementwise.hpp>
 
 #include "core/types.hpp"
+#include "graph/run/flush.hpp"
 #include "ops/base/primitives.hpp"
 #include "ops/rules/tape.hpp"
 
@@ -85,6 +86,7 @@ Arrays with_rule(const Arrays& arguments, const Arrays& results, const VjpRule& 
 }  // namespace
 
 std::pair<Arrays, Arrays> detail::differentiated(const ArrayFunction& function, const Arrays& arguments) {
+  const graph::FlushHold hold;
   const Recorded recorded("grad", function, arguments);
   if (recorded.results.empty()) fail<ValueError>("grad: the function returned no array");
   const Array& value = recorded.results[0];

@@ -30,16 +30,10 @@ class Batcher {
 
   /// Runs the entries that `results` depend on.
   void replay(const ops::Tape& tape, const Arrays& results) {
-    std::unordered_set<const graph::Node*> needed;
-    for (const Array& result : results) needed.insert(&node_of(result));
-    std::vector<const ops::Entry*> live;
-    for (auto entry = tape.entries().rbegin(); entry != tape.entries().rend(); ++entry) {
-      if (std::ranges::none_of(entry->outputs, [&](const Array& y) { return needed.contains(&node_of(y)); })) continue;
+    for (const ops::Entry* entry : tape.leading_to(results, [](const graph::Node&) { return true; })) {
       if (!entry->batch) fail<ValueError>("vmap: {} has no rule for a batch; call it outside vmap", entry->name);
-      for (const Array& x : entry->inputs) needed.insert(&node_of(x));
-      live.push_back(&*entry);
+      run(*entry);
     }
-    std::for_each(live.rbegin(), live.rend(), [&](const ops::Entry* entry) { run(*entry); });
   }
 
   ops::Batched batched(Arrays arrays) const {

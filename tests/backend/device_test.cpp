@@ -1,9 +1,12 @@
 #include <atomic>
+#include <fstream>
 
 #include "backend/cpu/host_device.hpp"
 #include "backend/cpu/thread_pool.hpp"
 #include "backend/kernel_cache.hpp"
+#include "core/host_memory_limit.hpp"
 #include "ops/base/access.hpp"
+#include "support/children.hpp"
 #include "support/devices.hpp"
 
 namespace isobit::test {
@@ -119,6 +122,35 @@ TEST(ThreadPool, ChangesNoBitWithItsSize) {
   }
   set_thread_count(usual);
   EXPECT_ERROR(ValueError, set_thread_count(0), "0 is not from 1");
+}
+
+TEST(KernelCache, UnloadsWhatWasUsedLongestAgo) {
+  static auto* const cache = new backend::KernelCache;
+  const auto load = [](std::string_view) {
+    auto kernel = std::make_unique<backend::Kernel>();
+    kernel->bytes = 1 << 20;
+    return kernel;
+  };
+  for (std::uint64_t key = 0; key < 100; ++key) {
+    cache->get({key, 0}, {{}, {}, load});
+    EXPECT_TRUE(cache->find({0, 0}));
+  }
+  EXPECT_FALSE(cache->find({1, 0}));
+}
+
+TEST(Devices, ReadAContainersMemoryLimit) {
+  const Scratch root;
+  const auto write = [&](const std::filesystem::path& path, const char* text) {
+    std::filesystem::create_directories((root.folder / path).parent_path());
+    std::ofstream(root.folder / path) << text;
+  };
+  EXPECT_GT(host_memory_limit(root.folder), 1U << 28);
+  write("proc/self/cgroup", "4:memory:/old\n0::/pod/box\n");
+  write("sys/fs/cgroup/pod/box/memory.max", "max\n");
+  write("sys/fs/cgroup/pod/memory.max", "5000\n");
+  EXPECT_EQ(host_memory_limit(root.folder), 5000U);
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "4000\n");
+  EXPECT_EQ(host_memory_limit(root.folder), 4000U);
 }
 
 TEST(KernelCache, MissesWhatAnotherCompilerOrProcessorStored) {

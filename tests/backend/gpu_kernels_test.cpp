@@ -174,12 +174,14 @@ TEST(Nvrtc, CompilesEveryKindOfKernel) {
 TEST(Nvrtc, CompilesTheSortsLargestTiles) {
   for (const kernels::Order order : {kernels::Order{float64}, {int8, false, true}, {float64, false, true}}) {
     kernels::Routine routine = place_by_digit({1, std::int64_t{1} << 32}, order, 0);
-    routine.inputs = order.ties ? std::vector{order.dtype, int64} : std::vector{order.dtype};
-    for (const DType dtype : routine.inputs) routine.outputs.push_back({dtype, {}});
-    routine.inputs.push_back(int64);
+    for (const DType dtype : order.ties ? std::vector{order.dtype, int64} : std::vector{order.dtype}) {
+      routine.inputs.push_back({.dtype = dtype});
+      routine.outputs.push_back({dtype, {}});
+    }
+    routine.inputs.push_back({.dtype = int64});
     kernels::Signature source;
     source.schedule.index_type = ir::Type::i64;
-    const std::string text = backend::gpu::print_c(routine.generate(source), backend::gpu::cuda_dialect()).text;
+    const std::string text = backend::gpu::print_c(routine.generate({&source, 1}), backend::gpu::cuda_dialect()).text;
     EXPECT_TRUE(backend::cuda::compile_cubin(text, 90, backend::cuda::exact_options()).starts_with("\177ELF"));
   }
 }

@@ -36,9 +36,9 @@ TEST(Child, ComputesAndCounts) {
 }
 
 TEST(Child, RepeatsASmallKernel) {
-  for (int i = 0; i < 1000; ++i) eval(sample());
+  for (int i = 0; i < 20'000; ++i) eval(sample());
   std::printf("compiles %ld, %s\n", stats().compiles,
-              stats().interpreted < 500 ? "mostly compiled" : "mostly interpreted");
+              stats().interpreted < 10'000 ? "mostly compiled" : "mostly interpreted");
   EXPECT_TRUE(holds(sample().at(0), {1.375}));
 }
 
@@ -184,7 +184,7 @@ TEST_P(Processes, ForkIntoAWorkingChildOrAClearError) {
 
 TEST_P(Processes, PrintTheSameSourceUnderADecimalComma) {
   const auto program = [] { return sin(asarray({0.5F, 1234.5F}) * 1000.25) - 1; };
-  const std::string usual = explain(program());
+  const std::string usual = explain(program(), {.source = true});
   const Array expected = sin(asarray({0.5F, 1234.5F}, {.device = "interp"}) * 1000.25) - 1;
   const Scratch scratch;
   ASSERT_EQ(std::system(("localedef -i de_DE -f UTF-8 " + (scratch.folder / "de_DE.UTF-8").string()).c_str()), 0)
@@ -192,7 +192,7 @@ TEST_P(Processes, PrintTheSameSourceUnderADecimalComma) {
   setenv("LOCPATH", scratch.folder.c_str(), 1);
   const std::locale before = std::locale::global(std::locale("de_DE.UTF-8"));
   EXPECT_STREQ(std::localeconv()->decimal_point, ",");
-  EXPECT_EQ(explain(program()), usual);
+  EXPECT_EQ(explain(program(), {.source = true}), usual);
   EXPECT_TRUE(identical(program(), expected));
   std::locale::global(before);
   unsetenv("LOCPATH");

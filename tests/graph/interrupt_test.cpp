@@ -80,6 +80,26 @@ TEST(Interrupts, StopACaptureAndAReplay) {
   EXPECT_TRUE(identical(captured(x), x + 20));
 }
 
+TEST(Interrupts, LoseNothingOfAReplayThatWritesOverItsArgument) {
+  const auto captured = capture([](Array x) {
+    for (int i = 0; i < 10; ++i) x.set(i, sum(x.at(slice(0, 16))) + 1);
+    return x;
+  });
+  const Array expected = stored(captured(stored(zeros({1 << 14}))));
+  const Array result = captured(stored(zeros({1 << 14})));
+  const Counter counter;
+  EXPECT_EQ(launches_until_stopped([&] { eval(result); }), 3);
+  EXPECT_TRUE(holds(result.at(9), {512}));
+  EXPECT_LT(counter.peak_bytes(), 1 << 14);
+  EXPECT_TRUE(identical(result, expected));
+}
+
+TEST(Interrupts, StopALoop) {
+  const Array endless =
+      while_loop([](const Array& x) { return x == x; }, [](const Array& x) { return x + 1; }, zeros({}));
+  EXPECT_LE(launches_until_stopped([&] { eval(endless); }), 4);
+}
+
 TEST(Interrupts, MayReplayTheFunctionThatTheyInterrupt) {
   const auto captured = capture([](const Array& x) { return running_maxima(x, 20); });
   const Array x = counted({8});

@@ -21,6 +21,9 @@ namespace isobit::test {
 namespace {
 
 TEST(Drafts, OfAKilledWriterGoWithTheNextSaveButNotWhileItLives) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer delays signals";
+#endif
   const Scratch scratch;
   const Array x = asarray(std::vector<float>(1000, 1.0F));
   const pid_t child = fork();

@@ -91,6 +91,9 @@ TEST_P(Reductions, HaveNoLimitOnTheNumberOfResults) {
 
 TEST_P(Reductions, CountPastTwoToThe31) {
   constexpr std::int64_t size = (std::int64_t{1} << 31) + 5;
+#ifdef __SANITIZE_THREAD__
+  if (device() == "interp") GTEST_SKIP() << "the interpreter is too slow for it";
+#endif
   if (device().info().memory_bytes < std::size_t{12} << 30) GTEST_SKIP() << "the device has no room";
   Array x = stored(ones({size}, {uint8}));
   EXPECT_EQ(sum(x).item<std::int64_t>(), 2147483653);

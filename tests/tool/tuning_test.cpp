@@ -11,6 +11,9 @@ namespace tool {
 namespace {
 
 TEST(Tuner, RecordsATrialThatHangsOrDiesAndGoesOn) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer cannot start threads after a fork";
+#endif
   const ScratchFolder folder;
   const std::string usual = ib::tune::log_path();
   ib::tune::set_log_path(folder.path() + "/log");

@@ -12,6 +12,7 @@
 #include "backend/cpu/thread_pool.hpp"
 #include "backend/registry.hpp"
 #include "core/check.hpp"
+#include "core/host_memory_limit.hpp"
 #include "core/shape.hpp"
 #include "ir/interpreter.hpp"
 #include "ir/text.hpp"
@@ -64,7 +65,7 @@ DeviceInfo host_info(std::string backend, std::string driver) {
           .hardware = processor_name(),
           .driver = std::move(driver),
           .compute_units = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)),
-          .memory_bytes = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+          .memory_bytes = host_memory_limit(),
           .inexact = {}};
 }
 
@@ -92,6 +93,8 @@ void HostDevice::prepare(const Hash& key, std::int64_t /*work*/, const std::func
   kernels_.get(key, {.target = {}, .compile = {}, .load = [&](std::string_view) {
                        auto kernel = std::make_unique<HostKernel>();
                        kernel->program = generate();
+                       kernel->is_compiled = false;
+                       kernel->bytes = sizeof(HostKernel) + kernel->program.code.capacity() * sizeof(ir::Instruction);
                        return kernel;
                      }});
 }

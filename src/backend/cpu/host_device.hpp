@@ -14,6 +14,8 @@ struct HostKernel final : Kernel {
   int strip = 0;  ///< The lanes across a block, if the compiled kernel works in strips.
   /// The work that has been interpreted so far.
   mutable std::atomic<std::int64_t> heat = 0;
+  /// The fork generation whose background thread has been asked to compile it.
+  mutable std::atomic<int> queued_in = -1;
 };
 
 /// Host memory and threads, with every kernel interpreted. This is the device "interp", and the base of "cpu".

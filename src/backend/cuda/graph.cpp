@@ -48,6 +48,7 @@ void Graph::write(std::size_t step, std::span<const std::size_t> after, const st
 
 void Graph::run() {
   const InContext scope(context_);
+  if (is_capturing(stream_)) fail<DeviceError>("a CUDA graph cannot run in a stream that is being captured");
   if (executable_ == nullptr) check(api().cuGraphInstantiateWithFlags(&executable_, graph_, 0), writing);
   check(api().cuGraphLaunch(executable_, stream_), "launching a graph");
 }

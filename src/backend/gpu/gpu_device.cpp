@@ -31,6 +31,7 @@ Traits gpu_traits(const DeviceInfo& info, int nvidia_major) {
           .has_builtins = true,
           .may_have_convolver = info.backend == "cuda",
           .holds_rows = nvidia_major != 0,
+          .has_command_graphs = info.backend == "cuda",
           .machine = {nvidia_major != 0 ? kernels::Machine::Kind::warps : kernels::Machine::Kind::threads, 16,
                       info.compute_units, nvidia_major >= 8, 0, largest_block_threads}};
 }
@@ -119,8 +120,8 @@ const Kernel& GpuDevice::prepare_raw(const RawKernel& kernel) {
     loaded->name = kernel.name;
     return loaded;
   };
-  return kernels_.get(hash_text(joined({kernel.name, text, joined(options)})),
-                      {toolchain_.target, [&] { return compile(text, options); }, open});
+  return *kernels_.get(hash_text(joined({kernel.name, text, joined(options)})),
+                       {toolchain_.target, [&] { return compile(text, options); }, open});
 }
 
 void GpuDevice::launch_raw(const Kernel& kernel, const RawLaunch& arguments) {

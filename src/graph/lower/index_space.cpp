@@ -24,7 +24,7 @@ void LinearForm::set(int variable, std::int64_t coefficient) {
 
 void LinearForm::add(const LinearForm& other, std::int64_t factor) {
   if (coefficients.size() < other.coefficients.size()) coefficients.resize(other.coefficients.size());
-  offset += factor * other.offset;
+  offset.add(other.offset, factor);
   for (std::size_t i = 0; i < other.coefficients.size(); ++i) coefficients[i] += factor * other.coefficients[i];
 }
 
@@ -36,6 +36,11 @@ TermId TermWriter::add(const kernels::Term& term) {
 
 TermId TermWriter::add(TermKind kind, TermId a, TermId b) {
   return add({.kind = kind, .operands = {a, b, no_term, no_term}});
+}
+
+void TermWriter::argument(const Offset& offset) {
+  if (!offset.terms.empty()) patches.emplace_back(words.size(), offset);
+  argument(offset.constant);
 }
 
 IndexSpace::IndexSpace() {
@@ -156,13 +161,17 @@ ir::Grid IndexSpace::distribute(std::size_t fast_axes, int tiled) {
   return {extent(x), extent(y)};
 }
 
-bool IndexSpace::is_narrow(int scale) const {
-  const std::int64_t limit = ((std::int64_t{1} << 31) - (1 << 25)) / scale;
+__int128_t IndexSpace::reach_of(const LinearForm& form) const {
+  __int128_t reach = 0;
+  for (std::size_t i = 0; i < form.coefficients.size(); ++i)
+    reach += __int128_t{std::abs(form.coefficients[i])} * (variables_[i].extent - 1);
+  return reach;
+}
+
+bool IndexSpace::check_narrow(int scale, Parameters parameters) {
+  const std::int64_t limit = narrow_limit_ = ((std::int64_t{1} << 31) - (1 << 25)) / scale;
   const auto fits = [&](const LinearForm& form) {
-    __int128_t reach = std::abs(form.offset);
-    for (std::size_t i = 0; i < form.coefficients.size(); ++i)
-      reach += __int128_t{std::abs(form.coefficients[i])} * (variables_[i].extent - 1);
-    return reach < limit;
+    return reach_of(form) + std::abs(form.offset.at(parameters)) < limit;
   };
   return __int128_t{extent(y)} * extent(part) < limit && std::all_of(forms_.begin(), forms_.end(), fits) &&
          std::all_of(variables_.begin(), variables_.end(),
@@ -172,10 +181,17 @@ bool IndexSpace::is_narrow(int scale) const {
 TermId IndexSpace::emit(const Output& output, int form_id, int along, int alignment) {
   const LinearForm& form = forms_[form_id];
   const int count = static_cast<int>(form.coefficients.size());
-  std::int64_t others = form.offset;
+  std::int64_t others = 0;
   for (int variable = 0; variable < count; ++variable) others |= variable == along ? 0 : form[variable];
-  const auto aligned = static_cast<std::uint8_t>(
-      (along == no_variable || form[along] == 1) && others % (1 << alignment) == 0 ? alignment : 0);
+  const bool steps_align = (along == no_variable || form[along] == 1) && others % (1 << alignment) == 0;
+  Assumption assumed{.offset = form.offset, .low_bits = steps_align ? (1 << alignment) - 1 : 0};
+  assumed.are_clear = (form.offset.at(output.writer.parameters) & assumed.low_bits) == 0;
+  if (output.writer.signature.schedule.index_type == ir::Type::i32) {
+    assumed.most = narrow_limit_ - 1 - static_cast<std::int64_t>(reach_of(form));
+    assumed.least = -assumed.most;
+  }
+  const auto aligned = static_cast<std::uint8_t>(steps_align && assumed.are_clear ? alignment : 0);
+  if (!form.offset.terms.empty()) output.writer.assumptions.push_back(std::move(assumed));
 
   TermId sum = output.writer.add({.kind = TermKind::offset, .detail = aligned});
   output.writer.argument(form.offset);

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "core/shape.hpp"
-#include "kernels/fused/signature.hpp"
+#include "graph/script.hpp"
 
 namespace isobit::graph {
 
 /// `offset` plus each variable times its coefficient.
 struct LinearForm {
-  std::int64_t offset = 0;
+  Offset offset = {};
   SmallVector<std::int64_t, 8> coefficients = {};
 
   static LinearForm of(int variable);
@@ -32,11 +32,15 @@ using Coordinates = std::vector<LinearForm>;
 struct TermWriter {
   kernels::Signature& signature;
   std::vector<std::uint64_t>& words;
+  std::vector<std::pair<std::size_t, Offset>>& patches;
+  std::vector<Assumption>& assumptions;
+  Parameters parameters;
 
   kernels::TermId add(const kernels::Term& term);
   kernels::TermId add(kernels::TermKind kind, kernels::TermId a = kernels::no_term,
                       kernels::TermId b = kernels::no_term);
   void argument(std::int64_t value) { words.push_back(static_cast<std::uint64_t>(value)); }
+  void argument(const Offset& offset);
 };
 
 class IndexSpace {
@@ -85,8 +89,8 @@ class IndexSpace {
   ir::Grid distribute(std::size_t fast_axes, int tiled);
   void set_parts(std::int64_t count) { variables_[part].extent = count; }
 
-  /// Whether every index times `scale` fits 32 bits, with room for the lanes past the end.
-  bool is_narrow(int scale) const;
+  /// Whether every index times `scale` fits 32 bits, with room for the lanes past the end. `emit` then assumes so.
+  bool check_narrow(int scale, Parameters parameters);
 
   /// What `emit` needs of its caller.
   struct Output {
@@ -116,6 +120,8 @@ class IndexSpace {
     Digits digits;
   };
 
+  /// The most that the variables add to a form, or take from it.
+  __int128_t reach_of(const LinearForm& form) const;
   int add_variable(const Variable& variable);
   Coordinates digits(Extents shape, Digits& made);
   void merge(Digits& digits);
@@ -129,6 +135,7 @@ class IndexSpace {
   std::vector<Group> unravelled_;
   Digits result_digits_;
   Digits reduced_digits_;
+  std::int64_t narrow_limit_ = 0;
 };
 
 }  // namespace isobit::graph

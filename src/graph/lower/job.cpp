@@ -18,13 +18,17 @@ bool can_share_tile(const Expression::Draft& draft) {
          draft.term.dtype != complex128;
 }
 
-/// Whether `b` lies `distance` after `a` in every lane.
-bool follows(const LinearForm& a, const LinearForm& b, std::int64_t distance) {
+/// Whether `b` lies `distance` after `a` in every lane. If so, the script assumes that from now on.
+bool follows(Lowered& lowered, const LinearForm& a, const LinearForm& b, std::int64_t distance) {
   const auto count = static_cast<int>(std::max(a.coefficients.size(), b.coefficients.size()));
   for (int variable = 0; variable < count; ++variable) {
     if (a[variable] != b[variable]) return false;
   }
-  return a.offset + distance == b.offset;
+  if (a.offset.at(lowered.parameters()) + distance != b.offset.at(lowered.parameters())) return false;
+  Offset gap = b.offset;
+  gap.add(a.offset, -1);
+  if (!gap.terms.empty()) lowered.script.assumptions.push_back({std::move(gap), distance, distance});
+  return true;
 }
 
 /// Marks the loads that are contiguous along `axis` and not from lane to lane.
@@ -48,7 +52,7 @@ void join_neighbours(Expression& expression) {
     for (std::size_t j = i + 1; j < drafts.size() && length < longest_run; ++j) {
       Expression::Draft& next = drafts[j];
       if (next.node != first.node || !can_share_tile(next) ||
-          !follows(expression.space[first.form], expression.space[next.form], length))
+          !follows(expression.lowered, expression.space[first.form], expression.space[next.form], length))
         continue;
       next = {.term = {.kind = TermKind::picked,
                        .dtype = first.term.dtype,
@@ -94,30 +98,24 @@ Job make_job(Expression& expression, const LaneLayout& layout, const backend::Tr
     read_in_runs(expression, reduces ? space.reduced_digits().back() : layout.tiled);
 
   Job job;
-  job.launch.grid = space.distribute(layout.fast_axes, layout.tiled);
+  Lowered& lowered = expression.lowered;
+  Script::Command& command = job.command;
+  backend::Launch& launch = command.launch;
+  launch.grid = space.distribute(layout.fast_axes, layout.tiled);
   if (reduces) space.set_parts(layout.extent.parts);
-  const std::int64_t lanes = job.launch.grid.x * job.launch.grid.y;
+  const std::int64_t lanes = launch.grid.x * launch.grid.y;
   job.elements = lanes * layout.extent.length;
-  job.launch.work = std::min(job.elements, std::int64_t{1} << 44) * (expression.instructions + 2);
+  command.work = std::min(job.elements, std::int64_t{1} << 44) * (expression.instructions + 2);
   const std::int64_t stores = lanes * (layout.tiled >= 0 ? layout.extent.length : layout.extent.parts);
-  job.launch.grid = {layout.schedule.team > 1 ? layout.schedule.team_lanes() : job.launch.grid.x,
-                     job.launch.grid.y * layout.extent.parts};
-  const bool in_halves =
-      std::any_of(drafts.begin(), drafts.end(), [](const auto& draft) { return draft.term.dtype == complex128; });
-  const bool has_long_axis = std::any_of(drafts.begin(), drafts.end(), [](const auto& draft) {
-    return (draft.term.kind == TermKind::checked ? draft.node->extent : draft.extent) > INT32_MAX;
-  });
-  job.signature.schedule = layout.schedule;
-  job.signature.schedule.index_type =
-      space.is_narrow(in_halves ? 2 : 1) && !has_long_axis && layout.schedule.index_type == ir::Type::i32
-          ? ir::Type::i32
-          : ir::Type::i64;
-  job.signature.terms.reserve(2 * drafts.size() + 8);
-  job.signature.functions.reserve(drafts.size());
-  job.launch.words.reserve(drafts.size() + 8);
-  job.launch.buffers.reserve(expression.buffers);
+  launch.grid = {layout.schedule.team > 1 ? layout.schedule.team_lanes() : launch.grid.x,
+                 launch.grid.y * layout.extent.parts};
+  const bool in_halves = std::ranges::any_of(drafts, [](const auto& draft) { return draft.term.dtype == complex128; });
+  const bool has_long_axis = std::ranges::any_of(drafts, [](const auto& draft) { return draft.extent > INT32_MAX; });
+  kernels::Signature& signature = command.signatures.emplace_back(kernels::Signature{layout.schedule, {}, {}});
+  if (!space.check_narrow(in_halves ? 2 : 1, lowered.parameters()) || has_long_axis)
+    signature.schedule.index_type = ir::Type::i64;
 
-  TermWriter writer{job.signature, job.launch.words};
+  TermWriter writer{signature, launch.words, command.patches, lowered.script.assumptions, lowered.parameters()};
   std::vector<TermId> terms(drafts.size());
   for (std::size_t i = 0; i < drafts.size(); ++i) {
     const Expression::Draft& draft = drafts[i];
@@ -133,26 +131,30 @@ Job make_job(Expression& expression, const LaneLayout& layout, const backend::Tr
     }
     terms[i] = writer.add(term);
 
-    if (term.kind == TermKind::apply) job.signature.functions.push_back(draft.node->function);
-    if (term.kind == TermKind::within) writer.argument(draft.extent);
-    if (term.kind == TermKind::checked) writer.argument(draft.node->extent);
+    if (term.kind == TermKind::apply) signature.functions.push_back(draft.node->as<op::Apply>().function);
+    if (term.kind == TermKind::within || term.kind == TermKind::checked) writer.argument(draft.extent);
     if (term.kind == TermKind::scalar) {
-      const auto [real, imag] = draft.node->bits;
-      writer.words.push_back(term.dtype == complex64 ? real | imag << 32 : real);
-      if (term.dtype == complex128) writer.words.push_back(imag);
+      const int real = lowered.outline[*draft.node].parameter;
+      Offset word = Offset::of(real);
+      if (term.dtype == complex64) word.add(Offset::of(real + 1), std::int64_t{1} << 32);
+      writer.argument(word);
+      if (term.dtype == complex128) writer.argument(Offset::of(real + 1));
     }
     const bool loads = term.kind >= TermKind::load && term.kind <= TermKind::load_run;
     if (!loads && !is_store(term.kind) && term.kind != TermKind::checked) continue;
     Job::Port port{terms[i], draft.node, is_store(term.kind) ? static_cast<int>(draft.extent) : -1};
     port.in_place = term.kind == TermKind::load && !reduces && layout.tiled < 0 && is_store(drafts.back().term.kind) &&
-                    follows(space[draft.form], space[drafts.back().form], 0);
+                    follows(lowered, space[draft.form], space[drafts.back().form], 0);
     job.ports.push_back(port);
-    job.launch.buffers.push_back(loads ? draft.node->storage.buffer.get() : nullptr);
-    (loads ? job.launch.bytes_read : job.launch.bytes_written) +=
-        loads ? draft.node->bytes() : stores * itemsize(term.dtype);
+    (loads ? launch.bytes_read : command.bytes_written) += loads ? draft.node->bytes() : stores * itemsize(term.dtype);
   }
-  kernels::append_extent(writer.words, job.signature.schedule, layout.extent);
-  job.computed = std::move(expression.computed);
+  kernels::append_extent(launch.words, signature.schedule, layout.extent);
+  for (const Node* node : expression.computed) {
+    if (node->slot >= std::ssize(lowered.outline.entries) || node->kind() == Kind::scalar) continue;
+    command.computed.push_back(node->slot);
+    // Reading a few elements of a value is no reason to store all of it next time.
+    if (job.elements >= node->size / 4) lowered.script.computed.push_back(node->slot);
+  }
   return job;
 }
 

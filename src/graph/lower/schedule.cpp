@@ -4,26 +4,11 @@
 #include <bit>
 #include <cstdlib>
 
+#include "graph/costs.hpp"
 #include "kernels/fused/rows.hpp"
 
 namespace isobit::graph {
 namespace {
-
-/// Rows shorter than this would leave most lanes idle, so x then runs over all the axes.
-constexpr std::int64_t shortest_row = 32;
-constexpr std::int64_t shortest_walked_row = 6;
-/// The most instructions of a tile's rows together.
-constexpr int tile_instructions = 384;
-/// A reduction of no more elements than this is left to one lane.
-constexpr std::int64_t longest_solo = 16;
-/// From here on it is worth a kernel of its own for each of those lengths.
-constexpr std::int64_t many_results = 1 << 14;
-constexpr std::int64_t most_walked_chunks = 4;
-constexpr std::int64_t small_reduction = 1 << 16;
-/// So many elements stay in a CPU's cache.
-constexpr std::int64_t cached_elements = 1 << 21;
-constexpr int light_instructions = 14;
-constexpr int very_heavy_instructions = 400;
 
 std::int64_t product(const IndexSpace& space, const IndexSpace::Digits& digits) {
   std::int64_t count = 1;
@@ -39,7 +24,7 @@ void choose_tile(const IndexSpace& space, const KernelProfile& profile, const ba
     if (element_bytes == 0 || std::abs(space[form][axes.back()]) <= 1 || !space.is_affine(form)) continue;
     const int rows = std::min(traits.tile_bytes / element_bytes, traits.tile_bytes / 4);
     for (const int axis : axes) {
-      if (space[form][axis] != 1 || space.extent(axis) < rows || rows * profile.instructions > tile_instructions)
+      if (space[form][axis] != 1 || space.extent(axis) < rows || rows * profile.instructions > costs::tile_instructions)
         continue;
       layout.tiled = axis;
       layout.schedule.tile = static_cast<std::uint8_t>(rows);
@@ -53,7 +38,8 @@ void choose_tile(const IndexSpace& space, const KernelProfile& profile, const ba
 
 void choose_short_rows(const IndexSpace& space, LaneLayout& layout) {
   const std::int64_t length = space.extent(space.result_digits().back());
-  if (length < shortest_walked_row || length > shortest_row || product(space, space.result_digits()) < many_results)
+  if (length < costs::shortest_walked_row || length > costs::shortest_row ||
+      product(space, space.result_digits()) < costs::many_results)
     return;
   layout.fast_axes = 1;
   layout.schedule.widest = static_cast<std::uint8_t>(std::bit_ceil(static_cast<std::uint64_t>(length)));
@@ -78,32 +64,33 @@ void choose_reduction(const IndexSpace& space, const KernelProfile& profile, con
   kernels::Schedule& schedule = layout.schedule;
   // With few threads, a GPU waits for each load in turn unless the loop is unrolled.
   const bool is_idle = traits.machine.has_warps() && results * chunks * kernels::row_length <= traits.lanes_to_fill / 2;
-  schedule.light = profile.instructions - profile.epilogue <= (is_idle ? 4 : 1) * light_instructions;
+  schedule.light = profile.instructions - profile.epilogue <= (is_idle ? 4 : 1) * costs::light_instructions;
   schedule.on_host = traits.machine.is_host();
   schedule.has_rows = length > kernels::row_length;
   schedule.span = kernels::row_length;
   schedule.is_sparse =
       is_idle && schedule.has_rows && 8 * results * chunks * kernels::row_length <= traits.lanes_to_fill;
 
-  if (length > longest_solo &&
+  if (length > costs::longest_solo &&
       (results < 16 || (is_idle && !schedule.has_rows) ||
-       votes_for_rows(space, profile) >= (results < many_results || schedule.has_rows ? 0 : 1))) {
+       votes_for_rows(space, profile) >= (results < costs::many_results || schedule.has_rows ? 0 : 1))) {
     // A whole row of each of several reductions is more than a CPU has registers for. That is still the quicker way
     // through main memory, as it reads in order.
-    const bool takes_rows = schedule.light && (profile.reductions == 1 || results * length > cached_elements);
-    const int wide = takes_rows                                        ? kernels::row_length
-                     : profile.instructions <= very_heavy_instructions ? traits.heavy_team
-                                                                       : 32;
+    const bool takes_rows = schedule.light && (profile.reductions == 1 || results * length > costs::cached_elements);
+    const int wide = takes_rows                                               ? kernels::row_length
+                     : profile.instructions <= costs::very_heavy_instructions ? traits.heavy_team
+                                                                              : 32;
     schedule.team = static_cast<std::uint8_t>(schedule.has_rows ? wide : 32);
     layout.fast_axes = 0;
     // A few chunks are not worth a second launch, unless they are what gives the device enough to do.
     const bool is_busy = results * kernels::row_length >= 2 * traits.lanes_to_fill;
-    if (chunks <= most_walked_chunks && traits.machine.kind != kernels::Machine::Kind::threads &&
-        (is_busy || (schedule.light && results * length <= small_reduction)))
+    if (chunks <= costs::most_walked_chunks && traits.machine.kind != kernels::Machine::Kind::threads &&
+        (is_busy || (schedule.light && results * length <= costs::small_reduction)))
       schedule.chunks = static_cast<std::uint8_t>(std::bit_ceil(static_cast<std::uint64_t>(chunks)));
   } else if (!schedule.has_rows) {
     schedule.span = length <= 4 ? 4 : length <= 16 ? 16 : length <= 32 ? 32 : kernels::row_length;
-    if (length <= longest_solo && results >= many_results && length * profile.instructions <= tile_instructions)
+    if (length <= costs::longest_solo && results >= costs::many_results &&
+        length * profile.instructions <= costs::tile_instructions)
       schedule.tile = static_cast<std::uint8_t>(length);
   } else if (length >= 1024 && (traits.reads_in_streams || 32 * results * chunks < traits.lanes_to_fill)) {
     schedule.columns = kernels::row_length;
@@ -120,7 +107,7 @@ LaneLayout choose_layout(const IndexSpace& space, const KernelProfile& profile, 
   LaneLayout layout;
   layout.schedule.builtins = traits.has_builtins;
   const IndexSpace::Digits& axes = space.result_digits();
-  const bool long_rows = !axes.empty() && space.extent(axes.back()) >= shortest_row;
+  const bool long_rows = !axes.empty() && space.extent(axes.back()) >= costs::shortest_row;
   if (!long_rows) layout.fast_axes = axes.size();
   if (profile.reductions != 0) {
     choose_reduction(space, profile, traits, layout);

@@ -1,10 +1,10 @@
 // The fusion planner: which pending nodes are stored, which of those share a kernel, and in what order they run.
 #pragma once
 
-#include <span>
+#include <string_view>
 #include <vector>
 
-#include "graph/node.hpp"
+#include "graph/outline.hpp"
 
 namespace isobit::graph {
 
@@ -19,11 +19,34 @@ struct Step {
   Kind kind = Kind::map;
   /// A step reads the stored results of earlier stages, and those of its own stage's earlier steps only in place.
   int stage = 0;
-  std::vector<NodeRef> outputs;
-  const Node* reduction = nullptr;  ///< One of those of its kernel, while it is planned.
+  std::vector<Node*> outputs;
+  const Node* reduction = nullptr;  ///< One of those of its kernel.
 };
 
-/// The steps that evaluate `roots`, in order. It needs their device's queue mutex.
-std::vector<Step> plan(std::span<const NodeRef> roots);
+/// What the planner has decided for one node.
+struct Treatment {
+  std::string_view reason;   ///< Why it is stored, as `explain` says it. It is empty if the node is fused.
+  bool is_copied = false;    ///< A view that gets memory of its own, though strides could describe it.
+  bool is_unrolled = false;  ///< A short reduction that is computed term by term, wherever it is read.
+};
+
+struct Plan {
+  std::vector<Step> steps;
+  std::vector<Treatment> treatments;  ///< In the order of the outline.
+};
+
+Plan plan(const Outline& outline, const backend::Traits& traits);
+
+/// The node whose memory a write would take: its base, or what that is a reshape of.
+const Node& overwritten_by(const Node& write, const Outline& outline);
+
+/// Takes into each map the reductions of its rows that nothing else reads, where a team of lanes can hold a whole row.
+void fuse_rows(const Outline& outline, const backend::Traits& traits, Plan& plan);
+
+/// Whether `node` repeats one value of each row along the last axis.
+bool is_row_broadcast(const Node& node);
+
+/// Puts the steps as nearly as it can in the order in which the program made their nodes.
+void order_steps(const Outline& outline, std::vector<Step>& steps);
 
 }  // namespace isobit::graph

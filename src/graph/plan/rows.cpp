@@ -1,49 +1,32 @@
-#include "graph/plan/rows.hpp"
-
+// Softmax and its kin reduce each row and then map it with the results. Here those steps become one, which reads the
+// row from memory once.
 #include <algorithm>
 #include <map>
 
+#include "graph/costs.hpp"
+#include "graph/plan/plan.hpp"
 #include "kernels/fused/rows.hpp"
 
 namespace isobit::graph {
 namespace {
 
-/// The kernel is unrolled over every element that a thread holds.
-constexpr int most_row_instructions = 160;
-constexpr int most_row_loads = 6;
-constexpr std::size_t most_row_outputs = 4;
+bool is_plain(const Node* node) { return node->texture_axis == 0 && !node->storage.buffer; }
 
-bool is_row_reduction(const Node& node, const Shape& shape) {
-  return node.kind == Kind::reduce && !node.is_unrolled && !kernels::finds_position(node.reduction) &&
-         node.reduction != kernels::Reduction::prod && is_real_floating(node.dtype) &&
-         node.reduced == AxisSet{1} << (shape.size() - 1) && node.shape.size() == shape.size() &&
-         node.inputs[0]->shape == shape;
-}
-
-bool is_plain(const NodeRef& node) { return node->texture_axis == 0 && !node->storage.buffer; }
-
-bool has_rows_to_hold(const Step& step) {
+bool has_rows_to_hold(const Step& step, const backend::Traits& traits) {
+  if (step.kind != Step::Kind::map || step.outputs.empty()) return false;
   const Node& node = *step.outputs[0];
-  if (step.kind != Step::Kind::map || node.shape.empty() || step.outputs.size() > 2 ||
-      !std::ranges::all_of(step.outputs, is_plain))
-    return false;
-  // Many short rows are better off with a lane each.
+  if (node.shape.empty() || step.outputs.size() > 2 || !std::ranges::all_of(step.outputs, is_plain)) return false;
   const std::int64_t length = node.shape.back();
-  const std::int64_t few = node.device->traits().holds_rows ? 1 << 16 : 1 << 9;
-  return length > 1 && length <= kernels::longest_held_row && (length > 16 || node.size <= few);
+  const std::int64_t few = traits.holds_rows ? costs::few_in_short_rows : costs::few_in_short_rows_on_host;
+  return length > 1 && length <= kernels::longest_held_row && (length > costs::short_row || node.size <= few);
 }
 
 class RowFuser {
  public:
-  RowFuser(std::span<const NodeRef> roots, const std::vector<Visit>& order, std::vector<Step>& steps)
-      : order_(order), readings_(order.size()), producers_(order.size()) {
-    for (const NodeRef& root : roots) ++readings_[root->slot];
-    for (const Visit& visit : order) {
-      if (visit.node->is_stored()) continue;
-      for (const NodeRef& input : visit.node->inputs) ++readings_[input->slot];
-    }
-    for (Step& step : steps) {
-      for (const NodeRef& output : step.outputs) producers_[output->slot] = &step;
+  RowFuser(const Outline& outline, Plan& plan)
+      : outline_(outline), treatments_(plan.treatments), producers_(outline.entries.size()) {
+    for (Step& step : plan.steps) {
+      for (const Node* output : step.outputs) producers_[output->slot] = &step;
     }
   }
 
@@ -51,34 +34,35 @@ class RowFuser {
   void widen(Step& step) {
     const Shape& shape = step.outputs[0]->shape;
     std::map<int, int, std::greater<>> enclosed_readings;
-    for (const NodeRef& output : step.outputs) enclosed_readings[output->slot] = 0;
+    for (const Node* output : step.outputs) enclosed_readings[output->slot] = 0;
     std::vector<const Node*> taken;
     bool reduces = false;
     int instructions = 0;
     int loads = 0;
     for (const auto& [slot, count] : enclosed_readings) {
-      const Node& node = *order_[slot].node;
+      const Outline::Entry& entry = outline_.entries[slot];
+      const Node& node = *entry.node;
       const Step* producer = producers_[slot];
-      const bool is_enclosed = producer == &step || count == readings_[slot];
-      const bool is_aligned = is_enclosed && !node.is_stored() &&
-                              (node.kind == Kind::apply || is_row_reduction(node, shape) ||
+      const bool is_enclosed = producer == &step || (std::cmp_equal(count, entry.edges) && !entry.is_root);
+      const bool is_aligned = is_enclosed && !entry.is_leaf &&
+                              (node.kind() == Kind::apply || is_row_reduction(node, shape) ||
                                (node.shape == shape && is_row_broadcast(node)));
       const bool is_others = producer != nullptr && producer != &step;
       const bool is_taken = is_others && is_aligned && node.shape != shape &&
                             (producer->kind == Step::Kind::map ||
                              (producer->kind == Step::Kind::reduce && is_row_reduction(*producer->reduction, shape)));
-      if (node.is_stored() || (is_others && !is_taken)) {
+      if (entry.is_leaf || (is_others && !is_taken)) {
         ++loads;
       } else {
         // An epilogue may also read an argmax, or a reduction of another type, which a team cannot hold.
-        if (node.kind == Kind::reduce && !is_row_reduction(node, shape)) return;
+        if (node.kind() == Kind::reduce && !is_row_reduction(node, shape)) return;
         if (is_taken) taken.push_back(&node);
         reduces = reduces || is_row_reduction(node, shape);
         // What a row has one of is computed once, not for each element.
         instructions += (is_aligned && node.shape != shape ? 0 : node.cost) + 1;
         for (const NodeRef& input : node.inputs) enclosed_readings[input->slot] += is_aligned ? 1 : 0;
       }
-      if (instructions > most_row_instructions || loads > most_row_loads) return;
+      if (instructions > costs::most_row_instructions || loads > costs::most_row_loads) return;
     }
     if (!reduces) return;
     step.kind = Step::Kind::rows;
@@ -87,11 +71,11 @@ class RowFuser {
 
   /// The reduction of rows that a step holds and stores is stored by that step too, which spares reading them again.
   void adopt_readers() {
-    for (const Visit& visit : order_) {
-      const NodeRef node(visit.node);
-      if (node->kind != Kind::reduce || producers_[node->slot] == nullptr || !is_plain(node)) continue;
+    for (const Outline::Entry& entry : outline_.entries) {
+      Node* node = entry.node;
+      if (node->kind() != Kind::reduce || producers_[node->slot] == nullptr || !is_plain(node)) continue;
       Step* source = producers_[node->inputs[0]->slot];
-      if (source == nullptr || source->kind != Step::Kind::rows || source->outputs.size() >= most_row_outputs ||
+      if (source == nullptr || source->kind != Step::Kind::rows || source->outputs.size() >= costs::most_row_outputs ||
           !is_row_reduction(*node, source->outputs[0]->shape))
         continue;
       hand_over(*node, source);
@@ -100,37 +84,44 @@ class RowFuser {
   }
 
  private:
-  void hand_over(const Node& node, Step* step) {
-    std::erase_if(std::exchange(producers_[node.slot], step)->outputs,
-                  [&](const NodeRef& output) { return output.get() == &node; });
+  bool is_row_reduction(const Node& node, const Shape& shape) const {
+    if (node.kind() != Kind::reduce || treatments_[node.slot].is_unrolled) return false;
+    const auto [reduction, axes] = node.as<op::Reduce>();
+    return !kernels::finds_position(reduction) && reduction != kernels::Reduction::prod &&
+           is_real_floating(node.dtype) && axes == AxisSet{1} << (shape.size() - 1) &&
+           node.shape.size() == shape.size() && node.inputs[0]->shape == shape;
   }
 
-  const std::vector<Visit>& order_;
-  std::vector<int> readings_;
+  void hand_over(const Node& node, Step* step) {
+    std::erase(std::exchange(producers_[node.slot], step)->outputs, &node);
+  }
+
+  const Outline& outline_;
+  const std::vector<Treatment>& treatments_;
   std::vector<Step*> producers_;
 };
 
 }  // namespace
 
 bool is_row_broadcast(const Node& node) {
-  if (node.kind != Kind::view || node.shape.empty() || node.axes.size() != node.shape.size()) return false;
+  if (node.kind() != Kind::view || node.shape.empty() || node.axes().size() != node.shape.size()) return false;
   const Shape& from = node.inputs[0]->shape;
   for (std::size_t axis = 0; axis + 1 < from.size(); ++axis) {
-    const AxisMap& map = node.axes[axis];
+    const AxisMap& map = node.axes()[axis];
     const bool is_kept = std::cmp_equal(map.axis, axis) && map.step == 1 && map.start == 0 && !map.wraps;
     if (from[axis] != node.shape[axis] || (from[axis] != 1 && !is_kept)) return false;
   }
   return from.back() == 1;
 }
 
-void fuse_rows(std::span<const NodeRef> roots, const std::vector<Visit>& order, std::vector<Step>& steps) {
-  if (std::ranges::count(steps, Step::Kind::reduce, &Step::kind) == 0) return;
-  RowFuser fuser(roots, order, steps);
-  for (Step& step : steps) {
-    if (has_rows_to_hold(step)) fuser.widen(step);
+void fuse_rows(const Outline& outline, const backend::Traits& traits, Plan& plan) {
+  if (std::ranges::count(plan.steps, Step::Kind::reduce, &Step::kind) == 0) return;
+  RowFuser fuser(outline, plan);
+  for (Step& step : plan.steps) {
+    if (has_rows_to_hold(step, traits)) fuser.widen(step);
   }
   fuser.adopt_readers();
-  std::erase_if(steps, [](const Step& step) { return step.outputs.empty(); });
+  std::erase_if(plan.steps, [](const Step& step) { return step.outputs.empty(); });
 }
 
 }  // namespace isobit::graph

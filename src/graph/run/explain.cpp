@@ -1,101 +1,85 @@
 #include <algorithm>
 
 #include "core/check.hpp"
-#include "graph/lower/step_jobs.hpp"
+#include "graph/lower/lower.hpp"
 #include "graph/run/evaluate.hpp"
 
 namespace isobit::graph {
 namespace {
 
-/// Lets later steps be lowered as if the earlier ones had run.
-class Assumptions {
- public:
-  Assumptions() = default;
-  Assumptions(const Assumptions&) = delete;
-  Assumptions& operator=(const Assumptions&) = delete;
-
-  ~Assumptions() {
-    for (const NodeRef& node : nodes_) {
-      node->assumed = false;
-      node->storage = {};
-    }
-  }
-
-  void add(const Batch::Result& result) {
-    nodes_.push_back(result.node);
-    result.node->storage = result.storage;
-    result.node->assumed = true;
-  }
-
- private:
-  std::vector<NodeRef> nodes_;
-};
-
-std::string typed_shape(const Node& node, const Storage& storage) {
-  return fmt::format(" {}{}{}", name(node.dtype), describe(node.shape), storage.texture_axis != 0 ? ":texture" : "");
-}
-
-std::string describe_job(const Job& job, const Batch& batch, const backend::Device& device) {
+std::string describe_command(const Script::Command& command, const Script& script, const Outline& outline,
+                             const backend::Device& device) {
+  using Use = Script::Command::Operand::Use;
   constexpr std::array reductions{"sum", "prod", "min", "max", "argmin", "argmax"};
   std::string reads;
   std::string writes;
+  for (const Script::Command::Operand& operand : command.operands) {
+    const Script::Value& value = script.values[operand.value];
+    const std::string text =
+        fmt::format(" {}{}{}", name(value.dtype), describe(value.shape), value.texture_axis != 0 ? ":texture" : "");
+    if (operand.use == Use::read) reads += text;
+    const std::string line =
+        fmt::format("  writes:{}, as {}\n", text, value.reason.empty() ? "it was asked for" : value.reason);
+    if (operand.use == Use::written && !writes.ends_with(line)) writes += line;
+  }
   std::string computes;
-  for (const Job::Port& port : job.ports) {
-    if (port.destination >= 0)
-      writes += typed_shape(*batch.results[port.destination].node, batch.results[port.destination].storage);
-    if (port.destination < 0 && !job.checks(port)) reads += typed_shape(*port.node, port.node->storage);
-  }
   bool is_fast = false;
-  for (const Node* node : job.computed) {
-    if (node->kind == Kind::apply) computes += fmt::format(" {}", node->function->name);
-    if (node->kind == Kind::reduce)
-      computes += fmt::format(" {}", reductions[static_cast<std::size_t>(node->reduction)]);
-    is_fast = is_fast || (node->kind == Kind::apply && node->numerics == Numerics::fast);
+  for (const int entry : command.computed) {
+    const Node& node = *outline.entries[entry].node;
+    if (node.kind() == Kind::apply) computes += fmt::format(" {}", node.as<op::Apply>().function->name);
+    if (node.kind() == Kind::reduce)
+      computes += fmt::format(" {}", reductions[static_cast<std::size_t>(node.as<op::Reduce>().reduction)]);
+    if (node.kind() == Kind::call) computes += fmt::format(" {}", node.routine().name);
+    is_fast = is_fast || (node.kind() == Kind::apply && node.numerics == Numerics::fast);
   }
-  if (job.call) computes += fmt::format(" {}", job.call->routine.name);
-  if (job.call && !job.call->routine.choice.empty()) computes += "\n  choice: " + job.call->routine.choice;
+  const Callee* callee = callee_of(command, outline.bindings);
+  const kernels::Routine* routine = callee != nullptr ? &callee->routine : nullptr;
+  if (routine != nullptr && (command.own || !routine->fuses_output())) computes += fmt::format(" {}", routine->name);
+  if (routine != nullptr && !routine->choice.empty()) computes += "\n  choice: " + routine->choice;
   const std::string& inexact = device.info().inexact;
-  const bool varies = job.call && !job.call->routine.variation.empty();
-  const std::string bits = varies            ? "depend on " + job.call->routine.variation
+  const std::string bits = routine != nullptr && !routine->variation.empty() ? "depend on " + routine->variation
                            : is_fast         ? "may depend on the device, as it was built under Numerics::fast"
                            : inexact.empty() ? "the same on every device"
                                              : "depend on the device, as " + inexact;
+  const ir::Grid grid = routine != nullptr ? routine->grid : command.launch.grid;
   const auto listed = [](const std::string& list) { return list.empty() ? " nothing" : list; };
-  return fmt::format("  reads:{}\n  computes:{}\n  writes:{}\n  lanes: {} x {}\n  bits: {}\n", listed(reads),
-                     listed(computes), writes, job.launch.grid.x, job.launch.grid.y, bits);
+  return fmt::format("  reads:{}\n  computes:{}\n{}  lanes: {} x {}\n  bits: {}\n", listed(reads), listed(computes),
+                     writes, grid.x, grid.y, bits);
 }
 
 }  // namespace
 
-std::string explain(std::span<const NodeRef> roots) {
+std::string explain(std::span<const NodeRef> roots, bool with_source) {
   check_readable(roots);
   backend::Device& device = *roots[0]->device;
+  QueueLock lock(device.queue_mutex());
+  std::vector<NodeRef> pending;
+  std::ranges::copy_if(roots, std::back_inserter(pending), [](const NodeRef& root) { return !root->is_evaluated(); });
+  const Outline outline(pending);
+  const Script script = compile(outline, device.traits());
   std::string summary;
-  std::vector<Job> kernels;
-  std::vector<Hash> keys;
+  std::vector<const Script::Command*> kernels;
   int launches = 0;
-  {
-    const std::lock_guard lock(device.queue_mutex());
-    Assumptions assumptions;
-    for (const Step& step : plan(roots)) {
-      for (Batch batch; !(batch = next_batch(step, true)).results.empty();) {
-        for (const Job& job : batch.jobs) {
-          const auto number = static_cast<std::size_t>(std::find(keys.begin(), keys.end(), job.key()) - keys.begin());
-          if (number == keys.size()) {
-            keys.push_back(job.key());
-            kernels.push_back(job);
-          }
-          summary += fmt::format("launch {}: kernel {}\n{}", ++launches, number + 1, describe_job(job, batch, device));
-        }
-        for (const Batch::Result& result : batch.results) assumptions.add(result);
-      }
+  for (const Script::Batch& batch : script.batches) {
+    for (const Script::Command& command : batch.commands) {
+      const auto number = std::ranges::find(kernels, command.key, &Script::Command::key) - kernels.begin();
+      if (number == std::ssize(kernels)) kernels.push_back(&command);
+      const bool may_be_skipped =
+          &command - batch.commands.data() == batch.copy && !batch.allocations[0].donors.empty();
+      summary += fmt::format("launch {}: kernel {}{}\n{}", ++launches, number + 1,
+                             may_be_skipped ? ", unless the write can happen in place" : "",
+                             describe_command(command, script, outline, device));
     }
   }
+  lock.unlock();
   std::string text =
       fmt::format("{} {} on {}\n{}", launches, launches == 1 ? "launch" : "launches", device.name(), summary);
-  for (std::size_t i = 0; i < kernels.size(); ++i) {
-    text += fmt::format("\nkernel {}, key {}:\n{}", i + 1, keys[i].hex(),
-                        kernels[i].is_native() ? "the device's own routine\n" : device.source(kernels[i].generate()));
+  for (std::size_t i = 0; with_source && i < kernels.size(); ++i) {
+    const Callee* callee = callee_of(*kernels[i], outline.bindings);
+    text += fmt::format("\nkernel {}, key {}:\n{}", i + 1, kernels[i]->key.hex(),
+                        callee != nullptr && !callee->routine.body
+                            ? "the device's own routine, or scripts of its own\n"
+                            : device.source(generate(*kernels[i], outline.bindings)));
   }
   return text;
 }

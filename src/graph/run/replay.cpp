@@ -1,218 +1,287 @@
 #include "graph/run/replay.hpp"
 
+#include <algorithm>
+#include <map>
+#include <numeric>
 #include <set>
 
-#include <algorithm>
-
 #include "backend/release.hpp"
-#include "graph/pending.hpp"
-#include "graph/run/evaluate.hpp"
+#include "graph/run/launch.hpp"
+#include "graph/run/script_cache.hpp"
 
 namespace isobit::graph {
-
-int Recorder::slot_of(const backend::BufferRef& buffer, bool is_made) {
-  const auto [entry, is_first] = slots_.emplace(buffer, static_cast<int>(script.slots.size()));
-  if (is_first) script.slots.push_back({buffer->form(), is_made ? nullptr : buffer});
-  return entry->second;
-}
-
-void Recorder::add(const Batch& batch, std::span<const backend::Kernel* const> kernels, const Faults& words) {
-  auto word = words.begin();
-  for (std::size_t i = 0; i < batch.jobs.size(); ++i) {
-    const Job& job = batch.jobs[i];
-    Script::Command command{kernels[i], job.call, job.launch, {}, {}};
-    for (const Job::Port& port : job.ports) {
-      if (job.checks(port)) {
-        command.slots.push_back(command.cleared.emplace_back(slot_of((*word++)->verdicts(), true)));
-      } else {
-        const bool is_written = port.destination >= 0;
-        command.slots.push_back(
-            slot_of((is_written ? batch.results[port.destination].storage : port.node->storage).buffer, is_written));
-      }
-      // A library may use its input as scratch.
-      if (job.checks(port) || port.destination >= 0 || job.is_native()) command.written.push_back(command.slots.back());
-    }
-    // The nodes of a call's results would keep the first run's memory.
-    if (job.call) command.call = std::make_shared<Call>(Call{job.call->routine, {}});
-    script.commands.push_back(std::move(command));
-  }
-  for (const Batch::Result& result : batch.results) add_checks(result.storage.faults);
-}
-
-void Recorder::add_checks(const Faults& faults) {
-  for (const std::shared_ptr<Fault>& fault : faults) {
-    if (std::ranges::count(script.checks, fault, [](const auto& check) { return check.first; }) == 0)
-      script.checks.emplace_back(fault, slot_of(fault->verdicts(), false));
-  }
-}
-
-Replay::Replay(std::span<const NodeRef> inputs, std::span<const NodeRef> examples, std::span<const NodeRef> outputs,
-               backend::Device& device)
-    : device_(device), inputs_(inputs.size()) {
-  device.check_usable();
-  const backend::ReleaseHold hold;
-  std::unique_lock lock(device.queue_mutex());
-  Recorder recorder;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    // A buffer of its own tells it from an argument or a constant that shares its memory this time.
-    const backend::BufferRef& given = examples[i]->storage.buffer;
-    inputs[i]->storage = {
-        std::make_shared<backend::Buffer>(given ? given->block() : nullptr, inputs[i]->bytes(), given), 0,
-        packed_strides(inputs[i]->shape)};
-    inputs[i]->evaluated = true;
-    recorder.slot_of(inputs[i]->storage.buffer, true);
-  }
-  // Holding the constants keeps kernels from writing over them.
-  std::vector<Visit> order;
-  list_pending(outputs, order);
-  for (const Visit& visit : order) {
-    if (visit.node->is_evaluated() && visit.node->storage.buffer) recorder.slot_of(visit.node->storage.buffer, false);
-  }
-  if (!std::ranges::all_of(outputs, [](const NodeRef& output) { return output->is_evaluated(); }))
-    run_steps(plan(outputs), lock, &recorder);
-  for (const NodeRef& output : outputs) {
-    const Storage& storage = output->storage;
-    recorder.add_checks(storage.faults);
-    results_.push_back({output->dtype,
-                        output->shape,
-                        {nullptr, storage.offset, storage.strides, {}, storage.texture_axis},
-                        output->size == 0 ? -1 : recorder.slot_of(storage.buffer, false)});
-  }
-  script_ = std::move(recorder.script);
-  plan_buffers();
-  if (script_.commands.size() > 1) graph_ = device.new_command_graph();
-  if (graph_) order_commands();
-}
-
-void Replay::plan_buffers() {
-  std::vector<Script::Slot>& slots = script_.slots;
-  const auto renew = [&](int slot) {
-    slots[slot].is_new = std::cmp_greater_equal(slot, inputs_) && !slots[slot].buffer;
-  };
-  for (const Result& result : results_) {
-    if (result.slot >= 0) renew(result.slot);
-  }
-  for (const auto& [fault, slot] : script_.checks) renew(slot);
-
-  std::map<int, std::size_t> last_use;  // Of the temporaries.
-  for (std::size_t i = 0; i < script_.commands.size(); ++i) {
-    for (const int slot : script_.commands[i].slots) {
-      if (std::cmp_greater_equal(slot, inputs_) && !slots[slot].buffer && !slots[slot].is_new) last_use[slot] = i;
-    }
-  }
-  std::multimap<backend::Block, backend::BufferRef> idle;
-  for (std::size_t i = 0; i < script_.commands.size(); ++i) {
-    for (const int slot : script_.commands[i].slots) {
-      auto& [form, buffer, is_new] = slots[slot];
-      if (buffer || !last_use.contains(slot)) continue;
-      // A texture needs its own form, and anything else the smallest block that holds it.
-      const auto serves = [&, &wanted = form](const auto& entry) {
-        return entry.first == wanted || (entry.first.width == 0 && wanted.width == 0);
-      };
-      const auto found = std::find_if(idle.lower_bound(form), idle.end(), serves);
-      buffer =
-          found == idle.end() ? temporaries_.emplace_back(device_.pool().allocate(form)) : idle.extract(found).mapped();
-    }
-    for (const int slot : script_.commands[i].slots) {
-      if (const auto use = last_use.find(slot); use != last_use.end() && use->second == i) {
-        idle.emplace(slots[slot].buffer->form(), slots[slot].buffer);
-        last_use.erase(use);
-      }
-    }
-  }
-}
+namespace {
 
 /// A command waits for the last to write each of its buffers, and to write one also for all that have read it since.
-void Replay::order_commands() {
-  std::map<const void*, std::pair<std::optional<std::size_t>, std::vector<std::size_t>>> users;
-  for (std::size_t i = 0; i < script_.commands.size(); ++i) {
-    Script::Command& command = script_.commands[i];
+class Hazards {
+ public:
+  std::vector<std::size_t> add(std::size_t number, const Script::Command& command, const std::vector<int>& homes,
+                               bool is_native) {
     std::set<std::size_t> after;
-    for (const int number : command.slots) {
-      const Script::Slot& slot = script_.slots[number];
-      auto& [writer, readers] = users[slot.buffer ? static_cast<const void*>(slot.buffer.get()) : &slot];
+    for (const auto& [value, slot, use] : command.operands) {
+      auto& [writer, readers] = users_[homes[slot]];
       if (writer) after.insert(*writer);
-      if (std::ranges::count(command.written, number) != 0) {
+      // A library may use its input as scratch.
+      if (use != Script::Command::Operand::Use::read || is_native) {
         after.insert(readers.begin(), readers.end());
         readers.clear();
-        writer = i;
+        writer = number;
       } else {
-        readers.push_back(i);
+        readers.push_back(number);
       }
     }
-    after.erase(i);
-    command.after.assign(after.begin(), after.end());
+    after.erase(number);
+    return {after.begin(), after.end()};
+  }
+
+ private:
+  std::map<int, std::pair<std::optional<std::size_t>, std::vector<std::size_t>>> users_;
+};
+
+}  // namespace
+
+Replay::Replay(std::shared_ptr<Script> script, const Bindings& bindings, std::vector<int> results, std::size_t inputs,
+               backend::Device& device)
+    : script_(std::move(script)), device_(device), results_(std::move(results)), escapes_(script_->slots.size()) {
+  for (const Script::Batch& batch : script_->batches) {
+    launches_ += batch.commands.size();
+    for (const Script::Batch::Check& check : batch.checks) escapes_[script_->values[check.value].slot] = true;
+    if (procedure_of(batch, bindings) == nullptr) continue;
+    has_procedures_ = true;
+    for (const Script::Command::Operand& operand : batch.commands.back().operands) escapes_[operand.slot] = true;
+  }
+  for (const int value : results_) escapes_[script_->values[value].slot] = true;
+  std::vector<bool> in_place;
+  const std::vector<int> firsts = chain_donors(std::vector(inputs, true), in_place);
+  donatable_.resize(inputs);
+  for (const int value : results_) {
+    const int slot = script_->values[value].slot;
+    if (firsts[slot] != slot && std::cmp_less(firsts[slot], inputs)) donatable_[firsts[slot]] = true;
   }
 }
 
-void Replay::enqueue(Script::Command& command, std::span<const backend::BufferRef> buffers) {
-  for (const int slot : command.cleared) device_.clear(*buffers[slot]);
-  for (std::size_t i = 0; i < command.slots.size(); ++i) command.launch.buffers[i] = buffers[command.slots[i]].get();
-  launch(command.call.get(), command.kernel, command.launch, device_);
+std::size_t Replay::donatable_bytes() const {
+  std::size_t most = 0;
+  for (std::size_t i = 0; i < donatable_.size(); ++i)
+    most = std::max(most, donatable_[i] ? script_->slots[i].bytes : 0);
+  return most;
 }
 
-/// Only the commands whose buffers have moved are written again.
-bool Replay::run_command_graph(std::span<const backend::BufferRef> buffers) {
-  std::unique_ptr<backend::CommandGraph> graph = std::move(graph_);
-  const auto block_of = [&](int slot) { return buffers[slot]->block(); };
-  std::int64_t unchanged = std::ssize(script_.commands);
+std::vector<int> Replay::chain_donors(const std::vector<bool>& donated, std::vector<bool>& in_place) const {
+  std::vector<int> firsts(script_->slots.size());
+  std::iota(firsts.begin(), firsts.end(), 0);
+  std::vector<bool> is_taken = escapes_;
+  for (const Script::Batch& batch : script_->batches) {
+    in_place.push_back(false);
+    for (const auto& [slot, donors] : batch.allocations) {
+      const auto donor = std::ranges::find_if(donors, [&, wanting = slot](int it) {
+        if (is_taken[it] || script_->slots[it] != script_->slots[wanting]) return false;
+        if (std::cmp_less(firsts[it], script_->bound)) return firsts[it] < std::ssize(donated) && donated[firsts[it]];
+        // A result's buffer moves from run to run, and so would those of all the commands before it.
+        return batch.copy >= 0 || !escapes_[wanting];
+      });
+      if (donor == donors.end()) continue;
+      firsts[slot] = firsts[*donor];
+      is_taken[*donor] = in_place.back() = true;
+    }
+  }
+  return firsts;
+}
+
+std::shared_ptr<Replay::Memory> Replay::lay_out(std::vector<bool> donated) {
+  auto memory = std::make_shared<Memory>();
+  const std::vector<int> firsts = chain_donors(donated, memory->in_place);
+  memory->donated = std::move(donated);
+  const auto count = static_cast<int>(firsts.size());
+  std::vector<int>& homes = memory->homes = std::vector(count, -1);
+  std::iota(homes.begin(), homes.begin() + static_cast<std::ptrdiff_t>(script_->bound), 0);
+  std::vector<bool> is_allocated(count);
+  std::vector<int> lasts = firsts;  // Of each chain.
+  for (const Script::Batch& batch : script_->batches) {
+    for (const Script::Batch::Allocation& it : batch.allocations) is_allocated[lasts[firsts[it.slot]] = it.slot] = true;
+  }
+  for (int slot = 0; slot < count; ++slot) {
+    if (!escapes_[slot] || homes[firsts[slot]] >= 0) continue;
+    homes[firsts[slot]] = static_cast<int>(script_->bound + memory->fresh.size());
+    memory->fresh.push_back(is_allocated[slot] ? script_->slots[slot] : backend::Block());
+  }
+
+  const auto first_temporary = static_cast<int>(script_->bound + memory->fresh.size());
+  std::multimap<backend::Block, int> idle;
+  for (int i = 0; i < std::ssize(temporaries_); ++i) idle.emplace(temporaries_[i]->form(), i);
+  for (const Script::Batch& batch : script_->batches) {
+    for (const auto& [slot, donors] : batch.allocations) {
+      if (homes[firsts[slot]] >= 0) continue;
+      // A texture needs its own form, and anything else the smallest block that holds it, if that is not far larger.
+      const backend::Block& form = script_->slots[slot];
+      const auto found =
+          std::find_if(idle.lower_bound(form), idle.lower_bound({4 * form.bytes + 4096}),
+                       [&](const auto& it) { return it.first == form || (it.first.width == 0 && form.width == 0); });
+      const bool is_new = found == idle.lower_bound({4 * form.bytes + 4096});
+      if (is_new) temporaries_.push_back(device_.pool().allocate(form));
+      homes[slot] =
+          first_temporary + (is_new ? static_cast<int>(temporaries_.size()) - 1 : idle.extract(found).mapped());
+    }
+    for (const int slot : batch.released) {
+      const int temporary = homes[firsts[slot]] - first_temporary;
+      if (temporary >= 0 && lasts[firsts[slot]] == slot) idle.emplace(temporaries_[temporary]->form(), temporary);
+    }
+  }
+  for (int slot = 0; slot < count; ++slot) homes[slot] = homes[firsts[slot]];
+  memory->temporaries = temporaries_;
+  if (launches_ > 1 && !has_procedures_) memory->graph = device_.new_command_graph();
+  return memory;
+}
+
+Replay::Run Replay::start(std::vector<backend::BufferRef> bound, std::vector<bool> donated) {
+  constexpr std::size_t most_memories = 4;
+  for (std::size_t i = 0; i < donated.size(); ++i) donated[i] = donated[i] && donatable_[i];
+  const auto known = std::ranges::find_if(memories_, [&](const auto& it) { return it->donated == donated; });
+  if (known != memories_.end()) {
+    memories_.splice(memories_.begin(), memories_, known);
+  } else {
+    memories_.push_front(lay_out(std::move(donated)));
+    if (memories_.size() > most_memories) memories_.pop_back();
+  }
+  Run run{memories_.front(), std::move(bound)};
+  for (const backend::Block& form : run.memory->fresh)
+    run.buffers.push_back(form.bytes == 0 ? nullptr : device_.pool().allocate(form));
+  // While another run is interrupted, the temporaries still hold values that it needs.
+  const bool are_taken = claim_.use_count() > 1;
+  for (const backend::BufferRef& own : run.memory->temporaries)
+    run.buffers.push_back(are_taken ? device_.pool().allocate(own->form()) : own);
+  if (!are_taken) run.claim = claim_;
+  return run;
+}
+
+void Replay::bind(Script::Command& command, const Run& run, const Bindings& bindings) {
+  fill_words(command, bindings);
+  command.launch.buffers.clear();
+  for (const Script::Command::Operand& operand : command.operands)
+    command.launch.buffers.push_back(run.buffers[run.memory->homes[operand.slot]].get());
+}
+
+/// Only the commands whose arguments have changed are written again.
+bool Replay::run_as_graph(Run& run, const Bindings& bindings) {
+  Memory& memory = *run.memory;
+  std::unique_ptr<backend::CommandGraph> graph = std::move(memory.graph);
+  Hazards hazards;
+  std::vector<std::uint64_t> arguments;
+  std::size_t number = 0;
+  std::int64_t unchanged = 0;
   try {
-    for (std::size_t i = 0; i < script_.commands.size(); ++i) {
-      Script::Command& command = script_.commands[i];
-      if (std::ranges::equal(command.in_graph, command.slots, {}, {}, block_of)) continue;
-      graph->write(i, command.after, [&] { enqueue(command, buffers); });
-      command.in_graph.resize(command.slots.size());
-      std::ranges::transform(command.slots, command.in_graph.begin(), block_of);
-      --unchanged;
+    for (std::size_t i = 0; i < script_->batches.size(); ++i) {
+      Script::Batch& batch = script_->batches[i];
+      for (Script::Command& command : batch.commands) {
+        if (memory.in_place[i] && &command - batch.commands.data() == batch.copy) continue;
+        bind(command, run, bindings);
+        const backend::Launch& launch = command.launch;
+        arguments.assign(launch.words.begin(), launch.words.end());
+        arguments.insert(arguments.end(),
+                         {static_cast<std::uint64_t>(launch.grid.x), static_cast<std::uint64_t>(launch.grid.y)});
+        for (const backend::Buffer* buffer : launch.buffers)
+          arguments.push_back(reinterpret_cast<std::uintptr_t>(buffer->block()));
+        std::vector<std::size_t> after;
+        if (number == memory.in_graph.size()) {
+          after = hazards.add(number, command, memory.homes, command.kernel == nullptr);
+          memory.in_graph.emplace_back();
+        }
+        if (memory.in_graph[number] == arguments) {
+          ++unchanged;
+        } else {
+          graph->write(number, after, [&] { enqueue(command, bindings, device_); });
+          memory.in_graph[number] = arguments;
+        }
+        ++number;
+      }
     }
     graph->run();
   } catch (const DeviceError&) {
     return false;
   }
   device_.count_command_graph(unchanged);
-  graph_ = std::move(graph);
+  memory.graph = std::move(graph);
   return true;
 }
 
-std::vector<NodeRef> Replay::run(std::span<const NodeRef> inputs) {
-  device_.check_usable();
-  const backend::ReleaseHold hold;
-  std::unique_lock lock(device_.queue_mutex());
-  std::vector<backend::BufferRef> buffers;
-  buffers.reserve(script_.slots.size());
-  for (const Script::Slot& slot : script_.slots)
-    buffers.push_back(buffers.size() < inputs_ ? inputs[buffers.size()]->storage.buffer
-                      : slot.is_new            ? device_.pool().allocate(slot.form)
-                                               : slot.buffer);
-  // While another run allows an interrupt, its temporaries still hold values that it needs.
-  const std::shared_ptr<int> running = running_;
-  if (running.use_count() > 2) {
-    for (const backend::BufferRef& taken : temporaries_)
-      std::ranges::replace(buffers, taken, device_.pool().allocate(taken->form()));
+Packed Replay::finish(Run& run, const Bindings& bindings, std::int64_t runs, QueueLock& lock) {
+  std::vector<Script::Batch>& batches = script_->batches;
+  const Memory& memory = *run.memory;
+  if (memory.graph && run.claim) {
+    for (std::size_t i = 0; i < batches.size();) i += find_kernels(batches[i], bindings, device_, runs, lock) ? 1 : 0;
+    if (run.batch == 0 && memory.graph && run_as_graph(run, bindings)) run.batch = batches.size();
   }
-  if (!graph_ || !run_command_graph(buffers)) {
-    for (Script::Command& command : script_.commands) {
-      if (&command != script_.commands.data()) allow_interrupt(lock);
-      enqueue(command, buffers);
+  for (bool has_launched = false; run.batch < batches.size();) {
+    const std::size_t number = run.batch;
+    Script::Batch& batch = batches[number];
+    if (!batch.commands.empty() && std::exchange(has_launched, false)) {
+      allow_interrupt(lock);
+      continue;
     }
+    if (!find_kernels(batch, bindings, device_, runs, lock)) continue;
+    const Callee* callee = procedure_of(batch, bindings);
+    for (Script::Command& command : batch.commands) {
+      if (memory.in_place[number] && &command - batch.commands.data() == batch.copy) continue;
+      if (callee != nullptr && &command == &batch.commands.back()) break;
+      bind(command, run, bindings);
+      if (memory.in_place[number]) command.launch.bytes_written = 0;
+      enqueue(command, bindings, device_);
+    }
+    if (callee != nullptr) {
+      std::vector<backend::BufferRef> inputs;
+      for (const auto& [value, slot, use] : batch.commands.back().operands) {
+        if (use == Script::Command::Operand::Use::read) inputs.push_back(run.buffers[memory.homes[slot]]);
+      }
+      Packed made = callee->procedure(inputs, std::vector(inputs.size(), false), lock);
+      if (run.batch != number) continue;
+      for (std::size_t i = 0; i < batch.parts.size(); ++i)
+        run.buffers[memory.homes[script_->values[batch.parts[i]].slot]] = std::move(made.buffers[i]);
+      merge_faults(run.faults, made.faults);
+    }
+    has_launched = has_launched || !batch.commands.empty();
+    ++run.batch;
   }
+  run.claim.reset();
 
   // Every result answers for every check.
-  Faults faults;
-  for (const NodeRef& input : inputs) {
-    if (input->storage.faults != faults) merge_faults(faults, input->storage.faults);
+  Packed results{{}, run.faults};
+  for (const int value : results_) results.buffers.push_back(run.buffers[memory.homes[script_->values[value].slot]]);
+  for (const auto& [slot, faults] : bindings.faults) merge_faults(results.faults, faults);
+  for (std::size_t i = 0; script_->has_checks && i < batches.size(); ++i) {
+    for (const Script::Batch::Check& check : batches[i].checks)
+      results.faults.push_back(
+          fault_of(check, *script_, bindings, device_, run.buffers[memory.homes[script_->values[check.value].slot]]));
   }
-  for (const auto& [fault, slot] : script_.checks) faults.push_back(fault->again(buffers[slot]));
-  settle_if_long(faults);
-  std::vector<NodeRef> outputs;
-  for (const Result& result : results_) {
-    Node& node = *outputs.emplace_back(make_node(Kind::buffer, result.dtype, result.shape, device_));
-    node.storage = result.layout;
-    node.storage.buffer = result.slot < 0 ? nullptr : buffers[result.slot];
-    node.storage.faults = faults;
-    node.evaluated = true;
-  }
-  return outputs;
+  settle_if_long(results.faults);
+  return results;
+}
+
+Subprogram::Subprogram(std::span<const NodeRef> inputs, std::span<const NodeRef> outputs, backend::Device& device) {
+  device.check_usable();
+  const backend::ReleaseHold hold;
+  const std::lock_guard lock(device.queue_mutex());
+  Outline outline(inputs, outputs);
+  script_ = ScriptCache::of(device).find(outline, device.traits()).script;
+  bindings_ = std::move(outline.bindings);
+  replay_ = std::make_unique<Replay>(script_, bindings_, script_->roots, inputs.size(), device);
+}
+
+Replay::Run Subprogram::start(std::vector<backend::BufferRef> inputs, std::vector<bool> donated) {
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    donated[i] = donated[i] && inputs[i] && !inputs[i]->is_shared() && inputs[i]->form() == script_->slots[i];
+  inputs.insert(inputs.end(), bindings_.buffers.begin() + inputs.size(), bindings_.buffers.end());
+  return replay_->start(std::move(inputs), std::move(donated));
+}
+
+Packed Subprogram::finish(Replay::Run& run, std::int64_t runs, QueueLock& lock) {
+  return replay_->finish(run, bindings_, runs, lock);
+}
+
+Packed Subprogram::run(std::vector<backend::BufferRef> inputs, std::int64_t runs, QueueLock& lock) {
+  std::vector<bool> donated(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) donated[i] = inputs[i].use_count() == 1;
+  Replay::Run begun = start(std::move(inputs), std::move(donated));
+  return finish(begun, runs, lock);
 }
 
 }  // namespace isobit::graph

@@ -1,80 +1,90 @@
-// The launches of one evaluation, kept so that they can run again on other inputs with no planning.
+// A script that runs again and again has its memory laid out once. Its temporaries stay allocated, so that a device can
+// take all its launches as one command graph.
 #pragma once
 
-#include <map>
+#include <list>
 
-#include "graph/lower/step_jobs.hpp"
+#include "graph/script.hpp"
 
 namespace isobit::graph {
 
-/// Launches whose buffers are numbered.
-struct Script {
-  struct Command {
-    const backend::Kernel* kernel;
-    std::shared_ptr<const Call> call;
-    backend::Launch launch;
-    std::vector<int> slots;    ///< For the launch's buffers.
-    std::vector<int> cleared;  ///< Before it.
-    std::vector<int> written = {};
-    std::vector<std::size_t> after = {};  ///< The commands that it must follow.
-    std::vector<void*> in_graph = {};     ///< The blocks that the graph has for it.
-  };
-
-  struct Slot {
-    backend::Block form;
-    backend::BufferRef buffer = {};  ///< If it is the same in every run.
-    bool is_new = false;             ///< Each run allocates it, as it outlives the run.
-  };
-
-  std::vector<Command> commands;
-  std::vector<Slot> slots;                                     ///< The inputs come first.
-  std::vector<std::pair<std::shared_ptr<Fault>, int>> checks;  ///< Each with the slot of its verdicts.
-};
-
-/// Writes down what `run_steps` does.
-class Recorder {
- public:
-  /// The slot of `buffer`. If that is met here for the first time, it is a constant unless `is_made`.
-  int slot_of(const backend::BufferRef& buffer, bool is_made);
-  void add(const Batch& batch, std::span<const backend::Kernel* const> kernels, const Faults& words);
-  void add_checks(const Faults& faults);
-
-  Script script;
-
- private:
-  std::map<std::weak_ptr<backend::Buffer>, int, std::owner_less<>> slots_;
-};
-
 class Replay {
+  struct Memory;
+
  public:
-  /// Evaluates `outputs` once. `inputs` are placeholders, which get the values of the packed `examples` for that.
-  Replay(std::span<const NodeRef> inputs, std::span<const NodeRef> examples, std::span<const NodeRef> outputs,
+  /// One run, as far as it has come.
+  struct Run {
+    std::shared_ptr<Memory> memory;
+    std::vector<backend::BufferRef> buffers;
+    std::size_t batch = 0;  ///< The next.
+    Faults faults = {};
+    std::shared_ptr<int> claim = {};  ///< On the temporaries.
+  };
+
+  /// `results` are the values that outlive a run. The first `inputs` of the bound slots may be donated.
+  Replay(std::shared_ptr<Script> script, const Bindings& bindings, std::vector<int> results, std::size_t inputs,
          backend::Device& device);
 
-  /// The inputs are packed, at the start of their buffers.
-  std::vector<NodeRef> run(std::span<const NodeRef> inputs);
+  /// The most bytes of one input that a run could write its results over.
+  std::size_t donatable_bytes() const;
+
+  /// Allocates. `bound` has a buffer for each bound slot, and `donated` an entry for each input.
+  Run start(std::vector<backend::BufferRef> bound, std::vector<bool> donated);
+
+  /// Enqueues what is left of a run, one of so many, and returns the results' buffers. It releases the lock between
+  /// launches. After an exception it may be called again, and any thread may call it meanwhile.
+  Packed finish(Run& run, const Bindings& bindings, std::int64_t runs, QueueLock& lock);
 
  private:
-  struct Result {
-    DType dtype;
-    Shape shape;
-    Storage layout;  ///< Without its buffer and its faults.
-    int slot;        ///< -1 for an empty array.
+  /// Where the slots are, for one set of donated inputs.
+  struct Memory {
+    std::vector<bool> donated;
+    std::vector<int> homes;      ///< For each slot, its place among a run's buffers: bound ones, new ones, temporaries.
+    std::vector<bool> in_place;  ///< For each batch, whether it writes over a donor.
+    std::vector<backend::Block> fresh;  ///< What each run allocates. A procedure's results have no bytes.
+    std::vector<backend::BufferRef> temporaries;
+    std::unique_ptr<backend::CommandGraph> graph;
+    std::vector<std::vector<std::uint64_t>> in_graph;  ///< The arguments that it has for each command.
   };
 
-  void plan_buffers();
-  void order_commands();
-  void enqueue(Script::Command& command, std::span<const backend::BufferRef> buffers);
-  bool run_command_graph(std::span<const backend::BufferRef> buffers);
+  /// For each slot, the first of those that are written over one after another until it has the buffer.
+  std::vector<int> chain_donors(const std::vector<bool>& donated, std::vector<bool>& in_place) const;
+  std::shared_ptr<Memory> lay_out(std::vector<bool> donated);
+  bool run_as_graph(Run& run, const Bindings& bindings);
+  static void bind(Script::Command& command, const Run& run, const Bindings& bindings);
 
+  std::shared_ptr<Script> script_;
   backend::Device& device_;
-  Script script_;
-  std::size_t inputs_;
-  std::vector<Result> results_;
-  std::vector<backend::BufferRef> temporaries_;
-  /// Each run that has begun and not ended holds a copy.
-  std::shared_ptr<int> running_ = std::make_shared<int>();
-  std::unique_ptr<backend::CommandGraph> graph_;
+  std::vector<int> results_;
+  std::vector<bool> escapes_;  // For each slot: it is a result, or a procedure or a fault may keep it.
+  std::vector<bool> donatable_;
+  std::size_t launches_ = 0;
+  bool has_procedures_ = false;
+  std::vector<backend::BufferRef> temporaries_;  // Of all the memories.
+  std::list<std::shared_ptr<Memory>> memories_;  // The most recently used first.
+  std::shared_ptr<int> claim_ = std::make_shared<int>();
+};
+
+/// A traced function, compiled.
+class Subprogram {
+ public:
+  /// `inputs` are its placeholders, and other nodes whose values each run is given. It takes the queue's mutex.
+  Subprogram(std::span<const NodeRef> inputs, std::span<const NodeRef> outputs, backend::Device& device);
+
+  const Script& script() const { return *script_; }
+  std::size_t donatable_bytes() const { return replay_->donatable_bytes(); }
+
+  /// As in Replay. A donated input is written over only if no other program can see it.
+  Replay::Run start(std::vector<backend::BufferRef> inputs, std::vector<bool> donated);
+  Packed finish(Replay::Run& run, std::int64_t runs, QueueLock& lock);
+
+  /// Both of those. The inputs to which these are the only references are donated.
+  Packed run(std::vector<backend::BufferRef> inputs, std::int64_t runs, QueueLock& lock);
+
+ private:
+  Bindings bindings_;
+  std::shared_ptr<Script> script_;
+  std::unique_ptr<Replay> replay_;
 };
 
 }  // namespace isobit::graph

@@ -71,7 +71,7 @@ class DirectKernel {
     by_group_ = routine.divisor(convolution.group_outputs());
     routine.group = lanes_;
     routine.row_axes = 1;
-    if (direct.textures[1]) routine.texture_axes[1] = 3;
+    if (direct.textures[1]) routine.input(1) = {Routine::Input::Access::texture, 3};
     if (direct.along_channels) {
       routine.grid = {blocks * lanes_, places};
       routine.column_axis = convolution.channel_axis;

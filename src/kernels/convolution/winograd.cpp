@@ -77,7 +77,7 @@ class TileWalk {
         by_down_(routine.divisor(winograd.tiles_down())) {
     const std::int64_t tiles = winograd.products().pixels();
     // A thread has more than enough to do with one channel, unless it must write a texel.
-    routine.writes_texels = routine.texture_axes[0] != 0;
+    routine.writes_texels = routine.texture_axis(0) != 0;
     routine.group = lanes_of(machine, winograd.convolution.sum_type(), routine.writes_texels);
     routine.row_axes = 1;
     routine.column_axis = along_channels_ ? output_axis : -1;

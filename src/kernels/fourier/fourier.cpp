@@ -227,7 +227,7 @@ Routine fourier_pass(const Machine& machine, const FourierPass& pass) {
   Routine routine("fft", machine.is_host() ? INT64_MAX : 4 * size);
   routine.depends_on(form, pass.radices.size());
   for (const int radix : pass.radices) routine.depends_on(radix);
-  routine.inputs.assign(form.rotates ? 4 : 2, real_type(pass.dtype));
+  routine.inputs.assign(form.rotates ? 4 : 2, {.dtype = real_type(pass.dtype)});
   routine.writes_parts = true;
   routine.team = team;
   routine.group = machine.is_host() ? 0 : 1;
@@ -252,7 +252,7 @@ Routine real_pass(const Machine& machine, const RealPass& pass) {
   const bool has_mirrors = pass.has_mirrors;
   Routine routine("real_fft", machine.is_host() ? INT64_MAX : 4 * pass.rows * (pass.half + 1));
   routine.depends_on(kind, has_mirrors);
-  routine.inputs.assign(3, real_type(pass.dtype));
+  routine.inputs.assign(3, {.dtype = real_type(pass.dtype)});
   routine.writes_parts = true;
   routine.group = machine.is_host() ? 2 * machine.vector_bytes / static_cast<int>(itemsize(pass.dtype)) : 1;
   routine.grid = {ceil_div(pass.half, routine.group) * routine.group, pass.rows};

@@ -17,7 +17,7 @@ class ImageReader {
     const Strides strides = is_texture ? Texture(shape, channel_axis).strides() : packed_strides(shape);
     const int rows = channel_axis == 1 ? 2 : 1;
     const int alignment = has_adjacent_channels_ ? 4 : 1;
-    if (is_texture) routine.texture_axes.at(input) = channel_axis;
+    if (is_texture) routine.input(input) = {Routine::Input::Access::texture, channel_axis};
     routine.depends_on(has_adjacent_channels_);
     image_ = routine.index(strides[0], alignment);
     row_ = routine.index(strides[rows], alignment);

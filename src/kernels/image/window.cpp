@@ -78,7 +78,7 @@ class Tiler {
     const auto index = [&](Value row, int lanes) {
       return (first + row) * scope[row_length_] + scope.builder.x() + lanes;
     };
-    if (prefetches_) {
+    if (prefetches_ && !scope.is_fused(0)) {
       const auto ahead = static_cast<int>(ir::prefetched_bytes / itemsize(scope.input_type(0)));
       const Value is_there = index(tile_.height_, 0) < scope[size_] - ahead;
       for (int row = 0; row < tile_.height_; ++row) scope.builder.prefetch(scope.input(0), index(row, ahead), is_there);
@@ -87,7 +87,7 @@ class Tiler {
     tile.load_ = [&](Value row, int lanes) {
       return pixel(scope, index(like(first, row) - window_.top, lanes - start_));
     };
-    tile.loads_again_ = slides_slowly_ && scope.input_type(0) == working_;
+    tile.loads_again_ = slides_slowly_ && !scope.is_fused(0) && scope.input_type(0) == working_;
     tile.is_inside = [](int) { return Value(); };
     int row = 0;
     for (const Element& result : formula(scope, tile))

@@ -73,7 +73,7 @@ void count_bins(Routine& routine, const Machine& machine, const Counting& counti
   const std::int64_t spans = ceil_div(counting.length, counting.span);
   const bool is_raw = counting.is_raw;
   routine.depends_on(capacity, copies, loads, is_raw);
-  routine.fuses_input = !is_raw;
+  if (!is_raw) routine.input(0).access = Routine::Input::Access::fused;
   routine.team = team;
   routine.group = machine.is_host() ? 0 : 4;
   routine.grid = {team, counting.rows * spans};
@@ -96,9 +96,9 @@ void count_bins(Routine& routine, const Machine& machine, const Counting& counti
         for (int i = 0; i < loads; ++i) {
           const Value at = (turn * loads + i) * team + builder.x();
           const Value live = at < count;
-          elements.emplace_back(
-              is_raw ? Element{.real = builder.load(scope.input(0), first + at, live)} : scope.source(first + at, live),
-              live);
+          elements.emplace_back(is_raw ? Element{.real = builder.load(scope.input(0), first + at, live)}
+                                       : scope.read(0, first + at, live),
+                                live);
         }
         for (const auto& [element, live] : elements) {
           for (const BinOf& bin_of : bins_of)

@@ -220,7 +220,7 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
   Routine routine("scan", 2 * size);
   routine.depends_on(columns, rows, levels, is_row, is_swept, splits_whole, is_carried, reduction, result,
                      takes_exponents);
-  routine.fuses_input = true;
+  routine.input(0).access = Routine::Input::Access::fused;
   routine.team = team;
   routine.group = team > 1 && machine.has_warps() ? team / ir::warp_threads : 0;
   routine.grid = {team > 1 ? team : lines.inner, lines.outer * tiling.chunks * strips};
@@ -262,7 +262,7 @@ Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& t
         const Value along = start + number * tile + offset;
         const Value live = is_whole ? Value() : both(along < scope[length], in_line);
         const Value position = (line[0] * scope[length] + along) * stride + column;
-        State own = reducer.lifted(scope.source(position, live));
+        State own = reducer.lifted(scope.read(0, position, live));
         if (takes_exponents) own[2] = own[2] + scope.read(1, position, live).real;
         if (!is_whole) own = Reducer::choose(live, own, reducer.identity(builder));
         return Swept{own, [&scope, reducer, result, position, live, own](const State& before) {

@@ -27,7 +27,12 @@ class FactorWords {
     const Value depth_stride = by_depth_ ? scope.index(1) : scope[depth_stride_];
     const auto at = [=](Value line, Value k) { return start + line * line_stride + k * depth_stride; };
     FactorReader reader{[=, &scope](Value line, Value k, Value mask) { return scope.read(input, at(line, k), mask); }};
-    if (by_depth_) {
+    if (scope.is_fused(input)) {
+      reader.read = [read = reader.read](Value line, Value k, Value mask) {
+        const Element element = read(line, k, mask);
+        return mask.present() ? Element{element.dtype, select(mask, element.real, 0)} : element;
+      };
+    } else if (by_depth_) {
       reader.read_run = [=, &scope](Value line, Value k, int count) {
         return math::load_run(scope.input_type(input), scope.input(input), at(line, k), count);
       };

@@ -4,7 +4,7 @@
 
 #include <isobit/elementwise.hpp>
 
-#include "graph/run/evaluate.hpp"
+#include "graph/run/flush.hpp"
 #include "ops/base/mixed.hpp"
 #include "ops/rules/tape.hpp"
 
@@ -143,8 +143,7 @@ Aligned align(std::string_view function, std::initializer_list<const Operand*> o
 }
 
 Array apply_exactly(const kernels::Function& function, DType result, Shape shape, Inputs inputs) {
-  graph::NodeRef node = make_node(graph::Kind::apply, result, std::move(shape), *inputs[0]->device);
-  node->function = &function;
+  graph::NodeRef node = graph::make_node(graph::op::Apply{&function}, result, std::move(shape), *inputs[0]->device);
   node->cost = cost_of(function, result, inputs);
   for (graph::NodeRef& input : inputs) node->inputs.push_back(std::move(input));
   return made(function.name, std::move(node));

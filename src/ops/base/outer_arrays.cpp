@@ -55,7 +55,7 @@ void OuterArrays::read(const Array& handle, graph::Node& node) {
   Watch* const watch = open_watch;
   if (watch == nullptr || node.trace != 0 || watch->made_.contains(&handle)) return;
   if (!watch->outer_.handles_.insert(&handle).second) return;
-  node.is_watched = true;
+  node.watchers.is_captured = true;
   const std::lock_guard lock(watchers().mutex);
   watchers().of_handle.emplace(&handle, &watch->outer_);
 }
@@ -76,7 +76,7 @@ void OuterArrays::change(Array& handle, graph::Node* node, bool is_assigned) {
       watch->outer_.have_changed_ = true;
     }
   }
-  if (node == nullptr || !node->is_watched) return;
+  if (node == nullptr || !node->watchers.is_captured) return;
   const std::lock_guard lock(watchers().mutex);
   const auto [first, last] = watchers().of_handle.equal_range(&handle);
   std::for_each(first, last, [](const auto& entry) { entry.second->have_changed_ = true; });

@@ -53,7 +53,7 @@ class OuterArrays {
   /// With `is_assigned` it is about to get another node, and otherwise to lose its own.
   static void note_change(Array& handle, graph::Node* node, bool is_assigned) {
     if (watches.load(std::memory_order_relaxed) != 0 ||
-        (node != nullptr && node->is_watched.load(std::memory_order_relaxed)))
+        (node != nullptr && node->watchers.is_captured.load(std::memory_order_relaxed)))
       change(handle, node, is_assigned);
   }
 

@@ -7,22 +7,21 @@
 
 #include <isobit/elementwise.hpp>
 #include "backend/registry.hpp"
-#include "backend/release.hpp"
-#include "graph/run/evaluate.hpp"
+#include "graph/run/flush.hpp"
 #include "graph/strides.hpp"
 #include "ops/rules/tape.hpp"
 
 namespace isobit::ops {
 
-using graph::Kind;
+namespace op = graph::op;
 using graph::Node;
 using graph::NodeRef;
 
 namespace {
 
 /// A node with the type and the device of `model`, and `model` as its first input.
-NodeRef derived(Kind kind, const Array& model, Shape shape) {
-  NodeRef node = make_node(kind, model.dtype(), std::move(shape), *node_of(model).device);
+NodeRef derived(graph::Op what, const Array& model, Shape shape) {
+  NodeRef node = graph::make_node(std::move(what), model.dtype(), std::move(shape), *node_of(model).device);
   node->inputs.push_back(ref_of(model));
   return node;
 }
@@ -65,8 +64,7 @@ AxisSet axis_set(std::span<const int> axes) {
 NodeRef constant_node(std::string_view function, const Shape& shape, const Scalar& value, DType dtype,
                       backend::Device& device) {
   check_shape(function, shape);
-  NodeRef node = make_node(Kind::scalar, dtype, shape, device);
-  node->bits = convert(function, value, dtype);
+  NodeRef node = graph::make_node(op::Scalar{convert(function, value, dtype)}, dtype, shape, device);
   return finish(function, std::move(node));
 }
 
@@ -78,14 +76,13 @@ Array constant(std::string_view function, const Shape& shape, const Scalar& valu
 Array uninitialized(std::string_view function, const Shape& shape, DType dtype, backend::Device& device) {
   check_shape(function, shape);
   device.check_usable();
-  NodeRef node = finish(function, make_node(Kind::buffer, dtype, shape, device));
-  node->storage = allocate_storage(*node);
-  node->evaluated = true;
+  NodeRef node = finish(function, graph::make_node(op::Buffer(), dtype, shape, device));
+  settle(*node, allocate_storage(*node));
   return Access::array(std::move(node));
 }
 
 Array positions(const Shape& shape, backend::Device& device) {
-  NodeRef node = make_node(Kind::position, element_count(shape) <= INT32_MAX ? int32 : int64, shape, device);
+  NodeRef node = graph::make_node(op::Position(), element_count(shape) <= INT32_MAX ? int32 : int64, shape, device);
   node->cost = 1;
   return finished(std::move(node));
 }
@@ -97,9 +94,8 @@ AxisMaps identity_maps(std::size_t rank) {
 }
 
 Array view(const Array& x, Shape shape, AxisMaps axes) {
-  NodeRef node = derived(Kind::view, x, std::move(shape));
-  node->axes = std::move(axes);
-  for (AxisMap& map : node->axes) {
+  NodeRef node = derived(op::View{std::move(axes)}, x, std::move(shape));
+  for (AxisMap& map : std::get<op::View>(node->op).axes) {
     // A step that is never taken may be as large as the user likes.
     if (map.axis != AxisMap::fixed && node->shape[map.axis] == 1) map.step = 1;
     node->cost += map.wraps ? 1 : 0;
@@ -108,7 +104,7 @@ Array view(const Array& x, Shape shape, AxisMaps axes) {
 }
 
 Array reshaped(const Array& x, Shape shape) {
-  return shape == x.shape() ? x : finished(derived(Kind::reshape, x, std::move(shape)));
+  return shape == x.shape() ? x : finished(derived(op::Reshape(), x, std::move(shape)));
 }
 
 Array packed(const Array& x) {
@@ -120,7 +116,7 @@ Array packed(const Array& x) {
 }
 
 Array barrier(const Array& x) {
-  NodeRef node = derived(Kind::reshape, x, x.shape());
+  NodeRef node = derived(op::Reshape(), x, x.shape());
   node->is_barrier = true;
   return finished(std::move(node));
 }
@@ -145,17 +141,15 @@ Array checked(std::string_view function, const Array& indices, std::int64_t exte
   if (!is_integer(indices.dtype()))
     fail<TypeError>("{}: an index array must hold integers, not {}", function, name(indices.dtype()));
   if (extent == 0 && indices.size() != 0) fail<IndexError>("{}: an axis of size 0 has no valid index", function);
-  NodeRef node = derived(Kind::check, counts_from_start ? astype(indices, uint64) : indices, indices.shape());
-  node->counts_from_start = counts_from_start;
+  NodeRef node = derived(op::Check{extent, counts_from_start}, counts_from_start ? astype(indices, uint64) : indices,
+                         indices.shape());
   node->dtype = extent <= INT32_MAX ? int32 : int64;
-  node->extent = extent;
   node->cost = 3;
   return finished(std::move(node));
 }
 
 Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes) {
-  NodeRef node = derived(Kind::gather, x, indices[0].shape());
-  node->axes = std::move(axes);
+  NodeRef node = derived(op::Gather{std::move(axes)}, x, indices[0].shape());
   node->cost = 2;
   return finished(std::move(node), indices);
 }
@@ -163,41 +157,43 @@ Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes) {
 Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, AxisMaps axes,
               bool keeps_max) {
   if (values.size() == 0) return base;
-  NodeRef node = derived(Kind::scatter, base, base.shape());
+  NodeRef node = derived(op::Scatter{std::move(axes), keeps_max}, base, base.shape());
   node->inputs.push_back(ref_of(values));
-  node->axes = std::move(axes);
-  node->keeps_max = keeps_max;
   return finished(std::move(node), indices);
 }
 
 std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inputs, backend::Device& device) {
-  for (std::size_t i = routine.inputs.size(); i < inputs.size(); ++i) routine.inputs.push_back(inputs[i].dtype());
-  const auto bound = std::make_shared<graph::Call>(graph::Call{std::move(routine), {}});
-  const auto output_node = [&](Kind kind, const kernels::Routine::Output& output) {
-    check_shape(bound->routine.name, output.shape);
-    return make_node(kind, output.dtype, output.shape, device);
-  };
-  const std::vector<kernels::Routine::Output>& outputs = bound->routine.outputs;
-  for (std::size_t i = 0; outputs.size() > 1 && i < outputs.size(); ++i)
-    bound->results.push_back(output_node(Kind::buffer, outputs[i]));
-  NodeRef node = output_node(Kind::call, outputs.size() == 1 ? outputs[0] : kernels::Routine::Output{bool_, {}});
-  node->call = bound;
-  const Array whole = finished(std::move(node), inputs);
-  if (outputs.size() == 1) return {whole};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    std::optional<DType>& dtype = routine.input(i).dtype;
+    dtype = dtype.value_or(inputs[i].dtype());
+  }
+  return call(std::make_shared<graph::Callee>(graph::Callee{std::move(routine)}), inputs, device);
+}
+
+std::vector<Array> call(const std::shared_ptr<const graph::Callee>& callee, const std::vector<Array>& inputs,
+                        backend::Device& device) {
+  const std::vector<kernels::Routine::Output>& outputs = callee->routine.outputs;
+  for (const kernels::Routine::Output& output : outputs) check_shape(callee->routine.name, output.shape);
+  if (outputs.size() == 1 && !callee->procedure)
+    return {finished(graph::make_node(op::Call{callee}, outputs[0].dtype, outputs[0].shape, device), inputs)};
+
+  // The call must not run before it knows all its results.
+  const graph::FlushHold hold;
+  const Array whole =
+      finished(graph::make_node(op::Call{callee, std::vector<Node*>(outputs.size())}, bool_, {}, device), inputs);
   std::vector<Array> results;
+  results.reserve(outputs.size());
   for (const kernels::Routine::Output& output : outputs) {
-    NodeRef result = output_node(Kind::result, output);
-    result->extent = std::ssize(results);
-    results.push_back(finished(std::move(result), {whole}));
+    NodeRef result = graph::make_node(op::Result{results.size()}, output.dtype, output.shape, device);
+    result->inputs.push_back(ref_of(whole));
+    results.push_back(finished(std::move(result)));
   }
   return results;
 }
 
 Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, Shape shape,
               const std::optional<Array>& positions) {
-  NodeRef node = derived(Kind::reduce, x, std::move(shape));
-  node->reduction = reduction;
-  node->reduced = axes;
+  NodeRef node = derived(op::Reduce{reduction, axes}, x, std::move(shape));
   node->cost = positions ? 12 : kernels::is_scaled(reduction, x.dtype()) ? 6 : 2;
   if (positions) {
     node->inputs.push_back(ref_of(*positions));
@@ -207,33 +203,27 @@ Array reduced(std::string_view function, kernels::Reduction reduction, const Arr
 }
 
 Array spare_sum(const Array& squares, AxisSet axes, Shape shape, const Array& plain, double scale) {
-  NodeRef node = derived(Kind::reduce, squares, std::move(shape));
-  node->reduced = axes;
+  NodeRef node = derived(op::Reduce{kernels::Reduction::sum, axes}, squares, std::move(shape));
   return finished(std::move(node), {plain, constant("sum", {}, scale, squares.dtype(), *node_of(squares).device)});
 }
 
 Array guarded(const Array& x, const Array& verdicts, graph::Fault::Raise raise) {
   if (verdicts.size() == 0) return x;
-  NodeRef node = derived(Kind::guard, x, x.shape());
-  node->call = std::make_shared<graph::Call>(graph::Call{{"guard", 0}, {}, std::move(raise)});
+  NodeRef node = derived(op::Guard{std::move(raise)}, x, x.shape());
   // A copy has a buffer to itself, and the reshape keeps a constant from being an argument.
   return finished(std::move(node), {copy(reshaped(astype(verdicts, int32), {verdicts.size()}))});
 }
 
 Strided strided(const Array& x) {
-  backend::Device& device = *node_of(x).device;
-  const backend::ReleaseHold hold;
-  const std::lock_guard lock(device.queue_mutex());
-  const auto [base, storage] = graph::strided_base(node_of(x));
-  return {Access::array(base), storage.offset, storage.strides};
+  const auto [base, place] = graph::strided_base(node_of(x));
+  return {Access::array(base), place.offset.constant, place.strides};
 }
 
 Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces, AxisMaps axes) {
   if (pieces[0].shape() == shape) return pieces[0];
-  NodeRef node = make_node(Kind::patch, pieces[0].dtype(), shape, *node_of(pieces[0]).device);
+  NodeRef node = graph::make_node(op::Patch{std::move(axes), base.has_value()}, pieces[0].dtype(), shape,
+                                  *node_of(pieces[0]).device);
   if (base) node->inputs.push_back(ref_of(*base));
-  node->has_base = base.has_value();
-  node->axes = std::move(axes);
   node->cost = 2 * static_cast<int>(std::min<std::size_t>(pieces.size(), 64));
   return finished(std::move(node), pieces);
 }

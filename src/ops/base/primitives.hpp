@@ -36,6 +36,9 @@ Array uninitialized(std::string_view function, const Shape& shape, DType dtype, 
 /// Each element's row-major position, as int32 if that holds them and otherwise as int64.
 Array positions(const Shape& shape, backend::Device& device);
 
+/// Those of a view, a gather, a patch or a scatter.
+inline AxisMaps maps_of(const graph::Node& node) { return {node.axes().begin(), node.axes().end()}; }
+
 /// The maps that read an array of `rank` axes as it is.
 AxisMaps identity_maps(std::size_t rank);
 
@@ -76,7 +79,11 @@ Array spare_sum(const Array& squares, AxisSet axes, Shape shape, const Array& pl
 /// The outputs of `routine`. Neither they nor the inputs may be empty.
 std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inputs, backend::Device& device);
 
-/// The same, on the device of the first input.
+/// The same for a callee, which may be a procedure. Its arrays may be empty.
+std::vector<Array> call(const std::shared_ptr<const graph::Callee>& callee, const std::vector<Array>& inputs,
+                        backend::Device& device);
+
+/// A routine's, on the device of the first input.
 inline std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inputs) {
   return call(std::move(routine), inputs, *node_of(inputs[0]).device);
 }

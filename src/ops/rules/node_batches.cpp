@@ -25,19 +25,18 @@ Array batch_function(const graph::Node& node, const Batched& batch, Shape shape)
   Inputs inputs;
   for (std::size_t i = 0; i < batch.inputs.size(); ++i) {
     const graph::Node& input = node_of(batch.inputs[i]);
-    inputs.push_back(ref_of(input.kind == Kind::scalar && input.shape.empty() ? batch.inputs[i] : batch[i]));
+    inputs.push_back(ref_of(input.kind() == Kind::scalar && input.shape.empty() ? batch.inputs[i] : batch[i]));
   }
-  return apply_exactly(*node.function, node.dtype, std::move(shape), std::move(inputs));
+  return apply_exactly(*node.as<graph::op::Apply>().function, node.dtype, std::move(shape), std::move(inputs));
 }
 
 Array batch_patch(const graph::Node& node, const Batched& batch, const Shape& shape) {
   AxisMaps axes;
-  for (std::size_t first = 0; first < node.axes.size(); first += node.shape.size()) {
-    for (const AxisMap& map : shifted(std::span(node.axes).subspan(first, node.shape.size()), true))
-      axes.push_back(map);
+  for (std::size_t first = 0; first < node.axes().size(); first += node.shape.size()) {
+    for (const AxisMap& map : shifted(node.axes().subspan(first, node.shape.size()), true)) axes.push_back(map);
   }
-  return patch(shape, node.has_base ? std::optional(batch[0]) : std::nullopt, all_from(batch, node.has_base ? 1 : 0),
-               axes);
+  return patch(shape, node.has_base() ? std::optional(batch[0]) : std::nullopt,
+               all_from(batch, node.has_base() ? 1 : 0), axes);
 }
 
 }  // namespace
@@ -47,20 +46,30 @@ Array batch_node(const Entry& entry, const Batched& batch) {
   Shape shape = node.shape;
   shape.insert(shape.begin(), batch.size);
   check_shape("vmap", shape);
-  switch (node.kind) {
+  switch (node.kind()) {
     case Kind::apply: return batch_function(node, batch, shape);
-    case Kind::check: return checked("vmap", batch[0], node.extent, node.counts_from_start);
-    case Kind::view: return view(batch[0], shape, shifted(node.axes, true));
+    case Kind::check:
+      return checked("vmap", batch[0], node.as<graph::op::Check>().extent,
+                     node.as<graph::op::Check>().counts_from_start);
+    case Kind::view: return view(batch[0], shape, shifted(node.axes(), true));
     case Kind::reshape: return node.is_barrier ? barrier(batch[0]) : reshaped(batch[0], shape);
-    case Kind::gather: return gather(batch.inputs[0], all_from(batch, 1), shifted(node.axes, batch.has_axis[0]));
+    case Kind::gather: return gather(batch.inputs[0], all_from(batch, 1), shifted(node.axes(), batch.has_axis[0]));
     case Kind::patch: return batch_patch(node, batch, shape);
     case Kind::scatter:
-      return scatter(batch[0], batch[1], all_from(batch, 2), shifted(node.axes, true), node.keeps_max);
-    case Kind::guard: return guarded(batch[0], batch[1], node.call->raise);
-    default:
-      return reduced(entry.name, node.reduction, batch[0], node.reduced << 1U, shape,
+      return scatter(batch[0], batch[1], all_from(batch, 2), shifted(node.axes(), true),
+                     node.as<graph::op::Scatter>().keeps_max);
+    case Kind::guard: return guarded(batch[0], batch[1], node.as<graph::op::Guard>().raise);
+    case Kind::reduce:
+      return reduced(entry.name, node.as<graph::op::Reduce>().reduction, batch[0],
+                     node.as<graph::op::Reduce>().axes << 1U, shape,
                      batch.inputs.size() == 2 ? std::optional(batch[1]) : std::nullopt);
+    case Kind::buffer:
+    case Kind::scalar:
+    case Kind::position:
+    case Kind::call:
+    case Kind::result: break;
   }
+  internal_error("a node with a rule for a batch");
 }
 
 }  // namespace isobit::ops

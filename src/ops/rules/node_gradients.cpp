@@ -20,23 +20,25 @@ using graph::Node;
 using kernels::Reduction;
 
 Array vjp_of_function(const Node& node, const Vjp& p) {
-  if (node.function->name == "astype") return p.g;
-  if (node.function->name == "ldexp") return ldexp(p.g, p[1]);
-  if (node.function->name == "times_over") return derivatives::of_times_over(p);
-  if (node.function->name == "where") return p.input == 0 ? where(p[2], p.g, 0) : where(p[2], 0, p.g);
-  const auto* row = std::ranges::find(function_table, node.function->name, &Row::name);
+  if (node.as<graph::op::Apply>().function->name == "astype") return p.g;
+  if (node.as<graph::op::Apply>().function->name == "ldexp") return ldexp(p.g, p[1]);
+  if (node.as<graph::op::Apply>().function->name == "times_over") return derivatives::of_times_over(p);
+  if (node.as<graph::op::Apply>().function->name == "where")
+    return p.input == 0 ? where(p[2], p.g, 0) : where(p[2], 0, p.g);
+  const auto* row = std::ranges::find(function_table, node.as<graph::op::Apply>().function->name, &Row::name);
   if (row == function_table.end() || row->derivative == nullptr)
-    fail<ValueError>("grad: {} has no rule for its gradient", node.function->name);
+    fail<ValueError>("grad: {} has no rule for its gradient", node.as<graph::op::Apply>().function->name);
   if (!is_half(node.dtype)) return row->derivative(p);
   // A rule's steps, and the result that they read, may leave a 16-bit type's range where the gradient does not.
   Arrays wide = p.inputs;
   Inputs inputs;
   for (Array& x : wide) inputs.push_back(ref_of(x = widened(x)));
-  const Array y = node.function == row ? apply_exactly(*row, float32, node.shape, std::move(inputs)) : [&] {
-    const Operand a(wide[0]);
-    const Operand b(wide[1]);
-    return apply(*row, {&a, &b});
-  }();
+  const Array y =
+      node.as<graph::op::Apply>().function == row ? apply_exactly(*row, float32, node.shape, std::move(inputs)) : [&] {
+        const Operand a(wide[0]);
+        const Operand b(wide[1]);
+        return apply(*row, {&a, &b});
+      }();
   return row->derivative({wide, y, astype(p.g, float32), p.input});
 }
 
@@ -47,8 +49,8 @@ Array read_through(const Array& x, const Shape& shape, const Arrays& indices, co
 
 /// Whether the node is a view that does not vary along the axes from `first` on.
 bool is_constant_from(const Node& node, int first) {
-  return node.kind == Kind::view &&
-         std::ranges::all_of(node.axes, [&](const AxisMap& map) { return map.axis < first; });
+  return node.kind() == Kind::view &&
+         std::ranges::all_of(node.axes(), [&](const AxisMap& map) { return map.axis < first; });
 }
 
 /// Adds each cotangent at the place that its element was read from.
@@ -62,20 +64,20 @@ Array vjp_of_scattered(const Node& node, const Vjp& p) {
     return map.index < 0 && map.axis == lead + axis - 1 && map.start == 0 && map.step == 1 &&
            x.shape(axis) == p.g.shape(map.axis);
   };
-  if (x.ndim() > 1 && lead >= 0 && node.axes[0].index == 0 && is_constant_from(node_of(indices[0]), lead) &&
-      std::all_of(node.axes.begin() + 1, node.axes.end(), is_kept)) {
+  if (x.ndim() > 1 && lead >= 0 && node.axes()[0].index == 0 && is_constant_from(node_of(indices[0]), lead) &&
+      std::all_of(node.axes().begin() + 1, node.axes().end(), is_kept)) {
     std::vector<Index> first(lead, slice());
     first.resize(p.g.ndim(), 0);
     return add_at(zeros_like(x), {indices[0].at(first)}, p.g);
   }
-  const Array places = read_through(positions(x.shape(), *node.device), node.shape, indices, node.axes);
+  const Array places = read_through(positions(x.shape(), *node.device), node.shape, indices, maps_of(node));
   return reshaped(add_at(zeros({x.size()}, {x.dtype(), x.device()}), {places}, p.g), x.shape());
 }
 
 Array vjp_of_view(const Node& node, const Vjp& p) {
   const Shape& shape = p[0].shape();
   AxisSet read = 0;
-  for (const AxisMap& map : node.axes) {
+  for (const AxisMap& map : node.axes()) {
     if (map.axis == AxisMap::fixed) continue;
     if (contains(read, map.axis)) return vjp_of_scattered(node, p);
     read |= AxisSet{1} << map.axis;
@@ -90,7 +92,7 @@ Array vjp_of_view(const Node& node, const Vjp& p) {
   AxisMaps back(node.shape.size());
   AxisMaps place = identity_maps(shape.size());
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    const AxisMap& map = node.axes[axis];
+    const AxisMap& map = node.axes()[axis];
     extents.push_back(map.axis == AxisMap::fixed ? 1 : node.shape[map.axis]);
     const std::int64_t last = map.step < 0 ? extents.back() - 1 : 0;
     if (map.wraps) {
@@ -108,24 +110,24 @@ Array vjp_of_view(const Node& node, const Vjp& p) {
 }
 
 Array vjp_of_patch(const Node& node, const Vjp& p) {
-  const std::size_t first = node.has_base ? 1 : 0;
+  const std::size_t first = node.has_base() ? 1 : 0;
   if (p.input < first) {
     Arrays holes(p.inputs.begin() + 1, p.inputs.end());
     for (Array& hole : holes) hole = zeros_like(hole);
-    return patch(node.shape, p.g, holes, node.axes);
+    return patch(node.shape, p.g, holes, maps_of(node));
   }
   const auto rank = std::ssize(node.shape);
-  const auto maps = node.axes.begin() + static_cast<std::ptrdiff_t>(p.input - first) * rank;
+  const auto maps = node.axes().begin() + static_cast<std::ptrdiff_t>(p.input - first) * rank;
   return view(p.g, p.x().shape(), {maps, maps + rank});
 }
 
 Array vjp_of_scatter(const Node& node, const Vjp& p) {
   const Arrays indices(p.inputs.begin() + 2, p.inputs.end());
-  if (p.input == 0) return scatter(p.g, zeros_like(p[1]), indices, node.axes, false);
+  if (p.input == 0) return scatter(p.g, zeros_like(p[1]), indices, maps_of(node), false);
   // Values with one place are equal, and only the last of them counts.
   const Array turns = positions(p[1].shape(), *node.device);
-  const Array last = scatter(zeros(node.shape, {turns.dtype(), turns.device()}), turns, indices, node.axes, true);
-  return where(gather(last, indices, node.axes) == turns, gather(p.g, indices, node.axes), 0);
+  const Array last = scatter(zeros(node.shape, {turns.dtype(), turns.device()}), turns, indices, maps_of(node), true);
+  return where(gather(last, indices, maps_of(node)) == turns, gather(p.g, indices, maps_of(node)), 0);
 }
 
 /// For each element, `g` times the product of the others along `axes`. With no division, zeros need no care.
@@ -145,11 +147,11 @@ Array vjp_of_reduction(const Node& node, const Vjp& p) {
   std::vector<int> axes;
   Shape kept = x.shape();
   for (int axis = 0; axis < x.ndim(); ++axis) {
-    if (contains(node.reduced, axis)) kept[axes.emplace_back(axis)] = 1;
+    if (contains(node.as<graph::op::Reduce>().axes, axis)) kept[axes.emplace_back(axis)] = 1;
   }
   const Array g = reshaped(p.g, kept);
-  if (node.reduction == Reduction::sum) return broadcast_to("sum", g, x.shape());
-  if (node.reduction == Reduction::prod) return vjp_of_product(x, g, axes);
+  if (node.as<graph::op::Reduce>().reduction == Reduction::sum) return broadcast_to("sum", g, x.shape());
+  if (node.as<graph::op::Reduce>().reduction == Reduction::prod) return vjp_of_product(x, g, axes);
   const Array wins = (x == reshaped(p.y, kept)) | isnan(x);
   return where(wins, g / sum(wins, {.axis = axes, .keepdims = true, .dtype = x.dtype()}), 0);
 }
@@ -158,15 +160,23 @@ Array vjp_of_reduction(const Node& node, const Vjp& p) {
 
 Array vjp_of_node(const Vjp& vjp) {
   const Node& node = node_of(vjp.y);
-  switch (node.kind) {
+  switch (node.kind()) {
     case Kind::apply: return vjp_of_function(node, vjp);
     case Kind::view: return vjp_of_view(node, vjp);
     case Kind::gather: return vjp_of_scattered(node, vjp);
     case Kind::patch: return vjp_of_patch(node, vjp);
     case Kind::scatter: return vjp_of_scatter(node, vjp);
     case Kind::reduce: return vjp_of_reduction(node, vjp);
-    default: return reshaped(vjp.g, vjp.x().shape());  // A reshape or a guard.
+    case Kind::reshape:
+    case Kind::guard: return reshaped(vjp.g, vjp.x().shape());
+    case Kind::buffer:
+    case Kind::scalar:
+    case Kind::position:
+    case Kind::check:
+    case Kind::call:
+    case Kind::result: break;
   }
+  internal_error("a node with a gradient");
 }
 
 }  // namespace isobit::ops

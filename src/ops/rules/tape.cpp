@@ -7,7 +7,7 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/reduction.hpp>
 
-#include "graph/run/evaluate.hpp"
+#include "graph/run/flush.hpp"
 #include "ops/base/primitives.hpp"
 
 namespace isobit::ops {
@@ -25,20 +25,42 @@ Array Batched::operator[](std::size_t i) const {
   return broadcast_to("vmap", inputs[i], shape);
 }
 
+Tape::~Tape() {
+  for (const graph::NodeRef& node : held_) --node->watchers.tapes;
+}
+
 Arrays Tape::record(const ArrayFunction& function, const Arrays& arguments, const Arrays& followed) {
+  // The tape keeps every value, so a flush would free nothing, and would store what no rule reads.
+  const graph::FlushHold hold;
   for (const Array& x : followed) follow(x);
   open_tapes.push_back(this);
   const std::unique_ptr<Tape, void (*)(Tape*)> closer(this, [](Tape* tape) {
     open_tapes.pop_back();
-    for (graph::Node* node : tape->claimed_) node->follower.store(nullptr, std::memory_order_relaxed);
+    for (graph::Node* node : tape->claimed_) node->watchers.follower.store(nullptr, std::memory_order_relaxed);
   });
   return function(arguments);
 }
 
 void Tape::follow(const Array& x) {
   graph::Node& node = node_of(x);
-  followed_.insert(&node);
-  if (node.follower.exchange(&open_tapes, std::memory_order_relaxed) == nullptr) claimed_.push_back(&node);
+  if (followed_.insert(&node).second) ++held_.emplace_back(&node)->watchers.tapes;
+  if (node.watchers.follower.exchange(&open_tapes, std::memory_order_relaxed) == nullptr) claimed_.push_back(&node);
+}
+
+std::vector<const Entry*> Tape::leading_to(const Arrays& results,
+                                           const std::function<bool(const graph::Node&)>& counts) const {
+  std::unordered_set<const graph::Node*> needed;
+  for (const Array& result : results) needed.insert(&node_of(result));
+  std::vector<const Entry*> live;
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+    if (std::ranges::none_of(entry->outputs,
+                             [&](const Array& y) { return needed.contains(&node_of(y)) && counts(node_of(y)); }))
+      continue;
+    for (const Array& x : entry->inputs) needed.insert(&node_of(x));
+    live.push_back(&*entry);
+  }
+  std::ranges::reverse(live);
+  return live;
 }
 
 bool Tape::is_recording() { return !open_tapes.empty() && open_tapes.back() != nullptr; }
@@ -48,7 +70,7 @@ bool Tape::carries_gradient(const Array& x) {
                      [&](const Tape* tape) { return tape->use_ == Use::gradient && tape->follows(x); });
 }
 
-void Tape::add(const Entry& entry, bool stops) {
+void Tape::add(const Entry& entry) {
   const auto hidden = std::find(open_tapes.rbegin(), open_tapes.rend(), nullptr);
   // The outermost, which is open longest, claims a node.
   for (auto open = hidden.base(); open != open_tapes.end(); ++open) {
@@ -56,10 +78,13 @@ void Tape::add(const Entry& entry, bool stops) {
     const bool is_gradient = tape.use_ == Use::gradient;
     // Of a call with several results, the node itself has no type to speak of.
     const auto is_discrete = [](const Array& y) {
-      return !is_floating(y.dtype()) && (node_of(y).kind != graph::Kind::call || node_of(y).call->results.empty());
+      return !is_floating(y.dtype()) &&
+             (node_of(y).kind() != graph::Kind::call || node_of(y).as<graph::op::Call>().results.empty());
     };
-    if (is_gradient && (stops || std::ranges::all_of(entry.outputs, is_discrete))) continue;
-    if (std::ranges::none_of(entry.inputs, [&](const Array& x) { return tape.follows(x); })) continue;
+    if (is_gradient && (entry.stops || std::ranges::all_of(entry.outputs, is_discrete))) continue;
+    if (tape.use_ != Use::everything &&
+        std::ranges::none_of(entry.inputs, [&](const Array& x) { return tape.follows(x); }))
+      continue;
     tape.entries_.push_back(entry);
     for (const Array& y : entry.outputs) tape.follow(y);
   }
@@ -67,7 +92,7 @@ void Tape::add(const Entry& entry, bool stops) {
 
 Array made(std::string_view function, graph::NodeRef node) {
   for (const graph::NodeRef& input : node->inputs) {
-    if (const void* follower = input->follower.load(std::memory_order_relaxed);
+    if (const void* follower = input->watchers.follower.load(std::memory_order_relaxed);
         follower != nullptr && follower != &open_tapes)
       fail<ValueError>(
           "{}: another thread is inside grad or vmap with this array, and would not see what this one computes",
@@ -78,13 +103,13 @@ Array made(std::string_view function, graph::NodeRef node) {
                 return Arrays{batch_node(own, batch)};
               }};
   for (const graph::NodeRef& input : node->inputs) entry.inputs.push_back(Access::array(input));
-  if (node->kind == graph::Kind::call || node->kind == graph::Kind::result)
-    entry = {(node->kind == graph::Kind::call ? node : node->inputs[0])->call->routine.name,
+  if (node->kind() == graph::Kind::call || node->kind() == graph::Kind::result)
+    entry = {(node->kind() == graph::Kind::call ? node : node->inputs[0])->routine().name,
              std::move(entry.inputs),
              {},
              {},
              {}};
-  entry.takes_float32 = node->kind == graph::Kind::apply;
+  entry.takes_float32 = node->kind() == graph::Kind::apply;
   entry.outputs = {Access::array(finish(function, std::move(node)))};
   Tape::add(entry);
   return entry.outputs[0];
@@ -110,11 +135,12 @@ void Composite::resume() {
 
 Arrays Composite::record(Entry entry) {
   {
-    // A tape knows an array by its node, so an output must not be an input.
+    // A tape knows an array by its node, so an output must be neither an input nor another output.
     const Composite hidden;
+    std::unordered_set<const graph::Node*> seen;
+    for (const Array& x : entry.inputs) seen.insert(&node_of(x));
     for (Array& output : entry.outputs) {
-      if (std::ranges::any_of(entry.inputs, [&](const Array& x) { return &node_of(x) == &node_of(output); }))
-        output = distinct(output);
+      if (!seen.insert(&node_of(output)).second) output = distinct(output);
     }
   }
   Tape::add(entry);
@@ -140,6 +166,7 @@ Array or_zeros(const std::optional<Array>& g, const Array& y) { return g ? *g : 
 Array distinct(const Array& x) { return view(x, x.shape(), identity_maps(x.shape().size())); }
 
 Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents) {
+  const graph::FlushHold hold;
   std::unordered_map<const graph::Node*, Array> sums;
   const auto add = [&](const Array& x, const std::optional<Array>& g) {
     if (!g || !tape.follows(x) || !is_floating(x.dtype())) return;
@@ -195,7 +222,7 @@ Array unbroadcast(const Array& g, const Shape& shape) {
 namespace isobit {
 
 void detail::check_constant(std::string_view function, const Array& x) {
-  const void* const follower = node_of(x).follower.load(std::memory_order_relaxed);
+  const void* const follower = node_of(x).watchers.follower.load(std::memory_order_relaxed);
   const bool is_elsewhere = follower != nullptr && follower != &ops::open_tapes;
   if (is_floating(x.dtype()) && (is_elsewhere || ops::Tape::carries_gradient(x))) {
     fail<ValueError>(
@@ -215,8 +242,8 @@ Array stop_gradient(const Array& x) {
                   {x},
                   {same},
                   {},
-                  [](const ops::Entry&, const ops::Batched& batch) { return Arrays{stop_gradient(batch[0])}; }},
-                 true);
+                  [](const ops::Entry&, const ops::Batched& batch) { return Arrays{stop_gradient(batch[0])}; },
+                  true});
   return same;
 }
 

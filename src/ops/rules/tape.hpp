@@ -51,32 +51,44 @@ struct Entry {
   std::function<Cotangents(const Entry&, const Cotangents& given, const std::vector<bool>& wanted)> vjp;
   /// Gives the outputs with the leading axis. Empty if there is no rule.
   std::function<Arrays(const Entry&, const Batched&)> batch;
+  bool stops = false;          ///< No tape for a gradient takes it.
   bool takes_float32 = false;  ///< As the cotangent of a 16-bit result, which thus need not fit that type.
 };
 
 class Tape {
  public:
-  enum class Use : std::uint8_t { gradient, batching };
+  enum class Use : std::uint8_t {
+    gradient,
+    batching,
+    everything,  ///< Also what does not depend on the arguments.
+  };
 
   explicit Tape(Use use) : use_(use) {}
+  ~Tape();
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
 
   /// `function` of `arguments`, which are distinct nodes. Those in `followed` are what the entries depend on.
   Arrays record(const ArrayFunction& function, const Arrays& arguments, const Arrays& followed);
   bool follows(const Array& x) const { return followed_.contains(&node_of(x)); }
   const std::vector<Entry>& entries() const { return entries_; }
+  /// Those that `results` depend on, in order, through nodes that `counts`.
+  std::vector<const Entry*> leading_to(const Arrays& results,
+                                       const std::function<bool(const graph::Node&)>& counts) const;
 
   /// Whether this thread records, outside any Composite.
   static bool is_recording();
   /// Whether a gradient that this thread is recording depends on `x`.
   static bool carries_gradient(const Array& x);
-  /// Adds the entry to each open tape that follows one of its inputs; with `stops`, to none that is for a gradient.
-  static void add(const Entry& entry, bool stops = false);
+  /// Adds the entry to each open tape that follows one of its inputs.
+  static void add(const Entry& entry);
 
  private:
   void follow(const Array& x);
 
   Use use_;
   std::vector<graph::Node*> claimed_;  // Those whose `follower` it has set.
+  std::vector<graph::NodeRef> held_;   // Those whose `tapes` count it.
   std::vector<Entry> entries_;
   std::unordered_set<const graph::Node*> followed_;
 };

@@ -26,7 +26,7 @@ struct Typed {
 /// The functions that take `dtype` as it is. The others would only add a cast, which is a function of its own.
 std::vector<Typed> functions_for(ib::DType dtype, const std::vector<ib::DType>& supported) {
   const auto stored = [](ib::DType type) { return Step::input(ib::asarray({1, 0}, {type, "interp"})).cycle; };
-  const auto length = [](const ib::Array& x) { return std::ranges::count(explain(x), '\n'); };
+  const auto length = [](const ib::Array& x) { return std::ranges::count(ib::explain(x, {.source = true}), '\n'); };
   // The interpreter's source has a line for each instruction, and some for each operand.
   const auto operand_lines = length(stored(ib::int8) + stored(ib::int8)) - length(-stored(ib::int8));
   std::vector<Typed> found;

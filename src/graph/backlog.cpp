@@ -1,0 +1,43 @@
+#include "graph/backlog.hpp"
+
+namespace isobit::graph {
+namespace {
+
+// It has no destructor, since static objects' destructors may compute after those of thread-local ones.
+thread_local constinit bool has_ended = false;
+
+struct OwnBacklog : Backlog {
+  ~OwnBacklog() {
+    has_ended = true;
+    const std::lock_guard lock(weak_mutex());
+    while (oldest != nullptr) unlist(*oldest);
+  }
+};
+
+}  // namespace
+
+Backlog* Backlog::own() {
+  if (has_ended) return nullptr;
+  thread_local OwnBacklog backlog;
+  return &backlog;
+}
+
+void Backlog::add(Node& node) {
+  node.listing.earlier = newest;
+  (newest != nullptr ? newest->listing.later : oldest) = &node;
+  newest = &node;
+  ++count;
+  node.listing.backlog.store(this, std::memory_order_relaxed);
+}
+
+void unlist(Node& node) noexcept {
+  auto& [backlog, earlier, later, is_weighed] = node.listing;
+  Backlog* const list = backlog.load(std::memory_order_relaxed);
+  if (list == nullptr) return;
+  (earlier != nullptr ? earlier->listing.later : list->oldest) = later;
+  (later != nullptr ? later->listing.earlier : list->newest) = earlier;
+  --list->count;
+  backlog.store(nullptr, std::memory_order_release);
+}
+
+}  // namespace isobit::graph

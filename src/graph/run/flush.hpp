@@ -1,0 +1,28 @@
+// A program that never evaluates must still run in bounded memory, and stop compiling. So a thread's backlog is flushed
+// once it has grown long, or keeps too much memory alive.
+#pragma once
+
+#include "graph/node.hpp"
+
+namespace isobit::graph {
+
+/// Completes a node that has been given its inputs, and flushes if that is due. Throws, naming `function`, if the
+/// device cannot compute it.
+NodeRef finish(std::string_view function, NodeRef node);
+
+/// Runs the whole steps of a loop, if this thread has made many nodes since it last evaluated, and they repeat.
+void flush_loop(backend::Device& device, QueueLock& lock);
+
+/// Counts the memory of a stored node towards the next look at what the backlog keeps alive.
+void weigh(Node& node);
+
+/// While one lives, its thread does not flush.
+class FlushHold {
+ public:
+  FlushHold();
+  ~FlushHold();
+  FlushHold(const FlushHold&) = delete;
+  FlushHold& operator=(const FlushHold&) = delete;
+};
+
+}  // namespace isobit::graph

@@ -1,0 +1,192 @@
+// `while_loop` and `cond`. The host reads each decision, so on a GPU it waits for the device there.
+#include <algorithm>
+
+#include <isobit/isobit.hpp>
+
+#include "graph/run/flush.hpp"
+#include "graph/run/launch.hpp"
+#include "ops/base/primitives.hpp"
+#include "transforms/subprograms.hpp"
+#include "transforms/traced.hpp"
+
+namespace isobit {
+namespace transforms {
+namespace {
+
+/// Two functions of the same arguments. An operation's inputs are those, and then the constants of each.
+struct Pair {
+  std::array<TracedRef, 2> functions;
+  std::size_t arguments;
+
+  Pair(std::string_view name, const ArrayFunction& first, const ArrayFunction& second, const Arrays& examples,
+       Traced::Extent extent)
+      : functions{std::make_shared<Traced>(name, first, examples, extent),
+                  std::make_shared<Traced>(name, second, examples, extent)},
+        arguments(examples.size()) {}
+
+  Arrays inputs(const Arrays& given) const {
+    return joined(joined(given, functions[0]->constants()), functions[1]->constants());
+  }
+
+  ArrayFunction operator[](std::size_t which) const {
+    return [*this, which](const Arrays& all) {
+      const std::size_t first = arguments + which * functions[0]->constants().size();
+      return (*functions[which])(
+          joined(part_of(all, 0, arguments), part_of(all, first, functions[which]->constants().size())));
+    };
+  }
+};
+
+bool read_bool(backend::Device& device, const backend::Buffer& buffer) {
+  std::uint8_t byte = 0;
+  device.download(buffer, 0, &byte, 1);
+  return byte != 0;
+}
+
+/// `a` for the slices that are `chosen`, and `b` for the others.
+Array by_slice(const Array& chosen, const Array& a, const Array& b) {
+  Shape shape(a.shape().size(), 1);
+  shape[0] = chosen.size();
+  return where(reshape(chosen, shape), a, b);
+}
+
+Arrays lowered_loop(const Pair& loop, const Arrays& inputs) {
+  const Array holds = loop[0](inputs)[0];
+  backend::Device& device = *node_of(holds).device;
+  const Arrays init = part_of(inputs, 0, loop.arguments);
+  const Arrays constants = part_of(inputs, loop.arguments);
+  std::shared_ptr<graph::Subprogram> program;
+  Arrays invariants;
+  {
+    const graph::Trace trace("while_loop");
+    const Arrays state = placeholders_for(trace, joined({holds}, init));
+    Arrays next = loop[1](joined(part_of(state, 1), constants));
+    next = joined(loop[0](joined(next, constants)), next);
+    invariants = invariants_of(trace, next, UINT64_MAX);
+    program = compiled(joined(state, invariants), next, device);
+  }
+  const auto procedure = [program, count = std::ssize(init), &device](std::vector<backend::BufferRef> buffers,
+                                                                      const std::vector<bool>& /*donated*/,
+                                                                      graph::QueueLock& lock) {
+    graph::Faults faults;
+    // A wrong index must end the loop, which might otherwise never.
+    while (std::ranges::none_of(faults, &graph::Fault::happened) && read_bool(device, *buffers[0])) {
+      faults.clear();
+      advance_state(*program, buffers, faults, 1, lock);
+      graph::allow_interrupt(lock);
+    }
+    return graph::Packed{{buffers.begin() + 1, buffers.begin() + 1 + count}, faults};
+  };
+  return call_procedure("while_loop", joined(joined({holds}, init), invariants), outputs_like(init), procedure, device);
+}
+
+/// It goes on until the last slice is done. Those that are done take the steps of one that is not, since their own
+/// state may lead to an index that is out of range.
+Arrays batch_of_loop(const Pair& loop, const ops::Batched& b) {
+  std::vector<bool> has_axis = b.has_axis;
+  Arrays init;
+  for (std::size_t i = 0; i < loop.arguments; ++i) {
+    has_axis[i] = true;
+    init.push_back(b[i]);
+  }
+  const auto each = [&](int which, const Arrays& state) {
+    return over_batch(loop[which], joined(state, part_of(b.inputs, loop.arguments)), has_axis);
+  };
+  const auto step = [&](const Arrays& state) {
+    const Array goes_on = each(0, state)[0];
+    Arrays next = state;
+    for (Array& x : next) x = by_slice(goes_on, x, take(x, argmax(goes_on), {0}));
+    next = each(1, next);
+    for (std::size_t i = 0; i < next.size(); ++i) next[i] = by_slice(goes_on, next[i], state[i]);
+    return next;
+  };
+  return detail::looped([&](const Arrays& state) { return Arrays{any(each(0, state)[0])}; }, step, init);
+}
+
+Arrays lowered_branch(const Pair& branches, const Array& predicate, const Arrays& inputs) {
+  backend::Device& device = *node_of(predicate).device;
+  const Arrays operands = part_of(inputs, 0, branches.arguments);
+  std::array<std::shared_ptr<graph::Subprogram>, 2> programs;
+  Arrays invariants;
+  {
+    const graph::FlushHold hold;
+    const graph::Trace trace("cond");
+    const Arrays placeholders = placeholders_for(trace, operands);
+    const Arrays all = joined(placeholders, part_of(inputs, branches.arguments));
+    const std::array results{branches[0](all), branches[1](all)};
+    invariants = invariants_of(trace, joined(results[0], results[1]), trace.number());
+    for (const int which : {0, 1}) programs[which] = compiled(joined(placeholders, invariants), results[which], device);
+  }
+  const auto procedure = [programs, &device](std::vector<backend::BufferRef> buffers,
+                                             const std::vector<bool>& /*donated*/, graph::QueueLock& lock) {
+    const bool holds = read_bool(device, *buffers[0]);
+    buffers.erase(buffers.begin());
+    return programs[holds ? 0 : 1]->run(std::move(buffers), 1, lock);
+  };
+  return call_procedure("cond", joined(joined({predicate}, operands), invariants),
+                        outputs_like(branches.functions[0]->results()), procedure, device);
+}
+
+/// The entry's first input is the predicate.
+ops::Cotangents vjp_of_branch(const Pair& branches, const ops::Entry& entry, const ops::Cotangents& given,
+                              const std::vector<bool>& wanted) {
+  const auto backward = [&](int which) {
+    return [&, which](const Arrays& inputs) {
+      return vjp_again(branches[which], inputs, {wanted.begin() + 1, wanted.end()}, given);
+    };
+  };
+  return spread(detail::branched(entry.inputs[0], backward(0), backward(1), part_of(entry.inputs, 1)), wanted);
+}
+
+Arrays batch_of_branch(const Pair& branches, const ops::Batched& b) {
+  const auto each = [&](int which) {
+    return [&, which](const Arrays& all) {
+      return over_batch([&](const Arrays& own) { return branches[which](part_of(own, 1)); }, all, b.has_axis);
+    };
+  };
+  if (!b.has_axis[0]) return detail::branched(b.inputs[0], each(0), each(1), b.inputs);
+  Arrays results = each(0)(b.inputs);
+  const Arrays others = each(1)(b.inputs);
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] = by_slice(b.inputs[0], results[i], others[i]);
+  return results;
+}
+
+}  // namespace
+}  // namespace transforms
+
+Arrays detail::looped(const ArrayFunction& condition, const ArrayFunction& step, const Arrays& state) {
+  using namespace transforms;
+  const Pair loop("while_loop", condition, step, state, Traced::Extent::dependent);
+  const Array& holds = loop.functions[0]->results().at(0);
+  if (holds.dtype() != bool_ || holds.ndim() != 0)
+    fail<TypeError>("while_loop: the condition must give a bool of no axes, not {}{}; reduce it with any or all",
+                    name(holds.dtype()), describe(holds.shape()));
+  check_same_types("while_loop", "the state starts with", state, "the step gives", loop.functions[1]->results());
+  const Arrays inputs = loop.inputs(state);
+  check_one_device("while_loop", joined(joined(inputs, {holds}), loop.functions[1]->results()));
+  ops::Composite composite;
+  return composite.end("while_loop", inputs, lowered_loop(loop, inputs), nullptr,
+                       [loop](const ops::Batched& b) { return batch_of_loop(loop, b); });
+}
+
+Arrays detail::branched(const Array& predicate, const ArrayFunction& if_true, const ArrayFunction& if_false,
+                        const Arrays& operands) {
+  using namespace transforms;
+  if (predicate.ndim() != 0)
+    fail<ValueError>("cond: the predicate has the shape {}, but must have no axes; choose elements with where",
+                     describe(predicate.shape()));
+  const Pair branches("cond", if_true, if_false, operands, Traced::Extent::all);
+  const Arrays& results = branches.functions[0]->results();
+  check_same_types("cond", "one branch gives", results, "the other", branches.functions[1]->results());
+  const Arrays inputs = joined({astype(predicate, bool_)}, branches.inputs(operands));
+  check_one_device("cond", joined(joined(inputs, results), branches.functions[1]->results()));
+  ops::Composite composite;
+  return composite.end(
+      "cond", inputs, lowered_branch(branches, inputs[0], part_of(inputs, 1)),
+      [branches](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
+        return vjp_of_branch(branches, entry, given, wanted);
+      },
+      [branches](const ops::Batched& b) { return batch_of_branch(branches, b); });
+}
+
+}  // namespace isobit

@@ -1,0 +1,226 @@
+// A scan repeats one script, whose state is the carry, a counter, and the stacked outputs, which are written in place.
+// The counter lives on the device, so every step has the same arguments, and many steps can be one command graph.
+#include <algorithm>
+
+#include <isobit/isobit.hpp>
+
+#include "graph/costs.hpp"
+#include "graph/run/launch.hpp"
+#include "ops/base/common.hpp"
+#include "ops/base/primitives.hpp"
+#include "transforms/subprograms.hpp"
+#include "transforms/traced.hpp"
+
+namespace isobit {
+namespace transforms {
+namespace {
+
+/// A scan's inputs are the carry, the sliced arrays and the constants. Its outputs are the carry and the stacked
+/// arrays.
+struct Scan {
+  TracedRef body;
+  std::size_t carries;
+  std::size_t slices;
+  std::int64_t length;
+  bool reverse;
+  bool keeps_carries = false;  ///< The carry before each step is stacked too, after the body's outputs.
+
+  Arrays step(const Arrays& inputs) const {
+    return keeps_carries ? joined((*body)(inputs), part_of(inputs, 0, carries)) : (*body)(inputs);
+  }
+};
+
+Shape stacked(std::int64_t length, Shape shape) {
+  shape.insert(shape.begin(), length);
+  return shape;
+}
+
+/// The maps from a slice of an array of `rank` axes to the place that an index names.
+ops::AxisMaps at_index(std::size_t rank) {
+  ops::AxisMaps maps = ops::identity_maps(rank - 1);
+  maps.insert(maps.begin(), {.index = 0});
+  return maps;
+}
+
+/// The state after so many steps. It is the counter, the carry and the stacked arrays, and `xs` follow it.
+Arrays advanced(const Scan& scan, const Arrays& state, const Arrays& xs, const Arrays& constants, int steps) {
+  const int direction = scan.reverse ? -1 : 1;
+  Arrays carry = part_of(state, 1, scan.carries);
+  Arrays ys = part_of(state, 1 + scan.carries);
+  for (int step = 0; step < steps; ++step) {
+    const Array index = state[0] + step * direction;
+    Arrays inputs = carry;
+    for (const Array& x : xs)
+      inputs.push_back(ops::gather(x, {broadcast_to(index, Shape(x.shape().begin() + 1, x.shape().end()))},
+                                   at_index(x.shape().size())));
+    const Arrays results = scan.step(joined(inputs, constants));
+    carry = part_of(results, 0, scan.carries);
+    for (const Array& x : carry) node_of(x).is_carried |= node_of(x).trace == node_of(state[0]).trace;
+    for (std::size_t i = 0; i < ys.size(); ++i) {
+      const Array& y = results[scan.carries + i];
+      ys[i] = ops::scatter(ys[i], y, {broadcast_to(index, y.shape())}, at_index(ys[i].shape().size()), false);
+    }
+  }
+  return joined(joined({xs.empty() && ys.empty() ? state[0] : state[0] + steps * direction}, carry), ys);
+}
+
+Arrays lowered(const Scan& scan, const Arrays& inputs) {
+  const Arrays init = part_of(inputs, 0, scan.carries);
+  Outputs outputs = outputs_like(init);
+  for (const Array& y : joined(part_of(scan.body->results(), scan.carries), scan.keeps_carries ? init : Arrays()))
+    outputs.push_back({y.dtype(), stacked(scan.length, y.shape())});
+  if (outputs.empty()) return {};
+  backend::Device& device = *node_of(joined(inputs, scan.body->results())[0]).device;
+  for (const kernels::Routine::Output& output : outputs) check_shape("scan", output.shape);
+
+  const Array first =
+      ops::constant("scan", {}, scan.reverse ? scan.length - 1 : 0, scan.length <= INT32_MAX ? int32 : int64, device);
+  const Arrays given_xs = part_of(inputs, scan.carries, scan.slices);
+  // Where launches are most of the time, a command graph takes many steps at once.
+  const std::size_t launches = std::max<std::size_t>(scan.body->size() / 8, 1);
+  const int unrolled = device.traits().has_command_graphs
+                           ? static_cast<int>(std::clamp<std::int64_t>(graph::costs::launches_of_loop_graph / launches,
+                                                                       1, std::max<std::int64_t>(scan.length / 4, 1)))
+                           : 1;
+  std::vector<std::pair<std::shared_ptr<graph::Subprogram>, std::int64_t>> programs;  // Each with its runs.
+  Arrays invariants;
+  if (scan.length > 0) {
+    const graph::Trace trace("scan");
+    Arrays state = placeholders_for(trace, joined({first}, init));
+    for (std::size_t i = scan.carries; i < outputs.size(); ++i)
+      state.push_back(Access::array(trace.placeholder(outputs[i].dtype, outputs[i].shape, device)));
+    const Arrays xs = placeholders_for(trace, given_xs);
+    const Arrays constants = part_of(inputs, scan.carries + scan.slices);
+    for (const auto& [steps, runs] : {std::pair(unrolled, scan.length / unrolled), {1, scan.length % unrolled}}) {
+      if (runs == 0) continue;
+      const Arrays next = advanced(scan, state, xs, constants, steps);
+      if (programs.empty()) invariants = invariants_of(trace, next, UINT64_MAX);
+      programs.emplace_back(compiled(joined(joined(state, xs), invariants), next, device), runs);
+    }
+  }
+
+  const auto procedure = [programs, outputs, carries = scan.carries, &device](std::vector<backend::BufferRef> buffers,
+                                                                              const std::vector<bool>& /*donated*/,
+                                                                              graph::QueueLock& lock) {
+    const auto state_end = [&] { return buffers.begin() + 1 + std::ssize(outputs); };
+    for (std::size_t i = carries; i < outputs.size(); ++i) {
+      const std::size_t bytes = element_count(outputs[i].shape) * itemsize(outputs[i].dtype);
+      buffers.insert(buffers.begin() + 1 + static_cast<std::ptrdiff_t>(i),
+                     bytes == 0 ? nullptr : device.pool().allocate(bytes));
+    }
+    graph::Faults faults;
+    for (const auto& [program, runs] : programs) {
+      for (std::int64_t run = 0; run < runs; ++run) {
+        advance_state(*program, buffers, faults, runs, lock);
+        graph::allow_interrupt(lock);
+      }
+    }
+    return graph::Packed{{buffers.begin() + 1, state_end()}, faults};
+  };
+  return call_procedure("scan", joined(joined(joined({first}, init), given_xs), invariants), outputs, procedure,
+                        device);
+}
+
+Arrays run(const Scan& scan, const Arrays& inputs);
+
+/// The backward pass is a scan the other way. It computes each step again from its carry, and adds up the constants'
+/// gradients as it goes.
+ops::Cotangents vjp_of(Scan scan, const ops::Entry& entry, const ops::Cotangents& given, std::vector<bool> wanted) {
+  const Arrays& inputs = entry.inputs;
+  const std::size_t carries = scan.carries;
+  const std::size_t arguments = carries + scan.slices;
+  Scan keeping = scan;
+  keeping.keeps_carries = true;
+  const Arrays outputs = scan.keeps_carries ? entry.outputs : run(keeping, inputs);
+  Arrays state;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (i < carries) wanted[i] = is_floating(inputs[i].dtype());
+    if (wanted[i] && i < carries) state.push_back(ops::or_zeros(given[i], inputs[i]));
+    if (wanted[i] && i >= arguments) state.push_back(zeros_like(ops::widened(inputs[i])));
+  }
+  Arrays xs = joined(part_of(outputs, outputs.size() - carries), part_of(inputs, carries, scan.slices));
+  for (std::size_t i = carries; i < given.size(); ++i) {
+    if (const std::optional<Array>& g = given[i]) xs.push_back(*g);
+  }
+
+  const auto backward = [&](const Arrays& all) {
+    auto next_state = all.begin();
+    auto next_slice = all.begin() + static_cast<std::ptrdiff_t>(state.size() + arguments);
+    ops::Cotangents cotangents(given.size());
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      if (i < carries ? wanted[i] : given[i].has_value()) cotangents[i] = *(i < carries ? next_state : next_slice)++;
+    }
+    const Arrays gradients =
+        vjp_again([&](const Arrays& own) { return scan.step(own); },
+                  joined(part_of(all, state.size(), arguments), part_of(inputs, arguments)), wanted, cotangents);
+    std::array<Arrays, 2> results;  // The state, and the slices' gradients.
+    auto next = gradients.begin();
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (wanted[i])
+        results[i >= carries && i < arguments ? 1 : 0].push_back(i < arguments ? *next++ : *next_state++ + *next++);
+    }
+    return joined(results[0], results[1]);
+  };
+  Arrays gradients = detail::scanned(backward, state, xs, {scan.length, !scan.reverse});
+  const auto floats = std::count(wanted.begin(), wanted.begin() + static_cast<std::ptrdiff_t>(carries), true);
+  std::rotate(gradients.begin() + floats, gradients.begin() + std::ssize(state), gradients.end());
+  return spread(gradients, wanted);
+}
+
+/// Every carry gets the batch, and the sliced arrays have it as their second axis.
+Arrays batch_of(const Scan& scan, const ops::Batched& b) {
+  const std::size_t arguments = scan.carries + scan.slices;
+  std::vector<bool> has_axis = b.has_axis;
+  Arrays inputs = b.inputs;
+  for (std::size_t i = 0; i < arguments; ++i) {
+    has_axis[i] = has_axis[i] || i < scan.carries;
+    inputs[i] = i < scan.carries ? b[i] : has_axis[i] ? moveaxis(inputs[i], 0, 1) : inputs[i];
+  }
+  const auto step = [&](const Arrays& all) {
+    return over_batch([&](const Arrays& own) { return scan.step(own); }, joined(all, part_of(inputs, arguments)),
+                      has_axis);
+  };
+  Arrays outputs = detail::scanned(step, part_of(inputs, 0, scan.carries), part_of(inputs, scan.carries, scan.slices),
+                                   {scan.length, scan.reverse});
+  for (std::size_t i = scan.carries; i < outputs.size(); ++i) outputs[i] = moveaxis(outputs[i], 1, 0);
+  return outputs;
+}
+
+Arrays run(const Scan& scan, const Arrays& inputs) {
+  ops::Composite composite;
+  return composite.end(
+      "scan", inputs, lowered(scan, inputs),
+      [scan](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
+        return vjp_of(scan, entry, given, wanted);
+      },
+      [scan](const ops::Batched& b) { return batch_of(scan, b); });
+}
+
+}  // namespace
+}  // namespace transforms
+
+Arrays detail::scanned(const ArrayFunction& step, const Arrays& carry, const Arrays& xs,
+                       const ScanLoopOptions& options) {
+  using namespace transforms;
+  std::optional<std::int64_t> length = options.length;
+  Arrays examples = carry;
+  for (const Array& x : xs) {
+    if (x.ndim() == 0) fail<ValueError>("scan: an array of xs has no axis to slice");
+    if (x.shape(0) != length.value_or(x.shape(0)))
+      fail<ValueError>("scan: there are {} steps, but an array of xs has the shape {}", length.value_or(0),
+                       describe(x.shape()));
+    length = x.shape(0);
+    examples.push_back(zeros(Shape(x.shape().begin() + 1, x.shape().end()), {x.dtype(), x.device()}));
+  }
+  if (!length) fail<ValueError>("scan: with no array in xs, it needs a length");
+  if (*length < 0) fail<ValueError>("scan: the length is {}, but must not be negative", *length);
+  const auto body = std::make_shared<Traced>("scan", step, examples, Traced::Extent::dependent);
+  check_same_types("scan", "the carry starts with", carry, "the step gives", part_of(body->results(), 0, carry.size()));
+  const Arrays inputs = joined(joined(carry, xs), body->constants());
+  check_one_device("scan", joined(inputs, body->results()));
+  const Scan scan{body,    carry.size(),    xs.size(),
+                  *length, options.reverse, std::ranges::any_of(inputs, ops::Tape::carries_gradient)};
+  return part_of(run(scan, inputs), 0, body->results().size());
+}
+
+}  // namespace isobit

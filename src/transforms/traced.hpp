@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "ops/rules/tape.hpp"
+
+namespace isobit::transforms {
+
+/// A function that has run once, on placeholders. Calling this makes its nodes again, and shows its operations to the
+/// open tapes, without the program that wrote them.
+class Traced {
+ public:
+  /// Which of the function's work belongs to it. The rest is done outside, and is among its constants.
+  enum class Extent : std::uint8_t {
+    dependent,  ///< What depends on its arguments.
+    all,        ///< Also what it makes of the arrays that it closes over, unless it evaluates that.
+  };
+
+  /// `name` is a literal for errors. The placeholders have the types and the shapes of `examples`.
+  Traced(std::string_view name, const ArrayFunction& function, const Arrays& examples, Extent extent);
+
+  /// `inputs` has the arguments, and then what stands for each of the constants.
+  Arrays operator()(const Arrays& inputs) const;
+
+  /// They have no values.
+  const Arrays& results() const { return results_; }
+  std::size_t size() const { return nodes_.size(); }
+  /// What the function closes over.
+  const Arrays& constants() const { return constants_; }
+
+ private:
+  Arrays placeholders_;
+  Arrays results_;
+  Arrays constants_;
+  std::vector<ops::Entry> entries_;
+  // Each after its inputs, which it would forget if it were evaluated.
+  std::vector<std::pair<graph::NodeRef, decltype(graph::Node::inputs)>> nodes_;
+};
+
+using TracedRef = std::shared_ptr<const Traced>;
+
+/// `a`, and then `b`.
+Arrays joined(Arrays a, const Arrays& b);
+/// `count` of them from `first`, or all the rest.
+Arrays part_of(const Arrays& arrays, std::size_t first, std::size_t count = SIZE_MAX);
+
+/// The cotangents of the `wanted` inputs of `function`, which is run again for them.
+Arrays vjp_again(const ArrayFunction& function, Arrays inputs, const std::vector<bool>& wanted,
+                 const ops::Cotangents& given);
+/// `gradients` in the places that are wanted.
+ops::Cotangents spread(const Arrays& gradients, const std::vector<bool>& wanted);
+
+/// `function` over the leading axis of those inputs that have one. All its results get it.
+Arrays over_batch(const ArrayFunction& function, const Arrays& inputs, const std::vector<bool>& has_axis);
+
+}  // namespace isobit::transforms

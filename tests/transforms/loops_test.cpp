@@ -1,0 +1,45 @@
+// The C++ faces of the loops and the trees. tests/python holds them to plain loops at length.
+#include "support/devices.hpp"
+
+namespace isobit::test {
+namespace {
+
+ISOBIT_ON_EVERY_DEVICE(TracedLoops);
+
+TEST_P(TracedLoops, ScanBranchAndRepeat) {
+  const auto powers = [](const Array& base) {
+    return scan([&](const Array& carry, const std::tuple<>& /*none*/) { return std::pair(carry * base, carry); },
+                ones({}), std::tuple(), {.length = 4});
+  };
+  EXPECT_TRUE(holds(powers(full({}, 3.0)).second, {1, 3, 9, 27}));
+  EXPECT_TRUE(holds(grad([&](const Array& base) { return powers(base).first; })(full({}, 3.0)), {108}));
+
+  const auto halved = [](const Array& x) {
+    return while_loop([](const Array& it) { return it > 1; },
+                      [](const Array& it) {
+                        return cond(
+                            it > 8, [](const Array& a) { return a / 4; }, [](const Array& a) { return a / 2; }, it);
+                      },
+                      x);
+  };
+  EXPECT_TRUE(holds(capture(halved)(full({}, 24.0)), {0.75}));
+  EXPECT_TRUE(holds(vmap(halved)(asarray({0.5F, 5.0F})), {0.5, 0.625}));
+}
+
+TEST(Trees, AreMappedNamedSteppedAndDifferentiated) {
+  using Model = std::map<std::string, std::vector<Array>>;
+  const Model model{{"layers", {asarray({1.0F, 2.0F}), asarray({3.0F})}}};
+  const Model doubled = tree::map([](const Array& a, const Array& b) { return a + b; }, model, model);
+  eval(doubled);
+  EXPECT_TRUE(holds(tree::named(doubled).at("layers.1"), {6}));
+  EXPECT_EQ(digest(tree::with_named(model, tree::named(doubled))), digest(doubled));
+  EXPECT_ERROR(ValueError, tree::map([](const Array& a, const Array&) { return a; }, model, Model()), "nested alike");
+
+  const auto loss = checkpoint([](const Model& it) { return sum(square(it.at("layers")[0])); });
+  const nn::SGD sgd;
+  EXPECT_TRUE(holds(sgd.step(model, grad(loss)(model), sgd.init(model), 0.25).first.at("layers")[0], {0.5, 1}));
+  EXPECT_TRUE(holds(hessian([](const Array& x) { return prod(x); })(asarray({2.0F, 3.0F})), {0, 1, 1, 0}));
+}
+
+}  // namespace
+}  // namespace isobit::test
