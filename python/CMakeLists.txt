@@ -9,7 +9,7 @@ add_custom_command(
   DEPENDS list_functions.py ${header})
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(isobit_python NB_SUPPRESS_WARNINGS ${sources} elementwise_functions.inc)
+nanobind_add_module(isobit_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources} elementwise_functions.inc)
 isobit_unite_folders(isobit_python)
 # nanobind's own source is neither held to our warnings nor shown to clang-tidy.
 target_compile_options(nanobind-static PRIVATE -w)

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <variant>
@@ -178,6 +179,17 @@ template <std::convertible_to<Index>... Indices>
 Array Array::at(const Indices&... indices) const {
   return at(std::vector<Index>{indices...});
 }
+
+namespace detail {
+
+/// What `at` and `set` try first for one element, at these positions. They neither wait nor launch, and do nothing if
+/// it takes that.
+std::optional<Array> element_at(const Array& x, std::span<const std::int64_t> positions);
+bool set_element(Array& x, std::span<const std::int64_t> positions, const Operand& value);
+/// Whether it is a plain number, or an array of no axes whose value no kernel has to compute.
+bool is_known_number(const Operand& value);
+
+}  // namespace detail
 
 /// One axis, several, or by default all. Negative axes count from the last.
 class Axes {

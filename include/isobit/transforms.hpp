@@ -176,9 +176,11 @@ template <class Function>
 auto capture(Function function) {
   return [function, replays = detail::Replays()](const auto&... trees) {
     using Result = std::decay_t<decltype(function(trees...))>;
-    const std::tuple all(trees...);
+    std::tuple all(trees...);
     const std::string form = typeid(all).name() + detail::form_of(all);
     const Arrays arguments = tree::leaves(all);
+    // The trace must not read the arguments' own handles, or it would take them for arrays that it closes over.
+    all = tree::with_leaves(std::move(all), Arrays(arguments.size()));
     const auto [values, result, writes_back] = replays.run(form, arguments, [&](const Arrays& given) {
       const Result traced = std::apply(function, tree::with_leaves(all, given));
       const Arrays arrays = tree::leaves(traced);

@@ -15,14 +15,15 @@ std::int64_t position_of(nb::handle object) {
 }
 
 ib::Index index_of(const ib::Array& x, nb::handle item) {
+  if (PyLong_CheckExact(item.ptr())) return position_of(item);
   if (item.is_none()) return ib::newaxis;
   if (item.ptr() == Py_Ellipsis) return ib::ellipsis;
   if (PySlice_Check(item.ptr())) {
-    const auto end = [&](const char* which) {
-      const nb::object given = item.attr(which);
+    const auto end = [](nb::handle given) {
       return given.is_none() ? std::nullopt : std::optional(position_of(given));
     };
-    return ib::slice(end("start"), end("stop"), end("step").value_or(1));
+    const auto* range = reinterpret_cast<PySliceObject*>(item.ptr());
+    return ib::slice(end(range->start), end(range->stop), end(range->step).value_or(1));
   }
   if (PyBool_Check(item.ptr()) || PySequence_Check(item.ptr()) != 0 || nb::isinstance<ib::Array>(item)) {
     const bool empty_list = PyList_Check(item.ptr()) && nb::len(item) == 0;
@@ -34,7 +35,10 @@ ib::Index index_of(const ib::Array& x, nb::handle item) {
 }
 
 nb::object item(const Input& x) {
-  const auto read = [&]<class T>(T /*type*/) { return nb::cast(unlocked([&] { return x.item<T>(); })); };
+  const auto read = [&]<class T>(T /*type*/) {
+    const auto value = [&] { return x.item<T>(); };
+    return nb::cast(ib::detail::is_known_number(x) ? value() : unlocked(value));
+  };
   switch (kind(x.dtype())) {
     case ib::DTypeKind::boolean: return read(bool{});
     case ib::DTypeKind::unsigned_integer: return read(std::uint64_t{});
@@ -116,6 +120,18 @@ ib::Array array_beside(const ib::Array& x, nb::handle object, const DTypeOption&
       nb::module_::import_("isobit").attr("asarray")(object, "dtype"_a = dtype, "device"_a = x.device()));
 }
 
+Positions::Positions(nb::handle key) {
+  const bool is_tuple = PyTuple_CheckExact(key.ptr());
+  const std::size_t count = is_tuple ? PyTuple_GET_SIZE(key.ptr()) : 1;
+  if (count > values_.size()) return;
+  for (std::size_t i = 0; i < count; ++i) {
+    const nb::handle item = is_tuple ? PyTuple_GET_ITEM(key.ptr(), i) : key;
+    if (!PyLong_CheckExact(item.ptr())) return;
+    values_[i] = position_of(item);
+  }
+  count_ = count;
+}
+
 std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key) {
   if (!PyTuple_Check(key.ptr())) return {index_of(x, key)};
   std::vector<ib::Index> indices;
@@ -151,9 +167,12 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
           "The same values on another device.")
       .def(
           "__getitem__",
-          [](const Input& x, nb::handle key) {
-            const std::vector<ib::Index> indices = indices_of(x, key);
-            return unlocked([&] { return x.at(indices); });
+          [](const Array& self, nb::handle key) {
+            if (const Positions positions(key); positions) {
+              if (std::optional<Array> element = ib::detail::element_at(self, *positions)) return *std::move(element);
+            }
+            const std::vector<ib::Index> indices = indices_of(self, key);
+            return unlocked([&, x = self] { return x.at(indices); });
           },
           "key"_a.none())
       .def("__len__",

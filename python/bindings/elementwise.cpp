@@ -61,8 +61,9 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
               nb::sig(("def __" + name + "__(self, other: typing.Never, /) -> typing.Never").c_str()));
   };
   const auto forwards = [&](const std::string& name, Binary function) {
-    array.def(("__" + name + "__").c_str(), [=](const Input& a, const Value& b) { return function(a, b.get()); },
-              nb::is_operator(), Unlocked(), Copies());
+    array.def(("__" + name + "__").c_str(),
+              [=](const Input& a, const Value& b) { return operated(function, a, b.get()); }, nb::is_operator(),
+              Copies());
     refuse_the_rest(name);
   };
   for (const auto& [name, function] : std::initializer_list<std::pair<const char*, Binary>>{{"eq", ib::equal},
@@ -94,17 +95,23 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
     forwards(it.name, it.function);
     const auto reflect = [&](auto... policy) {
       array.def(("__r" + it.name + "__").c_str(),
-                [function = it.function](const Input& a, const Value& b) { return function(b.get(), a); },
-                nb::is_operator(), Unlocked(), policy...);
+                [function = it.function](const Input& a, const Value& b) { return operated(function, b.get(), a); },
+                nb::is_operator(), policy...);
     };
     // `total = 0.0; total += x` starts a number, whatever x is.
     it.name == "mul" ? reflect(Copies()) : reflect();
     array.def(("__i" + it.name + "__").c_str(),
               [function = it.function, symbol = it.symbol](nb::pointer_and_handle<ib::Array> self, const Value& b) {
-                const bool is_number = !is_variable(self.h);
-                const nb::object target = is_number ? nb::cast(ib::Array(*self.p)) : nb::borrow(self.h);
-                update(target, [&](ib::Array& a) { ib::detail::update(a, function(a, b.get()), symbol); });
-                return nb::typed<nb::object, ib::Array>(target);
+                using Result = nb::typed<nb::object, ib::Array>;
+                if (is_variable(self.h)) {
+                  update(self.h, [&](ib::Array& a) { ib::detail::update(a, function(a, b.get()), symbol); });
+                  return Result(nb::borrow(self.h));
+                }
+                ib::Array number = *self.p;
+                const auto updated = [&](const ib::Operand& first, const ib::Operand& second) {
+                  return std::move(ib::detail::update(number, function(first, second), symbol));
+                };
+                return Result(nb::cast(operated(updated, number, b.get())));
               },
               nb::is_operator());
     refuse_the_rest("r" + it.name);

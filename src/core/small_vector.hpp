@@ -48,6 +48,11 @@ class SmallVector {
     if (size_ == capacity_) grow();
     data()[size_++] = std::move(value);
   }
+  /// Adds a default value. Filling that in is quicker than copying a struct that has just been put together.
+  T& emplace_back() {
+    if (size_ == capacity_) grow();
+    return data()[size_++];
+  }
   void pop_back() { data()[--size_] = T(); }
   void resize(std::size_t count, const T& value = T()) {
     while (size_ > count) pop_back();

@@ -2,6 +2,7 @@
 
 #include "backend/fork.hpp"
 #include "graph/backlog.hpp"
+#include "graph/costs.hpp"
 
 namespace isobit::graph {
 namespace {
@@ -28,7 +29,44 @@ std::mutex& weak_references = *[] {
   return mutex;
 }();
 
+/// Blocks of a node's size, each of which starts with the address of the next. The allocator's own cache has too few.
+struct SpareNodes {
+  void* first = nullptr;
+  int room = -1;  // It is -1 until the thread first frees a node.
+};
+thread_local constinit SpareNodes spare_nodes;
+
+struct SpareNodesOwner {
+  ~SpareNodesOwner() {
+    while (void* block = spare_nodes.first) {
+      spare_nodes.first = *static_cast<void**>(block);
+      ::operator delete(block);
+    }
+    spare_nodes.room = 0;
+  }
+};
+
 }  // namespace
+
+void* Node::operator new(std::size_t bytes) {
+  SpareNodes& spare = spare_nodes;
+  if (spare.first == nullptr) return ::operator new(bytes);
+  ++spare.room;
+  return std::exchange(spare.first, *static_cast<void**>(spare.first));
+}
+
+void Node::operator delete(void* memory) {
+  SpareNodes& spare = spare_nodes;
+#ifndef __SANITIZE_ADDRESS__
+  if (spare.room < 0) {
+    thread_local const SpareNodesOwner owner;
+    spare.room = 2 * costs::soft_node_limit;
+  }
+#endif
+  if (spare.room <= 0) return ::operator delete(memory);
+  --spare.room;
+  *static_cast<void**>(memory) = std::exchange(spare.first, memory);
+}
 
 void drop(Node* node, std::uint64_t amount) noexcept {
   if (!was_last(*node, amount)) return;

@@ -181,7 +181,10 @@ enum class Kind : std::uint8_t {
 struct Backlog;
 
 struct Node {
-  explicit Node(Op what) : op(std::move(what)) {}
+  explicit Node(Op&& what) : op(std::move(what)) {}
+  /// Each thread keeps the memory of the nodes that it has freed lately.
+  static void* operator new(std::size_t bytes);
+  static void operator delete(void* memory);
 
   /// A user's Array counts in both halves, and any other reference in the lower.
   static constexpr std::uint64_t one_handle = std::uint64_t{1} << 32;

@@ -18,34 +18,68 @@ Outline::Outline(std::span<const NodeRef> inputs, std::span<const NodeRef> given
   walk(given);
 }
 
+/// The words of a key, which are hashed a block at a time.
+class Outline::Words {  // NOLINT(cppcoreguidelines-pro-type-member-init)
+ public:
+  void push_back(std::uint64_t word) {
+    if (size_ == block_.size()) {
+      const Hash so_far = hash();
+      block_[0] = so_far.low;
+      block_[1] = so_far.high;
+      size_ = 2;
+    }
+    block_[size_++] = word;
+  }
+  Hash hash() const { return hash_bytes(block_.data(), size_ * sizeof(std::uint64_t)); }
+
+ private:
+  std::array<std::uint64_t, 512> block_;
+  std::size_t size_ = 0;
+};
+
 void Outline::walk(std::span<const NodeRef> given) {
-  SmallVector<Entry, 8> stack;  // Here `edges` counts the inputs that have been entered.
+  struct Frame {
+    Node* node;
+    int first;
+    std::uint32_t entered;  // Of its inputs.
+  };
+  SmallVector<Frame, 16> stack;
+  const auto add = [&](Node* node, int first, bool is_leaf) {
+    node->slot = static_cast<int>(entries.size());
+    Entry& entry = entries.emplace_back();
+    entry.node = node;
+    entry.first = first;
+    entry.is_leaf = is_leaf;
+  };
   const auto enter = [&](Node* node) {
     if (std::exchange(node->walk, walk_) == walk_) return;
-    stack.push_back({.node = node,
-                     .first = static_cast<int>(entries.size()),
-                     .is_leaf = node->is_evaluated() && !node->is_argument()});
+    const auto first = static_cast<int>(entries.size());
+    if (node->inputs.empty()) return add(node, first, node->is_evaluated() && !node->is_argument());
+    Frame& frame = stack.emplace_back();
+    frame.node = node;
+    frame.first = first;
   };
   for (const NodeRef& root : given) {
     for (enter(root.get()); !stack.empty();) {
-      Entry& top = stack.back();
-      if (!top.is_leaf && top.edges < top.node->inputs.size()) {
-        enter(top.node->inputs[top.edges++].get());
+      Frame& top = stack.back();
+      if (top.entered < top.node->inputs.size()) {
+        enter(top.node->inputs[top.entered++].get());
         continue;
       }
-      for (; top.edges != 0; --top.edges) ++entries[top.node->inputs[top.edges - 1]->slot].edges;
-      top.node->slot = static_cast<int>(entries.size());
-      entries.push_back(top);
+      for (const NodeRef& input : top.node->inputs) ++entries[input->slot].edges;
+      add(top.node, top.first, false);
       stack.pop_back();
     }
     entries[root->slot].is_root = true;
     roots.push_back(root->slot);
   }
 
-  Words words{static_cast<std::uint64_t>(inputs_) << 1 | (packs_roots ? 1 : 0), roots.size()};
+  Words words;
+  words.push_back(static_cast<std::uint64_t>(inputs_) << 1 | (packs_roots ? 1 : 0));
+  words.push_back(roots.size());
   for (const int root : roots) words.push_back(root);
   for (Entry& entry : entries) describe(entry, words);
-  key = hash_bytes(words.data(), words.size() * sizeof(std::uint64_t));
+  key = words.hash();
 }
 
 void Outline::describe(Entry& entry, Words& words) {

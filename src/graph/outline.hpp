@@ -58,7 +58,7 @@ class Outline {
   bool packs_roots = false;
 
  private:
-  using Words = SmallVector<std::uint64_t, 96>;
+  class Words;
 
   void walk(std::span<const NodeRef> given);
   void describe(Entry& entry, Words& words);

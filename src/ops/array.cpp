@@ -29,6 +29,12 @@ void for_each_device(const std::vector<Array>& arrays, Action action) {
   }
 }
 
+/// Whether `wanted` is real, and has every value of the real type `own`.
+bool is_read_exactly(DType own, DType wanted) {
+  return !is_complex(own) &&
+         (own == wanted || (wanted == float64 && is_floating(own)) || (wanted == int64 && is_signed_integer(own)));
+}
+
 }  // namespace
 
 Array::Array(const Array& other) noexcept : node_(other.node_) {
@@ -91,6 +97,11 @@ void Array::read(void* destination, DType dtype, std::int64_t count) const {
   if (is_complex(this->dtype()) && !is_complex(dtype) && dtype != bool_)
     fail<TypeError>("reading {} as {} would drop the imaginary part; use real or abs", name(this->dtype()),
                     name(dtype));
+  if (const graph::Node& node = node_of(*this); node.is_argument() && is_read_exactly(node.dtype, dtype)) {
+    const ElementBits bits = convert("item", Scalar(node.as<graph::op::Scalar>().bits.data(), node.dtype), dtype);
+    std::memcpy(destination, bits.data(), itemsize(dtype));
+    return;
+  }
   eval(*this);
   // A device without float64 can still be read as doubles, and one element is not worth a kernel.
   const Array source = count == 1 && dtype != this->dtype() ? to("interp")

@@ -5,7 +5,7 @@
 #include <isobit/reduction.hpp>
 #include <isobit/transforms.hpp>
 
-#include "ops/base/apply.hpp"
+#include "ops/base/elements.hpp"
 #include "ops/base/selection.hpp"
 #include "ops/scan.hpp"
 
@@ -24,6 +24,17 @@ Array picked(const Array& x, const Selection& selection) {
 const Array* only_mask(const std::vector<Index>& indices) {
   const Array* array = indices.size() == 1 ? std::get_if<Array>(&Access::value(indices[0])) : nullptr;
   return array != nullptr && array->dtype() == bool_ ? array : nullptr;
+}
+
+/// The indices if all are integers, and otherwise nothing.
+Strides positions_among(const std::vector<Index>& indices) {
+  Strides positions;
+  for (const Index& index : indices) {
+    const auto* position = std::get_if<std::int64_t>(&Access::value(index));
+    if (position == nullptr) return {};
+    positions.push_back(*position);
+  }
+  return positions;
 }
 
 /// `x` with the axes that `mask` covers made into one.
@@ -119,6 +130,9 @@ Array ops::with_written(const Array& x, const Array& places, const Array& values
 }
 
 Array Array::at(const std::vector<Index>& indices) const {
+  if (const Strides positions = positions_among(indices); !positions.empty()) {
+    if (std::optional<Array> element = detail::element_at(*this, positions)) return *std::move(element);
+  }
   const Array* mask = only_mask(indices);
   if (mask == nullptr) return picked(*this, ops::select("at", *this, indices));
   const Array rows = flattened_under("at", *this, *mask);
@@ -130,12 +144,15 @@ void Array::set(const Index& index, const Operand& value) & { set(std::vector{in
 void Array::set(std::initializer_list<Index> indices, const Operand& value) & { set(std::vector(indices), value); }
 
 void Array::set(const std::vector<Index>& indices, const Operand& value) & {
+  const Strides positions = positions_among(indices);
+  if (!positions.empty() && detail::set_element(*this, positions, value)) return;
   const Array converted = ops::assignable("set", *this, value);
   const Array* mask = only_mask(indices);
   if (mask == nullptr) {
     const Selection selection = ops::select("set", *this, indices);
     check_now(selection.checks);
     *this = with_values(*this, selection, converted, true);
+    if (!positions.empty() && selection.shape.empty()) ops::end_element_writes(*this);
     return;
   }
   const Array rows = flattened_under("set", *this, *mask);

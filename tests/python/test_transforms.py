@@ -100,7 +100,7 @@ def test_a_captured_generator_advances_or_is_refused():
     for _ in range(3):
         values, key = draw(key)
         same(values, np.asarray(host.normal(3)))
-    with pytest.raises(ValueError, match="same numbers at each replay"):
+    with pytest.raises(ValueError, match="same numbers each time"):
         ib.capture(lambda x: nn.dropout(x, 0.5, host))(ib.ones(3))
     with pytest.raises(TypeError, match=r"pass its key\(\)"):
         ib.capture(lambda x, generator: x)(ib.ones(3), host)
@@ -212,7 +212,7 @@ def test_empty_batches_unpacking_and_keys_from_outside():
     assert ib.vmap(ib.fft.rfft)(ib.ones((0, 4))).shape == (0, 3)
     assert ib.vmap(lambda row: Point(*row).y)(ib.asarray([[1, 2], [3, 4]])).tolist() == [2, 4]
     keyed = ib.Generator(ib.Generator(0).key())
-    with pytest.raises(ValueError, match="same numbers at each replay"):
+    with pytest.raises(ValueError, match="same numbers each time"):
         ib.capture(lambda x: nn.dropout(x, 0.5, keyed))(ib.ones(3))
     with pytest.raises(TypeError, match="attn_mask must be bool"):
         nn.scaled_dot_product_attention(*[ib.ones((2, 2))] * 3, attn_mask=ib.eye(2, dtype=ib.int32))

@@ -115,6 +115,7 @@ bool add_to_backlog(Backlog& backlog, Node& node) {
 
 FlushHold::FlushHold() { ++flushing.holds; }
 FlushHold::~FlushHold() { --flushing.holds; }
+bool FlushHold::is_open() { return flushing.holds != 0; }
 
 void weigh(Node& node) {
   std::atomic<bool>& is_weighed = node.listing.is_weighed;

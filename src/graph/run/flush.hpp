@@ -23,6 +23,8 @@ class FlushHold {
   ~FlushHold();
   FlushHold(const FlushHold&) = delete;
   FlushHold& operator=(const FlushHold&) = delete;
+
+  static bool is_open();
 };
 
 }  // namespace isobit::graph

@@ -5,6 +5,7 @@
 #include <isobit/elementwise.hpp>
 
 #include "graph/run/flush.hpp"
+#include "ops/base/elements.hpp"
 #include "ops/base/mixed.hpp"
 #include "ops/rules/tape.hpp"
 
@@ -84,6 +85,40 @@ Array follow(const Recipe& recipe, std::string_view function, std::initializer_l
   return astype(apply_exactly(*recipe.function, recipe.computed, std::move(shape), std::move(inputs)), recipe.result);
 }
 
+/// The usual operands need no promotion and no broadcast: arrays of one shape and of one type of 32 or 64 bits, and
+/// numbers that this type takes. Returns the first array, or null if they are others.
+const graph::Node* model_of_usual(const Row& row, std::initializer_list<const Operand*> operands) {
+  const graph::Node* model = nullptr;
+  for (const Operand* operand : operands) {
+    if (Access::array(*operand) == nullptr) continue;
+    const graph::Node& node = node_of(*Access::array(*operand));
+    if (model == nullptr) {
+      model = &node;
+    } else if (node.dtype != model->dtype || node.device != model->device ||
+               !std::ranges::equal(node.shape, model->shape, std::equal_to())) {
+      return nullptr;
+    }
+  }
+  if (model == nullptr || (model->dtype != float32 && model->dtype != float64 && !is_wide_integer(model->dtype)) ||
+      operand_type(row, model->dtype) != model->dtype)
+    return nullptr;
+  const bool compares = row.typing == Typing::test || row.typing == Typing::order_test;
+  for (const Operand* operand : operands) {
+    if (Access::array(*operand) != nullptr) continue;
+    const Scalar& number = Access::scalar(*operand);
+    if (compares || is_integer(model->dtype) || is_complex(number.dtype()) || !takes_as_own(model->dtype, number))
+      return nullptr;
+  }
+  return model;
+}
+
+Array apply_aligned(const Row& row, DType dtype, Shape shape, Inputs inputs) {
+  if (shape.empty()) {
+    if (std::optional<Array> known = folded(row, inputs)) return *std::move(known);
+  }
+  return apply_exactly(row, result_of(row.typing, dtype), std::move(shape), std::move(inputs));
+}
+
 }  // namespace
 
 DType operand_type(const Row& row, DType common) {
@@ -145,18 +180,28 @@ Aligned align(std::string_view function, std::initializer_list<const Operand*> o
 Array apply_exactly(const kernels::Function& function, DType result, Shape shape, Inputs inputs) {
   graph::NodeRef node = graph::make_node(graph::op::Apply{&function}, result, std::move(shape), *inputs[0]->device);
   node->cost = cost_of(function, result, inputs);
-  for (graph::NodeRef& input : inputs) node->inputs.push_back(std::move(input));
+  node->inputs = std::move(inputs);
   return made(function.name, std::move(node));
 }
 
 Array apply(const Row& row, std::initializer_list<const Operand*> operands) {
+  if (const graph::Node* model = model_of_usual(row, operands)) {
+    Inputs inputs;
+    for (const Operand* operand : operands) {
+      const Array* array = Access::array(*operand);
+      inputs.push_back(array != nullptr
+                           ? ref_of(*array)
+                           : constant_node(row.name, {}, Access::scalar(*operand), model->dtype, *model->device));
+    }
+    return apply_aligned(row, model->dtype, model->shape, std::move(inputs));
+  }
   const SmallVector<Given, 3> list = given_as(operands);
   const std::span given(list.data(), list.size());
   if (const auto recipe = recipe_for(row, given, first_array(row.name, operands).device->info().has_float64))
     return follow(*recipe, row.name, operands);
   const DType dtype = operand_type(row, common_type(row.name, given));
   Aligned aligned = align(row.name, operands, dtype);
-  return apply_exactly(row, result_of(row.typing, dtype), std::move(aligned.shape), std::move(aligned.inputs));
+  return apply_aligned(row, dtype, std::move(aligned.shape), std::move(aligned.inputs));
 }
 
 Array assignable(std::string_view function, const Array& target, const Operand& value) {
