@@ -7,6 +7,7 @@
 #include "algebra/common.hpp"
 #include "algebra/solve.hpp"
 #include "ops/base/scaling.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::algebra {
 namespace {
@@ -19,27 +20,28 @@ Array sign_of_order(const PackedLu& lu) {
 Array as_matrices(const Array& numbers) { return numbers.at(ellipsis, newaxis, newaxis); }
 
 /// The inverse, and the determinant as a mantissa and an exponent. For a singular matrix the mantissa is 0.
-Arrays inverse_and_determinant(const Array& x) {
-  constexpr std::string_view function = "det's gradient";
-  ops::Composite composite;
-  const PackedLu lu = packed_lu(function, x);
-  const Array identity = identities(x, x.shape(-1));
-  const ops::Balanced pivots = ops::balanced(linalg::diagonal(lu.factors), x.ndim() - 2);
-  const Array is_singular = any(pivots.factors == 0, {.axis = -1});
-  const Arrays results{
-      solved_by_factors(function, {where(as_matrices(is_singular), identity, lu.factors), lu.order}, identity),
-      where(is_singular, 0, prod(pivots.factors, {.axis = -1}) * sign_of_order(lu)), pivots.totals.at(ellipsis, -1)};
-  const auto vjp = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
-    const Array turned = matrix_transpose(entry.outputs[0]);
-    const Array& mantissa = entry.outputs[1];
-    const Array pulled = as_matrices(ops::or_zeros(given[1], mantissa) * mantissa) * turned -
-                         matmul(matmul(turned, ops::or_zeros(given[0], turned)), turned);
-    return ops::Cotangents{
-        checked("det's second derivative", pulled, mantissa == 0, "lacks two or more of its full rank")};
-  };
-  return composite.end(function, {x}, results, vjp,
-                       [](const ops::Batched& b) { return inverse_and_determinant(b[0]); });
-}
+struct InverseAndDeterminant {
+  static constexpr std::string_view name = "det's gradient";
+
+  static Arrays lower(const Array& x) {
+    const PackedLu lu = packed_lu(name, x);
+    const Array identity = identities(x, x.shape(-1));
+    const ops::Balanced pivots = ops::balanced(linalg::diagonal(lu.factors), x.ndim() - 2);
+    const Array is_singular = any(pivots.factors == 0, {.axis = -1});
+    return {solved_by_factors(name, {where(as_matrices(is_singular), identity, lu.factors), lu.order}, identity),
+            where(is_singular, 0, prod(pivots.factors, {.axis = -1}) * sign_of_order(lu)),
+            pivots.totals.at(ellipsis, -1)};
+  }
+  static ops::Cotangents vjp(const ops::Pullback& p) {
+    const Array turned = matrix_transpose(p.outputs[0]);
+    const Array& mantissa = p.outputs[1];
+    const Array pulled = as_matrices(p.g(1) * mantissa) * turned - matmul(matmul(turned, p.g(0)), turned);
+    return {checked("det's second derivative", pulled, mantissa == 0, "lacks two or more of its full rank")};
+  }
+  Arrays batch(const ops::Batched& b) const { return ops::perform(*this, b[0]); }
+};
+
+Arrays inverse_and_determinant(const Array& x) { return ops::perform(InverseAndDeterminant(), x); }
 
 /// The transposed adjugate, times 2 to the `exponents`. A matrix A that is singular, or nearly so, is first made
 /// regular, as B = A + u v^T, with u and v chosen by the pivots that have cancelled. Sherman and Morrison's formula
@@ -71,31 +73,48 @@ Array cofactors(const Array& x, const PackedLu& lu, const Array& exponents) {
 }
 
 /// The determinants, and the factors, the order and the rows' and columns' exponents that they come from.
-Arrays determinants(const Array& x) {
-  ops::Composite composite;
-  const auto [matrices, rows, columns] = equilibrated(x);
-  const PackedLu lu = packed_lu("det", matrices);
-  // A pivot with its own exponents may be out of range, so all of those are spread evenly over the pivots.
-  const Array pivots = linalg::diagonal(lu.factors);
-  const Array exponents = ops::exponent_of(pivots);
-  const Array shares = ops::ldexp(pivots, -exponents);
-  const Array total = sum(exponents + rows.at(ellipsis, 0) + columns.at(ellipsis, 0, slice()), {.axis = -1});
-  const Array steps = arange(x.shape(-1), {int64, x.device()});
-  const Array spread = floor_divide(total.at(ellipsis, newaxis) + steps, x.shape(-1));
-  // The other pivots of a singular matrix may overflow.
-  const Array results =
-      where(any(pivots == 0, {.axis = -1}), 0, prod(ops::ldexp(shares, spread), {.axis = -1}) * sign_of_order(lu));
-  const auto vjp = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
-    if (!wanted[0]) return ops::Cotangents(1);
-    const Arrays& own = entry.outputs;
+struct Determinant {
+  static constexpr std::string_view name = "det";
+
+  static Arrays lower(const Array& x) {
+    const auto [matrices, rows, columns] = equilibrated(x);
+    const PackedLu lu = packed_lu("det", matrices);
+    // A pivot with its own exponents may be out of range, so all of those are spread evenly over the pivots.
+    const Array pivots = linalg::diagonal(lu.factors);
+    const Array exponents = ops::exponent_of(pivots);
+    const Array shares = ops::ldexp(pivots, -exponents);
+    const Array total = sum(exponents + rows.at(ellipsis, 0) + columns.at(ellipsis, 0, slice()), {.axis = -1});
+    const Array steps = arange(x.shape(-1), {int64, x.device()});
+    const Array spread = floor_divide(total.at(ellipsis, newaxis) + steps, x.shape(-1));
+    // The other pivots of a singular matrix may overflow.
+    const Array results =
+        where(any(pivots == 0, {.axis = -1}), 0, prod(ops::ldexp(shares, spread), {.axis = -1}) * sign_of_order(lu));
+    return {results, lu.factors, lu.order, rows, columns};
+  }
+  static ops::Cotangents vjp(const ops::Pullback& p) {
+    if (!p.wanted[0]) return ops::Cotangents(1);
+    const Arrays& own = p.outputs;
     const Array each = own[3] + own[4];
-    return ops::Cotangents{as_matrices(ops::or_zeros(given[0], own[0])) *
-                           cofactors(scaled_down(entry.inputs[0], each), {stop_gradient(own[1]), own[2]},
-                                     sum(own[3], {-2, true}) + sum(own[4], {-1, true}) - each)};
-  };
-  return composite.end("det", {x}, {results, lu.factors, lu.order, rows, columns}, vjp,
-                       [](const ops::Batched& b) { return determinants(b[0]); });
-}
+    return {as_matrices(p.g(0)) * cofactors(scaled_down(p.inputs[0], each), {stop_gradient(own[1]), own[2]},
+                                            sum(own[3], {-2, true}) + sum(own[4], {-1, true}) - each)};
+  }
+  Arrays batch(const ops::Batched& b) const { return ops::perform(*this, b[0]); }
+};
+
+struct LogDeterminant {
+  static constexpr std::string_view name = "slogdet";
+  Array pivots;
+  Array exponents;
+
+  Array lower(const Array& /*x*/) const {
+    return sum(log(abs(pivots)), {.axis = -1}) +
+           sum(exponents, {.axis = {-2, -1}, .dtype = real_type(pivots.dtype())}) * std::numbers::ln2;
+  }
+  static Array vjp(const ops::Vjp& p) {
+    return p.g.at(ellipsis, newaxis, newaxis) * matrix_transpose(inverted("slogdet's gradient", p.x()));
+  }
+  static Array batch(const ops::Batched& b) { return linalg::slogdet(b[0]).logabsdet; }
+};
 
 }  // namespace
 }  // namespace isobit::algebra
@@ -106,7 +125,7 @@ using namespace algebra;
 
 Array det(const Array& x) {
   check_square("det", x);
-  return determinants(as_working("det", x))[0];
+  return ops::perform(Determinant(), as_working("det", x))[0];
 }
 
 SlogdetResult slogdet(const Array& x) {
@@ -116,15 +135,7 @@ SlogdetResult slogdet(const Array& x) {
   const PackedLu lu = packed_lu("slogdet", matrices);
   const Array pivots = diagonal(lu.factors);
   const Array signs = prod(sign(pivots), {.axis = -1}) * sign_of_order(lu) + 0;
-  ops::Composite composite;
-  const Array logarithms = composite.end(
-      "slogdet", {x},
-      sum(log(abs(pivots)), {.axis = -1}) +
-          sum(exponents, {.axis = {-2, -1}, .dtype = real_type(pivots.dtype())}) * std::numbers::ln2,
-      [](const ops::Vjp& p) {
-        return p.g.at(ellipsis, newaxis, newaxis) * matrix_transpose(inverted("slogdet's gradient", p.x()));
-      },
-      [](const ops::Batched& b) { return slogdet(b[0]).logabsdet; });
+  const Array logarithms = ops::perform(LogDeterminant{pivots, exponents}, x);
   return {is_complex(signs.dtype()) ? signs : stop_gradient(signs), logarithms};
 }
 

@@ -5,6 +5,7 @@
 
 #include "algebra/transforms.hpp"
 #include "core/float_mode.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::algebra {
 
@@ -39,7 +40,7 @@ Array fitted(const Array& x, int axis, std::int64_t length) {
 
 namespace {
 
-Array computed_transform(Array x, Spectrum request, std::int64_t length);
+Array computed_transform(const Array& x, const Spectrum& request, std::int64_t length);
 
 /// A transform's matrix is symmetric. Only the halved axis of a real one needs care.
 Array vjp_of_transform(const ops::Vjp& p, Spectrum request, std::int64_t length) {
@@ -57,37 +58,44 @@ Array vjp_of_transform(const ops::Vjp& p, Spectrum request, std::int64_t length)
 }
 
 /// `x` has its lengths already. `length` is that of the real signal along the last of the axes.
-Array computed_transform(Array x, Spectrum request, std::int64_t length) {
-  using enum Spectrum::Kind;
-  const Array given = x;
-  const Spectrum asked = request;
-  ops::Composite composite;
-  request.real_length = length;
-  if (asked.kind == forward && !is_complex(x.dtype())) {
-    request.kind = whole_of_real;
-    std::ranges::sort(request.axes);
-  }
-  const bool is_real = request.kind > backward;
-  if (is_real && (request.kind == whole_of_real ? x.shape(request.axes.back()) : length) == 1)
-    request.kind = asked.kind == to_real ? backward : forward;
-  if (request.kind != half_of_real && request.kind != whole_of_real) x = astype(x, complex_type(x.dtype()));
+struct Fourier {
+  static constexpr std::string_view name = "fft";
+  Spectrum asked;
+  std::int64_t length;
 
-  backend::FftLibrary* library =
-      current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->fft_library();
-  const auto is_taken = [&](int axis) {
-    return library->takes(request.kind == to_real && axis == request.axes.back() ? length : x.shape(axis));
-  };
-  const Array result = library != nullptr && std::ranges::all_of(request.axes, is_taken)
-                           ? vendor_transform(*library, x, request)
-                           : generated_transform(x, request);
-  return composite.end(
-      "fft", {given}, asked.kind == to_real && length == 1 ? real(result) : result,
-      [=](const ops::Vjp& p) { return vjp_of_transform(p, asked, length); },
-      [=](const ops::Batched& b) {
-        Spectrum each = asked;
-        for (int& axis : each.axes) ++axis;
-        return computed_transform(b[0], each, length);
-      });
+  Array lower(Array x) const {
+    using enum Spectrum::Kind;
+    Spectrum request = asked;
+    request.real_length = length;
+    if (asked.kind == forward && !is_complex(x.dtype())) {
+      request.kind = whole_of_real;
+      std::ranges::sort(request.axes);
+    }
+    const bool is_real = request.kind > backward;
+    if (is_real && (request.kind == whole_of_real ? x.shape(request.axes.back()) : length) == 1)
+      request.kind = asked.kind == to_real ? backward : forward;
+    if (request.kind != half_of_real && request.kind != whole_of_real) x = astype(x, complex_type(x.dtype()));
+
+    backend::FftLibrary* library =
+        current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->fft_library();
+    const auto is_taken = [&](int axis) {
+      return library->takes(request.kind == to_real && axis == request.axes.back() ? length : x.shape(axis));
+    };
+    const Array result = library != nullptr && std::ranges::all_of(request.axes, is_taken)
+                             ? vendor_transform(*library, x, request)
+                             : generated_transform(x, request);
+    return asked.kind == to_real && length == 1 ? real(result) : result;
+  }
+  Array vjp(const ops::Vjp& p) const { return vjp_of_transform(p, asked, length); }
+  Array batch(const ops::Batched& b) const {
+    Fourier each = *this;
+    for (int& axis : each.asked.axes) ++axis;
+    return ops::perform(each, b[0]);
+  }
+};
+
+Array computed_transform(const Array& x, const Spectrum& request, std::int64_t length) {
+  return ops::perform(Fourier{request, length}, x);
 }
 
 /// `is_inverse` says which way `Norm` counts it: `hfft` runs backward, but is no inverse.

@@ -1,5 +1,3 @@
-#include <fmt/compile.h>
-
 #include <algorithm>
 
 #include <isobit/creation.hpp>
@@ -9,6 +7,7 @@
 
 #include "algebra/common.hpp"
 #include "kernels/product/product.hpp"
+#include "ops/rules/operation.hpp"
 #include "tune/choose.hpp"
 
 namespace isobit {
@@ -49,11 +48,14 @@ void collapse_batch(Product& product, const Shape& batch, const Strides& left, c
 std::shared_ptr<const tune::Chosen> choose_product(const backend::Device& device, const Product& product,
                                                    bool has_library) {
   const kernels::ProductSizes& sizes = product.sizes;
-  const std::string workload =
-      fmt::format(FMT_COMPILE("matmul dtype={} batch={} m={} n={} k={} transpose_a={:d} transpose_b={:d}"),
-                  name(sizes.dtype), sizes.batch, sizes.rows, sizes.columns, sizes.depth,
-                  product.left.depth_stride != 1 && sizes.depth > 1 && sizes.rows > 1,
-                  product.right.line_stride != 1 && sizes.depth > 1 && sizes.columns > 1);
+  const std::array<std::int64_t, 6> fields{
+      sizes.batch,
+      sizes.rows,
+      sizes.columns,
+      sizes.depth,
+      product.left.depth_stride != 1 && sizes.depth > 1 && sizes.rows > 1 ? 1 : 0,
+      product.right.line_stride != 1 && sizes.depth > 1 && sizes.columns > 1 ? 1 : 0};
+  const std::string workload = tune::workload_text("matmul", sizes.dtype, fields);
   return tune::choose(device, workload, [&] {
     tune::Space space{tune::product_family(device.traits().machine, sizes)};
     if (has_library) space.insert(space.begin(), {"library"});
@@ -133,6 +135,25 @@ Array vjp_of_product(const ops::Vjp& p) {
 }
 
 /// With `keeps_sums`, the product of 16-bit floats is float32.
+Array product_of(const Array& a, const Array& b, bool keeps_sums);
+
+struct Matmul {
+  static constexpr std::string_view name = "matmul";
+  Shape stack;  ///< The axes before those of the matrices.
+  Shape shape;
+  bool has_columns;
+  DType result;
+
+  Array lower(const Array& a, const Array& b) const {
+    return multiplied(algebra::with_batch(a, stack), algebra::with_batch(b, stack), shape, has_columns, result);
+  }
+  static Array vjp(const ops::Vjp& p) { return vjp_of_product(p); }
+  Array batch(const ops::Batched& b) const {
+    const int rank = static_cast<int>(stack.size()) + 2;
+    return product_of(algebra::aligned(b, 0, rank), algebra::aligned(b, 1, rank), result != b.inputs[0].dtype());
+  }
+};
+
 Array product_of(const Array& a, const Array& b, bool keeps_sums) {
   ops::check_same_device("matmul", node_of(a), node_of(b));
   if (a.ndim() == 0 || b.ndim() == 0)
@@ -155,15 +176,7 @@ Array product_of(const Array& a, const Array& b, bool keeps_sums) {
   if (b.ndim() > 1) shape.push_back(right.shape(-1));
   check_shape("matmul", shape);
   if (element_count(shape) == 0 || left.shape(-1) == 0) return zeros(shape, {result, a.device()});
-  const std::array factors{astype(left, dtype), astype(right, dtype)};
-  ops::Composite composite;
-  const Array product = multiplied(algebra::with_batch(factors[0], batch), algebra::with_batch(factors[1], batch),
-                                   shape, b.ndim() > 1, result);
-  return composite.end("matmul", {factors[0], factors[1]}, product, vjp_of_product,
-                       [keeps_sums, rank = std::max(left.ndim(), right.ndim())](const ops::Batched& given) {
-                         return product_of(algebra::aligned(given, 0, rank), algebra::aligned(given, 1, rank),
-                                           keeps_sums);
-                       });
+  return ops::perform(Matmul{batch, shape, b.ndim() > 1, result}, astype(left, dtype), astype(right, dtype));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "algebra/vendor.hpp"
 #include "kernels/product/elimination.hpp"
 #include "ops/base/scaling.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::algebra {
 namespace {
@@ -69,34 +70,45 @@ Array vjp_of_system(const ops::Vjp& p, const Array& adjoint) {
   return ops::unbroadcast(p.input == 0 ? -matmul(adjoint, matrix_transpose(p.y)) : adjoint, p.x().shape());
 }
 
-Array solved(std::string_view function, const Array& a, const Array& b) {
-  ops::Composite composite;
-  const auto [matrices, rows, columns] = equilibrated(a);
-  const PackedLu lu = packed_lu(function, matrices);
-  const Array x = scaled_down(solved_by_factors(function, lu, scaled_down(b, rows)), matrix_transpose(columns));
-  return composite.end(
-      function, {a, b}, if_regular(function, x, lu.factors),
-      [function](const ops::Vjp& p) { return vjp_of_system(p, solved(function, matrix_transpose(p[0]), p.g)); },
-      [function, rank = x.ndim()](const ops::Batched& given) {
-        return solved(function, aligned(given, 0, rank), aligned(given, 1, rank));
-      });
-}
+struct Solve {
+  std::string_view name;
 
-Array solved_by_triangle(const Array& a, const Array& b, Triangle form) {
-  constexpr std::string_view function = "solve_triangular";
-  ops::Composite composite;
-  const Array x = for_each_side(
-      a, b, [&](const Array& sides) { return substituted(function, with_batch(a, batch_of(sides)), sides, form); });
-  const auto vjp = [form](const ops::Vjp& p) {
-    const Array whole =
-        vjp_of_system(p, solved_by_triangle(matrix_transpose(p[0]), p.g, {!form.lower, form.unit_diagonal}));
+  Array lower(const Array& a, const Array& b) const {
+    const auto [matrices, rows, columns] = equilibrated(a);
+    const PackedLu lu = packed_lu(name, matrices);
+    const Array x = scaled_down(solved_by_factors(name, lu, scaled_down(b, rows)), matrix_transpose(columns));
+    return if_regular(name, x, lu.factors);
+  }
+  Array vjp(const ops::Vjp& p) const { return vjp_of_system(p, ops::perform(*this, matrix_transpose(p[0]), p.g)); }
+  Array batch(const ops::Batched& b) const {
+    return ops::perform(*this, aligned(b, 0, b.slice_rank()), aligned(b, 1, b.slice_rank()));
+  }
+};
+
+Array solved(std::string_view function, const Array& a, const Array& b) { return ops::perform(Solve{function}, a, b); }
+
+struct TriangularSolve {
+  static constexpr std::string_view name = "solve_triangular";
+  Triangle form;
+
+  Array lower(const Array& a, const Array& b) const {
+    const Array x = for_each_side(
+        a, b, [&](const Array& sides) { return substituted(name, with_batch(a, batch_of(sides)), sides, form); });
+    return form.unit_diagonal ? x : if_regular(name, x, a);
+  }
+  Array vjp(const ops::Vjp& p) const {
+    const TriangularSolve turned{{!form.lower, form.unit_diagonal}};
+    const Array whole = vjp_of_system(p, ops::perform(turned, matrix_transpose(p[0]), p.g));
     const int gap = form.unit_diagonal ? 1 : 0;
     return p.input == 1 ? whole : form.lower ? tril(whole, {-gap}) : triu(whole, {gap});
-  };
-  return composite.end(function, {a, b}, form.unit_diagonal ? x : if_regular(function, x, a), vjp,
-                       [form, rank = x.ndim()](const ops::Batched& given) {
-                         return solved_by_triangle(aligned(given, 0, rank), aligned(given, 1, rank), form);
-                       });
+  }
+  Array batch(const ops::Batched& b) const {
+    return ops::perform(*this, aligned(b, 0, b.slice_rank()), aligned(b, 1, b.slice_rank()));
+  }
+};
+
+Array solved_by_triangle(const Array& a, const Array& b, Triangle form) {
+  return ops::perform(TriangularSolve{form}, a, b);
 }
 
 /// Only the lower triangle is read, so an element below the diagonal also stands for the one above it.
@@ -109,6 +121,41 @@ Array vjp_of_cholesky(const ops::Vjp& p) {
   const Array inner = halved_triangle(matmul(adjoint(p.y), tril(conj(p.g))));
   return conj(halved_triangle(divided(adjoint(divided(inner + adjoint(inner))))));
 }
+
+struct Lu {
+  std::string_view name;
+
+  Arrays lower(const Array& x) const {
+    const PackedLu lu = eliminated(name, x);
+    return {lu.factors, lu.order};
+  }
+  Arrays batch(const ops::Batched& b) const { return ops::perform(*this, b[0]); }
+};
+
+struct Cholesky {
+  static constexpr std::string_view name = "cholesky";
+
+  static Array lower(const Array& x) {
+    Array factor = as_working(name, x);
+    const Factoring request = request_for("cholesky", Kind::cholesky, factor);
+    std::optional<Array> info;
+    if (own_solver(x, request) == nullptr) {
+      factor = tril(blocked_cholesky(factor));
+    } else {
+      const Array columns = triu(matrix_transpose(factor));
+      const std::vector<Array> results =
+          factored("cholesky", request, {columns}, {in_place(columns), {int32, batch_of(x)}});
+      factor = matrix_transpose(results[0]);
+      info = results[1];
+    }
+    // Not every library minds a NaN.
+    const Array failed = first_of(!(real(linalg::diagonal(factor)) > 0));
+    return checked("cholesky", factor, info ? where(*info != 0, *info, failed) : failed,
+                   "is not positive definite: pivot {} is not above zero");
+  }
+  static Array vjp(const ops::Vjp& p) { return vjp_of_cholesky(p); }
+  static Array batch(const ops::Batched& b) { return linalg::cholesky(b[0]); }
+};
 
 }  // namespace
 
@@ -132,12 +179,7 @@ Equilibrated equilibrated(const Array& x) {
 Array scaled_down(const Array& x, const Array& exponents) { return ops::ldexp(x, -exponents); }
 
 PackedLu packed_lu(std::string_view function, const Array& x) {
-  ops::Composite composite;
-  const PackedLu lu = eliminated(function, x);
-  const Arrays parts = composite.end(function, x, {lu.factors, lu.order}, [function](const Array& batch) {
-    const PackedLu all = packed_lu(function, batch);
-    return Arrays{all.factors, all.order};
-  });
+  const Arrays parts = ops::perform(Lu{function}, x);
   return {parts[0], parts[1]};
 }
 
@@ -165,25 +207,7 @@ Array cholesky(const Array& x, const CholeskyOptions& options) {
   check_square("cholesky", x);
   // The transpose of a Hermitian matrix is its conjugate, and so has the conjugate factor.
   if (options.upper) return matrix_transpose(cholesky(matrix_transpose(x)));
-  Array factor = as_working("cholesky", x);
-  if (x.size() == 0) return factor;
-  ops::Composite composite;
-  const Factoring request = request_for("cholesky", Kind::cholesky, factor);
-  std::optional<Array> info;
-  if (own_solver(x, request) == nullptr) {
-    factor = tril(blocked_cholesky(factor));
-  } else {
-    const Array columns = triu(matrix_transpose(factor));
-    const std::vector<Array> results =
-        factored("cholesky", request, {columns}, {in_place(columns), {int32, batch_of(x)}});
-    factor = matrix_transpose(results[0]);
-    info = results[1];
-  }
-  // Not every library minds a NaN.
-  const Array failed = first_of(!(real(diagonal(factor)) > 0));
-  factor = checked("cholesky", factor, info ? where(*info != 0, *info, failed) : failed,
-                   "is not positive definite: pivot {} is not above zero");
-  return composite.end("cholesky", {x}, factor, vjp_of_cholesky, [](const ops::Batched& b) { return cholesky(b[0]); });
+  return x.size() == 0 ? as_working("cholesky", x) : ops::perform(Cholesky(), x);
 }
 
 LuResult lu(const Array& x) {

@@ -4,6 +4,7 @@
 
 #include "algebra/spectral_rules.hpp"
 #include "algebra/vendor.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::algebra {
 namespace {
@@ -60,20 +61,30 @@ linalg::SvdResult decomposed(std::string_view function, const Array& given, Vect
 
 ops::Cotangents pulled_to_input(const Array& gradient) { return {conjugated(gradient)}; }
 
-linalg::SvdResult singular(std::string_view function, const Array& x, Vectors vectors) {
-  const auto listed = [vectors](const linalg::SvdResult& it) {
+linalg::SvdResult singular(std::string_view function, const Array& x, Vectors vectors);
+
+/// Its outputs are S, and then U and Vh if there are vectors.
+struct Svd {
+  std::string_view name;
+  Vectors vectors;
+
+  Arrays lower(const Array& x) const {
+    const linalg::SvdResult it = decomposed(name, x, vectors);
     return vectors == Vectors::none ? Arrays{it.S} : Arrays{it.S, it.U, it.Vh};
-  };
-  const auto vjp = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
+  }
+  ops::Cotangents vjp(const ops::Pullback& p) const {
     if (vectors == Vectors::none)
-      return pulled_to_input(vjp_of_svd(singular(function, entry.inputs[0], Vectors::reduced), {}, given[0], {}));
-    if (entry.inputs[0].size() == 0) return ops::Cotangents(1);
-    const Arrays& own = entry.outputs;
-    return pulled_to_input(vjp_of_svd({own[1], own[0], own[2]}, conjugated(given[1]), given[0], conjugated(given[2])));
-  };
-  ops::Composite composite;
-  const Arrays parts = composite.end(function, {x}, listed(decomposed(function, x, vectors)), vjp,
-                                     [=](const ops::Batched& b) { return listed(singular(function, b[0], vectors)); });
+      return pulled_to_input(vjp_of_svd(singular(name, p.inputs[0], Vectors::reduced), {}, p.given[0], {}));
+    if (p.inputs[0].size() == 0) return ops::Cotangents(1);
+    const Arrays& own = p.outputs;
+    return pulled_to_input(
+        vjp_of_svd({own[1], own[0], own[2]}, conjugated(p.given[1]), p.given[0], conjugated(p.given[2])));
+  }
+  Arrays batch(const ops::Batched& b) const { return ops::perform(*this, b[0]); }
+};
+
+linalg::SvdResult singular(std::string_view function, const Array& x, Vectors vectors) {
+  const Arrays parts = ops::perform(Svd{function, vectors}, x);
   return vectors == Vectors::none ? linalg::SvdResult{{}, parts[0], {}}
                                   : linalg::SvdResult{parts[1], parts[0], parts[2]};
 }
@@ -106,19 +117,25 @@ linalg::EigResult general(std::string_view function, const Array& given, bool ve
 }
 
 /// `solver`, which is one of the two above, as one entry of a tape.
-linalg::EigResult eigen(decltype(&general) solver, std::string_view function, const Array& x, bool vectors) {
-  const auto listed = [vectors](const linalg::EigResult& it) {
+struct Eigen {
+  std::string_view name;
+  decltype(&general) solver;
+  bool vectors;
+
+  Arrays lower(const Array& x) const {
+    const linalg::EigResult it = solver(name, x, vectors);
     return vectors ? Arrays{it.eigenvalues, it.eigenvectors} : Arrays{it.eigenvalues};
-  };
-  decltype(ops::Entry::vjp) vjp = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
-    if (!vectors) return pulled_to_input(vjp_of_eigh(eigen(solver, function, entry.inputs[0], true), given[0], {}));
-    return pulled_to_input(vjp_of_eigh({entry.outputs[0], entry.outputs[1]}, given[0], conjugated(given[1])));
-  };
-  if (solver != hermitian) vjp = nullptr;
-  ops::Composite composite;
-  const Arrays parts =
-      composite.end(function, {x}, listed(solver(function, x, vectors)), vjp,
-                    [=](const ops::Batched& b) { return listed(eigen(solver, function, b[0], vectors)); });
+  }
+  ops::Cotangents vjp(const ops::Pullback& p) const {
+    if (solver != hermitian) ops::refuse_gradient(name);
+    const Arrays own = vectors ? p.outputs : ops::perform(Eigen{name, solver, true}, p.inputs[0]);
+    return pulled_to_input(vjp_of_eigh({own[0], own[1]}, p.given[0], vectors ? conjugated(p.given[1]) : std::nullopt));
+  }
+  Arrays batch(const ops::Batched& b) const { return ops::perform(*this, b[0]); }
+};
+
+linalg::EigResult eigen(decltype(&general) solver, std::string_view function, const Array& x, bool vectors) {
+  const Arrays parts = ops::perform(Eigen{function, solver, vectors}, x);
   return {parts[0], vectors ? parts[1] : Array()};
 }
 
@@ -163,34 +180,58 @@ Array significant(std::string_view function, const Array& x, const Array& values
 /// The pseudo-inverse of a matrix, times some sides if there are any. The inputs are the matrix, its factors U, S and
 /// Vh, a row that says which singular values count, and those sides. The gradient goes straight to the matrix, since
 /// the factors have none where singular values are equal.
-Array pseudo_solved(std::string_view function, const Arrays& inputs) {
-  const auto applied = [](const Array& left, const Array& s, const Array& kept, const Array& right) {
+struct PseudoSolve {
+  std::string_view name;
+
+  static Array applied(const Array& left, const Array& s, const Array& kept, const Array& right) {
     const Array counts = matrix_transpose(kept);
     return matmul(left, where(counts, right / where(counts, s.at(ellipsis, newaxis), 1), 0));
-  };
-  const bool has_sides = inputs.size() == 6;
-  const auto vjp = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
-    const Arrays& own = entry.inputs;
-    const Array g = conjugated(ops::or_zeros(given[0], entry.outputs[0]));
+  }
+  static Array lower(const Arrays& inputs) {
+    const Array turned = inputs.size() == 6 ? matmul(adjoint(inputs[1]), inputs[5]) : adjoint(inputs[1]);
+    return applied(adjoint(inputs[3]), inputs[2], inputs[4], turned);
+  }
+  static ops::Cotangents vjp(const ops::Pullback& p) {
+    const Arrays& own = p.inputs;
+    const bool has_sides = own.size() == 6;
+    const Array g = conjugated(p.g(0));
     ops::Cotangents pulled(own.size());
-    if (wanted[0]) {
+    if (p.wanted[0]) {
       const Array of_inverse = has_sides ? matmul(g, adjoint(own[5])) : g;
       const Array gradient = vjp_of_pinv({own[1], own[2], own[3]}, own[4].at(ellipsis, 0, slice()), of_inverse);
       pulled[0] = conjugated(ops::unbroadcast(gradient, own[0].shape()));
     }
-    if (has_sides && wanted[5])
+    if (has_sides && p.wanted[5])
       pulled[5] = conjugated(ops::unbroadcast(applied(own[1], own[2], own[4], matmul(own[3], g)), own[5].shape()));
     return pulled;
-  };
-  ops::Composite composite;
-  const Array turned = has_sides ? matmul(adjoint(inputs[1]), inputs[5]) : adjoint(inputs[1]);
-  const Array result = applied(adjoint(inputs[3]), inputs[2], inputs[4], turned);
-  return composite.end(function, inputs, {result}, vjp, [function, rank = result.ndim()](const ops::Batched& b) {
+  }
+  Array batch(const ops::Batched& b) const {
+    const int rank = b.slice_rank();
     Arrays all(b.inputs.size());
     for (std::size_t i = 0; i < all.size(); ++i) all[i] = aligned(b, i, i == 2 ? rank - 1 : rank);
-    return Arrays{pseudo_solved(function, all)};
-  })[0];
+    return ops::perform(*this, all);
+  }
+};
+
+Array pseudo_solved(std::string_view function, const Arrays& inputs) {
+  return ops::perform(PseudoSolve{function}, inputs);
 }
+
+struct Qr {
+  static constexpr std::string_view name = "qr";
+  linalg::QrOptions options;
+
+  Arrays lower(const Array& x) const {
+    const linalg::QrResult factors = reflected(x, options);
+    return {factors.Q, factors.R};
+  }
+  static ops::Cotangents vjp(const ops::Pullback& p) {
+    if (p.inputs[0].size() == 0) return ops::Cotangents(1);
+    return pulled_to_input(
+        vjp_of_qr(p.inputs[0], {p.outputs[0], p.outputs[1]}, conjugated(p.given[0]), conjugated(p.given[1])));
+  }
+  Arrays batch(const ops::Batched& b) const { return ops::perform(*this, b[0]); }
+};
 
 }  // namespace
 }  // namespace isobit::algebra
@@ -200,17 +241,7 @@ namespace isobit::linalg {
 using namespace algebra;
 
 QrResult qr(const Array& x, const QrOptions& options) {
-  ops::Composite composite;
-  const QrResult factors = reflected(x, options);
-  const auto vjp = [](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
-    if (entry.inputs[0].size() == 0) return ops::Cotangents(1);
-    return pulled_to_input(
-        vjp_of_qr(entry.inputs[0], {entry.outputs[0], entry.outputs[1]}, conjugated(given[0]), conjugated(given[1])));
-  };
-  const Arrays parts = composite.end("qr", {x}, {factors.Q, factors.R}, vjp, [options](const ops::Batched& b) {
-    const QrResult all = qr(b[0], options);
-    return Arrays{all.Q, all.R};
-  });
+  const Arrays parts = ops::perform(Qr{options}, x);
   return {parts[0], parts[1]};
 }
 

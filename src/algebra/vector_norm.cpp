@@ -6,6 +6,7 @@
 #include "algebra/common.hpp"
 #include "math/toolkit.hpp"
 #include "ops/base/apply.hpp"
+#include "ops/rules/operation.hpp"
 #include "ops/statistics.hpp"
 
 namespace isobit::algebra {
@@ -38,16 +39,16 @@ Value by_range(Value plain, Value usual, Value if_small, Value if_large) {
   return select(plain == HUGE_VAL, if_large, select(plain < kernels::least_sound_sum(plain.type()), if_small, usual));
 }
 
-constexpr std::array square_functions{kernels::Function("squared_size", scaled_square<as_it_is>),
-                                      kernels::Function("lifted_square", scaled_square<lifted>),
-                                      kernels::Function("lowered_square", scaled_square<lowered>)};
+constexpr std::array square_functions{ops::Row("squared_size", scaled_square<as_it_is>),
+                                      ops::Row("lifted_square", scaled_square<lifted>),
+                                      ops::Row("lowered_square", scaled_square<lowered>)};
 
-constexpr kernels::Function root_function("root_of_sums", [](const kernels::FunctionCall& call) {
+constexpr ops::Row root_function("root_of_sums", [](const kernels::FunctionCall& call) {
   const auto& [plain, small, large, unused] = call.operands;
   return math::Element{call.result, sqrt(by_range(plain.real, plain.real, small.real, large.real))};
 });
 
-constexpr kernels::Function factor_function("norm_factor", [](const kernels::FunctionCall& call) {
+constexpr ops::Row factor_function("norm_factor", [](const kernels::FunctionCall& call) {
   const Value plain = call.operands[0].real;
   return math::Element{call.result, by_range(plain, 1, like(plain, 1 / norm_factor(plain)), norm_factor(plain))};
 });
@@ -56,35 +57,46 @@ constexpr kernels::Function factor_function("norm_factor", [](const kernels::Fun
 Array over_size(const Array& x, const Array& size) { return where(size == 0, 0, x / where(size == 0, 1, size)); }
 
 /// The norm, and with `has_unit` also `x` over it, which is its gradient.
-Arrays euclidean(const Array& x, const std::vector<int>& axes, bool keepdims, bool has_unit) {
-  ops::Composite composite;
-  const DType dtype = real_type(x.dtype());
-  const auto squares = [&](int i) { return ops::apply_exactly(square_functions[i], dtype, x.shape(), {ref_of(x)}); };
-  const Array plain = squares(0);
-  ops::Inputs sums{ref_of(sum(plain, {axes, keepdims}))};
-  for (const int i : {1, 2}) {
-    const double scale = norm_factor(math::lane_type(dtype));
-    sums.push_back(x.size() == 0 ? sums[0]
-                                 : ref_of(ops::spare_sum(squares(i), ops::axis_set(axes), sums[0]->shape, plain,
-                                                         i == 1 ? scale : 1 / scale)));
-  }
-  const Shape& shape = sums[0]->shape;
-  const Array root = ops::apply_exactly(root_function, dtype, shape, sums);
-  const Array factor = ops::apply_exactly(factor_function, dtype, shape, {sums[0]});
-  if (!has_unit) return {root * factor};
+struct EuclideanNorm {
+  static constexpr std::string_view name = "vector_norm";
+  std::vector<int> axes;
+  bool keepdims;
+  bool has_unit;
 
-  const Shape kept = ops::reduced_shape(x.shape(), axes, true);
-  const auto vjp = [=](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
-    const Array& unit = entry.outputs[1];
-    Array pulled = ops::reshaped(ops::or_zeros(given[0], entry.outputs[0]), kept) * conj(unit);
-    if (const std::optional<Array>& g = given[1])
-      pulled += over_size(*g - conj(unit) * sum(real(*g * unit), {axes, true}), ops::reshaped(entry.outputs[0], kept));
-    return ops::Cotangents{pulled};
-  };
-  return composite.end(
-      "vector_norm", {x},
-      {root * factor, over_size(x * ops::reshaped(reciprocal(factor), kept), ops::reshaped(root, kept))}, vjp,
-      [=](const ops::Batched& b) { return euclidean(b[0], ops::after_batch(axes), keepdims, true); });
+  Arrays lower(const Array& x) const {
+    const DType dtype = real_type(x.dtype());
+    const auto squares = [&](int i) { return ops::apply_exactly(square_functions[i], dtype, x.shape(), {ref_of(x)}); };
+    const Array plain = squares(0);
+    ops::Inputs sums{ref_of(sum(plain, {axes, keepdims}))};
+    for (const int i : {1, 2}) {
+      const double scale = norm_factor(math::lane_type(dtype));
+      sums.push_back(x.size() == 0 ? sums[0]
+                                   : ref_of(ops::spare_sum(squares(i), ops::axis_set(axes), sums[0]->shape, plain,
+                                                           i == 1 ? scale : 1 / scale)));
+    }
+    const Shape& shape = sums[0]->shape;
+    const Array root = ops::apply_exactly(root_function, dtype, shape, sums);
+    const Array factor = ops::apply_exactly(factor_function, dtype, shape, {sums[0]});
+    if (!has_unit) return {root * factor};
+
+    const Shape kept = ops::reduced_shape(x.shape(), axes, true);
+    return {root * factor, over_size(x * ops::reshaped(reciprocal(factor), kept), ops::reshaped(root, kept))};
+  }
+  ops::Cotangents vjp(const ops::Pullback& p) const {
+    const Shape kept = ops::reduced_shape(p.inputs[0].shape(), axes, true);
+    const Array& unit = p.outputs[1];
+    Array pulled = ops::reshaped(p.g(0), kept) * conj(unit);
+    if (const std::optional<Array>& g = p.given[1])
+      pulled += over_size(*g - conj(unit) * sum(real(*g * unit), {axes, true}), ops::reshaped(p.outputs[0], kept));
+    return {pulled};
+  }
+  Arrays batch(const ops::Batched& b) const {
+    return ops::perform(EuclideanNorm{ops::after_batch(axes), keepdims, true}, b[0]);
+  }
+};
+
+Arrays euclidean(const Array& x, const std::vector<int>& axes, bool keepdims, bool has_unit) {
+  return ops::perform(EuclideanNorm{axes, keepdims, has_unit}, x);
 }
 
 /// Whether powers of this order may leave the range of their bases.
@@ -97,28 +109,37 @@ Array leading_size(const Array& sizes, const std::vector<int>& axes, double ord)
 }
 
 /// Of magnitudes, with the reduced axes kept.
-Array power_norm(const Array& sizes, const std::vector<int>& axes, double ord) {
-  ops::Composite composite;
-  const auto norm_of = [&](const Array& x) { return pow(sum(pow(x, ord), {axes, true}), 1 / ord); };
-  const bool scales = is_steep(ord) && sizes.size() != 0;
-  const Array leading = scales ? leading_size(sizes, axes, ord) : Array();
-  const Array norm = scales ? norm_of(sizes / leading) * leading : norm_of(sizes);
-  const auto vjp = [=](const ops::Vjp& p) {
+struct PowerNorm {
+  static constexpr std::string_view name = "vector_norm";
+  std::vector<int> axes;
+  double ord;
+
+  bool scales(const Array& sizes) const { return is_steep(ord) && sizes.size() != 0; }
+  Array lower(const Array& sizes) const {
+    const auto norm_of = [&](const Array& x) { return pow(sum(pow(x, ord), {axes, true}), 1 / ord); };
+    if (!scales(sizes)) return norm_of(sizes);
+    const Array leading = leading_size(sizes, axes, ord);
+    return norm_of(sizes / leading) * leading;
+  }
+  Array vjp(const ops::Vjp& p) const {
     const Array is_flat = (p.x() == 0) | (p.y == 0);
     const auto safe = [&](const Array& it) { return where(is_flat, 1, it); };
     const Array x = safe(p.x());
-    if (!scales)
+    if (!scales(p.x()))
       return where(is_flat, 0,
                    p.g * (ord < 0 ? pow(x / safe(p.y), ord - 1) : pow(x, ord - 1) * pow(safe(p.y), 1 - ord)));
     // The norm may overflow, and a ratio underflow, where the gradient does neither.
     const Array unit = leading_size(stop_gradient(p.x()), axes, ord);
-    const Array rest = safe(power_norm(p.x() / unit, axes, ord));
+    const Array rest = safe(ops::perform(*this, p.x() / unit));
     return where(is_flat, 0,
                  p.g * (is_steep(ord - 1) ? pow(x / unit / rest, ord - 1)
                                           : pow(x, ord - 1) * pow(unit, 1 - ord) * pow(rest, 1 - ord)));
-  };
-  return composite.end("vector_norm", {sizes}, norm, vjp,
-                       [=](const ops::Batched& b) { return power_norm(b[0], ops::after_batch(axes), ord); });
+  }
+  Array batch(const ops::Batched& b) const { return ops::perform(PowerNorm{ops::after_batch(axes), ord}, b[0]); }
+};
+
+Array power_norm(const Array& sizes, const std::vector<int>& axes, double ord) {
+  return ops::perform(PowerNorm{axes, ord}, sizes);
 }
 
 }  // namespace

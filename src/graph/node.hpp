@@ -231,6 +231,8 @@ struct Node {
     std::atomic<bool> is_captured = false;
   } watchers;
 
+  std::string_view operation;  ///< The name of the one that it is a part of, if any, for `explain`.
+
   /// Other forms of its value that readers keep for next time, each under a key of theirs.
   std::vector<std::pair<Hash, NodeRef>> forms;
 

@@ -1,7 +1,5 @@
 #include "image/filter.hpp"
 
-#include <fmt/compile.h>
-
 #include "tune/choose.hpp"
 
 namespace isobit::image {
@@ -11,9 +9,9 @@ kernels::TileSize chosen_tile(const backend::Device& device, kernels::Routine& r
                               const kernels::Filtering& filtering, kernels::TileSize usual) {
   const auto [count, height, width, channels] = filtering.images;
   if (usual.is_fixed || filtering.images.size() == 0) return usual;
-  const std::string workload =
-      fmt::format(FMT_COMPILE("{} dtype={} n={} c={} h={} w={} kh={} kw={}"), routine.name, name(filtering.working),
-                  count, channels, height, width, filtering.window.rows, filtering.window.columns);
+  const std::array<std::int64_t, 6> fields{
+      count, channels, height, width, filtering.window.rows, filtering.window.columns};
+  const std::string workload = tune::workload_text(routine.name, filtering.working, fields);
   const bool is_host = filtering.machine.is_host();
   const auto chosen = tune::choose(device, workload, [&] {
     tune::Family family{.algorithm = "direct", .knobs = {{"tile_y", usual.rows, {1, 2, 3, 4, 6, 8}, true}}};

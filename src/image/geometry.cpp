@@ -6,6 +6,7 @@
 #include "image/filter.hpp"
 #include "image/layout.hpp"
 #include "kernels/image/resample.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::image {
 namespace {
@@ -47,18 +48,26 @@ Array resampled(std::string_view function, const Array& x, const WarpOptions& op
   });
 }
 
+struct Warp {
+  std::string_view name;
+  WarpOptions options;
+  std::function<Affine(const kernels::Resampling&)> matrix_for;
+
+  Array lower(const Array& x) const {
+    return resampled(name, x, options, {}, [&](const kernels::Resampling& job) {
+      // Past this, float32 has no bits left for a coordinate's fraction.
+      const bool is_long = std::max(job.height, job.width) > 1 << 22;
+      if (is_long && !x.device().supports(float64))
+        fail<TypeError>(R"({}: a side past 2^22 needs float64, which device "{}" lacks)", name, x.device().name());
+      return warp(job, matrix_for(job), is_long || job.read_type() == float64 ? float64 : float32);
+    });
+  }
+  Array batch(const ops::Batched& b) const { return ops::perform(Warp{name, for_batch(options), matrix_for}, b[0]); }
+};
+
 Array warped(std::string_view function, const Array& x, const WarpOptions& options,
              const std::function<Affine(const kernels::Resampling&)>& matrix_for) {
-  ops::Composite composite;
-  const Array result = resampled(function, x, options, {}, [&](const kernels::Resampling& job) {
-    // Past this, float32 has no bits left for a coordinate's fraction.
-    const bool is_long = std::max(job.height, job.width) > 1 << 22;
-    if (is_long && !x.device().supports(float64))
-      fail<TypeError>(R"({}: a side past 2^22 needs float64, which device "{}" lacks)", function, x.device().name());
-    return warp(job, matrix_for(job), is_long || job.read_type() == float64 ? float64 : float32);
-  });
-  return composite.end(function, {x}, result, nullptr,
-                       [=](const ops::Batched& b) { return warped(function, b[0], for_batch(options), matrix_for); });
+  return ops::perform(Warp{function, options, matrix_for}, x);
 }
 
 /// A resize is a matrix for each axis, which is what it makes of an identity.
@@ -87,17 +96,24 @@ std::array<double, 2> cosine_and_sine(std::string_view function, double degrees)
   return turn;
 }
 
+struct Resize {
+  static constexpr std::string_view name = "resize";
+  Size size;
+  ResizeOptions options;
+
+  Array lower(const Array& x) const {
+    return resampled(name, x, {options.interpolation, Border::nearest, 0, options.channels_last, size}, {},
+                     kernels::resize);
+  }
+  Array vjp(const ops::Vjp& p) const { return vjp_of_resize(p, options); }
+  Array batch(const ops::Batched& b) const { return resize(b[0], size, for_batch(options)); }
+};
+
 }  // namespace
 
 Array resize(const Array& x, const Size& size, const ResizeOptions& options) {
   if (std::max(size.rows, size.columns) > INT32_MAX) fail<ValueError>("resize: a side is at most 2^31 - 1");
-  ops::Composite composite;
-  return composite.end(
-      "resize", {x},
-      resampled("resize", x, {options.interpolation, Border::nearest, 0, options.channels_last, size}, {},
-                kernels::resize),
-      [options](const ops::Vjp& p) { return vjp_of_resize(p, options); },
-      [=](const ops::Batched& b) { return resize(b[0], size, for_batch(options)); });
+  return ops::perform(Resize{size, options}, x);
 }
 
 Array affine_transform(const Array& x, const Affine& matrix, const WarpOptions& options) {

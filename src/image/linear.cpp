@@ -5,9 +5,27 @@
 #include "image/filter.hpp"
 #include "image/linear_rules.hpp"
 #include "kernels/image/filters.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::image {
 namespace {
+
+/// Its inputs are an image, and a matrix of weights or a vector for each axis.
+struct Correlation : LinearRules {
+  std::string_view name;
+  Filter filter;
+
+  Array lower(const Array& /*x*/, const Array& taps) const {
+    return filter.fits_tiles() && taps.size() <= 169 ? filter.tiled(correlate_tiles(filter.filtering), {taps})
+                                                     : filter.looped(correlate_loop(filter.filtering), {taps});
+  }
+  Array lower(const Array& /*x*/, const Array& down, const Array& across) const {
+    if (filter.fits_tiles()) return filter.tiled(separable_tiles(filter.filtering), {down, across});
+    return filter.in_two_loops([&](const kernels::Filtering& along, int axis) {
+      return std::pair(correlate_loop(along), Arrays{axis == 0 ? down : across});
+    });
+  }
+};
 
 DType summing_type(const Array& x, const FilterOptions& options) {
   return real_type(options.dtype.value_or(float32)) == float64 ? float64 : mixing_type(x);
@@ -49,13 +67,7 @@ Array weighed(std::string_view function, const Array& x, const Array& weights, c
   return of_each_part(function, x, options, [&](const Array& part, const FilterOptions& own) {
     const Filter filter(function, part, {weights.shape(0), weights.shape(1)}, own, summing_type(part, own), turned);
     const Array taps = astype(turned ? flip(weights) : weights, filter.filtering.working);
-    const LinearRules rules(filter.filtering, own);
-    ops::Composite composite;
-    return composite.end(function, {part, taps},
-                         filter.fits_tiles() && weights.size() <= 169
-                             ? filter.tiled(correlate_tiles(filter.filtering), {taps})
-                             : filter.looped(correlate_loop(filter.filtering), {taps}),
-                         rules, rules);
+    return ops::perform(Correlation{{filter.filtering, own}, function, filter}, part, taps);
   });
 }
 
@@ -66,17 +78,27 @@ Array separably(std::string_view function, const Array& x, const Size& size, con
     const DType dtype = summing_type(part, own);
     const Filter filter(function, part, size, own, dtype);
     const Arrays weights{taps(0, dtype), taps(1, dtype)};
-    const auto pass = [&](const kernels::Filtering& along, int axis) {
-      return std::pair(correlate_loop(along), Arrays{weights[axis]});
-    };
-    const LinearRules rules(filter.filtering, own);
-    ops::Composite composite;
-    return composite.end(
-        function, {part, weights[0], weights[1]},
-        filter.fits_tiles() ? filter.tiled(separable_tiles(filter.filtering), weights) : filter.in_two_loops(pass),
-        rules, rules);
+    return ops::perform(Correlation{{filter.filtering, own}, function, filter}, part, weights[0], weights[1]);
   });
 }
+
+struct Bilateral {
+  static constexpr std::string_view name = "bilateral_filter";
+  Size size;
+  double sigma_space;
+  double sigma_range;
+  FilterOptions options;
+
+  Array lower(const Array& x) const {
+    const DefaultFloatMode mode;
+    const Filter filter(name, x, size, options, summing_type(x, options));
+    return filter.fits_tiles() ? filter.tiled(bilateral_tiles(filter.filtering, sigma_space, sigma_range))
+                               : filter.looped(bilateral_loop(filter.filtering, sigma_space, sigma_range));
+  }
+  Array batch(const ops::Batched& b) const {
+    return bilateral_filter(b[0], size, sigma_space, sigma_range, for_batch(options));
+  }
+};
 
 }  // namespace
 
@@ -140,14 +162,7 @@ Array bilateral_filter(const Array& x, const Size& size, double sigma_space, dou
                      sigma_range);
   if (std::max(size.rows, size.columns) > 1 << 15)
     fail<ValueError>("bilateral_filter: a window's side is at most 2^15");
-  const DefaultFloatMode mode;
-  ops::Composite composite;
-  const Filter filter("bilateral_filter", x, size, options, summing_type(x, options));
-  const Array result = filter.fits_tiles() ? filter.tiled(bilateral_tiles(filter.filtering, sigma_space, sigma_range))
-                                           : filter.looped(bilateral_loop(filter.filtering, sigma_space, sigma_range));
-  return composite.end("bilateral_filter", {x}, result, nullptr, [=](const ops::Batched& b) {
-    return bilateral_filter(b[0], size, sigma_space, sigma_range, for_batch(options));
-  });
+  return ops::perform(Bilateral{size, sigma_space, sigma_range, options}, x);
 }
 
 }  // namespace isobit::image

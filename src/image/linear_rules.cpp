@@ -34,7 +34,7 @@ Array LinearRules::filtered(const Array& x, const Arrays& weights, const FilterO
   return weights.size() == 1 ? correlate(x, weights[0], options) : separable_filter(x, weights[0], weights[1], options);
 }
 
-Array LinearRules::operator()(const ops::Vjp& p) const {
+Array LinearRules::vjp(const ops::Vjp& p) const {
   const Array g = astype(p.g, working_);
   if (p.input == 0) {
     // The cotangent spreads over the bordered image by the turned weights, and the border folds back.
@@ -56,7 +56,7 @@ Array LinearRules::operator()(const ops::Vjp& p) const {
   return p.input == 1 ? sum(matrix * p[2], {.axis = 1}) : sum(matrix * p[1].at(slice(), newaxis), {.axis = 0});
 }
 
-Array LinearRules::operator()(const ops::Batched& batch) const {
+Array LinearRules::batch(const ops::Batched& batch) const {
   if (std::count(batch.has_axis.begin() + 1, batch.has_axis.end(), true) == 0)
     return filtered(batch[0], {batch.inputs.begin() + 1, batch.inputs.end()}, options_);
   const Array whole = bordered(batch[0]);

@@ -11,8 +11,8 @@ class LinearRules {
   /// The weights are those of a correlation.
   LinearRules(const kernels::Filtering& filtering, const FilterOptions& options);
 
-  Array operator()(const ops::Vjp& p) const;
-  Array operator()(const ops::Batched& batch) const;
+  Array vjp(const ops::Vjp& p) const;
+  Array batch(const ops::Batched& batch) const;
 
  private:
   /// The image with the border that the windows see.

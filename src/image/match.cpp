@@ -4,7 +4,7 @@
 namespace isobit::image {
 namespace {
 
-constexpr kernels::Function differing_bits("differing_bits", [](const kernels::FunctionCall& call) {
+constexpr ops::Row differing_bits("differing_bits", [](const kernels::FunctionCall& call) {
   return math::Element{int32, convert(count_ones(call.operands[0].real ^ call.operands[1].real), ir::Type::i32)};
 });
 

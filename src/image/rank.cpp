@@ -4,6 +4,7 @@
 
 #include "image/filter.hpp"
 #include "kernels/image/filters.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::image {
 namespace {
@@ -66,13 +67,22 @@ Array middle(const Array& x, const Footprint& footprint, const FilterOptions& op
   return filter.looped(median_loop(filter.filtering, !pattern.mask.empty(), pattern.count()), pattern.as_input(x));
 }
 
+struct RankFilter {
+  std::string_view name;
+  Footprint footprint;
+  FilterOptions options;
+
+  Array lower(const Array& x) const {
+    return name == "median_filter" ? middle(x, footprint, options)
+                                   : extreme(name, x, footprint, options, name == "dilate");
+  }
+  Array batch(const ops::Batched& b) const {
+    return ops::perform(RankFilter{name, footprint, for_batch(options)}, b[0]);
+  }
+};
+
 Array ranked(std::string_view function, const Array& x, const Footprint& footprint, const FilterOptions& options) {
-  ops::Composite composite;
-  return composite.end(function, {x},
-                       function == "median_filter" ? middle(x, footprint, options)
-                                                   : extreme(function, x, footprint, options, function == "dilate"),
-                       nullptr,
-                       [=](const ops::Batched& b) { return ranked(function, b[0], footprint, for_batch(options)); });
+  return ops::perform(RankFilter{function, footprint, options}, x);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "nn/choices.hpp"
 
-#include <fmt/compile.h>
-
 #include <algorithm>
 
 #include "kernels/convolution/winograd.hpp"
@@ -135,11 +133,10 @@ std::vector<std::string_view> preferred(const Convolution& convolution, backend:
 
 std::string workload_of(const Convolution& convolution) {
   const auto& [dtype, axis, batch, channels, height, width, outputs, groups, down, across] = convolution;
-  return fmt::format(FMT_COMPILE("conv2d dtype={} layout={} n={} c={} h={} w={} oc={} kh={} kw={} stride={},{} "
-                                 "padding={},{},{},{} dilation={},{} groups={}"),
-                     name(dtype), axis == 1 ? "nchw" : "nhwc", batch, channels, height, width, outputs, down.size,
-                     across.size, down.stride, across.stride, down.before, across.before, down.after, across.after,
-                     down.dilation, across.dilation, groups);
+  const auto fields = std::to_array<std::int64_t>(
+      {axis == 1 ? 0 : 1, batch, channels, height, width, outputs, down.size, across.size, down.stride, across.stride,
+       down.before, across.before, down.after, across.after, down.dilation, across.dilation, groups});
+  return tune::workload_text("conv2d", dtype, fields);
 }
 
 tune::Space space_of(const Convolution& convolution, backend::Device& device) {

@@ -6,6 +6,7 @@
 #include "nn/rules.hpp"
 #include "nn/windows.hpp"
 #include "ops/base/primitives.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::nn {
 namespace {
@@ -36,18 +37,26 @@ Convolution checked_convolution(const Array& x, const Array& weights, const Conv
   return convolution;
 }
 
+struct Conv2d {
+  static constexpr std::string_view name = "conv2d";
+  Convolution convolution;
+  tune::Choice forced;
+
+  Array lower(const Array& x, const Array& weights) const {
+    backend::Device& device = *node_of(x).device;
+    const auto chosen = tune::choose(
+        device, workload_of(convolution), [&] { return space_of(convolution, device); }, forced);
+    return convolved(convolution, x, weights, *chosen);
+  }
+  Array vjp(const ops::Vjp& p) const { return vjp_of_convolution(convolution, p); }
+  Array batch(const ops::Batched& b) const { return batch_convolution(convolution, b); }
+};
+
 }  // namespace
 
 Array sums_of(const Convolution& convolution, const Array& x, const Array& weights, const tune::Choice& forced) {
   if (x.size() == 0 || weights.size() == 0) return zeros(convolution.output_shape(), {convolution.dtype, x.device()});
-  backend::Device& device = *node_of(x).device;
-  const auto chosen = tune::choose(
-      device, workload_of(convolution), [&] { return space_of(convolution, device); }, forced);
-  ops::Composite composite;
-  return composite.end(
-      "conv2d", {x, weights}, convolved(convolution, x, weights, *chosen),
-      [convolution](const ops::Vjp& p) { return vjp_of_convolution(convolution, p); },
-      [convolution](const ops::Batched& b) { return batch_convolution(convolution, b); });
+  return ops::perform(Conv2d{convolution, forced}, x, weights);
 }
 
 Array conv2d(const Array& x, const Array& weight, const Conv2dOptions& options) {

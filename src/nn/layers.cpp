@@ -7,6 +7,7 @@
 
 #include "algebra/common.hpp"
 #include "ops/base/common.hpp"
+#include "ops/rules/operation.hpp"
 #include "ops/statistics.hpp"
 
 namespace isobit::nn {
@@ -27,60 +28,91 @@ Array lowered(const Array& x, int axis) { return x.size() == 0 ? x : x - max(x, 
 Array total_of(const Array& x, int axis) { return sum(x, {.axis = axis, .keepdims = true}); }
 
 // Where one probability is near 1, the usual rules cancel to nothing for it. So these take 1 - p from the others.
-Array probabilities(const Array& x, int axis) {
-  ops::Composite composite;
-  const Array weights = exp(lowered(x, axis));
-  const auto vjp = [axis](const ops::Vjp& p) {
+struct Softmax {
+  static constexpr std::string_view name = "softmax";
+  int axis;
+
+  Array lower(const Array& x) const {
+    const Array weights = exp(lowered(x, axis));
+    return weights / total_of(weights, axis);
+  }
+  Array vjp(const ops::Vjp& p) const {
     const Array others = where(p.y > 0.75, 0, p.y);
     return p.y * where(p.y > 0.75, p.g * total_of(others, axis) - total_of(p.g * others, axis),
                        p.g - total_of(p.g * p.y, axis));
-  };
-  return composite.end("softmax", {x}, weights / total_of(weights, axis), vjp,
-                       [axis](const ops::Batched& b) { return probabilities(b[0], axis + 1); });
-}
+  }
+  Array batch(const ops::Batched& b) const { return ops::perform(Softmax{axis + 1}, b[0]); }
+};
+
+Array probabilities(const Array& x, int axis) { return ops::perform(Softmax{axis}, x); }
 
 /// The logarithms, and the greatest of them.
-Arrays log_probabilities(const Array& x, int axis) {
-  ops::Composite composite;
-  const Array low = lowered(x, axis);
-  const Array weights = exp(low);
-  const Array total = total_of(weights, axis);
-  const Array logarithm = log1p(where(total < 1.5, total_of(where(low == 0, 0, weights), axis), total - 1));
-  const auto vjp = [axis](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>&) {
-    const Array& y = entry.outputs[0];
-    Array g = ops::or_zeros(given[0], y);
-    if (const std::optional<Array>& of_greatest = given[1]) g = g + where(y > -0.25, *of_greatest, 0);
+struct LogSoftmax {
+  static constexpr std::string_view name = "log_softmax";
+  int axis;
+
+  Arrays lower(const Array& x) const {
+    const Array low = lowered(x, axis);
+    const Array weights = exp(low);
+    const Array total = total_of(weights, axis);
+    const Array logarithm = log1p(where(total < 1.5, total_of(where(low == 0, 0, weights), axis), total - 1));
+    return {low - logarithm, -logarithm};
+  }
+  ops::Cotangents vjp(const ops::Pullback& p) const {
+    const Array& y = p.outputs[0];
+    Array g = p.g(0);
+    if (const std::optional<Array>& of_greatest = p.given[1]) g = g + where(y > -0.25, *of_greatest, 0);
     const Array all = total_of(g, axis);
     const Array is_near_one = y > -0.25;
-    return ops::Cotangents{g * where(is_near_one, -expm1(entry.outputs[1]), 1) -
-                           exp(y) * where(is_near_one, all - g, all)};
-  };
-  return composite.end("log_softmax", {x}, {low - logarithm, -logarithm}, vjp,
-                       [axis](const ops::Batched& b) { return log_probabilities(b[0], axis + 1); });
-}
+    return {g * where(is_near_one, -expm1(p.outputs[1]), 1) - exp(y) * where(is_near_one, all - g, all)};
+  }
+  Arrays batch(const ops::Batched& b) const { return ops::perform(LogSoftmax{axis + 1}, b[0]); }
+};
+
+Arrays log_probabilities(const Array& x, int axis) { return ops::perform(LogSoftmax{axis}, x); }
 
 /// The negated logarithm at each row's label, and all the logarithms. Its rule needs no sum over the cotangents.
+struct LabelLosses {
+  static constexpr std::string_view name = "cross_entropy";
+
+  static Array lower(const Array& /*x*/, const Array& is_label, const Array& y, const Array& /*greatest*/) {
+    return -sum(where(is_label, y, 0), {.axis = -1});
+  }
+  /// All of it goes straight to the scores, and none through their logarithms.
+  static ops::Cotangents vjp(const ops::Pullback& p) {
+    const Array& y = p.inputs[2];
+    const Array share = exp(y);
+    return {p.g(0).at(ellipsis, newaxis) * where(p.inputs[1], where(y > -0.25, expm1(p.inputs[3]), share - 1), share)};
+  }
+  Array batch(const ops::Batched& b) const { return ops::perform(*this, b[0], b[1], b[2], b[3]); }
+};
+
 std::pair<Array, Array> label_losses(const Array& x, const Array& is_label) {
   const Arrays logarithms = log_probabilities(x, x.ndim() - 1);
-  ops::Composite composite;
-  const auto vjp = [logarithms](const ops::Vjp& p) {
-    const Array& y = logarithms[0];
-    const Array share = exp(y);
-    return p.g.at(ellipsis, newaxis) * where(p[1], where(y > -0.25, expm1(logarithms[1]), share - 1), share);
-  };
-  return {composite.end("cross_entropy", {x, is_label}, -sum(where(is_label, logarithms[0], 0), {.axis = -1}), vjp,
-                        [](const ops::Batched& b) { return label_losses(b[0], b[1]).first; }),
-          logarithms[0]};
+  return {ops::perform(LabelLosses(), x, is_label, logarithms[0], logarithms[1]), logarithms[0]};
 }
 
-/// `x * gate(x)`, where `slope` is the gate's derivative. The usual rule's product of `x` and the cotangent may
-/// overflow.
+struct Gated {
+  std::string_view name;
+  Array (*gate)(const Array&);
+  Array (*slope)(const Array&);
+
+  Array lower(const Array& x) const { return x * gate(x); }
+  Array vjp(const ops::Vjp& p) const { return p.g * (gate(p.x()) + p.x() * slope(p.x())); }
+  Array batch(const ops::Batched& b) const { return ops::perform(*this, b[0]); }
+};
+
 Array gated(std::string_view name, const Array& x, Array (*gate)(const Array&), Array (*slope)(const Array&)) {
-  ops::Composite composite;
-  return composite.end(
-      name, {x}, x * gate(x), [=](const ops::Vjp& p) { return p.g * (gate(p.x()) + p.x() * slope(p.x())); },
-      [=](const ops::Batched& b) { return gated(name, b[0], gate, slope); });
+  return ops::perform(Gated{name, gate, slope}, x);
 }
+
+struct Relu {
+  static constexpr std::string_view name = "relu";
+
+  static Array lower(const Array& x) { return maximum(x, 0); }
+  static Array vjp(const ops::Vjp& p) { return where(p.y <= 0, 0, p.g); }
+  static Array batch(const ops::Batched& b) { return relu(b[0]); }
+};
 
 /// A vector with one number for each channel, shaped to broadcast.
 Array by_channel(std::string_view function, std::string_view role, const Array& values, const Array& x, int axis) {
@@ -110,12 +142,7 @@ Array from_start(std::string_view function, const Array& indices, std::int64_t e
 }  // namespace
 
 // The rule reads the result, so what came before need not be stored.
-Array relu(const Array& x) {
-  ops::Composite composite;
-  return composite.end(
-      "relu", {x}, maximum(x, 0), [](const ops::Vjp& p) { return where(p.y <= 0, 0, p.g); },
-      [](const ops::Batched& b) { return relu(b[0]); });
-}
+Array relu(const Array& x) { return ops::perform(Relu(), x); }
 
 Array leaky_relu(const Array& x, double negative_slope) { return where(x > 0, x, x * negative_slope); }
 

@@ -10,6 +10,7 @@
 #include "nn/rules.hpp"
 #include "nn/windows.hpp"
 #include "ops/base/primitives.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::nn {
 namespace {
@@ -36,22 +37,30 @@ Sweep rounded_up(Sweep sweep, std::int64_t extent) {
   return sweep;
 }
 
+struct Pooling {
+  static constexpr std::string_view name = "pool2d";
+  Convolution windows;
+  kernels::Fold fold;
+
+  Array lower(const Array& x) const {
+    kernels::Direct direct = usual_direct_tiles(windows, ops::machine_of(x), windows.channels_last());
+    direct.fold = fold;
+    return ops::call(convolve_directly(ops::machine_of(x), windows, direct), {x})[0];
+  }
+  Array vjp(const ops::Vjp& p) const {
+    if (fold != kernels::Fold::sum) return vjp_of_pooling(windows, fold, p);
+    return vjp_of_pooling(windows, fold, {p.inputs, p.y, p.g * kernels::pooling_scale(windows.taps()), p.input});
+  }
+  Array batch(const ops::Batched& b) const {
+    Pooling all = *this;
+    all.windows.batch *= b.size;
+    return ops::perform(all, reshape(b[0], all.windows.input_shape()));
+  }
+};
+
 Array folded(const Array& x, const Convolution& pooling, kernels::Fold fold) {
   if (x.size() == 0) return zeros(pooling.output_shape(), {pooling.sum_type(), x.device()});
-  kernels::Direct direct = usual_direct_tiles(pooling, ops::machine_of(x), pooling.channels_last());
-  direct.fold = fold;
-  ops::Composite composite;
-  return composite.end(
-      "pool2d", {x}, ops::call(convolve_directly(ops::machine_of(x), pooling, direct), {x})[0],
-      [=](const ops::Vjp& p) {
-        if (fold != kernels::Fold::sum) return vjp_of_pooling(pooling, fold, p);
-        return vjp_of_pooling(pooling, fold, {p.inputs, p.y, p.g * kernels::pooling_scale(pooling.taps()), p.input});
-      },
-      [=](const ops::Batched& b) {
-        Convolution all = pooling;
-        all.batch *= b.size;
-        return folded(reshape(b[0], all.input_shape()), all, fold);
-      });
+  return ops::perform(Pooling{pooling, fold}, x);
 }
 
 /// A kernel visits every place of a window, so one that is mostly padding is made smaller. The same pixels are still

@@ -8,7 +8,7 @@
 
 #include "graph/run/evaluate.hpp"
 #include "ops/base/primitives.hpp"
-#include "ops/rules/tape.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit {
 namespace {
@@ -34,6 +34,19 @@ bool is_read_exactly(DType own, DType wanted) {
   return !is_complex(own) &&
          (own == wanted || (wanted == float64 && is_floating(own)) || (wanted == int64 && is_signed_integer(own)));
 }
+
+struct Transfer {
+  static constexpr std::string_view name = "to";
+  Device device;
+
+  Array lower(const Array& x) const {
+    const auto staging = std::make_unique_for_overwrite<std::byte[]>(x.nbytes());
+    x.to_host(staging.get(), x.nbytes());
+    return from_host(staging.get(), x.shape(), x.dtype(), {.device = device});
+  }
+  static Array vjp(const ops::Vjp& p) { return p.g.to(p.x().device()); }
+  Array batch(const ops::Batched& b) const { return b[0].to(device); }
+};
 
 }  // namespace
 
@@ -112,13 +125,7 @@ void Array::read(void* destination, DType dtype, std::int64_t count) const {
 
 Array Array::to(const Device& device) const try {
   if (device == this->device()) return *this;
-  ops::Composite composite;
-  const auto staging = std::make_unique_for_overwrite<std::byte[]>(nbytes());
-  to_host(staging.get(), nbytes());
-  return composite.end(
-      "to", {*this}, from_host(staging.get(), shape(), dtype(), {.device = device}),
-      [](const ops::Vjp& p) { return p.g.to(p.x().device()); },
-      [device](const ops::Batched& b) { return b[0].to(device); });
+  return ops::perform(Transfer{device}, *this);
 } catch (const std::bad_alloc&) {
   fail<MemoryError>("to: out of host memory for {} bytes", nbytes());
 }

@@ -54,8 +54,10 @@ Array repeated_product(const Array& x, int power) {
   return power % 2 == 0 ? square(repeated_product(x, power / 2)) : repeated_product(x, power - 1) * x;
 }
 
-constexpr kernels::Function astype_function("astype", ops::formulas::cast);
-constexpr kernels::Function where_function("where", ops::formulas::where);
+constexpr ops::Row astype_function("astype", ops::formulas::cast, [](const ops::Vjp& p) { return p.g; });
+constexpr ops::Row where_function("where", ops::formulas::where, [](const ops::Vjp& p) {
+  return p.input == 0 ? where(p[2], p.g, 0) : where(p[2], 0, p.g);
+});
 
 }  // namespace
 

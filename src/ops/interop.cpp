@@ -78,11 +78,11 @@ Array stored_at(graph::Storage storage, const Shape& shape, DType dtype, backend
   return Access::array(std::move(node));
 }
 
-constexpr kernels::Function reinterpret_function("reinterpret", [](const kernels::FunctionCall& call) {
+constexpr ops::Row reinterpret_function("reinterpret", [](const kernels::FunctionCall& call) {
   return math::decode(call.result, bitcast(call.operands[0].real, math::memory_type(call.result)));
 });
 
-constexpr kernels::Function store_function("copy", ops::formulas::same);
+constexpr ops::Row store_function("copy", ops::formulas::same, [](const ops::Vjp& p) { return p.g; });
 
 /// Real numbers that no load can read whole, put together from their bytes inside whatever kernel needs them.
 Array assembled(graph::Storage storage, const Shape& shape, DType dtype, bool big_endian, backend::Device& device) {

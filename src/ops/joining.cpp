@@ -8,7 +8,7 @@
 #include "ops/base/common.hpp"
 #include "ops/base/mixed.hpp"
 #include "ops/base/primitives.hpp"
-#include "ops/rules/tape.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit {
 namespace {
@@ -75,6 +75,34 @@ Array folded(Array g, const Widths& widths, PadMode mode) {
   return g;
 }
 
+/// Padding with elements of the array itself.
+struct RepeatingPad {
+  static constexpr std::string_view name = "pad";
+  Widths widths;
+  PadMode mode;
+  Shape shape;
+
+  Array lower(const Array& x) const {
+    ops::AxisMaps axes = ops::identity_maps(shape.size());
+    std::vector<Array> indices;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const std::int64_t extent = x.shape()[axis];
+      if (shape[axis] == extent) continue;
+      const Array line = ops::positions_along(x, static_cast<int>(axis), shape[axis]);
+      const Array place = astype(line, shape[axis] < INT32_MAX / 4 ? int32 : int64) - widths[axis].first;
+      axes[axis] = {.index = static_cast<int>(indices.size())};
+      indices.push_back(broadcast_to(source_position(place, extent, shape[axis] - extent, mode), shape));
+    }
+    return indices.empty() ? x : ops::gather(x, indices, std::move(axes));
+  }
+  Array vjp(const ops::Vjp& p) const { return folded(p.g, widths, mode); }
+  Array batch(const ops::Batched& b) const {
+    Widths all = widths;
+    all.insert(all.begin(), {0, 0});
+    return pad(b[0], all, {.mode = mode});
+  }
+};
+
 }  // namespace
 
 Array concat(const std::vector<Array>& arrays, const ConcatOptions& options) {
@@ -123,25 +151,7 @@ Array pad(const Array& x, const std::vector<std::pair<std::int64_t, std::int64_t
 
   if (x.size() == 0)
     fail<ValueError>("pad: the shape {} has no element to repeat; use PadMode::constant", describe(x.shape()));
-  ops::Composite composite;
-  std::vector<Array> indices;
-  for (std::size_t axis = 0; axis < rank; ++axis) {
-    const std::int64_t extent = x.shape()[axis];
-    if (shape[axis] == extent) continue;
-    const Array line = ops::positions_along(x, static_cast<int>(axis), shape[axis]);
-    const Array place = astype(line, shape[axis] < INT32_MAX / 4 ? int32 : int64) - axes[axis].start;
-    axes[axis] = {.index = static_cast<int>(indices.size())};
-    indices.push_back(broadcast_to(source_position(place, extent, shape[axis] - extent, options.mode), shape));
-  }
-  const Widths each = widths.size() == rank ? widths : Widths(rank, widths[0]);
-  return composite.end(
-      "pad", {x}, indices.empty() ? x : ops::gather(x, indices, std::move(axes)),
-      [each, mode = options.mode](const ops::Vjp& p) { return folded(p.g, each, mode); },
-      [each, options](const ops::Batched& b) {
-        Widths all = each;
-        all.insert(all.begin(), {0, 0});
-        return pad(b[0], all, options);
-      });
+  return ops::perform(RepeatingPad{widths.size() == rank ? widths : Widths(rank, widths[0]), options.mode, shape}, x);
 }
 
 Array pad(const Array& x, std::int64_t width, const PadOptions& options) { return pad(x, {{width, width}}, options); }

@@ -22,16 +22,16 @@ math::Draw draw_of(const FunctionCall& call) {
   return {call.operands[1].real, call.operands[2].real, call.operands[0].real};
 }
 
-constexpr kernels::Function uniform_function("uniform", [](const FunctionCall& call) {
+constexpr ops::Row uniform_function("uniform", [](const FunctionCall& call) {
   const int precision = call.result == float16 ? 11 : call.result == bfloat16 ? 8 : call.result == float32 ? 24 : 53;
   return Element{call.result, math::uniform(draw_of(call), math::lane_type(call.result), precision)};
 });
 
-constexpr kernels::Function normal_function("normal", [](const FunctionCall& call) {
+constexpr ops::Row normal_function("normal", [](const FunctionCall& call) {
   return Element{call.result, math::normal(draw_of(call), math::lane_type(call.result))};
 });
 
-constexpr kernels::Function integers_function("integers", [](const FunctionCall& call) {
+constexpr ops::Row integers_function("integers", [](const FunctionCall& call) {
   return Element{uint64, math::uniform_integer(draw_of(call), call.operands[3].real)};
 });
 
@@ -45,7 +45,7 @@ void check_unshared(std::string_view function, std::uint64_t made_in) {
 }
 
 /// One draw of `function`, which may take `extra` as a last operand.
-Array draw(const kernels::Function& function, const Generator& generator, const Shape& shape, DType dtype,
+Array draw(const ops::Row& function, const Generator& generator, const Shape& shape, DType dtype,
            const std::optional<Device>& where, std::optional<std::uint64_t> extra = {}) {
   check_shape(function.name, shape);
   const auto& [state, key, batch] = Access::fields(generator);

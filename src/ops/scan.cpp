@@ -11,7 +11,7 @@
 #include "ops/base/common.hpp"
 #include "ops/base/primitives.hpp"
 #include "ops/base/scaling.hpp"
-#include "ops/rules/tape.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit {
 namespace {
@@ -108,13 +108,19 @@ Array scanned_lines(const Array& x, int axis, Reduction reduction, ScanResult re
   return Scanner({x}, lines, reduction).run(result, x.shape())[0];
 }
 
+struct Cumulation {
+  static constexpr std::string_view name = "scan";
+  int axis;
+  Reduction reduction;
+  ScanResult result;
+
+  Array lower(const Array& x) const { return scanned_lines(x, axis, reduction, result); }
+  Array vjp(const ops::Vjp& p) const { return vjp_of_scan(p, axis, reduction, result); }
+  Array batch(const ops::Batched& b) const { return scanned(b[0], axis + 1, reduction, result); }
+};
+
 Array scanned(const Array& x, int axis, Reduction reduction, ScanResult result) {
-  if (x.size() == 0) return x;
-  ops::Composite composite;
-  return composite.end(
-      "scan", {x}, scanned_lines(x, axis, reduction, result),
-      [=](const ops::Vjp& p) { return vjp_of_scan(p, axis, reduction, result); },
-      [=](const ops::Batched& b) { return scanned(b[0], axis + 1, reduction, result); });
+  return x.size() == 0 ? x : ops::perform(Cumulation{axis, reduction, result}, x);
 }
 
 Scalar of_no_elements(Reduction reduction, DType dtype) {

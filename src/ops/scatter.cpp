@@ -6,7 +6,7 @@
 #include "ops/base/common.hpp"
 #include "ops/base/mixed.hpp"
 #include "ops/base/selection.hpp"
-#include "ops/rules/tape.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit {
 namespace {
@@ -30,21 +30,23 @@ Array summed_by_runs(const Array& x, const Array& places, const Array& values) {
                       {{.index = 0}, {.axis = 1}}, false);
 }
 
-Array with_rows_added(const Array& x, const Array& places, const Array& values) {
-  ops::Composite composite;
-  return composite.end(
-      "add_at", {x, places, values}, summed_by_runs(x, places, values),
-      [](const ops::Vjp& p) { return p.input == 0 ? p.g : take(p.g, p[1], {0}); },
-      [](const ops::Batched& b) {
-        const Array tables = b[0];
-        const Array firsts =
-            astype(ops::positions({b.size, 1}, *node_of(tables).device), tables.size() > INT32_MAX ? int64 : int32) *
-            tables.shape(1);
-        const Shape rows{-1, tables.shape(2)};
-        return reshape(with_rows_added(reshape(tables, rows), reshape(b[1] + firsts, {-1}), reshape(b[2], rows)),
-                       tables.shape());
-      });
-}
+struct AddRows {
+  static constexpr std::string_view name = "add_at";
+
+  static Array lower(const Array& x, const Array& places, const Array& values) {
+    return summed_by_runs(x, places, values);
+  }
+  static Array vjp(const ops::Vjp& p) { return p.input == 0 ? p.g : take(p.g, p[1], {0}); }
+  Array batch(const ops::Batched& b) const {
+    const Array tables = b[0];
+    const Array firsts =
+        astype(ops::positions({b.size, 1}, *node_of(tables).device), tables.size() > INT32_MAX ? int64 : int32) *
+        tables.shape(1);
+    const Shape rows{-1, tables.shape(2)};
+    return reshape(ops::perform(*this, reshape(tables, rows), reshape(b[1] + firsts, {-1}), reshape(b[2], rows)),
+                   tables.shape());
+  }
+};
 
 /// `values` in the type that they are added to `x` in, which rounds neither.
 Array as_terms(std::string_view function, const Array& x, const Operand& values) {
@@ -71,7 +73,7 @@ Array with_added(std::string_view function, const Array& x, const Array& places,
   const Array spread = ops::broadcast_to(function, as_terms(function, x, values), shape);
   if (spread.size() == 0) return x;
   const std::int64_t width = element_count(row);
-  return reshape(with_rows_added(reshape(x, {-1, width}), reshape(places, {-1}), reshape(spread, {-1, width})),
+  return reshape(ops::perform(AddRows(), reshape(x, {-1, width}), reshape(places, {-1}), reshape(spread, {-1, width})),
                  x.shape());
 }
 

@@ -5,7 +5,7 @@
 #include "ops/base/common.hpp"
 #include "ops/base/mixed.hpp"
 #include "ops/base/primitives.hpp"
-#include "ops/rules/tape.hpp"
+#include "ops/rules/operation.hpp"
 #include "ops/scan.hpp"
 
 namespace isobit {
@@ -60,29 +60,45 @@ Array sorted_rows(const Array& x, bool descending, bool positions) {
   return positions ? astype(arrays[1], int64) : arrays[0];
 }
 
+struct Sort {
+  std::string_view name;
+  int axis;
+  bool descending;
+  bool positions;
+
+  Array lower(const Array& x) const {
+    return moveaxis(sorted_rows(moveaxis(x, axis, -1), descending, positions), -1, axis);
+  }
+  Array vjp(const ops::Vjp& p) const {
+    return take_along_axis(p.g, argsort(argsort(p.x(), {axis, descending}), {axis}), {axis});
+  }
+  Array batch(const ops::Batched& b) const { return ops::perform(Sort{name, axis + 1, descending, positions}, b[0]); }
+};
+
 Array sorted_along(std::string_view function, const Array& x, const SortOptions& options, bool positions) {
   ops::check_ordered(function, x.dtype());
   const int axis = normalize_axis(function, options.axis, x.shape().size());
-  const SortOptions same{axis, options.descending};
-  ops::Composite composite;
-  return composite.end(
-      function, {x}, moveaxis(sorted_rows(moveaxis(x, axis, -1), options.descending, positions), -1, axis),
-      [=](const ops::Vjp& p) { return take_along_axis(p.g, argsort(argsort(p.x(), same), {axis}), {axis}); },
-      [=](const ops::Batched& b) {
-        return sorted_along(function, b[0], {axis + 1, same.descending}, positions);
-      });
+  return ops::perform(Sort{function, axis, options.descending, positions}, x);
 }
 
 /// Both have one type.
+struct SearchSorted {
+  static constexpr std::string_view name = "searchsorted";
+  Side side;
+
+  Array lower(const Array& line, const Array& wanted) const {
+    return ops::call(kernels::search_sorted(line.size(), wanted.shape(), line.dtype(), side == Side::right),
+                     {line, wanted})[0];
+  }
+  Array batch(const ops::Batched& b) const {
+    if (b.has_axis[0]) fail<ValueError>("vmap: searchsorted can batch its values, but not the sorted vector");
+    return ops::perform(*this, b.inputs[0], b[1]);
+  }
+};
+
 Array places_in(const Array& line, const Array& wanted, Side side) {
   if (line.size() == 0 || wanted.size() == 0) return zeros_like(wanted, {int64});
-  ops::Composite composite;
-  const Array places = ops::call(kernels::search_sorted(line.size(), wanted.shape(), line.dtype(), side == Side::right),
-                                 {line, wanted})[0];
-  return composite.end("searchsorted", {line, wanted}, places, nullptr, [side](const ops::Batched& b) {
-    if (b.has_axis[0]) fail<ValueError>("vmap: searchsorted can batch its values, but not the sorted vector");
-    return places_in(b.inputs[0], b[1], side);
-  });
+  return ops::perform(SearchSorted{side}, line, wanted);
 }
 
 /// `values` in the type of `line`, so that none of that type lies between the two. NaN becomes the greatest.

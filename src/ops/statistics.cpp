@@ -12,7 +12,7 @@
 #include "math/toolkit.hpp"
 #include "ops/base/common.hpp"
 #include "ops/base/mixed.hpp"
-#include "ops/rules/tape.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit::ops {
 namespace {
@@ -20,13 +20,13 @@ namespace {
 using AxisList = std::vector<int>;
 
 /// A power of two that brings the first operand near 1, and is at most the second.
-constexpr kernels::Function moderating_function("moderate", [](const kernels::FunctionCall& call) {
+constexpr Row moderating_function("moderate", [](const kernels::FunctionCall& call) {
   const math::Value inverse = math::magnitude_of(call.operands[0].real).inverse;
   return math::Element{call.result, select(inverse < call.operands[1].real, inverse, call.operands[1].real)};
 });
 
 /// The first sum over its count, or the second where the first has overflowed.
-constexpr kernels::Function average_function("average", [](const kernels::FunctionCall& call) {
+constexpr Row average_function("average", [](const kernels::FunctionCall& call) {
   const auto& [total, shrunk, count, shrunk_count] = call.operands;
   const math::Value fits = abs(total.real) < HUGE_VAL;
   return math::Element{call.result,
@@ -34,19 +34,19 @@ constexpr kernels::Function average_function("average", [](const kernels::Functi
 });
 
 /// The first operand times the second, over the third.
-constexpr kernels::Function centring_function("centre", [](const kernels::FunctionCall& call) {
+constexpr Row centring_function("centre", [](const kernels::FunctionCall& call) {
   return math::Element{call.result, call.operands[0].real * call.operands[1].real / call.operands[2].real};
 });
 
 /// From the offsets' squares' sum, their sum, their mean and the divisor.
-constexpr kernels::Function variance_function("variance", [](const kernels::FunctionCall& call) {
+constexpr Row variance_function("variance", [](const kernels::FunctionCall& call) {
   const auto& [squares, total, mean, divisor] = call.operands;
   const math::Value rest = squares.real - total.real * mean.real;
   return math::Element{call.result, select(rest < 0, 0, rest) / divisor.real};
 });
 
 /// From a scaled variance, its scale and eps. It is finite even where the variance is 0 and the scaled eps underflows.
-constexpr kernels::Function normalising_function("normalise", [](const kernels::FunctionCall& call) {
+constexpr Row normalising_function("normalise", [](const kernels::FunctionCall& call) {
   const auto& [variance, scale, eps, unused] = call.operands;
   const math::Value raised = variance.real + scale.real * eps.real * scale.real;
   const double least = math::toolkit::format_of(raised).least_normal();
@@ -54,8 +54,7 @@ constexpr kernels::Function normalising_function("normalise", [](const kernels::
 });
 
 /// `function` of arrays of one shape and type, and then of some numbers.
-Array with_numbers(const kernels::Function& function, std::initializer_list<Array> arrays,
-                   std::initializer_list<double> numbers) {
+Array with_numbers(const Row& function, std::initializer_list<Array> arrays, std::initializer_list<double> numbers) {
   const Array& first = *arrays.begin();
   Inputs inputs;
   for (const Array& x : arrays) inputs.push_back(ref_of(x));
@@ -74,18 +73,25 @@ double count_along(const Array& x, const AxisList& axes) {
 double shrinking_for(double count) { return std::ldexp(1.0, -2 - std::ilogb(std::max(count, 1.0))); }
 
 /// Of float32 or float64.
-Array real_mean(const Array& x, const AxisList& axes, bool keepdims) {
-  const double count = count_along(x, axes);
-  Composite composite;
-  const Array total = sum(x, {axes, keepdims});
-  const Array shrunk = sum(x * shrinking_for(count), {axes, keepdims});
-  return composite.end(
-      "mean", {x}, with_numbers(average_function, {total, shrunk}, {count, count * shrinking_for(count)}),
-      [=](const Vjp& p) {
-        return isobit::broadcast_to(reshaped(p.g, reduced_shape(p.x().shape(), axes, true)) / count, p.x().shape());
-      },
-      [=](const Batched& b) { return real_mean(b[0], after_batch(axes), keepdims); });
-}
+struct RealMean {
+  static constexpr std::string_view name = "mean";
+  AxisList axes;
+  bool keepdims;
+
+  Array lower(const Array& x) const {
+    const double count = count_along(x, axes);
+    const Array total = sum(x, {axes, keepdims});
+    const Array shrunk = sum(x * shrinking_for(count), {axes, keepdims});
+    return with_numbers(average_function, {total, shrunk}, {count, count * shrinking_for(count)});
+  }
+  Array vjp(const Vjp& p) const {
+    const Shape& shape = p.x().shape();
+    return isobit::broadcast_to(reshaped(p.g, reduced_shape(shape, axes, true)) / count_along(p.x(), axes), shape);
+  }
+  Array batch(const Batched& b) const { return perform(RealMean{after_batch(axes), keepdims}, b[0]); }
+};
+
+Array real_mean(const Array& x, const AxisList& axes, bool keepdims) { return perform(RealMean{axes, keepdims}, x); }
 
 /// The halves of 64-bit integers are summed apart, so that none is rounded.
 Array long_mean(const Array& x, const AxisList& axes, bool keepdims) {
@@ -125,23 +131,32 @@ Array normalised_values(const Moments& moments, double eps) {
          with_numbers(normalising_function, {moments.variance, moments.scale}, {eps});
 }
 
-Array real_variance(const Array& x, const AxisList& axes, bool keepdims, double divisor) {
-  const bool is_recorded = Tape::is_recording();
-  Composite composite;
-  const Moments moments(x, axes, keepdims, divisor);
-  Array variance = moments.variance / moments.scale / moments.scale;
-  if (!is_recorded) return variance;
-  const auto vjp = [=](const Entry& entry, const Cotangents& given, const std::vector<bool>&) {
-    const Shape kept = reduced_shape(entry.inputs[0].shape(), axes, true);
+struct RealVariance {
+  static constexpr std::string_view name = "var";
+  AxisList axes;
+  bool keepdims;
+  double divisor;
+  bool has_mean;  ///< As a second output, for the gradient.
+
+  Arrays lower(const Array& x) const {
+    const Moments moments(x, axes, keepdims, divisor);
+    const Array variance = moments.variance / moments.scale / moments.scale;
+    return has_mean ? Arrays{variance, moments.mean()} : Arrays{variance};
+  }
+  Cotangents vjp(const Pullback& p) const {
+    const Shape kept = reduced_shape(p.inputs[0].shape(), axes, true);
     // Halved, as a distance from the mean may overflow.
-    const Array offsets = 0.5 * entry.inputs[0] - reshaped(0.5 * stop_gradient(entry.outputs[1]), kept);
-    return Cotangents{reshaped(or_zeros(given[0], entry.outputs[0]), kept) * (4 / divisor) *
-                      (offsets - real_mean(offsets, axes, true))};
-  };
-  return composite.end("var", {x}, {variance, moments.mean()}, vjp, [=](const Batched& b) {
-    return Arrays{real_variance(b[0], after_batch(axes), keepdims, divisor),
-                  real_mean(b[0], after_batch(axes), keepdims)};
-  })[0];
+    const Array offsets = 0.5 * p.inputs[0] - reshaped(0.5 * stop_gradient(p.outputs[1]), kept);
+    return {reshaped(p.g(0), kept) * (4 / divisor) * (offsets - real_mean(offsets, axes, true))};
+  }
+  Arrays batch(const Batched& b) const {
+    const RealVariance each{after_batch(axes), keepdims, divisor, Tape::is_recording()};
+    return {perform(each, b[0])[0], real_mean(b[0], each.axes, keepdims)};
+  }
+};
+
+Array real_variance(const Array& x, const AxisList& axes, bool keepdims, double divisor) {
+  return perform(RealVariance{axes, keepdims, divisor, Tape::is_recording()}, x)[0];
 }
 
 Array real_deviation(const Array& x, const AxisList& axes, bool keepdims, double divisor) {
@@ -192,29 +207,43 @@ Array standardized_values(const Array& x, const std::vector<int>& axes, double e
                               : normalised_values(Moments(x, axes, true, count, most_scale_for(eps)), eps);
 }
 
-Standardized standardized(const Array& x, const std::vector<int>& axes, double eps, double divisor) {
-  const DefaultFloatMode mode;
-  Composite composite;
-  const Moments moments(x, axes, true, divisor, most_scale_for(eps));
-  const auto& [scale, variance] = std::tie(moments.scale, moments.variance);
-  const Arrays results{normalised_values(moments, eps),
-                       where(variance == 0, std::sqrt(eps), sqrt(variance + scale * eps * scale) / scale),
-                       moments.mean(), variance / scale / scale};
-  const auto vjp = [=](const Entry& entry, const Cotangents& given, const std::vector<bool>&) {
-    const Array& y = entry.outputs[0];
-    const Array& deviation = entry.outputs[1];
+namespace {
+
+struct Standardization {
+  static constexpr std::string_view name = "standardize";
+  AxisList axes;
+  double eps;
+  double divisor;
+
+  Arrays lower(const Array& x) const {
+    const DefaultFloatMode mode;
+    const Moments moments(x, axes, true, divisor, most_scale_for(eps));
+    const auto& [scale, variance] = std::tie(moments.scale, moments.variance);
+    return {normalised_values(moments, eps),
+            where(variance == 0, std::sqrt(eps), sqrt(variance + scale * eps * scale) / scale), moments.mean(),
+            variance / scale / scale};
+  }
+  Cotangents vjp(const Pullback& p) const {
+    const Array& y = p.outputs[0];
+    const Array& deviation = p.outputs[1];
     std::optional<Array> pulled;
-    if (const std::optional<Array>& g = given[0]) {
+    if (const std::optional<Array>& g = p.given[0]) {
       const Array rest = *g - sum(*g, {axes, true}) / count_along(y, axes) - y * (sum(*g * y, {axes, true}) / divisor);
       pulled = rest * where(deviation == 0, 0, reciprocal(where(deviation == 0, 1, deviation)));
     }
-    if (const std::optional<Array>& g = given[1]) pulled = pulled ? *pulled + y * (*g / divisor) : y * (*g / divisor);
-    return Cotangents{pulled};
-  };
-  const Arrays all = composite.end("standardize", {x}, results, vjp, [=](const Batched& b) {
+    if (const std::optional<Array>& g = p.given[1]) pulled = pulled ? *pulled + y * (*g / divisor) : y * (*g / divisor);
+    return {pulled};
+  }
+  Arrays batch(const Batched& b) const {
     const Standardized each = standardized(b[0], after_batch(axes), eps, divisor);
-    return Arrays{each.values, each.deviation, each.mean, each.variance};
-  });
+    return {each.values, each.deviation, each.mean, each.variance};
+  }
+};
+
+}  // namespace
+
+Standardized standardized(const Array& x, const std::vector<int>& axes, double eps, double divisor) {
+  const Arrays all = perform(Standardization{axes, eps, divisor}, x);
   return {all[0], all[1], stop_gradient(all[2]), stop_gradient(all[3])};
 }
 

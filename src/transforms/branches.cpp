@@ -6,6 +6,7 @@
 #include "graph/run/flush.hpp"
 #include "graph/run/launch.hpp"
 #include "ops/base/primitives.hpp"
+#include "ops/rules/operation.hpp"
 #include "transforms/subprograms.hpp"
 #include "transforms/traced.hpp"
 
@@ -127,17 +128,6 @@ Arrays lowered_branch(const Pair& branches, const Array& predicate, const Arrays
                         outputs_like(branches.functions[0]->results()), procedure, device);
 }
 
-/// The entry's first input is the predicate.
-ops::Cotangents vjp_of_branch(const Pair& branches, const ops::Entry& entry, const ops::Cotangents& given,
-                              const std::vector<bool>& wanted) {
-  const auto backward = [&](int which) {
-    return [&, which](const Arrays& inputs) {
-      return vjp_again(branches[which], inputs, {wanted.begin() + 1, wanted.end()}, given);
-    };
-  };
-  return spread(detail::branched(entry.inputs[0], backward(0), backward(1), part_of(entry.inputs, 1)), wanted);
-}
-
 Arrays batch_of_branch(const Pair& branches, const ops::Batched& b) {
   const auto each = [&](int which) {
     return [&, which](const Arrays& all) {
@@ -150,6 +140,31 @@ Arrays batch_of_branch(const Pair& branches, const ops::Batched& b) {
   for (std::size_t i = 0; i < results.size(); ++i) results[i] = by_slice(b.inputs[0], results[i], others[i]);
   return results;
 }
+
+struct WhileLoop {
+  static constexpr std::string_view name = "while_loop";
+  Pair loop;
+
+  Arrays lower(const Arrays& inputs) const { return lowered_loop(loop, inputs); }
+  Arrays batch(const ops::Batched& b) const { return batch_of_loop(loop, b); }
+};
+
+/// Its first input is the predicate.
+struct Cond {
+  static constexpr std::string_view name = "cond";
+  Pair branches;
+
+  Arrays lower(const Arrays& inputs) const { return lowered_branch(branches, inputs[0], part_of(inputs, 1)); }
+  ops::Cotangents vjp(const ops::Pullback& p) const {
+    const auto backward = [&](int which) {
+      return [&, which](const Arrays& inputs) {
+        return vjp_again(branches[which], inputs, {p.wanted.begin() + 1, p.wanted.end()}, p.given);
+      };
+    };
+    return spread(detail::branched(p.inputs[0], backward(0), backward(1), part_of(p.inputs, 1)), p.wanted);
+  }
+  Arrays batch(const ops::Batched& b) const { return batch_of_branch(branches, b); }
+};
 
 }  // namespace
 }  // namespace transforms
@@ -164,9 +179,7 @@ Arrays detail::looped(const ArrayFunction& condition, const ArrayFunction& step,
   check_same_types("while_loop", "the state starts with", state, "the step gives", loop.functions[1]->results());
   const Arrays inputs = loop.inputs(state);
   check_one_device("while_loop", joined(joined(inputs, {holds}), loop.functions[1]->results()));
-  ops::Composite composite;
-  return composite.end("while_loop", inputs, lowered_loop(loop, inputs), nullptr,
-                       [loop](const ops::Batched& b) { return batch_of_loop(loop, b); });
+  return ops::perform(WhileLoop{loop}, inputs);
 }
 
 Arrays detail::branched(const Array& predicate, const ArrayFunction& if_true, const ArrayFunction& if_false,
@@ -180,13 +193,7 @@ Arrays detail::branched(const Array& predicate, const ArrayFunction& if_true, co
   check_same_types("cond", "one branch gives", results, "the other", branches.functions[1]->results());
   const Arrays inputs = joined({astype(predicate, bool_)}, branches.inputs(operands));
   check_one_device("cond", joined(joined(inputs, results), branches.functions[1]->results()));
-  ops::Composite composite;
-  return composite.end(
-      "cond", inputs, lowered_branch(branches, inputs[0], part_of(inputs, 1)),
-      [branches](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
-        return vjp_of_branch(branches, entry, given, wanted);
-      },
-      [branches](const ops::Batched& b) { return batch_of_branch(branches, b); });
+  return ops::perform(Cond{branches}, inputs);
 }
 
 }  // namespace isobit

@@ -1,23 +1,25 @@
 // The function is one entry of a tape, which holds only its inputs. Its rule makes the nodes again, and since steps run
 // in the order in which their nodes were made, those are computed only when the backward pass has come that far.
+#include "ops/rules/operation.hpp"
 #include "transforms/traced.hpp"
 
 namespace isobit {
 namespace transforms {
 namespace {
 
-Arrays with_recomputing(const TracedRef& body, const Arrays& inputs) {
-  ops::Composite composite;
-  return composite.end(
-      "checkpoint", inputs, (*body)(inputs),
-      [body](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
-        return spread(vjp_again(std::cref(*body), entry.inputs, wanted, given), wanted);
-      },
-      [body](const ops::Batched& b) {
-        return detail::checkpointed([&](const Arrays& all) { return over_batch(std::cref(*body), all, b.has_axis); },
-                                    b.inputs);
-      });
-}
+struct Checkpoint {
+  static constexpr std::string_view name = "checkpoint";
+  TracedRef body;
+
+  Arrays lower(const Arrays& inputs) const { return (*body)(inputs); }
+  ops::Cotangents vjp(const ops::Pullback& p) const {
+    return spread(vjp_again(std::cref(*body), p.inputs, p.wanted, p.given), p.wanted);
+  }
+  Arrays batch(const ops::Batched& b) const {
+    return detail::checkpointed([&](const Arrays& all) { return over_batch(std::cref(*body), all, b.has_axis); },
+                                b.inputs);
+  }
+};
 
 }  // namespace
 }  // namespace transforms
@@ -26,7 +28,7 @@ Arrays detail::checkpointed(const ArrayFunction& function, const Arrays& argumen
   if (!ops::Tape::is_recording()) return function(arguments);
   const auto body =
       std::make_shared<transforms::Traced>("checkpoint", function, arguments, transforms::Traced::Extent::all);
-  return transforms::with_recomputing(body, transforms::joined(arguments, body->constants()));
+  return ops::perform(transforms::Checkpoint{body}, transforms::joined(arguments, body->constants()));
 }
 
 }  // namespace isobit

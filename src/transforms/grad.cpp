@@ -4,7 +4,7 @@
 #include "core/types.hpp"
 #include "graph/run/flush.hpp"
 #include "ops/base/primitives.hpp"
-#include "ops/rules/tape.hpp"
+#include "ops/rules/operation.hpp"
 
 namespace isobit {
 namespace {
@@ -53,35 +53,31 @@ void check_cotangents(std::string_view function, const Arrays& cotangents, const
   }
 }
 
-/// `results`, of which `rule` gives the gradient by `arguments`. Whatever else they depend on keeps its own.
-Arrays with_rule(const Arrays& arguments, const Arrays& results, const VjpRule& rule) {
-  const auto count = std::ssize(arguments);
-  ops::Entry entry{"custom_vjp", arguments, results, {}, {}};
-  entry.inputs.insert(entry.inputs.end(), results.begin(), results.end());
-  {
-    const ops::Composite hidden;
-    for (Array& output : entry.outputs) output = ops::distinct(output);
-  }
-  entry.vjp = [=](const ops::Entry& own, const Cotangents& given, const std::vector<bool>&) {
-    const Arrays inputs(own.inputs.begin(), own.inputs.begin() + count);
-    Arrays cotangents(given.size());
-    for (std::size_t i = 0; i < given.size(); ++i)
-      cotangents[i] = conjugated(given[i].value_or(zeros_like(own.outputs[i])));
-    const Arrays answers = rule(inputs, own.outputs, cotangents);
-    check_cotangents("custom_vjp", answers, inputs, "argument");
+/// Its inputs are the arguments and then the results, of which `rule` gives the gradient by the arguments. Whatever
+/// else they depend on keeps its own.
+struct CustomVjp {
+  static constexpr std::string_view name = "custom_vjp";
+  VjpRule rule;
+  std::ptrdiff_t arguments;
+
+  Arrays lower(const Arrays& inputs) const { return {inputs.begin() + arguments, inputs.end()}; }
+  Cotangents vjp(const ops::Pullback& p) const {
+    const Arrays inputs(p.inputs.begin(), p.inputs.begin() + arguments);
+    Arrays cotangents(p.given.size());
+    for (std::size_t i = 0; i < cotangents.size(); ++i) cotangents[i] = conjugated(p.g(i));
+    const Arrays answers = rule(inputs, p.outputs, cotangents);
+    check_cotangents(name, answers, inputs, "argument");
     Cotangents pulled;
     for (const Array& answer : answers) pulled.emplace_back(conjugated(answer));
-    pulled.insert(pulled.end(), given.begin(), given.end());
+    pulled.insert(pulled.end(), p.given.begin(), p.given.end());
     return pulled;
-  };
-  entry.batch = [=](const ops::Entry&, const ops::Batched& batch) {
-    std::array<Arrays, 2> parts;
-    for (std::ptrdiff_t i = 0; i < std::ssize(batch.inputs); ++i) parts[i < count ? 0 : 1].push_back(batch[i]);
-    return with_rule(parts[0], parts[1], vmap(rule));
-  };
-  ops::Tape::add(entry);
-  return entry.outputs;
-}
+  }
+  Arrays batch(const ops::Batched& b) const {
+    Arrays inputs(b.inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = b[i];
+    return ops::perform(CustomVjp{vmap(rule), arguments}, inputs);
+  }
+};
 
 }  // namespace
 
@@ -116,7 +112,9 @@ ArrayFunction custom_vjp(ArrayFunction function, VjpRule rule) {
     if (!ops::Tape::is_recording()) return function(arguments);
     Arrays stopped = arguments;
     for (Array& x : stopped) x = stop_gradient(x);
-    return with_rule(arguments, function(stopped), rule);
+    Arrays inputs = arguments;
+    for (const Array& result : function(stopped)) inputs.push_back(result);
+    return ops::perform(CustomVjp{rule, std::ssize(arguments)}, inputs);
   };
 }
 

@@ -8,6 +8,7 @@
 #include "graph/run/launch.hpp"
 #include "ops/base/common.hpp"
 #include "ops/base/primitives.hpp"
+#include "ops/rules/operation.hpp"
 #include "transforms/subprograms.hpp"
 #include "transforms/traced.hpp"
 
@@ -18,6 +19,7 @@ namespace {
 /// A scan's inputs are the carry, the sliced arrays and the constants. Its outputs are the carry and the stacked
 /// arrays.
 struct Scan {
+  static constexpr std::string_view name = "scan";
   TracedRef body;
   std::size_t carries;
   std::size_t slices;
@@ -28,6 +30,9 @@ struct Scan {
   Arrays step(const Arrays& inputs) const {
     return keeps_carries ? joined((*body)(inputs), part_of(inputs, 0, carries)) : (*body)(inputs);
   }
+  Arrays lower(const Arrays& inputs) const;
+  ops::Cotangents vjp(const ops::Pullback& p) const;
+  Arrays batch(const ops::Batched& b) const;
 };
 
 Shape stacked(std::int64_t length, Shape shape) {
@@ -64,46 +69,45 @@ Arrays advanced(const Scan& scan, const Arrays& state, const Arrays& xs, const A
   return joined(joined({xs.empty() && ys.empty() ? state[0] : state[0] + steps * direction}, carry), ys);
 }
 
-Arrays lowered(const Scan& scan, const Arrays& inputs) {
-  const Arrays init = part_of(inputs, 0, scan.carries);
+Arrays Scan::lower(const Arrays& inputs) const {
+  const Arrays init = part_of(inputs, 0, carries);
   Outputs outputs = outputs_like(init);
-  for (const Array& y : joined(part_of(scan.body->results(), scan.carries), scan.keeps_carries ? init : Arrays()))
-    outputs.push_back({y.dtype(), stacked(scan.length, y.shape())});
+  for (const Array& y : joined(part_of(body->results(), carries), keeps_carries ? init : Arrays()))
+    outputs.push_back({y.dtype(), stacked(length, y.shape())});
   if (outputs.empty()) return {};
-  backend::Device& device = *node_of(joined(inputs, scan.body->results())[0]).device;
+  backend::Device& device = *node_of(joined(inputs, body->results())[0]).device;
   for (const kernels::Routine::Output& output : outputs) check_shape("scan", output.shape);
 
-  const Array first =
-      ops::constant("scan", {}, scan.reverse ? scan.length - 1 : 0, scan.length <= INT32_MAX ? int32 : int64, device);
-  const Arrays given_xs = part_of(inputs, scan.carries, scan.slices);
+  const Array first = ops::constant("scan", {}, reverse ? length - 1 : 0, length <= INT32_MAX ? int32 : int64, device);
+  const Arrays given_xs = part_of(inputs, carries, slices);
   // Where launches are most of the time, a command graph takes many steps at once.
-  const std::size_t launches = std::max<std::size_t>(scan.body->size() / 8, 1);
+  const std::size_t launches = std::max<std::size_t>(body->size() / 8, 1);
   const int unrolled = device.traits().has_command_graphs
                            ? static_cast<int>(std::clamp<std::int64_t>(graph::costs::launches_of_loop_graph / launches,
-                                                                       1, std::max<std::int64_t>(scan.length / 4, 1)))
+                                                                       1, std::max<std::int64_t>(length / 4, 1)))
                            : 1;
   std::vector<std::pair<std::shared_ptr<graph::Subprogram>, std::int64_t>> programs;  // Each with its runs.
   Arrays invariants;
-  if (scan.length > 0) {
+  if (length > 0) {
     const graph::Trace trace("scan");
     Arrays state = placeholders_for(trace, joined({first}, init));
-    for (std::size_t i = scan.carries; i < outputs.size(); ++i)
+    for (std::size_t i = carries; i < outputs.size(); ++i)
       state.push_back(Access::array(trace.placeholder(outputs[i].dtype, outputs[i].shape, device)));
     const Arrays xs = placeholders_for(trace, given_xs);
-    const Arrays constants = part_of(inputs, scan.carries + scan.slices);
-    for (const auto& [steps, runs] : {std::pair(unrolled, scan.length / unrolled), {1, scan.length % unrolled}}) {
+    const Arrays constants = part_of(inputs, carries + slices);
+    for (const auto& [steps, runs] : {std::pair(unrolled, length / unrolled), {1, length % unrolled}}) {
       if (runs == 0) continue;
-      const Arrays next = advanced(scan, state, xs, constants, steps);
+      const Arrays next = advanced(*this, state, xs, constants, steps);
       if (programs.empty()) invariants = invariants_of(trace, next, UINT64_MAX);
       programs.emplace_back(compiled(joined(joined(state, xs), invariants), next, device), runs);
     }
   }
 
-  const auto procedure = [programs, outputs, carries = scan.carries, &device](std::vector<backend::BufferRef> buffers,
-                                                                              const std::vector<bool>& /*donated*/,
-                                                                              graph::QueueLock& lock) {
+  const auto procedure = [programs, outputs, first_stacked = carries, &device](std::vector<backend::BufferRef> buffers,
+                                                                               const std::vector<bool>& /*donated*/,
+                                                                               graph::QueueLock& lock) {
     const auto state_end = [&] { return buffers.begin() + 1 + std::ssize(outputs); };
-    for (std::size_t i = carries; i < outputs.size(); ++i) {
+    for (std::size_t i = first_stacked; i < outputs.size(); ++i) {
       const std::size_t bytes = element_count(outputs[i].shape) * itemsize(outputs[i].dtype);
       buffers.insert(buffers.begin() + 1 + static_cast<std::ptrdiff_t>(i),
                      bytes == 0 ? nullptr : device.pool().allocate(bytes));
@@ -121,24 +125,23 @@ Arrays lowered(const Scan& scan, const Arrays& inputs) {
                         device);
 }
 
-Arrays run(const Scan& scan, const Arrays& inputs);
-
 /// The backward pass is a scan the other way. It computes each step again from its carry, and adds up the constants'
 /// gradients as it goes.
-ops::Cotangents vjp_of(Scan scan, const ops::Entry& entry, const ops::Cotangents& given, std::vector<bool> wanted) {
-  const Arrays& inputs = entry.inputs;
-  const std::size_t carries = scan.carries;
-  const std::size_t arguments = carries + scan.slices;
-  Scan keeping = scan;
+ops::Cotangents Scan::vjp(const ops::Pullback& p) const {
+  const Arrays& inputs = p.inputs;
+  const ops::Cotangents& given = p.given;
+  std::vector<bool> wanted = p.wanted;
+  const std::size_t arguments = carries + slices;
+  Scan keeping = *this;
   keeping.keeps_carries = true;
-  const Arrays outputs = scan.keeps_carries ? entry.outputs : run(keeping, inputs);
+  const Arrays outputs = keeps_carries ? p.outputs : ops::perform(keeping, inputs);
   Arrays state;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (i < carries) wanted[i] = is_floating(inputs[i].dtype());
     if (wanted[i] && i < carries) state.push_back(ops::or_zeros(given[i], inputs[i]));
     if (wanted[i] && i >= arguments) state.push_back(zeros_like(ops::widened(inputs[i])));
   }
-  Arrays xs = joined(part_of(outputs, outputs.size() - carries), part_of(inputs, carries, scan.slices));
+  Arrays xs = joined(part_of(outputs, outputs.size() - carries), part_of(inputs, carries, slices));
   for (std::size_t i = carries; i < given.size(); ++i) {
     if (const std::optional<Array>& g = given[i]) xs.push_back(*g);
   }
@@ -151,7 +154,7 @@ ops::Cotangents vjp_of(Scan scan, const ops::Entry& entry, const ops::Cotangents
       if (i < carries ? wanted[i] : given[i].has_value()) cotangents[i] = *(i < carries ? next_state : next_slice)++;
     }
     const Arrays gradients =
-        vjp_again([&](const Arrays& own) { return scan.step(own); },
+        vjp_again([&](const Arrays& own) { return step(own); },
                   joined(part_of(all, state.size(), arguments), part_of(inputs, arguments)), wanted, cotangents);
     std::array<Arrays, 2> results;  // The state, and the slices' gradients.
     auto next = gradients.begin();
@@ -161,39 +164,28 @@ ops::Cotangents vjp_of(Scan scan, const ops::Entry& entry, const ops::Cotangents
     }
     return joined(results[0], results[1]);
   };
-  Arrays gradients = detail::scanned(backward, state, xs, {scan.length, !scan.reverse});
+  Arrays gradients = detail::scanned(backward, state, xs, {length, !reverse});
   const auto floats = std::count(wanted.begin(), wanted.begin() + static_cast<std::ptrdiff_t>(carries), true);
   std::rotate(gradients.begin() + floats, gradients.begin() + std::ssize(state), gradients.end());
   return spread(gradients, wanted);
 }
 
 /// Every carry gets the batch, and the sliced arrays have it as their second axis.
-Arrays batch_of(const Scan& scan, const ops::Batched& b) {
-  const std::size_t arguments = scan.carries + scan.slices;
+Arrays Scan::batch(const ops::Batched& b) const {
+  const std::size_t arguments = carries + slices;
   std::vector<bool> has_axis = b.has_axis;
   Arrays inputs = b.inputs;
   for (std::size_t i = 0; i < arguments; ++i) {
-    has_axis[i] = has_axis[i] || i < scan.carries;
-    inputs[i] = i < scan.carries ? b[i] : has_axis[i] ? moveaxis(inputs[i], 0, 1) : inputs[i];
+    has_axis[i] = has_axis[i] || i < carries;
+    inputs[i] = i < carries ? b[i] : has_axis[i] ? moveaxis(inputs[i], 0, 1) : inputs[i];
   }
-  const auto step = [&](const Arrays& all) {
-    return over_batch([&](const Arrays& own) { return scan.step(own); }, joined(all, part_of(inputs, arguments)),
-                      has_axis);
+  const auto each = [&](const Arrays& all) {
+    return over_batch([&](const Arrays& own) { return step(own); }, joined(all, part_of(inputs, arguments)), has_axis);
   };
-  Arrays outputs = detail::scanned(step, part_of(inputs, 0, scan.carries), part_of(inputs, scan.carries, scan.slices),
-                                   {scan.length, scan.reverse});
-  for (std::size_t i = scan.carries; i < outputs.size(); ++i) outputs[i] = moveaxis(outputs[i], 1, 0);
+  Arrays outputs =
+      detail::scanned(each, part_of(inputs, 0, carries), part_of(inputs, carries, slices), {length, reverse});
+  for (std::size_t i = carries; i < outputs.size(); ++i) outputs[i] = moveaxis(outputs[i], 1, 0);
   return outputs;
-}
-
-Arrays run(const Scan& scan, const Arrays& inputs) {
-  ops::Composite composite;
-  return composite.end(
-      "scan", inputs, lowered(scan, inputs),
-      [scan](const ops::Entry& entry, const ops::Cotangents& given, const std::vector<bool>& wanted) {
-        return vjp_of(scan, entry, given, wanted);
-      },
-      [scan](const ops::Batched& b) { return batch_of(scan, b); });
 }
 
 }  // namespace
@@ -220,7 +212,7 @@ Arrays detail::scanned(const ArrayFunction& step, const Arrays& carry, const Arr
   check_one_device("scan", joined(inputs, body->results()));
   const Scan scan{body,    carry.size(),    xs.size(),
                   *length, options.reverse, std::ranges::any_of(inputs, ops::Tape::carries_gradient)};
-  return part_of(run(scan, inputs), 0, body->results().size());
+  return part_of(ops::perform(scan, inputs), 0, body->results().size());
 }
 
 }  // namespace isobit

@@ -59,6 +59,7 @@ Arrays Traced::operator()(const Arrays& inputs) const {
     graph::NodeRef copy = graph::make_node(node->op, node->dtype, node->shape, *node->device);
     copy->numerics = node->numerics;
     copy->cost = node->cost;
+    copy->operation = node->operation;
     copy->is_barrier = node->is_barrier;
     copy->texture_axis = node->texture_axis;
     if (auto* call = std::get_if<graph::op::Call>(&copy->op)) std::ranges::fill(call->results, nullptr);

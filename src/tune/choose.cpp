@@ -33,7 +33,7 @@ void record(const std::string& workload) {
 Chosen decide(const DeviceInfo& device, const std::string& workload, const Space& space, const Choice& forced) {
   const auto from = [&](const Choice& choice, std::string_view source) {
     const Choice whole = completed(space, choice);
-    return Chosen{whole, fmt::format("{} ({})", to_string(whole), source)};
+    return Chosen{whole, fmt::format("{} ({})\n  workload: {}", to_string(whole), source, workload)};
   };
   const bool is_free = forced == Choice();
   const std::vector<Record> records =

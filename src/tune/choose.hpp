@@ -3,12 +3,13 @@
 
 #include "backend/device.hpp"
 #include "tune/space.hpp"
+#include "tune/workload_text.hpp"
 
 namespace isobit::tune {
 
 struct Chosen {
   Choice choice;
-  std::string text;  ///< For `explain`: the choice, and where it came from.
+  std::string text;  ///< For `explain`: the choice, where it came from, and its workload.
 };
 
 /// The forced choice, else the log's best that fits, else the usual one. `offer` must depend on the workload, the

@@ -1,55 +1,20 @@
 #include "tuner/workload.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <charconv>
 #include <sstream>
 
 #include "core/check.hpp"
 #include "tune/log.hpp"
+#include "tune/workload_text.hpp"
 
 namespace isobit::tune {
-namespace {
-
-struct Field {
-  std::string name;
-  std::string usual = {};  ///< Empty if it must be given.
-  std::size_t parts = 1;
-};
-
-std::vector<Field> fields_of(const std::string& kind) {
-  if (kind == "conv2d") {
-    return {{"dtype", "float32"},
-            {"layout", "nchw"},
-            {"n", "1"},
-            {"c"},
-            {"h"},
-            {"w"},
-            {"oc"},
-            {"kh"},
-            {"kw"},
-            {"stride", "1", 2},
-            {"padding", "0", 4},
-            {"dilation", "1", 2},
-            {"groups", "1"}};
-  }
-  if (kind == "matmul")
-    return {{"dtype", "float32"}, {"batch", "1"}, {"m"}, {"n"}, {"k"}, {"transpose_a", "0"}, {"transpose_b", "0"}};
-  constexpr std::array<std::string_view, 5> filters{"correlate", "separable_filter", "erode", "dilate",
-                                                    "median_filter"};
-  if (std::ranges::count(filters, kind) == 0)
-    fail<ValueError>("\"{}\" is no kind of workload; there are conv2d, matmul, {}", kind.substr(0, 40),
-                     fmt::join(filters, ", "));
-  return {{"dtype", "float32"}, {"n", "1"}, {"c", "1"}, {"h"}, {"w"}, {"kh"}, {"kw"}};
-}
-
-}  // namespace
 
 Workload::Workload(std::string_view text) {
   std::istringstream words{std::string(text)};
   words >> kind_;
-  const std::vector<Field> fields = fields_of(kind_);
+  std::vector<Field> fields{{"dtype", "float32"}};
+  std::ranges::copy(fields_of(kind_), std::back_inserter(fields));
   std::map<std::string, std::string> given;
   for (std::string word; words >> word;) {
     const std::size_t sign = word.find('=');
@@ -61,11 +26,14 @@ Workload::Workload(std::string_view text) {
     }
     if (!given.emplace(field, word.substr(sign + 1)).second) fail<ValueError>("{} is given twice", field);
   }
-  text_ = kind_;
-  for (const auto& [field, usual, parts] : fields) {
+  std::vector<std::int64_t> all;
+  for (const auto& [name, usual, parts] : fields) {
+    const std::string field(name);
     if (usual.empty() && !given.contains(field)) fail<ValueError>("{} needs the field {}", kind_, field);
-    read_field(field, given.contains(field) ? given[field] : usual, parts);
+    read_field(field, given.contains(field) ? given[field] : std::string(usual), parts);
+    std::ranges::copy(numbers_[field], std::back_inserter(all));
   }
+  text_ = workload_text(kind_, dtype_, all);
 }
 
 void Workload::read_field(const std::string& field, const std::string& value, std::size_t parts) {
@@ -73,8 +41,7 @@ void Workload::read_field(const std::string& field, const std::string& value, st
     if (field == "layout" && value != "nchw" && value != "nhwc")
       fail<ValueError>("layout={} must be nchw or nhwc", value);
     if (field == "dtype") dtype_ = parse_dtype(value);
-    if (field == "layout") channels_last_ = value == "nhwc";
-    text_ += fmt::format(" {}={}", field, value);
+    if (field == "layout") numbers_[field] = {value == "nhwc" ? 1 : 0};
     return;
   }
   const bool is_flag = field.starts_with("transpose");
@@ -96,12 +63,11 @@ void Workload::read_field(const std::string& field, const std::string& value, st
                      : parts == 2 ? "1 or 2"
                                   : "1, 2 or 4");
   while (numbers.size() < parts) numbers.push_back(std::int64_t{numbers[numbers.size() - count]});
-  text_ += fmt::format(" {}={}", field, fmt::join(numbers, ","));
 }
 
 Shape Workload::image_shape() const {
   const Workload& w = *this;
-  return channels_last_ ? Shape{w("n"), w("h"), w("w"), w("c")} : Shape{w("n"), w("c"), w("h"), w("w")};
+  return w("layout") != 0 ? Shape{w("n"), w("h"), w("w"), w("c")} : Shape{w("n"), w("c"), w("h"), w("w")};
 }
 
 nn::Conv2dOptions Workload::options() const {
@@ -110,7 +76,7 @@ nn::Conv2dOptions Workload::options() const {
           .padding = {w("padding"), w("padding", 1), w("padding", 2), w("padding", 3)},
           .dilation = {w("dilation"), w("dilation", 1)},
           .groups = w("groups"),
-          .layout = channels_last_ ? nn::Layout::nhwc : nn::Layout::nchw};
+          .layout = w("layout") != 0 ? nn::Layout::nhwc : nn::Layout::nchw};
 }
 
 std::string canonical_workload(std::string_view text) try {

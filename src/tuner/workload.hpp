@@ -31,7 +31,6 @@ class Workload {
   std::string kind_;
   std::string text_;
   DType dtype_ = float32;
-  bool channels_last_ = false;
   std::map<std::string, std::vector<std::int64_t>> numbers_;
 };
 

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "core/check.hpp"
@@ -23,6 +25,7 @@ std::string describe_command(const Script::Command& command, const Script& scrip
     if (operand.use == Use::written && !writes.ends_with(line)) writes += line;
   }
   std::string computes;
+  std::vector<std::string_view> operations;
   bool is_fast = false;
   for (const int entry : command.computed) {
     const Node& node = *outline.entries[entry].node;
@@ -30,11 +33,14 @@ std::string describe_command(const Script::Command& command, const Script& scrip
     if (node.kind() == Kind::reduce)
       computes += fmt::format(" {}", reductions[static_cast<std::size_t>(node.as<op::Reduce>().reduction)]);
     if (node.kind() == Kind::call) computes += fmt::format(" {}", node.routine().name);
+    if (!node.operation.empty() && node.kind() != Kind::call && std::ranges::count(operations, node.operation) == 0)
+      operations.push_back(node.operation);
     is_fast = is_fast || (node.kind() == Kind::apply && node.numerics == Numerics::fast);
   }
   const Callee* callee = callee_of(command, outline.bindings);
   const kernels::Routine* routine = callee != nullptr ? &callee->routine : nullptr;
   if (routine != nullptr && (command.own || !routine->fuses_output())) computes += fmt::format(" {}", routine->name);
+  if (!operations.empty()) computes += fmt::format("\n  part of: {}", fmt::join(operations, " "));
   if (routine != nullptr && !routine->choice.empty()) computes += "\n  choice: " + routine->choice;
   const std::string& inexact = device.info().inexact;
   const std::string bits = routine != nullptr && !routine->variation.empty() ? "depend on " + routine->variation

@@ -177,7 +177,7 @@ Aligned align(std::string_view function, std::initializer_list<const Operand*> o
   return aligned;
 }
 
-Array apply_exactly(const kernels::Function& function, DType result, Shape shape, Inputs inputs) {
+Array apply_exactly(const Row& function, DType result, Shape shape, Inputs inputs) {
   graph::NodeRef node = graph::make_node(graph::op::Apply{&function}, result, std::move(shape), *inputs[0]->device);
   node->cost = cost_of(function, result, inputs);
   node->inputs = std::move(inputs);

@@ -24,6 +24,7 @@ enum class Typing : std::uint8_t {
   order_test,  ///< As `ordered`, giving bool.
   part,        ///< As `numeric`, giving the real type.
   pair,        ///< As `real_floating`, giving the complex type.
+  given,       ///< It is not in the table, and its caller chooses the types.
 };
 
 struct Vjp;
@@ -34,10 +35,19 @@ struct Row : kernels::Function {
   constexpr Row(std::string_view function_name, Typing rule, math::Element (*builder)(const kernels::FunctionCall&),
                 Derivative vjp, std::string_view c_name = {})
       : Function(function_name, builder, c_name), typing(rule), derivative(vjp) {}
+  constexpr Row(std::string_view function_name, math::Element (*builder)(const kernels::FunctionCall&),
+                Derivative vjp = nullptr)
+      : Row(function_name, Typing::given, builder, vjp) {}
 
   Typing typing;
-  Derivative derivative;  ///< Null if no result is a float.
+  Derivative derivative;          ///< Null if no result is a float, or if it is used only in an operation's lowering.
+  const Row* original = nullptr;  ///< The row of the table that this one computes for mixed operands.
 };
+
+/// The function of a node that `apply_exactly` has made.
+inline const Row& function_of(const graph::Node& node) {
+  return static_cast<const Row&>(*node.as<graph::op::Apply>().function);
+}
 
 /// The type that a row's operands are converted to, or a TypeError; and that of its result.
 DType operand_type(const Row& row, DType common);
@@ -49,7 +59,7 @@ Array apply(const Row& row, std::initializer_list<const Operand*> operands);
 using Inputs = SmallVector<graph::NodeRef, 3>;
 
 /// The function of inputs that have their types already, and have `shape` or are scalars of rank 0.
-Array apply_exactly(const kernels::Function& function, DType result, Shape shape, Inputs inputs);
+Array apply_exactly(const Row& function, DType result, Shape shape, Inputs inputs);
 
 /// Operands that are ready for `apply_exactly`.
 struct Aligned {

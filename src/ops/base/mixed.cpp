@@ -17,7 +17,6 @@
 namespace isobit::ops {
 namespace {
 
-using kernels::Function;
 using kernels::FunctionCall;
 using math::Arithmetic;
 using math::Element;
@@ -31,22 +30,23 @@ bool is_one_of(const Row& row, std::initializer_list<Named> names) {
   return std::ranges::any_of(names, [&](Named name) { return &row == &row_of(name); });
 }
 
-/// A function with the name of a row, and so with its derivative, but with a kernel key of its own. Its first operands
+/// A function with the name and the derivative of a row, but with a kernel key of its own. Its first operands
 /// stand for the row's.
-constexpr Function variant(Named name, unsigned number, Element (*build)(const FunctionCall&)) {
-  Function function(row_of(name).name, build);
+constexpr Row variant(Named name, unsigned number, Element (*build)(const FunctionCall&)) {
+  Row function(row_of(name).name, row_of(name).typing, build, row_of(name).derivative);
+  function.original = &row_of(name);
   function.id += number;
   return function;
 }
 
 struct ArithmeticVariants {
   const Row& row;
-  Function in_float64;
-  Function in_integers;
+  Row in_float64;
+  Row in_integers;
   /// The rest are for a plain number that is the first or the second operand. The third has its bits as a float64,
-  std::array<Function, 2> in_integers_with_bits;
+  std::array<Row, 2> in_integers_with_bits;
   /// or the third and the fourth have its lower words.
-  std::array<Function, 2> in_words;
+  std::array<Row, 2> in_words;
 };
 
 template <Arithmetic Operation, int Plain>
@@ -121,8 +121,8 @@ constexpr std::array long_divisions{
     variant("floor_divide", 1, long_quotient), variant("remainder", 1, long_remainder<math::remainder>),
     variant("fmod", 1, long_remainder<math::fmod>), variant("ieee_remainder", 1, long_remainder<math::ieee_remainder>)};
 
-const Function* variant_in(std::span<const Function> variants, const Row& row) {
-  const auto found = std::ranges::find(variants, row.name, &Function::name);
+const Row* variant_in(std::span<const Row> variants, const Row& row) {
+  const auto found = std::ranges::find(variants, &row, &Row::original);
   return found == variants.end() ? nullptr : &*found;
 }
 
@@ -144,8 +144,7 @@ bool fits_as_usual(const Given& given, DType dtype) {
 }
 
 /// Each operand in `dtype`, or without one in its own type.
-Recipe with_operands(const Function& function, Operands operands, std::optional<DType> dtype, DType computed,
-                     DType result) {
+Recipe with_operands(const Row& function, Operands operands, std::optional<DType> dtype, DType computed, DType result) {
   Recipe recipe{&function, {}, computed, result};
   for (const Given& given : operands) {
     const DType own = given.number != nullptr && is_floating(given.dtype) ? float64 : given.dtype;
@@ -208,7 +207,7 @@ std::optional<Recipe> comparison_recipe(const Row& row, Operands operands) {
 std::optional<Recipe> arithmetic_recipe(const ArithmeticVariants& variants, Operands operands, DType dtype,
                                         bool has_float64) {
   const int plain = operands[0].number != nullptr ? 0 : operands[1].number != nullptr ? 1 : -1;
-  const Function& general = has_float64 ? variants.in_float64 : variants.in_integers;
+  const Row& general = has_float64 ? variants.in_float64 : variants.in_integers;
   if (plain < 0) return with_operands(general, operands, {}, dtype, dtype);
 
   const DefaultFloatMode mode;
@@ -291,7 +290,7 @@ std::optional<Recipe> recipe_for(const Row& row, Operands operands, bool has_flo
   if (!has_float64) refuse_without_float64(row.name, "its operands");
   const DType wide = is_complex(dtype) ? complex128 : float64;
   Recipe recipe = with_operands(row, operands, wide, wide, dtype);
-  if (const Function* division = variant_in(long_divisions, row); division != nullptr && is_long(operands[0])) {
+  if (const Row* division = variant_in(long_divisions, row); division != nullptr && is_long(operands[0])) {
     recipe.function = division;
     recipe.arguments[0].dtype = operands[0].dtype;
   }

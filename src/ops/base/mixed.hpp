@@ -18,7 +18,7 @@ struct Recipe {
     Scalar number = false;
   };
 
-  const kernels::Function* function;
+  const Row* function;
   SmallVector<Argument, 4> arguments;
   DType computed;  ///< The function's result, which is then cast to the type below.
   DType result;

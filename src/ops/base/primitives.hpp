@@ -73,7 +73,8 @@ Array reduced(std::string_view function, kernels::Reduction reduction, const Arr
               const std::optional<Array>& positions);
 
 /// The sum of `squares`, which are `plain` ones times `scale` squared, for use where the sum of those is out of range.
-/// A kernel that has that sum too computes this one only there. It has no rules, so it belongs inside a Composite.
+/// A kernel that has that sum too computes this one only there. It has no rules, so it belongs in an operation's
+/// lowering.
 Array spare_sum(const Array& squares, AxisSet axes, Shape shape, const Array& plain, double scale);
 
 /// The outputs of `routine`. Neither they nor the inputs may be empty.

@@ -5,17 +5,21 @@
 #include "math/basic.hpp"
 #include "math/scaling.hpp"
 #include "ops/base/apply.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit::ops {
 namespace {
 
-constexpr kernels::Function ldexp_function("ldexp", [](const kernels::FunctionCall& call) {
-  const auto& [x, exponent, c, d] = call.operands;
-  return math::Element{x.dtype, math::ldexp(x.real, exponent.real),
-                       is_complex(x.dtype) ? math::ldexp(x.imag, exponent.real) : math::Value()};
-});
+constexpr Row ldexp_function(
+    "ldexp",
+    [](const kernels::FunctionCall& call) {
+      const auto& [x, exponent, c, d] = call.operands;
+      return math::Element{x.dtype, math::ldexp(x.real, exponent.real),
+                           is_complex(x.dtype) ? math::ldexp(x.imag, exponent.real) : math::Value()};
+    },
+    [](const Vjp& p) { return ldexp(p.g, p[1]); });
 
-constexpr kernels::Function exponent_function("exponent", [](const kernels::FunctionCall& call) {
+constexpr Row exponent_function("exponent", [](const kernels::FunctionCall& call) {
   const math::Element& x = call.operands[0];
   const math::Value size = is_complex(x.dtype) ? math::maximum(abs(x.real), abs(x.imag)) : abs(x.real);
   const math::Value exponent = select((size > 0) & (size < HUGE_VAL), math::magnitude_of(size).exponent, 0);

@@ -9,16 +9,19 @@
 namespace isobit::ops::derivatives {
 namespace {
 
-constexpr kernels::Function times_over_function("times_over", [](const kernels::FunctionCall& call) {
-  const math::Value a = call.operands[0].real;
-  const math::Value b = call.operands[1].real;
-  const math::Value c = call.operands[2].real;
-  const auto is_normal = [](math::Value x) {
-    return math::toolkit::is_at_least(abs(x), math::toolkit::format_of(x).least_normal());
-  };
-  const auto reordered = [&] { return select(is_normal(a * b), a * b / c, a / c * b); };
-  return math::Element{call.result, rarely((b != 0) & !is_normal(b / c), reordered, a * (b / c))};
-});
+constexpr ops::Row times_over_function(
+    "times_over",
+    [](const kernels::FunctionCall& call) {
+      const math::Value a = call.operands[0].real;
+      const math::Value b = call.operands[1].real;
+      const math::Value c = call.operands[2].real;
+      const auto is_normal = [](math::Value x) {
+        return math::toolkit::is_at_least(abs(x), math::toolkit::format_of(x).least_normal());
+      };
+      const auto reordered = [&] { return select(is_normal(a * b), a * b / c, a / c * b); };
+      return math::Element{call.result, rarely((b != 0) & !is_normal(b / c), reordered, a * (b / c))};
+    },
+    of_times_over);
 
 }  // namespace
 

@@ -7,10 +7,11 @@
 #include <isobit/reduction.hpp>
 #include <isobit/scan.hpp>
 
+#include "ops/base/apply.hpp"
 #include "ops/base/common.hpp"
-#include "ops/base/function_table.hpp"
 #include "ops/base/primitives.hpp"
 #include "ops/base/scaling.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit::ops {
 namespace {
@@ -20,26 +21,19 @@ using graph::Node;
 using kernels::Reduction;
 
 Array vjp_of_function(const Node& node, const Vjp& p) {
-  if (node.as<graph::op::Apply>().function->name == "astype") return p.g;
-  if (node.as<graph::op::Apply>().function->name == "ldexp") return ldexp(p.g, p[1]);
-  if (node.as<graph::op::Apply>().function->name == "times_over") return derivatives::of_times_over(p);
-  if (node.as<graph::op::Apply>().function->name == "where")
-    return p.input == 0 ? where(p[2], p.g, 0) : where(p[2], 0, p.g);
-  const auto* row = std::ranges::find(function_table, node.as<graph::op::Apply>().function->name, &Row::name);
-  if (row == function_table.end() || row->derivative == nullptr)
-    fail<ValueError>("grad: {} has no rule for its gradient", node.as<graph::op::Apply>().function->name);
-  if (!is_half(node.dtype)) return row->derivative(p);
+  const Row& row = function_of(node);
+  if (row.derivative == nullptr) refuse_gradient(row.name);
+  if (!is_half(node.dtype) || row.typing == Typing::given) return row.derivative(p);
   // A rule's steps, and the result that they read, may leave a 16-bit type's range where the gradient does not.
   Arrays wide = p.inputs;
   Inputs inputs;
   for (Array& x : wide) inputs.push_back(ref_of(x = widened(x)));
-  const Array y =
-      node.as<graph::op::Apply>().function == row ? apply_exactly(*row, float32, node.shape, std::move(inputs)) : [&] {
-        const Operand a(wide[0]);
-        const Operand b(wide[1]);
-        return apply(*row, {&a, &b});
-      }();
-  return row->derivative({wide, y, astype(p.g, float32), p.input});
+  const Array y = row.original == nullptr ? apply_exactly(row, float32, node.shape, std::move(inputs)) : [&] {
+    const Operand a(wide[0]);
+    const Operand b(wide[1]);
+    return apply(*row.original, {&a, &b});
+  }();
+  return row.derivative({wide, y, astype(p.g, float32), p.input});
 }
 
 /// What `axes` reads of `x`, as a gather does if there are indices and a view if there are none.

@@ -13,8 +13,9 @@
 namespace isobit::ops {
 namespace {
 
-/// Null stands for a Composite, which hides the tapes before it.
+/// Null stands for an Unrecorded, which hides the tapes before it.
 thread_local std::vector<Tape*> open_tapes;
+thread_local constinit std::string_view lowered_operation;  // The outermost.
 
 }  // namespace
 
@@ -23,6 +24,12 @@ Array Batched::operator[](std::size_t i) const {
   Shape shape = inputs[i].shape();
   shape.insert(shape.begin(), size);
   return broadcast_to("vmap", inputs[i], shape);
+}
+
+int Batched::slice_rank() const {
+  int rank = 0;
+  for (std::size_t i = 0; i < inputs.size(); ++i) rank = std::max(rank, inputs[i].ndim() - (has_axis[i] ? 1 : 0));
+  return rank;
 }
 
 Tape::~Tape() {
@@ -98,6 +105,7 @@ Array made(std::string_view function, graph::NodeRef node) {
           "{}: another thread is inside grad or vmap with this array, and would not see what this one computes",
           function);
   }
+  node->operation = lowered_operation;
   if (!Tape::is_recording()) return Access::array(finish(function, std::move(node)));
   Entry entry{function, {}, {}, for_each_input(vjp_of_node), [](const Entry& own, const Batched& batch) {
                 return Arrays{batch_node(own, batch)};
@@ -116,49 +124,44 @@ Array made(std::string_view function, graph::NodeRef node) {
 }
 
 decltype(Entry::vjp) for_each_input(VjpOfInput rule) {
-  if (!rule) return {};
-  return [rule = std::move(rule)](const Entry& entry, const Cotangents& given, const std::vector<bool>& wanted) {
-    Cotangents pulled(wanted.size());
-    for (std::size_t i = 0; i < wanted.size(); ++i) {
-      if (const std::optional<Array>& g = given[0]; g && wanted[i])
-        pulled[i] = rule({entry.inputs, entry.outputs[0], *g, i});
+  return [rule = std::move(rule)](const Pullback& p) {
+    Cotangents pulled(p.wanted.size());
+    for (std::size_t i = 0; i < pulled.size(); ++i) {
+      if (const std::optional<Array>& g = p.given[0]; g && p.wanted[i])
+        pulled[i] = rule({p.inputs, p.outputs[0], *g, i});
     }
     return pulled;
   };
 }
 
-Composite::Composite() { open_tapes.push_back(nullptr); }
-
-void Composite::resume() {
-  if (std::exchange(is_open_, false)) open_tapes.pop_back();
+void refuse_gradient(std::string_view name) {
+  fail<ValueError>(
+      "grad: {} has no rule for its gradient; give it one with custom_vjp, or pass its inputs through stop_gradient",
+      name);
 }
 
-Arrays Composite::record(Entry entry) {
+Unrecorded::Unrecorded(std::string_view operation) : outer_(lowered_operation) {
+  open_tapes.push_back(nullptr);
+  if (outer_.empty()) lowered_operation = operation;
+}
+
+Unrecorded::~Unrecorded() {
+  open_tapes.pop_back();
+  lowered_operation = outer_;
+}
+
+Arrays Tape::add_operation(Entry entry) {
   {
     // A tape knows an array by its node, so an output must be neither an input nor another output.
-    const Composite hidden;
+    const Unrecorded hidden;
     std::unordered_set<const graph::Node*> seen;
     for (const Array& x : entry.inputs) seen.insert(&node_of(x));
     for (Array& output : entry.outputs) {
       if (!seen.insert(&node_of(output)).second) output = distinct(output);
     }
   }
-  Tape::add(entry);
+  add(entry);
   return entry.outputs;
-}
-
-Arrays Composite::end(std::string_view name, const Array& input, Arrays outputs,
-                      const std::function<Arrays(const Array&)>& of_batch) {
-  return end(name, Arrays{input}, std::move(outputs), nullptr,
-             [of_batch](const Batched& batch) { return of_batch(batch[0]); });
-}
-
-Arrays Composite::end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::vjp) vjp,
-                      std::function<Arrays(const Batched&)> batch) {
-  resume();
-  if (!Tape::is_recording()) return outputs;
-  return record({name, std::move(inputs), std::move(outputs), std::move(vjp),
-                 [batch = std::move(batch)](const Entry&, const Batched& given) { return batch(given); }});
 }
 
 Array or_zeros(const std::optional<Array>& g, const Array& y) { return g ? *g : zeros_like(y); }
@@ -184,15 +187,11 @@ Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& result
     Cotangents given;
     for (const Array& y : entry->outputs) given.push_back(y.size() == 0 ? std::nullopt : take(y, entry->takes_float32));
     if (std::ranges::count(given, true, &std::optional<Array>::has_value) == 0) continue;
-    if (!entry->vjp)
-      fail<ValueError>(
-          "grad: {} has no rule for its gradient; give it one with custom_vjp, or pass its inputs through "
-          "stop_gradient",
-          entry->name);
+    if (!entry->vjp) refuse_gradient(entry->name);
     std::vector<bool> wanted;
     for (const Array& x : entry->inputs) wanted.push_back(tape.follows(x) && is_floating(x.dtype()) && x.size() != 0);
     const NumericsScope inherited(node_of(entry->outputs[0]).numerics);
-    const Cotangents pulled = entry->vjp(*entry, given, wanted);
+    const Cotangents pulled = entry->vjp({entry->inputs, entry->outputs, given, wanted});
     for (std::size_t i = 0; i < pulled.size(); ++i) add(entry->inputs[i], pulled[i]);
   }
   Arrays gradients;
@@ -235,7 +234,7 @@ void detail::check_constant(std::string_view function, const Array& x) {
 Array stop_gradient(const Array& x) {
   if (!ops::Tape::is_recording()) return x;
   Array same = [&] {
-    const ops::Composite hidden;
+    const ops::Unrecorded hidden;
     return ops::distinct(x);
   }();
   ops::Tape::add({"stop_gradient",

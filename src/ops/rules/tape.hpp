@@ -1,7 +1,7 @@
 // What `grad` and `vmap` know of a function: the operations that depend on its arguments, in order.
 //
 // A node is an entry by itself, whose rules follow from its kind. An operation that is a routine, or that has better
-// rules than its parts, is one Composite entry. A tape holds its arrays, so evaluating them loses nothing.
+// rules than its parts, is one entry too: see operation.hpp. A tape holds its arrays, so evaluating them loses nothing.
 //
 // Cotangents are not conjugated here: a rule is the plain transpose of its function's derivative.
 #pragma once
@@ -35,6 +35,8 @@ struct Batched {
 
   /// An input with that axis, even if it is the same all along it.
   Array operator[](std::size_t i) const;
+  /// The most axes of an input, without that one.
+  int slice_rank() const;
 };
 
 /// Nothing stands for zeros.
@@ -43,12 +45,23 @@ using Cotangents = std::vector<std::optional<Array>>;
 /// A cotangent of `y`, with the zeros that it may stand for.
 Array or_zeros(const std::optional<Array>& g, const Array& y);
 
+/// The cotangents of an operation's outputs, on their way to the inputs that are wanted. At least one is given.
+struct Pullback {
+  const Arrays& inputs;
+  const Arrays& outputs;
+  const Cotangents& given;
+  const std::vector<bool>& wanted;
+
+  /// That of an output, with the zeros that it may stand for.
+  Array g(std::size_t output) const { return or_zeros(given[output], outputs[output]); }
+};
+
 struct Entry {
   std::string_view name;
   Arrays inputs;
   Arrays outputs;
   /// Gives the cotangents of the inputs that are wanted. Empty if there is no rule.
-  std::function<Cotangents(const Entry&, const Cotangents& given, const std::vector<bool>& wanted)> vjp;
+  std::function<Cotangents(const Pullback&)> vjp;
   /// Gives the outputs with the leading axis. Empty if there is no rule.
   std::function<Arrays(const Entry&, const Batched&)> batch;
   bool stops = false;          ///< No tape for a gradient takes it.
@@ -76,12 +89,14 @@ class Tape {
   std::vector<const Entry*> leading_to(const Arrays& results,
                                        const std::function<bool(const graph::Node&)>& counts) const;
 
-  /// Whether this thread records, outside any Composite.
+  /// Whether this thread records, outside any operation's lowering.
   static bool is_recording();
   /// Whether a gradient that this thread is recording depends on `x`.
   static bool carries_gradient(const Array& x);
   /// Adds the entry to each open tape that follows one of its inputs.
   static void add(const Entry& entry);
+  /// The same for an entry whose outputs may be among its inputs, or repeat. Returns them, made distinct.
+  static Arrays add_operation(Entry entry);
 
  private:
   void follow(const Array& x);
@@ -99,39 +114,19 @@ Array made(std::string_view function, graph::NodeRef node);
 using VjpOfInput = std::function<Array(const Vjp&)>;
 decltype(Entry::vjp) for_each_input(VjpOfInput rule);
 
-/// From its construction to its `end`, nothing is recorded. Then all of that is one entry.
-class Composite {
+/// Throws the ValueError for an operation that has no gradient.
+[[noreturn]] void refuse_gradient(std::string_view name);
+
+/// While one lives, the tapes that are open record nothing. The nodes made meanwhile are part of `operation`.
+class Unrecorded {
  public:
-  Composite();
-  ~Composite() { resume(); }
-  Composite(const Composite&) = delete;
-  Composite& operator=(const Composite&) = delete;
-
-  /// `vjp` takes a Vjp, or is nullptr, and `batch` takes a Batched. Both outlive this call.
-  template <class VjpFunction, class BatchFunction>
-  Array end(std::string_view name, std::initializer_list<Array> inputs, const std::same_as<Array> auto& output,
-            VjpFunction vjp, BatchFunction batch) {
-    resume();
-    if (Tape::is_recording())
-      return record({name, inputs, {output}, for_each_input(vjp), [batch](const Entry&, const Batched& b) {
-                       return Arrays{batch(b)};
-                     }})[0];
-    return output;
-  }
-
-  /// For several outputs, with no gradient.
-  Arrays end(std::string_view name, const Array& input, Arrays outputs,
-             const std::function<Arrays(const Array&)>& of_batch);
-
-  /// For several outputs. `vjp` is called if any of them has a cotangent.
-  Arrays end(std::string_view name, Arrays inputs, Arrays outputs, decltype(Entry::vjp) vjp,
-             std::function<Arrays(const Batched&)> batch);
+  explicit Unrecorded(std::string_view operation = {});
+  ~Unrecorded();
+  Unrecorded(const Unrecorded&) = delete;
+  Unrecorded& operator=(const Unrecorded&) = delete;
 
  private:
-  void resume();
-  static Arrays record(Entry entry);
-
-  bool is_open_ = true;
+  std::string_view outer_;
 };
 
 /// The same values in a node of their own.

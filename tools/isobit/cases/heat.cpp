@@ -5,7 +5,7 @@
 
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
-#include <isobit/transforms.hpp>
+#include <isobit/loops.hpp>
 
 #include "bench/check.hpp"
 #include "cases/workloads.hpp"
@@ -19,15 +19,25 @@ constexpr int heat_steps = 1000;
 constexpr double diffusivity = 0.2;
 constexpr double edge_temperature = 0.25;
 
-Array diffuse(Array u) {
+void take_step(Array& u) {
   const ib::Slice inner = ib::slice(1, -1);
   const ib::Slice before = ib::slice(ib::none, -2);
   const ib::Slice after = ib::slice(2, ib::none);
-  for (int step = 0; step < heat_steps; ++step) {
-    const Array around = u.at(before, inner) + u.at(after, inner) + u.at(inner, before) + u.at(inner, after);
-    u.set({inner, inner}, (1 - 4 * diffusivity) * u.at(inner, inner) + diffusivity * around);
-  }
+  const Array around = u.at(before, inner) + u.at(after, inner) + u.at(inner, before) + u.at(inner, after);
+  u.set({inner, inner}, (1 - 4 * diffusivity) * u.at(inner, inner) + diffusivity * around);
+}
+
+Array diffuse(Array u) {
+  for (int step = 0; step < heat_steps; ++step) take_step(u);
   return u;
+}
+
+Array diffuse_by_scan(const Array& start) {
+  const auto step = [](Array u, std::tuple<> nothing) {
+    take_step(u);
+    return std::pair(u, nothing);
+  };
+  return ib::scan(step, start, std::tuple(), {.length = heat_steps}).first;
 }
 
 /// A sine along one axis that is 0 at both ends.
@@ -71,6 +81,8 @@ Benchmark heat_on(std::int64_t side, ib::DType dtype, const std::function<Array(
 Benchmark heat_small(Inputs& inputs) { return heat_on(128, inputs.dtype(), diffuse); }
 
 Benchmark heat_captured(Inputs& inputs) { return heat_on(128, inputs.dtype(), ib::capture(diffuse)); }
+
+Benchmark heat_scanned(Inputs& inputs) { return heat_on(128, inputs.dtype(), diffuse_by_scan); }
 
 Benchmark heat(Inputs& inputs) { return heat_on(inputs.matrix()[0], inputs.dtype(), diffuse); }
 

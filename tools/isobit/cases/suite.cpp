@@ -155,6 +155,9 @@ std::vector<Case> all_cases() {
   table.start_group("conv");
   table.add(cases::convolution_rows());
 
+  table.start_group("loops");
+  table.add({Row{"Heat_128x128_SCAN", cases::heat_scanned}});
+
   return table.cases();
 }
 

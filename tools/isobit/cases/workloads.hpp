@@ -93,6 +93,7 @@ Benchmark training_step(Inputs& inputs);
 // heat.cpp
 Benchmark heat_small(Inputs& inputs);
 Benchmark heat_captured(Inputs& inputs);
+Benchmark heat_scanned(Inputs& inputs);
 Benchmark heat(Inputs& inputs);
 
 // lattice_boltzmann.cpp

@@ -26,12 +26,17 @@ ib::Arrays compute(const Program& program, const ib::Arrays& inputs, bool stores
 }
 
 ib::ArrayFunction transformed(const ib::ArrayFunction& function, Transform transform) {
+  if (transform == Transform::repeat) return function;
   if (transform == Transform::vmap) return ib::vmap(function);
   if (transform == Transform::capture) return ib::capture(function);
   return ib::grad([function](const ib::Arrays& inputs) { return sum(function(inputs)[0]); });
 }
 
-bool is_captured(const Program& program) { return std::ranges::count(program.transforms, Transform::capture) != 0; }
+/// A captured function must be replayed.
+int calls_of(const Program& program) {
+  const auto has = [&](Transform transform) { return std::ranges::count(program.transforms, transform) != 0; };
+  return has(Transform::repeat) ? 7 : has(Transform::capture) ? 2 : 1;
+}
 
 ib::Arrays run_on(const Program& program, const ib::Device& device, bool stores_each_step) {
   const ib::NumericsScope scope(numerics_for(device.info()));
@@ -47,9 +52,10 @@ ib::Arrays run_on(const Program& program, const ib::Device& device, bool stores_
     eval(outputs);
     return outputs;
   };
-  // While the first call's results live, a replay has to work with other buffers.
-  const ib::Arrays first = call();
-  return is_captured(program) ? call() : first;
+  // While the earlier calls' results live, a replay has to work with other buffers.
+  std::vector<ib::Arrays> results(device == "interp" ? 1 : calls_of(program));
+  std::ranges::generate(results, call);
+  return results.back();
 }
 
 std::string filled_in(const std::string& pattern, std::vector<std::string> operands, const std::string& result) {
@@ -144,12 +150,15 @@ std::string python_script(const Program& program, const std::string& device, ib:
   std::string wrappers;
   for (const Transform transform : program.transforms) {
     wrappers += transform == Transform::vmap      ? "f = ib.vmap(f)\n"
+                : transform == Transform::repeat  ? ""
                 : transform == Transform::capture ? "f = ib.capture(f)\n"
                                                   : "f = ib.grad(lambda inputs, f=f: ib.sum(f(inputs)[0]))\n";
   }
-  // The CPU interprets a small program unless it is told not to, and a captured function must be replayed.
+  // The CPU interprets a small program unless it is told not to.
   const char* const setup = device == "cpu" ? "import os; os.environ[\"ISOBIT_JIT\"] = \"always\"\n" : "";
-  const std::string first_call = is_captured(program) ? fmt::format("first = run(\"{}\")\n", device) : "";
+  const std::string first_call =
+      calls_of(program) > 1 ? fmt::format("earlier = [run(\"{}\") for _ in range({})]\n", device, calls_of(program) - 1)
+                            : "";
   return fmt::format(R"({}import numpy as np, isobit as ib
 def f(inputs):
     [{}] = inputs

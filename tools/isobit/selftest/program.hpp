@@ -42,6 +42,7 @@ enum class Transform : std::uint8_t {
   grad,  ///< Of the sum of the first output, by every input.
   vmap,  ///< Over the first axis of every input.
   capture,
+  repeat,  ///< It runs until a device would take its script as one command graph.
 };
 
 struct Program {

@@ -25,6 +25,7 @@ class ProgramWriter {
     }
     if (dice.one_in(5)) program_.transforms.push_back(Transform::vmap);
     if (dice.one_in(5)) program_.transforms.push_back(Transform::capture);
+    if (dice.one_in(5)) program_.transforms.push_back(Transform::repeat);
   }
 
   Program write() {

@@ -22,7 +22,7 @@ using Recipe = std::function<Proposal(const ib::Array& x, Dice& dice)>;
 /// Views, joins, pads, gathers, assignments, reductions and scans.
 const std::vector<Recipe>& fused_recipes();
 
-/// Sorts, histograms, products, transforms, filters, layers and users' own kernels.
+/// Sorts, histograms, products, transforms, filters, layers, loops and users' own kernels.
 const std::vector<Recipe>& routine_recipes();
 
 }  // namespace tool::selftest

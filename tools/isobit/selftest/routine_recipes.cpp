@@ -164,11 +164,43 @@ Proposal stenciled(const ib::Array& /*x*/, Dice& dice) {
           .needs_values = true};
 }
 
+Proposal looped(const ib::Array& /*x*/, Dice& dice) {
+  const bool reverse = dice.one_in(2);
+  const auto scanned = [=](Operands a) {
+    const auto step = [](const ib::Array& carry, const ib::Array& row) {
+      return std::pair(maximum(row - carry, row), carry * row);
+    };
+    return ib::scan(step, a[0].at(0), a[0], {.reverse = reverse}).second;
+  };
+  const auto branched = [](Operands a) {
+    return ib::cond(
+        any(a[0].at(0) > 0), [](const ib::Array& x) { return x * x; }, [](const ib::Array& x) { return flip(x); },
+        a[0]);
+  };
+  const auto repeated = [](Operands a) {
+    using State = std::pair<ib::Array, ib::Array>;
+    return ib::while_loop([](const State& it) { return it.first < 5; },
+                          [](const State& it) { return State(it.first + 1, it.second - flip(it.second) * 2); },
+                          State(count_nonzero(a[0] > 0) % 5, a[0]))
+        .second;
+  };
+  return {dice.pick<Call>(
+      {{fmt::format("ib.scan(lambda c, row: (ib.maximum(row - c, row), c * row), {{0}}[0], {{0}}, reverse={})[1]",
+                    reverse ? "True" : "False"),
+        scanned},
+       {"ib.cond(ib.any({0}[0] > 0), lambda x: x * x, ib.flip, {0})", branched},
+       {"ib.while_loop(lambda s: s[0] < 5, lambda s: (s[0] + 1, s[1] - ib.flip(s[1]) * 2), (ib.count_nonzero({0} > 0) "
+        "% 5, {0}))[1]",
+        repeated},
+       {"ib.checkpoint(lambda x: x * ib.flip(x) - x)({0})",
+        [](Operands a) { return ib::checkpoint([](const ib::Array& x) { return x * flip(x) - x; })(a[0]); }}})};
+}
+
 }  // namespace
 
 const std::vector<Recipe>& routine_recipes() {
-  static const std::vector<Recipe> list{ordered, ordered,    counted,   multiplied, multiplied, solved,
-                                        fourier, normalised, convolved, filtered,   filtered,   stenciled};
+  static const std::vector<Recipe> list{ordered,    ordered,   counted,  multiplied, multiplied, solved, fourier,
+                                        normalised, convolved, filtered, filtered,   stenciled,  looped, looped};
   return list;
 }
 
