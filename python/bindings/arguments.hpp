@@ -129,18 +129,6 @@ ib::Array array_beside(const ib::Array& x, nb::handle object, const DTypeOption&
 /// What stands between the brackets of `x[key]`.
 std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key);
 
-/// The same if it is a few plain ints, which may name one element. It is false for any other key.
-class Positions {
- public:
-  explicit Positions(nb::handle key);
-  explicit operator bool() const { return count_ != 0; }
-  std::span<const std::int64_t> operator*() const { return {values_.data(), count_}; }
-
- private:
-  std::array<std::int64_t, 4> values_{};
-  std::size_t count_ = 0;
-};
-
 /// A list as a tuple of any length.
 template <class T>
 using Tuple = nb::typed<nb::tuple, T, nb::ellipsis>;

@@ -120,18 +120,6 @@ ib::Array array_beside(const ib::Array& x, nb::handle object, const DTypeOption&
       nb::module_::import_("isobit").attr("asarray")(object, "dtype"_a = dtype, "device"_a = x.device()));
 }
 
-Positions::Positions(nb::handle key) {
-  const bool is_tuple = PyTuple_CheckExact(key.ptr());
-  const std::size_t count = is_tuple ? PyTuple_GET_SIZE(key.ptr()) : 1;
-  if (count > values_.size()) return;
-  for (std::size_t i = 0; i < count; ++i) {
-    const nb::handle item = is_tuple ? PyTuple_GET_ITEM(key.ptr(), i) : key;
-    if (!PyLong_CheckExact(item.ptr())) return;
-    values_[i] = position_of(item);
-  }
-  count_ = count;
-}
-
 std::vector<ib::Index> indices_of(const ib::Array& x, nb::handle key) {
   if (!PyTuple_Check(key.ptr())) return {index_of(x, key)};
   std::vector<ib::Index> indices;
@@ -167,12 +155,9 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
           "The same values on another device.")
       .def(
           "__getitem__",
-          [](const Array& self, nb::handle key) {
-            if (const Positions positions(key); positions) {
-              if (std::optional<Array> element = ib::detail::element_at(self, *positions)) return *std::move(element);
-            }
-            const std::vector<ib::Index> indices = indices_of(self, key);
-            return unlocked([&, x = self] { return x.at(indices); });
+          [](const Input& x, nb::handle key) {
+            const std::vector<ib::Index> indices = indices_of(x, key);
+            return unlocked([&] { return x.at(indices); });
           },
           "key"_a.none())
       .def("__len__",

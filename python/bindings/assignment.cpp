@@ -48,13 +48,8 @@ void assign(nb::pointer_and_handle<ib::Array> self, nb::handle key, nb::handle v
         "this write would be lost: a slice or a transpose is a new array, not a view. Write x[i, j] = value for "
         "x[i][j] = value, or give the array a name first.");
   }
-  const bool is_array = nb::isinstance<ib::Array>(value);
-  const std::optional<Number> number = is_array ? std::nullopt : read_number(value);
-  if (const Positions positions(key); positions && (is_array || number) && !views.contains(self.h)) {
-    const ib::Operand element = number ? ib::Operand(*number) : ib::Operand(*nb::inst_ptr<ib::Array>(value));
-    if (ib::detail::set_element(*self.p, *positions, element)) return;
-  }
   const std::vector<ib::Index> indices = indices_of(*self.p, key);
+  const std::optional<Number> number = nb::isinstance<ib::Array>(value) ? std::nullopt : read_number(value);
   const ib::Array values = number ? ib::Array() : array_beside(*self.p, value, self.p->dtype());
   update(self.h, [&](ib::Array& x) { x.set(indices, number ? ib::Operand(*number) : ib::Operand(values)); });
 }
@@ -76,6 +71,8 @@ void update(nb::handle self, const std::function<void(ib::Array&)>& change) {
     return;
   }
 }
+
+bool takes_writes(nb::handle array) { return !is_temporary(array) && !views.contains(array); }
 
 nb::object as_view(nb::object array) {
   if (!has_no_axes(array)) views.add(array);

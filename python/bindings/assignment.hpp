@@ -35,6 +35,11 @@ struct KeepsVariables : MakesVariables {
 using Copies = nb::call_policy<KeepsVariables>;
 
 void bind_assignment(nb::module_& module, nb::class_<ib::Array>& array);
+/// It comes after `__getitem__` and `__setitem__` are bound.
+void bind_elements(nb::handle array);
+
+/// False if a write to it would be lost, and so is an error.
+bool takes_writes(nb::handle array);
 
 /// Makes a write to `array` an error, where a NumPy user would expect it to reach the array that it came from.
 nb::object as_view(nb::object array);

@@ -103,15 +103,15 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
     array.def(("__i" + it.name + "__").c_str(),
               [function = it.function, symbol = it.symbol](nb::pointer_and_handle<ib::Array> self, const Value& b) {
                 using Result = nb::typed<nb::object, ib::Array>;
-                if (is_variable(self.h)) {
-                  update(self.h, [&](ib::Array& a) { ib::detail::update(a, function(a, b.get()), symbol); });
-                  return Result(nb::borrow(self.h));
+                const bool is_number = !is_variable(self.h);
+                if (is_number && ib::detail::is_known_number(*self.p) && ib::detail::is_known_number(b.get())) {
+                  const ContextNumerics numerics;
+                  if (ib::Array result = function(*self.p, b.get()); result.dtype() == self.p->dtype())
+                    return Result(nb::cast(std::move(result)));
                 }
-                ib::Array number = *self.p;
-                const auto updated = [&](const ib::Operand& first, const ib::Operand& second) {
-                  return std::move(ib::detail::update(number, function(first, second), symbol));
-                };
-                return Result(nb::cast(operated(updated, number, b.get())));
+                const nb::object target = is_number ? nb::cast(ib::Array(*self.p)) : nb::borrow(self.h);
+                update(target, [&](ib::Array& a) { ib::detail::update(a, function(a, b.get()), symbol); });
+                return Result(target);
               },
               nb::is_operator());
     refuse_the_rest("r" + it.name);

@@ -74,6 +74,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_control(module);
   nb::class_<ib::Array> array = bind_array(module);
   bind_assignment(module, array);
+  bind_elements(array);
   bind_elementwise(module, array);
   bind_creation(module);
   bind_files(module);

@@ -55,7 +55,11 @@ class _State:
 
 
 def scan(
-    f: Callable[[Any, Any], tuple[Any, Any]], init: Any, xs: Any = None, length: int | None = None, reverse: bool = False
+    f: Callable[[Any, Any], tuple[Any, Any]],
+    init: Any,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
 ) -> tuple[Any, Any]:
     """Run `carry, y = f(carry, x)` for each slice `x` along the first axis of `xs`. Return the carry and the stacked `y`.
 

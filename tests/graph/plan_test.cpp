@@ -26,7 +26,7 @@ Array given(const Shape& shape) { return stored(ones(shape, {float32, planning_d
 /// A line for each launch: what it computes, and what it writes and why.
 std::string plan_of(const Arrays& arrays) {
   const std::string text = std::regex_replace(
-      explain(arrays), std::regex("(.* on planning|launch .*|  (reads|choice|lanes|bits): .*)\n"), "");
+      explain(arrays), std::regex("(.* on planning|launch .*|  (reads|part of|choice|workload|lanes|bits): .*)\n"), "");
   return '\n' +
          std::regex_replace(std::regex_replace(text, std::regex("\n  writes:"), " ->"), std::regex("  computes: "), "");
 }
@@ -82,6 +82,14 @@ nothing -> float32(1000,), as it was asked for
 )");
 }
 
+TEST(Plans, NameTheOperationsThatTheirWorkBelongsTo) {
+  const Array x = given({64, 100});
+  EXPECT_NE(explain(nn::relu(x) + 1).find("computes: maximum add\n  part of: relu\n"), std::string::npos);
+  EXPECT_NE(explain(matmul(x, transpose(x)))
+                .find("workload: matmul dtype=float32 batch=1 m=64 n=64 k=100 transpose_a=0 transpose_b=1\n"),
+            std::string::npos);
+}
+
 TEST(Plans, FinishOneChainBeforeTheNext) {
   const Array w = given({256, 256});
   const auto chain = [&](const Array& x) { return sum(matmul(exp(matmul(x, w)), w), {.axis = 1}); };
@@ -118,7 +126,7 @@ TEST(Scripts, ServeOtherScalarsOffsetsAndBuffers) {
 
 TEST(Scripts, WriteOverAnInputOnlyWhileTheirOffsetsAgree) {
   constexpr int size = 1 << 14;
-  for (const int shift : {3, 5, 3}) {
+  for (const int shift : {3, 3, 5}) {
     Array x = counted({size}, float32);
     x = pad(x.at(slice(3, size - 3)), {{shift, 6 - shift}}) + 1;
     const Counter counter;

@@ -229,3 +229,12 @@ def test_work_fuses_into_and_out_of_routines():
             assert ib.digest(fused) == ib.digest(program(apart))
     for left in (x[0], x):
         assert ib.explain(left @ (ib.astype(q, ib.float32) * 0.1)).startswith("1 launch")
+
+
+@pytest.mark.parametrize("dtype", [ib.float32, ib.float16])
+def test_the_gradient_of_a_loop_that_reads_rows_adds_rows(dtype):
+    x, order = ib.astype(stored(300, 256), dtype), [*range(300), 5, 5, 299]
+    gradient = ib.grad(lambda x: sum(ib.sum(x[i], dtype=ib.float32) * (i % 7) for i in order))(x)
+    assert ib.explain(gradient).count(" x 300\n") < 8
+    wanted = np.bincount(order) * (np.arange(300) % 7)
+    assert_array_equal(gradient, np.broadcast_to(wanted[:, None], x.shape))

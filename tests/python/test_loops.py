@@ -132,7 +132,9 @@ def test_scans_nest_and_keep_what_they_closed_over():
         return ib.sum(xs)
 
     arguments = [normal(2, 2), normal(2, 2, seed=1)], normal(3, 4, 2, 2)
-    assert_trees_close(*(ib.grad(lambda *given, s=scan: loss(s, *given), (0, 1))(*arguments) for scan in (ib.scan, by_hand)))
+    assert_trees_close(
+        *(ib.grad(lambda *given, s=scan: loss(s, *given), (0, 1))(*arguments) for scan in (ib.scan, by_hand))
+    )
 
 
 def test_a_scan_draws_from_a_key_in_its_carry():
@@ -190,7 +192,11 @@ def test_cond_runs_one_branch_and_has_its_gradient():
 def test_loops_say_what_is_wrong():
     x = ib.zeros(3)
     for error, message, call in [
-        (TypeError, r"starts with float32\(3,\), and the step gives float32\(\)", lambda: ib.scan(lambda c, y: (y, y), x, x)),
+        (
+            TypeError,
+            r"starts with float32\(3,\), and the step gives float32\(\)",
+            lambda: ib.scan(lambda c, y: (y, y), x, x),
+        ),
         (ValueError, "nested alike", lambda: ib.scan(lambda c, y: ((c,), y), (x, x), x)),
         (TypeError, "a pair", lambda: ib.scan(lambda c, y: c, x, x)),
         (ValueError, "needs a length", lambda: ib.scan(lambda c, y: (c, y), x)),
@@ -199,7 +205,11 @@ def test_loops_say_what_is_wrong():
         (TypeError, "any or all", lambda: ib.while_loop(lambda c: c < 1, lambda c: c + 1, x)),
         (ValueError, "where", lambda: ib.cond(x > 0, lambda: x, lambda: x)),
         (TypeError, "must agree", lambda: ib.cond(True, lambda: x, lambda: x[:1])),
-        (ValueError, "while_loop has no rule", lambda: ib.grad(lambda c: ib.while_loop(lambda s: s < 1, ib.exp, c))(x[0])),
+        (
+            ValueError,
+            "while_loop has no rule",
+            lambda: ib.grad(lambda c: ib.while_loop(lambda s: s < 1, ib.exp, c))(x[0]),
+        ),
     ]:
         with pytest.raises(error, match=message):
             call()
@@ -247,3 +257,16 @@ def test_a_lane_program_loops_until_its_condition_fails():
         return lane.while_loop(lambda state: state[0] != 1, start, step)[1]
 
     assert ib.lanes.compute(37, steps).tolist() == ib.vmap(collatz)(starts).tolist()
+
+
+def test_cross_entropy_has_its_gradient_inside_a_traced_function():
+    scores = ib.asarray(np.random.default_rng(0).standard_normal((3, 4, 5)), dtype=ib.float32)
+    labels = ib.asarray([0, 4, 2, 2])
+
+    def loss(x):
+        return ib.nn.cross_entropy(x, labels)
+
+    wanted = ib.stack([ib.grad(loss)(x) for x in scores])
+    assert ib.digest(ib.grad(ib.checkpoint(loss))(scores[0])) == ib.digest(wanted[0])
+    scanned = ib.grad(lambda xs: ib.scan(lambda total, x: (total + loss(x), None), 0.0, xs)[0])
+    assert np.array_equal(scanned(scores), wanted)

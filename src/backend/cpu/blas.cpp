@@ -3,11 +3,25 @@
 #include <array>
 #include <complex>
 
+#include <isobit/control.hpp>
+
 #include "backend/cpu/openblas.hpp"
 #include "backend/libraries.hpp"
+#include "core/shape.hpp"
 
 namespace isobit::backend::cpu {
 namespace {
+
+/// OpenBLAS's threads and ours both spin for a while after their work, and take the cores from each other. So our own
+/// threads share out the rows or the columns of a product that is over that quickly.
+int slab_lines(std::int64_t batch, int lines, double work) {
+  constexpr double least_work = 1 << 18;
+  constexpr double most_work = 1 << 27;
+  constexpr int multiple = 16;
+  if (batch != 1 || work > most_work) return lines;
+  const auto slabs = static_cast<int>(std::clamp<double>(work / least_work, 1, thread_count()));
+  return static_cast<int>(ceil_div(ceil_div(lines, slabs), multiple) * multiple);
+}
 
 class HostBlas final : public Blas {
  public:
@@ -33,27 +47,39 @@ class HostBlas final : public Blas {
     const void* one = one_of(dtype);
     static constexpr std::complex<double> zero;
 
-    blas_.spread(product.sizes.batch, 2.0 * rows * columns * depth, [&](std::int64_t entry, std::int64_t end) {
-      for (; entry < end; ++entry) {
-        const auto [left_at, right_at] = factor_offsets(product, entry);
-        const std::array factors{static_cast<const char*>(left) + left_at * bytes,
-                                 static_cast<const char*>(right) + right_at * bytes};
-        char* const to = static_cast<char*>(result) + entry * rows * columns * bytes;
-        if (rows != 1 && columns != 1) {
-          // A row-major product is the column-major one of the same factors in the other order.
-          call(operands[1].along_depth ? "T" : "N", operands[0].along_depth ? "N" : "T", columns, rows, depth, one,
-               factors[1], operands[1].leading, factors[0], operands[0].leading, &zero, to, columns);
-          continue;
-        }
-        const std::size_t matrix = rows == 1 ? 1 : 0;
-        const auto [along_depth, leading] = operands[matrix];
-        const BlasOperand vector = operands[1 - matrix];
-        // Old versions multiply what the result held by zero.
-        std::fill_n(to, bytes * rows * columns, 0);
-        call(along_depth ? "T" : "N", along_depth ? depth : rows * columns, along_depth ? rows * columns : depth, one,
-             factors[matrix], leading, factors[1 - matrix], vector.along_depth ? 1 : vector.leading, one, to, 1);
-      }
-    });
+    const double work = 2.0 * rows * columns * depth;
+    const std::size_t cut = columns >= rows ? 1 : 0;  // The factor whose lines are shared out.
+    const int lines = std::max(rows, columns);
+    const int slab = slab_lines(product.sizes.batch, lines, work);
+    const std::int64_t slabs = ceil_div(lines, slab);
+
+    blas_.spread(
+        product.sizes.batch * slabs, work / static_cast<double>(slabs), [&](std::int64_t task, std::int64_t end) {
+          for (; task < end; ++task) {
+            const std::int64_t entry = task / slabs;
+            const std::int64_t first = task % slabs * slab;
+            const auto [left_at, right_at] = factor_offsets(product, entry);
+            std::array factors{static_cast<const char*>(left) + left_at * bytes,
+                               static_cast<const char*>(right) + right_at * bytes};
+            factors[cut] += first * (operands[cut].along_depth ? operands[cut].leading : 1) * bytes;
+            char* const to =
+                static_cast<char*>(result) + (entry * rows * columns + first * (cut == 0 ? columns : 1)) * bytes;
+            const auto count = static_cast<int>(std::min<std::int64_t>(slab, lines - first));
+            if (rows != 1 && columns != 1) {
+              // A row-major product is the column-major one of the same factors in the other order.
+              call(operands[1].along_depth ? "T" : "N", operands[0].along_depth ? "N" : "T", cut == 1 ? count : columns,
+                   cut == 0 ? count : rows, depth, one, factors[1], operands[1].leading, factors[0],
+                   operands[0].leading, &zero, to, columns);
+              continue;
+            }
+            const auto [along_depth, leading] = operands[cut];
+            const BlasOperand vector = operands[1 - cut];
+            // Old versions multiply what the result held by zero.
+            std::fill_n(to, bytes * count, 0);
+            call(along_depth ? "T" : "N", along_depth ? depth : count, along_depth ? count : depth, one, factors[cut],
+                 leading, factors[1 - cut], vector.along_depth ? 1 : vector.leading, one, to, 1);
+          }
+        });
   }
 
  private:

@@ -198,7 +198,7 @@ void OpenBlas::spread(std::int64_t count, double work, const std::function<void(
   // GNU's OpenMP waits for ever, in the child of a fork, for the team that the parent had.
   const bool has_team = threading_ != Threading::openmp || generation_ == fork_generation();
   const int threads = std::min(thread_count(), most_threads_);
-  const bool in_turn = count == 1 || (has_team && count < threads && work > 64 * least_work);
+  const bool in_turn = count == 1 || (has_team && count < threads && work > 512 * least_work);
   const auto worth = static_cast<std::int64_t>(std::min(static_cast<double>(count) * (work + 1024) / least_work, 1e6));
   std::int64_t ranges = in_turn ? 1 : std::clamp<std::int64_t>(worth, 1, std::min<std::int64_t>(count, 4 * threads));
 

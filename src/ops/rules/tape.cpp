@@ -1,11 +1,9 @@
 #include "ops/rules/tape.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
-#include <isobit/reduction.hpp>
 
 #include "graph/run/flush.hpp"
 #include "ops/base/primitives.hpp"
@@ -167,54 +165,6 @@ Arrays Tape::add_operation(Entry entry) {
 Array or_zeros(const std::optional<Array>& g, const Array& y) { return g ? *g : zeros_like(y); }
 
 Array distinct(const Array& x) { return view(x, x.shape(), identity_maps(x.shape().size())); }
-
-Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents) {
-  const graph::FlushHold hold;
-  std::unordered_map<const graph::Node*, Array> sums;
-  const auto add = [&](const Array& x, const std::optional<Array>& g) {
-    if (!g || !tape.follows(x) || !is_floating(x.dtype())) return;
-    const Array term = astype(is_complex(g->dtype()) && !is_complex(x.dtype()) ? real(*g) : *g,
-                              is_half(x.dtype()) ? float32 : x.dtype());
-    expect(term.shape() == x.shape(), "a cotangent to have its array's shape");
-    if (const auto [sum, is_first] = sums.emplace(&node_of(x), term); !is_first) sum->second = sum->second + term;
-  };
-  const auto take = [&](const Array& x, bool as_it_is) {
-    auto sum = sums.extract(&node_of(x));
-    return sum.empty() ? std::nullopt : std::optional(as_it_is ? sum.mapped() : astype(sum.mapped(), x.dtype()));
-  };
-  for (std::size_t i = 0; i < results.size(); ++i) add(results[i], cotangents[i]);
-  for (auto entry = tape.entries().rbegin(); entry != tape.entries().rend(); ++entry) {
-    Cotangents given;
-    for (const Array& y : entry->outputs) given.push_back(y.size() == 0 ? std::nullopt : take(y, entry->takes_float32));
-    if (std::ranges::count(given, true, &std::optional<Array>::has_value) == 0) continue;
-    if (!entry->vjp) refuse_gradient(entry->name);
-    std::vector<bool> wanted;
-    for (const Array& x : entry->inputs) wanted.push_back(tape.follows(x) && is_floating(x.dtype()) && x.size() != 0);
-    const NumericsScope inherited(node_of(entry->outputs[0]).numerics);
-    const Cotangents pulled = entry->vjp({entry->inputs, entry->outputs, given, wanted});
-    for (std::size_t i = 0; i < pulled.size(); ++i) add(entry->inputs[i], pulled[i]);
-  }
-  Arrays gradients;
-  for (const Array& x : arguments) gradients.push_back(take(x, false).value_or(zeros_like(x)));
-  return gradients;
-}
-
-Array vjp_through(const std::function<Array(const Array&)>& function, const Array& x, const Array& cotangent) {
-  Tape tape(Tape::Use::gradient);
-  const Arrays arguments{distinct(x)};
-  const Arrays results =
-      tape.record([&](const Arrays& given) { return Arrays{function(given[0])}; }, arguments, arguments);
-  return pull_back(tape, arguments, results, {cotangent})[0];
-}
-
-Array unbroadcast(const Array& g, const Shape& shape) {
-  const int lead = g.ndim() - static_cast<int>(shape.size());
-  std::vector<int> axes;
-  for (int axis = 0; axis < g.ndim(); ++axis) {
-    if (g.shape(axis) != (axis < lead ? 1 : shape[axis - lead])) axes.push_back(axis);
-  }
-  return reshaped(axes.empty() ? g : sum(g, {.axis = axes}), shape);
-}
 
 }  // namespace isobit::ops
 
