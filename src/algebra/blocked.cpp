@@ -62,7 +62,7 @@ Array joined(const Array& first, const Array& second, int axis) {
 Array reordered(const Array& x, const Array& order) {
   ops::AxisMaps maps = ops::identity_maps(x.shape().size());
   maps[maps.size() - 2] = {.index = 0};
-  return ops::gather(x, {ops::broadcast_to("lu", order.at(ellipsis, newaxis), x.shape())}, std::move(maps));
+  return ops::gather(x, {ops::broadcast_to("lu", order.at(ellipsis, newaxis), x.shape())}, maps);
 }
 
 PackedLu blocked_lu(const Array& x) {

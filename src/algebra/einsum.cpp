@@ -63,7 +63,7 @@ class Contraction {
       if (!has(tensor.labels, label)) tensor.labels += label;
       maps[axis].axis = static_cast<int>(tensor.labels.find(label));
     }
-    tensor.array = ops::view(x, shape_of(tensor.labels), std::move(maps));
+    tensor.array = ops::view(x, shape_of(tensor.labels), maps);
     tensors_.push_back(std::move(tensor));
   }
 
@@ -113,7 +113,7 @@ class Contraction {
     for (std::size_t axis = 0; axis < maps.size(); ++axis)
       maps[axis].axis = static_cast<int>(labels.find(tensor.labels[axis]));
     check_shape("einsum", shape_of(labels));
-    return labels == tensor.labels ? tensor.array : ops::view(tensor.array, shape_of(labels), std::move(maps));
+    return labels == tensor.labels ? tensor.array : ops::view(tensor.array, shape_of(labels), maps);
   }
 
   static void sum_unwanted(Tensor& tensor, const Labels& wanted) {

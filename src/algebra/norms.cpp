@@ -33,7 +33,7 @@ Array diagonal(const Array& x, const DiagonalOptions& options) {
   maps[maps.size() - 2].start = row;
   maps.back() = {.axis = x.ndim() - 2, .start = column};
   return ops::view(x, algebra::extended(algebra::batch_of(x), {std::min(x.shape(-2) - row, x.shape(-1) - column)}),
-                   std::move(maps));
+                   maps);
 }
 
 Array trace(const Array& x, const TraceOptions& options) {

@@ -111,7 +111,7 @@ inline constexpr std::size_t least_graph_launches = 4;
 inline constexpr std::size_t most_graph_bytes = std::size_t{4} << 20;
 inline constexpr std::size_t most_hot_scripts = 8;
 /// About so many launches of a scan's steps are one command graph. [Heat_128x128_SCAN]
-inline constexpr std::int64_t launches_of_loop_graph = 64;
+inline constexpr std::int64_t launches_of_loop_graph = 48;
 
 // Flushing. [the tests of Loops]
 

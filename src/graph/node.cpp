@@ -29,55 +29,70 @@ std::mutex& weak_references = *[] {
   return mutex;
 }();
 
-/// Blocks of a node's size, each of which starts with the address of the next. The allocator's own cache has too few.
-struct SpareNodes {
-  void* first = nullptr;
+/// The memory of a node that is gone, and of its shape. A flush frees far more than the allocator's own cache holds.
+struct Spare {
+  Spare* next;
+  Shape shape;
+};
+
+struct Spares {
+  Spare* first = nullptr;
   int room = -1;  // It is -1 until the thread first frees a node.
 };
-thread_local constinit SpareNodes spare_nodes;
+thread_local constinit Spares spares;
 
-struct SpareNodesOwner {
-  ~SpareNodesOwner() {
-    while (void* block = spare_nodes.first) {
-      spare_nodes.first = *static_cast<void**>(block);
-      ::operator delete(block);
+struct SparesOwner {
+  ~SparesOwner() {
+    while (Spare* spare = spares.first) {
+      spares.first = spare->next;
+      spare->~Spare();
+      ::operator delete(spare);
     }
-    spare_nodes.room = 0;
+    spares.room = 0;
   }
 };
 
-}  // namespace
-
-void* Node::operator new(std::size_t bytes) {
-  SpareNodes& spare = spare_nodes;
-  if (spare.first == nullptr) return ::operator new(bytes);
-  ++spare.room;
-  return std::exchange(spare.first, *static_cast<void**>(spare.first));
-}
-
-void Node::operator delete(void* memory) {
-  SpareNodes& spare = spare_nodes;
+void destroy(Node* node) {
+  Spares& own = spares;
 #ifndef __SANITIZE_ADDRESS__
-  if (spare.room < 0) {
-    thread_local const SpareNodesOwner owner;
-    spare.room = 2 * costs::soft_node_limit;
+  if (own.room < 0) {
+    thread_local const SparesOwner owner;
+    own.room = 2 * costs::soft_node_limit;
   }
 #endif
-  if (spare.room <= 0) return ::operator delete(memory);
-  --spare.room;
-  *static_cast<void**>(memory) = std::exchange(spare.first, memory);
+  if (own.room <= 0) return delete node;
+  --own.room;
+  Shape shape = std::move(node->shape);
+  node->~Node();
+  own.first = new (node) Spare{own.first, std::move(shape)};
 }
+
+Node* create(Op&& op) {
+  Spares& own = spares;
+  Spare* const spare = own.first;
+  if (spare == nullptr) return new Node(std::move(op));
+  own.first = spare->next;
+  ++own.room;
+  Shape shape = std::move(spare->shape);
+  spare->~Spare();
+  Node* const node = new (spare) Node(std::move(op));
+  node->shape = std::move(shape);
+  return node;
+}
+
+}  // namespace
 
 void drop(Node* node, std::uint64_t amount) noexcept {
   if (!was_last(*node, amount)) return;
   SmallVector<Node*, 8> unreachable{node};
   while (!unreachable.empty()) {
-    const std::unique_ptr<Node> next(unreachable.back());
+    Node* const next = unreachable.back();
     unreachable.pop_back();
     for (NodeRef& reference : next->inputs) {
       Node* input = reference.release();
       if (was_last(*input, 1)) unreachable.push_back(input);
     }
+    destroy(next);
   }
 }
 
@@ -99,13 +114,13 @@ std::span<const AxisMap> Node::axes() const {
       op);
 }
 
-NodeRef make_node(Op op, DType dtype, Shape shape, backend::Device& device) {
-  NodeRef node = NodeRef::adopt(new Node(std::move(op)));
+NodeRef make_node(Op&& op, DType dtype, Extents shape, backend::Device& device) {
+  NodeRef node = NodeRef::adopt(create(std::move(op)));
   node->dtype = dtype;
   node->numerics = current_numerics();
   node->device = &device;
   node->size = element_count(shape);
-  node->shape = std::move(shape);
+  node->shape.assign(shape.begin(), shape.end());
   return node;
 }
 

@@ -97,7 +97,7 @@ struct Callee {
 /// What each kind of node is, besides its type, its shape and its inputs.
 namespace op {
 
-using Axes = std::vector<AxisMap>;
+using Axes = SmallVector<AxisMap, 2>;
 
 /// Stored from the start, or a placeholder.
 struct Buffer {};
@@ -182,9 +182,6 @@ struct Backlog;
 
 struct Node {
   explicit Node(Op&& what) : op(std::move(what)) {}
-  /// Each thread keeps the memory of the nodes that it has freed lately.
-  static void* operator new(std::size_t bytes);
-  static void operator delete(void* memory);
 
   /// A user's Array counts in both halves, and any other reference in the lower.
   static constexpr std::uint64_t one_handle = std::uint64_t{1} << 32;
@@ -276,7 +273,7 @@ inline NodeRef::~NodeRef() {
 inline std::int64_t terms_of(const Node& reduction) { return reduction.inputs[0]->size / reduction.size; }
 
 /// A node with no inputs yet, under this thread's numerics. Its shape has been checked.
-NodeRef make_node(Op op, DType dtype, Shape shape, backend::Device& device);
+NodeRef make_node(Op&& op, DType dtype, Extents shape, backend::Device& device);
 
 /// Gives a pending node its storage, and lets go of its inputs. It needs the queue's mutex if another thread can see
 /// it.
@@ -311,7 +308,7 @@ class Trace {
   Trace& operator=(const Trace&) = delete;
 
   std::uint64_t number() const { return number_; }
-  NodeRef placeholder(DType dtype, Shape shape, backend::Device& device) const;
+  NodeRef placeholder(DType dtype, const Shape& shape, backend::Device& device) const;
   /// The number of the innermost one of `function`; 0 if none is open.
   static std::uint64_t number_of(std::string_view function);
   /// The same for those of the functions that run their graph many times: `capture`, `scan` and `while_loop`.

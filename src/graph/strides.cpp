@@ -62,7 +62,7 @@ std::pair<NodeRef, Strided> strided_base(Node& node) {
         nullptr);
     if (seen && stored && (storage.offset != 0 || !is_packed(source->shape, storage))) {
       const auto size = static_cast<std::int64_t>(storage.buffer->bytes() / itemsize(node.dtype));
-      NodeRef whole = make_node(op::Buffer(), node.dtype, {size}, *node.device);
+      NodeRef whole = make_node(op::Buffer(), node.dtype, Shape{size}, *node.device);
       settle(*whole, {storage.buffer, 0, {1}, storage.faults});
       return {whole, *seen};
     }

@@ -19,8 +19,8 @@ Trace::Trace(std::string_view function) : number_(new_walk()) { open_traces.push
 
 Trace::~Trace() { open_traces.pop_back(); }
 
-NodeRef Trace::placeholder(DType dtype, Shape shape, backend::Device& device) const {
-  NodeRef node = make_node(op::Buffer(), dtype, std::move(shape), device);
+NodeRef Trace::placeholder(DType dtype, const Shape& shape, backend::Device& device) const {
+  NodeRef node = make_node(op::Buffer(), dtype, shape, device);
   node->trace = number_;
   node->largest_bytes = node->bytes();
   return node;

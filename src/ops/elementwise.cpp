@@ -200,7 +200,7 @@ Array where(const Array& condition, const Operand& a, const Operand& b) {
       plain ? promote(default_type(Access::scalar(a)), Access::scalar(b)) : ops::common_type("where", {&a, &b});
   ops::Aligned aligned = ops::align("where", {&a, &b}, dtype, &condition);
   aligned.inputs.push_back(ref_of(broadcast_to(condition, aligned.shape)));
-  return ops::apply_exactly(where_function, dtype, std::move(aligned.shape), std::move(aligned.inputs));
+  return ops::apply_exactly(where_function, dtype, aligned.shape, std::move(aligned.inputs));
 }
 
 Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {

@@ -42,7 +42,7 @@ Array flattened_under(std::string_view function, const Array& x, const Array& ma
   ops::check_mask(function, x, mask, 0);
   Shape shape{mask.size()};
   shape.insert(shape.end(), x.shape().begin() + mask.ndim(), x.shape().end());
-  return mask.size() == 0 ? empty(shape, {x.dtype(), x.device()}) : ops::reshaped(x, std::move(shape));
+  return mask.size() == 0 ? empty(shape, {x.dtype(), x.device()}) : ops::reshaped(x, shape);
 }
 
 /// As in NumPy, a value may have more axes than its place if the extra ones have size 1.
@@ -69,7 +69,7 @@ Array with_slice(const Array& x, const Selection& selection, const Array& values
       shape == values.shape() && std::all_of(reads.begin(), reads.end(), [&, axis = 0](const AxisMap& map) mutable {
         return map.axis == axis++ && map.step == 1;
       });
-  return ops::patch(x.shape(), x, {as_it_is ? values : ops::view(values, shape, std::move(reads))}, std::move(place));
+  return ops::patch(x.shape(), x, {as_it_is ? values : ops::view(values, shape, reads)}, place);
 }
 
 /// For each write of `selection`, as a vector: the number of the last write to the same place.
@@ -193,8 +193,7 @@ Array ops::taken_along(std::string_view function, const Array& x, const Array& i
   for (AxisMap& map : axes) map.axis = others[map.axis] == 1 ? AxisMap::fixed : map.axis;
   axes[axis].index = 0;
   const Shape shape = broadcast(function, others, indices.shape());
-  return ops::gather(x, {isobit::broadcast_to(ops::checked(function, indices, x.shape()[axis]), shape)},
-                     std::move(axes));
+  return ops::gather(x, {isobit::broadcast_to(ops::checked(function, indices, x.shape()[axis]), shape)}, axes);
 }
 
 }  // namespace isobit

@@ -40,8 +40,7 @@ Array joined(std::string_view function, const std::vector<Array>& arrays, int gi
     shape[axis] += array.shape()[axis];
     check_shape(function, shape);
   }
-  return pieces.empty() ? zeros(shape, {dtype, first.device()})
-                        : ops::patch(shape, std::nullopt, pieces, std::move(places));
+  return pieces.empty() ? zeros(shape, {dtype, first.device()}) : ops::patch(shape, std::nullopt, pieces, places);
 }
 
 /// The position along an axis of `extent` that each of `place`, which may lie outside, takes its value from.
@@ -93,7 +92,7 @@ struct RepeatingPad {
       axes[axis] = {.index = static_cast<int>(indices.size())};
       indices.push_back(broadcast_to(source_position(place, extent, shape[axis] - extent, mode), shape));
     }
-    return indices.empty() ? x : ops::gather(x, indices, std::move(axes));
+    return indices.empty() ? x : ops::gather(x, indices, axes);
   }
   Array vjp(const ops::Vjp& p) const { return folded(p.g, widths, mode); }
   Array batch(const ops::Batched& b) const {
@@ -146,7 +145,7 @@ Array pad(const Array& x, const std::vector<std::pair<std::int64_t, std::int64_t
   backend::Device& device = *node_of(x).device;
   if (options.mode == PadMode::constant || element_count(shape) == 0) {
     const Array border = ops::constant("pad", shape, options.constant_values, x.dtype(), device);
-    return x.size() == 0 ? border : ops::patch(shape, border, {x}, std::move(axes));
+    return x.size() == 0 ? border : ops::patch(shape, border, {x}, axes);
   }
 
   if (x.size() == 0)

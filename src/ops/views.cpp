@@ -21,7 +21,7 @@ Array permuted(const Array& x, const std::vector<int>& order) {
     axes[source].axis = static_cast<int>(shape.size());
     shape.push_back(x.shape()[source]);
   }
-  return ops::view(x, std::move(shape), std::move(axes));
+  return ops::view(x, shape, axes);
 }
 
 /// `x` with a new axis of `counts[i]` copies before (`offset` 0) or after (1) each axis, merged into that axis.
@@ -56,7 +56,7 @@ Array reshape(const Array& x, const Shape& shape) {
     fail<ValueError>("reshape: the {} elements of {} do not make the shape {}", x.size(), describe(x.shape()),
                      describe(shape));
   }
-  return ops::reshaped(x, std::move(result));
+  return ops::reshaped(x, result);
 }
 
 Array permute_dims(const Array& x, const std::vector<int>& axes) {
@@ -103,7 +103,7 @@ Array expand_dims(const Array& x, const Axes& axis) {
   for (std::size_t place = 0, next = 0; place < shape.size(); ++place) {
     if (!contains(added, place)) shape[place] = x.shape()[next++];
   }
-  return ops::reshaped(x, std::move(shape));
+  return ops::reshaped(x, shape);
 }
 
 Array squeeze(const Array& x, const Axes& axis) {
@@ -115,7 +115,7 @@ Array squeeze(const Array& x, const Axes& axis) {
       fail<ValueError>("squeeze: axis {} of {} does not have size 1", place, describe(x.shape()));
     if (!contains(chosen, place) || extent != 1) shape.push_back(extent);
   }
-  return ops::reshaped(x, std::move(shape));
+  return ops::reshaped(x, shape);
 }
 
 Shape broadcast_shapes(const std::vector<Shape>& shapes) {
@@ -149,7 +149,7 @@ Array flip(const Array& x, const AxesOptions& options) {
   ops::AxisMaps axes = ops::identity_maps(x.shape().size());
   for (const int axis : ops::listed_axes("flip", options.axis, axes.size()))
     axes[axis] = {axis, x.shape()[axis] - 1, -1};
-  return ops::view(x, x.shape(), std::move(axes));
+  return ops::view(x, x.shape(), axes);
 }
 
 Array roll(const Array& x, std::int64_t shift, const AxesOptions& options) {
@@ -170,7 +170,7 @@ Array roll(const Array& x, const std::vector<std::int64_t>& shifts, const AxesOp
     axes[axis].wraps = axes[axis].start != 0;
   }
   if (std::none_of(axes.begin(), axes.end(), [](const ops::AxisMap& map) { return map.wraps; })) return x;
-  return ops::view(x, x.shape(), std::move(axes));
+  return ops::view(x, x.shape(), axes);
 }
 
 Array tile(const Array& x, const std::vector<std::int64_t>& repetitions) {

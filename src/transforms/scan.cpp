@@ -69,6 +69,17 @@ Arrays advanced(const Scan& scan, const Arrays& state, const Arrays& xs, const A
   return joined(joined({xs.empty() && ys.empty() ? state[0] : state[0] + steps * direction}, carry), ys);
 }
 
+/// Where launches are most of the time, a command graph takes many steps at once: if it can, a number that leaves none.
+int steps_of_graph(const Scan& scan) {
+  const auto launches = static_cast<std::int64_t>(std::max<std::size_t>(scan.body->size() / 8, 1));
+  const auto most = static_cast<int>(std::clamp<std::int64_t>(graph::costs::launches_of_loop_graph / launches, 1,
+                                                              std::max<std::int64_t>(scan.length / 4, 1)));
+  for (int steps = most; 2 * steps > most; --steps) {
+    if (scan.length % steps == 0) return steps;
+  }
+  return most;
+}
+
 Arrays Scan::lower(const Arrays& inputs) const {
   const Arrays init = part_of(inputs, 0, carries);
   Outputs outputs = outputs_like(init);
@@ -80,12 +91,7 @@ Arrays Scan::lower(const Arrays& inputs) const {
 
   const Array first = ops::constant("scan", {}, reverse ? length - 1 : 0, length <= INT32_MAX ? int32 : int64, device);
   const Arrays given_xs = part_of(inputs, carries, slices);
-  // Where launches are most of the time, a command graph takes many steps at once.
-  const std::size_t launches = std::max<std::size_t>(body->size() / 8, 1);
-  const int unrolled = device.traits().has_command_graphs
-                           ? static_cast<int>(std::clamp<std::int64_t>(graph::costs::launches_of_loop_graph / launches,
-                                                                       1, std::max<std::int64_t>(length / 4, 1)))
-                           : 1;
+  const int unrolled = device.traits().has_command_graphs ? steps_of_graph(*this) : 1;
   std::vector<std::pair<std::shared_ptr<graph::Subprogram>, std::int64_t>> programs;  // Each with its runs.
   Arrays invariants;
   if (length > 0) {

@@ -56,7 +56,7 @@ Arrays Traced::operator()(const Arrays& inputs) const {
     return found == copies.end() ? graph::NodeRef(node) : found->second;
   };
   for (const auto& [node, sources] : nodes_) {
-    graph::NodeRef copy = graph::make_node(node->op, node->dtype, node->shape, *node->device);
+    graph::NodeRef copy = graph::make_node(graph::Op(node->op), node->dtype, node->shape, *node->device);
     copy->numerics = node->numerics;
     copy->cost = node->cost;
     copy->operation = node->operation;

@@ -182,9 +182,12 @@ def chunked_attention(x):
 )
 def test_independent_parts_run_one_after_another(run, make, rows, arrays):
     x, function = stored(rows, 256), run(make())
+    # In a CUDA graph, cuBLAS takes its workspace of a fixed size from the pool.
+    with counted() as library:
+        ib.eval(run(lambda a: a @ a @ a)(stored(32, 32)))
     with counted() as used:
         ib.eval(function(x))
-    assert used.peak < arrays * x.nbytes
+    assert used.peak - library.peak < arrays * x.nbytes
 
 
 def test_the_gradient_of_a_loop_of_writes_takes_linear_memory():

@@ -156,7 +156,7 @@ def test_a_transformer_block_has_pytorchs_gradients():
     torch.manual_seed(0)
     block = torch.nn.TransformerEncoderLayer(768, 12, 3072, 0, "gelu", batch_first=True, norm_first=True).double()
     x, target = drawn((2, 7, 768), np.float64), drawn((2, 7, 768), np.float64, 1)
-    hidden = torch.nn.FftLibrary.generate_square_subsequent_mask(7, dtype=torch.float64)
+    hidden = torch.nn.Transformer.generate_square_subsequent_mask(7, dtype=torch.float64)
     (block(torch.from_numpy(x), hidden) * torch.from_numpy(target)).sum().backward()
 
     def loss(p, x):

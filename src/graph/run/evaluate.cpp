@@ -181,19 +181,6 @@ class Evaluation {
   std::vector<Faults> faults_;     // By value, or none at all.
 };
 
-/// Whether a script is a few small generated kernels, whose launching is most of their time.
-bool is_worth_a_graph(const Script& script, const Bindings& bindings) {
-  std::size_t launches = 0;
-  std::size_t bytes = 0;
-  for (const Batch& batch : script.batches) {
-    launches += batch.commands.size();
-    for (const Batch::Allocation& allocation : batch.allocations) bytes += script.slots[allocation.slot].bytes;
-    if (!batch.parts.empty()) return false;
-  }
-  return launches >= costs::least_graph_launches && bytes <= costs::most_graph_bytes && !script.has_checks &&
-         std::ranges::all_of(bindings.callees, [](const auto& callee) { return bool(callee->routine.body); });
-}
-
 /// Runs a hot script as one command graph. The nodes that only lead to others get no storage.
 void run_hot(ScriptCache& cache, ScriptCache::Entry& entry, const Outline& outline, backend::Device& device,
              QueueLock& lock) {

@@ -261,9 +261,15 @@ Subprogram::Subprogram(std::span<const NodeRef> inputs, std::span<const NodeRef>
   const backend::ReleaseHold hold;
   const std::lock_guard lock(device.queue_mutex());
   Outline outline(inputs, outputs);
-  script_ = ScriptCache::of(device).find(outline, device.traits()).script;
+  ScriptCache& cache = ScriptCache::of(device);
+  ScriptCache::Entry& entry = cache.find(outline, device.traits());
+  script_ = entry.script;
   bindings_ = std::move(outline.bindings);
-  replay_ = std::make_unique<Replay>(script_, bindings_, script_->roots, inputs.size(), device);
+  replay_ = entry.replay;
+  if (replay_) return;
+  replay_ = std::make_shared<Replay>(script_, bindings_, script_->roots, inputs.size(), device);
+  // A loop that is traced again then finds its command graph ready.
+  if (device.traits().has_command_graphs && is_worth_a_graph(*script_, bindings_)) cache.heat(entry, replay_);
 }
 
 Replay::Run Subprogram::start(std::vector<backend::BufferRef> inputs, std::vector<bool> donated) {

@@ -84,7 +84,7 @@ class Subprogram {
  private:
   Bindings bindings_;
   std::shared_ptr<Script> script_;
-  std::unique_ptr<Replay> replay_;
+  std::shared_ptr<Replay> replay_;
 };
 
 }  // namespace isobit::graph

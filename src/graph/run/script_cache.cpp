@@ -1,5 +1,7 @@
 #include "graph/run/script_cache.hpp"
 
+#include <algorithm>
+
 #include "graph/costs.hpp"
 #include "graph/lower/lower.hpp"
 
@@ -18,6 +20,18 @@ std::size_t bytes_of(const Script& script) {
 }
 
 }  // namespace
+
+bool is_worth_a_graph(const Script& script, const Bindings& bindings) {
+  std::size_t launches = 0;
+  std::size_t bytes = 0;
+  for (const Script::Batch& batch : script.batches) {
+    launches += batch.commands.size();
+    for (const Script::Batch::Allocation& allocation : batch.allocations) bytes += script.slots[allocation.slot].bytes;
+    if (!batch.parts.empty()) return false;
+  }
+  return launches >= costs::least_graph_launches && bytes <= costs::most_graph_bytes && !script.has_checks &&
+         std::ranges::all_of(bindings.callees, [](const auto& callee) { return bool(callee->routine.body); });
+}
 
 ScriptCache& ScriptCache::of(backend::Device& device) {
   std::shared_ptr<void>& cache = device.scripts();

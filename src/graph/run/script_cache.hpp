@@ -7,6 +7,9 @@
 
 namespace isobit::graph {
 
+/// Whether a script is a few small generated kernels, whose launching is most of their time.
+bool is_worth_a_graph(const Script& script, const Bindings& bindings);
+
 /// The scripts that a device has run lately. Its queue's mutex guards them.
 class ScriptCache {
  public:

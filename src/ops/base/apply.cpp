@@ -76,13 +76,13 @@ graph::NodeRef as_input(std::string_view function, const Array& x, DType dtype, 
 
 Array follow(const Recipe& recipe, std::string_view function, std::initializer_list<const Operand*> operands) {
   const graph::Node& first = first_array(function, operands);
-  Shape shape = common_shape(function, operands, first);
+  const Shape shape = common_shape(function, operands, first);
   Inputs inputs;
   for (const auto& [dtype, operand, number] : recipe.arguments) {
     inputs.push_back(operand < 0 ? constant_node(function, {}, number, dtype, *first.device)
                                  : as_input(function, *Access::array(*operands.begin()[operand]), dtype, shape));
   }
-  return astype(apply_exactly(*recipe.function, recipe.computed, std::move(shape), std::move(inputs)), recipe.result);
+  return astype(apply_exactly(*recipe.function, recipe.computed, shape, std::move(inputs)), recipe.result);
 }
 
 /// The usual operands need no promotion and no broadcast: arrays of one shape and of one type of 32 or 64 bits, and
@@ -112,11 +112,11 @@ const graph::Node* model_of_usual(const Row& row, std::initializer_list<const Op
   return model;
 }
 
-Array apply_aligned(const Row& row, DType dtype, Shape shape, Inputs inputs) {
+Array apply_aligned(const Row& row, DType dtype, const Shape& shape, Inputs inputs) {
   if (shape.empty()) {
     if (std::optional<Array> known = folded(row, inputs)) return *std::move(known);
   }
-  return apply_exactly(row, result_of(row.typing, dtype), std::move(shape), std::move(inputs));
+  return apply_exactly(row, result_of(row.typing, dtype), shape, std::move(inputs));
 }
 
 }  // namespace
@@ -177,8 +177,8 @@ Aligned align(std::string_view function, std::initializer_list<const Operand*> o
   return aligned;
 }
 
-Array apply_exactly(const Row& function, DType result, Shape shape, Inputs inputs) {
-  graph::NodeRef node = graph::make_node(graph::op::Apply{&function}, result, std::move(shape), *inputs[0]->device);
+Array apply_exactly(const Row& function, DType result, const Shape& shape, Inputs inputs) {
+  graph::NodeRef node = graph::make_node(graph::op::Apply{&function}, result, shape, *inputs[0]->device);
   node->cost = cost_of(function, result, inputs);
   node->inputs = std::move(inputs);
   return made(function.name, std::move(node));
@@ -201,7 +201,7 @@ Array apply(const Row& row, std::initializer_list<const Operand*> operands) {
     return follow(*recipe, row.name, operands);
   const DType dtype = operand_type(row, common_type(row.name, given));
   Aligned aligned = align(row.name, operands, dtype);
-  return apply_aligned(row, dtype, std::move(aligned.shape), std::move(aligned.inputs));
+  return apply_aligned(row, dtype, aligned.shape, std::move(aligned.inputs));
 }
 
 Array assignable(std::string_view function, const Array& target, const Operand& value) {

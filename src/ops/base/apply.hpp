@@ -59,7 +59,7 @@ Array apply(const Row& row, std::initializer_list<const Operand*> operands);
 using Inputs = SmallVector<graph::NodeRef, 3>;
 
 /// The function of inputs that have their types already, and have `shape` or are scalars of rank 0.
-Array apply_exactly(const Row& function, DType result, Shape shape, Inputs inputs);
+Array apply_exactly(const Row& function, DType result, const Shape& shape, Inputs inputs);
 
 /// Operands that are ready for `apply_exactly`.
 struct Aligned {

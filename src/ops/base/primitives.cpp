@@ -20,8 +20,8 @@ using graph::NodeRef;
 namespace {
 
 /// A node with the type and the device of `model`, and `model` as its first input.
-NodeRef derived(graph::Op what, const Array& model, Shape shape) {
-  NodeRef node = graph::make_node(std::move(what), model.dtype(), std::move(shape), *node_of(model).device);
+NodeRef derived(graph::Op&& what, const Array& model, const Shape& shape) {
+  NodeRef node = graph::make_node(std::move(what), model.dtype(), shape, *node_of(model).device);
   node->inputs.push_back(ref_of(model));
   return node;
 }
@@ -93,8 +93,8 @@ AxisMaps identity_maps(std::size_t rank) {
   return axes;
 }
 
-Array view(const Array& x, Shape shape, AxisMaps axes) {
-  NodeRef node = derived(op::View{std::move(axes)}, x, std::move(shape));
+Array view(const Array& x, const Shape& shape, const AxisMaps& axes) {
+  NodeRef node = derived(op::View{op::Axes(axes)}, x, shape);
   for (AxisMap& map : std::get<op::View>(node->op).axes) {
     // A step that is never taken may be as large as the user likes.
     if (map.axis != AxisMap::fixed && node->shape[map.axis] == 1) map.step = 1;
@@ -103,8 +103,8 @@ Array view(const Array& x, Shape shape, AxisMaps axes) {
   return finished(std::move(node));
 }
 
-Array reshaped(const Array& x, Shape shape) {
-  return shape == x.shape() ? x : finished(derived(op::Reshape(), x, std::move(shape)));
+Array reshaped(const Array& x, const Shape& shape) {
+  return shape == x.shape() ? x : finished(derived(op::Reshape(), x, shape));
 }
 
 Array packed(const Array& x) {
@@ -148,16 +148,16 @@ Array checked(std::string_view function, const Array& indices, std::int64_t exte
   return finished(std::move(node));
 }
 
-Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes) {
-  NodeRef node = derived(op::Gather{std::move(axes)}, x, indices[0].shape());
+Array gather(const Array& x, const std::vector<Array>& indices, const AxisMaps& axes) {
+  NodeRef node = derived(op::Gather{op::Axes(axes)}, x, indices[0].shape());
   node->cost = 2;
   return finished(std::move(node), indices);
 }
 
-Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, AxisMaps axes,
+Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, const AxisMaps& axes,
               bool keeps_max) {
   if (values.size() == 0) return base;
-  NodeRef node = derived(op::Scatter{std::move(axes), keeps_max}, base, base.shape());
+  NodeRef node = derived(op::Scatter{op::Axes(axes), keeps_max}, base, base.shape());
   node->inputs.push_back(ref_of(values));
   return finished(std::move(node), indices);
 }
@@ -191,9 +191,9 @@ std::vector<Array> call(const std::shared_ptr<const graph::Callee>& callee, cons
   return results;
 }
 
-Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, Shape shape,
+Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, const Shape& shape,
               const std::optional<Array>& positions) {
-  NodeRef node = derived(op::Reduce{reduction, axes}, x, std::move(shape));
+  NodeRef node = derived(op::Reduce{reduction, axes}, x, shape);
   node->cost = positions ? 12 : kernels::is_scaled(reduction, x.dtype()) ? 6 : 2;
   if (positions) {
     node->inputs.push_back(ref_of(*positions));
@@ -202,8 +202,8 @@ Array reduced(std::string_view function, kernels::Reduction reduction, const Arr
   return made(function, std::move(node));
 }
 
-Array spare_sum(const Array& squares, AxisSet axes, Shape shape, const Array& plain, double scale) {
-  NodeRef node = derived(op::Reduce{kernels::Reduction::sum, axes}, squares, std::move(shape));
+Array spare_sum(const Array& squares, AxisSet axes, const Shape& shape, const Array& plain, double scale) {
+  NodeRef node = derived(op::Reduce{kernels::Reduction::sum, axes}, squares, shape);
   return finished(std::move(node), {plain, constant("sum", {}, scale, squares.dtype(), *node_of(squares).device)});
 }
 
@@ -219,9 +219,10 @@ Strided strided(const Array& x) {
   return {Access::array(base), place.offset.constant, place.strides};
 }
 
-Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces, AxisMaps axes) {
+Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces,
+            const AxisMaps& axes) {
   if (pieces[0].shape() == shape) return pieces[0];
-  NodeRef node = graph::make_node(op::Patch{std::move(axes), base.has_value()}, pieces[0].dtype(), shape,
+  NodeRef node = graph::make_node(op::Patch{op::Axes(axes), base.has_value()}, pieces[0].dtype(), shape,
                                   *node_of(pieces[0]).device);
   if (base) node->inputs.push_back(ref_of(*base));
   node->cost = 2 * static_cast<int>(std::min<std::size_t>(pieces.size(), 64));

@@ -43,10 +43,10 @@ inline AxisMaps maps_of(const graph::Node& node) { return {node.axes().begin(), 
 AxisMaps identity_maps(std::size_t rank);
 
 /// `axes` has an entry for each axis of `x`.
-Array view(const Array& x, Shape shape, AxisMaps axes);
+Array view(const Array& x, const Shape& shape, const AxisMaps& axes);
 
 /// The elements in the same order under a shape of the same size.
-Array reshaped(const Array& x, Shape shape);
+Array reshaped(const Array& x, const Shape& shape);
 
 /// The same values, evaluated, in row-major order with no gaps.
 Array packed(const Array& x);
@@ -62,20 +62,21 @@ Array broadcast_to(std::string_view function, const Array& x, const Shape& shape
 Array checked(std::string_view function, const Array& indices, std::int64_t extent, bool counts_from_start = false);
 
 /// A view in which some maps take their coordinates from `indices`, which are in range and have the result's shape.
-Array gather(const Array& x, const std::vector<Array>& indices, AxisMaps axes);
+Array gather(const Array& x, const std::vector<Array>& indices, const AxisMaps& axes);
 
 /// `base` with `values` written through `axes`. The indices have the values' shape. Where they repeat, any of the
 /// values is written, or with `keeps_max` the greatest.
-Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, AxisMaps axes, bool keeps_max);
+Array scatter(const Array& base, const Array& values, const std::vector<Array>& indices, const AxisMaps& axes,
+              bool keeps_max);
 
 /// `x` reduced over `axes`, to `shape`. An argmin or argmax takes each element's position among those of its result.
-Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, Shape shape,
+Array reduced(std::string_view function, kernels::Reduction reduction, const Array& x, AxisSet axes, const Shape& shape,
               const std::optional<Array>& positions);
 
 /// The sum of `squares`, which are `plain` ones times `scale` squared, for use where the sum of those is out of range.
 /// A kernel that has that sum too computes this one only there. It has no rules, so it belongs in an operation's
 /// lowering.
-Array spare_sum(const Array& squares, AxisSet axes, Shape shape, const Array& plain, double scale);
+Array spare_sum(const Array& squares, AxisSet axes, const Shape& shape, const Array& plain, double scale);
 
 /// The outputs of `routine`. Neither they nor the inputs may be empty.
 std::vector<Array> call(kernels::Routine routine, const std::vector<Array>& inputs, backend::Device& device);
@@ -109,6 +110,7 @@ inline void check_supported(std::string_view function, const Array& x, DType dty
 inline const kernels::Machine& machine_of(const Array& x) { return node_of(x).device->traits().machine; }
 
 /// An array of `shape` made of pieces, each placed by its own run of `axes`, and elsewhere of `base`.
-Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces, AxisMaps axes);
+Array patch(const Shape& shape, const std::optional<Array>& base, const std::vector<Array>& pieces,
+            const AxisMaps& axes);
 
 }  // namespace isobit::ops

@@ -46,6 +46,8 @@ class Selector {
     if (taken > x_.shape().size())
       fail<IndexError>("{}: {} indices are too many for the shape {}", function_, taken, describe(x_.shape()));
     left_to_ellipsis_ = x_.shape().size() - taken;
+    result_.axes.reserve(x_.shape().size());
+    result_.shape.reserve(x_.shape().size());
 
     // NumPy puts the index arrays' axes where they stand, if they and the integers stand together, and otherwise first.
     int runs = 0;
@@ -125,7 +127,7 @@ std::vector<Array> Selection::spread_indices() const {
   for (Array& index : spread) {
     AxisMaps maps = identity_maps(index.shape().size());
     for (AxisMap& map : maps) map.axis += static_cast<int>(first_index_axis);
-    if (index.shape() != shape) index = view(index, shape, std::move(maps));
+    if (index.shape() != shape) index = view(index, shape, maps);
   }
   return spread;
 }

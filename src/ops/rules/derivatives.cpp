@@ -29,7 +29,7 @@ Array times_over(const Array& a, const Array& b, const Array& c) {
   if (is_complex(a.dtype()) || b.dtype() != a.dtype() || c.dtype() != a.dtype()) return a * (b / c);
   const std::array<Operand, 3> operands{a, b, c};
   Aligned aligned = align("grad", {operands.data(), &operands[1], &operands[2]}, a.dtype());
-  return apply_exactly(times_over_function, a.dtype(), std::move(aligned.shape), std::move(aligned.inputs));
+  return apply_exactly(times_over_function, a.dtype(), aligned.shape, std::move(aligned.inputs));
 }
 
 Array of_times_over(const Vjp& p) {

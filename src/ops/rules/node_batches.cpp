@@ -27,7 +27,7 @@ Array batch_function(const graph::Node& node, const Batched& batch, Shape shape)
     const graph::Node& input = node_of(batch.inputs[i]);
     inputs.push_back(ref_of(input.kind() == Kind::scalar && input.shape.empty() ? batch.inputs[i] : batch[i]));
   }
-  return apply_exactly(function_of(node), node.dtype, std::move(shape), std::move(inputs));
+  return apply_exactly(function_of(node), node.dtype, shape, std::move(inputs));
 }
 
 Array batch_patch(const graph::Node& node, const Batched& batch, const Shape& shape) {
