@@ -188,6 +188,8 @@ std::optional<Array> element_at(const Array& x, std::span<const std::int64_t> po
 bool set_element(Array& x, std::span<const std::int64_t> positions, const Operand& value);
 /// Whether it is a plain number, or an array of no axes whose value no kernel has to compute.
 bool is_known_number(const Operand& value);
+/// The index, if it is such an integer.
+std::optional<std::int64_t> known_position(const Index& index);
 
 }  // namespace detail
 

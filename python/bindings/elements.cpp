@@ -5,19 +5,27 @@
 namespace bindings {
 namespace {
 
-/// A key that is a few plain ints. It is false for any other.
+std::optional<std::int64_t> position_in(PyObject* self, PyObject* item) {
+  if (Py_TYPE(item) == Py_TYPE(self) && nb::inst_ready(item))
+    return ib::detail::known_position(*nb::inst_ptr<ib::Array>(item));
+  if (!PyLong_CheckExact(item)) return {};
+  int overflow = 0;
+  const std::int64_t position = PyLong_AsLongLongAndOverflow(item, &overflow);
+  return overflow == 0 ? std::optional(position) : std::nullopt;
+}
+
+/// A key that is a few plain ints, or elements that are known. It is false for any other.
 class Positions {
  public:
-  explicit Positions(PyObject* key) {
+  Positions(PyObject* self, PyObject* key) {
     const bool is_tuple = PyTuple_CheckExact(key);
     const std::size_t count = is_tuple ? PyTuple_GET_SIZE(key) : 1;
     if (count > values_.size()) return;
     for (std::size_t i = 0; i < count; ++i) {
       PyObject* const item = is_tuple ? PyTuple_GET_ITEM(key, i) : key;
-      int overflow = 0;
-      if (!PyLong_CheckExact(item)) return;
-      values_[i] = PyLong_AsLongLongAndOverflow(item, &overflow);
-      if (overflow != 0) return;
+      const std::optional<std::int64_t> position = position_in(self, item);
+      if (!position) return;
+      values_[i] = *position;
     }
     count_ = count;
   }
@@ -34,7 +42,7 @@ PyMappingMethods by_methods;
 
 /// Null if it takes the method, which also reports any error.
 PyObject* read_element(PyObject* self, PyObject* key) try {
-  const Positions positions(key);
+  const Positions positions(self, key);
   if (!positions || !nb::inst_ready(self)) return nullptr;
   std::optional<ib::Array> element = ib::detail::element_at(*nb::inst_ptr<ib::Array>(self), *positions);
   if (!element) return nullptr;
@@ -47,7 +55,7 @@ PyObject* read_element(PyObject* self, PyObject* key) try {
 }
 
 bool write_element(PyObject* self, PyObject* key, PyObject* value) try {
-  const Positions positions(key);
+  const Positions positions(self, key);
   if (!positions || value == nullptr || !nb::inst_ready(self) || !takes_writes(self)) return false;
   ib::Array& x = *nb::inst_ptr<ib::Array>(self);
   if (Py_TYPE(value) == Py_TYPE(self))

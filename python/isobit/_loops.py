@@ -1,57 +1,101 @@
 """Loops and branches whose functions are traced once, with JAX's signatures."""
 
+import numbers
+import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from . import _core
-from ._core import Array
+from ._core import Array, DType
 from ._exchange import asarray
 from ._trees import Form, flatten, matched, others, unflatten, with_numbers
 
+Result = TypeVar("Result")
 
-class _WidenedError(Exception):
-    """A plain number of a loop's state has come out of the first trace in another type."""
+
+class _RetypedError(Exception):
+    """A trace has shown that a plain number needs another type, so the function must be traced again."""
+
+
+def _settled(run: Callable[[], Result]) -> Result:
+    """Return what `run` gives once the types stay as they are."""
+    while True:
+        try:
+            return run()
+        except _RetypedError:
+            continue
 
 
 def _as_arrays(name: str, tree: Any, beside: Any) -> Any:
-    """Return the tree with its plain numbers as arrays, on the device of the first array that there is."""
+    """Return the tree with its plain numbers as arrays, on the device of the first array that there is.
+
+    A float has 64 bits if some array there has, so that it is not rounded before it meets that array.
+    """
     known = flatten((tree, beside))[0]
-    tree = with_numbers(tree, lambda number: asarray(number, device=known[0].device if known else None))
+    is_wide = any(x.dtype in (_core.float64, _core.complex128) for x in known)
+
+    def convert(number: Any) -> Array:
+        dtype = _core.result_type(_core.float64, number) if is_wide and type(number) in (float, complex) else None
+        return asarray(number, dtype=dtype, device=known[0].device if known else None)
+
+    tree = with_numbers(tree, convert)
     for leaf in others(flatten(tree)[1]):
         if leaf is not None:
             raise TypeError(f"{name}: a {type(leaf).__name__} is no isobit array or number; use asarray")
     return tree
 
 
-class _State:
-    """What a loop carries. A plain number in it takes the type that the first step gives it, as in `total = 0`."""
+def _holds(dtype: DType, number: Any) -> bool:
+    """Whether a plain number is of no higher kind than `dtype`."""
+    return _core.result_type(dtype, number) == dtype
 
-    def __init__(self, name: str, init: Any, beside: Any) -> None:
+
+class _Slots:
+    """The arrays of a tree that several places must agree on. A plain number in it takes the type that it meets."""
+
+    def __init__(self, name: str, tree: Any, beside: Any) -> None:
         self.name = name
-        self.arrays, self.form = flatten(_as_arrays(name, init, beside))
-        self.given = matched(name, self.form, init)
+        self.arrays, self.form = flatten(_as_arrays(name, tree, beside))
+        self.numbers = {i: x for i, x in enumerate(matched(name, self.form, tree)) if not isinstance(x, Array)}
+        self.tried: set[tuple[int, DType]] = {(i, self.arrays[i].dtype) for i in self.numbers}
 
-    def next_of(self, tree: Any) -> list[Array]:
-        """Return the arrays of what a step gave."""
-        values = [
-            x if isinstance(x, Array) else asarray(x, dtype=old.dtype, device=old.device)
-            for x, old in zip(matched(self.name, self.form, tree), self.arrays, strict=True)
-        ]
-        changed = [i for i, x in enumerate(values) if x.dtype != self.arrays[i].dtype]
-        widened = [i for i in changed if not isinstance(self.given[i], Array)]
-        for i in widened:
-            self.given[i] = self.arrays[i] = asarray(self.given[i], dtype=values[i].dtype, device=values[i].device)
-        if widened:
-            raise _WidenedError
-        return values
+    def _retype(self, i: int, dtype: DType) -> bool:
+        """Give number `i` a type, unless it does not fit or has had that one."""
+        if (i, dtype) in self.tried or not _holds(dtype, self.numbers[i]):
+            return False
+        self.tried.add((i, dtype))
+        self.arrays[i] = asarray(self.numbers[i], dtype=dtype, device=self.arrays[i].device)
+        return True
 
-    def settled(self, run: Callable[[], list[Array]]) -> list[Array]:
-        """Return what `run` gives once the types stay as they are."""
-        while True:
-            try:
-                return run()
-            except _WidenedError:
+    def _converted(self, i: int, x: Any) -> Array:
+        """Return what a function gave for slot `i` as an array, of the slot's type if that loses nothing."""
+        own = self.arrays[i]
+        if isinstance(x, Array):
+            is_lower = i in self.numbers and not _holds(x.dtype, self.numbers[i])
+            return _core.astype(x, _core.result_type(own, x)) if is_lower else x
+        if not isinstance(x, numbers.Number):
+            raise TypeError(f"{self.name}: the function gives a {type(x).__name__} in place of array {i}")
+        if _holds(own.dtype, x):
+            return asarray(x, dtype=own.dtype, device=own.device)
+        return _as_arrays(self.name, x, self.arrays)  # type: ignore[no-any-return]
+
+    def fitted(self, tree: Any) -> list[Array]:
+        """Return the arrays of what a function gave."""
+        values = [self._converted(i, x) for i, x in enumerate(matched(self.name, self.form, tree))]
+        floats = [i for i, number in self.numbers.items() if type(number) is float]
+        has_changed = False
+        for i, (x, own) in enumerate(zip(values, list(self.arrays), strict=True)):
+            if x.dtype == own.dtype:
                 continue
+            if i in self.numbers:
+                has_changed |= self._retype(i, x.dtype)
+            # The other floats may be what has met float64, or what has widened a narrower array.
+            wanted = x.dtype if i in self.numbers else own.dtype
+            if wanted == _core.float64 or i not in self.numbers:
+                has_changed |= any([self._retype(other, wanted) for other in floats])
+        if has_changed:
+            raise _RetypedError
+        return values
 
 
 def scan(
@@ -60,12 +104,15 @@ def scan(
     xs: Any = None,
     length: int | None = None,
     reverse: bool = False,
+    unroll: int | bool = 1,
 ) -> tuple[Any, Any]:
     """Run `carry, y = f(carry, x)` for each slice `x` along the first axis of `xs`. Return the carry and the stacked `y`.
 
     All of them are trees. Without `xs`, give `length`. With `reverse`, it runs from the last slice to the first.
+    `unroll` is taken for JAX's programs, and has no effect.
     """
-    state = _State("scan", init, xs)
+    length = None if length is None else operator.index(length)
+    state = _Slots("scan", init, xs)
     slices, sliced = flatten(_as_arrays("scan", xs, init))
     count = len(state.arrays)
     stacked: Form = None
@@ -76,15 +123,15 @@ def scan(
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError("scan: the function must give a pair of the next carry and an output, which may be None")
         outputs, stacked = flatten(_as_arrays("scan", result[1], arrays))
-        return state.next_of(result[0]) + outputs
+        return state.fitted(result[0]) + outputs
 
-    values = state.settled(lambda: _core._scanned(step, state.arrays, slices, length, reverse))
+    values = _settled(lambda: _core._scanned(step, state.arrays, slices, length, bool(reverse)))
     return unflatten(state.form, values), unflatten(stacked, values[count:])
 
 
 def while_loop(cond_fun: Callable[[Any], Array], body_fun: Callable[[Any], Any], init_val: Any) -> Any:
     """Run `state = body_fun(state)` while `cond_fun(state)`, a bool of no axes, holds. It has no gradient."""
-    state = _State("while_loop", init_val, None)
+    state = _Slots("while_loop", init_val, None)
 
     def condition(arrays: list[Array]) -> list[Array]:
         holds = _as_arrays("while_loop", cond_fun(unflatten(state.form, arrays)), arrays)
@@ -93,27 +140,28 @@ def while_loop(cond_fun: Callable[[Any], Array], body_fun: Callable[[Any], Any],
         return [holds]
 
     def step(arrays: list[Array]) -> list[Array]:
-        return state.next_of(body_fun(unflatten(state.form, arrays)))
+        return state.fitted(body_fun(unflatten(state.form, arrays)))
 
-    return unflatten(state.form, state.settled(lambda: _core._looped(condition, step, state.arrays)))
+    return unflatten(state.form, _settled(lambda: _core._looped(condition, step, state.arrays)))
 
 
 def cond(pred: Array | bool, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any) -> Any:
     """Return `true_fun(*operands)` if `pred`, which has no axes, holds; else `false_fun(*operands)`. Only that one runs."""
-    predicate, given = _as_arrays("cond", (pred, operands), None)
-    arrays, form = flatten(given)
-    result: Form = None
+    predicate = _as_arrays("cond", pred, operands)
+    if not isinstance(predicate, Array):
+        raise TypeError(f"cond: the predicate must be an array or a bool, not {type(pred).__name__}")
+    # Plain numbers reach the functions as they are.
+    arrays, form = flatten(operands)
+    results: list[_Slots] = []
 
     def first(values: list[Array]) -> list[Array]:
-        nonlocal result
-        outputs, result = flatten(_as_arrays("cond", true_fun(*unflatten(form, values)), predicate))
-        return outputs
+        tree = true_fun(*unflatten(form, values))
+        if not results:
+            results.append(_Slots("cond", tree, (predicate, arrays)))
+        return results[0].fitted(tree)
 
     def second(values: list[Array]) -> list[Array]:
-        outputs = matched("cond", result, _as_arrays("cond", false_fun(*unflatten(form, values)), predicate))
-        if not all(isinstance(x, Array) for x in outputs):
-            raise ValueError("cond: the branches' results must be nested alike")
-        return outputs
+        return results[0].fitted(false_fun(*unflatten(form, values)))
 
-    values = _core._branched(predicate, first, second, arrays)
-    return unflatten(result, values)
+    values = _settled(lambda: _core._branched(predicate, first, second, arrays))
+    return unflatten(results[0].form, values)

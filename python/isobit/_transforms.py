@@ -179,7 +179,8 @@ def jacobian(function: Callable[..., Any], argnums: int | Sequence[int] = 0) -> 
         blocks = _core._jacobians(flat, arrays)
         _refuse_writes("jacobian", flat)
         rows = (unflatten(form, blocks[first : first + len(arrays)]) for first in range(0, len(blocks), len(arrays)))
-        return unflatten(flat.result, (row[0] if isinstance(argnums, int) else tuple(row) for row in rows))
+        trees: list[Any] = [row[0] if isinstance(argnums, int) else tuple(row) for row in rows]
+        return unflatten(flat.result, trees)
 
     return matrices
 

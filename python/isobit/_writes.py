@@ -1,7 +1,9 @@
 """What a function writes to its arguments. A transform gives it copies, so the writes must be carried back."""
 
 import copy
+import operator
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from . import _core
@@ -56,14 +58,17 @@ def carry_back(transform: str, writes: list[Write], tree: Any, arrays: list[Arra
     if any(sum(other is x for other in arrays) > 1 for x in written):
         raise ValueError(f"{transform}: the function writes to an array that is among its arguments twice; copy it")
     containers = list(_containers(tree))
-    for write in writes:
-        if len(write) == 2:
-            if not _core._replace(arrays[write[0]], before[write[0]], write[1]):
-                raise ValueError(
-                    f"{transform}: the function writes to an argument that changed meanwhile, by another name or "
-                    "on another thread; write to it in one place"
-                )
-        elif len(write) == 3:
-            containers[write[0]][write[1]] = write[2]
-        else:
-            del containers[write[0]][write[1]]
+    steps: list[partial[Any]] = [
+        partial(_core._replace, arrays[write[0]], before[write[0]], write[1])
+        if len(write) == 2
+        else partial(operator.setitem, containers[write[0]], write[1], write[2])
+        if len(write) == 3
+        else partial(operator.delitem, containers[write[0]], write[1])
+        for write in writes
+    ]
+    # No bytecode runs between two steps, so Ctrl-C cannot leave only some of them done.
+    if False in list(map(partial.__call__, steps)):
+        raise ValueError(
+            f"{transform}: the function writes to an argument that changed meanwhile, by another name or "
+            "on another thread; write to it in one place"
+        )

@@ -23,6 +23,7 @@ KernelRef KernelCache::find(const Hash& key) {
 
 void KernelCache::unload_older_half() {
   std::vector<std::uint64_t> last_uses;
+  last_uses.reserve(entries_.size());
   for (const auto& [key, entry] : entries_) last_uses.push_back(entry.last_use);
   const auto middle = last_uses.begin() + std::ssize(last_uses) / 2;
   std::ranges::nth_element(last_uses, middle);

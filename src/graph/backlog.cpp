@@ -1,5 +1,7 @@
 #include "graph/backlog.hpp"
 
+#include <algorithm>
+
 namespace isobit::graph {
 namespace {
 
@@ -38,6 +40,20 @@ void unlist(Node& node) noexcept {
   (later != nullptr ? later->listing.earlier : list->newest) = earlier;
   --list->count;
   backlog.store(nullptr, std::memory_order_release);
+}
+
+void unlist_with_readers(Node& node) {
+  const Backlog* const backlog = Backlog::own();
+  const std::lock_guard lock(weak_mutex());
+  const std::uint64_t walk = node.walk = new_walk();
+  unlist(node);
+  for (Node* next = backlog != nullptr ? backlog->oldest : nullptr; next != nullptr;) {
+    Node& reader = *std::exchange(next, next->listing.later);
+    const auto waits = [&](const NodeRef& input) { return input->walk == walk; };
+    if (reader.device != node.device || std::ranges::none_of(reader.inputs, waits)) continue;
+    reader.walk = walk;
+    unlist(reader);
+  }
 }
 
 }  // namespace isobit::graph

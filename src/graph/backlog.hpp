@@ -21,4 +21,8 @@ struct Backlog {
 /// Takes a node out of its backlog, if it is in one. It needs `weak_mutex`.
 void unlist(Node& node) noexcept;
 
+/// Takes a node, and all that waits for it, out of this thread's backlog. It needs the queue's mutex, and takes the
+/// other.
+void unlist_with_readers(Node& node);
+
 }  // namespace isobit::graph

@@ -83,12 +83,17 @@ struct Packed {
   Faults faults;
 };
 
+/// How far one call of a procedure has come. Its caller keeps it, under the queue's mutex.
+using Progress = std::shared_ptr<void>;
+
 /// What a call runs.
 struct Callee {
   kernels::Routine routine;
   /// If there is one, it runs scripts of its own, and the routine only has the name and the outputs. It may write over
-  /// the inputs that are `donated`. It may release the lock, and after an exception it may be called again.
-  std::function<Packed(std::vector<backend::BufferRef> inputs, const std::vector<bool>& donated, QueueLock& lock)>
+  /// the inputs that are `donated`, so it cannot start again. It may release the lock, and whoever calls it meanwhile,
+  /// or after an exception, goes on from its progress.
+  std::function<Packed(const std::vector<backend::BufferRef>& inputs, const std::vector<bool>& donated,
+                       Progress& progress, QueueLock& lock)>
       procedure = {};
   Hash structure = routine.structure();
   mutable bool is_key_checked = false;
@@ -145,6 +150,7 @@ struct Reduce {
 struct Call {
   std::shared_ptr<const Callee> callee;
   std::vector<Node*> results = {};  ///< Weak references, which are null once their nodes are gone.
+  Progress progress = {};
 };
 /// One result of the input, which is a call.
 struct Result {

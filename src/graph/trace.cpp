@@ -52,7 +52,7 @@ void Trace::refuse_reading(const Node& node) {
   check_open(node);
   fail<ValueError>(
       "{}: a value that depends on the function's arguments cannot be read, evaluated or moved inside it, nor decide a "
-      "shape; return it, or choose with where",
+      "shape; return it, choose with where, or index with an array, as in x[i + arange(2)]",
       std::ranges::find(open_traces, node.trace, &OpenTrace::number)->function);
 }
 

@@ -82,7 +82,7 @@ void detail::raise_faults(const Arrays& arrays) {
 
 bool detail::is_same(const Array& a, const Array& b) { return &node_of(a) == &node_of(b); }
 
-bool detail::is_traced(const Array& x) { return Access::is_traced(x); }
+bool detail::is_traced(const Array& x) { return Access::trace_of(x) != 0; }
 
 const Shape& Array::shape() const& { return node_of(*this).shape; }
 std::int64_t Array::shape(int axis) const& { return shape()[normalize_axis("shape", axis, shape().size())]; }

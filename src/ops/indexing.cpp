@@ -30,8 +30,8 @@ const Array* only_mask(const std::vector<Index>& indices) {
 Strides positions_among(const std::vector<Index>& indices) {
   Strides positions;
   for (const Index& index : indices) {
-    const auto* position = std::get_if<std::int64_t>(&Access::value(index));
-    if (position == nullptr) return {};
+    const std::optional<std::int64_t> position = detail::known_position(index);
+    if (!position) return {};
     positions.push_back(*position);
   }
   return positions;

@@ -19,10 +19,9 @@ struct Pair {
   std::array<TracedRef, 2> functions;
   std::size_t arguments;
 
-  Pair(std::string_view name, const ArrayFunction& first, const ArrayFunction& second, const Arrays& examples,
-       Traced::Extent extent)
-      : functions{std::make_shared<Traced>(name, first, examples, extent),
-                  std::make_shared<Traced>(name, second, examples, extent)},
+  Pair(std::string_view name, const ArrayFunction& first, const ArrayFunction& second, const Arrays& examples)
+      : functions{std::make_shared<Traced>(name, first, examples, Traced::Extent::all),
+                  std::make_shared<Traced>(name, second, examples, Traced::Extent::all)},
         arguments(examples.size()) {}
 
   Arrays inputs(const Arrays& given) const {
@@ -59,24 +58,27 @@ Arrays lowered_loop(const Pair& loop, const Arrays& inputs) {
   std::shared_ptr<graph::Subprogram> program;
   Arrays invariants;
   {
+    const graph::FlushHold hold;
     const graph::Trace trace("while_loop");
     const Arrays state = placeholders_for(trace, joined({holds}, init));
     Arrays next = loop[1](joined(part_of(state, 1), constants));
     next = joined(loop[0](joined(next, constants)), next);
-    invariants = invariants_of(trace, next, UINT64_MAX);
+    // A step that never runs must not fail.
+    invariants = invariants_of(trace, next, loop.functions[1]->has_invariant_checks() ? trace.number() : UINT64_MAX);
     program = compiled(joined(state, invariants), next, device);
   }
-  const auto procedure = [program, count = std::ssize(init), &device](std::vector<backend::BufferRef> buffers,
-                                                                      const std::vector<bool>& /*donated*/,
-                                                                      graph::QueueLock& lock) {
-    graph::Faults faults;
+  const auto procedure = [program, count = init.size(), &device](const std::vector<backend::BufferRef>& given,
+                                                                 const std::vector<bool>& donated,
+                                                                 graph::Progress& progress, graph::QueueLock& lock) {
+    const std::shared_ptr<Repetition> it = Repetition::of(progress, given, donated);
     // A wrong index must end the loop, which might otherwise never.
-    while (std::ranges::none_of(faults, &graph::Fault::happened) && read_bool(device, *buffers[0])) {
-      faults.clear();
-      advance_state(*program, buffers, faults, 1, lock);
+    while (it->run ||
+           (std::ranges::none_of(it->faults, &graph::Fault::happened) && read_bool(device, *it->buffers[0]))) {
+      it->faults.clear();
+      it->advance(*program, 1, lock);
       graph::allow_interrupt(lock);
     }
-    return graph::Packed{{buffers.begin() + 1, buffers.begin() + 1 + count}, faults};
+    return it->results(1, count);
   };
   return call_procedure("while_loop", joined(joined({holds}, init), invariants), outputs_like(init), procedure, device);
 }
@@ -118,11 +120,14 @@ Arrays lowered_branch(const Pair& branches, const Array& predicate, const Arrays
     invariants = invariants_of(trace, joined(results[0], results[1]), trace.number());
     for (const int which : {0, 1}) programs[which] = compiled(joined(placeholders, invariants), results[which], device);
   }
-  const auto procedure = [programs, &device](std::vector<backend::BufferRef> buffers,
-                                             const std::vector<bool>& /*donated*/, graph::QueueLock& lock) {
-    const bool holds = read_bool(device, *buffers[0]);
-    buffers.erase(buffers.begin());
-    return programs[holds ? 0 : 1]->run(std::move(buffers), 1, lock);
+  const auto procedure = [programs, &device](const std::vector<backend::BufferRef>& given,
+                                             const std::vector<bool>& donated, graph::Progress& progress,
+                                             graph::QueueLock& lock) {
+    const std::shared_ptr<Repetition> call =
+        Repetition::of(progress, {given.begin() + 1, given.end()}, {donated.begin() + 1, donated.end()});
+    call->repeats = false;
+    if (call->steps == 0) call->advance(*programs[read_bool(device, *given[0]) ? 0 : 1], 1, lock);
+    return call->results(0, programs[0]->script().roots.size());
   };
   return call_procedure("cond", joined(joined({predicate}, operands), invariants),
                         outputs_like(branches.functions[0]->results()), procedure, device);
@@ -135,8 +140,24 @@ Arrays batch_of_branch(const Pair& branches, const ops::Batched& b) {
     };
   };
   if (!b.has_axis[0]) return detail::branched(b.inputs[0], each(0), each(1), b.inputs);
-  Arrays results = each(0)(b.inputs);
-  const Arrays others = each(1)(b.inputs);
+  // A branch may fail, or never end, on the slices that do not take it. So those get the inputs of one that does.
+  const auto guarded = [&](int which) {
+    const Array takes = which == 0 ? b.inputs[0] : !b.inputs[0];
+    const auto run = [&](Arrays all) {
+      for (std::size_t i = 1; i < all.size(); ++i) {
+        if (b.has_axis[i]) all[i] = by_slice(takes, all[i], take(stop_gradient(all[i]), argmax(takes), {0}));
+      }
+      return each(which)(all);
+    };
+    const auto skip = [&](const Arrays&) {
+      Arrays nothing = branches.functions[0]->results();
+      for (Array& x : nothing) x = zeros(stacked(b.size, x.shape()), {x.dtype(), x.device()});
+      return nothing;
+    };
+    return detail::branched(any(takes), run, skip, b.inputs);
+  };
+  Arrays results = guarded(0);
+  const Arrays others = guarded(1);
   for (std::size_t i = 0; i < results.size(); ++i) results[i] = by_slice(b.inputs[0], results[i], others[i]);
   return results;
 }
@@ -171,7 +192,7 @@ struct Cond {
 
 Arrays detail::looped(const ArrayFunction& condition, const ArrayFunction& step, const Arrays& state) {
   using namespace transforms;
-  const Pair loop("while_loop", condition, step, state, Traced::Extent::dependent);
+  const Pair loop("while_loop", condition, step, state);
   const Array& holds = loop.functions[0]->results().at(0);
   if (holds.dtype() != bool_ || holds.ndim() != 0)
     fail<TypeError>("while_loop: the condition must give a bool of no axes, not {}{}; reduce it with any or all",
@@ -188,7 +209,7 @@ Arrays detail::branched(const Array& predicate, const ArrayFunction& if_true, co
   if (predicate.ndim() != 0)
     fail<ValueError>("cond: the predicate has the shape {}, but must have no axes; choose elements with where",
                      describe(predicate.shape()));
-  const Pair branches("cond", if_true, if_false, operands, Traced::Extent::all);
+  const Pair branches("cond", if_true, if_false, operands);
   const Arrays& results = branches.functions[0]->results();
   check_same_types("cond", "one branch gives", results, "the other", branches.functions[1]->results());
   const Arrays inputs = joined({astype(predicate, bool_)}, branches.inputs(operands));

@@ -40,13 +40,13 @@ std::string signature_of(std::string form, const Arrays& arguments) {
 
 /// The results of one run. They are pending, so that the arguments that nobody holds by then can be written over.
 Arrays replayed(const std::shared_ptr<graph::Subprogram>& program, const Arrays& arguments, const Outputs& outputs) {
-  // A run that has begun to write over its inputs cannot start again after an interrupt, so it goes on.
-  const auto procedure = [program, run = std::make_shared<std::optional<graph::Replay::Run>>()](
-                             std::vector<backend::BufferRef> inputs, const std::vector<bool>& donated,
-                             graph::QueueLock& lock) {
+  const auto procedure = [program](const std::vector<backend::BufferRef>& inputs, const std::vector<bool>& donated,
+                                   graph::Progress& progress, graph::QueueLock& lock) {
     constexpr std::int64_t many_runs = 1 << 20;
-    if (!*run) *run = program->start(std::move(inputs), donated);
-    return program->finish(**run, many_runs, lock);
+    const std::shared_ptr<Repetition> call = Repetition::of(progress, inputs, donated);
+    call->repeats = false;
+    if (call->steps == 0) call->advance(*program, many_runs, lock);
+    return call->results(0, program->script().roots.size());
   };
   return call_procedure("capture", arguments, outputs, procedure, *node_of(arguments[0]).device);
 }
@@ -93,13 +93,12 @@ Captured captured(const Arrays& examples, const std::function<Replays::Traced(co
   const Arrays placeholders = placeholders_for(trace, examples);
   auto outer = std::make_unique<ops::OuterArrays>();
   auto [results, note, writes_back] = [&] {
-    const ops::OuterArrays::Watch watch(*outer);
+    const ops::OuterArrays::Watch watch(trace, ops::OuterArrays::Watch::Loses::traced, outer.get());
     Replays::Traced traced = function(placeholders);
     if (watch.has_lost_write())
       fail<ValueError>(
           "capture: the function assigns to an array that is not among its arguments, which a replay would not do; "
-          "pass "
-          "that array in");
+          "pass that array in");
     return traced;
   }();
   for (const Array& result : results) {

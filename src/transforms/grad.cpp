@@ -5,6 +5,7 @@
 #include "graph/run/flush.hpp"
 #include "ops/base/primitives.hpp"
 #include "ops/rules/operation.hpp"
+#include "transforms/transposing.hpp"
 
 namespace isobit {
 namespace {
@@ -62,6 +63,7 @@ struct CustomVjp {
 
   Arrays lower(const Arrays& inputs) const { return {inputs.begin() + arguments, inputs.end()}; }
   Cotangents vjp(const ops::Pullback& p) const {
+    if (transforms::is_transposing) throw transforms::NotTransposable();
     const Arrays inputs(p.inputs.begin(), p.inputs.begin() + arguments);
     Arrays cotangents(p.given.size());
     for (std::size_t i = 0; i < cotangents.size(); ++i) cotangents[i] = conjugated(p.g(i));

@@ -7,6 +7,7 @@
 #include "core/check.hpp"
 #include "core/types.hpp"
 #include "ops/base/primitives.hpp"
+#include "transforms/transposing.hpp"
 
 namespace isobit {
 namespace {
@@ -20,6 +21,8 @@ Arrays zeros_for(Arrays arrays) {
 ArrayFunction push_forward(const VjpResult& backward) {
   Arrays cotangents = zeros_for(backward.values);
   for (Array& x : cotangents) x = is_floating(x.dtype()) ? x : astype(x, float32);
+  transforms::is_transposing = true;
+  const std::unique_ptr<bool, void (*)(bool*)> end(&transforms::is_transposing, [](bool* it) { *it = false; });
   return vjp(backward.pull_back, cotangents).pull_back;
 }
 
@@ -48,6 +51,9 @@ JvpResult jvp(const ArrayFunction& function, const Arrays& arguments, const Arra
   if (tangents.size() != arguments.size())
     fail<ValueError>("jvp: there are {} tangents for {} arguments", tangents.size(), arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (!is_floating(arguments[i].dtype()))
+      fail<TypeError>("jvp: argument {} is {}, and only floats have derivatives; convert it, or close over it", i,
+                      name(arguments[i].dtype()));
     if (tangents[i].shape() != arguments[i].shape())
       fail<ValueError>("jvp: tangent {} has the shape {}, and its argument {}", i, describe(tangents[i].shape()),
                        describe(arguments[i].shape()));
@@ -72,13 +78,18 @@ Arrays detail::jacobians(const ArrayFunction& function, const Arrays& arguments)
     blocks[result * arguments.size() + argument] = ops::reshaped(block, shape);
   };
   // A pass for each element of whichever side has fewer.
-  if (total_size(results) <= total_size(arguments)) {
+  ArrayFunction forward;
+  try {
+    if (total_size(results) > total_size(arguments)) forward = push_forward(backward);
+  } catch (const transforms::NotTransposable&) {
+    // Backward passes give the same matrix.
+  }
+  if (!forward) {
     for (std::size_t i = 0; i < results.size(); ++i) {
       const Arrays rows = of_unit_vectors(backward.pull_back, results, i);
       for (std::size_t j = 0; j < rows.size(); ++j) place(i, j, rows[j]);
     }
   } else {
-    const ArrayFunction forward = push_forward(backward);
     for (std::size_t j = 0; j < arguments.size(); ++j) {
       const Arrays columns = of_unit_vectors(forward, arguments, j);
       for (std::size_t i = 0; i < columns.size(); ++i)

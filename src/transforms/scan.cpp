@@ -35,11 +35,6 @@ struct Scan {
   Arrays batch(const ops::Batched& b) const;
 };
 
-Shape stacked(std::int64_t length, Shape shape) {
-  shape.insert(shape.begin(), length);
-  return shape;
-}
-
 /// The maps from a slice of an array of `rank` axes to the place that an index names.
 ops::AxisMaps at_index(std::size_t rank) {
   ops::AxisMaps maps = ops::identity_maps(rank - 1);
@@ -109,23 +104,25 @@ Arrays Scan::lower(const Arrays& inputs) const {
     }
   }
 
-  const auto procedure = [programs, outputs, first_stacked = carries, &device](std::vector<backend::BufferRef> buffers,
-                                                                               const std::vector<bool>& /*donated*/,
-                                                                               graph::QueueLock& lock) {
-    const auto state_end = [&] { return buffers.begin() + 1 + std::ssize(outputs); };
-    for (std::size_t i = first_stacked; i < outputs.size(); ++i) {
-      const std::size_t bytes = element_count(outputs[i].shape) * itemsize(outputs[i].dtype);
-      buffers.insert(buffers.begin() + 1 + static_cast<std::ptrdiff_t>(i),
-                     bytes == 0 ? nullptr : device.pool().allocate(bytes));
-    }
-    graph::Faults faults;
-    for (const auto& [program, runs] : programs) {
-      for (std::int64_t run = 0; run < runs; ++run) {
-        advance_state(*program, buffers, faults, runs, lock);
-        graph::allow_interrupt(lock);
+  const auto procedure = [programs, outputs, first_stacked = carries, &device](
+                             const std::vector<backend::BufferRef>& given, const std::vector<bool>& donated,
+                             graph::Progress& progress, graph::QueueLock& lock) {
+    if (!progress) {
+      Repetition start{given, donated};
+      for (std::size_t i = first_stacked; i < outputs.size(); ++i) {
+        const std::size_t bytes = element_count(outputs[i].shape) * itemsize(outputs[i].dtype);
+        const auto place = 1 + static_cast<std::ptrdiff_t>(i);
+        start.buffers.insert(start.buffers.begin() + place, bytes == 0 ? nullptr : device.pool().allocate(bytes));
+        start.is_own.insert(start.is_own.begin() + place, true);
       }
+      progress = std::make_shared<Repetition>(std::move(start));
     }
-    return graph::Packed{{buffers.begin() + 1, state_end()}, faults};
+    const std::shared_ptr<Repetition> loop = Repetition::of(progress, given, donated);
+    std::int64_t end = 0;
+    for (const auto& [program, runs] : programs) {
+      for (end += runs; loop->steps < end; graph::allow_interrupt(lock)) loop->advance(*program, runs, lock);
+    }
+    return loop->results(1, outputs.size());
   };
   return call_procedure("scan", joined(joined(joined({first}, init), given_xs), invariants), outputs, procedure,
                         device);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "backend/release.hpp"
+#include "graph/costs.hpp"
 #include "ops/base/primitives.hpp"
 #include "ops/rules/tape.hpp"
 
@@ -34,7 +35,14 @@ Arrays invariants_of(const graph::Trace& trace, const Arrays& results, std::uint
     for (const std::uint64_t walk = graph::new_walk(); !stack.empty();) {
       graph::Node& node = *stack.back();
       stack.pop_back();
-      if (node.is_evaluated() || std::exchange(node.walk, walk) == walk) continue;
+      if (std::exchange(node.walk, walk) == walk) continue;
+      if (node.is_evaluated()) {
+        // As the input of a node, its memory counts towards a flush.
+        if (node.bytes() >= graph::costs::least_weighed_bytes && node.storage.offset == 0 &&
+            is_packed(node.shape, node.storage))
+          found.emplace_back(&node);
+        continue;
+      }
       const Kind kind = node.kind();
       const bool is_free = kind == Kind::scalar || kind == Kind::position || node.rearranges();
       const bool is_formula =
@@ -60,16 +68,39 @@ std::shared_ptr<graph::Subprogram> compiled(const Arrays& inputs, Arrays results
   return std::make_shared<graph::Subprogram>(nodes_of(inputs), nodes_of(results), device);
 }
 
-void advance_state(graph::Subprogram& program, std::vector<backend::BufferRef>& buffers, graph::Faults& faults,
-                   std::int64_t runs, graph::QueueLock& lock) {
-  std::vector<backend::BufferRef> inputs;
-  inputs.reserve(program.script().slots.size());
-  for (backend::BufferRef& buffer : buffers)
-    inputs.push_back(inputs.size() < program.script().roots.size() ? std::move(buffer) : buffer);
-  graph::Packed next = program.run(std::move(inputs), runs, lock);
+std::shared_ptr<Repetition> Repetition::of(graph::Progress& progress, const std::vector<backend::BufferRef>& inputs,
+                                           const std::vector<bool>& donated) {
+  if (!progress) progress = std::make_shared<Repetition>(Repetition{inputs, donated});
+  return std::static_pointer_cast<Repetition>(progress);
+}
+
+void Repetition::advance(graph::Subprogram& program, std::int64_t runs, graph::QueueLock& lock) {
+  if (!run) {
+    for (std::size_t i = 0; i < buffers.size(); ++i) is_own[i] = is_own[i] || buffers[i].use_count() == 1;
+    std::vector<bool> donated = is_own;
+    // What no result replaces is needed by the next step.
+    for (std::size_t i = program.script().roots.size(); repeats && i < donated.size(); ++i) donated[i] = false;
+    run = std::make_shared<graph::Replay::Run>(program.start(buffers, donated));
+    is_own = std::move(donated);
+  }
+  const std::shared_ptr<graph::Replay::Run> begun = run;
+  graph::Packed next = program.finish(*begun, runs, lock);
+  if (run != begun) return;
+  run.reset();
+  std::vector<bool> has_taken(std::max(buffers.size(), next.buffers.size()));
+  for (std::size_t i = 0; i < next.buffers.size(); ++i)
+    has_taken[i] = graph::has_taken_donor(next.buffers, i, buffers, is_own);
+  is_own = std::move(has_taken);
+  buffers.resize(is_own.size());
   std::ranges::move(next.buffers, buffers.begin());
   merge_faults(faults, next.faults);
   settle_if_long(faults);
+  ++steps;
+}
+
+graph::Packed Repetition::results(std::size_t first, std::size_t count) const {
+  const std::span part = std::span(buffers).subspan(first, count);
+  return {{part.begin(), part.end()}, faults};
 }
 
 void check_same_types(std::string_view function, std::string_view first_role, const Arrays& first,

@@ -15,7 +15,15 @@ Traced::Traced(std::string_view name, const ArrayFunction& function, const Array
   const graph::Trace trace(name);
   placeholders_ = placeholders_for(trace, examples);
   ops::Tape tape(extent == Extent::all ? ops::Tape::Use::everything : ops::Tape::Use::batching);
-  results_ = tape.record(function, placeholders_, placeholders_);
+  {
+    const ops::OuterArrays::Watch watch(trace, ops::OuterArrays::Watch::Loses::all);
+    results_ = tape.record(function, placeholders_, placeholders_);
+    if (watch.has_lost_write())
+      fail<ValueError>(
+          "{}: the function assigns to an array from outside it, but runs only once, to be traced; pass that array in, "
+          "and return it",
+          name);
+  }
   const auto is_own = [&](const graph::Node& node) {
     return node.trace == trace.number() ||
            (extent == Extent::all && node.birth > trace.number() && !node.is_evaluated());
@@ -37,6 +45,9 @@ Traced::Traced(std::string_view name, const ArrayFunction& function, const Array
       if (node->kind() != graph::Kind::scalar) constants_.push_back(Access::array(node));
     } else if (node->kind() != graph::Kind::buffer) {
       nodes_.emplace_back(node, node->inputs);
+      const bool can_fail = node->kind() == graph::Kind::check || node->kind() == graph::Kind::guard ||
+                            (node->kind() == graph::Kind::call && node->as<graph::op::Call>().callee->procedure);
+      has_invariant_checks_ |= can_fail && node->trace != trace.number();
       stack.insert(stack.end(), node->inputs.begin(), node->inputs.end());
       const std::lock_guard weak_lock(graph::weak_mutex());
       graph::unlist(*node);
@@ -62,7 +73,8 @@ Arrays Traced::operator()(const Arrays& inputs) const {
     copy->operation = node->operation;
     copy->is_barrier = node->is_barrier;
     copy->texture_axis = node->texture_axis;
-    if (auto* call = std::get_if<graph::op::Call>(&copy->op)) std::ranges::fill(call->results, nullptr);
+    if (auto* call = std::get_if<graph::op::Call>(&copy->op))
+      *call = {call->callee, std::vector<graph::Node*>(call->results.size())};
     for (const graph::NodeRef& input : sources) copy->inputs.push_back(copy_of(input.get()));
     copies[node.get()] = graph::finish("a traced function", std::move(copy));
   }

@@ -25,6 +25,8 @@ class Traced {
   /// They have no values.
   const Arrays& results() const { return results_; }
   std::size_t size() const { return nodes_.size(); }
+  /// Whether something that can fail does not depend on the arguments.
+  bool has_invariant_checks() const { return has_invariant_checks_; }
   /// What the function closes over.
   const Arrays& constants() const { return constants_; }
 
@@ -32,12 +34,18 @@ class Traced {
   Arrays placeholders_;
   Arrays results_;
   Arrays constants_;
+  bool has_invariant_checks_ = false;
   std::vector<ops::Entry> entries_;
   // Each after its inputs, which it would forget if it were evaluated.
   std::vector<std::pair<graph::NodeRef, decltype(graph::Node::inputs)>> nodes_;
 };
 
 using TracedRef = std::shared_ptr<const Traced>;
+
+inline Shape stacked(std::int64_t length, Shape shape) {
+  shape.insert(shape.begin(), length);
+  return shape;
+}
 
 /// `a`, and then `b`.
 Arrays joined(Arrays a, const Arrays& b);

@@ -81,7 +81,14 @@ Arrays detail::mapped(const ArrayFunction& function, const Arrays& arguments, co
   }
   if (batcher.placeholders.empty()) fail<ValueError>("vmap: no argument has an axis to batch over");
   ops::Tape tape(ops::Tape::Use::batching);
-  Arrays results = tape.record(function, given, batcher.placeholders);
+  Arrays results;
+  {
+    const ops::OuterArrays::Watch watch(trace, ops::OuterArrays::Watch::Loses::traced);
+    results = tape.record(function, given, batcher.placeholders);
+    if (watch.has_lost_write())
+      fail<ValueError>(
+          "vmap: the function assigns what depends on a slice to an array that all slices share; return it instead");
+  }
   batcher.replay(tape, results);
   const ops::Batched whole = batcher.batched(results);
   for (std::size_t i = 0; i < results.size(); ++i)

@@ -96,8 +96,25 @@ TEST(Interrupts, LoseNothingOfAReplayThatWritesOverItsArgument) {
 
 TEST(Interrupts, StopALoop) {
   const Array endless =
-      while_loop([](const Array& x) { return x == x; }, [](const Array& x) { return x + 1; }, zeros({}));
+      while_loop([](const Array& x) { return x >= 0; }, [](const Array& x) { return x + 1; }, zeros({}));
+  const Array reader = endless * 2;
   EXPECT_LE(launches_until_stopped([&] { eval(endless); }), 4);
+  // No flush takes it up again.
+  Array x = zeros({});
+  for (int i = 0; i < 5000; ++i) x = abs(x) + 1;
+  EXPECT_TRUE(holds(x, {5000}));
+}
+
+TEST(Interrupts, LetALoopThatWritesOverItsInputGoOn) {
+  const auto step = [](Array x, const Array& i) {
+    x.set(i, x.at(i) + 1);
+    return std::pair(x, std::tuple());
+  };
+  const Array result = scan(step, stored(zeros({1 << 14})), arange(20) % 2).first;
+  const Counter counter;
+  launches_until_stopped([&] { eval(result); });
+  EXPECT_TRUE(holds(result.at(slice(0, 3)), {10, 10, 0}));
+  EXPECT_LT(counter.peak_bytes(), 1 << 14);
 }
 
 TEST(Interrupts, MayReplayTheFunctionThatTheyInterrupt) {

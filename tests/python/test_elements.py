@@ -7,7 +7,7 @@ import isobit as ib
 import numpy as np
 import pytest
 
-OPERATORS = [operator.add, operator.sub, operator.mul, operator.truediv]
+OPERATORS = [operator.add, operator.sub, operator.mul, operator.truediv, ib.minimum, ib.maximum]
 OPERATORS += [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
 
 
@@ -18,13 +18,13 @@ def on_cpu(values, dtype=None):
 
 
 def extremes(dtype):
-    if dtype.startswith("int"):
-        return np.array([0, -1, 7, np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)
+    if "int" in dtype:
+        return np.array([0, 1, 7, np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)
     info = np.finfo(dtype)
     return np.array([0.0, -0.0, 0.1, -3, info.max, info.tiny, info.smallest_subnormal, np.inf, np.nan], dtype)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64", "int8", "float16"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "int64", "int8", "uint16", "uint64", "float16"])
 def test_arithmetic_on_elements_gives_a_kernels_bits(dtype):
     values = extremes(dtype)
     x, reference = on_cpu(values), ib.asarray(values, device="interp")
@@ -103,3 +103,13 @@ def test_transforms_see_elements():
     assert scaled(weights).tolist() == [6, 9]
     weights[1] = 10
     assert scaled(on_cpu([1.0, 2.0])).tolist() == [10, 20]
+
+
+def test_an_element_is_an_index():
+    values, counts = on_cpu([2, -1, 0, 2, 4], "int8"), on_cpu([0, 0, 0, 0], "uint16")
+    before = ib.stats("cpu").launches
+    for i in range(4):
+        counts[values[i]] += 1
+    assert (counts.tolist(), ib.stats("cpu").launches) == ([1, 0, 2, 1], before)
+    with pytest.raises(IndexError):
+        counts[values[4]] = 1

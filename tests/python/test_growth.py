@@ -241,3 +241,55 @@ def test_the_gradient_of_a_loop_that_reads_rows_adds_rows(dtype):
     assert ib.explain(gradient).count(" x 300\n") < 8
     wanted = np.bincount(order) * (np.arange(300) % 7)
     assert_array_equal(gradient, np.broadcast_to(wanted[:, None], x.shape))
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        lambda batch: ib.cond(True, ib.sum, ib.max, batch),
+        lambda batch: ib.scan(lambda c, _: (c + ib.sum(batch * c), None), 1.0, length=2)[0],
+        lambda batch: ib.grad(lambda w: ib.sum(ib.sin(batch * w)))(ib.ones(())),
+        lambda batch, both=ib.capture(lambda x: (x + 1, ib.sum(x))): both(batch)[1],  # noqa: B008
+    ],
+)
+def test_small_results_of_transforms_do_not_keep_their_batches(summary):
+    batch = np.ones((128, 128), np.float32)
+    with counted() as used:
+        kept = [summary(ib.asarray(batch * i)) for i in range(400)]
+    assert used.peak < 150 * batch.nbytes
+    assert_array_equal(kept[17], summary(ib.asarray(batch * 17)))
+
+
+def count_row(cache, i):
+    cache[i] = cache[i - 1] + 1
+    return cache
+
+
+@pytest.mark.parametrize("outer", ["plain", "capture", "scan"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda cache, i: ib.cond(i >= 0, count_row, lambda cache, i: cache, cache, i),
+        lambda cache, i: ib.scan(lambda cache, j: (count_row(cache, j), None), cache, i[None])[0],
+        lambda cache, i: ib.while_loop(lambda s: s[1] == i, lambda s: (count_row(*s), s[1] + 1), (cache, i))[0],
+    ],
+    ids=["cond", "scan", "while_loop"],
+)
+def test_loops_and_branches_write_in_place_only_what_nobody_holds(step, outer):
+    def run(holder):
+        if outer == "scan":
+            return ib.scan(lambda cache, i: (step(cache, i), None), holder.pop(), ib.arange(10))[0]
+        cache, function = holder.pop(), ib.capture(step) if outer == "capture" else step
+        for i in range(10):
+            cache = function(cache, ib.asarray(i))
+        return cache
+
+    held = ib.asarray(np.zeros((1000, 256), np.float32))
+    assert run([held])[:11, 0].tolist() == [*range(1, 11), 0]
+    assert not ib.any(held)
+    holder, size = [held], held.nbytes
+    del held
+    with counted() as used:
+        ib.eval(cache := run(holder))
+    assert cache[:11, 0].tolist() == [*range(1, 11), 0]
+    assert used.peak < size / 2

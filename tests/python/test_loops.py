@@ -270,3 +270,62 @@ def test_cross_entropy_has_its_gradient_inside_a_traced_function():
     assert ib.digest(ib.grad(ib.checkpoint(loss))(scores[0])) == ib.digest(wanted[0])
     scanned = ib.grad(lambda xs: ib.scan(lambda total, x: (total + loss(x), None), 0.0, xs)[0])
     assert np.array_equal(scanned(scores), wanted)
+
+
+def test_plain_numbers_in_a_loop_lose_nothing():
+    one = ib.asarray(1.0, dtype=ib.float64)
+    assert ib.while_loop(lambda s: s[0] < 1, lambda s: (s[0] + 1, 0.5), (0, 0))[1].item() == 0.5
+    assert ib.scan(lambda last, x: (x, x - last), 0.5, ib.arange(3))[1].tolist() == [-0.5, 1, 1]
+    assert ib.cond(True, lambda x, y: x * y, lambda x, y: x, one, 0.1).item() == 0.1
+    assert ib.scan(lambda s, _: ((s[0] + s[1], s[1]), None), (one, 0.1), length=1, unroll=2)[0][0].item() == 1.1
+    assert ib.scan(lambda s, _: ((s[0] + s[1] * one, s[1]), None), (0.0, 0.1), length=1)[0][0].item() == 0.1
+    half = ib.ones(2, dtype=ib.float16)
+    assert ib.scan(lambda s, _: ((s[0] * s[1], s[1]), None), (half, 0.5), length=2)[0][0].tolist() == [0.25] * 2
+    for holds in (True, False):
+        assert ib.cond(holds, lambda: one / 10, lambda: 0.1).item() == 0.1
+        assert ib.cond(holds, lambda: 0.1, lambda: ib.astype(half[0], ib.float64) / 10).item() == 0.1
+        assert ib.cond(holds, lambda: 1, lambda: 2.5).item() == (1 if holds else 2.5)
+    with pytest.raises(TypeError, match="must agree"):
+        ib.scan(lambda c, _: (0.5, None), ib.asarray(1), length=1)
+    with pytest.raises(TypeError, match="gives a NoneType"):
+        ib.scan(lambda c, _: (None, None), one, length=1)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda write: ib.scan(lambda c, x: (c, write(x)), (), ib.ones(3)),
+        lambda write: ib.scan(lambda c, x: (c, write(1)), (), ib.ones(3)),
+        lambda write: ib.cond(False, lambda: write(1), lambda: None),
+        lambda write: ib.while_loop(lambda i: i < 3, lambda i: (write(1), i + 1)[1], 0),
+        lambda write: ib.vmap(lambda x: (write(x), x)[1])(ib.ones(3)),
+    ],
+)
+def test_a_write_to_an_outer_array_is_refused_and_undone(run):
+    total = ib.asarray([2.0, 3.0])
+
+    def write(x):
+        total[0] += x
+        total[1] += x
+
+    with pytest.raises(ValueError, match="the function assigns"):
+        run(write)
+    assert total.tolist() == [2, 3]
+
+
+def test_a_step_or_a_branch_that_is_not_taken_cannot_fail():
+    x, past = ib.arange(5.0), ib.asarray(5)
+    assert ib.while_loop(lambda s: (past < 5) & (s < 9), lambda s: s + x[past], 0.0).item() == 0
+    with pytest.raises(IndexError):
+        ib.while_loop(lambda s: s < 9, lambda s: s + x[past], 0.0).item()
+    read = ib.vmap(lambda i: ib.cond(i < 5, lambda i: x[i], lambda i: -1, i))
+    assert [read(ib.asarray(indices)).tolist() for indices in ([7, 1], [7, 8], [2, 3])] == [[-1, 1], [-1, -1], [2, 3]]
+    root = ib.vmap(lambda v: ib.cond(v > 0, ib.sqrt, lambda v: v, v))
+    assert ib.grad(lambda v: ib.sum(root(v)))(ib.asarray([-1.0, 4.0])).tolist() == [1, 0.25]
+
+
+def test_forward_mode_does_not_guess_at_a_custom_rule():
+    clipped = ib.custom_vjp(lambda x: ib.concat([x, x]) * 3, lambda x, y, g: (ib.clip(3 * (g[:1] + g[1:]), -1, 1),))
+    with pytest.raises(ValueError, match="forward mode"):
+        ib.jvp(clipped, (ib.ones(1),), (ib.ones(1),))
+    assert ib.jacobian(clipped)(ib.ones(1)).tolist() == [[1], [1]]

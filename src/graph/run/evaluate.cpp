@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "backend/release.hpp"
+#include "graph/backlog.hpp"
 #include "graph/costs.hpp"
 #include "graph/run/flush.hpp"
 #include "graph/run/script_cache.hpp"
@@ -124,7 +125,15 @@ class Evaluation {
                         is_expiring(slot, expiring));
     std::vector<backend::BufferRef> inputs;
     for (const Script::Command::Operand& operand : operands) inputs.push_back(buffers_[operand.slot]);
-    Packed made = callee.procedure(std::move(inputs), donated, lock);
+    Packed made;
+    try {
+      made = callee.procedure(inputs, donated, std::get<op::Call>(outputs[0]->op).progress, lock);
+    } catch (...) {
+      // A loop that was interrupted may never end, so no flush must take it up again.
+      if (!lock.owns_lock()) lock.lock();
+      unlist_with_readers(*outputs[0]);
+      throw;
+    }
     for (std::size_t i = 0; i < batch.parts.size(); ++i)
       buffers_[script_.values[batch.parts[i]].slot] = std::move(made.buffers[i]);
     return std::move(made.faults);
@@ -169,7 +178,7 @@ class Evaluation {
       }
       settle(*node, {});
       // What a procedure has kept of its run would keep later batches from writing over the results.
-      if (const int callee = batch.commands.back().callee; node->references() == 1) bindings_.callees[callee].reset();
+      if (node->references() == 1) std::get<op::Call>(node->op).progress.reset();
     }
   }
 

@@ -17,6 +17,7 @@ namespace {
 /// It has no destructor, so it serves to the very end of its thread.
 struct FlushState {
   int holds = 0;
+  backend::Device* put_off = nullptr;           // Its flush came due under a hold.
   std::size_t due_at = costs::soft_node_limit;  // The length of the backlog.
   std::size_t added = 0;                        // Nodes, since the last evaluation.
   std::size_t new_arrays = 0;                   // Since the last look at memory.
@@ -68,6 +69,7 @@ bool is_endlessly_new(std::uint64_t digest) {
 }
 
 void flush(Backlog& backlog, backend::Device& device, QueueLock& lock, bool is_evaluating) {
+  flushing.put_off = nullptr;
   std::vector<std::vector<NodeRef>> groups;
   {
     const std::lock_guard weak_lock(weak_mutex());
@@ -101,6 +103,15 @@ void flush(Backlog& backlog, backend::Device& device, QueueLock& lock, bool is_e
   flushing.due_at = backlog.count + costs::soft_node_limit;
 }
 
+void flush_now(backend::Device& device) {
+  flushing.put_off = nullptr;
+  flushing.new_arrays = flushing.new_bytes = 0;
+  device.check_usable();
+  const backend::ReleaseHold hold;
+  QueueLock lock(device.queue_mutex());
+  if (Backlog* backlog = Backlog::own()) flush(*backlog, device, lock, false);
+}
+
 /// Returns whether a flush may be due.
 bool add_to_backlog(Backlog& backlog, Node& node) {
   ++flushing.added;
@@ -113,7 +124,12 @@ bool add_to_backlog(Backlog& backlog, Node& node) {
 
 }  // namespace
 
-FlushHold::FlushHold() { ++flushing.holds; }
+FlushHold::FlushHold() {
+  // A loop may make all its nodes under holds.
+  if (flushing.holds == 0 && flushing.put_off != nullptr) flush_now(*flushing.put_off);
+  ++flushing.holds;
+}
+
 FlushHold::~FlushHold() { --flushing.holds; }
 bool FlushHold::is_open() { return flushing.holds != 0; }
 
@@ -150,14 +166,12 @@ NodeRef finish(std::string_view function, NodeRef node) {
   if (node->kind() == Kind::result)
     std::get<op::Call>(node->inputs[0]->op).results[node->as<op::Result>().number] = node.get();
   Backlog* const backlog = node->trace == 0 ? Backlog::own() : nullptr;
-  if (backlog == nullptr || !add_to_backlog(*backlog, *node) || flushing.holds != 0) return node;
-
-  flushing.new_arrays = flushing.new_bytes = 0;
-  backend::Device& device = *node->device;
-  device.check_usable();
-  const backend::ReleaseHold hold;
-  QueueLock lock(device.queue_mutex());
-  flush(*backlog, device, lock, false);
+  if (backlog == nullptr || !add_to_backlog(*backlog, *node)) return node;
+  if (flushing.holds == 0) {
+    flush_now(*node->device);
+  } else {
+    flushing.put_off = node->device;
+  }
   return node;
 }
 

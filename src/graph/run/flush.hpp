@@ -16,7 +16,7 @@ void flush_loop(backend::Device& device, QueueLock& lock);
 /// Counts the memory of a stored node towards the next look at what the backlog keeps alive.
 void weigh(Node& node);
 
-/// While one lives, its thread does not flush.
+/// While one lives, its thread does not flush. Making one may, so no lock must be held.
 class FlushHold {
  public:
   FlushHold();

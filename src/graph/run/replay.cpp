@@ -40,6 +40,12 @@ class Hazards {
 
 }  // namespace
 
+bool has_taken_donor(const std::vector<backend::BufferRef>& results, std::size_t which,
+                     const std::vector<backend::BufferRef>& inputs, const std::vector<bool>& donated) {
+  const auto input = std::ranges::find(inputs, results[which]);
+  return input != inputs.end() && donated[input - inputs.begin()] && std::ranges::count(results, results[which]) == 1;
+}
+
 Replay::Replay(std::shared_ptr<Script> script, const Bindings& bindings, std::vector<int> results, std::size_t inputs,
                backend::Device& device)
     : script_(std::move(script)), device_(device), results_(std::move(results)), escapes_(script_->slots.size()) {
@@ -57,6 +63,11 @@ Replay::Replay(std::shared_ptr<Script> script, const Bindings& bindings, std::ve
   for (const int value : results_) {
     const int slot = script_->values[value].slot;
     if (firsts[slot] != slot && std::cmp_less(firsts[slot], inputs)) donatable_[firsts[slot]] = true;
+  }
+  for (const Script::Batch& batch : script_->batches) {
+    for (const int slot : procedure_of(batch, bindings) != nullptr ? batch.released : std::vector<int>()) {
+      if (std::cmp_less(firsts[slot], inputs)) donatable_[firsts[slot]] = true;
+    }
   }
 }
 
@@ -143,13 +154,14 @@ Replay::Run Replay::start(std::vector<backend::BufferRef> bound, std::vector<boo
     memories_.push_front(lay_out(std::move(donated)));
     if (memories_.size() > most_memories) memories_.pop_back();
   }
-  Run run{memories_.front(), std::move(bound)};
+  Run run{memories_.front(), std::move(bound), has_procedures_ ? memories_.front()->donated : std::vector<bool>()};
   for (const backend::Block& form : run.memory->fresh)
     run.buffers.push_back(form.bytes == 0 ? nullptr : device_.pool().allocate(form));
   // While another run is interrupted, the temporaries still hold values that it needs.
   const bool are_taken = claim_.use_count() > 1;
   for (const backend::BufferRef& own : run.memory->temporaries)
     run.buffers.push_back(are_taken ? device_.pool().allocate(own->form()) : own);
+  if (has_procedures_) run.is_own.resize(run.buffers.size());
   if (!are_taken) run.claim = claim_;
   return run;
 }
@@ -204,6 +216,34 @@ bool Replay::run_as_graph(Run& run, const Bindings& bindings) {
   return true;
 }
 
+bool Replay::call(const Callee& callee, Run& run, QueueLock& lock) const {
+  const std::size_t number = run.batch;
+  const Script::Batch& batch = script_->batches[number];
+  const std::vector<int>& homes = run.memory->homes;
+  const std::vector<Script::Command::Operand>& all = batch.commands.back().operands;
+  const std::span operands = std::span(all).first(all.size() - batch.parts.size());
+  std::vector<bool> donated;
+  for (const auto& [value, slot, use] : operands) {
+    donated.push_back((run.is_own[homes[slot]] || run.buffers[homes[slot]].use_count() == 1) &&
+                      std::ranges::binary_search(batch.released, slot) &&
+                      std::ranges::count(operands, slot, &Script::Command::Operand::slot) == 1);
+  }
+  std::vector<backend::BufferRef> inputs;
+  for (const Script::Command::Operand& operand : operands) inputs.push_back(run.buffers[homes[operand.slot]]);
+  const Packed made = callee.procedure(inputs, donated, run.progress, lock);
+  if (run.batch != number) return false;
+  run.progress.reset();
+  // A result may be the very buffer of an input.
+  for (const Script::Command::Operand& operand : operands) run.is_own[homes[operand.slot]] = false;
+  for (std::size_t i = 0; i < batch.parts.size(); ++i) {
+    const int home = homes[script_->values[batch.parts[i]].slot];
+    run.buffers[home] = made.buffers[i];
+    run.is_own[home] = has_taken_donor(made.buffers, i, inputs, donated);
+  }
+  merge_faults(run.faults, made.faults);
+  return true;
+}
+
 Packed Replay::finish(Run& run, const Bindings& bindings, std::int64_t runs, QueueLock& lock) {
   std::vector<Script::Batch>& batches = script_->batches;
   const Memory& memory = *run.memory;
@@ -227,17 +267,7 @@ Packed Replay::finish(Run& run, const Bindings& bindings, std::int64_t runs, Que
       if (memory.in_place[number]) command.launch.bytes_written = 0;
       enqueue(command, bindings, device_);
     }
-    if (callee != nullptr) {
-      std::vector<backend::BufferRef> inputs;
-      for (const auto& [value, slot, use] : batch.commands.back().operands) {
-        if (use == Script::Command::Operand::Use::read) inputs.push_back(run.buffers[memory.homes[slot]]);
-      }
-      Packed made = callee->procedure(inputs, std::vector(inputs.size(), false), lock);
-      if (run.batch != number) continue;
-      for (std::size_t i = 0; i < batch.parts.size(); ++i)
-        run.buffers[memory.homes[script_->values[batch.parts[i]].slot]] = std::move(made.buffers[i]);
-      merge_faults(run.faults, made.faults);
-    }
+    if (callee != nullptr && !call(*callee, run, lock)) continue;
     has_launched = has_launched || !batch.commands.empty();
     ++run.batch;
   }
@@ -281,13 +311,6 @@ Replay::Run Subprogram::start(std::vector<backend::BufferRef> inputs, std::vecto
 
 Packed Subprogram::finish(Replay::Run& run, std::int64_t runs, QueueLock& lock) {
   return replay_->finish(run, bindings_, runs, lock);
-}
-
-Packed Subprogram::run(std::vector<backend::BufferRef> inputs, std::int64_t runs, QueueLock& lock) {
-  std::vector<bool> donated(inputs.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) donated[i] = inputs[i].use_count() == 1;
-  Replay::Run begun = start(std::move(inputs), std::move(donated));
-  return finish(begun, runs, lock);
 }
 
 }  // namespace isobit::graph

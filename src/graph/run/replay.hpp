@@ -8,6 +8,10 @@
 
 namespace isobit::graph {
 
+/// Whether result number `which` has been written over an input that was donated, and is no other result too.
+bool has_taken_donor(const std::vector<backend::BufferRef>& results, std::size_t which,
+                     const std::vector<backend::BufferRef>& inputs, const std::vector<bool>& donated);
+
 class Replay {
   struct Memory;
 
@@ -16,7 +20,9 @@ class Replay {
   struct Run {
     std::shared_ptr<Memory> memory;
     std::vector<backend::BufferRef> buffers;
-    std::size_t batch = 0;  ///< The next.
+    std::vector<bool> is_own;  ///< For each buffer: others refer to it, but nothing will read it through them.
+    std::size_t batch = 0;     ///< The next.
+    Progress progress = {};    ///< Of that batch's procedure.
     Faults faults = {};
     std::shared_ptr<int> claim = {};  ///< On the temporaries.
   };
@@ -50,6 +56,8 @@ class Replay {
   /// For each slot, the first of those that are written over one after another until it has the buffer.
   std::vector<int> chain_donors(const std::vector<bool>& donated, std::vector<bool>& in_place) const;
   std::shared_ptr<Memory> lay_out(std::vector<bool> donated);
+  /// Returns false if another thread has finished the batch meanwhile.
+  bool call(const Callee& callee, Run& run, QueueLock& lock) const;
   bool run_as_graph(Run& run, const Bindings& bindings);
   static void bind(Script::Command& command, const Run& run, const Bindings& bindings);
 
@@ -77,9 +85,6 @@ class Subprogram {
   /// As in Replay. A donated input is written over only if no other program can see it.
   Replay::Run start(std::vector<backend::BufferRef> inputs, std::vector<bool> donated);
   Packed finish(Replay::Run& run, std::int64_t runs, QueueLock& lock);
-
-  /// Both of those. The inputs to which these are the only references are donated.
-  Packed run(std::vector<backend::BufferRef> inputs, std::int64_t runs, QueueLock& lock);
 
  private:
   Bindings bindings_;

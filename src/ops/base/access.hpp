@@ -24,8 +24,8 @@ struct detail::Access {
     return held;
   }
 
-  static bool is_traced(const Array& array) {
-    return array.node_ != nullptr && static_cast<const graph::Node*>(array.node_)->trace != 0;
+  static std::uint64_t trace_of(const Array& array) {
+    return array.node_ != nullptr ? static_cast<const graph::Node*>(array.node_)->trace : 0;
   }
 
   static Array array(graph::NodeRef node) {

@@ -45,9 +45,9 @@ Array scalar(const ElementBits& bits, DType dtype, backend::Device& device) {
   return Access::array(graph::make_node(graph::op::Scalar{bits}, dtype, {}, device));
 }
 
-/// `Wrapping` is `T`, or for an integer the unsigned type of its size.
-template <class T, class Wrapping = T>
+template <class T>
 std::optional<ElementBits> computed(const Row& row, std::uint64_t first, std::uint64_t second) {
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
   const auto from = [](std::uint64_t bits) {
     T value{};
     std::memcpy(&value, &bits, sizeof value);
@@ -65,10 +65,15 @@ std::optional<ElementBits> computed(const Row& row, std::uint64_t first, std::ui
   const volatile T a = from(first);
   const volatile T b = from(second);
   switch (&row - function_table.data()) {
-    case row_number("add"): return bits_of(static_cast<Wrapping>(a) + static_cast<Wrapping>(b));
-    case row_number("subtract"): return bits_of(static_cast<Wrapping>(a) - static_cast<Wrapping>(b));
-    case row_number("multiply"): return bits_of(static_cast<Wrapping>(a) * static_cast<Wrapping>(b));
+    case row_number("add"): return bits_of(static_cast<T>(static_cast<Wrapping>(a) + static_cast<Wrapping>(b)));
+    case row_number("subtract"): return bits_of(static_cast<T>(static_cast<Wrapping>(a) - static_cast<Wrapping>(b)));
+    case row_number("multiply"): return bits_of(static_cast<T>(static_cast<Wrapping>(a) * static_cast<Wrapping>(b)));
     case row_number("divide"): return std::is_integral_v<T> ? std::nullopt : std::optional(bits_of(a / b));
+    // NaNs and the signs of zeros are left to the kernels.
+    case row_number("minimum"):
+      return a < b ? bits_of(a) : b < a || std::is_integral_v<T> ? std::optional(bits_of(b)) : std::nullopt;
+    case row_number("maximum"):
+      return a > b ? bits_of(a) : b > a || std::is_integral_v<T> ? std::optional(bits_of(b)) : std::nullopt;
     case row_number("equal"): return bits_of(a == b);
     case row_number("not_equal"): return bits_of(a != b);
     case row_number("less"): return bits_of(a < b);
@@ -87,11 +92,21 @@ std::optional<Array> folded(const Row& row, std::span<const graph::NodeRef> inpu
   const std::uint64_t a = inputs[0]->as<graph::op::Scalar>().bits[0];
   const std::uint64_t b = inputs[1]->as<graph::op::Scalar>().bits[0];
   const DType dtype = inputs[0]->dtype;
-  const std::optional<ElementBits> bits = dtype == float64   ? computed<double>(row, a, b)
-                                          : dtype == float32 ? computed<float>(row, a, b)
-                                          : dtype == int64   ? computed<std::int64_t, std::uint64_t>(row, a, b)
-                                          : dtype == int32   ? computed<std::int32_t, std::uint32_t>(row, a, b)
-                                                             : std::nullopt;
+  const auto bits = [&]() -> std::optional<ElementBits> {
+    switch (dtype) {
+      case float64: return computed<double>(row, a, b);
+      case float32: return computed<float>(row, a, b);
+      case int64: return computed<std::int64_t>(row, a, b);
+      case int32: return computed<std::int32_t>(row, a, b);
+      case int16: return computed<std::int16_t>(row, a, b);
+      case int8: return computed<std::int8_t>(row, a, b);
+      case uint64: return computed<std::uint64_t>(row, a, b);
+      case uint32: return computed<std::uint32_t>(row, a, b);
+      case uint16: return computed<std::uint16_t>(row, a, b);
+      case uint8: return computed<std::uint8_t>(row, a, b);
+      default: return {};
+    }
+  }();
   if (!bits) return {};
   return scalar(*bits, result_of(row.typing, dtype), *inputs[0]->device);
 }
@@ -136,14 +151,25 @@ bool detail::set_element(Array& x, std::span<const std::int64_t> positions, cons
     return false;
   const ElementBits bits =
       given != nullptr ? given->as<graph::op::Scalar>().bits : convert("set", Access::scalar(value), node.dtype);
-  // Nothing else knows the node, so it can stand for the new value.
+  // A watch may keep the old value. If nothing else knows the node, it can stand for the new one.
   ops::OuterArrays::note_change(x, &node, true);
+  if (node.references() != 1) return false;
   node.op = graph::op::Buffer();
   node.forms.clear();
   ops::for_each_part(node.dtype, [&](int part, std::size_t place, std::size_t size) {
     std::memcpy(address + place, &bits[part], size);
   });
   return true;
+}
+
+std::optional<std::int64_t> detail::known_position(const Index& index) {
+  if (const auto* position = std::get_if<std::int64_t>(&Access::value(index))) return *position;
+  const auto* array = std::get_if<Array>(&Access::value(index));
+  if (array == nullptr) return {};
+  const graph::Node& node = node_of(*array);
+  if (!node.is_argument() || !is_integer(node.dtype) || !ops::allows_short_cuts(node)) return {};
+  const __int128_t position = to_integer("at", Scalar(node.as<graph::op::Scalar>().bits.data(), node.dtype));
+  return static_cast<std::int64_t>(std::min<__int128_t>(position, INT64_MAX));
 }
 
 bool detail::is_known_number(const Operand& value) {

@@ -20,8 +20,7 @@ Watchers& watchers() {
   return *all;
 }
 
-/// A captured function that is called inside another simply runs, so a thread has at most one.
-thread_local OuterArrays::Watch* open_watch = nullptr;
+thread_local OuterArrays::Watch* open_watch = nullptr;  // The innermost.
 
 }  // namespace
 
@@ -34,46 +33,51 @@ OuterArrays::~OuterArrays() {
   }
 }
 
-OuterArrays::Watch::Watch(OuterArrays& outer) : outer_(outer) {
-  open_watch = this;
+OuterArrays::Watch::Watch(const graph::Trace& trace, Loses loses, OuterArrays* outer)
+    : trace_(trace.number()), loses_(loses), outer_(outer), enclosing_(std::exchange(open_watch, this)) {
   ++watches;
 }
 
 OuterArrays::Watch::~Watch() {
-  --watches;
-  open_watch = nullptr;
+  open_watch = enclosing_;
   for (auto& [handle, node] : written_) {
-    if (Access::is_traced(*handle)) *handle = Access::array(std::move(node));
+    if (is_lost(*handle)) *handle = Access::array(std::move(node));
   }
+  --watches;
+}
+
+bool OuterArrays::Watch::is_lost(const Array& handle) const {
+  return loses_ == Loses::all || Access::trace_of(handle) >= trace_;
 }
 
 bool OuterArrays::Watch::has_lost_write() const {
-  return std::ranges::any_of(written_, [](const auto& entry) { return Access::is_traced(*entry.first); });
+  return std::ranges::any_of(written_, [&](const auto& entry) { return is_lost(*entry.first); });
 }
 
 void OuterArrays::read(const Array& handle, graph::Node& node) {
-  Watch* const watch = open_watch;
-  if (watch == nullptr || node.trace != 0 || watch->made_.contains(&handle)) return;
-  if (!watch->outer_.handles_.insert(&handle).second) return;
-  node.watchers.is_captured = true;
-  const std::lock_guard lock(watchers().mutex);
-  watchers().of_handle.emplace(&handle, &watch->outer_);
+  for (Watch* watch = open_watch; watch != nullptr && node.trace == 0; watch = watch->enclosing_) {
+    if (watch->outer_ == nullptr || watch->made_.contains(&handle) || !watch->outer_->handles_.insert(&handle).second)
+      continue;
+    node.watchers.is_captured = true;
+    const std::lock_guard lock(watchers().mutex);
+    watchers().of_handle.emplace(&handle, watch->outer_);
+  }
 }
 
 void OuterArrays::made(const Array& handle) {
-  if (open_watch != nullptr) open_watch->made_.insert(&handle);
+  for (Watch* watch = open_watch; watch != nullptr; watch = watch->enclosing_) watch->made_.insert(&handle);
 }
 
 void OuterArrays::change(Array& handle, graph::Node* node, bool is_assigned) {
-  if (Watch* const watch = open_watch) {
+  for (Watch* watch = open_watch; watch != nullptr; watch = watch->enclosing_) {
     if (!is_assigned) {
       watch->made_.erase(&handle);
       watch->written_.erase(&handle);
-    } else if (node == nullptr || node->trace != 0) {
+    } else if (node == nullptr || (node->trace >= watch->trace_ && !watch->written_.contains(&handle))) {
       watch->made_.insert(&handle);
     } else if (!watch->made_.contains(&handle)) {
       watch->written_.try_emplace(&handle, node);
-      watch->outer_.have_changed_ = true;
+      if (watch->outer_ != nullptr) watch->outer_->have_changed_ = true;
     }
   }
   if (node == nullptr || !node->watchers.is_captured) return;

@@ -24,11 +24,17 @@ class OuterArrays {
   /// Whether one of them has been assigned to, moved from or destroyed, or the function assigned to any outer handle.
   bool have_changed() const { return have_changed_; }
 
-  /// Gathers them while it lives, from what this thread does.
+  /// Gathers them while it lives, from what this thread does inside a trace.
   class Watch {
    public:
-    explicit Watch(OuterArrays& outer);
-    /// Gives each outer handle that was assigned a placeholder's result its own value back.
+    /// Which writes to outer handles are lost.
+    enum class Loses : std::uint8_t {
+      traced,  ///< Those of what depends on the trace's placeholders.
+      all,
+    };
+
+    Watch(const graph::Trace& trace, Loses loses, OuterArrays* outer = nullptr);
+    /// Gives each handle whose write is lost its own value back.
     ~Watch();
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
@@ -38,7 +44,12 @@ class OuterArrays {
 
    private:
     friend class OuterArrays;
-    OuterArrays& outer_;
+    bool is_lost(const Array& handle) const;
+
+    std::uint64_t trace_;
+    Loses loses_;
+    OuterArrays* outer_;
+    Watch* enclosing_;
     std::unordered_set<const Array*> made_;
     std::unordered_map<Array*, graph::NodeRef> written_;
   };

@@ -134,7 +134,7 @@ Array broadcast_to(std::string_view function, const Array& x, const Shape& shape
   for (std::size_t axis = 0; axis < own.size(); ++axis) {
     if (own[axis] != 1) axes[axis].axis = static_cast<int>(lead + axis);
   }
-  return view(x, shape, std::move(axes));
+  return view(x, shape, axes);
 }
 
 Array checked(std::string_view function, const Array& indices, std::int64_t extent, bool counts_from_start) {

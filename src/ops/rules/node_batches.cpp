@@ -21,7 +21,7 @@ Arrays all_from(const Batched& batch, std::size_t first) {
   return arrays;
 }
 
-Array batch_function(const graph::Node& node, const Batched& batch, Shape shape) {
+Array batch_function(const graph::Node& node, const Batched& batch, const Shape& shape) {
   Inputs inputs;
   for (std::size_t i = 0; i < batch.inputs.size(); ++i) {
     const graph::Node& input = node_of(batch.inputs[i]);

@@ -42,7 +42,7 @@ class CotangentSum {
   static bool is_small_piece_in_zeros(const graph::Node& node) {
     return node.kind() == graph::Kind::patch && node.has_base() && node.inputs.size() == 2 &&
            node.inputs[0]->kind() == graph::Kind::scalar &&
-           node.inputs[0]->as<graph::op::Scalar>().bits == ElementBits() &&
+           node.inputs[0]->as<graph::op::Scalar>().bits == ElementBits{0, 0} &&
            node.inputs[1]->size <= node.size / graph::costs::small_part;
   }
 
