@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 #include "support/devices.hpp"
@@ -115,6 +116,27 @@ TEST(Interrupts, LetALoopThatWritesOverItsInputGoOn) {
   launches_until_stopped([&] { eval(result); });
   EXPECT_TRUE(holds(result.at(slice(0, 3)), {10, 10, 0}));
   EXPECT_LT(counter.peak_bytes(), 1 << 14);
+}
+
+TEST(Interrupts, LetOtherThreadsJoinALoopThatWritesOverItsInput) {
+  const auto count = [](Array x, const Array& i) {
+    x.set(i, x.at(i) + 1);
+    return x;
+  };
+  const auto step = [&](const Array& x, const Array& i) {
+    return std::pair(cond(
+                         i >= 0, count, [](const Array& same, const Array&) { return same; }, x, i),
+                     std::tuple());
+  };
+  const auto counted_up = capture([&](const Array& x) { return scan(step, x, arange(40) % 2).first; });
+  set_interrupt_check([] { std::this_thread::yield(); });
+  for (int round = 0; round < 20; ++round) {
+    const Array shared = counted_up(counted_up(stored(zeros({1 << 14}))));
+    std::vector<std::jthread> threads(3);
+    for (std::jthread& thread : threads)
+      thread = std::jthread([&] { EXPECT_TRUE(holds(counted_up(shared + 1).at(slice(0, 3)), {61, 61, 1})); });
+  }
+  set_interrupt_check(nullptr);
 }
 
 TEST(Interrupts, MayReplayTheFunctionThatTheyInterrupt) {

@@ -1,5 +1,8 @@
 """scan, while_loop, cond, checkpoint and forward mode, held to the same programs as Python loops."""
 
+import runpy
+from pathlib import Path
+
 import isobit as ib
 import numpy as np
 import pytest
@@ -329,3 +332,18 @@ def test_forward_mode_does_not_guess_at_a_custom_rule():
     with pytest.raises(ValueError, match="forward mode"):
         ib.jvp(clipped, (ib.ones(1),), (ib.ones(1),))
     assert ib.jacobian(clipped)(ib.ones(1)).tolist() == [[1], [1]]
+
+
+@pytest.mark.many_kernels
+def test_the_lstm_example_has_its_slope_and_compiles_nothing_for_a_new_length():
+    loss = runpy.run_path(str(Path(__file__).parents[2] / "examples/lstm.py"))["loss"]
+    shapes = {"weight_ih_l0": (16, 3), "weight_hh_l0": (16, 4), "bias_ih_l0": (16,), "bias_hh_l0": (16,)}
+    weights = {name: ib.astype(normal(*shape, seed=i), ib.float32) for i, (name, shape) in enumerate(shapes.items())}
+    inputs = [ib.astype(normal(length, 2, 3), ib.float32) for length in (20, 24)]
+    ib.eval(weights, inputs)
+    ib.eval(gradient := ib.grad(loss)(weights, inputs[0]))
+    before = ib.stats()
+    ib.eval(ib.grad(loss)(weights, inputs[1]))
+    assert (ib.stats().compiles, ib.stats().disk_hits) == (before.compiles, before.disk_hits)
+    ends = [loss({**weights, "bias_hh_l0": weights["bias_hh_l0"] + step}, inputs[0]).item() for step in (-0.01, 0.01)]
+    assert_allclose(ib.sum(gradient["bias_hh_l0"]).item(), (ends[1] - ends[0]) / 0.02, rtol=0.01)
