@@ -96,7 +96,7 @@ Element long_remainder(const FunctionCall& call) {
       math::toolkit::two_sum(math::fmod(high, divisor + divisor), math::fmod(low, divisor + divisor));
   const Value rough = Remainder(sum, divisor);
   const Value rest = select(error == 0, rough, rough + error);
-  if constexpr (Remainder == math::ieee_remainder) return {float64, rest};
+  if (Remainder == math::ieee_remainder) return {float64, rest};
   // The sum may have been rounded up to a multiple of the divisor.
   const Value turn = math::copysign(divisor, Remainder == math::fmod ? high + low : divisor);
   return {float64, select((rest != 0) & ((rest < 0) != (turn < 0)), rest + turn, rest)};
