@@ -1,10 +1,13 @@
 #include "nn/choices.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "kernels/convolution/winograd.hpp"
 #include "kernels/image/reader.hpp"
 #include "kernels/plane.hpp"
+#include "tune/workload_text.hpp"
 
 namespace isobit::nn {
 namespace {

@@ -13,6 +13,7 @@
 #include "graph/run/flush.hpp"
 #include "ops/base/apply.hpp"
 #include "ops/base/formulas.hpp"
+#include "ops/rules/tape.hpp"
 
 namespace isobit {
 namespace {
