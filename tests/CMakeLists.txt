@@ -68,7 +68,7 @@ if(ISOBIT_BUILD_PYTHON AND NOT ISOBIT_SANITIZE)
     set_tests_properties(python_${number} PROPERTIES COST 500 ENVIRONMENT
       "PYTHONPATH=${PROJECT_BINARY_DIR}/python;ISOBIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/kernels")
   endforeach()
-  add_test(NAME python_auto COMMAND ${pytest} -k cpu)
+  add_test(NAME python_auto COMMAND ${pytest} -k cpu -m "not counts_kernels")
   set_tests_properties(python_auto PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;ISOBIT_JIT=auto")
   add_test(NAME docs COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/docs)
   set_tests_properties(docs PROPERTIES ENVIRONMENT

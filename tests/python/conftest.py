@@ -21,6 +21,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "many_kernels: OpenCL on a CPU runs it only under ISOBIT_TEST_ALL")
+    config.addinivalue_line("markers", "counts_kernels: needs ISOBIT_JIT=always, or a compile may end at any time")
 
 
 def opencl_compiles_slowly():

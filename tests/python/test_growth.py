@@ -54,6 +54,7 @@ def test_small_results_do_not_keep_their_batches(summary):
     assert_array_equal(kept[17], summary(ib.asarray(batch * 17)))
 
 
+@pytest.mark.counts_kernels
 def test_coupled_arrays_take_the_kernel_of_one_step():
     def run(evaluate):
         xs = [stored(100) + i for i in range(16)]
@@ -70,6 +71,7 @@ def test_coupled_arrays_take_the_kernel_of_one_step():
     assert (used.kernels, ib.digest(actual)) == (0, ib.digest(expected))
 
 
+@pytest.mark.counts_kernels
 def test_operations_at_random_stop_compiling():
     chooser, x, other = random.Random(1), stored(100), stored(100)
     steps = [lambda x: -x, abs, lambda x: x + other, lambda x: x * 0.5]

@@ -19,6 +19,7 @@ def test_the_operators_that_cpp_lacks_are_functions_too():
 
 
 @pytest.mark.usefixtures("on_device")
+@pytest.mark.counts_kernels
 def test_loops_loads_and_parameters():
     a, b = np.arange(12).reshape(3, 4), np.arange(20).reshape(4, 5)
     x, y = ib.asarray(a), ib.asarray(b)

@@ -43,6 +43,7 @@ def test_scan_gives_a_loops_bits(length, reverse):
     assert_array_equal(recurrence(ib.scan, *arguments, reverse), recurrence(by_hand, *arguments, reverse))
 
 
+@pytest.mark.counts_kernels
 def test_scan_traces_once_and_compiles_nothing_for_a_new_length():
     calls = []
 
@@ -335,6 +336,7 @@ def test_forward_mode_does_not_guess_at_a_custom_rule():
 
 
 @pytest.mark.many_kernels
+@pytest.mark.counts_kernels
 def test_the_lstm_example_has_its_slope_and_compiles_nothing_for_a_new_length():
     loss = runpy.run_path(str(Path(__file__).parents[2] / "examples/lstm.py"))["loss"]
     shapes = {"weight_ih_l0": (16, 3), "weight_hh_l0": (16, 4), "bias_ih_l0": (16,), "bias_hh_l0": (16,)}

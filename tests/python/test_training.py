@@ -124,6 +124,7 @@ def trained(example, state, end, report=lambda *_: None):
     return example.train(state, ib.asarray(images), ib.asarray(labels), end, report)
 
 
+@pytest.mark.counts_kernels
 def test_the_example_learns_in_flat_memory_and_resumes_to_the_bit(example, tmp_path):
     seen = []
 

@@ -1,12 +1,24 @@
 #include "support/devices.hpp"
 
 #include <bit>
+#include <future>
 
+#include "backend/cpu/background.hpp"
 #include "backend/cpu/host_device.hpp"
+#include "core/settings.hpp"
 #include "ops/base/access.hpp"
 
 namespace isobit::test {
 namespace {
+
+/// The counts once the background thread is idle, so that they do not depend on its pace.
+Stats settled_stats(const Device& device) {
+  const auto idle = std::make_shared<std::promise<void>>();
+  const std::future<void> reached = idle->get_future();
+  if (jit_policy() == JitPolicy::automatic && backend::cpu::run_in_background([idle] { idle->set_value(); }))
+    reached.wait();
+  return stats(device);
+}
 
 bool same(double a, double b) {
   return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b) || (std::isnan(a) && std::isnan(b));
@@ -46,11 +58,11 @@ void EveryDevice::TearDown() {
 
 Counter::Counter() {
   reset_peak_bytes();
-  start_ = stats(device_);
+  start_ = settled_stats(device_);
 }
 
 std::int64_t Counter::kernels() const {
-  const Stats now = stats(device_);
+  const Stats now = settled_stats(device_);
   return now.compiles + now.disk_hits - start_.compiles - start_.disk_hits;
 }
 
