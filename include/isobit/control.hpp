@@ -54,7 +54,7 @@ struct Stats {
   std::int64_t bytes_in_use = 0;    ///< Memory that arrays hold.
   std::int64_t peak_bytes = 0;      ///< The most that `bytes_in_use` has been since `reset_peak_bytes`.
   std::int64_t pooled_bytes = 0;    ///< Unused memory that is kept for reuse.
-  std::int64_t graph_launches = 0;  ///< Calls of captured functions that ran as one CUDA graph.
+  std::int64_t graph_launches = 0;  ///< CUDA graphs launched: for captured calls, loops and repeated evaluations.
 };
 
 /// The counts of all open devices, added up.
