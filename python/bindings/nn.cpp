@@ -113,7 +113,7 @@ nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, cons
           [](const Optimizer& it, nb::handle parameters) {
             return unlocked([&, own = named_arrays(parameters)] { return it.init(own); });
           },
-          "parameters"_a, "The state before the first step, for a tree of parameters.")
+          "parameters"_a, Creates(), "The state before the first step, for a tree of parameters.")
       .def(
           "step",
           [](const Optimizer& it, nb::handle parameters, nb::handle gradients, const ib::NamedArrays& state,

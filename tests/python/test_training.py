@@ -177,3 +177,18 @@ def test_a_transformer_block_has_pytorchs_gradients():
     )
     for name, parameter in block.named_parameters():
         near(gradients[name], parameter.grad.numpy(), np.float64, 64)
+
+
+def test_a_captured_step_is_recorded_once():
+    optimizer, calls = nn.AdamW(), []
+
+    @ib.capture
+    def step(parameters, state):
+        calls.append(1)
+        return optimizer.step(parameters, parameters, state, 1e-3)
+
+    parameters = {"w": ib.ones(3), "b": ib.ones(())}
+    state = optimizer.init(parameters)
+    for _ in range(3):
+        parameters, state = step(parameters, state)
+    assert len(calls) == 1
