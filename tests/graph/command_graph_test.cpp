@@ -124,5 +124,20 @@ TEST(CommandGraphs, KeepTheOrderOfWhatDependsOnEachOther) {
   EXPECT_TRUE(identical(x, wanted));
 }
 
+TEST(CommandGraphs, FollowTemporariesThatAnotherFunctionHasEnlarged) {
+  const auto function = [](const Array& x) { return cumulative_sum(cumulative_sum(cumulative_sum(x) / 9) / 9); };
+  const auto captured = capture(function);
+  const Device device = Access::device(graph_device());
+  std::int64_t writes = 0;
+  for (int round = 0; round < 3; ++round) {
+    for (const std::int64_t size : {300, 400, 500}) {
+      const Array x = stored(sin(counted({size}, float32).to(device)));
+      writes = graph_device().writes;
+      EXPECT_TRUE(identical(stored(captured(x)), function(x.to("interp"))));
+    }
+  }
+  EXPECT_LT(graph_device().writes - writes, 3);
+}
+
 }  // namespace
 }  // namespace isobit::test

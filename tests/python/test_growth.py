@@ -295,3 +295,19 @@ def test_loops_and_branches_write_in_place_only_what_nobody_holds(step, outer):
         ib.eval(cache := run(holder))
     assert cache[:11, 0].tolist() == [*range(1, 11), 0]
     assert used.peak < size / 2
+
+
+def test_captured_functions_share_their_temporaries():
+    def function(x):
+        return ib.sort(ib.sort(ib.sort(x) * x) * x)[:, 0]
+
+    step, start = ib.capture(function), ib.stats().bytes_in_use
+    for rows in [*range(128, 257, 16), 144]:
+        x = stored(rows, 1024)
+        assert ib.digest(step(x)) == ib.digest(function(x))
+    del x
+    held = ib.stats().bytes_in_use - start
+    step = ib.capture(function)
+    assert ib.stats().bytes_in_use == start
+    ib.eval(step(stored(256, 1024)))
+    assert MIB <= held <= 2 * (ib.stats().bytes_in_use - start)

@@ -119,7 +119,7 @@ std::shared_ptr<Replay::Memory> Replay::lay_out(std::vector<bool> donated) {
 
   const auto first_temporary = static_cast<int>(script_->bound + memory->fresh.size());
   std::multimap<backend::Block, int> idle;
-  for (int i = 0; i < std::ssize(temporaries_); ++i) idle.emplace(temporaries_[i]->form(), i);
+  for (int i = 0; i < std::ssize(temporaries_); ++i) idle.emplace(temporaries_[i].form, i);
   for (const Script::Batch& batch : script_->batches) {
     for (const auto& [slot, donors] : batch.allocations) {
       if (homes[firsts[slot]] >= 0) continue;
@@ -129,17 +129,16 @@ std::shared_ptr<Replay::Memory> Replay::lay_out(std::vector<bool> donated) {
           std::find_if(idle.lower_bound(form), idle.lower_bound({4 * form.bytes + 4096}),
                        [&](const auto& it) { return it.first == form || (it.first.width == 0 && form.width == 0); });
       const bool is_new = found == idle.lower_bound({4 * form.bytes + 4096});
-      if (is_new) temporaries_.push_back(device_.pool().allocate(form));
+      if (is_new) temporaries_.push_back({form});
       homes[slot] =
           first_temporary + (is_new ? static_cast<int>(temporaries_.size()) - 1 : idle.extract(found).mapped());
     }
     for (const int slot : batch.released) {
       const int temporary = homes[firsts[slot]] - first_temporary;
-      if (temporary >= 0 && lasts[firsts[slot]] == slot) idle.emplace(temporaries_[temporary]->form(), temporary);
+      if (temporary >= 0 && lasts[firsts[slot]] == slot) idle.emplace(temporaries_[temporary].form, temporary);
     }
   }
   for (int slot = 0; slot < count; ++slot) homes[slot] = homes[firsts[slot]];
-  memory->temporaries = temporaries_;
   if (launches_ > 1 && !has_procedures_) memory->graph = device_.new_command_graph();
   return memory;
 }
@@ -157,12 +156,8 @@ Replay::Run Replay::start(std::vector<backend::BufferRef> bound, std::vector<boo
   Run run{memories_.front(), std::move(bound), has_procedures_ ? memories_.front()->donated : std::vector<bool>()};
   for (const backend::Block& form : run.memory->fresh)
     run.buffers.push_back(form.bytes == 0 ? nullptr : device_.pool().allocate(form));
-  // While another run is interrupted, the temporaries still hold values that it needs.
-  const bool are_taken = claim_.use_count() > 1;
-  for (const backend::BufferRef& own : run.memory->temporaries)
-    run.buffers.push_back(are_taken ? device_.pool().allocate(own->form()) : own);
+  ScriptCache::of(device_).scratch.take(temporaries_, device_.pool(), run.buffers);
   if (has_procedures_) run.is_own.resize(run.buffers.size());
-  if (!are_taken) run.claim = claim_;
   return run;
 }
 
@@ -192,7 +187,7 @@ bool Replay::run_as_graph(Run& run, const Bindings& bindings) {
         arguments.insert(arguments.end(),
                          {static_cast<std::uint64_t>(launch.grid.x), static_cast<std::uint64_t>(launch.grid.y)});
         for (const backend::Buffer* buffer : launch.buffers)
-          arguments.push_back(reinterpret_cast<std::uintptr_t>(buffer->block()));
+          arguments.insert(arguments.end(), {reinterpret_cast<std::uintptr_t>(buffer->block()), buffer->bytes()});
         std::vector<std::size_t> after;
         if (number == memory.in_graph.size()) {
           after = hazards.add(number, command, memory.homes, command.kernel == nullptr);
@@ -247,7 +242,7 @@ bool Replay::call(const Callee& callee, Run& run, QueueLock& lock) const {
 Packed Replay::finish(Run& run, const Bindings& bindings, std::int64_t runs, QueueLock& lock) {
   std::vector<Script::Batch>& batches = script_->batches;
   const Memory& memory = *run.memory;
-  if (memory.graph && run.claim) {
+  if (memory.graph && run.batch == 0) {
     for (std::size_t i = 0; i < batches.size();) i += find_kernels(batches[i], bindings, device_, runs, lock) ? 1 : 0;
     if (run.batch == 0 && memory.graph && run_as_graph(run, bindings)) run.batch = batches.size();
   }
@@ -271,7 +266,7 @@ Packed Replay::finish(Run& run, const Bindings& bindings, std::int64_t runs, Que
     has_launched = has_launched || !batch.commands.empty();
     ++run.batch;
   }
-  run.claim.reset();
+  run.buffers.resize(script_->bound + memory.fresh.size());
 
   // Every result answers for every check.
   Packed results{{}, run.faults};

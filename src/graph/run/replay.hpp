@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "graph/run/scratch.hpp"
 #include "graph/script.hpp"
 
 namespace isobit::graph {
@@ -24,7 +25,6 @@ class Replay {
     std::size_t batch = 0;     ///< The next.
     Progress progress = {};    ///< Of that batch's procedure.
     Faults faults = {};
-    std::shared_ptr<int> claim = {};  ///< On the temporaries.
   };
 
   /// `results` are the values that outlive a run. The first `inputs` of the bound slots may be donated.
@@ -48,7 +48,6 @@ class Replay {
     std::vector<int> homes;      ///< For each slot, its place among a run's buffers: bound ones, new ones, temporaries.
     std::vector<bool> in_place;  ///< For each batch, whether it writes over a donor.
     std::vector<backend::Block> fresh;  ///< What each run allocates. A procedure's results have no bytes.
-    std::vector<backend::BufferRef> temporaries;
     std::unique_ptr<backend::CommandGraph> graph;
     std::vector<std::vector<std::uint64_t>> in_graph;  ///< The arguments that it has for each command.
   };
@@ -68,9 +67,8 @@ class Replay {
   std::vector<bool> donatable_;
   std::size_t launches_ = 0;
   bool has_procedures_ = false;
-  std::vector<backend::BufferRef> temporaries_;  // Of all the memories.
+  std::vector<Scratch::Temporary> temporaries_;  // Of all the memories.
   std::list<std::shared_ptr<Memory>> memories_;  // The most recently used first.
-  std::shared_ptr<int> claim_ = std::make_shared<int>();
 };
 
 /// A traced function, compiled.

@@ -31,6 +31,8 @@ class ScriptCache {
   /// Frees the memory of all replays.
   void cool();
 
+  Scratch scratch;  ///< Of all the device's replays.
+
  private:
   void erase(std::list<Entry>::iterator entry);
 
