@@ -159,7 +159,7 @@ auto checkpoint(Function function) {
 template <class Function>
 auto vmap(Function function, const VmapOptions& options = {}) {
   return [function, options](const auto&... trees) {
-    const std::tuple all(trees...);
+    const std::tuple<std::decay_t<decltype(trees)>...> all(trees...);
     std::decay_t<decltype(function(trees...))> result;
     const auto flat = [&](const Arrays& given) {
       return tree::leaves(result = std::apply(function, tree::with_leaves(all, given)));
@@ -170,13 +170,14 @@ auto vmap(Function function, const VmapOptions& options = {}) {
 }
 
 /// A function that runs `function`, which takes and gives trees, once for each form, shapes and types of its arguments,
-/// and then replays its kernels. It runs again once another array that it read has changed. Plain numbers that it
-/// closes over are part of the kernels, so pass those that change as arrays.
+/// and then replays its kernels. It runs again once another Array that it read is assigned to, moved from or destroyed.
+/// It cannot see a plain number or a pointer change, nor a whole container being swapped or moved away, so pass what
+/// changes in those ways as an argument.
 template <class Function>
 auto capture(Function function) {
   return [function, replays = detail::Replays()](const auto&... trees) {
     using Result = std::decay_t<decltype(function(trees...))>;
-    std::tuple all(trees...);
+    std::tuple<std::decay_t<decltype(trees)>...> all(trees...);
     const std::string form = typeid(all).name() + detail::form_of(all);
     const Arrays arguments = tree::leaves(all);
     // The trace must not read the arguments' own handles, or it would take them for arrays that it closes over.

@@ -43,6 +43,8 @@ void walk(Tree& tree, const Visit& visit, const Note& note) {
   } else if constexpr (requires { tree.begin(); }) {
     note(std::to_string(tree.size()));
     for (auto& branch : tree) walk(branch, visit, note);
+  } else if constexpr (!Nested<Plain>) {
+    static_assert(Nested<Plain>, "a tree holds only Arrays, in vectors, maps, pairs and tuples");
   } else {
     std::apply([&](auto&... branches) { (walk(branches, visit, note), ...); }, tree);
   }
