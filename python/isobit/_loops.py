@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from . import _core
 from ._core import Array, DType
 from ._exchange import asarray
+from ._surroundings import Surroundings
 from ._trees import Form, flatten, matched, others, unflatten, with_numbers
 
 Result = TypeVar("Result")
@@ -24,6 +25,21 @@ def _settled(run: Callable[[], Result]) -> Result:
             return run()
         except _RetypedError:
             continue
+
+
+def _traced(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a user's function, and refuse the assignments that only its trace would make."""
+    before = Surroundings(function, thorough=False)
+    try:
+        result = function(*arguments)
+    finally:
+        lost = before.undo_lost_writes(runs_again=False)
+    if lost:
+        raise ValueError(
+            f"{name}: the function assigns to {lost[0]!r}, from outside it, but runs only once, to be traced; "
+            "pass that array in, and return it"
+        )
+    return result
 
 
 def _as_arrays(name: str, tree: Any, beside: Any) -> Any:
@@ -58,6 +74,21 @@ class _Slots:
         self.arrays, self.form = flatten(_as_arrays(name, tree, beside))
         self.numbers = {i: x for i, x in enumerate(matched(name, self.form, tree)) if not isinstance(x, Array)}
         self.tried: set[tuple[int, DType]] = {(i, self.arrays[i].dtype) for i in self.numbers}
+        self.narrowed: dict[int, Array] = {}  # The floats that may have widened an array, as they were.
+        self.may_narrow = True
+
+    def settled(self, run: Callable[[], Result]) -> Result:
+        """Return what `run` gives once the types stay as they are, and no float is narrower than it must be."""
+        result = _settled(run)
+        self.may_narrow = False
+        for i, wider in self.narrowed.items() if len(self.narrowed) > 1 else ():
+            agreed = list(self.arrays)
+            self.arrays[i], self.tried = wider, {(i, wider.dtype)}
+            try:
+                result = _settled(run)
+            except TypeError:
+                self.arrays = agreed
+        return result
 
     def _retype(self, i: int, dtype: DType) -> bool:
         """Give number `i` a type, unless it does not fit or has had that one."""
@@ -91,8 +122,11 @@ class _Slots:
                 has_changed |= self._retype(i, x.dtype)
             # The other floats may be what has met float64, or what has widened a narrower array.
             wanted = x.dtype if i in self.numbers else own.dtype
-            if wanted == _core.float64 or i not in self.numbers:
-                has_changed |= any([self._retype(other, wanted) for other in floats])
+            for other in floats if wanted == _core.float64 or (i not in self.numbers and self.may_narrow) else ():
+                before = self.arrays[other]
+                if self._retype(other, wanted):
+                    has_changed = True
+                    self.narrowed = {other: before, **self.narrowed} if wanted != _core.float64 else self.narrowed
         if has_changed:
             raise _RetypedError
         return values
@@ -119,13 +153,13 @@ def scan(
 
     def step(arrays: list[Array]) -> list[Array]:
         nonlocal stacked
-        result: Any = f(unflatten(state.form, arrays), unflatten(sliced, arrays[count:]))
+        result: Any = _traced("scan", f, unflatten(state.form, arrays), unflatten(sliced, arrays[count:]))
         if not isinstance(result, tuple | list) or len(result) != 2:
             raise TypeError("scan: the function must give a pair of the next carry and an output, which may be None")
         outputs, stacked = flatten(_as_arrays("scan", result[1], arrays))
         return state.fitted(result[0]) + outputs
 
-    values = _settled(lambda: _core._scanned(step, state.arrays, slices, length, bool(reverse)))
+    values = state.settled(lambda: _core._scanned(step, state.arrays, slices, length, bool(reverse)))
     return unflatten(state.form, values), unflatten(stacked, values[count:])
 
 
@@ -134,15 +168,15 @@ def while_loop(cond_fun: Callable[[Any], Array], body_fun: Callable[[Any], Any],
     state = _Slots("while_loop", init_val, None)
 
     def condition(arrays: list[Array]) -> list[Array]:
-        holds = _as_arrays("while_loop", cond_fun(unflatten(state.form, arrays)), arrays)
+        holds = _as_arrays("while_loop", _traced("while_loop", cond_fun, unflatten(state.form, arrays)), arrays)
         if not isinstance(holds, Array):
             raise TypeError(f"while_loop: the condition must give a bool of no axes, not a {type(holds).__name__}")
         return [holds]
 
     def step(arrays: list[Array]) -> list[Array]:
-        return state.fitted(body_fun(unflatten(state.form, arrays)))
+        return state.fitted(_traced("while_loop", body_fun, unflatten(state.form, arrays)))
 
-    return unflatten(state.form, _settled(lambda: _core._looped(condition, step, state.arrays)))
+    return unflatten(state.form, state.settled(lambda: _core._looped(condition, step, state.arrays)))
 
 
 def cond(pred: Array | bool, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any) -> Any:
@@ -155,13 +189,13 @@ def cond(pred: Array | bool, true_fun: Callable[..., Any], false_fun: Callable[.
     results: list[_Slots] = []
 
     def first(values: list[Array]) -> list[Array]:
-        tree = true_fun(*unflatten(form, values))
+        tree = _traced("cond", true_fun, *unflatten(form, values))
         if not results:
             results.append(_Slots("cond", tree, (predicate, arrays)))
         return results[0].fitted(tree)
 
     def second(values: list[Array]) -> list[Array]:
-        return results[0].fitted(false_fun(*unflatten(form, values)))
+        return results[0].fitted(_traced("cond", false_fun, *unflatten(form, values)))
 
     values = _settled(lambda: _core._branched(predicate, first, second, arrays))
     return unflatten(results[0].form, values)

@@ -2,8 +2,9 @@
 
 import collections
 import dis
+import functools
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 _SIZES = ("shape", "ndim", "size", "dtype")
@@ -11,11 +12,10 @@ _BY_NAME = {"getattr", "hasattr", "vars", "__dict__", "globals", "attrgetter", "
 _NAMED = ("GLOBAL", "DEREF", "ATTR", "METHOD", "SUPER_ATTR")
 
 
-def _bodies(code: types.CodeType) -> Iterator[list[dis.Instruction]]:
-    yield [it for it in dis.get_instructions(code) if it.opname not in ("SWAP", "PUSH_NULL", "EXTENDED_ARG")]
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _bodies(constant)
+@functools.lru_cache(1024)
+def _bodies(code: types.CodeType) -> list[list[dis.Instruction]]:
+    own = [it for it in dis.get_instructions(code) if it.opname not in ("SWAP", "PUSH_NULL", "EXTENDED_ARG")]
+    return [own, *(body for it in code.co_consts if isinstance(it, types.CodeType) for body in _bodies(it))]
 
 
 def _is_call(instruction: dis.Instruction) -> bool:

@@ -1,4 +1,4 @@
-"""What a captured function can reach besides its arguments. Its kernels are out of date once some of that changes.
+"""What a traced function can reach besides its arguments. Captured kernels are out of date once some of that changes.
 
 The walk starts at the function, and follows closures, containers, and the globals and attributes that its code names.
 It errs towards watching too much, which only costs a recording.
@@ -26,6 +26,7 @@ from ._mentions import Mentions
 from ._trees import flatten
 
 _MISSING = object()
+_MANY_ITEMS = 1000
 _PLAIN = (type(None), int, float, complex, str, bytes)
 _CONTAINERS = (dict, list, tuple, set, collections.deque)
 _LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"isobit", "numpy"}
@@ -94,9 +95,10 @@ class _Place(NamedTuple):
 
 
 class Surroundings:
-    """A function's surroundings at one moment."""
+    """A function's surroundings at one moment. Unless they are `thorough`, they serve only to undo lost writes."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, *, thorough: bool = True) -> None:
+        self._is_thorough = thorough
         self._mentions = Mentions()
         self._variables: list[_Place] = []
         self._items: list[_Place] = []
@@ -105,7 +107,7 @@ class Surroundings:
         self._owners: list[Any] = []
         self._absent: list[tuple[dict[str, Any], set[str]]] = []
         self._has_iterator = False
-        self._draws = _global_draws()
+        self._draws = _global_draws() if thorough else None
         self._seen: dict[int, Any] = {}
         self._waiting = [function]
         self._walk()
@@ -128,18 +130,27 @@ class Surroundings:
         places = (it for it in self._variables if it.name in self._mentions.contents)
         return id(thing) in self._seen or any(it.value is thing for it in (*places, *self._items))
 
-    def undo_lost_writes(self) -> list[str]:
-        """Where the function has put values that a replay would not have, put back the old ones, and name the places."""
-        lost = [
-            place
-            for place in self._variables + self._items
-            if place.read() is not place.value
-            and (flatten(place.value)[0] or self._mentions.is_read(place.name))
-            and any(map(_core._is_traced, flatten(place.read())[0]))
-        ]
+    def undo_lost_writes(self, *, runs_again: bool = True) -> list[str]:
+        """Where the function has put values that a replay would not have, put back the old ones, and name the places.
+
+        Those are values that depend on its arguments. If it never `runs_again`, so is any array in place of another.
+        """
+
+        def is_lost(name: Any, old: Any, new: Any) -> bool:
+            had, has = flatten(old)[0], flatten(new)[0]
+            if had and not runs_again and (len(had) != len(has) or not all(map(_core._is_same, had, has))):
+                return True
+            return bool(had or self._mentions.is_read(name)) and any(map(_core._is_traced, has))
+
+        changed = [it for it in self._variables + self._items if it.read() is not it.value]
+        lost = [place for place in changed if is_lost(place.name, place.value, place.read())]
         for place in lost:
             place.write(place.value)
-        return [str(place.name) for place in lost]
+        added = [(own, name) for own, absent in self._absent for name in own.keys() & absent]
+        hiding = [(own, name) for own, name in added if is_lost(name, None, own[name])]
+        for own, name in hiding:
+            own.pop(name, None)
+        return [str(place.name) for place in lost] + [name for _, name in hiding]
 
     def have_moved_on(self) -> bool:
         """Return whether the function has changed what it computes with. Counting calls and logging do not count."""
@@ -219,7 +230,7 @@ class Surroundings:
             self._visit_class(thing)
             self._waiting.append(getattr(thing, "__init__", None))
         elif read := _state_of(thing):
-            self._states.append((read, read()))
+            self._states += [(read, read())] if self._is_thorough else []
         else:
             self._has_iterator |= isinstance(thing, Iterator) and not isinstance(thing, io.IOBase)
             if isinstance(thing, _CONTAINERS) or (isinstance(thing, Mapping) and _is_library(type(thing).__module__)):
@@ -258,6 +269,8 @@ class Surroundings:
         self._waiting += [function.__defaults__, function.__kwdefaults__, *map(sys.modules.get, modules)]
 
     def _visit_container(self, container: Any) -> None:
+        if not self._is_thorough and len(container) > _MANY_ITEMS:
+            return
         items = _items(container)
         self._waiting += filter(self._is_new, items)
         if not isinstance(container, tuple):

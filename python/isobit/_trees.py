@@ -119,5 +119,8 @@ def matched(function: str, form: Form, tree: Any) -> list[Any]:
     elif keys is None and isinstance(tree, tuple | list) and len(tree) == len(forms):
         branches = list(tree)
     else:
-        raise ValueError(f"{function}: the trees must be nested alike, with the same keys and lengths")
+        wanted = f"the keys {list(keys)}" if keys is not None else f"{len(forms)} items"
+        found = f"a {type(tree).__name__}" + (f" of {len(tree)}" if isinstance(tree, tuple | list) else "")
+        found = f"the keys {list(tree)}" if isinstance(tree, dict) else found
+        raise ValueError(f"{function}: the trees must be nested alike, but one has {wanted} where another has {found}")
     return [x for pair in zip(forms, branches, strict=True) for x in matched(function, *pair)]

@@ -56,7 +56,7 @@ Array::Array(const Array& other) noexcept : node_(other.node_) {
 }
 
 Array::Array(Array&& other) noexcept : node_(std::exchange(other.node_, nullptr)) {
-  ops::OuterArrays::note_change(other, static_cast<graph::Node*>(node_), false);
+  ops::OuterArrays::note_change(other, static_cast<graph::Node*>(node_), ops::OuterArrays::Change::moved_from);
   ops::OuterArrays::note_made(*this);
 }
 
@@ -65,13 +65,13 @@ Array& Array::operator=(const Array& other) & noexcept { return *this = Array(ot
 
 Array& Array::operator=(Array&& other) & noexcept {
   Array taken(std::move(other));
-  ops::OuterArrays::note_change(*this, static_cast<graph::Node*>(node_), true);
+  ops::OuterArrays::note_change(*this, static_cast<graph::Node*>(node_), ops::OuterArrays::Change::assigned);
   std::swap(node_, taken.node_);
   return *this;
 }
 
 Array::~Array() {
-  ops::OuterArrays::note_change(*this, static_cast<graph::Node*>(node_), false);
+  ops::OuterArrays::note_change(*this, static_cast<graph::Node*>(node_), ops::OuterArrays::Change::destroyed);
   if (node_ != nullptr) graph::drop(static_cast<graph::Node*>(node_), handle_count);
 }
 

@@ -118,6 +118,8 @@ Array with_values(const Array& x, const Selection& selection, const Array& value
 
 /// Were a wrong index found only when the array is read, its old values would be gone by then.
 void check_now(const std::vector<Array>& indices) {
+  // The write may never happen.
+  if (graph::Trace::number_of("cond") != 0 || graph::Trace::number_of("while_loop") != 0) return;
   std::vector<Array> known;
   std::ranges::copy_if(indices, std::back_inserter(known), [](const Array& it) { return node_of(it).trace == 0; });
   if (!known.empty()) detail::raise_faults(known);

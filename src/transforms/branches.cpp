@@ -83,8 +83,8 @@ Arrays lowered_loop(const Pair& loop, const Arrays& inputs) {
   return call_procedure("while_loop", joined(joined({holds}, init), invariants), outputs_like(init), procedure, device);
 }
 
-/// It goes on until the last slice is done. Those that are done take the steps of one that is not, since their own
-/// state may lead to an index that is out of range.
+/// It goes on until the last slice is done. If a step can fail, those that are done take the steps of one that is not,
+/// since their own values may lead to an index that is out of range, or to an inner loop with no end.
 Arrays batch_of_loop(const Pair& loop, const ops::Batched& b) {
   std::vector<bool> has_axis = b.has_axis;
   Arrays init;
@@ -92,18 +92,19 @@ Arrays batch_of_loop(const Pair& loop, const ops::Batched& b) {
     has_axis[i] = true;
     init.push_back(b[i]);
   }
-  const auto each = [&](int which, const Arrays& state) {
-    return over_batch(loop[which], joined(state, part_of(b.inputs, loop.arguments)), has_axis);
-  };
+  const Arrays constants = part_of(b.inputs, loop.arguments);
+  const auto holds = [&](const Arrays& state) { return over_batch(loop[0], joined(state, constants), has_axis)[0]; };
   const auto step = [&](const Arrays& state) {
-    const Array goes_on = each(0, state)[0];
-    Arrays next = state;
-    for (Array& x : next) x = by_slice(goes_on, x, take(x, argmax(goes_on), {0}));
-    next = each(1, next);
+    const Array goes_on = holds(state);
+    Arrays inputs = joined(state, constants);
+    for (std::size_t i = 0; i < inputs.size() && loop.functions[1]->can_fail(); ++i) {
+      if (has_axis[i]) inputs[i] = by_slice(goes_on, inputs[i], take(inputs[i], argmax(goes_on), {0}));
+    }
+    Arrays next = over_batch(loop[1], inputs, has_axis);
     for (std::size_t i = 0; i < next.size(); ++i) next[i] = by_slice(goes_on, next[i], state[i]);
     return next;
   };
-  return detail::looped([&](const Arrays& state) { return Arrays{any(each(0, state)[0])}; }, step, init);
+  return detail::looped([&](const Arrays& state) { return Arrays{any(holds(state))}; }, step, init);
 }
 
 Arrays lowered_branch(const Pair& branches, const Array& predicate, const Arrays& inputs) {
@@ -177,12 +178,25 @@ struct Cond {
 
   Arrays lower(const Arrays& inputs) const { return lowered_branch(branches, inputs[0], part_of(inputs, 1)); }
   ops::Cotangents vjp(const ops::Pullback& p) const {
+    const std::vector<bool> wanted(p.wanted.begin() + 1, p.wanted.end());
+    std::vector<bool> is_reached(wanted.size());  // By either branch.
     const auto backward = [&](int which) {
       return [&, which](const Arrays& inputs) {
-        return vjp_again(branches[which], inputs, {p.wanted.begin() + 1, p.wanted.end()}, p.given);
+        const ops::Cotangents pulled = vjp_again(branches[which], inputs, wanted, p.given);
+        Arrays gradients;
+        for (std::size_t i = 0; i < wanted.size(); ++i) {
+          if (wanted[i]) gradients.push_back(ops::or_zeros(pulled[i], inputs[i]));
+          if (pulled[i]) is_reached[i] = true;
+        }
+        return gradients;
       };
     };
-    return spread(detail::branched(p.inputs[0], backward(0), backward(1), part_of(p.inputs, 1)), p.wanted);
+    const Arrays gradients = detail::branched(p.inputs[0], backward(0), backward(1), part_of(p.inputs, 1));
+    ops::Cotangents all(p.wanted.size());
+    for (std::size_t i = 0, next = 0; i < wanted.size(); next += wanted[i++] ? 1 : 0) {
+      if (is_reached[i]) all[1 + i] = gradients[next];
+    }
+    return all;
   }
   Arrays batch(const ops::Batched& b) const { return batch_of_branch(branches, b); }
 };

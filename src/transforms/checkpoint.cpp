@@ -12,9 +12,7 @@ struct Checkpoint {
   TracedRef body;
 
   Arrays lower(const Arrays& inputs) const { return (*body)(inputs); }
-  ops::Cotangents vjp(const ops::Pullback& p) const {
-    return spread(vjp_again(std::cref(*body), p.inputs, p.wanted, p.given), p.wanted);
-  }
+  ops::Cotangents vjp(const ops::Pullback& p) const { return vjp_again(std::cref(*body), p.inputs, p.wanted, p.given); }
   Arrays batch(const ops::Batched& b) const {
     return detail::checkpointed([&](const Arrays& all) { return over_batch(std::cref(*body), all, b.has_axis); },
                                 b.inputs);

@@ -30,8 +30,10 @@ class Recorded {
   }
 
   Arrays pull_back(const Cotangents& cotangents) const {
-    Arrays gradients = ops::pull_back(tape_, arguments_, results, cotangents);
-    for (Array& gradient : gradients) gradient = conjugated(gradient);
+    const Cotangents pulled = ops::pull_back(tape_, arguments_, results, cotangents);
+    Arrays gradients;
+    for (std::size_t i = 0; i < pulled.size(); ++i)
+      gradients.push_back(conjugated(ops::or_zeros(pulled[i], arguments_[i])));
     return gradients;
   }
 

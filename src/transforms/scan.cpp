@@ -5,6 +5,7 @@
 #include <isobit/isobit.hpp>
 
 #include "graph/costs.hpp"
+#include "graph/run/flush.hpp"
 #include "graph/run/launch.hpp"
 #include "ops/base/common.hpp"
 #include "ops/base/primitives.hpp"
@@ -128,19 +129,52 @@ Arrays Scan::lower(const Arrays& inputs) const {
                         device);
 }
 
+/// The inputs that the cotangents reach: of those that are wanted, and of the carries, through which they pass from
+/// step to step.
+std::vector<bool> reached_inputs(const Scan& scan, const ops::Pullback& p) {
+  const ops::Unrecorded hidden;
+  const graph::FlushHold hold;
+  const graph::Trace trace("scan");
+  const auto placeholder = [&](const Array& x, bool is_sliced) {
+    return Access::array(
+        trace.placeholder(x.dtype(), {x.shape().begin() + (is_sliced ? 1 : 0), x.shape().end()}, *node_of(x).device));
+  };
+  Arrays inputs;
+  std::vector<bool> wanted = p.wanted;
+  for (std::size_t i = 0; i < p.inputs.size(); ++i) {
+    inputs.push_back(placeholder(p.inputs[i], i >= scan.carries && i < scan.carries + scan.slices));
+    if (i < scan.carries) wanted[i] = is_floating(inputs[i].dtype());
+  }
+  ops::Cotangents given = p.given;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (std::optional<Array>& g = given[i]) g = placeholder(*g, i >= scan.carries);
+  }
+  std::vector<bool> reached(inputs.size());
+  for (bool has_spread = true; std::exchange(has_spread, false);) {
+    const ops::Cotangents pulled = vjp_again([&](const Arrays& own) { return scan.step(own); }, inputs, wanted, given);
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      reached[i] = pulled[i] || (i < scan.carries && wanted[i] && given[i]);
+      if (i >= scan.carries || !pulled[i] || given[i]) continue;
+      given[i] = placeholder(inputs[i], false);
+      has_spread = true;
+    }
+  }
+  return reached;
+}
+
 /// The backward pass is a scan the other way. It computes each step again from its carry, and adds up the constants'
 /// gradients as it goes.
 ops::Cotangents Scan::vjp(const ops::Pullback& p) const {
   const Arrays& inputs = p.inputs;
   const ops::Cotangents& given = p.given;
-  std::vector<bool> wanted = p.wanted;
+  const std::vector<bool> wanted = reached_inputs(*this, p);
   const std::size_t arguments = carries + slices;
+  const auto is_slice = [&](std::size_t i) { return i >= carries && i < arguments; };
   Scan keeping = *this;
   keeping.keeps_carries = true;
   const Arrays outputs = keeps_carries ? p.outputs : ops::perform(keeping, inputs);
   Arrays state;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (i < carries) wanted[i] = is_floating(inputs[i].dtype());
     if (wanted[i] && i < carries) state.push_back(ops::or_zeros(given[i], inputs[i]));
     if (wanted[i] && i >= arguments) state.push_back(zeros_like(ops::widened(inputs[i])));
   }
@@ -156,21 +190,23 @@ ops::Cotangents Scan::vjp(const ops::Pullback& p) const {
     for (std::size_t i = 0; i < given.size(); ++i) {
       if (i < carries ? wanted[i] : given[i].has_value()) cotangents[i] = *(i < carries ? next_state : next_slice)++;
     }
-    const Arrays gradients =
-        vjp_again([&](const Arrays& own) { return step(own); },
-                  joined(part_of(all, state.size(), arguments), part_of(inputs, arguments)), wanted, cotangents);
+    const Arrays own = joined(part_of(all, state.size(), arguments), part_of(inputs, arguments));
+    const ops::Cotangents pulled = vjp_again([&](const Arrays& it) { return step(it); }, own, wanted, cotangents);
     std::array<Arrays, 2> results;  // The state, and the slices' gradients.
-    auto next = gradients.begin();
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (wanted[i])
-        results[i >= carries && i < arguments ? 1 : 0].push_back(i < arguments ? *next++ : *next_state++ + *next++);
+      if (!wanted[i]) continue;
+      const Array gradient = ops::or_zeros(pulled[i], own[i]);
+      results[is_slice(i) ? 1 : 0].push_back(i < arguments ? gradient : *next_state++ + gradient);
     }
     return joined(results[0], results[1]);
   };
-  Arrays gradients = detail::scanned(backward, state, xs, {length, !reverse});
-  const auto floats = std::count(wanted.begin(), wanted.begin() + static_cast<std::ptrdiff_t>(carries), true);
-  std::rotate(gradients.begin() + floats, gradients.begin() + std::ssize(state), gradients.end());
-  return spread(gradients, wanted);
+  const Arrays gradients = detail::scanned(backward, state, xs, {length, !reverse});
+  std::array<std::size_t, 2> next{0, state.size()};
+  ops::Cotangents all(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (wanted[i]) all[i] = gradients[next[is_slice(i) ? 1 : 0]++];
+  }
+  return all;
 }
 
 /// Every carry gets the batch, and the sliced arrays have it as their second axis.
@@ -189,6 +225,27 @@ Arrays Scan::batch(const ops::Batched& b) const {
       detail::scanned(each, part_of(inputs, 0, carries), part_of(inputs, carries, slices), {length, reverse});
   for (std::size_t i = carries; i < outputs.size(); ++i) outputs[i] = moveaxis(outputs[i], 1, 0);
   return outputs;
+}
+
+/// The scan whose step closes over the carries that it only passes on, such as parameters. A gradient would otherwise
+/// keep a copy of them for each step.
+Arrays with_changing_carries(const Traced& body, const Arrays& carry, const Arrays& xs,
+                             const ScanLoopOptions& options) {
+  const auto changing = [&](const Arrays& all) {
+    Arrays some;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (i >= carry.size() || !body.passes_on(i)) some.push_back(all[i]);
+    }
+    return some;
+  };
+  const auto whole = [&](const Arrays& some) {
+    Arrays all;
+    std::size_t next = 0;
+    for (std::size_t i = 0; i < carry.size(); ++i) all.push_back(body.passes_on(i) ? carry[i] : some[next++]);
+    return joined(all, part_of(some, next));
+  };
+  const auto step = [&](const Arrays& some) { return changing(body(joined(whole(some), body.constants()))); };
+  return whole(detail::scanned(step, changing(carry), xs, options));
 }
 
 }  // namespace
@@ -213,6 +270,9 @@ Arrays detail::scanned(const ArrayFunction& step, const Arrays& carry, const Arr
   check_same_types("scan", "the carry starts with", carry, "the step gives", part_of(body->results(), 0, carry.size()));
   const Arrays inputs = joined(joined(carry, xs), body->constants());
   check_one_device("scan", joined(inputs, body->results()));
+  for (std::size_t i = 0; i < carry.size(); ++i) {
+    if (body->passes_on(i)) return with_changing_carries(*body, carry, xs, {length, options.reverse});
+  }
   const Scan scan{body,    carry.size(),    xs.size(),
                   *length, options.reverse, std::ranges::any_of(inputs, ops::Tape::carries_gradient)};
   return part_of(ops::perform(scan, inputs), 0, body->results().size());

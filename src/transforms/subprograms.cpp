@@ -12,6 +12,19 @@ namespace isobit::transforms {
 
 using graph::Kind;
 
+namespace {
+
+/// An evaluated node, or the bytes of its whole buffer if it is a view, which a call would copy.
+graph::NodeRef as_packed_input(graph::Node& node) {
+  if (node.storage.offset == 0 && is_packed(node.shape, node.storage)) return graph::NodeRef(&node);
+  const Shape shape{static_cast<std::int64_t>(node.storage.buffer->bytes())};
+  graph::NodeRef whole = graph::make_node(graph::op::Buffer(), uint8, shape, *node.device);
+  settle(*whole, {.buffer = node.storage.buffer, .strides = packed_strides(shape)});
+  return whole;
+}
+
+}  // namespace
+
 std::vector<graph::NodeRef> nodes_of(const Arrays& arrays) {
   std::vector<graph::NodeRef> nodes(arrays.size());
   std::ranges::transform(arrays, nodes.begin(), ref_of);
@@ -38,9 +51,8 @@ Arrays invariants_of(const graph::Trace& trace, const Arrays& results, std::uint
       if (std::exchange(node.walk, walk) == walk) continue;
       if (node.is_evaluated()) {
         // As the input of a node, its memory counts towards a flush.
-        if (node.bytes() >= graph::costs::least_weighed_bytes && node.storage.offset == 0 &&
-            is_packed(node.shape, node.storage))
-          found.emplace_back(&node);
+        if (node.bytes() >= graph::costs::least_weighed_bytes && node.storage.buffer->form().width == 0)
+          found.push_back(as_packed_input(node));
         continue;
       }
       const Kind kind = node.kind();

@@ -16,7 +16,10 @@ Traced::Traced(std::string_view name, const ArrayFunction& function, const Array
   placeholders_ = placeholders_for(trace, examples);
   ops::Tape tape(extent == Extent::all ? ops::Tape::Use::everything : ops::Tape::Use::batching);
   {
-    const ops::OuterArrays::Watch watch(trace, ops::OuterArrays::Watch::Loses::all);
+    // A checkpoint does run once, so it loses only what has no values.
+    const auto loses =
+        name == "checkpoint" ? ops::OuterArrays::Watch::Loses::traced : ops::OuterArrays::Watch::Loses::all;
+    const ops::OuterArrays::Watch watch(trace, loses);
     results_ = tape.record(function, placeholders_, placeholders_);
     if (watch.has_lost_write())
       fail<ValueError>(
@@ -33,6 +36,7 @@ Traced::Traced(std::string_view name, const ArrayFunction& function, const Array
     if (result->trace != 0) graph::Trace::check_open(*result);
   }
   for (const ops::Entry* entry : tape.leading_to(results_, is_own)) {
+    for (const Array& y : entry->outputs) makers_[&node_of(y)] = entries_.size();
     entries_.push_back(*entry);
     for (const Array& x : joined(entry->inputs, entry->outputs)) stack.push_back(ref_of(x));
   }
@@ -47,6 +51,7 @@ Traced::Traced(std::string_view name, const ArrayFunction& function, const Array
       nodes_.emplace_back(node, node->inputs);
       const bool can_fail = node->kind() == graph::Kind::check || node->kind() == graph::Kind::guard ||
                             (node->kind() == graph::Kind::call && node->as<graph::op::Call>().callee->procedure);
+      can_fail_ |= can_fail;
       has_invariant_checks_ |= can_fail && node->trace != trace.number();
       stack.insert(stack.end(), node->inputs.begin(), node->inputs.end());
       const std::lock_guard weak_lock(graph::weak_mutex());
@@ -76,7 +81,16 @@ Arrays Traced::operator()(const Arrays& inputs) const {
     if (auto* call = std::get_if<graph::op::Call>(&copy->op))
       *call = {call->callee, std::vector<graph::Node*>(call->results.size())};
     for (const graph::NodeRef& input : sources) copy->inputs.push_back(copy_of(input.get()));
-    copies[node.get()] = graph::finish("a traced function", std::move(copy));
+    copy = graph::finish("a traced function", std::move(copy));
+    if (const auto maker = makers_.find(node.get()); ops::Tape::is_recording() && maker != makers_.end()) {
+      std::uint64_t trace = 0;
+      for (const Array& x : entries_[maker->second].inputs) {
+        if (const auto found = copies.find(&node_of(x)); found != copies.end())
+          trace = std::max(trace, found->second->trace);
+      }
+      if (copy->trace < trace) copy = ref_of(ops::within_trace(Access::array(copy), trace));
+    }
+    copies[node.get()] = std::move(copy);
   }
   const auto copied = [&](Arrays arrays) {
     for (Array& x : arrays) x = Access::array(copy_of(&node_of(x)));
@@ -101,18 +115,15 @@ Arrays part_of(const Arrays& arrays, std::size_t first, std::size_t count) {
   return {part.begin(), part.end()};
 }
 
-Arrays vjp_again(const ArrayFunction& function, Arrays inputs, const std::vector<bool>& wanted,
-                 const ops::Cotangents& given) {
+ops::Cotangents vjp_again(const ArrayFunction& function, Arrays inputs, const std::vector<bool>& wanted,
+                          const ops::Cotangents& given) {
   Arrays followed;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (wanted[i]) followed.push_back(inputs[i] = ops::distinct(inputs[i]));
   }
   ops::Tape tape(ops::Tape::Use::gradient);
   const Arrays results = tape.record(function, inputs, followed);
-  return ops::pull_back(tape, followed, results, given);
-}
-
-ops::Cotangents spread(const Arrays& gradients, const std::vector<bool>& wanted) {
+  const ops::Cotangents gradients = ops::pull_back(tape, followed, results, given);
   ops::Cotangents all(wanted.size());
   auto next = gradients.begin();
   for (std::size_t i = 0; i < wanted.size(); ++i) {

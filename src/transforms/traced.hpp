@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
 
 #include "ops/rules/tape.hpp"
 
@@ -25,6 +26,10 @@ class Traced {
   /// They have no values.
   const Arrays& results() const { return results_; }
   std::size_t size() const { return nodes_.size(); }
+  /// Whether result `i` is argument `i` itself.
+  bool passes_on(std::size_t i) const { return &node_of(results_[i]) == &node_of(placeholders_[i]); }
+  /// Whether it has an index, a guard or a loop, and so may fail or never end on some values.
+  bool can_fail() const { return can_fail_; }
   /// Whether something that can fail does not depend on the arguments.
   bool has_invariant_checks() const { return has_invariant_checks_; }
   /// What the function closes over.
@@ -34,8 +39,10 @@ class Traced {
   Arrays placeholders_;
   Arrays results_;
   Arrays constants_;
+  bool can_fail_ = false;
   bool has_invariant_checks_ = false;
   std::vector<ops::Entry> entries_;
+  std::unordered_map<const graph::Node*, std::size_t> makers_;  // The entry of each output.
   // Each after its inputs, which it would forget if it were evaluated.
   std::vector<std::pair<graph::NodeRef, decltype(graph::Node::inputs)>> nodes_;
 };
@@ -52,11 +59,10 @@ Arrays joined(Arrays a, const Arrays& b);
 /// `count` of them from `first`, or all the rest.
 Arrays part_of(const Arrays& arrays, std::size_t first, std::size_t count = SIZE_MAX);
 
-/// The cotangents of the `wanted` inputs of `function`, which is run again for them.
-Arrays vjp_again(const ArrayFunction& function, Arrays inputs, const std::vector<bool>& wanted,
-                 const ops::Cotangents& given);
-/// `gradients` in the places that are wanted.
-ops::Cotangents spread(const Arrays& gradients, const std::vector<bool>& wanted);
+/// The cotangents of the `wanted` inputs of `function`, which is run again for them. An input that the given ones do
+/// not reach gets none: zeros in its place would turn into NaN at an infinite slope before it.
+ops::Cotangents vjp_again(const ArrayFunction& function, Arrays inputs, const std::vector<bool>& wanted,
+                          const ops::Cotangents& given);
 
 /// `function` over the leading axis of those inputs that have one. All its results get it.
 Arrays over_batch(const ArrayFunction& function, const Arrays& inputs, const std::vector<bool>& has_axis);

@@ -311,3 +311,24 @@ def test_captured_functions_share_their_temporaries():
     assert ib.stats().bytes_in_use == start
     ib.eval(step(stored(256, 1024)))
     assert MIB <= held <= 2 * (ib.stats().bytes_in_use - start)
+
+
+def test_a_gradient_keeps_one_copy_of_a_carry_that_never_changes():
+    def loss(table):
+        return ib.scan(lambda s, i: ((ib.sin(s[0] + s[1][i]), s[1]), None), (0.0, table), ib.arange(50))[0][0]
+
+    table = stored(MIB // 4)
+    with counted() as used:
+        ib.eval(ib.grad(loss)(table))
+    assert used.peak < 5 * MIB
+
+
+def test_small_results_of_branches_do_not_keep_the_views_that_they_close_over():
+    def summary(i):
+        ib.eval(batch := stored(MIB // 4)[1:])
+        return ib.cond(ib.asarray(i) > 3, lambda: ib.sum(batch), lambda: ib.max(batch))
+
+    with counted() as used:
+        kept = [summary(i) for i in range(200)]
+    assert used.peak < 100 * MIB
+    assert ib.digest(kept[-1]) == ib.digest(ib.sum(stored(MIB // 4)[1:]))

@@ -26,6 +26,34 @@ TEST_P(TracedLoops, ScanBranchAndRepeat) {
   EXPECT_TRUE(holds(vmap(halved)(asarray({0.5F, 5.0F})), {0.5, 0.625}));
 }
 
+TEST(TracedWrites, AreRefusedHoweverTheyReachAnOuterArray) {
+  Array a = ones({});
+  Array b = zeros({});
+  Arrays weights{a};
+  const auto never = [](const std::function<void()>& write) {
+    const auto branch = [&] {
+      write();
+      return ones({});
+    };
+    return cond(zeros({}), branch, [] { return ones({}); });
+  };
+  EXPECT_ERROR(ValueError, never([&] { std::swap(a, b); }), "assigns to an array from outside");
+  EXPECT_ERROR(ValueError, never([&] { a = std::exchange(b, a + b); }), "assigns to an array from outside");
+  EXPECT_TRUE(holds(stack({a, b}), {1, 0}));
+  EXPECT_ERROR(ValueError, never([&] { weights = tree::map([](const Array& w) { return w - 1; }, weights); }),
+               "assigns to an array from outside");
+  // A log that grows only moves its arrays.
+  EXPECT_TRUE(holds(never([&] { weights.resize(100, weights[0]); }), {1}));
+}
+
+TEST(Trees, MayBeTheOnlyArgumentOfATransform) {
+  using State = std::pair<Array, Array>;
+  const auto step = [](const State& it) { return State(it.second, it.first + it.second); };
+  const State start(asarray({1.0F, 2.0F}), asarray({3.0F, 4.0F}));
+  EXPECT_TRUE(holds(capture(step)(start).second, {4, 6}));
+  EXPECT_TRUE(holds(vmap(step)(start).second, {4, 6}));
+}
+
 TEST(Trees, AreMappedNamedSteppedAndDifferentiated) {
   using Model = std::map<std::string, std::vector<Array>>;
   const Model model{{"layers", {asarray({1.0F, 2.0F}), asarray({3.0F})}}};

@@ -152,7 +152,7 @@ bool detail::set_element(Array& x, std::span<const std::int64_t> positions, cons
   const ElementBits bits =
       given != nullptr ? given->as<graph::op::Scalar>().bits : convert("set", Access::scalar(value), node.dtype);
   // A watch may keep the old value. If nothing else knows the node, it can stand for the new one.
-  ops::OuterArrays::note_change(x, &node, true);
+  ops::OuterArrays::note_change(x, &node, ops::OuterArrays::Change::assigned);
   if (node.references() != 1) return false;
   node.op = graph::op::Buffer();
   node.forms.clear();

@@ -40,24 +40,42 @@ OuterArrays::Watch::Watch(const graph::Trace& trace, Loses loses, OuterArrays* o
 
 OuterArrays::Watch::~Watch() {
   open_watch = enclosing_;
-  for (auto& [handle, node] : written_) {
-    if (is_lost(*handle)) *handle = Access::array(std::move(node));
+  for (auto& [handle, original] : written_) {
+    if (is_lost(*handle, original)) *handle = Access::array(std::move(original.node));
   }
   --watches;
 }
 
-bool OuterArrays::Watch::is_lost(const Array& handle) const {
-  return loses_ == Loses::all || Access::trace_of(handle) >= trace_;
+bool OuterArrays::Watch::is_lost(const Array& handle, const Original& original) const {
+  return original.is_replaced && (loses_ == Loses::all || Access::trace_of(handle) >= trace_);
 }
 
 bool OuterArrays::Watch::has_lost_write() const {
-  return std::ranges::any_of(written_, [&](const auto& entry) { return is_lost(*entry.first); });
+  return (has_destroyed_ && loses_ == Loses::all) ||
+         std::ranges::any_of(written_, [&](const auto& entry) { return is_lost(*entry.first, entry.second); });
+}
+
+void OuterArrays::Watch::note(Array& handle, graph::Node* node, Change change) {
+  if (change == Change::destroyed) {
+    made_.erase(&handle);
+    written_.erase(&handle);
+    has_destroyed_ |= read_.erase(&handle) != 0 && node != nullptr;
+    return;
+  }
+  if (made_.contains(&handle)) return;
+  if (!written_.contains(&handle) && (node == nullptr || node->trace >= trace_)) {
+    made_.insert(&handle);
+    return;
+  }
+  Original& original = written_.try_emplace(&handle, Original{graph::NodeRef(node)}).first->second;
+  original.is_replaced |= change == Change::assigned;
+  if (outer_ != nullptr && original.is_replaced) outer_->have_changed_ = true;
 }
 
 void OuterArrays::read(const Array& handle, graph::Node& node) {
-  for (Watch* watch = open_watch; watch != nullptr && node.trace == 0; watch = watch->enclosing_) {
-    if (watch->outer_ == nullptr || watch->made_.contains(&handle) || !watch->outer_->handles_.insert(&handle).second)
-      continue;
+  for (Watch* watch = open_watch; watch != nullptr; watch = watch->enclosing_) {
+    if (watch->made_.contains(&handle) || !watch->read_.insert(&handle).second) continue;
+    if (watch->outer_ == nullptr || node.trace != 0 || !watch->outer_->handles_.insert(&handle).second) continue;
     node.watchers.is_captured = true;
     const std::lock_guard lock(watchers().mutex);
     watchers().of_handle.emplace(&handle, watch->outer_);
@@ -68,18 +86,8 @@ void OuterArrays::made(const Array& handle) {
   for (Watch* watch = open_watch; watch != nullptr; watch = watch->enclosing_) watch->made_.insert(&handle);
 }
 
-void OuterArrays::change(Array& handle, graph::Node* node, bool is_assigned) {
-  for (Watch* watch = open_watch; watch != nullptr; watch = watch->enclosing_) {
-    if (!is_assigned) {
-      watch->made_.erase(&handle);
-      watch->written_.erase(&handle);
-    } else if (node == nullptr || (node->trace >= watch->trace_ && !watch->written_.contains(&handle))) {
-      watch->made_.insert(&handle);
-    } else if (!watch->made_.contains(&handle)) {
-      watch->written_.try_emplace(&handle, node);
-      if (watch->outer_ != nullptr) watch->outer_->have_changed_ = true;
-    }
-  }
+void OuterArrays::change(Array& handle, graph::Node* node, Change kind) {
+  for (Watch* watch = open_watch; watch != nullptr; watch = watch->enclosing_) watch->note(handle, node, kind);
   if (node == nullptr || !node->watchers.is_captured) return;
   const std::lock_guard lock(watchers().mutex);
   const auto [first, last] = watchers().of_handle.equal_range(&handle);

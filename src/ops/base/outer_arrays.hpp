@@ -24,6 +24,8 @@ class OuterArrays {
   /// Whether one of them has been assigned to, moved from or destroyed, or the function assigned to any outer handle.
   bool have_changed() const { return have_changed_; }
 
+  enum class Change : std::uint8_t { assigned, moved_from, destroyed };
+
   /// Gathers them while it lives, from what this thread does inside a trace.
   class Watch {
    public:
@@ -39,19 +41,29 @@ class OuterArrays {
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
 
-    /// Whether there is such a handle.
+    /// Whether there is such a handle. Under `all`, so is one that the function has read and then destroyed, as
+    /// assigning to its container does.
     bool has_lost_write() const;
 
    private:
     friend class OuterArrays;
-    bool is_lost(const Array& handle) const;
+    /// An outer handle's own value.
+    struct Original {
+      graph::NodeRef node;
+      bool is_replaced = false;  ///< And not just moved away.
+    };
+
+    bool is_lost(const Array& handle, const Original& original) const;
+    void note(Array& handle, graph::Node* node, Change change);
 
     std::uint64_t trace_;
     Loses loses_;
     OuterArrays* outer_;
     Watch* enclosing_;
     std::unordered_set<const Array*> made_;
-    std::unordered_map<Array*, graph::NodeRef> written_;
+    std::unordered_set<const Array*> read_;
+    std::unordered_map<Array*, Original> written_;
+    bool has_destroyed_ = false;
   };
 
   /// What a handle does tells these. `node` is the one that it holds, or null.
@@ -61,17 +73,16 @@ class OuterArrays {
   static void note_made(const Array& handle) {
     if (watches.load(std::memory_order_relaxed) != 0) made(handle);
   }
-  /// With `is_assigned` it is about to get another node, and otherwise to lose its own.
-  static void note_change(Array& handle, graph::Node* node, bool is_assigned) {
+  static void note_change(Array& handle, graph::Node* node, Change kind) {
     if (watches.load(std::memory_order_relaxed) != 0 ||
         (node != nullptr && node->watchers.is_captured.load(std::memory_order_relaxed)))
-      change(handle, node, is_assigned);
+      change(handle, node, kind);
   }
 
  private:
   static void read(const Array& handle, graph::Node& node);
   static void made(const Array& handle);
-  static void change(Array& handle, graph::Node* node, bool is_assigned);
+  static void change(Array& handle, graph::Node* node, Change kind);
 
   static inline std::atomic<int> watches = 0;  // Open on any thread.
   std::atomic<bool> have_changed_ = false;

@@ -53,7 +53,7 @@ class CotangentSum {
 
 }  // namespace
 
-Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents) {
+Cotangents pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents) {
   const graph::FlushHold hold;
   std::unordered_map<const graph::Node*, CotangentSum> sums;
   const auto add = [&](const Array& x, const std::optional<Array>& g, bool is_fresh) {
@@ -80,8 +80,8 @@ Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& result
       add(entry->inputs[i], g, g && node_of(*g).birth > start);
     }
   }
-  Arrays gradients;
-  for (const Array& x : arguments) gradients.push_back(take(x, false).value_or(zeros_like(x)));
+  Cotangents gradients;
+  for (const Array& x : arguments) gradients.push_back(take(x, false));
   return gradients;
 }
 
@@ -90,7 +90,7 @@ Array vjp_through(const std::function<Array(const Array&)>& function, const Arra
   const Arrays arguments{distinct(x)};
   const Arrays results =
       tape.record([&](const Arrays& given) { return Arrays{function(given[0])}; }, arguments, arguments);
-  return pull_back(tape, arguments, results, {cotangent})[0];
+  return or_zeros(pull_back(tape, arguments, results, {cotangent})[0], x);
 }
 
 Array unbroadcast(const Array& g, const Shape& shape) {

@@ -153,8 +153,13 @@ Arrays Tape::add_operation(Entry entry) {
     // A tape knows an array by its node, so an output must be neither an input nor another output.
     const Unrecorded hidden;
     std::unordered_set<const graph::Node*> seen;
-    for (const Array& x : entry.inputs) seen.insert(&node_of(x));
+    std::uint64_t trace = 0;
+    for (const Array& x : entry.inputs) {
+      seen.insert(&node_of(x));
+      trace = std::max(trace, node_of(x).trace);
+    }
     for (Array& output : entry.outputs) {
+      output = within_trace(output, trace);
       if (!seen.insert(&node_of(output)).second) output = distinct(output);
     }
   }
@@ -165,6 +170,18 @@ Arrays Tape::add_operation(Entry entry) {
 Array or_zeros(const std::optional<Array>& g, const Array& y) { return g ? *g : zeros_like(y); }
 
 Array distinct(const Array& x) { return view(x, x.shape(), identity_maps(x.shape().size())); }
+
+Array within_trace(const Array& output, std::uint64_t trace) {
+  const graph::Node& own = node_of(output);
+  if (own.trace >= trace || own.size == 0) return output;
+  graph::NodeRef node = graph::make_node(graph::op::View{graph::op::Axes(identity_maps(own.shape.size()))}, own.dtype,
+                                         own.shape, *own.device);
+  node->inputs.push_back(ref_of(output));
+  node->numerics = own.numerics;
+  node->cost = own.cost;
+  node->trace = trace;
+  return Access::array(graph::finish("a traced function", std::move(node)));
+}
 
 }  // namespace isobit::ops
 

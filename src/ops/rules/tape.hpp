@@ -131,9 +131,12 @@ class Unrecorded {
 
 /// The same values in a node of their own.
 Array distinct(const Array& x);
+/// `output`, in a node that belongs to the trace of that number if its own is an outer one. An entry's outputs must
+/// not outlive its inputs' trace, even those that are made of other inputs alone: its rules could not run there.
+Array within_trace(const Array& output, std::uint64_t trace);
 
 /// The cotangents of `arguments`, from those of `results`. The tape has recorded the way between them.
-Arrays pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents);
+Cotangents pull_back(const Tape& tape, const Arrays& arguments, const Arrays& results, const Cotangents& cotangents);
 /// The cotangent of `x`, from that of `function(x)`.
 Array vjp_through(const std::function<Array(const Array&)>& function, const Array& x, const Array& cotangent);
 
