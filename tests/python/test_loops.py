@@ -335,19 +335,27 @@ def test_forward_mode_does_not_guess_at_a_custom_rule():
     assert ib.jacobian(clipped)(ib.ones(1)).tolist() == [[1], [1]]
 
 
-@pytest.mark.many_kernels
-@pytest.mark.counts_kernels
-def test_the_lstm_example_has_its_slope_and_compiles_nothing_for_a_new_length(device):
+@pytest.fixture
+def lstm():
     loss = runpy.run_path(str(Path(__file__).parents[2] / "examples/lstm.py"))["loss"]
     shapes = {"weight_ih_l0": (16, 3), "weight_hh_l0": (16, 4), "bias_ih_l0": (16,), "bias_hh_l0": (16,)}
-    weights = {name: ib.astype(normal(*shape, seed=i), ib.float32) for i, (name, shape) in enumerate(shapes.items())}
-    inputs = [ib.astype(normal(length, 2, 3), ib.float32) for length in (20, 24)]
-    ib.eval(weights, inputs)
-    ib.eval(gradient := ib.grad(loss)(weights, inputs[0]))
+    return loss, {name: normal(*shape, seed=i) for i, (name, shape) in enumerate(shapes.items())}
+
+
+@pytest.mark.many_kernels
+def test_the_lstm_example_has_its_slope(lstm):
+    (loss, weights), inputs = lstm, normal(20, 2, 3)
+    ends = [loss({**weights, "bias_hh_l0": weights["bias_hh_l0"] + step}, inputs).item() for step in (-0.01, 0.01)]
+    assert_allclose(ib.sum(ib.grad(loss)(weights, inputs)["bias_hh_l0"]).item(), (ends[1] - ends[0]) / 0.02, rtol=0.01)
+
+
+@pytest.mark.many_kernels
+@pytest.mark.counts_kernels
+def test_the_lstm_example_compiles_nothing_for_a_new_length(lstm, device, request):
+    if device.name.startswith("cuda"):
+        request.applymarker(pytest.mark.xfail(reason="the steps in one CUDA graph follow from the length"))
+    loss, weights = lstm
+    ib.eval(ib.grad(loss)(weights, normal(20, 2, 3)))
     before = ib.stats()
-    ib.eval(ib.grad(loss)(weights, inputs[1]))
-    # CUDA fuses the steps of a graph, and takes another number of them for each of these lengths.
-    if not device.name.startswith("cuda"):
-        assert (ib.stats().compiles, ib.stats().disk_hits) == (before.compiles, before.disk_hits)
-    ends = [loss({**weights, "bias_hh_l0": weights["bias_hh_l0"] + step}, inputs[0]).item() for step in (-0.01, 0.01)]
-    assert_allclose(ib.sum(gradient["bias_hh_l0"]).item(), (ends[1] - ends[0]) / 0.02, rtol=0.01)
+    ib.eval(ib.grad(loss)(weights, normal(24, 2, 3)))
+    assert (ib.stats().compiles, ib.stats().disk_hits) == (before.compiles, before.disk_hits)
