@@ -24,8 +24,9 @@ struct Checkpoint {
 
 Arrays detail::checkpointed(const ArrayFunction& function, const Arrays& arguments) {
   if (!ops::Tape::is_recording()) return function(arguments);
-  const auto body =
-      std::make_shared<transforms::Traced>("checkpoint", function, arguments, transforms::Traced::Extent::all);
+  // The function does run once, so only the writes of what has no values are lost.
+  const auto body = std::make_shared<transforms::Traced>(
+      "checkpoint", function, arguments, transforms::Traced::Extent::all, ops::OuterArrays::Watch::Loses::traced);
   return ops::perform(transforms::Checkpoint{body}, transforms::joined(arguments, body->constants()));
 }
 

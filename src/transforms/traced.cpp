@@ -10,15 +10,13 @@
 
 namespace isobit::transforms {
 
-Traced::Traced(std::string_view name, const ArrayFunction& function, const Arrays& examples, Extent extent) {
+Traced::Traced(std::string_view name, const ArrayFunction& function, const Arrays& examples, Extent extent,
+               ops::OuterArrays::Watch::Loses loses) {
   const graph::FlushHold hold;
   const graph::Trace trace(name);
   placeholders_ = placeholders_for(trace, examples);
   ops::Tape tape(extent == Extent::all ? ops::Tape::Use::everything : ops::Tape::Use::batching);
   {
-    // A checkpoint does run once, so it loses only what has no values.
-    const auto loses =
-        name == "checkpoint" ? ops::OuterArrays::Watch::Loses::traced : ops::OuterArrays::Watch::Loses::all;
     const ops::OuterArrays::Watch watch(trace, loses);
     results_ = tape.record(function, placeholders_, placeholders_);
     if (watch.has_lost_write())

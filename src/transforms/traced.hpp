@@ -18,7 +18,8 @@ class Traced {
   };
 
   /// `name` is a literal for errors. The placeholders have the types and the shapes of `examples`.
-  Traced(std::string_view name, const ArrayFunction& function, const Arrays& examples, Extent extent);
+  Traced(std::string_view name, const ArrayFunction& function, const Arrays& examples, Extent extent,
+         ops::OuterArrays::Watch::Loses loses = ops::OuterArrays::Watch::Loses::all);
 
   /// `inputs` has the arguments, and then what stands for each of the constants.
   Arrays operator()(const Arrays& inputs) const;
