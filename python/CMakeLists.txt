@@ -20,12 +20,12 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/isobit)
 set_target_properties(isobit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # With these links, this build folder is a PYTHONPATH.
-file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/isobit isobit/*.py isobit/py.typed)
+file(MAKE_DIRECTORY ${package}/onnx)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/isobit isobit/*.py isobit/onnx/*.py isobit/py.typed)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/isobit/${module} ${package}/${module} SYMBOLIC)
 endforeach()
-set(stubs __init__ _fft _image _lanes _linalg _nn _tune)
+set(stubs __init__ _fft _image _lanes _linalg _nn _onnx _tune)
 list(TRANSFORM stubs REPLACE ".+" "${package}/_core/\\0.pyi")
 add_custom_command(
   OUTPUT ${stubs}

@@ -18,7 +18,7 @@ import isobit
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"
-MODULES = ["", "linalg", "fft", "image", "nn", "tree", "tune", "lanes"]
+MODULES = ["", "linalg", "fft", "image", "nn", "onnx", "tree", "tune", "lanes"]
 
 TITLES = {
     "array": "Arrays",
@@ -41,6 +41,7 @@ TITLES = {
     "loops": "Loops and branches",
     "tree": "Trees",
     "io": "Files",
+    "onnx": "ONNX models",
     "device": "Devices",
     "control": "Settings and counters",
     "error": "Errors",

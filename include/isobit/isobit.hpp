@@ -18,6 +18,7 @@
 #include <isobit/loops.hpp>
 #include <isobit/manipulation.hpp>
 #include <isobit/nn.hpp>
+#include <isobit/onnx.hpp>
 #include <isobit/product.hpp>
 #include <isobit/random.hpp>
 #include <isobit/reduction.hpp>

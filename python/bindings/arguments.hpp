@@ -165,6 +165,7 @@ void bind_algebra(nb::module_& package, nb::class_<ib::Array>& array);
 void bind_image(nb::module_& package);
 void bind_lanes(nb::module_& package);
 void bind_nn(nb::module_& package);
+void bind_onnx(nb::module_& package);
 void bind_tune(nb::module_& package);
 void bind_transforms(nb::module_& module);
 void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array);

@@ -86,6 +86,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_image(module);
   bind_lanes(module);
   bind_nn(module);
+  bind_onnx(module);
   bind_tune(module);
   bind_transforms(module);
 }

@@ -154,6 +154,21 @@ void run_piglit(const std::string& path) try {
   // This is how the parser refuses.
 }
 
+/// A model that adds an initializer to its input.
+Seeds onnx_seeds() {
+  const auto field = [](int tag, const std::string& bytes) {
+    return std::string{static_cast<char>(tag << 3 | 2), static_cast<char>(bytes.size())} + bytes;
+  };
+  const std::string node = field(1, "x") + field(1, "w") + field(2, "y") + field(4, "Add");
+  const std::string tensor = "\x08\x02\x10\x01" + field(8, "w") + field(9, "????????");
+  const std::string graph = field(1, node) + field(5, tensor) + field(11, field(1, "x")) + field(12, field(1, "y"));
+  const std::string model = field(7, graph) + field(8, "\x10\x12");
+  require(onnx::parse(model, {"interp"}).parameters().size() == 1, "the seed is no model");
+  return {model};
+}
+
+void run_onnx(const std::string& path) { static_cast<void>(onnx::load(path, {"interp"}).parameters()); }
+
 constexpr std::size_t checksum_bytes = 32;
 
 /// The entries of real CPU kernels, without their checksums.
@@ -190,7 +205,8 @@ std::span<const Harness> harnesses() {
   static constexpr std::array all{
       Harness{"npy", npy_seeds, run_npy},          Harness{"safetensors", safetensors_seeds, run_safetensors},
       Harness{"tuning", tuning_seeds, run_tuning}, Harness{"tvm", tvm_seeds, run_tvm},
-      Harness{"piglit", piglit_seeds, run_piglit}, Harness{"cache", cache_seeds, run_cache}};
+      Harness{"piglit", piglit_seeds, run_piglit}, Harness{"cache", cache_seeds, run_cache},
+      Harness{"onnx", onnx_seeds, run_onnx}};
   return all;
 }
 

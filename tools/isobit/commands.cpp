@@ -55,6 +55,15 @@ Plan make_plan(const BenchOptions& options, const std::vector<Case>& cases) {
 
 }  // namespace
 
+std::vector<ib::Device> chosen_devices(const std::vector<std::string>& names) {
+  std::vector<ib::Device> chosen;
+  for (const std::string& name : names) {
+    for (const ib::Device& device : name == "all" ? ib::devices() : std::vector{ib::Device(name)})
+      if (std::ranges::count(chosen, device) == 0) chosen.push_back(device);
+  }
+  return names.empty() ? std::vector{ib::default_device()} : chosen;
+}
+
 int show_devices(const Output& output) {
   print(output.devices({ib::devices(), ib::absent_backends(), ib::device_statuses()}));
   return 0;

@@ -78,6 +78,21 @@ struct TuneOptions {
 /// Likewise.
 int tune(const TuneOptions& options, const Output& output);
 
+struct RunOptions {
+  std::string model;
+  std::vector<std::string> inputs;
+  std::string output;
+  std::vector<std::string> devices;
+  std::string numerics;
+  std::uint64_t seed = 0;
+};
+
+/// Likewise.
+int run_model(const RunOptions& options, const Output& output);
+
+/// The devices that `--device` names, each once; the default one if it names none.
+std::vector<ib::Device> chosen_devices(const std::vector<std::string>& names);
+
 /// The mode that `--numerics` names; the library's default if it is empty.
 ib::Numerics chosen_numerics(const std::string& option);
 

@@ -241,8 +241,24 @@ std::string selftests(const selftest::Plan& plan, const std::vector<selftest::De
   return document({{"seed", plan.seed}, {"devices", list}});
 }
 
+std::string model_runs(const std::vector<ModelRun>& all) {
+  Json list = Json::array();
+  for (const ModelRun& run : all) {
+    Json outputs = Json::array();
+    for (const auto& [name, x] : run.outputs)
+      outputs.push_back(
+          {{"name", name}, {"dtype", ib::name(x.dtype())}, {"shape", x.shape()}, {"digest", ib::digest(x)}});
+    list.push_back({{"name", run.device.name()},
+                    {"first_seconds", run.first_seconds},
+                    {"seconds", run.seconds},
+                    {"outputs", outputs}});
+  }
+  return document({{"devices", list}});
+}
+
 }  // namespace
 
-const Output json_output{devices, cache, cleared_cache, cases, runs, audits, piglit_runs, tunings, imported, selftests};
+const Output json_output{devices,     cache,   cleared_cache, cases,     runs,      audits,
+                         piglit_runs, tunings, imported,      selftests, model_runs};
 
 }  // namespace tool

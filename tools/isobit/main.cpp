@@ -131,9 +131,24 @@ CLI::App* add_tune(CLI::App& app, tool::TuneOptions& options) {
   return tune;
 }
 
+CLI::App* add_run(CLI::App& app, tool::RunOptions& options) {
+  CLI::App* run = app.add_subcommand("run", "Run an ONNX model, and print each output's digest and the time");
+  run->add_option("model", options.model, "An .onnx file")->required();
+  run->add_option("--input", options.inputs, "An input of the model; repeat it for each")
+      ->type_name("NAME=FILE.npy")
+      ->allow_extra_args(false);
+  run->add_option("--output", options.output, "Save the first device's outputs")->type_name("FILE.npz");
+  add_devices(*run, options.devices);
+  run->add_option("--numerics", options.numerics, "standard, reproducible or fast")->type_name("MODE");
+  run->add_option("--seed", options.seed, "Of the model's random operators")
+      ->type_name("NUMBER")
+      ->capture_default_str();
+  return run;
+}
+
 int run(int argc, char** argv) {
   CLI::App app(
-      "Devices and their self-test, the kernel cache, the benchmarks, the tuner and the accuracy audit of isobit",
+      "Devices and their self-test, the kernel cache, ONNX models, the benchmarks, the tuner and the accuracy audit",
       "isobit");
   app.set_version_flag("--version", "isobit " + std::string(isobit::version()));
   app.require_subcommand(0, 1);
@@ -151,8 +166,10 @@ int run(int argc, char** argv) {
   CLI::App* tune = add_tune(app, tune_options);
   tool::SelftestOptions selftest_options;
   CLI::App* selftest = add_selftest(app, selftest_options);
+  tool::RunOptions run_options;
+  CLI::App* model = add_run(app, run_options);
   bool json = false;
-  for (CLI::App* command : {&app, devices, cache, show, clear, bench, ulp, tune, selftest})
+  for (CLI::App* command : {&app, devices, cache, show, clear, bench, ulp, tune, selftest, model})
     command->add_flag("--json", json, "Print JSON");
 
   try {
@@ -167,6 +184,7 @@ int run(int argc, char** argv) {
   if (ulp->parsed()) return tool::audit_ulp(ulp_options, output);
   if (tune->parsed()) return tool::tune(tune_options, output);
   if (selftest->parsed()) return tool::run_selftest(selftest_options, output);
+  if (model->parsed()) return tool::run_model(run_options, output);
   std::fputs(app.help().c_str(), stderr);
   return tool::usage_status;
 }

@@ -9,6 +9,7 @@
 
 #include "bench/result.hpp"
 #include "bench/session.hpp"
+#include "model_run.hpp"
 #include "piglit/piglit.hpp"
 #include "selftest/findings.hpp"
 #include "tuning.hpp"
@@ -48,6 +49,7 @@ struct Output {
   std::string (*tunings)(const TuningPlan& plan, const std::vector<Tuning>& tunings);
   std::string (*imported)(const ib::tune::Log& log);
   std::string (*selftests)(const selftest::Plan& plan, const std::vector<selftest::DeviceReport>& reports);
+  std::string (*model_runs)(const std::vector<ModelRun>& runs);
 };
 
 extern const Output text_output;

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -175,9 +175,20 @@ std::string selftests(const selftest::Plan& plan, const std::vector<selftest::De
   return text;
 }
 
+std::string model_runs(const std::vector<ModelRun>& runs) {
+  std::string text;
+  for (const ModelRun& run : runs) {
+    text += fmt::format("{}: {} a run, and {} for the first\n", run.device.name(), duration(run.seconds),
+                        duration(run.first_seconds));
+    for (const auto& [name, x] : run.outputs)
+      text += fmt::format("  {}  {}  {}({})\n", ib::digest(x), name, ib::name(x.dtype()), fmt::join(x.shape(), ", "));
+  }
+  return text;
+}
+
 }  // namespace
 
-const Output text_output{devices, cache,       cleared_cache, cases,    tables,
-                         audits,  piglit_runs, tunings,       imported, selftests};
+const Output text_output{devices,     cache,   cleared_cache, cases,     tables,    audits,
+                         piglit_runs, tunings, imported,      selftests, model_runs};
 
 }  // namespace tool

@@ -54,15 +54,6 @@ std::vector<ib::DType> chosen_dtypes(const std::vector<std::string>& names) {
   return chosen;
 }
 
-std::vector<ib::Device> chosen_devices(const std::vector<std::string>& names) {
-  std::vector<ib::Device> chosen;
-  for (const std::string& name : names) {
-    for (const ib::Device& device : name == "all" ? ib::devices() : std::vector{ib::Device(name)})
-      add_once(chosen, device);
-  }
-  return names.empty() ? std::vector{ib::default_device()} : chosen;
-}
-
 ulp::Plan make_plan(const UlpOptions& options) {
   if (options.samples < 0 || options.samples > most_samples)
     throw std::invalid_argument(fmt::format("--samples: {} is not from 0 to {}", options.samples, most_samples));
