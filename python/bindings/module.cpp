@@ -6,17 +6,20 @@
 namespace bindings {
 namespace {
 
+/// A message may quote a file's bytes, which need not be UTF-8.
+void set_error(PyObject* type, const std::exception& error) { PyErr_Format(type, "%s", error.what()); }
+
 void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const ib::ValueError& error) {
-    PyErr_SetString(PyExc_ValueError, error.what());
+    set_error(PyExc_ValueError, error);
   } catch (const ib::TypeError& error) {
-    PyErr_SetString(PyExc_TypeError, error.what());
+    set_error(PyExc_TypeError, error);
   } catch (const ib::IndexError& error) {
-    PyErr_SetString(PyExc_IndexError, error.what());
+    set_error(PyExc_IndexError, error);
   } catch (const ib::MemoryError& error) {
-    PyErr_SetString(PyExc_MemoryError, error.what());
+    set_error(PyExc_MemoryError, error);
   } catch (const ib::FileError& error) {
     // With a number, OSError makes its own subclass, such as FileNotFoundError.
     const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));

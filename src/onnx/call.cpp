@@ -29,6 +29,11 @@ Array Call::read(const Value& it) const {
   return it.any();
 }
 
+Integers Call::integers(std::size_t input) const {
+  if (!is_integer(dtype(input))) fail<TypeError>("its input {} is {}, not integers", input, name(dtype(input)));
+  return read(input).to_vector<std::int64_t>();
+}
+
 void Call::refuse_attribute(std::string_view attribute) const {
   fail<ValueError>("its attribute {} {}", attribute, has(attribute) ? "has the wrong type" : "is missing");
 }

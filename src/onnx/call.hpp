@@ -38,7 +38,7 @@ class Call {
   /// An input whose elements the host will read, as it must where they decide a shape.
   Array read(std::size_t input) const { return read(value(input)); }
   Array read(const Value& it) const;
-  Integers integers(std::size_t input) const { return read(input).to_vector<std::int64_t>(); }
+  Integers integers(std::size_t input) const;
   std::int64_t integer(std::size_t input) const { return read(input).item<std::int64_t>(); }
 
   bool has(std::string_view attribute) const { return step.attributes.contains(attribute); }

@@ -49,7 +49,7 @@ class Fields {
     };
     if (reader_.wire_type() != protozero::pbf_wire_type::length_delimited) {
       numbers.push_back(number<Number>());
-    } else if constexpr (std::is_same_v<Number, float>) {
+    } else if constexpr (std::is_same_v<Number, float>) {  // NOLINT(bugprone-branch-clone)
       append(reader_.get_packed_float());
     } else if constexpr (std::is_same_v<Number, double>) {
       append(reader_.get_packed_double());

@@ -50,8 +50,8 @@ struct Model::State {
   }
 
   void check(const NamedArrays& given) const {
-    std::vector<std::string_view> names;
-    for (const TensorInfo& input : inputs) names.push_back(input.name);
+    std::vector<std::string> names(inputs.size());
+    std::ranges::transform(inputs, names.begin(), &TensorInfo::name);
     for (const auto& [name, x] : given) {
       if (!accepted.contains(name))
         fail<ValueError>("Model.run: \"{}\" is no input or initializer; the inputs are {}", name,

@@ -62,8 +62,8 @@ class Resolver {
 
  private:
   void spend(std::size_t parts) {
-    if ((parts_ += static_cast<std::int64_t>(parts)) > most_parts)
-      fail<FileError>("it has more than {} nodes and operands", most_parts);
+    parts_ += static_cast<std::int64_t>(parts);
+    if (parts_ > most_parts) fail<FileError>("it has more than {} nodes and operands", most_parts);
   }
 
   int bind(const std::string& name, int slot, Scope& scope) {

@@ -215,3 +215,41 @@ def test_the_command_prints_digests_and_saves_the_outputs(tmp_path):
         2,
         1,
     ]
+
+
+def test_nearest_resizing_takes_the_pixels_that_a_float32_scale_means():
+    text = """f (x) => (y) {
+        y = Resize <mode = "nearest", nearest_mode = "floor", coordinate_transformation_mode = "asymmetric"> (x, , s) }"""
+    for scale, wanted in {1 / 3: 3 * np.arange(74), 0.8: 5 * np.arange(179) // 4}.items():
+        assert_array_equal(parsed(text, s=np.float32([scale])).run({"x": ib.arange(224.0)})["y"], wanted)
+
+
+def test_what_fills_a_pad_or_starts_a_range_has_a_gradient():
+    text = "f (x) => (y) { r = Range (x, limit, step)\n y = Pad (r, pads, x) }"
+    model = parsed(text, limit=np.float32([4]).reshape(()), step=np.ones((), np.float32), pads=np.array([1, 1]))
+    assert ib.grad(lambda x: ib.sum(model.run({"x": x})["y"]))(ib.asarray(1.0)).item() == 5
+
+
+def test_nan_is_the_largest_in_top_k():
+    model = parsed("f (x) => (y, i) { y, i = TopK (x, k) }", k=np.array([3]))
+    assert model.run({"x": ib.asarray([1, np.inf, np.nan, 3])})["i"].tolist() == [2, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("node", "other"),
+    [
+        ("Resize (x, , a)", np.ones(4, np.float32)),
+        ("Pad (x, a)", np.array([1, 1])),
+        ("Tile (x, a)", np.array([2])),
+        ("Conv <kernel_shape = [2]> (x, a)", drawn(1, 1, 3)),
+        ("Slice (x, a, a, a)", np.array([0, 0])),
+    ],
+)
+def test_a_node_whose_lists_do_not_suit_its_input_is_an_error(node, other):
+    with pytest.raises(ValueError, match="it needs"):
+        parsed(f"f (x) => (y) {{ y = {node} }}", a=other).run({"x": ib.zeros((1, 1, 5))})
+
+
+def test_a_name_that_is_no_text_still_gets_its_message():
+    with pytest.raises(ValueError, match="lacks: the operator Rel"):
+        ib.onnx.parse(model_of("f (x) => (y) { y = Relu (x) }").SerializeToString().replace(b"Relu", b"Rel\xff"))

@@ -82,7 +82,7 @@ Array gemm(const Call& c) {
     return c.flag(flag) ? matrix_transpose(c[i]) : c[i];
   };
   const auto scaled = [&](const Array& x, std::string_view name) {
-    return c.number(name, 1) == 1 ? x : x * c.number(name, 1);
+    return c.number(name, 1) == 1 ? x : (is_integer(x.dtype()) ? astype(x, float64) : x) * c.number(name, 1);
   };
   const Array product = scaled(matmul(factor(0, "transA"), factor(1, "transB")), "alpha");
   return astype(c.has(2) && c.number("beta", 1) != 0 ? product + scaled(c[2], "beta") : product, c.dtype(0));

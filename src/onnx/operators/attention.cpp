@@ -7,7 +7,7 @@ namespace {
 
 /// An input with the axes batch, heads, sequence and features. One of three axes has its heads among its features.
 Array with_heads(const Call& c, std::size_t input, std::string_view heads) {
-  const Array x = c[input];
+  Array x = c[input];
   if (x.ndim() != 3) return x;
   return moveaxis(reshape(x, {x.shape(0), x.shape(1), c.count(heads), x.shape(2) / c.count(heads)}), 2, 1);
 }

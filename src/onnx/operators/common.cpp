@@ -10,6 +10,10 @@ std::int64_t in_range(std::string_view what, std::int64_t number, std::int64_t l
   return number;
 }
 
+void require(bool holds, std::string_view what) {
+  if (!holds) fail<ValueError>("it needs {}", what);
+}
+
 int axis_in(std::int64_t axis, std::size_t rank) {
   return normalize_axis("its axis", static_cast<int>(std::clamp<std::int64_t>(axis, INT32_MIN, INT32_MAX)), rank);
 }
@@ -17,6 +21,7 @@ int axis_in(std::int64_t axis, std::size_t rank) {
 std::vector<int> axes_in(const Integers& axes, std::size_t rank) {
   std::vector<int> counted(axes.size());
   std::ranges::transform(axes, counted.begin(), [&](std::int64_t axis) { return axis_in(axis, rank); });
+  require(std::set(counted.begin(), counted.end()).size() == counted.size(), "axes that differ");
   return counted;
 }
 

@@ -13,6 +13,8 @@ using Widths = std::vector<std::pair<std::int64_t, std::int64_t>>;
 
 /// `number`, which must lie from `least` to 2^31, so that a file's sizes can be multiplied and divided by.
 std::int64_t in_range(std::string_view what, std::int64_t number, std::int64_t least);
+/// Throws a ValueError unless the node is well formed in that way.
+void require(bool holds, std::string_view what);
 /// An axis, counted from the front.
 int axis_in(std::int64_t axis, std::size_t rank);
 std::vector<int> axes_in(const Integers& axes, std::size_t rank);

@@ -57,6 +57,9 @@ Array scattered(const Call& c, const Arrays& places) {
   const Array numbers =
       reshape(arange(rows.shape(0), c.as(int64)), Shape(x.shape().begin(), x.shape().begin() + named));
   const Array chosen = read_at(numbers, places);
+  Shape wanted = chosen.shape();
+  wanted.insert(wanted.end(), x.shape().begin() + named, x.shape().end());
+  require(c.shape(2) == wanted, "updates of the shape " + describe(wanted));
   const Array flat = reshape(chosen, {chosen.size()});
   const Array updates = reshape(c[2], {flat.size(), rows.shape(1)});
   const std::string_view reduction = c.word("reduction", {"none", "add", "mul", "max", "min", "mean"});
@@ -116,9 +119,13 @@ Array reversed_sequences(const Call& c) {
 }
 
 Arrays top(const Call& c) {
-  const auto [values, indices] =
-      top_k(c[0], c.has("k") ? c.integer("k") : c.integer(1), {c.axis(-1), c.flag("largest", true)});
-  return {values, indices};
+  const Array x = c[0];
+  const TopKOptions options{c.axis(-1), c.flag("largest", true)};
+  // NaN counts as the largest here, where `top_k` would choose it last.
+  const Array keys =
+      options.largest && is_floating(x.dtype()) ? where(isnan(x), infinity, minimum(x, finfo(x.dtype()).max)) : x;
+  const Array indices = top_k(keys, c.has("k") ? c.integer("k") : c.integer(1), options).indices;
+  return {take_along_axis(x, indices, {options.axis}), indices};
 }
 
 Arrays unique(const Call& c) {

@@ -81,8 +81,8 @@ Array local_response_normalization(const Call& c) {
   const Array x = c[0];
   const std::int64_t size = c.count("size");
   Widths widths(x.ndim());
-  widths.at(1) = {(size - 1) / 2, size / 2};
-  const Array windows = positions(x.shape(1), 0, 2, c.device()) + positions(size, 1, 2, c.device());
+  const auto [before, after] = widths.at(1) = {std::min((size - 1) / 2, x.shape(1)), std::min(size / 2, x.shape(1))};
+  const Array windows = positions(x.shape(1), 0, 2, c.device()) + positions(before + 1 + after, 1, 2, c.device());
   const Array squares = sum(take(resized(square(x), widths), windows, {1}), {2});
   return x / pow(c.number("bias", 1) + c.number("alpha", 1e-4F) / static_cast<double>(size) * squares,
                  c.number("beta", 0.75));

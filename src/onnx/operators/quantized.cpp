@@ -30,8 +30,9 @@ Array dequantized(const Call& c) {
 
 Arrays dynamically_quantized(const Call& c) {
   const Array x = c[0];
-  const Array low = minimum(min(x), 0);
-  const Array width = maximum(max(x), 0) - low;
+  const Array range = x.size() == 0 ? zeros({}, c.as(x.dtype())) : x;
+  const Array low = minimum(min(range), 0);
+  const Array width = maximum(max(range), 0) - low;
   const Array scale = where(width == 0, 1, width / 255);
   const Array zero = saturated(-low / scale, zeros({}, c.as(uint8)));
   return {saturated(x / scale, zero), scale, zero};
@@ -39,7 +40,7 @@ Arrays dynamically_quantized(const Call& c) {
 
 /// An input less its zero point, of which a vector lies along `axis`.
 Array less_zero(const Call& c, std::size_t input, std::size_t zero, int axis) {
-  const Array x = astype(c[input], int32);
+  Array x = astype(c[input], int32);
   if (!c.has(zero)) return x;
   const Array point = astype(c[zero], int32);
   return x - (point.size() == 1   ? reshape(point, {})

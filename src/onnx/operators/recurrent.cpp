@@ -66,6 +66,7 @@ Arrays layer(const Call& c, Arrays (*advance)(const Cell&, const Arrays&, const 
   const Array x = steps_first(c[0]);
   const std::string_view way = c.word("direction", {"forward", "reverse", "bidirectional"});
   const auto names = c.get<std::vector<std::string>>("activations", std::vector<std::string>());
+  require(c.shape(1).at(0) == (way == "bidirectional" ? 2 : 1), "weights for each of its directions");
   std::vector<Arrays> results(1 + states);
   for (std::int64_t direction = 0; direction < (way == "bidirectional" ? 2 : 1); ++direction) {
     const Array weight = matrix_transpose(c[2].at(direction));
@@ -90,7 +91,8 @@ Arrays layer(const Call& c, Arrays (*advance)(const Cell&, const Arrays&, const 
                            arange(x.shape(0), c.as(int32)));
     const auto [last, outputs] = scan(step, start, driven, {.reverse = way == "reverse" || direction == 1});
     results[0].push_back(outputs);
-    for (std::size_t i = 0; i < states; ++i) results[1 + i].push_back(last[i]);
+    for (std::size_t i = 0; i < states; ++i)
+      results[1 + i].push_back(c.has(4) ? where(expand_dims(c[4] > 0, 1), last[i], 0) : last[i]);
   }
   const Array y = stack(results[0], {1});
   Arrays all{c.flag("layout") ? moveaxis(y, 2, 0) : y};

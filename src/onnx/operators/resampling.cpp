@@ -19,6 +19,10 @@ struct Stretch {
   std::int64_t count = 0;
   double start = 0;  ///< Of the region of interest, as shares of the axis.
   double end = 1;
+  bool has_sizes = false;  ///< Otherwise the file gives the scale, as a float32.
+
+  /// In the scale's own precision, or the sixth pixel of a third would not be the eighteenth.
+  double unscaled(double place) const { return has_sizes ? place / scale : static_cast<float>(place / scale); }
 };
 
 std::string_view coordinate_mode(const Call& c) {
@@ -32,22 +36,24 @@ std::string_view coordinate_mode(const Call& c) {
 double source_of(std::string_view mode, const Stretch& it, double i) {
   const double width = it.scale * it.length;
   const auto last = static_cast<double>(it.count - 1);
-  const double centre = (i + 0.5) / it.scale - 0.5;
-  if (mode == "asymmetric") return i / it.scale;
+  const double centre = it.unscaled(i + 0.5) - 0.5;
+  if (mode == "asymmetric") return it.unscaled(i);
   if (mode == "align_corners") return it.count == 1 ? 0 : i * (it.length - 1) / last;
   if (mode == "pytorch_half_pixel") return it.count == 1 ? 0 : centre;
   if (mode == "half_pixel_symmetric") return centre + it.length / 2 * (1 - static_cast<double>(it.count) / width);
-  if (mode == "tf_half_pixel_for_nn") return (i + 0.5) / it.scale;
+  if (mode == "tf_half_pixel_for_nn") return it.unscaled(i + 0.5);
   if (mode == "half_pixel") return centre;
   return (it.start + (it.end - it.start) * (it.count == 1 ? 0.5 : i / last)) * (it.length - 1);
 }
 
 double nearest_to(std::string_view mode, double place) {
-  // A place that should be whole, or halfway, may be off by a rounding of the scale.
-  place = std::round(place * 0x1p20) / 0x1p20;
+  // A place that should be whole, or halfway, may be off by a rounding of a double.
+  place = std::round(place * 0x1p30) / 0x1p30;
   if (mode == "floor") return std::floor(place);
   if (mode == "ceil") return std::ceil(place);
-  return mode == "round_prefer_ceil" ? std::floor(place + 0.5) : std::ceil(place - 0.5);
+  // A tie stays one though the scale is rounded, as for 19.5 / 1.3.
+  constexpr double half = 0.5 + 1e-6;
+  return mode == "round_prefer_ceil" ? std::floor(place + half) : std::ceil(place - half);
 }
 
 Array stretched(const Call& c, const Array& x, const Stretch& it) {
@@ -106,9 +112,12 @@ std::vector<Stretch> stretches_of(const Call& c) {
   const std::size_t rank = c.shape(0).size();
   const std::vector<int> axes =
       c.has("axes") ? axes_in(c.get<Integers>("axes"), rank) : axes_from(0, static_cast<int>(rank));
+  require(scales.size() + sizes.size() == axes.size() && (scales.empty() || sizes.empty()),
+          "a scale for each axis, or a size for each");
   std::vector<Stretch> all;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     Stretch& it = all.emplace_back(Stretch{axes[i], static_cast<double>(c.shape(0)[axes[i]])});
+    it.has_sizes = !sizes.empty();
     it.scale = sizes.empty() ? scales.at(i) : sizes.at(i) == it.length ? 1 : sizes[i] / it.length;
     if (!region.empty()) std::tie(it.start, it.end) = std::pair(region.at(i), region.at(i + axes.size()));
   }
@@ -188,7 +197,8 @@ Array sampled(const Array& x, const std::vector<std::vector<Tap>>& axes, std::ve
 Array grid_sample(const Call& c) {
   const Array x = c[0];
   const Array grid = c[1];
-  if (x.ndim() < 3 || x.ndim() > 6 || grid.shape(-1) != x.ndim() - 2)
+  if (x.ndim() < 3 || x.ndim() > 6 || grid.ndim() != x.ndim() || grid.shape(0) != x.shape(0) ||
+      grid.shape(-1) != x.ndim() - 2)
     fail<ValueError>("a grid of the shape {} cannot sample {}", describe(grid.shape()), describe(x.shape()));
   std::vector<std::vector<Tap>> axes;
   // The grid lists the last axis first.

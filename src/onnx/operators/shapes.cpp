@@ -48,8 +48,8 @@ Array range(const Call& c) {
   const auto number = [&](std::size_t i) { return c.read(i).item<double>(); };
   const double count = std::ceil((number(1) - number(0)) / number(2));
   if (!std::isfinite(count) || count > 0x1p60) fail<ValueError>("it would have {} elements", count);
-  const DType wide = is_half(dtype) ? float32 : dtype;
-  return astype(number(0) + arange(static_cast<std::int64_t>(std::max(count, 0.0)), c.as(wide)) * number(2), dtype);
+  const Array start = at_least_float32(reshape(c[0], {}));
+  return astype(start + arange(static_cast<std::int64_t>(std::max(count, 0.0)), c.as(start.dtype())) * c[2], dtype);
 }
 
 Array reshaped(const Call& c) {
@@ -105,12 +105,13 @@ Arrays split(const Call& c) {
   const int axis = c.axis(0);
   const std::int64_t length = c.shape(0)[axis];
   const std::int64_t parts = std::max<std::int64_t>(std::ssize(c.step.outputs), 1);
-  const std::optional<Integers> sizes = c.list("split", 1);
+  const Integers sizes = c.list("split", 1).value_or(Integers());
+  require(c.integer("num_outputs", parts) == parts, "as many outputs as num_outputs");
   Arrays results;
   std::int64_t first = 0;
   for (std::int64_t i = 0; i < parts; ++i) {
     const std::int64_t size =
-        sizes ? in_range("split", sizes->at(i), 0) : std::min(ceil_div(length, parts), length - first);
+        !sizes.empty() ? in_range("split", sizes.at(i), 0) : std::min(ceil_div(length, parts), length - first);
     results.push_back(at_axis(c[0], axis, slice(first, first + size)));
     first += size;
   }
@@ -121,6 +122,7 @@ Arrays split(const Call& c) {
 Array padded(const Call& c) {
   const Integers pads = c.has("pads") ? c.get<Integers>("pads") : c.integers(1);
   const std::vector<int> axes = listed_axes(c, 3, pads.size() / 2);
+  require(pads.size() == 2 * (c.has(3) ? axes.size() : c.shape(0).size()), "two pads for each axis");
   Widths widths(c.shape(0).size());
   for (std::size_t i = 0; i < axes.size(); ++i) widths[axes[i]] = {pads[i], pads[i + axes.size()]};
   const std::string_view mode = c.word("mode", {"constant", "reflect", "edge", "wrap"});
@@ -129,6 +131,9 @@ Array padded(const Call& c) {
                    {mode == "reflect" ? PadMode::reflect
                     : mode == "edge"  ? PadMode::edge
                                       : PadMode::wrap});
+  // A value that is computed may have a gradient.
+  if (c.has(2) && !c.value(2).on_host)
+    return where(resized(ones_like(c[0], {bool_}), widths), resized(c[0], widths), reshape(c[2], {}));
   const Scalar value = c.has(2) ? scalar_of(c.read(2)) : c.has("value") ? Scalar(c.number("value", 0)) : Scalar(false);
   return resized(c[0], widths, {.constant_values = value});
 }
@@ -162,6 +167,11 @@ Array space_to_depth(const Call& c) {
   const bool is_dcr = c.word("mode", {"DCR", "CRD"}) == "DCR";
   return reshape(permute_dims(blocks, is_dcr ? std::vector{0, 3, 5, 1, 2, 4} : std::vector{0, 1, 3, 5, 2, 4}),
                  {x.shape(0), x.shape(1) * side * side, x.shape(2) / side, x.shape(3) / side});
+}
+
+Array tiled(const Call& c) {
+  require(c.integers(1).size() == c.shape(0).size(), "a count for each axis");
+  return tile(c[0], c.integers(1));
 }
 
 Array triangle(const Call& c) {
@@ -198,7 +208,7 @@ Operators shape_operators() {
       {"SpaceToDepth", "blocksize mode", space_to_depth},
       {"Split", "axis num_outputs split", split},
       {"Squeeze", "axes", squeezed},
-      {"Tile", "", [](const Call& c) { return tile(c[0], c.integers(1)); }},
+      {"Tile", "", tiled},
       {"Transpose", "perm", transposed},
       {"Trilu", "upper", triangle},
       {"Unsqueeze", "axes", unsqueezed},

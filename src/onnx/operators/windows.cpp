@@ -34,6 +34,9 @@ Windows declared_windows(const Call& c, const Shape& sizes) {
   const auto strides = c.get<Integers>("strides", Integers(rank, 1));
   const auto dilations = c.get<Integers>("dilations", Integers(rank, 1));
   const auto pads = auto_pad(c) == "NOTSET" ? c.get<Integers>("pads", Integers(2 * rank)) : Integers(2 * rank);
+  require(strides.size() == rank && dilations.size() == rank && pads.size() == 2 * rank,
+          "a stride, a dilation and two pads for each axis");
+  require(c.get<Integers>("kernel_shape", sizes) == sizes, "a kernel_shape that is its weight's");
   Windows windows;
   for (std::size_t i = 0; i < rank; ++i)
     windows.push_back({in_range("window", sizes[i], 1), in_range("stride", strides.at(i), 1),
@@ -125,6 +128,8 @@ Array transposed_convolution(const Call& c) {
   const std::int64_t groups = c.count("group", 1);
   const std::int64_t outputs = weight.shape(1) * groups;
 
+  require(!c.has(2) || c.shape(2) == Shape{outputs}, "a bias for each output channel");
+
   // The weight's axes become: groups, their inputs, their outputs, and for each axis its taps and its phases.
   Shape split{groups, weight.shape(0) / groups, weight.shape(1)};
   Shape kernel{outputs, weight.shape(0) / groups};
@@ -212,7 +217,7 @@ Arrays max_pool(const Call& c) {
   if (c.flag("storage_order")) std::reverse(order.begin() + 2, order.end());
   const Array numbers = unfolded(
       permute_dims(reshape(arange(x.size(), c.as(int64)), permute_dims(x, order).shape()), order), windows, -1);
-  const Array is_best = (numbers >= 0) & ((all == expand_dims(y, -1)) | (all != all));
+  const Array is_best = (numbers >= 0) & ((all == expand_dims(y, -1)) | isnan(all));
   return {y, squeeze(take_along_axis(numbers, argmax(is_best, {-1, true})), -1)};
 }
 
