@@ -67,6 +67,7 @@ int run_model(const RunOptions& options, const Output& output) {
   // The interpreter would take minutes on a real model.
   if (std::ranges::count(options.devices, "all") != 0) std::erase(devices, ib::Device("interp"));
   std::vector<ModelRun> runs;
+  runs.reserve(devices.size());
   for (const ib::Device& device : devices) runs.push_back(run_on(device, options, files));
   print(output.model_runs(runs));
   if (!options.output.empty()) ib::save_npz(options.output, {runs.at(0).outputs.begin(), runs.at(0).outputs.end()});
