@@ -13,12 +13,13 @@ namespace isobit {
 
 /// What a result promises about its bits. An array records the mode that it was built under.
 enum class Numerics : std::uint8_t {
-  standard,      ///< Element-wise functions, random numbers and reductions give the same bits on every device.
-  reproducible,  ///< Everything does, and what cannot throws.
+  standard,      ///< The same bits on every device, but for 16-bit products on tensor cores and what only LAPACK has.
+  reproducible,  ///< The same bits with no exception: it uses no tensor cores for 16 bits, and what cannot throws.
   fast,          ///< Bits may differ between devices, and between fused and unfused code.
+  hopper,        ///< The bits that `standard` gives on an H100: a CPU imitates its tensor cores, slowly.
 };
 
-/// "standard", "reproducible" or "fast".
+/// "standard", "reproducible", "fast" or "hopper".
 std::string_view name(Numerics mode);
 
 /// The mode that `name(mode)` calls `text`.

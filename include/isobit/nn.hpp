@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <variant>
 
 #include <isobit/array.hpp>
 #include <isobit/image.hpp>
@@ -174,9 +175,15 @@ struct AttentionOptions {
   std::optional<Array> attn_mask = {};  ///< Which keys each query sees, or floats to add to the scores.
   Flag is_causal = false;               ///< A query sees no key after its own position.
   std::optional<double> scale = {};     ///< Of the scores; by default one over the root of a query's length.
+  /// The keys may have fewer heads than the queries, along the third axis from the end. Neighbouring heads share one.
+  Flag enable_gqa = false;
+  /// With `is_causal`, the position of the first query: the number of keys that a cache held before it. An array of
+  /// integers broadcasts over the leading axes, and may change between the calls of a captured function.
+  std::variant<std::int64_t, Array> causal_offset = std::int64_t{0};
 };
 
 /// `softmax(scale * query @ key') @ value`. Leading axes broadcast. A query that sees no key gives zeros.
+/// It takes memory in proportion to the number of tokens, and so does its gradient.
 Array scaled_dot_product_attention(const Array& query, const Array& key, const Array& value,
                                    const AttentionOptions& options = {});
 

@@ -141,7 +141,7 @@ void bind_control(nb::module_& module) {
   module.def("_numerics_number", [](std::string_view mode) { return static_cast<int>(ib::parse_numerics(mode)); });
   module.def(
       "current_numerics", [] { return name(ib::current_numerics()); }, InContext(),
-      "The mode of this thread or asyncio task: 'standard', 'reproducible' or 'fast'.");
+      "The mode of this thread or asyncio task: 'standard', 'reproducible', 'fast' or 'hopper'.");
   module.def(
       "set_default_numerics", [](std::string_view mode) { ib::set_default_numerics(ib::parse_numerics(mode)); },
       "mode"_a, "Sets the mode of all threads and tasks, outside their `numerics` blocks.");

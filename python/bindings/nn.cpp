@@ -81,11 +81,13 @@ void bind_layers(nb::module_& module) {
   module.def(
       "scaled_dot_product_attention",
       [](const Input& query, const Input& key, const Input& value, Optional mask, bool is_causal,
-         std::optional<double> scale) {
-        return nn::scaled_dot_product_attention(query, key, value, {array_of(mask), is_causal, scale});
+         std::optional<double> scale, bool enable_gqa, const std::variant<std::int64_t, Input>& offset) {
+        nn::AttentionOptions options{array_of(mask), is_causal, scale, enable_gqa};
+        std::visit([&](const auto& given) { options.causal_offset = given; }, offset);
+        return nn::scaled_dot_product_attention(query, key, value, options);
       },
       "query"_a, "key"_a, "value"_a, "attn_mask"_a = nb::none(), nb::kw_only(), "is_causal"_a = false,
-      "scale"_a = nb::none(), Unlocked(),
+      "scale"_a = nb::none(), "enable_gqa"_a = false, "causal_offset"_a = 0, Unlocked(),
       "`softmax(scale * query @ key.mT) @ value`. A mask says which keys a query sees, or is added to the scores.");
   module.def(
       "cross_entropy",

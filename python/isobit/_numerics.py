@@ -8,7 +8,7 @@ from . import _core
 
 
 @contextmanager
-def numerics(mode: Literal["standard", "reproducible", "fast"]) -> Iterator[None]:
+def numerics(mode: Literal["standard", "reproducible", "fast", "hopper"]) -> Iterator[None]:
     """Set the mode of the arrays that this thread or asyncio task builds inside the block."""
     blocks = _core._numerics_blocks()
     own = (_core._numerics_number(mode), object())

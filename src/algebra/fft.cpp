@@ -76,8 +76,7 @@ struct Fourier {
       request.kind = asked.kind == to_real ? backward : forward;
     if (request.kind != half_of_real && request.kind != whole_of_real) x = astype(x, complex_type(x.dtype()));
 
-    backend::FftLibrary* library =
-        current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->fft_library();
+    backend::FftLibrary* library = current_numerics() == Numerics::fast ? node_of(x).device->fft_library() : nullptr;
     const auto is_taken = [&](int axis) {
       return library->takes(request.kind == to_real && axis == request.axes.back() ? length : x.shape(axis));
     };

@@ -112,11 +112,10 @@ Array by_convolution(const Array& x, bool backward, double scale) {
       roots[k] = math::unit_root(square, 2 * n);
     return roots;
   });
-  const Array response =
-      tables.get(x, Tables::Use::chirp_spectrum, {n, current_numerics() == Numerics::reproducible}, [&] {
-        const Array wrapped = concat({fitted(chirp, 0, padded - n + 1), flip(chirp.at(slice(1, none)))});
-        return ops::packed(transformed({conj(wrapped)}, 0, false, 1 / static_cast<double>(padded)).data);
-      });
+  const Array response = tables.get(x, Tables::Use::chirp_spectrum, {n}, [&] {
+    const Array wrapped = concat({fitted(chirp, 0, padded - n + 1), flip(chirp.at(slice(1, none)))});
+    return ops::packed(transformed({conj(wrapped)}, 0, false, 1 / static_cast<double>(padded)).data);
+  });
   const Array spectrum = transformed({fitted((backward ? conj(x) : x) * chirp, axis, padded)}, axis, false, 1).data;
   const Array result = fitted(transformed({spectrum * response}, axis, true, scale).data, axis, n) * chirp;
   return backward ? conj(result) : result;
@@ -134,9 +133,7 @@ Signal transformed(const Signal& x, int axis, bool backward, double scale, bool 
                             element_count(Extents(shape).subspan(axis + 1)),
                             backward,
                             1};
-  const std::vector<kernels::Radices> plan =
-      kernels::plan_transform(current_numerics() == Numerics::reproducible ? nullptr : &machine, dtype, shape[axis],
-                              pass.inner > 1 ? pass.inner : pass.outer, pass.inner == 1);
+  const std::vector<kernels::Radices> plan = kernels::plan_transform(dtype, shape[axis]);
   // A few columns would leave most lanes idle.
   if (plan.empty() || (pass.inner > 1 && pass.inner < 8)) {
     const Array rows = moveaxis(x.as_complex(), axis, -1);
@@ -162,7 +159,6 @@ Signal transformed(const Signal& x, int axis, bool backward, double scale, bool 
     }
     kernels::Routine routine = kernels::fourier_pass(machine, pass);
     routine.outputs = {output_for(dtype, shape, paired)};
-    if (current_numerics() != Numerics::reproducible) routine.variation = "the device, for which its passes are chosen";
     data = ops::call(std::move(routine), inputs)[0];
     pass.inner *= length;
   }

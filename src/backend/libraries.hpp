@@ -22,13 +22,12 @@ class Library {
   virtual std::string description() const = 0;
 };
 
-/// BLAS.
+/// BLAS, which only `Numerics::fast` calls.
 class Blas : public Library {
  public:
   /// Whether it can multiply these where they lie, and is quicker at that than the generated kernel.
   virtual bool takes(const kernels::Product& product) const = 0;
-  virtual void multiply(const kernels::Product& product, Numerics numerics, const void* left, const void* right,
-                        void* result) = 0;
+  virtual void multiply(const kernels::Product& product, const void* left, const void* right, void* result) = 0;
 };
 
 /// The 1 that BLAS scales elements of `dtype` by.

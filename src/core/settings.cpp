@@ -15,13 +15,13 @@
 namespace isobit {
 namespace {
 
-constexpr std::array<std::string_view, 3> numerics_names{"standard", "reproducible", "fast"};
+constexpr std::array<std::string_view, 4> numerics_names{"standard", "reproducible", "fast", "hopper"};
 constexpr int max_threads = 1024;
 
 Numerics parse_numerics(std::string_view context, std::string_view text) {
   const auto* found = std::find(numerics_names.begin(), numerics_names.end(), text);
   if (found == numerics_names.end())
-    fail<ValueError>("{}: \"{}\" is no mode; use standard, reproducible or fast", context, text);
+    fail<ValueError>("{}: \"{}\" is no mode; use standard, reproducible, fast or hopper", context, text);
   return static_cast<Numerics>(found - numerics_names.begin());
 }
 

@@ -141,6 +141,10 @@ std::vector<Value> Builder::load_run(int buffer, Value index, int count) {
                           .count = static_cast<std::uint16_t>(count),
                           .a = typed(index_type(), index).id(),
                           .immediate = static_cast<std::uint64_t>(buffer)});
+  return picked(run, count);
+}
+
+std::vector<Value> Builder::picked(Value run, int count) {
   std::vector<Value> elements;
   elements.reserve(count);
   for (int i = 0; i < count; ++i) {
@@ -187,6 +191,38 @@ void Builder::prefetch(int buffer, Value index, Value mask) {
         .a = typed(index_type(), index).id(),
         .b = typed(Type::b1, mask).id(),
         .immediate = static_cast<std::uint64_t>(buffer)});
+}
+
+void Builder::copy(int target, Value target_index, int source, Value source_index, int count, Value mask) {
+  expect(program_.buffers.at(target).element == program_.buffers.at(source).element, "buffers of one type");
+  emit({.op = Op::copy,
+        .type = program_.buffers[source].element,
+        .count = static_cast<std::uint16_t>(count),
+        .a = typed(index_type(), target_index).id(),
+        .b = typed(index_type(), source_index).id(),
+        .c = mask_operand(mask),
+        .immediate = static_cast<std::uint64_t>(target) << 32 | static_cast<std::uint64_t>(source)});
+}
+
+Value Builder::matrix(const MatrixForm& form, std::span<const Value> left, std::span<const Value> right,
+                      std::span<const Value> sums) {
+  expect(program_.group == matrix_lanes, "two lanes a thread");
+  const auto joined = [&](std::span<const Value> values) {
+    Id list = no_value;
+    for (std::size_t i = values.size(); i-- > 0;) list = emit({.op = Op::join, .a = values[i].id(), .b = list}).id();
+    return list;
+  };
+  program_.matrices.push_back(form);
+  return emit({.op = Op::matrix,
+               .type = form.numbers == MatrixForm::Numbers::float64 ? Type::f64 : Type::f32,
+               .a = joined(left),
+               .b = joined(right),
+               .c = joined(sums),
+               .immediate = program_.matrices.size() - 1});
+}
+
+std::vector<Value> Builder::sums_of(Value matrix) {
+  return picked(matrix, program_.matrices[definition(matrix).immediate].columns / 4);
 }
 
 Value Builder::builtin(std::string_view name, Value a, Value b) {

@@ -93,6 +93,16 @@ class Builder {
   /// Loads what another team may be storing.
   Value poll(int buffer, Value index);
   void prefetch(int buffer, Value index, Value mask);
+  /// Starts to copy `count` elements, of 4, 8 or 16 bytes in all, into a local buffer. The indices are multiples of
+  /// that.
+  void copy(int target, Value target_index, int source, Value source_index, int count, Value mask);
+  void commit() { emit({.op = Op::commit}); }
+  void await(int later) { emit({.op = Op::await, .count = static_cast<std::uint16_t>(later)}); }
+  /// Starts a matrix instruction. A factor is its blocks, or its tile's first index. No `sums` stand for zeros.
+  Value matrix(const MatrixForm& form, std::span<const Value> left, std::span<const Value> right,
+               std::span<const Value> sums);
+  /// Waits for it.
+  std::vector<Value> sums_of(Value matrix);
   void barrier() { emit({.op = Op::barrier}); }
   void full_barrier() { emit({.op = Op::barrier, .immediate = 1}); }
   void warp_barrier() { emit({.op = Op::barrier, .count = warp_threads}); }
@@ -138,6 +148,7 @@ class Builder {
   Value read(int buffer, Value index, Value mask, std::uint16_t part);
   Value write(Op op, int buffer, Value index, Value value, Value mask, std::uint16_t part = 0);
   Id mask_operand(Value mask);
+  std::vector<Value> picked(Value run, int count);
 
   Program program_;
   std::unordered_map<Instruction, Id, InstructionHash> shared_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
+#include <map>
 #include <numeric>
 
 #include "ir/arithmetic.hpp"
@@ -59,12 +61,17 @@ class Interpreter {
         case Op::constant:
         case Op::parameter:
         case Op::prefetch:
+        case Op::commit:
+        case Op::await:
         case Op::barrier:
+        case Op::join:
         case Op::load_run: break;
         case Op::lane_x: std::iota(result, result + count, static_cast<Word>(x)); break;
         case Op::lane_y: std::fill_n(result, count, static_cast<Word>(y)); break;
         case Op::load: load(instruction, 0, result); break;
-        case Op::pick: load(program_[instruction.a], static_cast<std::int64_t>(instruction.immediate), result); break;
+        case Op::pick: pick(instruction, result); break;
+        case Op::copy: copy(instruction); break;
+        case Op::matrix: multiply(instruction, sums_[id]); break;
         case Op::store: store(instruction); break;
         case Op::atomic_add:
         case Op::fetch_add:
@@ -150,6 +157,51 @@ class Interpreter {
     });
   }
 
+  void pick(const Instruction& instruction, Word* result) {
+    const Instruction& source = program_[instruction.a];
+    if (source.op != Op::matrix) return load(source, static_cast<std::int64_t>(instruction.immediate), result);
+    const std::vector<std::vector<Word>>& warps = sums_[instruction.a];
+    for (const std::vector<Word>& sums : warps)
+      result = std::copy_n(&sums[instruction.immediate * matrix_warp_lanes], matrix_warp_lanes, result);
+  }
+
+  void copy(const Instruction& instruction) {
+    const int width = byte_width(instruction.type);
+    const auto bytes = static_cast<std::size_t>(width) * instruction.count;
+    auto* target = static_cast<char*>(buffers_[instruction.immediate >> 32]);
+    const auto* source = static_cast<const char*>(buffers_[static_cast<std::uint32_t>(instruction.immediate)]);
+    for (std::size_t i = 0; i < count_; i += program_.group) {
+      if (index(lanes(instruction.a)[i]) < 0) continue;
+      char* place = target + index(lanes(instruction.a)[i]) * width;
+      lanes(instruction.c)[i] != 0 ? std::memcpy(place, source + index(lanes(instruction.b)[i]) * width, bytes)
+                                   : std::memset(place, 0, bytes);
+    }
+  }
+
+  void multiply(const Instruction& instruction, std::vector<std::vector<Word>>& warps) {
+    const MatrixForm& form = program_.matrices[instruction.immediate];
+    warps.resize(count_ / matrix_warp_lanes);
+    for (std::size_t warp = 0; warp < warps.size(); ++warp) {
+      const auto gathered = [&](Id list) {
+        std::vector<Word> words;
+        for (const Id block : program_.listed(list))
+          words.insert(words.end(), lanes(block) + warp * matrix_warp_lanes,
+                       lanes(block) + (warp + 1) * matrix_warp_lanes);
+        return words;
+      };
+      const std::array words{gathered(instruction.a), gathered(instruction.b)};
+      const auto operand = [&](int i) {
+        const MatrixFactor& factor = form.factors[i];
+        return MatrixOperand{words[i], factor.is_local() ? static_cast<const std::uint16_t*>(buffers_[factor.buffer]) +
+                                                               index(words[i][0])
+                                                         : nullptr};
+      };
+      warps[warp] = gathered(instruction.c);
+      warps[warp].resize(static_cast<std::size_t>(form.columns) / 4 * matrix_warp_lanes);
+      multiply_matrices(form, static_cast<int>(warp), {operand(0), operand(1)}, warps[warp]);
+    }
+  }
+
   void store(const Instruction& instruction) {
     const Word* at = lanes(instruction.a);
     const Word* value = lanes(instruction.b);
@@ -189,6 +241,7 @@ class Interpreter {
   std::vector<Word> words_;
   std::vector<Id> partner_;  // The other end of a region; of `exit_unless`, its loop.
   std::vector<bool> on_x_;
+  std::map<Id, std::vector<std::vector<Word>>> sums_;  // Of each matrix instruction, by warp.
 };
 
 }  // namespace

@@ -91,6 +91,7 @@ std::vector<LaneForm> analyze_lanes(const Program& program, int width) {
           form.count = spread(instruction.a);
           if (form.count > 1 && form.count * instruction.count == width) form.count /= 2;
           break;
+        case Op::matrix:
         case Op::peers:
         case Op::fetch_add:
         case Op::slide:

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/matrix.hpp"
+
 namespace isobit::ir {
 
 enum class Type : std::uint8_t { b1, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64 };
@@ -76,12 +78,18 @@ enum class Op : std::uint8_t {
 
   load,        ///< Element a of buffer `immediate`; where the optional mask b holds.
   load_run,    ///< `count` elements from a, which `pick` hands out. It lets a back end read across its lanes.
-  pick,        ///< Element `immediate` of the run a.
+  pick,        ///< Element `immediate` of the run a, or that block of the sums of the matrix instruction a.
   store,       ///< Writes b to element a of buffer `immediate`, where the optional mask c holds.
   atomic_add,  ///< The same, for i32, adding to what is there.
   fetch_add,   ///< The same, and is what was there. The host's compiler lacks it.
   atomic_max,  ///< As `atomic_add`, keeping the greater value.
   prefetch,    ///< Hints that element a will be read soon, where the mask b holds. A CPU needs no mask.
+  /// Starts a thread's copy of `count` elements, from b of the buffer in the low half of `immediate` to a of the local
+  /// buffer in its high half. It copies zeros where the mask c fails, and nothing if a is a `select` that gives -1.
+  /// Only GPUs with tensor cores have these three.
+  copy,
+  commit,  ///< Closes a batch of copies.
+  await,   ///< Waits for all of the thread's batches but the last `count`.
   /// Orders the local accesses of a team before and after it: with a `count`, of each warp alone; with an `immediate`,
   /// those of all buffers.
   barrier,
@@ -93,6 +101,11 @@ enum class Op : std::uint8_t {
   exit_unless,  ///< Leaves the loop that it stands in, unless a holds in some lane of the group.
   branch,  ///< Runs up to the matching `end` if a holds in some lane of the group, which is rare unless `count` is 1.
   end,
+
+  join,  ///< The list of a and then the optional list b.
+  /// The list c, or zeros, plus the product of the lists a and b, in form number `immediate`: see matrix.hpp. It may
+  /// run, and read its tiles, until the first `pick`.
+  matrix,
 
   lower_half,  ///< In a team, of the first `2 * count` lanes of a: lanes 0 to count - 1.
   upper_half,  ///< The other `count` lanes, moved down to the same places.
@@ -154,7 +167,8 @@ struct Program {
   std::vector<BufferSlot> buffers;
   std::vector<Type> parameters;
   std::vector<std::string_view> builtins;  ///< Their names in C.
-  Type index_type = Type::i32;             ///< Of `lane_x` and `lane_y`.
+  std::vector<MatrixForm> matrices;
+  Type index_type = Type::i32;  ///< Of `lane_x` and `lane_y`.
   /// If above 1, x runs over exactly this many lanes, which `lower_half` and `upper_half` fold together.
   /// An unmasked store at an index that does not depend on x then writes the value of lane 0.
   int team = 1;
@@ -169,11 +183,17 @@ struct Program {
   bool transposes = false;
   /// If not 0, the grid is no wider than this power of two.
   int widest = 0;
-  /// The grid leaves most of a GPU idle, so a thread should take the registers to have all its loads in flight.
-  bool is_sparse = false;
+  /// If not 0, a thread should take as many registers as leave room for this many blocks on one of a GPU's processors.
+  int residents = 0;
 
   bool operator==(const Program&) const = default;
   const Instruction& operator[](Id id) const { return code[static_cast<std::size_t>(id)]; }
+  /// The values of a list.
+  std::vector<Id> listed(Id list) const {
+    std::vector<Id> values;
+    for (; list != no_value; list = (*this)[list].b) values.push_back((*this)[list].a);
+    return values;
+  }
   Id size() const { return static_cast<Id>(code.size()); }
 };
 

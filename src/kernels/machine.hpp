@@ -23,8 +23,14 @@ struct Machine {
 
   bool orders_floats = false;  ///< The IR's `min` and `max` take f32.
 
-  int texture_side = 0;    ///< The most texels across or down a texture; 0 if there are none.
-  int most_threads = 256;  ///< Of a GPU's block.
+  int texture_side = 0;        ///< The most texels across or down a texture; 0 if there are none.
+  int most_threads = 256;      ///< Of a GPU's block.
+  int local_bytes = 32 << 10;  ///< The most that a GPU's block can share.
+
+  /// The arithmetic of the IR's matrix instruction on 16-bit floats, where there is one.
+  enum class Tensors : std::uint8_t { none, ampere, hopper };
+  Tensors tensors = Tensors::none;
+  bool has_float64_tensors = false;
 
   bool is_host() const { return kind == Kind::vectors; }
   bool has_warps() const { return kind == Kind::warps; }
@@ -33,5 +39,9 @@ struct Machine {
     return std::min(ir::block_threads, static_cast<int>(std::bit_floor(static_cast<unsigned>(most_threads))));
   }
 };
+
+/// An H100. The host can interpret a routine that was made for it.
+inline constexpr Machine hopper_machine{Machine::Kind::warps,     16,  132, true, 0, 1024, 227 << 10,
+                                        Machine::Tensors::hopper, true};
 
 }  // namespace isobit::kernels

@@ -14,6 +14,20 @@ constexpr int power_of_two_from(std::int64_t value, int least, int most) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(value < least ? least : value > most ? most : value)));
 }
 
+using Values = std::vector<ir::Value>;
+
+inline Values appended(Values first, const Values& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// Leaves `values` with its first `count`, and returns the rest.
+inline Values cut_off(Values& values, std::size_t count) {
+  Values rest(values.begin() + static_cast<std::ptrdiff_t>(count), values.end());
+  values.resize(count);
+  return rest;
+}
+
 /// Numbers in the memory that a team shares, with real and imaginary parts apart.
 class Plane {
  public:

@@ -12,6 +12,9 @@ Value exp(Value x);
 Value exp2(Value x);
 /// `exp2` of an `x` up to 0, to a few ULP where the result is normal. NaN gives 0. It needs no branch.
 Value decay(Value x);
+/// `exp` of an `x` up to 0 in the same way, but NaN is passed on. It is 0 where that would be far below the normal
+/// range.
+Value weight_of(Value x, bool orders_floats = false);
 Value expm1(Value x);
 Value sigmoid(Value x);
 

@@ -6,6 +6,7 @@
 #include <isobit/product.hpp>
 #include <isobit/reduction.hpp>
 
+#include "algebra/multiply.hpp"
 #include "kernels/convolution/winograd.hpp"
 #include "kernels/texture.hpp"
 #include "nn/choices.hpp"
@@ -37,12 +38,14 @@ Array padded(const Array& x, Convolution& convolution, bool evenly) {
 
 class Convolving {
  public:
-  Convolving(const Convolution& convolution, const Array& x, const Array& weights, const tune::Chosen& chosen)
+  Convolving(const Convolution& convolution, const Array& x, const Array& weights, const tune::Chosen& chosen,
+             bool is_ordered)
       : convolution_(convolution),
         x_(x),
         weights_(weights),
         chosen_(chosen),
         machine_(ops::machine_of(x)),
+        is_ordered_(is_ordered),
         wants_textures_(chosen.choice.storage == "texture"),
         weight_type_(machine_.is_host() ? convolution.sum_type() : convolution.dtype) {}
 
@@ -64,18 +67,16 @@ class Convolving {
   }
 
   Array as_product() const {
-    const bool channels_inner =
-        convolution_.channels_last() && (current_numerics() != Numerics::reproducible || convolution_.taps() == 1);
-    const Array weights = prepared(weights_, fmt::format("product {} {}", name(weight_type_), channels_inner), [&] {
-      return copy(astype(permute_dims(weights_, channels_inner ? std::vector{2, 3, 1, 0} : std::vector{1, 2, 3, 0}),
-                         weight_type_));
+    const Array weights = prepared(weights_, fmt::format("product {}", name(weight_type_)), [&] {
+      return copy(astype(permute_dims(weights_, {1, 2, 3, 0}), weight_type_));
     });
-    const auto knob = chosen_.choice.knobs.find("split_rc");
-    const int parts = knob == chosen_.choice.knobs.end() ? 1 : knob->second;
-    const Array sums =
-        run(convolve_as_product(machine_, convolution_, tune::product_tiles(chosen_.choice), channels_inner, parts),
-            {x_, weights});
-    return parts == 1 ? sums : sum(sums, {.axis = 0});
+    const kernels::ProductTiles tiles = tune::product_tiles(machine_, as_products(convolution_), chosen_.choice);
+    const bool turns = product_channel_axis(machine_, convolution_) != convolution_.channel_axis;
+    Routine routine = convolve_as_product(machine_, convolution_, tiles);
+    routine.choice = chosen_.text;
+    if (!keeps_order(machine_, tiles)) routine.variation = "the choice";
+    return algebra::total_of(std::move(routine), {turns ? permute_dims(x_, {0, 3, 1, 2}) : x_, weights},
+                             convolution_.sum_type(), convolution_.output_shape());
   }
 
   Array by_winograd(int tile) const {
@@ -116,7 +117,7 @@ class Convolving {
  private:
   Array run(Routine routine, const std::vector<Array>& inputs) const {
     routine.choice = chosen_.text;
-    if (routine.variation.empty() && current_numerics() != Numerics::reproducible) routine.variation = "the choice";
+    if (routine.variation.empty() && !is_ordered_) routine.variation = "the choice";
     return ops::call(std::move(routine), inputs)[0];
   }
 
@@ -135,6 +136,7 @@ class Convolving {
   Array slid(const Convolution& convolution, const Array& x, bool by_image,
              const std::function<Array()>& matrices) const {
     kernels::Direct direct = direct_tiles(convolution, chosen_.choice);
+    direct.is_ordered = is_ordered_;
     direct.textures[0] = takes_texture(x, convolution.channel_axis);
     const auto [channels, columns] = padded_weights(machine_, convolution, direct);
     const Shape shape{by_image ? convolution.batch : 1, channels * convolution.taps(), 1, columns};
@@ -192,14 +194,16 @@ class Convolving {
   const Array& weights_;
   const tune::Chosen& chosen_;
   const kernels::Machine& machine_;
+  bool is_ordered_;
   bool wants_textures_;
   DType weight_type_;  // The host has no arithmetic on 16-bit floats, and would convert a weight at each use.
 };
 
 }  // namespace
 
-Array convolved(const Convolution& convolution, const Array& x, const Array& weights, const tune::Chosen& chosen) {
-  const Convolving convolving(convolution, x, weights, chosen);
+Array convolved(const Convolution& convolution, const Array& x, const Array& weights, const tune::Chosen& chosen,
+                bool is_ordered) {
+  const Convolving convolving(convolution, x, weights, chosen, is_ordered);
   const std::string& algorithm = chosen.choice.algorithm;
   if (algorithm == "direct") return convolving.directly();
   if (algorithm == "panels") return convolving.in_panels();

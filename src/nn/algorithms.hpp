@@ -9,6 +9,6 @@ namespace isobit::nn {
 
 /// The convolution, in its own type or that of its sums. Nothing is empty.
 Array convolved(const kernels::Convolution& convolution, const Array& x, const Array& weights,
-                const tune::Chosen& chosen);
+                const tune::Chosen& chosen, bool is_ordered);
 
 }  // namespace isobit::nn

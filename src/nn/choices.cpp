@@ -66,29 +66,15 @@ Family direct_family(const Convolution& convolution, const Machine& machine, con
   return family;
 }
 
-Family panel_family(const Convolution& convolution, const Machine& machine) {
+Family panel_family(const Convolution& convolution, const Machine& machine, bool is_free) {
   const int lanes = kernels::lanes_of(machine, convolution.sum_type(), true);
   const std::int64_t needed = ceil_div(convolution.group_outputs(), lanes);
   const int vectors = needed == 1 ? 1 : machine.vector_bytes == 64 && (needed % 4 == 0 || needed > 16) ? 4 : 2;
   return {.algorithm = "panels",
           .knobs = {{"tile_x", vectors == 4 || machine.vector_bytes < 64 ? 6 : 8, {1, 2, 4, 5, 6, 7, 8, 10, 12}, true},
                     {"tile_y", vectors, {1, 2, 4}},
-                    {"tile_rc", 512 / vectors, {32, 64, 128, 256, 512, 1024}, true}}};
-}
-
-/// A GPU with few results to compute waits on each one's long chain, unless that is cut into parts.
-Family window_product_family(const Convolution& convolution, const Machine& machine) {
-  if (machine.is_host() || current_numerics() == Numerics::reproducible)
-    return tune::product_family(machine, as_products(convolution));
-  const std::vector splits{1, 2, 4, 8, 16, 32};
-  const std::int64_t results = element_count(convolution.output_shape());
-  int parts = 1;
-  while (parts < splits.back() && convolution.depth() >= 512 && convolution.depth() / parts >= 256 &&
-         results * parts < std::int64_t{4096} * machine.processors)
-    parts *= 2;
-  Family family = tune::product_family(machine, as_products(convolution, parts));
-  family.knobs.push_back({"split_rc", parts, splits, true, convolution.depth() >= 128});
-  return family;
+                    {"tile_rc", kernels::chunk_terms,
+                     is_free ? std::vector{32, 64, 128, 256, 512, 1024} : std::vector{kernels::chunk_terms}, is_free}}};
 }
 
 bool suits_winograd(const Convolution& convolution) {
@@ -120,12 +106,12 @@ std::vector<std::string_view> preferred(const Convolution& convolution, backend:
       order.emplace_back(convolution.is_pointwise() && !convolution.channels_last() ? "product" : "panels");
   } else {
     const bool is_large = convolution.multiplications() >= 1e6 * machine.processors;
-    if (is_large && narrowest >= 16 && is_half(convolution.dtype) && current_numerics() != Numerics::reproducible &&
+    if (is_large && narrowest >= 16 && is_half(convolution.dtype) && current_numerics() == Numerics::fast &&
         device.convolver() != nullptr && device.convolver()->takes(convolution.dtype))
       order.emplace_back("cudnn");
     // Winograd's three launches are repaid only by much work.
     if (narrowest >= 48 && convolution.multiplications() >= 3e6 * machine.processors) order.push_back(winograd);
-    if (convolution.depth() >= 128 && convolution.group_outputs() >= (convolution.channels_last() ? 32 : 2))
+    if (convolution.depth() >= 128 && convolution.group_outputs() >= (convolution.channels_last() ? 16 : 5))
       order.emplace_back("product");
   }
   order.emplace_back("direct");
@@ -144,18 +130,20 @@ std::string workload_of(const Convolution& convolution) {
 
 tune::Space space_of(const Convolution& convolution, backend::Device& device) {
   const Machine& machine = device.traits().machine;
-  const bool is_free = current_numerics() != Numerics::reproducible;
+  const bool is_free = current_numerics() == Numerics::fast;
   // A texture may flush subnormal numbers.
   const bool has_textures =
       is_free && machine.texture_side != 0 && (convolution.dtype == float16 || convolution.dtype == float32);
-  tune::Space space{direct_family(convolution, machine, "buffer"), window_product_family(convolution, machine)};
-  if (machine.is_host() && !convolution.is_depthwise()) space.push_back(panel_family(convolution, machine));
+  tune::Space space{tune::product_family(machine, as_products(convolution), !is_free)};
+  if (!is_free && !convolution.is_shallow()) return space;
+  space.insert(space.begin(), direct_family(convolution, machine, "buffer"));
+  if (machine.is_host() && !convolution.is_depthwise()) space.push_back(panel_family(convolution, machine, is_free));
   if (has_textures) space.push_back(direct_family(convolution, machine, "texture"));
   for (const int tile : {2, 4}) {
     if (!is_free || !suits_winograd(convolution)) continue;
     const std::string algorithm = fmt::format("winograd{}", tile);
     const Convolution products = kernels::Winograd{convolution, tile, 3}.products();
-    space.push_back(machine.is_host() ? panel_family(products, machine) : Family{});
+    space.push_back(machine.is_host() ? panel_family(products, machine, is_free) : Family{});
     space.back().algorithm = algorithm;
     if (!has_textures) continue;
     space.push_back(direct_family(products, machine, "texture"));
@@ -208,8 +196,7 @@ Direct direct_tiles(const Convolution& convolution, const Choice& choice) {
           .unrolled_taps = knob("auto_unroll_max_step"),
           .pixel_threads = knob("group_x"),
           .channel_threads = knob("group_y"),
-          .along_channels = convolution.channels_last() || choice.storage == "texture",
-          .is_ordered = current_numerics() == Numerics::reproducible};
+          .along_channels = convolution.channels_last() || choice.storage == "texture"};
 }
 
 kernels::PanelTiles panel_tiles(const Convolution& convolution, const Machine& machine, const Choice& choice) {

@@ -44,9 +44,17 @@ struct Conv2d {
 
   Array lower(const Array& x, const Array& weights) const {
     backend::Device& device = *node_of(x).device;
-    const auto chosen = tune::choose(
-        device, workload_of(convolution), [&] { return space_of(convolution, device); }, forced);
-    return convolved(convolution, x, weights, *chosen);
+    const auto offer = [&] { return space_of(convolution, device); };
+    // A choice that only `fast` would make is granted to those who name it, unless they want the same bits at any
+    // price.
+    const Numerics mode = current_numerics();
+    const bool is_free = mode == Numerics::fast ||
+                         (mode != Numerics::reproducible && forced != tune::Choice() && !fits(offer(), forced));
+    const auto chosen = [&] {
+      const NumericsScope choosing(is_free ? Numerics::fast : mode);
+      return tune::choose(device, workload_of(convolution), offer, forced);
+    }();
+    return convolved(convolution, x, weights, *chosen, !is_free);
   }
   Array vjp(const ops::Vjp& p) const { return vjp_of_convolution(convolution, p); }
   Array batch(const ops::Batched& b) const { return batch_convolution(convolution, b); }

@@ -1,6 +1,5 @@
 // The layers that are compositions of array functions. 16-bit floats are widened for them, and rounded once.
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 #include <isobit/isobit.hpp>
@@ -263,36 +262,6 @@ BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Arra
   };
   return {finished(batch.values), moved(running_mean, batch.mean),
           moved(running_var, batch.variance * (static_cast<double>(count) / static_cast<double>(count - 1)))};
-}
-
-Array scaled_dot_product_attention(const Array& query, const Array& key, const Array& value,
-                                   const AttentionOptions& options) {
-  constexpr std::string_view function = "scaled_dot_product_attention";
-  for (const Array& x : {query, key, value}) {
-    check_floats(function, x);
-    algebra::check_matrices(function, x);
-  }
-  if (query.shape(-1) != key.shape(-1) || key.shape(-2) != value.shape(-2)) {
-    fail<ValueError>("{}: the queries {} must be as long as the keys {}, and the keys as many as the values {}",
-                     function, describe(query.shape()), describe(key.shape()), describe(value.shape()));
-  }
-  if (options.attn_mask && is_integer(options.attn_mask->dtype()))
-    fail<TypeError>("{}: attn_mask must be bool, or floats to add, not {}; compare it with 0", function,
-                    name(options.attn_mask->dtype()));
-  constexpr double hidden = -std::numeric_limits<double>::infinity();
-  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.shape(-1))));
-  Array scores = matmul(widened(query) * scale, matrix_transpose(widened(key)));
-  if (options.attn_mask)
-    scores =
-        options.attn_mask->dtype() == bool_ ? where(*options.attn_mask, scores, hidden) : scores + *options.attn_mask;
-  if (options.is_causal)
-    scores = where(tril(ones({query.shape(-2), key.shape(-2)}, {bool_, key.device()})), scores, hidden);
-  // The gradient flows through the greatest score too, which thus gets the others' sum where its own would cancel.
-  const Array top = scores.size() == 0 ? scores : max(scores, {.axis = -1, .keepdims = true});
-  const Array weights = exp(scores - where(top == hidden, 0, top));
-  const Array total = sum(weights, {.axis = -1, .keepdims = true});
-  return astype(matmul(weights, widened(value)) / where(total == 0, 1, total),
-                promote(function, query.dtype(), promote(function, key.dtype(), value.dtype())));
 }
 
 }  // namespace isobit::nn

@@ -85,18 +85,14 @@ Array vjp_of_images(const Convolution& forward, const Array& weights, const Arra
   return sums_of(back, from_nhwc(forward, placed(spread, start, size)), turned);
 }
 
-/// A product over the pixels, for each run of images. Those keep a GPU busy, and depend on the shapes alone.
+/// A product over the pixels of all images.
 Array vjp_of_weights(const Convolution& convolution, const Array& x, const Array& g) {
-  std::int64_t runs = 1;
-  while (runs < 64 && convolution.batch % (2 * runs) == 0 && convolution.batch * convolution.pixels() >= 1024 * runs)
-    runs *= 2;
   const std::int64_t groups = convolution.groups;
   Arrays taps = taps_of(convolution, astype(as_nhwc(convolution, x), g.dtype()), 0);
   for (Array& tap : taps) tap = reshape(tap, {tap.shape(0), tap.shape(1), tap.shape(2), groups, -1});
-  const Array windows = reshape(stack(taps, {4}), {runs, -1, groups, convolution.depth()});
-  const Array cotangents = reshape(as_nhwc(convolution, g), {runs, -1, groups, convolution.group_outputs()});
-  const Array sums =
-      sum(matmul(permute_dims(cotangents, {0, 2, 3, 1}), permute_dims(windows, {0, 2, 1, 3})), {.axis = 0});
+  const Array windows = reshape(stack(taps, {4}), {-1, groups, convolution.depth()});
+  const Array cotangents = reshape(as_nhwc(convolution, g), {-1, groups, convolution.group_outputs()});
+  const Array sums = matmul(permute_dims(cotangents, {1, 2, 0}), permute_dims(windows, {1, 0, 2}));
   return permute_dims(reshape(sums, {convolution.outputs, convolution.down.size, convolution.across.size, -1}),
                       {0, 3, 1, 2});
 }

@@ -198,8 +198,11 @@ std::vector<Record> standings(const std::string& workload, const DeviceInfo& dev
   for (const std::string& line : lines_with(workload)) {
     try {
       Record record = parse_record(line);
+      // What keeps the order of the standard numerics does for the others too.
+      const bool serves =
+          record.numerics == mode || (record.numerics == Numerics::standard && mode != Numerics::reproducible);
       if (record.workload != workload || record.backend != device.backend || record.hardware != device.hardware ||
-          record.numerics != mode)
+          !serves)
         continue;
       // An imported record does not undo a trial.
       const auto is_same = [&](const Record& earlier) { return earlier.choice == record.choice; };

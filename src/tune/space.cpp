@@ -89,23 +89,38 @@ bool fits(const Space& space, const Choice& choice) {
   }
 }
 
-Family product_family(const kernels::Machine& machine, const kernels::ProductSizes& sizes) {
+Family product_family(const kernels::Machine& machine, const kernels::ProductSizes& sizes, bool is_ordered) {
   const kernels::ProductTiles usual = usual_tiles(machine, sizes);
-  const bool is_host = machine.is_host();
-  return {
-      .algorithm = "product",
-      .knobs = {{"tile_x", usual.columns, is_host ? std::vector{1, 2, 4} : std::vector{1, 2}},
-                {"tile_y", usual.rows, is_host ? std::vector{1, 2, 4, 6, 8, 12, 14} : std::vector{1, 2, 4, 8}, is_host},
-                {"tile_rc", usual.slice, is_host ? std::vector{64, 128, 192} : std::vector{4, 8, 16, 32, 64}}},
-      .misfit = [=](const Choice& choice) {
-        return kernels::fits(machine, sizes, product_tiles(choice))
-                   ? ""
-                   : "these tiles need more local memory than the device has";
-      }};
+  Family family{.algorithm = "product", .misfit = [=](const Choice& choice) {
+                  return kernels::fits(machine, sizes, product_tiles(machine, sizes, choice))
+                             ? ""
+                             : "these tiles need more threads or local memory than the device has";
+                }};
+  if (machine.is_host()) {
+    // The host's slices are its chunks.
+    family.knobs = {{"tile_x", usual.columns, {1, 2, 4}},
+                    {"tile_y", usual.rows, {1, 2, 4, 6, 8, 12, 14}, true},
+                    {"tile_rc", usual.slice, is_ordered ? std::vector{usual.slice} : std::vector{64, 128, 192, 256}}};
+  } else {
+    family.knobs = {{"tile_x", usual.columns, {1, 2}},
+                    {"tile_y", usual.rows, {1, 2, 4, 8}},
+                    {"tile_rc", usual.slice, {4, 8, 16, 32, 64}},
+                    {"group_x", usual.across, {8, 16, 32}},
+                    {"group_y", usual.down, {4, 8, 16, 32}},
+                    {"split_rc", usual.splits != 0 ? 32 : 1, {1, 32}, true, sizes.depth > kernels::chunk_terms}};
+  }
+  return family;
 }
 
-kernels::ProductTiles product_tiles(const Choice& choice) {
-  return {choice.knobs.at("tile_y"), choice.knobs.at("tile_x"), choice.knobs.at("tile_rc")};
+kernels::ProductTiles product_tiles(const kernels::Machine& machine, const kernels::ProductSizes& sizes,
+                                    const Choice& choice) {
+  kernels::ProductTiles tiles{
+      .rows = choice.knobs.at("tile_y"), .columns = choice.knobs.at("tile_x"), .slice = choice.knobs.at("tile_rc")};
+  if (machine.is_host()) return tiles;
+  tiles.down = choice.knobs.at("group_y");
+  tiles.across = choice.knobs.at("group_x");
+  tiles.splits = choice.knobs.at("split_rc") > 1 && sizes.depth > kernels::chunk_terms ? 1 : 0;
+  return tiles;
 }
 
 }  // namespace isobit::tune

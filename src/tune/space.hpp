@@ -35,7 +35,8 @@ Choice completed(const Space& space, const Choice& choice);
 bool fits(const Space& space, const Choice& choice);
 
 /// The generated matrix product, and the tiles that one of its choices means.
-Family product_family(const kernels::Machine& machine, const kernels::ProductSizes& sizes);
-kernels::ProductTiles product_tiles(const Choice& choice);
+Family product_family(const kernels::Machine& machine, const kernels::ProductSizes& sizes, bool is_ordered);
+kernels::ProductTiles product_tiles(const kernels::Machine& machine, const kernels::ProductSizes& sizes,
+                                    const Choice& choice);
 
 }  // namespace isobit::tune

@@ -165,7 +165,7 @@ Record read_record(const std::string& text, backend::Device& device) try {
                 info.backend,
                 info.hardware,
                 info.driver,
-                Numerics::standard,
+                Numerics::fast,
                 kind.is_winograd ? winograd_choice(entities, workload) : direct_choice(entities),
                 Status::ok,
                 read_seconds(line.at("result")),
@@ -180,7 +180,7 @@ Record read_record(const std::string& text, backend::Device& device) try {
 }  // namespace
 
 Log import_tvm(const std::string& path, const std::optional<Device>& device) {
-  const NumericsScope scope(Numerics::standard);
+  const NumericsScope scope(Numerics::fast);
   backend::Device& target = ops::device_or_default(device);
   Log log;
   log.skipped = read_lines("import_tvm", path, [&](const std::string& line, std::int64_t) {

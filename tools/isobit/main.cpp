@@ -72,7 +72,7 @@ CLI::App* add_bench(CLI::App& app, tool::BenchOptions& options) {
                     "by default cases 1-163");
   add_devices(*bench, options.devices);
   bench->add_option("--size", options.size, "quick, classic or large")->type_name("SIZE")->capture_default_str();
-  bench->add_option("--numerics", options.numerics, "standard, reproducible or fast")->type_name("MODE");
+  bench->add_option("--numerics", options.numerics, "standard, reproducible, fast or hopper")->type_name("MODE");
   bench->add_option("--timeout", options.timeout, "Give up on a case after this long")
       ->type_name("SECONDS")
       ->capture_default_str();
@@ -115,7 +115,7 @@ CLI::App* add_tune(CLI::App& app, tool::TuneOptions& options) {
           ->allow_extra_args(false),
       tune->add_option("--fixed", options.fixed, "Try only choices that agree with this, as in 'winograd4 texture'")
           ->type_name("CHOICE"),
-      tune->add_option("--numerics", options.numerics, "standard, reproducible or fast")->type_name("MODE"),
+      tune->add_option("--numerics", options.numerics, "standard, reproducible, fast or hopper")->type_name("MODE"),
       tune->add_option("--seconds", plan.seconds, "Search each workload for this long")
           ->type_name("SECONDS")
           ->capture_default_str(),
@@ -139,7 +139,7 @@ CLI::App* add_run(CLI::App& app, tool::RunOptions& options) {
       ->allow_extra_args(false);
   run->add_option("--output", options.output, "Save the first device's outputs")->type_name("FILE.npz");
   add_devices(*run, options.devices);
-  run->add_option("--numerics", options.numerics, "standard, reproducible or fast")->type_name("MODE");
+  run->add_option("--numerics", options.numerics, "standard, reproducible, fast or hopper")->type_name("MODE");
   run->add_option("--seed", options.seed, "Of the model's random operators")
       ->type_name("NUMBER")
       ->capture_default_str();

@@ -30,13 +30,12 @@ class HostBlas final : public Blas {
   std::string description() const override { return blas_.description(); }
 
   bool takes(const kernels::Product& product) const override {
-    const auto [dtype, batch, rows, columns, depth] = product.sizes;
+    const auto [dtype, batch, rows, columns, depth, along_depth] = product.sizes;
     const bool many_small = batch >= 256 && std::max({rows, columns, depth}) <= 16;
     return dtype >= float32 && blas_.suits_processor() && !many_small && blas_operands(product);
   }
 
-  void multiply(const kernels::Product& product, Numerics /*numerics*/, const void* left, const void* right,
-                void* result) override {
+  void multiply(const kernels::Product& product, const void* left, const void* right, void* result) override {
     const DType dtype = product.sizes.dtype;
     const auto rows = static_cast<int>(product.sizes.rows);
     const auto columns = static_cast<int>(product.sizes.columns);

@@ -21,6 +21,9 @@ constexpr std::int64_t work_of_starting = 1 << 14;
 /// After so much, the background thread is waited for.
 constexpr std::int64_t most_interpreted_work = 64 * work_of_compiling;
 
+/// Only the interpreter has the matrix instruction.
+struct OnlyInterpreted : std::exception {};
+
 struct Compiler {
   std::unique_ptr<Llvm> llvm;
   std::string absence;
@@ -103,10 +106,11 @@ class CpuDevice final : public HostDevice {
                              (interpreted != nullptr && interpreted->heat >= most_interpreted_work));
   }
 
-  void compile_kernel(const Hash& key, const std::function<ir::Program()>& generate) {
+  void compile_kernel(const Hash& key, const std::function<ir::Program()>& generate) try {
     // The first byte of the stored code is the width of its strips, so that a disk hit generates nothing.
     const auto compile = [&] {
       const ir::Program program = generate();
+      if (!program.matrices.empty()) throw OnlyInterpreted();
       return static_cast<char>(program.transposes ? std::max(32, choose_width(program)) : program.strip) +
              compiler_.llvm->compile(print_llvm(program));
     };
@@ -118,6 +122,8 @@ class CpuDevice final : public HostDevice {
       return kernel;
     };
     kernels_.get(key, {compiler_.llvm->target(), compile, load});
+  } catch (const OnlyInterpreted&) {
+    HostDevice::prepare(key, 0, generate);
   }
 
   const JitPolicy policy_ = jit_policy();

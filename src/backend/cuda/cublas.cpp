@@ -1,7 +1,6 @@
 #include <cublas_v2.h>
 
 #include "backend/cuda/libraries.hpp"
-#include "backend/cuda/precision.hpp"
 #include "backend/shared_library.hpp"
 #include "core/check.hpp"
 
@@ -48,7 +47,7 @@ class Cublas final : public Blas {
   }
 
   bool takes(const kernels::Product& product) const override {
-    const auto [dtype, batch, rows, columns, depth] = product.sizes;
+    const auto [dtype, batch, rows, columns, depth, along_depth] = product.sizes;
     const std::int64_t together = per_call(product);
     const bool is_worth_calls =
         together == batch || static_cast<double>(together * rows * columns) * static_cast<double>(depth) >= 1 << 26;
@@ -59,13 +58,14 @@ class Cublas final : public Blas {
     return is_floating(dtype) && is_worth_calls && !many_small && !sums_rows && blas_operands(product);
   }
 
-  void multiply(const kernels::Product& product, Numerics numerics, const void* left, const void* right,
-                void* result) override {
+  void multiply(const kernels::Product& product, const void* left, const void* right, void* result) override {
     const kernels::ProductSizes& sizes = product.sizes;
     const DType dtype = sizes.dtype;
     const auto bytes = static_cast<std::int64_t>(itemsize(dtype));
     const std::array<BlasOperand, 2> operands = blas_operands(product).value();
-    const cublasComputeType_t compute = compute_type(dtype, numerics);
+    const cublasComputeType_t compute = real_type(dtype) == float64 ? CUBLAS_COMPUTE_64F
+                                        : is_half(dtype)            ? CUBLAS_COMPUTE_32F
+                                                                    : CUBLAS_COMPUTE_32F_FAST_TF32;
     const std::int64_t together = per_call(product);
     const auto stride = [&](const kernels::Factor& factor) { return together == 1 ? 0 : factor.batch_strides.back(); };
     static constexpr cuDoubleComplex zero{};
@@ -102,14 +102,6 @@ class Cublas final : public Blas {
   }
 
  private:
-  /// The pedantic types rule out some quick kernels too, so they are only for when the environment makes them needed.
-  static cublasComputeType_t compute_type(DType dtype, Numerics numerics) {
-    const bool is_pedantic = numerics != Numerics::fast && is_precision_overridden(dtype);
-    if (real_type(dtype) == float64) return is_pedantic ? CUBLAS_COMPUTE_64F_PEDANTIC : CUBLAS_COMPUTE_64F;
-    if (numerics == Numerics::fast && !is_half(dtype)) return CUBLAS_COMPUTE_32F_FAST_TF32;
-    return is_pedantic ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_32F;
-  }
-
   /// A call covers the last axis of the batch, unless that runs backwards.
   static std::int64_t per_call(const kernels::Product& product) {
     return product.batch.empty() || std::min(product.left.batch_strides.back(), product.right.batch_strides.back()) < 0

@@ -49,6 +49,19 @@ DeviceInfo describe(CUdevice device, const Compiler& compiler) {
           .inexact = {}};
 }
 
+Traits cuda_traits(CUdevice device, const Compiler& compiler, const DeviceInfo& info) {
+  using Tensors = kernels::Machine::Tensors;
+  Traits traits = gpu::gpu_traits(info, compiler.architecture() / 10);
+  kernels::Machine& machine = traits.machine;
+  machine.local_bytes =
+      std::max(machine.local_bytes, attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  if (compiler.architecture() >= 80)
+    machine.tensors = architecture_of(device) >= 90 ? Tensors::hopper : Tensors::ampere;
+  // Only there are they known to give a chain's bits.
+  machine.has_float64_tensors = compiler.has_warpgroups();
+  return traits;
+}
+
 using Event = std::unique_ptr<CUevent_st, decltype(Driver::cuEventDestroy)>;
 
 /// An event that comes after all that `stream` holds now.
@@ -64,9 +77,10 @@ class CudaDevice final : public gpu::GpuDevice {
  public:
   CudaDevice(std::string name, CUdevice device, const Compiler& compiler, const DeviceInfo& info, CUcontext context,
              CUstream stream)
-      : GpuDevice(std::move(name), info, gpu::gpu_traits(info, compiler.architecture() / 10),
-                  {gpu::cuda_dialect(), exact_options(), compiler.version() + " " + compiler.target(), api().generation,
-                   &RawKernel::cuda, &RawKernel::cuda_options}),
+      : GpuDevice(std::move(name), info, cuda_traits(device, compiler, info),
+                  {gpu::cuda_dialect(compiler.has_warpgroups() && !getenv("X_WARP") /* XXX */), exact_options(),
+                   compiler.version() + " " + compiler.target(), api().generation, &RawKernel::cuda,
+                   &RawKernel::cuda_options}),
         compiler_(compiler),
         architecture_(architecture_of(device)),
         context_(context),
@@ -216,6 +230,14 @@ class CudaDevice final : public gpu::GpuDevice {
     return kernel;
   }
 
+  void allow_local_memory(const GpuKernel& kernel) override {
+    const InContext scope(context_);
+    check(api().cuFuncSetAttribute(static_cast<const CudaKernel&>(kernel).function,
+                                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                   static_cast<int>(kernel.layout.local_bytes)),
+          "loading a kernel");
+  }
+
   std::vector<std::size_t> parameter_sizes(const GpuKernel& kernel, std::span<const Argument> arguments) override {
     if (const auto& declared = static_cast<const CudaKernel&>(kernel).parameters) return *declared;
     std::vector<std::size_t> sizes;
@@ -234,10 +256,11 @@ class CudaDevice final : public gpu::GpuDevice {
       grid[axis] = static_cast<unsigned>(std::min<std::size_t>(threads.global[axis] / block[axis], ~0U));
     }
     CUfunction function = static_cast<const CudaKernel&>(kernel).function;
-    if (Graph* graph = Graph::being_written()) return graph->launch(function, grid, block, pointers.data());
+    if (Graph* graph = Graph::being_written())
+      return graph->launch(function, grid, block, kernel.layout.local_bytes, pointers.data());
     const InContext scope(context_);
-    check(api().cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], 0, stream_,
-                               pointers.data(), nullptr),
+    check(api().cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                               kernel.layout.local_bytes, stream_, pointers.data(), nullptr),
           "launching a kernel");
   }
 

@@ -42,6 +42,7 @@ struct Driver {
   ISOBIT_IMPORT(cuModuleLoadData);
   ISOBIT_IMPORT(cuModuleUnload);
   ISOBIT_IMPORT(cuModuleGetFunction);
+  ISOBIT_IMPORT(cuFuncSetAttribute);
   ISOBIT_IMPORT(cuLaunchKernel);
   // For living beside another library's stream capture.
   ISOBIT_IMPORT_OPTIONAL(cuThreadExchangeStreamCaptureMode);

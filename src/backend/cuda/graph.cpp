@@ -63,11 +63,13 @@ void Graph::place(Add add, Update update) {
   ++node_;
 }
 
-void Graph::launch(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block, void** arguments) {
+void Graph::launch(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
+                   unsigned local_bytes, void** arguments) {
   CUDA_KERNEL_NODE_PARAMS kernel{};
   kernel.func = function;
   std::tie(kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ) = std::tuple_cat(grid);
   std::tie(kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ) = std::tuple_cat(block);
+  kernel.sharedMemBytes = local_bytes;
   kernel.kernelParams = arguments;
   place([&](auto... where) { return api().cuGraphAddKernelNode(where..., &kernel); },
         [&](CUgraphNode node) { return api().cuGraphExecKernelNodeSetParams(executable_, node, &kernel); });

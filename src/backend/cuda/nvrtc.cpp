@@ -123,7 +123,7 @@ Compiler::Output Compiler::compile(const std::string& source, const std::vector<
     return bytes;
   };
 
-  const std::string aimed = "--gpu-architecture=" + target();
+  const std::string aimed = "--gpu-architecture=" + target() + (has_warpgroups() ? "a" : "");
   std::vector<const char*> words{aimed.c_str()};
   for (const std::string& option : options) words.push_back(option.c_str());
   if (api_->nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data()) != NVRTC_SUCCESS) {

@@ -28,6 +28,8 @@ class Compiler {
   int architecture() const { return architecture_; }
   /// Such as "sm_90", or "compute_90" for PTX.
   std::string target() const;
+  /// Whether it makes machine code for Hopper, with the instructions that no other GPU has.
+  bool has_warpgroups() const { return architecture_ == 90 && !makes_ptx_ && version_ >= 12000; }
 
   /// Throws a DeviceError with the compiler's log.
   Output compile(const std::string& source, const std::vector<std::string>& options) const;

@@ -1,14 +1,14 @@
 #include "backend/gpu/c_printer.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <set>
 
 #include "backend/gpu/c_expression.hpp"
 #include "backend/gpu/c_guards.hpp"
+#include "backend/gpu/c_layout.hpp"
+#include "backend/gpu/c_matrix.hpp"
 #include "core/check.hpp"
-#include "core/shape.hpp"
 #include "ir/lanes.hpp"
 #include "ir/text.hpp"
 
@@ -20,24 +20,6 @@ using ir::Instruction;
 using ir::Op;
 using ir::Type;
 using ir::type_name;
-
-constexpr int vector_bytes = 16;
-
-int choose_lanes(const ir::Program& program) {
-  if (program.group != 0) return program.group;
-  const ir::Profile profile = ir::profile(program);
-  // Long code waits for arithmetic, not for memory, and writing it out again would only slow the compiler.
-  const int affordable = profile.arithmetic <= 64 ? 16 : profile.arithmetic <= 400 ? 4 : 1;
-  const int lanes = std::max(profile.sharing, std::min(affordable, vector_bytes / profile.widest_memory));
-  if (program.team > 1) return std::clamp(lanes, std::max(1, program.team / ir::warp_threads), 4);
-  // The farther apart the runs of neighbouring threads lie, the more cache lines each load touches.
-  if (profile.run_bytes != 0) return std::clamp(64 / profile.run_bytes, 1, std::min(lanes, 4));
-  if (profile.has_loops) return std::min(lanes, 4);
-  // Two blocks of random numbers in a thread share its start and the keys of their rounds. Each store then fills
-  // half of a 32-byte sector, which costs short code more than that saves.
-  const bool doubles = profile.sharing > 1 && program.buffers.size() == 1 && profile.arithmetic > 128 && affordable > 1;
-  return doubles ? std::min(16, 2 * lanes) : lanes;
-}
 
 /// The loads to prefetch for later threads. A thread that computes has no load in flight, so a function such as `cos`
 /// would leave the memory idle. Many streams would crowd the cache, and 64-bit arithmetic is the limit anyway.
@@ -306,6 +288,45 @@ class Body {
     line("BARRIER;");
   }
 
+  void copy(const Instruction& it) {
+    const int bytes = it.count * ir::byte_width(it.type);
+    line(fmt::format("{}COPY({}, {}, m{} + {}, m{} + {}, {});",
+                     program_[it.a].op == Op::select ? fmt::format("if ({} >= 0) ", get(it.a, 0, 1)) : "",
+                     bytes == vector_bytes ? "cg" : "ca", bytes, it.immediate >> 32, get(it.a, 0, 1),
+                     static_cast<std::uint32_t>(it.immediate), get(it.b, 0, 1),
+                     it.c == ir::no_value ? "1" : get(it.c, 0, 1)));
+  }
+
+  bool is_for_warpgroup(const ir::MatrixForm& form) const {
+    return dialect_.has_warpgroups && form.factors[1].is_local();
+  }
+
+  void matrix(Id id) {
+    const Instruction& it = program_[id];
+    const ir::MatrixForm& form = program_.matrices[it.immediate];
+    const auto lanes_of = [&](Id list) {
+      std::vector<std::string> lanes;
+      for (const Id block : program_.listed(list)) lanes.insert(lanes.end(), {get(block, 0, 2), get(block, 1, 2)});
+      return lanes;
+    };
+    const MatrixText text{fmt::format("d{}", id), {lanes_of(it.a), lanes_of(it.b)}, lanes_of(it.c)};
+    if (is_for_warpgroup(form)) running_.push_back(id);
+    for (const std::string& each : (is_for_warpgroup(form) ? start_in_warpgroup : multiply_in_warp)(form, text))
+      line(each);
+  }
+
+  void pick(Id id) {
+    const Instruction& it = program_[id];
+    const Instruction& source = program_[it.a];
+    if (source.op != Op::matrix) return define(id, [&](int lane, int) { return runs_[it.a][lane][it.immediate]; });
+    if (const auto own = std::ranges::find(running_, it.a); own != running_.end()) {
+      line(await_warpgroup(program_.matrices[source.immediate], fmt::format("d{}", it.a),
+                           static_cast<int>(running_.end() - own) - 1));
+      running_.erase(own);
+    }
+    define(id, [&](int lane, int) { return fmt::format("d{}_{}", it.a, 2 * it.immediate + lane); });
+  }
+
   void statement(Id id) {
     const Instruction& it = program_[id];
     switch (it.op) {
@@ -318,7 +339,12 @@ class Body {
         for (int lane = 0; lane < forms_[id].count; ++lane)
           runs_[id].push_back(read(it, get(it.a, lane, forms_[id].count), it.count));
         return;
-      case Op::pick: return define(id, [&](int lane, int) { return runs_[it.a][lane][it.immediate]; });
+      case Op::pick: return pick(id);
+      case Op::copy: return copy(it);
+      case Op::commit: return line("COMMIT;");
+      case Op::await: return line(fmt::format("AWAIT({});", it.count));
+      case Op::join: return;
+      case Op::matrix: return matrix(id);
       case Op::store:
       case Op::atomic_add:
       case Op::atomic_max: return store(id);
@@ -329,7 +355,11 @@ class Body {
                              get(it.b, lane, count));
         });
       case Op::prefetch: return prefetch(it);
-      case Op::barrier: return line(it.count != 0 ? "WARP_BARRIER;" : it.immediate != 0 ? "FULL_BARRIER;" : "BARRIER;");
+      case Op::barrier:
+        // A warpgroup reads its tiles by a path of its own, which a barrier alone does not order.
+        if (!program_.matrices.empty() && is_for_warpgroup(program_.matrices[0]) && !getenv("X_NOFENCE"))
+          line("TILE_FENCE;");  // XXX
+        return line(it.count != 0 ? "WARP_BARRIER;" : it.immediate != 0 ? "FULL_BARRIER;" : "BARRIER;");
       case Op::partner: return partner(id);
       case Op::peers: return define(id, [&](int, int) { return fmt::format("peers({})", get(it.a, 0, 1)); });
       case Op::slide:
@@ -374,55 +404,11 @@ class Body {
   std::set<std::string>& declarations_;
   std::map<Id, std::vector<std::vector<std::string>>> runs_;
   std::set<std::string> shuffles_;
+  std::vector<Id> running_;  // The matrix instructions that nothing has waited for.
   std::string text_;
   std::size_t depth_ = 0;
   int temporaries_ = 0;
 };
-
-/// The kernel's head, and the statements that name its arguments and find the thread's place.
-std::string opening(const ir::Program& program, const ThreadLayout& layout) {
-  std::vector<Type> types = program.parameters;
-  types.insert(types.end(), {program.index_type, program.index_type, Type::u32});
-  const std::size_t own = program.parameters.size();
-  std::string arguments;
-  std::string names;
-  for (std::size_t i = 0; i < program.buffers.size(); ++i) {
-    if (const ir::BufferSlot& slot = program.buffers[i]; slot.local != 0) {
-      names +=
-          fmt::format("  LOCAL {} m{}[{}] __attribute__((aligned(16)));\n", type_name(slot.element), i, slot.local);
-      continue;
-    }
-    if (program.buffers[i].texture) {
-      arguments += fmt::format("__{}_only image2d_t m{}, ", program.buffers[i].written ? "write" : "read", i);
-      continue;
-    }
-    arguments += fmt::format("GLOBAL {}{}* m{}, ",
-                             program.buffers[i].polled    ? "volatile "
-                             : program.buffers[i].written ? ""
-                                                          : "const ",
-                             type_name(program.buffers[i].element), i);
-  }
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    const std::string name = i < own ? fmt::format("p{}", i) : std::array{"width", "height", "row_bits"}[i - own];
-    const std::string word = layout.spilled ? fmt::format("words[{}]", i) : fmt::format("w{}", i);
-    if (!layout.spilled) arguments += fmt::format("u64 {}{}", word, i + 1 < types.size() ? ", " : "");
-    names += fmt::format("  const {} {} = {};\n", type_name(types[i]), name, from_bits(types[i], word));
-    if (i + 1 == types.size()) names += fmt::format("  const u32 hidden_zero = (u32)({} >> 32);\n", word);
-  }
-  const std::string head =
-      fmt::format("{}KERNEL({}) void {}({}{}) {{\n{}", program.is_sparse ? "SPARSE_" : "", layout.threads, entry_name,
-                  arguments, layout.spilled ? "GLOBAL const u64* words" : "", names);
-  if (layout.is_fixed) {
-    return head +
-           fmt::format(
-               "  {0} x = (({0})BLOCK_X * {1} + THREAD % {1}) * {3};\n  {0} y = ({0})BLOCK_Y * {2} + THREAD / {1};\n",
-               type_name(program.index_type), layout.widest, layout.threads / layout.widest, layout.lanes);
-  }
-  return head + fmt::format(R"(  {0} x = ((({0})BLOCK_X << row_bits) + (THREAD & ((1u << row_bits) - 1))) * {1};
-  {0} y = ({0})BLOCK_Y * ({2} >> row_bits) + (THREAD >> row_bits);
-)",
-                            type_name(program.index_type), layout.lanes, layout.threads);
-}
 
 /// The elements of textures, by their numbers.
 std::string texture_functions() {
@@ -432,30 +418,6 @@ std::string texture_functions() {
 static inline f32 channel(f32x4 texel, int i) {{ return i & 2 ? (i & 1 ? texel.s3 : texel.s2) : i & 1 ? texel.s1 : texel.s0; }}
 )",
       (1 << ir::texture_row_bits) - 1, ir::texture_row_bits);
-}
-
-ThreadLayout choose_layout(const ir::Program& program, const Dialect& dialect, int most_threads) {
-  const bool is_fixed = program.block[0] != 0;
-  int lanes = choose_lanes(program);
-  int threads = std::min(block_threads, static_cast<int>(std::bit_floor(static_cast<unsigned>(most_threads))));
-  int widest = 0;
-  if (is_fixed) {
-    widest = std::min(program.block[0], most_threads);
-    threads = widest * std::min(program.block[1], most_threads / widest);
-  } else {
-    lanes = std::max(lanes, program.team / threads);
-    // Local memory and barriers belong to a block, so a team that uses them must be alone in it.
-    if (std::ranges::any_of(program.buffers, &ir::BufferSlot::local) ||
-        std::ranges::count(program.code, Op::barrier, &Instruction::op) != 0)
-      threads = program.team / lanes;
-    // A transposing kernel needs neighbours along both axes in one warp.
-    widest = std::min(threads, program.transposes ? 4 : program.strip != 0 ? program.strip / lanes : threads);
-  }
-  return {.lanes = static_cast<std::uint16_t>(lanes),
-          .widest = static_cast<std::uint16_t>(widest),
-          .threads = static_cast<std::uint16_t>(threads),
-          .is_fixed = is_fixed,
-          .spilled = 8 * (program.buffers.size() + program.parameters.size() + 3) > dialect.max_argument_bytes};
 }
 
 }  // namespace
@@ -469,8 +431,7 @@ Source print_c(const ir::Program& program, const Dialect& dialect, int most_thre
   };
 
   std::string text = opening(program, layout);
-  if (program.team == lanes * block_threads && std::ranges::any_of(program.buffers, &ir::BufferSlot::polled)) {
-    // Any whole block could leave, which spares each store a test. That speeds the sort, but it slows a row kernel.
+  if (is_one_team(program, layout)) {
     text += "  if (y >= height) return;\n  const b1 live = true;\n" + body(lanes, 1);
   } else if (program.team > 1) {
     // Every thread must reach the exchanges, so those past the end repeat the last row and write nothing.
@@ -486,22 +447,9 @@ Source print_c(const ir::Program& program, const Dialect& dialect, int most_thre
   }
   std::string head = dialect.prelude;
   if (std::ranges::any_of(program.buffers, &ir::BufferSlot::texture)) head += texture_functions();
+  if (!program.matrices.empty()) head += matrix_functions();
   for (const std::string& declaration : declarations) head += declaration;
   return {head + text + "}\n", layout};
-}
-
-Geometry cover(const ir::Grid& grid, const ThreadLayout& layout) {
-  constexpr std::int64_t most_blocks_down = 65535;
-  const std::int64_t threads = ceil_div(grid.x, layout.lanes);
-  const std::int64_t widest = layout.widest;
-  const auto row =
-      layout.is_fixed ? widest
-                      : static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::min(threads, widest))));
-  const std::int64_t down = ceil_div(grid.y, layout.threads / row);
-  const std::int64_t layers = ceil_div(down, most_blocks_down);
-  return {{static_cast<std::size_t>(ceil_div(threads, row)), static_cast<std::size_t>(ceil_div(down, layers)),
-           static_cast<std::size_t>(layers)},
-          std::countr_zero(static_cast<std::uint64_t>(row))};
 }
 
 }  // namespace isobit::backend::gpu

@@ -29,10 +29,14 @@ struct Dialect {
   bool has_prefetch = false;
   /// Whether `f32x4` and its kin must be declared as structs.
   bool declares_vectors = false;
+  /// Whether a launch can give a kernel its local memory.
+  bool has_given_memory = false;
+  /// Whether matrix instructions are those of Hopper's groups of four warps.
+  bool has_warpgroups = false;
   std::size_t max_argument_bytes = 1024;
 };
 
-Dialect cuda_dialect();
+Dialect cuda_dialect(bool has_warpgroups = false);
 Dialect opencl_dialect(bool has_float64, bool is_nvidia, std::size_t max_argument_bytes);
 
 /// What a launch must know of a printed kernel. Its arguments are the buffers, then the words, the grid's two sizes and
@@ -43,6 +47,7 @@ struct ThreadLayout {
   std::uint16_t threads = block_threads;  ///< Of a block.
   bool is_fixed = false;                  ///< A block is always `widest` across.
   bool spilled = false;
+  std::uint32_t local_bytes = 0;  ///< The local memory that the launch must give, as CUDA's dynamic shared memory.
 };
 
 struct Source {

@@ -8,7 +8,7 @@ typedef signed char i8; typedef short i16; typedef int i32; typedef long long i6
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
 typedef float f32; typedef double f64;
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
-#define SPARSE_KERNEL(threads) extern "C" __global__ __launch_bounds__(threads, 1)
+#define RESIDENT_KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks)
 #define GLOBAL
 #define INLINE __device__ inline
 #define THREAD threadIdx.x
@@ -43,7 +43,7 @@ typedef bool b1;
 TYPES(i8, char) TYPES(i16, short) TYPES(i32, int) TYPES(i64, long)
 TYPES(u8, uchar) TYPES(u16, ushort) TYPES(u32, uint) TYPES(u64, ulong) TYPES(f32, float)
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
-#define SPARSE_KERNEL KERNEL
+#define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
 #define GLOBAL __global
 #define INLINE static inline
 #define LOCAL __local
@@ -110,11 +110,13 @@ INLINE u32 peers(u32 x) {
 
 }  // namespace
 
-Dialect cuda_dialect() {
+Dialect cuda_dialect(bool has_warpgroups) {
   return {.prelude = std::string(cuda_prelude).append(ptx_functions),
           .has_shuffle = true,
           .has_prefetch = true,
           .declares_vectors = true,
+          .has_given_memory = true,
+          .has_warpgroups = has_warpgroups,
           .max_argument_bytes = 4096};
 }
 

@@ -33,7 +33,8 @@ Traits gpu_traits(const DeviceInfo& info, int nvidia_major) {
           .holds_rows = nvidia_major != 0,
           .has_command_graphs = info.backend == "cuda",
           .machine = {nvidia_major != 0 ? kernels::Machine::Kind::warps : kernels::Machine::Kind::threads, 16,
-                      info.compute_units, nvidia_major >= 8, 0, largest_block_threads}};
+                      info.compute_units, nvidia_major >= 8, 0, largest_block_threads,
+                      (nvidia_major != 0 ? 48 : 32) << 10}};
 }
 
 GpuDevice::GpuDevice(std::string name, DeviceInfo info, Traits traits, Toolchain toolchain)
@@ -70,6 +71,7 @@ void GpuDevice::prepare(const Hash& key, std::int64_t /*work*/, const std::funct
       most_threads = std::min(most_threads, kernel->most_threads);
       throw BlockTooLarge();
     }
+    if (kernel->layout.local_bytes != 0) allow_local_memory(*kernel);
     return kernel;
   };
   // Only compiling tells how many threads a kernel can have. Each attempt has fewer, and only the last is stored.

@@ -59,6 +59,8 @@ class GpuDevice : public Device {
   /// Returns what `load` takes, or throws a DeviceError with the compiler's log.
   virtual std::string compile(const std::string& text, const std::vector<std::string>& options) = 0;
   virtual std::unique_ptr<GpuKernel> load(std::string_view code, const std::string& entry) = 0;
+  /// Lets launches give the kernel the local memory that its layout asks for.
+  virtual void allow_local_memory(const GpuKernel& /*kernel*/) {}
   /// The size of each of the kernel's parameters. Where the driver does not tell, it is that of the argument.
   virtual std::vector<std::size_t> parameter_sizes(const GpuKernel& kernel, std::span<const Argument> arguments) = 0;
   virtual void enqueue(const GpuKernel& kernel, std::span<const Argument> arguments, const Threads& threads) = 0;

@@ -1,5 +1,5 @@
-// Convolutions and pooling. Whatever its tiles are, an ordered kernel computes each result as one chain of fused
-// multiply-adds from +0, in ascending channel, window row and window column, with the padding's zeros included.
+// Convolutions and pooling. Whatever its tiles are, an ordered kernel adds a result's terms in the order of a product,
+// whose depth runs over channel, window row and window column, with the padding's zeros included.
 #pragma once
 
 #include "kernels/product/tiled.hpp"
@@ -42,6 +42,8 @@ struct Convolution {
   std::int64_t taps() const { return std::int64_t{down.size} * across.size; }
   /// The terms of one result.
   std::int64_t depth() const { return group_channels() * taps(); }
+  /// Whether a kernel with one total for each result can keep the order.
+  bool is_shallow() const { return depth() <= std::int64_t{chunk_terms} * total_fan; }
   bool is_padded() const { return down.is_padded() || across.is_padded(); }
   bool is_depthwise() const { return groups == channels && groups == outputs; }
   /// Whether each result reads its own pixel alone.
@@ -94,18 +96,19 @@ Routine convolve_directly(const Machine& machine, const Convolution& convolution
 struct PanelTiles {
   int width;
   int pixels;  ///< Of a tile.
-  int slice;   ///< The most terms at once.
+  int slice;   ///< The terms of a chain.
 };
 
 /// The images have no padding left to add. The weights' axes are image or group, panel, term and the panel's output.
 Routine convolve_panels(const Convolution& convolution, const PanelTiles& panels, bool weights_by_image);
 
-/// The sizes of the products that a convolution is, with its terms cut into so many parts.
-ProductSizes as_products(const Convolution& convolution, int parts = 1);
+/// The sizes of the products that a convolution is.
+ProductSizes as_products(const Convolution& convolution);
 
-/// The weights are a matrix with a row for each term. With `channels_inner`, the terms are in the order of window row,
-/// window column and channel. Several parts, which are for GPUs only, make a first axis that is still to be summed.
-Routine convolve_as_product(const Machine& machine, const Convolution& convolution, const ProductTiles& tiles,
-                            bool channels_inner, int parts);
+/// Where the channels of the images are for `convolve_as_product`. A GPU reads windows along their rows.
+int product_channel_axis(const Machine& machine, const Convolution& convolution);
+
+/// The weights are a matrix with a row for each term. The routine may give parts, as `tile_product` says.
+Routine convolve_as_product(const Machine& machine, const Convolution& convolution, const ProductTiles& tiles);
 
 }  // namespace isobit::kernels

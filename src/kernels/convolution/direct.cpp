@@ -12,8 +12,6 @@
 namespace isobit::kernels {
 namespace {
 
-using Values = std::vector<Value>;
-
 /// Which channels an output reads.
 enum class Reach : int { all, own, group };
 
@@ -27,11 +25,11 @@ int lane_outputs(const Convolution& convolution, const Direct& direct) {
   return direct.along_channels ? 1 : static_cast<int>(std::gcd(convolution.group_outputs(), 4 * direct.tile_blocks));
 }
 
-/// How many channels one load takes. Taking several changes the order of a window's terms.
+/// How many channels one load takes. To keep the order, a lane must hold their whole windows.
 int channels_at_once(const Machine& machine, const Convolution& convolution, const Direct& direct) {
   const bool has_fours = direct.textures[0] || (convolution.channels_last() && convolution.channels % 4 == 0);
   return !machine.is_host() && reach_of(convolution) == Reach::all && has_fours &&
-                 (!direct.is_ordered || convolution.taps() == 1)
+                 (!direct.is_ordered || convolution.taps() <= std::clamp(direct.unrolled_taps, 1, 9))
              ? 4
              : 1;
 }
@@ -50,6 +48,7 @@ class DirectKernel {
         run_(channels_at_once(machine, convolution, direct)),
         is_host_(machine.is_host()),
         has_row_lanes_(is_host_ && !direct.along_channels),
+        has_chunks_(direct.fold == Fold::weighted && direct.is_ordered && convolution.depth() > chunk_terms),
         has_whole_tiles_(convolution.out_height() % direct.tile_rows == 0),
         has_whole_outputs_(convolution.outputs % outputs_unit() == 0),
         images_(routine, 0, convolution.input_shape(), convolution.channel_axis, direct.textures[0]) {
@@ -58,7 +57,7 @@ class DirectKernel {
     const std::int64_t tiles = ceil_div(convolution.out_height(), direct.tile_rows);
     const std::int64_t blocks = ceil_div(convolution.outputs, outputs_unit());
     const std::int64_t places = convolution.batch * tiles * convolution.out_width();
-    routine.depends_on(direct, down_, across_, reach_, count_, run_, has_whole_tiles_, has_whole_outputs_);
+    routine.depends_on(direct, down_, across_, reach_, count_, run_, has_chunks_, has_whole_tiles_, has_whole_outputs_);
     steps_ = routine.index(channels / run_);
     pitch_ = routine.index(pitch, 4);
     matrix_ = routine.index(weights_by_image ? channels * convolution.taps() * pitch : 0, 4);
@@ -125,18 +124,46 @@ class DirectKernel {
   Values fold(Scope& scope, const Place& place, double scale) const {
     const Values initial(static_cast<std::size_t>(direct_.tile_rows) * count_,
                          scope.builder.typed(math::lane_type(dtype_), outside()));
-    const auto add_channel = [&](Value step, const Values& start) {
+    const std::vector<ir::Variable> totals(initial.begin(), has_chunks_ ? initial.end() : initial.begin());
+    const int taps = down_.size * across_.size;
+    const auto add_window = [&](Value channel, int first, int end, const Values& start) {
       const int unrolled_taps = scale == 1 ? direct_.unrolled_taps : 0;
-      const bool is_unrolled = std::int64_t{down_.size} * across_.size <= unrolled_taps;
-      return repeat(scope, down_.size, is_unrolled, start, [&](Value row, const Values& above) {
-        return repeat(scope, across_.size, across_.size <= unrolled_taps, above,
-                      [&](Value column, const Values& before) {
-                        return with_tap(scope, place, step * run_, row, column, scale, before);
-                      });
+      const bool ends_inside = has_chunks_ && chunk_terms % taps != 0;
+      const Values opened = has_chunks_ && !ends_inside ? flushed(totals, (channel + first) * taps, start) : start;
+      return repeat(scope, down_.size, taps <= unrolled_taps, opened, [&](Value row, const Values& above) {
+        return repeat(scope, across_.size, across_.size <= unrolled_taps, above, [&](Value column, Values sums) {
+          std::vector<Values> pixels(direct_.tile_rows);
+          for (int i = 0; i < direct_.tile_rows; ++i) pixels[i] = read_pixels(scope, place, channel, i, row, column);
+          for (int k = first; k < end; ++k) {
+            const Value term = ((channel + k) * down_.size + row) * across_.size + column;
+            sums = with_term(scope, place, term, pixels, k, scale, ends_inside ? flushed(totals, term, sums) : sums);
+          }
+          return sums;
+        });
       });
     };
-    return reach_ == Reach::own ? add_channel(scope.index(0), initial)
-                                : iterate(scope[steps_], initial, add_channel, direct_.unrolled_channels);
+    const auto add_channels = [&](Value step, Values sums) {
+      const int together = direct_.is_ordered ? 1 : run_;
+      for (int k = 0; k < run_; k += together) sums = add_window(step * run_, k, k + together, sums);
+      return sums;
+    };
+    Values sums = reach_ == Reach::own ? add_channels(scope.index(0), initial)
+                                       : iterate(scope[steps_], initial, add_channels, direct_.unrolled_channels);
+    for (std::size_t i = 0; i < totals.size(); ++i) sums[i] = totals[i].get() + sums[i];
+    return sums;
+  }
+
+  /// If `term` starts a chunk, the sums go to their totals and start again.
+  static Values flushed(const std::vector<ir::Variable>& totals, Value term, Values sums) {
+    const std::vector<ir::Variable> chains(sums.begin(), sums.end());
+    term.builder().branch((term & (chunk_terms - 1)) == 0, [&] {
+      for (std::size_t i = 0; i < totals.size(); ++i) {
+        totals[i].set(totals[i].get() + sums[i]);
+        chains[i].set(0);
+      }
+    });
+    std::ranges::transform(chains, sums.begin(), &ir::Variable::get);
+    return sums;
   }
 
   int outputs_unit() const { return direct_.along_channels ? count_ * lanes_ : count_; }
@@ -217,19 +244,15 @@ class DirectKernel {
     return weights;
   }
 
-  Values with_tap(Scope& scope, const Place& place, Value channel, Value row, Value column, double scale,
-                  Values sums) const {
-    std::vector<Values> pixels(direct_.tile_rows);
-    for (int i = 0; i < direct_.tile_rows; ++i) pixels[i] = read_pixels(scope, place, channel, i, row, column);
-    for (int k = 0; k < run_; ++k) {
-      const Value term = ((channel + k) * down_.size + row) * across_.size + column;
-      const Values weights = direct_.fold == Fold::weighted ? read_weights(scope, place, term) : Values();
-      for (int at = 0; at < std::ssize(sums); ++at) {
-        const Value pixel = scale == 1 ? pixels[at / count_][k] : pixels[at / count_][k] * scale;
-        sums[at] = direct_.fold == Fold::weighted ? fma(pixel, weights[at % count_], sums[at])
-                   : direct_.fold == Fold::sum    ? sums[at] + pixel
-                                                  : math::maximum(sums[at], pixel);
-      }
+  /// Adds channel `k` of those that `pixels` has for each row of the tile.
+  Values with_term(Scope& scope, const Place& place, Value term, const std::vector<Values>& pixels, int k, double scale,
+                   Values sums) const {
+    const Values weights = direct_.fold == Fold::weighted ? read_weights(scope, place, term) : Values();
+    for (int at = 0; at < std::ssize(sums); ++at) {
+      const Value pixel = scale == 1 ? pixels[at / count_][k] : pixels[at / count_][k] * scale;
+      sums[at] = direct_.fold == Fold::weighted ? fma(pixel, weights[at % count_], sums[at])
+                 : direct_.fold == Fold::sum    ? sums[at] + pixel
+                                                : math::maximum(sums[at], pixel);
     }
     return sums;
   }
@@ -258,6 +281,7 @@ class DirectKernel {
   int run_;
   bool is_host_;
   bool has_row_lanes_;
+  bool has_chunks_;
   bool has_whole_tiles_;
   bool has_whole_outputs_;
   ImageReader images_;

@@ -37,7 +37,6 @@ class PanelKernel {
     image_panels_ = routine.index(weights_by_image ? convolution.groups * group_panels : 0);
     pixels_ = routine.index(convolution.pixels());
     depth_ = routine.index(convolution.depth());
-    slice_ = routine.index(ceil_div(convolution.depth(), ceil_div(convolution.depth(), panels.slice)));
     group_channels_ = routine.index(convolution.group_channels());
     group_outputs_ = routine.index(convolution.group_outputs());
     outputs_ = routine.index(convolution.outputs);
@@ -61,9 +60,9 @@ class PanelKernel {
           task.pixel_table, i,
           images_.at(scope, task.image, task.first_channel, row * scope[strides_[0]], column * scope[strides_[1]]));
     });
-    builder.loop((scope[depth_] + scope[slice_] - 1) / scope[slice_], [&](Value number) {
-      const Value first = number * scope[slice_];
-      const Value length = min(scope[depth_] - first, scope[slice_]);
+    builder.loop((scope[depth_] + panels_.slice - 1) / panels_.slice, [&](Value number) {
+      const Value first = number * panels_.slice;
+      const Value length = min(scope[depth_] - first, panels_.slice);
       builder.loop(length, [&](Value k) {
         const auto [line, column] = scope.divide(first + k, by_columns_);
         const auto [channel, row] = scope.divide(line, by_rows_);
@@ -113,11 +112,8 @@ class PanelKernel {
     ir::Builder& builder = scope.builder;
     const auto sum_at = [&](int i) { return (top + i) * panels_.width + builder.x(); };
     std::vector<Value> starts(panels_.pixels);
-    std::vector<Value> tile(panels_.pixels);
-    for (int i = 0; i < panels_.pixels; ++i) {
-      starts[i] = builder.load(task.pixel_table, top + i);
-      tile[i] = select(first == 0, 0, task.sums.load(sum_at(i)).real);
-    }
+    for (int i = 0; i < panels_.pixels; ++i) starts[i] = builder.load(task.pixel_table, top + i);
+    std::vector<Value> tile(panels_.pixels, builder.bits(math::lane_type(dtype_), 0));
     tile = iterate(length, tile, [&](Value k, std::vector<Value> sums) {
       const Value weights = scope.read(1, (task.panel * scope[depth_] + first + k) * panels_.width + builder.x()).real;
       const Value term = builder.load(task.term_table, k);
@@ -125,14 +121,15 @@ class PanelKernel {
         sums[i] = fma(images_.read(scope, starts[i] + term, {}), weights, sums[i]);
       return sums;
     });
-    for (int i = 0; i < panels_.pixels; ++i) task.sums.store(sum_at(i), {dtype_, tile[i]});
+    for (int i = 0; i < panels_.pixels; ++i)
+      task.sums.store(sum_at(i), {dtype_, select(first == 0, 0, task.sums.load(sum_at(i)).real) + tile[i]});
   }
 
   void finish_pixels(Scope& scope, const Task& task) const {
     const Value lane = scope.builder.x();
     scope.builder.loop(task.pixels, [&](Value i) {
       scope.finish(task.image * scope[pixels_] + task.first_pixel + i, task.first_output + lane,
-                   {dtype_, task.sums.load(i * panels_.width + lane).real + 0}, lane < task.outputs);
+                   {dtype_, task.sums.load(i * panels_.width + lane).real}, lane < task.outputs);
     });
   }
 
@@ -155,7 +152,7 @@ class PanelKernel {
       builder.loop(min(task.outputs - first, run), [&](Value j) {
         each_pixel([&](Value pixel) {
           scope.finish(task.image * scope[outputs_] + task.first_output + first + j, task.first_pixel + pixel,
-                       {dtype_, turned.load(j * most_task_pixels + pixel).real + 0}, pixel < task.pixels);
+                       {dtype_, turned.load(j * most_task_pixels + pixel).real}, pixel < task.pixels);
         });
       });
     });
@@ -170,7 +167,6 @@ class PanelKernel {
   Word image_panels_;
   Word pixels_;
   Word depth_;
-  Word slice_;
   Word group_channels_;
   Word group_outputs_;
   Word outputs_;

@@ -34,7 +34,7 @@ struct PassForm {
   Lines lines;
   bool on_host;
   bool rotates;
-  bool padding = false;
+  bool has_gaps;
 };
 
 struct PassWords {
@@ -102,7 +102,9 @@ class Pass {
   }
 
   /// Each block of the second stage is followed by a gap, so that powers of two do not meet in one bank or cache set.
-  Value padded(Value place) const { return place + split(place, form_.length / radices_[0])[0]; }
+  Value padded(Value place) const {
+    return form_.has_gaps ? place + split(place, form_.length / radices_[0])[0] : place;
+  }
   Value slot(Value line, Value padded_place) const {
     return form_.on_host ? padded_place * form_.width + line : line * pitch_ + padded_place;
   }
@@ -155,7 +157,7 @@ class Pass {
     const Value start = is_first       ? number
                         : stage.writes ? padded(place_of(number))
                                        : padded(block * (stage.span * stage.radix) + offset);
-    const auto own = [&](int i) { return slot(line, start + i * (stage.span + (is_first ? 1 : 0))); };
+    const auto own = [&](int i) { return slot(line, start + i * (stage.span + (is_first && form_.has_gaps ? 1 : 0))); };
     std::vector<Complex> points(stage.radix);
     for (int i = 0; i < stage.radix; ++i) {
       const Element z = stage.reads
@@ -202,7 +204,7 @@ class Pass {
   const Radices& radices_;
   PassWords words_;
   DType dtype_ = complex_type(scope_.input_type(0));
-  int pitch_ = (form_.length + radices_[0]) | 1;
+  int pitch_ = form_.has_gaps ? (form_.length + radices_[0]) | 1 : form_.length;
   Value first_line_;
   Value outer_;
   Value offset_;  // Along the spread.
@@ -218,11 +220,18 @@ Routine fourier_pass(const Machine& machine, const FourierPass& pass) {
   const Lines lines = pass.inner > 1 ? Lines::inner : pass.spread > 1 ? Lines::spread : Lines::outer;
   const std::int64_t count = lines == Lines::inner ? pass.inner : lines == Lines::spread ? pass.spread : pass.outer;
   const int bytes = static_cast<int>(itemsize(pass.dtype));
-  const int room = static_cast<int>(std::bit_floor((machine.has_warps() ? 32768U : 16384U) / bytes / length));
+  const auto lines_in = [&](int memory, int line) {
+    return static_cast<int>(std::bit_floor(static_cast<unsigned>(memory / bytes / line)));
+  };
+  // Lines that are read across need neighbours, to fill 64 bytes.
+  const int most = lines_in(machine.local_bytes, (length + pass.radices[0]) | 1);
+  const int wanted = std::max(lines_in(one_pass_bytes / (machine.has_warps() ? 1 : 2), length),
+                              lines == Lines::outer ? 1 : 64 / bytes);
+  const int room = std::max(1, std::min(wanted, most));
   const int width = machine.is_host() ? 2 * machine.vector_bytes / bytes
                                       : power_of_two_from(count, std::min(room, 16), std::min(room, ir::block_threads));
   const int team = machine.is_host() ? width : machine.team_threads();
-  const PassForm form{length, width, team, lines, machine.is_host(), pass.spread > 1};
+  const PassForm form{length, width, team, lines, machine.is_host(), pass.spread > 1, machine.is_host() || most != 0};
 
   Routine routine("fft", machine.is_host() ? INT64_MAX : 4 * size);
   routine.depends_on(form, pass.radices.size());

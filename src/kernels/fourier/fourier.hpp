@@ -14,12 +14,14 @@ inline constexpr int greatest_radix = 31;
 /// A pass's rotations are the products of two tables: one for each of so many neighbours, and one for each such run.
 inline constexpr int fine_rotations = 16;
 
+/// A line of up to so many bytes is transformed in one pass.
+inline constexpr int one_pass_bytes = 32 << 10;
+
 using Radices = std::vector<int>;
 
-/// The radices of each pass for `count` transforms of `length`, from 2 up; none if it has a large prime factor. They
-/// decide the bits of the result. Without a machine they depend on the length alone.
-std::vector<Radices> plan_transform(const Machine* machine, DType dtype, std::int64_t length, std::int64_t count,
-                                    bool in_rows);
+/// The radices of each pass of a transform of `length`, from 2 up; none if it has a large prime factor. They decide the
+/// bits of the result, so they must not depend on the device or the batch.
+std::vector<Radices> plan_transform(DType dtype, std::int64_t length);
 
 /// Transforms the axis `length` of `(outer, length, spread, inner)`, and rotates the result for the passes that
 /// follow, which find it as `(outer, spread, length, inner)`.

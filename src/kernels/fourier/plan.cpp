@@ -27,8 +27,7 @@ std::vector<std::vector<int>> grouped(const std::vector<int>& primes, int most) 
 
 }  // namespace
 
-std::vector<Radices> plan_transform(const Machine* machine, DType dtype, std::int64_t length, std::int64_t count,
-                                    bool in_rows) {
+std::vector<Radices> plan_transform(DType dtype, std::int64_t length) {
   std::vector<int> primes;
   std::int64_t rest = length;
   for (int prime = 2; prime <= greatest_radix; ++prime) {
@@ -36,16 +35,10 @@ std::vector<Radices> plan_transform(const Machine* machine, DType dtype, std::in
   }
   if (rest != 1) return {};
 
-  int longest = 256;
-  int radix = 9;
-  if (machine != nullptr && machine->is_host()) {
-    // Lanes hold different transforms, so a few long ones must be cut into many short ones.
-    longest = count < 8 && length >= 64 ? static_cast<int>(std::min<std::int64_t>(length / 2, 2048)) : 2048;
-  } else if (machine != nullptr) {
-    const int room = (machine->has_warps() ? 32768 : 16384) / static_cast<int>(itemsize(dtype));
-    longest = in_rows && length <= room ? room : std::max(room / 8, 256);
-    radix = 16;
-  }
+  // One line may fill a GPU's local memory. A longer one is read across, for which several must fit side by side.
+  const int room = one_pass_bytes / static_cast<int>(itemsize(dtype));
+  const int longest = length <= room ? room : room / 8;
+  const int radix = getenv("X_RADIX") ? atoi(getenv("X_RADIX")) : 16;  // XXX
   std::vector<Radices> passes;
   for (const std::vector<int>& pass : grouped(primes, longest)) {
     Radices& radices = passes.emplace_back();

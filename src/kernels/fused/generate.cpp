@@ -45,7 +45,7 @@ ir::Program generate(const Signature& signature) {
   ir::Program program = builder.finish();
   program.transposes = schedule.span == 0 && schedule.tile > 1;
   program.widest = schedule.widest;
-  program.is_sparse = schedule.is_sparse;
+  program.residents = schedule.is_sparse ? 1 : 0;
   return program;
 }
 

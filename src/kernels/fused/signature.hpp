@@ -93,8 +93,8 @@ struct Schedule {
   std::uint8_t columns = 1;  ///< A chunk is left as this many partial results.
   bool light = false;        ///< The reduced expression is short enough to be unrolled.
   bool builtins = false;     ///< Terms under `Numerics::fast` may call the device's own functions.
-  bool is_sparse = false;    ///< As in `ir::Program`,
-  std::uint8_t widest = 0;   ///< and this too.
+  bool is_sparse = false;    ///< The grid leaves most of a GPU idle, so a thread should have all its loads in flight.
+  std::uint8_t widest = 0;   ///< As in `ir::Program`.
   /// If not 0, the team holds all its elements at once, so many in a lane, and stores them too.
   std::uint8_t held = 0;
   std::uint8_t held_chunks = 1;  ///< There is a team for each, and they work as one.

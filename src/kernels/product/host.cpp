@@ -1,5 +1,6 @@
-// A task takes a block of the result, and goes through the depth in slices. It copies the columns' slice into panels
-// that the second-level cache holds, and then for a few rows at a time sweeps those with the sums in registers.
+// A task takes a block of the result, and goes through the depth in slices, which are its chunks. It copies the
+// columns' slice into panels that the second-level cache holds, and then for a few rows at a time sweeps those with the
+// sums in registers.
 #include <isobit/control.hpp>
 
 #include "kernels/product/parts.hpp"
@@ -25,7 +26,7 @@ HostTiling tile_for_host(const Machine& machine, const ProductSizes& sizes, cons
           .block_rows = bytes == 4   ? 264
                         : bytes == 8 ? 192
                                      : 96,
-          .block_columns = bytes == 4 ? 256 : 128};
+          .block_columns = 1024 / bytes};
 }
 
 /// The size, a multiple of `unit`, that cuts `extent` into blocks of at most `most` evenly.
@@ -41,24 +42,26 @@ class HostTask {
     Value count;
   };
 
-  HostTask(Scope& scope, const HostTiling& tiling, Sums sums, ProductAccess access, Lines rows, Lines columns)
+  HostTask(Scope& scope, const HostTiling& tiling, Sums sums, const Block& block, Value height, Value width)
       : builder_(scope.builder),
         tiling_(tiling),
         sums_(sums),
-        access_(std::move(access)),
-        rows_(rows),
-        columns_(columns),
-        panels_((columns.count + (tiling.team - 1)) >> log2_of(tiling.team)),
+        block_(block),
+        access_(block.access),
+        rows_{block.top, min(block.rows - block.top, height)},
+        columns_{block.left, min(block.columns - block.left, width)},
+        panels_((columns_.count + (tiling.team - 1)) >> log2_of(tiling.team)),
         row_pitch_(access_.rows.read_run ? tiling.slice + 16 : 1),
         depth_pitch_(access_.rows.read_run ? 1 : std::max(tiling.team, 16)),
         row_plane_(builder_, sums.dtype(), std::max(tiling.rows * row_pitch_, tiling.slice * depth_pitch_)),
         column_plane_(builder_, sums.dtype(), tiling.slice * tiling.block_columns),
         sum_plane_(builder_, sums.dtype(), tiling.block_rows * tiling.block_columns) {}
 
-  void run(Value depth, Value slice) {
-    builder_.loop((depth + slice - 1) / slice, [&](Value number) {
-      const Value first = number * slice;
-      const Value length = min(depth - first, slice);
+  void run() const {
+    const Value slices = (block_.end - block_.first + (tiling_.slice - 1)) / tiling_.slice;
+    builder_.loop(select(rows_.count > 0, slices, 0), [&](Value number) {
+      const Value first = block_.first + number * tiling_.slice;
+      const Value length = min(block_.end - first, tiling_.slice);
       copy_columns(first, length);
       builder_.loop((rows_.count + (tiling_.rows - 1)) / tiling_.rows, [&](Value tile) {
         copy_rows(tile * tiling_.rows, first, length);
@@ -68,8 +71,8 @@ class HostTask {
     builder_.loop(rows_.count, [&](Value row) {
       builder_.loop(panels_, [&](Value panel) {
         const Value column = panel * tiling_.team + builder_.x();
-        access_.finish(rows_.first + row, columns_.first + column, sums_.settled(sum_plane_.load(sum_at(row, panel))),
-                       column < columns_.count);
+        block_.finish(rows_.first + row, columns_.first + column, block_.first, sum_plane_.load(sum_at(row, panel)),
+                      column < columns_.count);
       });
     });
   }
@@ -122,22 +125,25 @@ class HostTask {
   }
 
   void multiply(Value top, Value panel, Value length, Value is_first) const {
-    std::vector<Value> tile;
-    for (int row = 0; row < tiling_.rows; ++row) sums_.append(tile, sum_plane_.load(sum_at(top + row, panel)));
-    for (Value& sum : tile) sum = select(is_first, 0, sum);
-    tile = iterate(length, tile, [&](Value k, const std::vector<Value>& before) {
+    const Values tile = iterate(length, sums_.zeros(builder_, tiling_.rows), [&](Value k, const Values& before) {
       std::vector<Element> rows(tiling_.rows);
       const Element columns = column_plane_.load(column_at(panel, k));
       for (int row = 0; row < tiling_.rows; ++row) rows[row] = row_plane_.load(k * depth_pitch_ + row * row_pitch_);
       return sums_.added(before, rows, {columns});
     });
-    for (int row = 0; row < tiling_.rows; ++row) sum_plane_.store(sum_at(top + row, panel), sums_.at(tile, row));
+    for (int row = 0; row < tiling_.rows; ++row) {
+      Values total;
+      sums_.append(total, sum_plane_.load(sum_at(top + row, panel)));
+      for (int i = 0; i < sums_.parts(); ++i) total[i] = select(is_first, 0, total[i]) + tile[row * sums_.parts() + i];
+      sum_plane_.store(sum_at(top + row, panel), sums_.at(total, 0));
+    }
   }
 
   ir::Builder& builder_;
   HostTiling tiling_;
   Sums sums_;
-  ProductAccess access_;
+  const Block& block_;
+  const ProductAccess& access_;
   Lines rows_;
   Lines columns_;
   Value panels_;
@@ -150,7 +156,8 @@ class HostTask {
 
 }  // namespace
 
-ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes, const Sums& sums) {
+ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes) {
+  const Sums sums(sizes.dtype);
   // There are half as many registers as one has bytes, and the sums take three quarters of them.
   const int most_rows = machine.vector_bytes * 3 / 16 / sums.parts();
   const bool is_low = sizes.rows <= 4 || sizes.rows == 8;
@@ -158,15 +165,16 @@ ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes,
                   : is_low        ? std::min(4, most_rows)
                                   : most_rows,
           .columns = 2,
-          .slice = itemsize(sums.dtype()) == 4 ? 192 : 128};
+          .slice = chunk_terms};
 }
 
-void tile_product_on_host(Routine& routine, const Machine& machine, const ProductSizes& sizes,
-                          const ProductTiles& tiles, Sums sums, const OpenProduct& open) {
-  const HostTiling tiling = tile_for_host(machine, sizes, tiles, sums);
+void multiply_tiles_on_host(Routine& routine, const Machine& machine, const ProductTask& task) {
+  const ProductSizes& sizes = task.sizes;
+  const HostTiling tiling = tile_for_host(machine, sizes, task.tiles, task.sums);
+  const std::int64_t sheets = sizes.batch * part_count(sizes, task.tiles);
   std::int64_t height = even_block(sizes.rows, tiling.block_rows, tiling.rows);
   std::int64_t width = even_block(sizes.columns, tiling.block_columns, tiling.team);
-  const auto tasks = [&] { return sizes.batch * ceil_div(sizes.rows, height) * ceil_div(sizes.columns, width); };
+  const auto tasks = [&] { return sheets * ceil_div(sizes.rows, height) * ceil_div(sizes.columns, width); };
   const std::int64_t threads = thread_count();
   while (tasks() < 4 * threads && tasks() % threads != 0 && height * width * sizes.depth > 1 << 19 &&
          (height > tiling.rows || width > tiling.team)) {
@@ -177,26 +185,14 @@ void tile_product_on_host(Routine& routine, const Machine& machine, const Produc
     }
   }
 
+  const Blocks blocks(routine, task, height, width, 1);
   routine.depends_on(tiling);
   routine.team = tiling.team;
-  routine.grid = {tiling.team, tasks()};
-  const Word rows = routine.index(sizes.rows);
-  const Word columns = routine.index(sizes.columns);
-  const Word depth = routine.index(sizes.depth);
-  const Word slice = routine.index(even_block(sizes.depth, tiling.slice, 16));
+  routine.grid = {tiling.team, blocks.count()};
   const Word block_rows = routine.index(height);
   const Word block_columns = routine.index(width);
-  const Divisor by_down = routine.divisor(ceil_div(sizes.rows, height));
-  const Divisor by_across = routine.divisor(ceil_div(sizes.columns, width));
-  routine.body = [=](Scope& scope) {
-    const auto [strip, down] = scope.divide(scope.builder.y(), by_down);
-    const auto [number, across] = scope.divide(strip, by_across);
-    const auto lines = [&](Value block, Word size, Word extent) {
-      return HostTask::Lines{block * scope[size], min(scope[extent] - block * scope[size], scope[size])};
-    };
-    HostTask(scope, tiling, sums, open(scope, number), lines(down, block_rows, rows),
-             lines(across, block_columns, columns))
-        .run(scope[depth], scope[slice]);
+  routine.body = [=, sums = task.sums](Scope& scope) {
+    HostTask(scope, tiling, sums, blocks.open(scope, scope.builder.y()), scope[block_rows], scope[block_columns]).run();
   };
 }
 

@@ -1,4 +1,4 @@
-// What the host's and the GPU's forms of the tiled product share.
+// What the kernels of the product share.
 #pragma once
 
 #include "kernels/plane.hpp"
@@ -6,11 +6,14 @@
 
 namespace isobit::kernels {
 
+/// Of a GPU thread that multiplies without the matrix instruction.
+inline constexpr int thread_lanes = 4;
+
 /// The sums of a tile, as the plain values that a loop carries.
 class Sums {
  public:
   /// With `swapped`, the kernel's rows are the columns of the product.
-  Sums(DType dtype, bool swapped)
+  explicit Sums(DType dtype, bool swapped = false)
       : dtype_(is_half(dtype)         ? float32
                : !is_integer(dtype)   ? dtype
                : itemsize(dtype) == 8 ? int64
@@ -18,34 +21,38 @@ class Sums {
         swapped_(swapped) {}
 
   DType dtype() const { return dtype_; }
+  int bytes() const { return static_cast<int>(itemsize(dtype_)); }
   int parts() const { return is_complex(dtype_) ? 2 : 1; }
-  std::vector<Value> zeros(ir::Builder& builder, int count) const {
-    return std::vector(static_cast<std::size_t>(count) * parts(), builder.bits(math::lane_type(dtype_), 0));
+  Values zeros(ir::Builder& builder, int count) const {
+    return Values(static_cast<std::size_t>(count) * parts(), builder.bits(math::lane_type(dtype_), 0));
   }
-  Element at(const std::vector<Value>& sums, int i) const {
+  Element at(const Values& sums, int i) const {
     const std::size_t first = static_cast<std::size_t>(i) * parts();
     return {dtype_, sums[first], parts() == 2 ? sums[first + 1] : Value()};
   }
-  void append(std::vector<Value>& sums, const Element& element) const {
-    sums.push_back(element.real);
-    if (parts() == 2) sums.push_back(element.imag);
+  /// Casts `element` to the type of the sums.
+  void append(Values& sums, const Element& element) const {
+    const Element own = math::cast(element, dtype_);
+    sums.push_back(own.real);
+    if (parts() == 2) sums.push_back(own.imag);
   }
 
   /// `sums` plus the product of each of `rows` with each of `columns`, row by row.
-  std::vector<Value> added(const std::vector<Value>& sums, const std::vector<Element>& rows,
-                           const std::vector<Element>& columns) const {
-    std::vector<Value> next;
+  Values added(const Values& sums, const std::vector<Element>& rows, const std::vector<Element>& columns) const {
+    Values next;
     int i = 0;
     for (const Element& row : rows) {
-      for (const Element& column : columns)
-        append(next, math::multiply_add(swapped_ ? column : row, swapped_ ? row : column, at(sums, i++)));
+      for (const Element& column : columns) {
+        append(next, math::multiply_add(math::cast(swapped_ ? column : row, dtype_),
+                                        math::cast(swapped_ ? row : column, dtype_), at(sums, i++)));
+      }
     }
     return next;
   }
 
-  /// A sum that underflowed to -0 loses its sign where a tile is padded with zeros, so it does everywhere.
-  Element settled(const Element& sum) const {
-    return is_integer(dtype_) ? sum : Element{dtype_, sum.real + 0, parts() == 2 ? sum.imag + 0 : Value()};
+  static Values plus(Values totals, const Values& sums) {
+    for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = totals[i] + sums[i];
+    return totals;
   }
 
  private:
@@ -53,13 +60,118 @@ class Sums {
   bool swapped_;
 };
 
-ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes, const Sums& sums);
-ProductTiles usual_gpu_tiles(const Machine& machine, const ProductSizes& sizes, const Sums& sums);
+/// A product as a kernel sees it.
+struct ProductTask {
+  ProductSizes sizes;
+  ProductTiles tiles;
+  Sums sums;
+  OpenProduct open;
+
+  int chunk() const;
+  /// The depth of a stored part.
+  std::int64_t part_depth() const { return std::int64_t{chunk()} * (tiles.splits != 0 ? 1 : total_fan); }
+  /// Whether a part can have several chunks.
+  bool has_totals() const { return tiles.splits == 0 && sizes.depth > chunk(); }
+};
+
+/// The share of one team: a rectangle of one product's results, over a stretch of the depth.
+struct Block {
+  ProductAccess access;
+  Value top;
+  Value left;
+  Value first;  ///< Of the depth.
+  Value end;
+  Value rows;  ///< Of the whole product.
+  Value columns;
+  /// Takes the total of the part that `depth` lies in.
+  std::function<void(Value row, Value column, Value depth, const Element& total, Value mask)> finish;
+
+  /// How many steps of `length`, a power of two, cover the stretch.
+  Value steps(int length) const { return (end - first + (length - 1)) >> log2_of(length); }
+};
+
+/// Deals the blocks out, so that those which run at once share their factors.
+class Blocks {
+ public:
+  /// The kernel knows which sizes are multiples of `alignment`. `stretch` is a part by default.
+  Blocks(Routine& routine, const ProductTask& task, std::int64_t height, std::int64_t width, int alignment,
+         std::int64_t stretch = 0);
+
+  std::int64_t count() const { return count_; }
+  Block open(Scope& scope, Value number) const;
+
+ private:
+  OpenProduct open_;
+  int part_bits_;
+  bool has_parts_;
+  std::int64_t count_ = 0;
+  std::array<Word, 3> sizes_;
+  std::array<Word, 3> steps_;
+  Word part_rows_;
+  Divisor by_band_;
+  Divisor by_across_;
+  Divisor by_bands_;
+  Divisor by_stretches_;
+};
+
+/// Runs a GPU's `slice(number, sums, carried)` for each slice of the block, and returns the total of each of the
+/// `count` sums. `slice` updates its last two arguments. The totals wait in local memory if `is_local`.
+Values sum_slices(ir::Builder& builder, const ProductTask& task, const Block& block, int count, bool is_local,
+                  const Values& carried, const std::function<void(Value, Values&, Values&)>& slice);
+
+/// One factor's way from memory through a team's registers, a slice at a time.
+class Conveyor {
+ public:
+  /// It takes `lines` from `first`, of which those below `extent` exist.
+  Conveyor(ir::Builder& builder, Sums sums, FactorReader factor, bool along_depth, int lines, int slice, Value first,
+           Value extent);
+
+  /// Appends the slice that starts at `depth` to `registers`, with zeros from `end` on.
+  void fetch(Value depth, Value end, Values& registers) const;
+  /// Stores what `fetch` appended, from `next` on.
+  void deliver(const Values& registers, int& next, const Plane& plane,
+               const std::function<Value(Value line, Value k)>& at) const;
+
+ private:
+  struct Spot {
+    Value line;
+    Value k;
+    Value live;
+  };
+
+  Sums sums_;
+  FactorReader factor_;
+  Value first_;
+  Value extent_;
+  std::vector<Spot> spots_;
+};
+
+/// `sizes`, transposed if that kernel would rather have them so.
+ProductSizes as_seen(ProductSizes sizes, ProductTiles::Kernel kernel);
+
+/// A GPU's tiles, with what they were measured to do on an H200.
+struct Candidate {
+  ProductTiles tiles;
+  int height;
+  int width;
+  int warps;
+  double rate;     ///< Multiplications in a cycle of a processor that has blocks enough.
+  double latency;  ///< The least cycles of a slice.
+};
+
+/// The one that should be quickest, with its chunks apart if that helps.
+ProductTiles quickest(const Machine& machine, const ProductSizes& sizes, std::span<const Candidate> candidates);
+
+ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes);
+ProductTiles usual_gpu_tiles(const Machine& machine, const ProductSizes& sizes);
+ProductTiles usual_thin_gpu_tiles(const Machine& machine, const ProductSizes& sizes);
 bool fits_gpu(const Machine& machine, const Sums& sums, const ProductTiles& tiles);
 
-void tile_product_on_host(Routine& routine, const Machine& machine, const ProductSizes& sizes,
-                          const ProductTiles& tiles, Sums sums, const OpenProduct& open);
-void tile_product_on_gpu(Routine& routine, const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles,
-                         Sums sums, const OpenProduct& open);
+void multiply_directly(Routine& routine, const Machine& machine, const ProductTask& task);
+void multiply_tiles_on_host(Routine& routine, const Machine& machine, const ProductTask& task);
+void multiply_tiles_on_gpu(Routine& routine, const Machine& machine, const ProductTask& task);
+void multiply_thin_on_host(Routine& routine, const Machine& machine, const ProductTask& task);
+void multiply_thin_on_gpu(Routine& routine, const Machine& machine, const ProductTask& task);
+void multiply_on_tensors(Routine& routine, const ProductTask& task);
 
 }  // namespace isobit::kernels

@@ -2,110 +2,43 @@
 
 #include <algorithm>
 
-#include "kernels/product/parts.hpp"
+#include "kernels/product/factor.hpp"
 
 namespace isobit::kernels {
-namespace {
-
-/// A factor's arguments.
-class FactorWords {
- public:
-  FactorWords(Routine& routine, const Factor& factor, std::int64_t lines, int alignment)
-      : by_depth_(factor.depth_stride == 1 && (factor.line_stride != 1 || lines == 1)),
-        by_lines_(!by_depth_ && factor.line_stride == 1),
-        offset_(routine.index(factor.offset, alignment)),
-        line_stride_(routine.index(factor.line_stride, alignment)),
-        depth_stride_(routine.index(factor.depth_stride, alignment)) {
-    routine.depends_on(by_depth_, by_lines_);
-    for (const std::int64_t stride : factor.batch_strides) batch_strides_.push_back(routine.index(stride, alignment));
-  }
-
-  FactorReader reader(Scope& scope, int input, const std::vector<Value>& batch) const {
-    Value start = scope[offset_];
-    for (std::size_t axis = 0; axis < batch.size(); ++axis) start = start + batch[axis] * scope[batch_strides_[axis]];
-    const Value line_stride = by_lines_ ? scope.index(1) : scope[line_stride_];
-    const Value depth_stride = by_depth_ ? scope.index(1) : scope[depth_stride_];
-    const auto at = [=](Value line, Value k) { return start + line * line_stride + k * depth_stride; };
-    FactorReader reader{[=, &scope](Value line, Value k, Value mask) { return scope.read(input, at(line, k), mask); }};
-    if (scope.is_fused(input)) {
-      reader.read = [read = reader.read](Value line, Value k, Value mask) {
-        const Element element = read(line, k, mask);
-        return mask.present() ? Element{element.dtype, select(mask, element.real, 0)} : element;
-      };
-    } else if (by_depth_) {
-      reader.read_run = [=, &scope](Value line, Value k, int count) {
-        return math::load_run(scope.input_type(input), scope.input(input), at(line, k), count);
-      };
-    }
-    return reader;
-  }
-
- private:
-  bool by_depth_;
-  bool by_lines_;
-  Word offset_;
-  Word line_stride_;
-  Word depth_stride_;
-  SmallVector<Word, 4> batch_strides_;
-};
-
-/// Lanes run along the columns, so a few columns with many rows are multiplied as their transpose.
-ProductSizes as_tiled(ProductSizes sizes) {
-  if (sizes.columns < 8 && sizes.rows > 8 * sizes.columns) std::swap(sizes.rows, sizes.columns);
-  return sizes;
+bool Product::has_pieces(int side) const {
+  const Factor& factor = side == 0 ? left : right;
+  const std::int64_t lines = side == 0 ? sizes.rows : sizes.columns;
+  const bool along_depth = sizes.along_depth[side];
+  if (factor.is_padded) return true;
+  if (!along_depth && factor.line_stride != 1) return false;
+  std::int64_t all =
+      factor.offset | (along_depth ? sizes.depth | (lines == 1 ? 0 : factor.line_stride) : lines | factor.depth_stride);
+  for (const std::int64_t stride : factor.batch_strides) all |= stride;
+  return all * itemsize(sizes.dtype) % 16 == 0;
 }
 
-}  // namespace
-
-ProductTiles usual_tiles(const Machine& machine, const ProductSizes& sizes) {
-  return (machine.is_host() ? usual_host_tiles : usual_gpu_tiles)(machine, as_tiled(sizes), {sizes.dtype, false});
-}
-
-bool fits(const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles) {
-  return machine.is_host() || fits_gpu(machine, {sizes.dtype, false}, tiles);
-}
-
-void tile_product(Routine& routine, const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles,
-                  const OpenProduct& open) {
-  const ProductSizes seen = as_tiled(sizes);
-  const bool swapped = seen.rows != sizes.rows;
-  const OpenProduct open_swapped = [open](Scope& scope, Value number) {
-    ProductAccess access = open(scope, number);
-    const auto finish = [own = access.finish](Value across, Value down, const Element& result, Value mask) {
-      own(down, across, result, mask);
-    };
-    return ProductAccess{access.columns, access.rows, finish};
-  };
-  routine.depends_on(swapped);
-  const double work =
-      static_cast<double>(sizes.batch * sizes.rows * sizes.columns) * static_cast<double>(sizes.depth + 8);
-  routine.work = static_cast<std::int64_t>(std::min(work, 0x1p50));
-  (machine.is_host() ? tile_product_on_host : tile_product_on_gpu)(
-      routine, machine, seen, tiles, {sizes.dtype, swapped}, swapped ? open_swapped : open);
-}
-
-Routine multiply(const Machine& machine, const Product& product, const ProductTiles& tiles,
-                 std::int64_t largest_input) {
+Routine multiply(const Machine& machine, const Product& product, const ProductTiles& tiles, const Shape& shape,
+                 int row_axes, std::int64_t largest_input) {
   const ProductSizes& sizes = product.sizes;
   // On the host only 64-bit indices fold into addresses.
-  Routine routine(
-      "matmul", machine.is_host() ? INT64_MAX : 2 * std::max(largest_input, sizes.batch * sizes.rows * sizes.columns));
-  const int alignment = machine.is_host() ? 1 : 4;
-  const FactorWords left(routine, product.left, sizes.rows, alignment);
-  const FactorWords right(routine, product.right, sizes.columns, alignment);
+  Routine routine("matmul", machine.is_host()
+                                ? INT64_MAX
+                                : 2 * std::max(largest_input, element_count(shape) * part_count(sizes, tiles)));
+  routine.outputs = {{product.result, shape}};
+  routine.row_axes = row_axes;
+  const auto words = [&](int side, const Factor& factor) {
+    const bool is_copied = tiles.kernel == ProductTiles::Kernel::tensor && product.has_pieces(side);
+    return FactorWords(routine, factor, sizes.along_depth[side], machine.is_host() ? 1 : 4,
+                       is_copied ? 16 / static_cast<int>(itemsize(sizes.dtype)) : 1);
+  };
+  const FactorWords left = words(0, product.left);
+  const FactorWords right = words(1, product.right);
   const Word rows = routine.index(sizes.rows);
-  std::vector<Divisor> by_axes;
-  for (std::size_t axis = 1; axis < product.batch.size(); ++axis)
-    by_axes.push_back(routine.divisor(product.batch[axis]));
-
-  tile_product(routine, machine, sizes, tiles, [=, rank = product.batch.size()](Scope& scope, Value number) {
-    std::vector<Value> batch(rank, number);
-    for (std::size_t axis = rank; axis-- > 1;)
-      std::tie(batch[axis - 1], batch[axis]) = std::tuple_cat(scope.divide(batch[axis], by_axes[axis - 1]));
-    const auto finish = [=, &scope](Value row, Value column, const Element& result, Value mask) {
-      scope.finish(number * scope[rows] + row, column, result, mask);
-    };
-    return ProductAccess{left.reader(scope, 0, batch), right.reader(scope, 1, batch), finish};
+  const BatchWords axes(routine, product.batch);
+  tile_product(routine, machine, sizes, tiles, [=](Scope& scope, Value number) {
+    const std::vector<Value> batch = axes.coordinates(scope, number);
+    const auto place = [=, &scope](Value row, Value column) { return std::array{number * scope[rows] + row, column}; };
+    return ProductAccess{left.reader(scope, 0, batch), right.reader(scope, 1, batch), place};
   });
   return routine;
 }

@@ -10,6 +10,7 @@ struct Factor {
   std::int64_t line_stride = 0;
   std::int64_t depth_stride = 0;
   Strides batch_strides;
+  bool is_padded = false;  ///< Its lines start at multiples of 16 bytes, and zeros follow each up to the next.
 };
 
 /// Products of strided matrices, with packed results.
@@ -19,9 +20,14 @@ struct Product {
   Factor left;
   Factor right;
   DType result = sizes.dtype;  ///< Of 16-bit floats, it may be float32.
+
+  /// Whether the left factor (0) or the right one (1) can be copied in aligned pieces of 16 bytes.
+  bool has_pieces(int side) const;
 };
 
-/// The generated routine, with a fused output. No input has more than `largest_input` elements.
-Routine multiply(const Machine& machine, const Product& product, const ProductTiles& tiles, std::int64_t largest_input);
+/// The generated routine, whose fused output has `shape` and so many `row_axes`. No input has more than `largest_input`
+/// elements.
+Routine multiply(const Machine& machine, const Product& product, const ProductTiles& tiles, const Shape& shape,
+                 int row_axes, std::int64_t largest_input);
 
 }  // namespace isobit::kernels

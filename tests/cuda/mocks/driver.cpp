@@ -92,8 +92,13 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice dev
   const int architecture = gpus().at(device);
   return give(value, which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? architecture / 10
                      : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? architecture % 10
-                                                                             : 1);
+                     : which == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+                         ? (architecture == 90 ? 227 : 99) << 10
+                     : which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? 132
+                                                                         : 1);
 }
+
+CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return CUDA_SUCCESS; }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return give(context, handle<CUcontext>(device + 1));

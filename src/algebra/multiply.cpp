@@ -1,0 +1,227 @@
+#include "algebra/multiply.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "tune/choose.hpp"
+
+namespace isobit::algebra {
+namespace {
+
+using kernels::Factor;
+using kernels::Machine;
+using kernels::Product;
+using kernels::ProductTiles;
+
+/// Merges the axes of the batch that both factors walk as one, and the last into the rows if only they change along it.
+void collapse_batch(Product& product, const Shape& batch, const Strides& left, const Strides& right) {
+  Strides& lefts = product.left.batch_strides;
+  Strides& rights = product.right.batch_strides;
+  const auto drop_last = [&] {
+    const std::int64_t extent = product.batch.back();
+    product.batch.pop_back();
+    lefts.pop_back();
+    rights.pop_back();
+    return extent;
+  };
+  for (std::size_t axis = 0; axis < batch.size(); ++axis) {
+    std::int64_t extent = batch[axis];
+    if (extent == 1) continue;
+    if (!lefts.empty() && lefts.back() == left[axis] * extent && rights.back() == right[axis] * extent)
+      extent *= drop_last();
+    product.batch.push_back(extent);
+    lefts.push_back(left[axis]);
+    rights.push_back(right[axis]);
+  }
+  std::int64_t& rows = product.sizes.rows;
+  if (!lefts.empty() && rights.back() == 0 && (rows == 1 || lefts.back() == product.left.line_stride * rows)) {
+    if (rows == 1) product.left.line_stride = lefts.back();
+    rows *= drop_last();
+  }
+  product.sizes.batch = element_count(product.batch);
+}
+
+/// Whether a factor is a formula of bytes, such as int8 weights times their scales, that is better computed inside the
+/// product. With many lines in the other factor, each would be computed so often that it is better stored.
+bool is_quantized(const Array& factor, std::int64_t other_lines) {
+  const graph::Node& node = node_of(factor);
+  return node.kind() == graph::Kind::apply && is_real_floating(node.dtype) &&
+         std::cmp_equal(node.largest_bytes, node.size) && other_lines <= 256;
+}
+
+/// A product, with the arrays that its factors are read from.
+struct Factors {
+  Product product;
+  std::vector<Array> bases;
+};
+
+Factors described(const Array& a, const Array& b, DType result) {
+  const ops::Strided left = ops::strided(a);
+  const ops::Strided right = ops::strided(b);
+  const std::size_t rank = a.shape().size();
+  Product product{{a.dtype(), 1, a.shape(-2), b.shape(-1), a.shape(-1)},
+                  {},
+                  Factor{left.offset, left.strides[rank - 2], left.strides[rank - 1], {}},
+                  Factor{right.offset, right.strides[rank - 1], right.strides[rank - 2], {}},
+                  result};
+  collapse_batch(product, batch_of(a), left.strides, right.strides);
+  const auto is_along_depth = [](const Factor& factor, std::int64_t lines) {
+    return factor.depth_stride == 1 && (factor.line_stride != 1 || lines == 1);
+  };
+  product.sizes.along_depth = {is_along_depth(product.left, product.sizes.rows),
+                               is_along_depth(product.right, product.sizes.columns)};
+  return {product, {left.base, right.base}};
+}
+
+/// The lines of `x`, stored, with zeros up to `depth`. A batch that only repeats them is not stored.
+Array padded_lines(const Array& x, std::int64_t depth) {
+  const Strides strides = ops::strided(x).strides;
+  std::vector<Index> once(x.ndim() - 2, slice());
+  for (std::size_t axis = 0; axis < once.size(); ++axis) once[axis] = strides[axis] == 0 ? slice(0, 1) : slice();
+  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.ndim());
+  widths.back().second = depth - x.shape(-1);
+  return with_batch(ops::barrier(copy(pad(x.at(once), widths))), batch_of(x));
+}
+
+/// Tiles are copied in aligned pieces, so a factor that does not lie so is laid out again. Zeros change no sum.
+Factors in_pieces(const Array& a, const Array& b, DType result) {
+  Factors given = described(a, b, result);
+  const std::int64_t depth = a.shape(-1);
+  const auto lines = [&](int side, const Array& x) {
+    return given.product.has_pieces(side) ? x : padded_lines(x, ceil_div(depth, 8) * 8).at(ellipsis, slice(0, depth));
+  };
+  if (given.product.has_pieces(0) && given.product.has_pieces(1)) return given;
+  Factors laid = described(lines(0, a), matrix_transpose(lines(1, matrix_transpose(b))), result);
+  for (const int side : {0, 1}) {
+    Factor& factor = side == 0 ? laid.product.left : laid.product.right;
+    factor.is_padded = !given.product.has_pieces(side);
+    laid.product.sizes.along_depth[side] |= factor.is_padded;
+  }
+  return laid;
+}
+
+/// Whether float64 is quicker on tensor cores, which give the same bits.
+bool has_tensor_way(const Machine& machine, const kernels::ProductSizes& sizes) {
+  return sizes.dtype == float64 && machine.has_float64_tensors && std::max(sizes.rows, sizes.columns) >= 32 &&
+         sizes.depth >= 16;
+}
+
+/// The same, if each factor can be copied along one of its axes.
+bool suits_tensors(const Machine& machine, const Product& product) {
+  const kernels::ProductSizes& sizes = product.sizes;
+  return has_tensor_way(machine, sizes) && (sizes.along_depth[0] || product.left.line_stride == 1) &&
+         (sizes.along_depth[1] || product.right.line_stride == 1);
+}
+
+std::shared_ptr<const tune::Chosen> choose_product(const backend::Device& device, const Product& product,
+                                                   bool has_library) {
+  const Machine& machine = device.traits().machine;
+  const kernels::ProductSizes& sizes = product.sizes;
+  const std::array<std::int64_t, 6> fields{
+      sizes.batch,
+      sizes.rows,
+      sizes.columns,
+      sizes.depth,
+      product.left.depth_stride != 1 && sizes.depth > 1 && sizes.rows > 1 ? 1 : 0,
+      product.right.line_stride != 1 && sizes.depth > 1 && sizes.columns > 1 ? 1 : 0};
+  return tune::choose(device, tune::workload_text("matmul", sizes.dtype, fields), [&] {
+    tune::Space space;
+    if (has_library) space.push_back({"library"});
+    if (has_tensor_way(machine, sizes)) space.push_back({"tensor"});
+    const ProductTiles::Kernel usual = usual_product(machine, sizes).kernel;
+    if (usual != ProductTiles::Kernel::tiled)
+      space.push_back({usual == ProductTiles::Kernel::thin ? "thin" : "direct"});
+    space.push_back(tune::product_family(machine, sizes, current_numerics() != Numerics::fast));
+    return space;
+  });
+}
+
+kernels::Routine generated(const Machine& machine, const Factors& factors, ProductTiles tiles, const Shape& shape,
+                           bool has_columns) {
+  if (const char* x = getenv("X_TILES"); x && *x) {
+    std::istringstream in(x);
+    int k;
+    in >> k >> tiles.rows >> tiles.columns >> tiles.slice >> tiles.down >> tiles.across >> tiles.splits >>
+        tiles.stages >> tiles.residents;
+    tiles.kernel = ProductTiles::Kernel(k);
+  }  // XXX
+  return kernels::multiply(machine, factors.product, tiles, shape, has_columns ? 1 : 0,
+                           std::max(factors.bases[0].size(), factors.bases[1].size()));
+}
+
+}  // namespace
+
+const Machine* tensor_machine(std::string_view function, const Array& x) {
+  const Numerics mode = current_numerics();
+  const Machine& own = ops::machine_of(x);
+  if (!is_half(x.dtype()) || mode == Numerics::reproducible) return nullptr;
+  if (mode != Numerics::hopper) return own.tensors == Machine::Tensors::none ? nullptr : &own;
+  if (own.tensors != Machine::Tensors::hopper && !own.is_host()) {
+    fail<ValueError>(R"({}: "{}" lacks Hopper's tensor cores; under the hopper numerics, multiply {} on "cpu")",
+                     function, x.device().name(), name(x.dtype()));
+  }
+  return own.is_host() ? &kernels::hopper_machine : &own;
+}
+
+std::string tensor_variation(const Machine& machine) {
+  return machine.tensors == Machine::Tensors::hopper
+             ? "tensor cores: they are Hopper's, which the hopper numerics repeat"
+             : "tensor cores: they are Ampere's";
+}
+
+Array total_of(kernels::Routine routine, const std::vector<Array>& inputs, DType dtype, const Shape& shape) {
+  const std::int64_t results = element_count(shape);
+  Array parts = ops::call(std::move(routine), inputs)[0];
+  while (parts.size() > results) {
+    kernels::Routine adding = kernels::add_parts(ops::machine_of(parts), parts.shape(0), results);
+    const std::int64_t left = ceil_div(parts.shape(0), kernels::total_fan);
+    adding.outputs = {{left == 1 ? dtype : parts.dtype(), left == 1 ? shape : Shape{left, results}}};
+    adding.row_axes = static_cast<int>(adding.outputs[0].shape.size());
+    parts = ops::call(std::move(adding), {parts})[0];
+  }
+  return parts;
+}
+
+Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_columns, DType result) {
+  const Factors factors = described(a, b, result);
+  const Product& product = factors.product;
+  const kernels::ProductSizes& sizes = product.sizes;
+  backend::Device& device = *node_of(a).device;
+  const Machine& machine = device.traits().machine;
+  const std::array are_quantized{is_quantized(factors.bases[0], sizes.columns),
+                                 is_quantized(factors.bases[1], sizes.rows)};
+  const bool is_stored = !are_quantized[0] && !are_quantized[1];
+  backend::Blas* blas =
+      current_numerics() == Numerics::fast && is_floating(a.dtype()) && is_stored ? device.blas() : nullptr;
+  const bool is_blas = blas != nullptr && sizes.rows * sizes.columns > 1 && blas->takes(product);
+
+  if (const Machine* tensors = tensor_machine("matmul", a); tensors != nullptr && !is_blas) {
+    const Factors laid = in_pieces(a, b, result);
+    kernels::Routine routine =
+        generated(*tensors, laid, usual_tensor_tiles(*tensors, laid.product.sizes), shape, has_columns);
+    routine.variation = tensor_variation(*tensors);
+    return total_of(std::move(routine), laid.bases, result, shape);
+  }
+  const auto chosen =
+      std::min(sizes.rows, sizes.columns) == 1 ? nullptr : choose_product(device, product, blas != nullptr);
+  const std::string_view algorithm = chosen ? std::string_view(chosen->choice.algorithm) : "library";
+  if (is_blas && algorithm == "library") {
+    kernels::Routine routine("matmul", 0);
+    routine.outputs = {{result, shape}};
+    routine.variation = blas->description();
+    routine.native = [=](std::span<void* const> blocks) { blas->multiply(product, blocks[0], blocks[1], blocks[2]); };
+    return ops::call(std::move(routine), factors.bases)[0];
+  }
+  const ProductTiles tiles = algorithm == "product" ? tune::product_tiles(machine, sizes, chosen->choice)
+                             : is_stored && suits_tensors(machine, product) ? usual_tensor_tiles(machine, sizes)
+                                                                            : usual_product(machine, sizes);
+  kernels::Routine routine = generated(machine, factors, tiles, shape, has_columns);
+  for (const int i : {0, 1}) {
+    if (are_quantized[i]) routine.input(i).access = kernels::Routine::Input::Access::fused;
+  }
+  if (chosen && algorithm != "library") routine.choice = chosen->text;
+  if (!keeps_order(machine, tiles)) routine.variation = "the choice";
+  return total_of(std::move(routine), factors.bases, result, shape);
+}
+
+}  // namespace isobit::algebra
