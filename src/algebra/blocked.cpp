@@ -1,18 +1,14 @@
 #include "algebra/blocked.hpp"
 
-#include <isobit/product.hpp>
+#include <list>
 
-#include "kernels/product/elimination.hpp"
+#include "kernels/factoring/elimination.hpp"
+#include "kernels/factoring/factoring.hpp"
 
 namespace isobit::algebra {
 namespace {
 
 constexpr std::int64_t panel_width = 32;
-
-/// Where to cut `extent`, which is above one panel.
-std::int64_t half_of(std::int64_t extent) { return ceil_div(extent, 2 * panel_width) * panel_width; }
-
-Array part(const Array& x, Slice rows, Slice columns) { return x.at(ellipsis, rows, columns); }
 
 kernels::Panels panels_of(const Array& x, std::int64_t lanes_otherwise) {
   const std::int64_t batch = element_count(batch_of(x));
@@ -34,7 +30,8 @@ PackedLu factor_panel(const Array& x, bool pivots) {
   const kernels::Panels panels =
       panels_of(x, (ops::machine_of(x).is_host() ? 1 : 32) * std::max<std::int64_t>(x.shape(-2), 8));
   const Array columns = laid_out(matrix_transpose(x), panels, 2);
-  kernels::Routine routine = (pivots ? kernels::lu_panel : kernels::cholesky_panel)(ops::machine_of(x), panels);
+  kernels::Routine routine =
+      pivots ? kernels::lu_panel(ops::machine_of(x), panels) : kernels::cholesky_panel(ops::machine_of(x), panels);
   routine.outputs = {{x.dtype(), columns.shape(), false, 0}};
   if (pivots)
     routine.outputs.push_back(
@@ -52,9 +49,46 @@ Array solve_panel(const Array& triangle, const Array& sides, bool unit_diagonal)
   return restored(ops::call(std::move(routine), {laid_out(triangle, panels, 2), given})[0], panels, batch_of(sides));
 }
 
-/// Stored, so that the levels above do not fuse into ever new kernels.
-Array joined(const Array& first, const Array& second, int axis) {
-  return ops::barrier(concat({first, second}, {axis}));
+/// The matrices of `x` in one axis, with their rows as long as the passes want.
+Array pitched(const Array& x, const kernels::Matrices& matrices) {
+  const Array stack = ops::reshaped(x, {matrices.batch, x.shape(-2), x.shape(-1)});
+  return matrices.pitch == x.shape(-1) ? stack : pad(stack, {{0, 0}, {0, 0}, {0, matrices.pitch - x.shape(-1)}});
+}
+
+/// The reverse, for a result of the shape of `like`.
+Array unpitched(const Array& x, const Array& like) {
+  return ops::reshaped(x, extended(batch_of(like), {x.shape(1), x.shape(2)})).at(ellipsis, slice(0, like.shape(-1)));
+}
+
+kernels::Matrices row_major(const Array& x) {
+  return {x.dtype(), element_count(batch_of(x)), x.shape(-2), x.shape(-1), kernels::pitch_for(x.shape(-1))};
+}
+
+kernels::Matrices column_major(const Array& x) {
+  kernels::Matrices matrices = row_major(x);
+  matrices.pitch = matrices.rows < 64 ? matrices.rows : ceil_div(matrices.rows, 4) * 4;
+  return matrices;
+}
+
+/// Calls the passes that `list` gives, which depend on the device, the name, `matrices` and `variant` alone.
+Arrays in_passes(std::string_view name, const kernels::Matrices& matrices, std::int64_t variant, const Arrays& inputs,
+                 const std::function<kernels::Passes(const kernels::Machine&)>& list) {
+  constexpr std::size_t most_kept = 16;
+  using Key = std::tuple<const backend::Device*, std::string_view, kernels::Matrices, std::int64_t>;
+  thread_local std::list<std::pair<Key, std::shared_ptr<const kernels::Passes>>> latest;
+  const Key key{node_of(inputs[0]).device, name, matrices, variant};
+  if (const auto known = std::ranges::find(latest, key, &decltype(latest)::value_type::first); known != latest.end()) {
+    latest.splice(latest.begin(), latest, known);
+  } else {
+    latest.emplace_front(key, std::make_shared<kernels::Passes>(list(ops::machine_of(inputs[0]))));
+    if (latest.size() > most_kept) latest.pop_back();
+  }
+  kernels::Routine routine(name, 0);
+  routine.depends_on(matrices.rows, matrices.columns, variant);
+  routine.passes = latest.front().second;
+  for (const kernels::Passes::Kernel& kernel : routine.passes->kernels) routine.depends_on(kernel.key);
+  routine.outputs = routine.passes->outputs;
+  return ops::call(std::move(routine), inputs);
 }
 
 }  // namespace
@@ -65,49 +99,47 @@ Array reordered(const Array& x, const Array& order) {
   return ops::gather(x, {ops::broadcast_to("lu", order.at(ellipsis, newaxis), x.shape())}, maps);
 }
 
+Array order_after(const Array& pivots, const Shape& shape) {
+  kernels::Routine follow = kernels::follow_pivots(pivots.shape(0), shape.back(), pivots.shape(1));
+  follow.outputs = {{int32, shape}};
+  return ops::call(std::move(follow), {pivots})[0];
+}
+
 PackedLu blocked_lu(const Array& x) {
   if (x.shape(-1) <= panel_width) return factor_panel(x, true);
-  const std::int64_t cut = std::min(half_of(x.shape(-1)), x.shape(-2));
-  const Slice before = slice(0, cut);
-  const Slice after = slice(cut, none);
-  const PackedLu left = blocked_lu(part(x, slice(), before));
-  const Array corner = part(left.factors, before, slice());
-  const Array right = reordered(part(x, slice(), after), left.order);
-  const Array upper = blocked_solve(corner, part(right, before, slice()), {.lower = true, .unit_diagonal = true});
-  const Array top = concat({corner, upper}, {-1});
-  if (cut == x.shape(-2)) return {ops::barrier(top), left.order};
-
-  const Array lower = part(left.factors, after, slice());
-  const PackedLu rest = blocked_lu(part(right, after, slice()) - matmul(lower, upper));
-  const Array later = reordered(left.order.at(ellipsis, after, newaxis), rest.order).at(ellipsis, 0);
-  return {joined(top, concat({reordered(lower, rest.order), rest.factors}, {-1}), -2),
-          joined(left.order.at(ellipsis, before), later, -1)};
+  const kernels::Matrices matrices = row_major(x);
+  const Arrays results = in_passes("lu", matrices, 0, {pitched(x, matrices)},
+                                   [&](const auto& machine) { return lu_passes(machine, matrices); });
+  return {unpitched(results[0], x), order_after(results[1], extended(batch_of(x), {x.shape(-2)}))};
 }
 
 Array blocked_cholesky(const Array& x) {
-  const std::int64_t width = x.shape(-1);
-  if (width <= panel_width) return factor_panel(x, false).factors;
-  const std::int64_t cut = half_of(width);
-  const Slice after = slice(cut, none);
-  const Array left = blocked_cholesky(part(x, slice(), slice(0, cut)));
-  const Array update = matmul(part(left, after, slice()), adjoint(part(left, slice(cut, width), slice())));
-  const Array rest = blocked_cholesky(part(x, after, after) - update);
-  const Array above = zeros(extended(batch_of(x), {cut, width - cut}), {x.dtype(), x.device()});
-  return joined(left, concat({above, rest}, {-2}), -1);
+  if (x.shape(-1) <= panel_width) return tril(factor_panel(x, false).factors);
+  const kernels::Matrices matrices = column_major(x);
+  const Arrays results = in_passes("cholesky", matrices, 0, {pitched(matrix_transpose(x), matrices)},
+                                   [&](const auto& machine) { return cholesky_passes(machine, matrices); });
+  return matrix_transpose(unpitched(results[1], x));
 }
 
 Array blocked_solve(const Array& triangle, const Array& sides, Triangle form) {
-  const std::int64_t size = triangle.shape(-1);
-  if (size <= panel_width && form.lower) return solve_panel(triangle, sides, form.unit_diagonal);
-  if (size <= panel_width)
-    return flip(solve_panel(flip(triangle, {{-2, -1}}), flip(sides, {-2}), form.unit_diagonal), {-2});
-  Slice first = slice(0, half_of(size));
-  Slice second = slice(half_of(size), none);
-  if (!form.lower) std::swap(first, second);
-  const Array known = blocked_solve(part(triangle, first, first), part(sides, first, slice()), form);
-  const Array rest = blocked_solve(part(triangle, second, second),
-                                   part(sides, second, slice()) - matmul(part(triangle, second, first), known), form);
-  return form.lower ? joined(known, rest, -2) : joined(rest, known, -2);
+  if (!form.lower)
+    return flip(blocked_solve(flip(triangle, {{-2, -1}}), flip(sides, {-2}), {true, form.unit_diagonal}), {-2});
+  if (triangle.shape(-1) <= panel_width) return solve_panel(triangle, sides, form.unit_diagonal);
+  const kernels::Matrices matrices = row_major(sides);
+  const auto list = [&](const auto& machine) { return solve_passes(machine, matrices, form.unit_diagonal); };
+  return unpitched(in_passes("solve_triangular", matrices, form.unit_diagonal ? 1 : 0,
+                             {triangle, pitched(sides, matrices)}, list)[0],
+                   sides);
+}
+
+std::array<Array, 2> blocked_qr(const Array& x, std::int64_t kept) {
+  const kernels::Matrices matrices = column_major(x);
+  const Array columns = matrix_transpose(x);
+  const Array identity = eye(kept, matrices.pitch, {.dtype = x.dtype(), .device = x.device()});
+  const Arrays results =
+      in_passes("qr", matrices, kept, {pitched(columns, matrices), with_batch(identity, {matrices.batch})},
+                [&](const auto& machine) { return qr_passes(machine, matrices, kept); });
+  return {matrix_transpose(unpitched(results[1], columns)), matrix_transpose(unpitched(results[0], columns))};
 }
 
 }  // namespace isobit::algebra

@@ -1,5 +1,4 @@
-// LU, Cholesky and triangular solves from generated kernels. Each halves its matrix down to narrow panels, so nearly
-// all the work is in matrix products, and where it cuts depends on the shape alone.
+// LU, Cholesky, QR and triangular solves from generated kernels, which give the same bits on every device.
 #pragma once
 
 #include "algebra/common.hpp"
@@ -18,9 +17,14 @@ struct Triangle {
 
 /// These take nonempty stacks in a working type, with one batch.
 PackedLu blocked_lu(const Array& x);
-/// What is above the diagonal is not read, and is unspecified in the result. `x` may have more rows than columns.
+/// What is above the diagonal is not read.
 Array blocked_cholesky(const Array& x);
 Array blocked_solve(const Array& triangle, const Array& sides, Triangle form);
+/// So many columns of Q, and R with anything below its diagonal.
+std::array<Array, 2> blocked_qr(const Array& x, std::int64_t kept);
+
+/// The int32 order of the rows, of `shape`, after a matrix of int64 pivots that count from 1.
+Array order_after(const Array& pivots, const Shape& shape);
 
 /// The rows of `x` in `order`, which is known to be a permutation.
 Array reordered(const Array& x, const Array& order);

@@ -62,6 +62,11 @@ Array root_table(const Array& like, Tables::Use use, const Shape& numbers, const
   });
 }
 
+Array stage_table(const Array& like, const kernels::Radices& radices) {
+  return root_table(like, Tables::Use::stages, {radices.begin(), radices.end()},
+                    [&] { return kernels::stage_roots(radices); });
+}
+
 /// The root of `n` for `step * row * column`, with the columns from `first` below `end`.
 Array rotations(const Array& like, std::int64_t n, std::int64_t step, std::int64_t rows, std::int64_t first,
                 std::int64_t end) {
@@ -145,13 +150,11 @@ Signal transformed(const Signal& x, int axis, bool backward, double scale, bool 
   Array data = x.data;
   for (const kernels::Radices& radices : plan) {
     const std::int64_t whole = pass.spread;
-    const Shape factors(radices.begin(), radices.end());
-    const std::int64_t length = element_count(factors);
+    const std::int64_t length = element_count(Shape(radices.begin(), radices.end()));
     pass.radices = radices;
     pass.spread /= length;
     pass.scale = pass.spread == 1 ? scale : 1;
-    std::vector<Array> inputs{
-        data, root_table(data, Tables::Use::stages, factors, [&] { return kernels::stage_roots(radices); })};
+    std::vector<Array> inputs{data, stage_table(data, radices)};
     if (pass.spread > 1) {
       inputs.push_back(
           rotations(data, whole, kernels::fine_rotations, ceil_div(pass.spread, kernels::fine_rotations), 0, length));
@@ -172,15 +175,32 @@ Signal transformed_along(Signal x, std::vector<int> axes, bool backward, double 
   return x;
 }
 
+std::array<Array, 2> real_roots(const Array& x, std::int64_t half) {
+  return {rotations(x, 2 * half, kernels::fine_real_roots, ceil_div(half, kernels::fine_real_roots), 1, 2),
+          rotations(x, 2 * half, 1, std::min<std::int64_t>(half + 64, kernels::fine_real_roots), 1, 2)};
+}
+
+/// A transform of real rows of `2 * half` points, to half a spectrum or from it, whose one pass has these radices.
+Array in_one_launch(const Array& x, std::int64_t half, const kernels::Radices& radices, bool backward, double scale) {
+  using Real = kernels::FourierPass::Real;
+  Shape shape = x.shape();
+  shape.back() = backward ? half : half + 1;
+  kernels::Routine routine =
+      kernels::fourier_pass(ops::machine_of(x), {complex_type(x.dtype()), radices, x.size() / x.shape(-1), 1, 1,
+                                                 backward, scale, backward ? Real::from_half : Real::to_half});
+  routine.outputs = {output_for(x.dtype(), shape, backward)};
+  const auto [coarse, fine] = real_roots(x, half);
+  return ops::call(std::move(routine), {x, stage_table(x, radices), coarse, fine})[0];
+}
+
 /// `shape` is that of the complex array of half the length, whose last axis is the real one.
 Array through_real_pass(const Array& x, kernels::RealPass::Kind kind, Shape shape, std::vector<int> axes,
                         double scale) {
   const std::int64_t half = shape.back();
   const Shape rows(shape.begin(), shape.end() - 1);
   axes.pop_back();
-  std::vector<Array> inputs{
-      x, rotations(x, 2 * half, kernels::fine_real_roots, ceil_div(half, kernels::fine_real_roots), 1, 2),
-      rotations(x, 2 * half, 1, std::min<std::int64_t>(half + 64, kernels::fine_real_roots), 1, 2)};
+  const auto [coarse, fine] = real_roots(x, half);
+  std::vector<Array> inputs{x, coarse, fine};
   if (!axes.empty()) inputs.push_back(mirrored(ops::positions(rows, *node_of(x).device), axes));
   kernels::Routine routine = kernels::real_pass(
       ops::machine_of(x), {kind, complex_type(x.dtype()), element_count(rows), half, !axes.empty(), scale});
@@ -213,6 +233,9 @@ Array generated_transform(const Array& x, const Spectrum& request) {
     return moveaxis(generated_transform(moveaxis(x, own, -1), moved), -1, own);
   }
 
+  if (const std::vector<kernels::Radices> plan = kernels::plan_transform(complex_type(x.dtype()), length / 2);
+      plan.size() == 1 && axes.size() == 1 && kind != Kind::whole_of_real && !ops::machine_of(x).is_host())
+    return in_one_launch(x, length / 2, plan[0], kind == Kind::to_real, scale);
   Shape shape = x.shape();
   shape.back() = length / 2;
   if (kind != Kind::to_real) {

@@ -1,7 +1,6 @@
 #include "algebra/multiply.hpp"
 
 #include <algorithm>
-#include <sstream>
 
 #include "tune/choose.hpp"
 
@@ -100,19 +99,6 @@ Factors in_pieces(const Array& a, const Array& b, DType result) {
   return laid;
 }
 
-/// Whether float64 is quicker on tensor cores, which give the same bits.
-bool has_tensor_way(const Machine& machine, const kernels::ProductSizes& sizes) {
-  return sizes.dtype == float64 && machine.has_float64_tensors && std::max(sizes.rows, sizes.columns) >= 32 &&
-         sizes.depth >= 16;
-}
-
-/// The same, if each factor can be copied along one of its axes.
-bool suits_tensors(const Machine& machine, const Product& product) {
-  const kernels::ProductSizes& sizes = product.sizes;
-  return has_tensor_way(machine, sizes) && (sizes.along_depth[0] || product.left.line_stride == 1) &&
-         (sizes.along_depth[1] || product.right.line_stride == 1);
-}
-
 std::shared_ptr<const tune::Chosen> choose_product(const backend::Device& device, const Product& product,
                                                    bool has_library) {
   const Machine& machine = device.traits().machine;
@@ -136,15 +122,8 @@ std::shared_ptr<const tune::Chosen> choose_product(const backend::Device& device
   });
 }
 
-kernels::Routine generated(const Machine& machine, const Factors& factors, ProductTiles tiles, const Shape& shape,
-                           bool has_columns) {
-  if (const char* x = getenv("X_TILES"); x && *x) {
-    std::istringstream in(x);
-    int k;
-    in >> k >> tiles.rows >> tiles.columns >> tiles.slice >> tiles.down >> tiles.across >> tiles.splits >>
-        tiles.stages >> tiles.residents;
-    tiles.kernel = ProductTiles::Kernel(k);
-  }  // XXX
+kernels::Routine generated(const Machine& machine, const Factors& factors, const ProductTiles& tiles,
+                           const Shape& shape, bool has_columns) {
   return kernels::multiply(machine, factors.product, tiles, shape, has_columns ? 1 : 0,
                            std::max(factors.bases[0].size(), factors.bases[1].size()));
 }

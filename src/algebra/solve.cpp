@@ -7,7 +7,6 @@
 #include <isobit/sorting.hpp>
 
 #include "algebra/vendor.hpp"
-#include "kernels/product/elimination.hpp"
 #include "ops/base/scaling.hpp"
 #include "ops/rules/operation.hpp"
 
@@ -26,9 +25,7 @@ PackedLu eliminated(std::string_view function, const Array& given) {
   const std::int64_t steps = std::min(request.rows, request.columns);
   const std::vector<Array> results =
       factored(function, request, {columns}, {in_place(columns), {int64, {request.batch, steps}}});
-  kernels::Routine follow = kernels::follow_pivots(request.batch, request.rows, steps);
-  follow.outputs = {{int32, orders}};
-  return {matrix_transpose(results[0]), ops::call(std::move(follow), {results[1]})[0]};
+  return {matrix_transpose(results[0]), order_after(results[1], orders)};
 }
 
 /// Of nonempty stacks with one batch.
@@ -140,7 +137,7 @@ struct Cholesky {
     const Factoring request = request_for("cholesky", Kind::cholesky, factor);
     std::optional<Array> info;
     if (own_solver(x, request) == nullptr) {
-      factor = tril(blocked_cholesky(factor));
+      factor = blocked_cholesky(factor);
     } else {
       const Array columns = triu(matrix_transpose(factor));
       const std::vector<Array> results =

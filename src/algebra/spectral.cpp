@@ -1,7 +1,8 @@
-// The orthogonal factorisations, which are LAPACK's, and what follows from them.
+// The orthogonal factorisations, of which all but QR are LAPACK's, and what follows from them.
 #include <isobit/linalg.hpp>
 #include <isobit/type_info.hpp>
 
+#include "algebra/blocked.hpp"
 #include "algebra/spectral_rules.hpp"
 #include "algebra/vendor.hpp"
 #include "ops/rules/operation.hpp"
@@ -147,9 +148,14 @@ linalg::QrResult reflected(const Array& x, const linalg::QrOptions& options) {
   const auto upper = [&](const Array& packed) { return triu(packed.at(ellipsis, slice(0, kept), slice())); };
   if (x.size() == 0) return {identities(matrices, x.shape(-2)).at(ellipsis, slice(0, kept)), upper(matrices)};
 
+  const Factoring reflecting = request_for("qr", Factoring::Kind::qr, matrices);
+  if (own_solver(matrices, reflecting) == nullptr) {
+    const auto [q, r] = blocked_qr(matrices, kept);
+    return {q, upper(r)};
+  }
   const Array columns = matrix_transpose(matrices);
-  const std::vector<Array> results = factored("qr", request_for("qr", Factoring::Kind::qr, matrices), {columns},
-                                              {in_place(columns), {matrices.dtype(), extended(batch_of(x), {steps})}});
+  const std::vector<Array> results =
+      factored("qr", reflecting, {columns}, {in_place(columns), {matrices.dtype(), extended(batch_of(x), {steps})}});
   std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
   widths[widths.size() - 2].second = kept - steps;
   const Array reflectors = pad(results[0].at(ellipsis, slice(0, steps), slice()), widths);

@@ -58,7 +58,10 @@ Factoring request_for(std::string_view function, Factoring::Kind kind, const Arr
 }
 
 backend::Solver* own_solver(const Array& x, const Factoring& request) {
-  backend::Solver* solver = current_numerics() == Numerics::reproducible ? nullptr : node_of(x).device->solver();
+  const Numerics mode = current_numerics();
+  const bool is_wanted =
+      mode == Numerics::fast || (mode != Numerics::reproducible && request.kind >= Factoring::Kind::svd);
+  backend::Solver* solver = is_wanted ? node_of(x).device->solver() : nullptr;
   if (solver == nullptr || !solver->takes(request)) return nullptr;
   return needs_widening(*solver, request.dtype) && needs_widening(*solver, in_double(request.dtype)) ? nullptr : solver;
 }

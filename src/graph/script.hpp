@@ -49,6 +49,7 @@ struct Script {
     /// Each run fills these in, under the queue's mutex.
     backend::Launch launch;
     backend::KernelRef kernel;
+    std::vector<backend::KernelRef> pass_kernels;
   };
 
   /// Launches that happen together or not at all, and give some nodes their storage.

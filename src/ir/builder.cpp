@@ -116,14 +116,17 @@ Value Builder::load(int buffer, Value index, Value mask) { return read(buffer, i
 
 std::array<Value, 2> Builder::load_pair(int buffer, Value index, Value mask) {
   const Value even = typed(index_type(), index) * 2;
+  // A constant has folded away the form that back ends know a pair by.
+  if (definition(even).op == Op::constant) return {load(buffer, even, mask), load(buffer, even + 1, mask)};
   return {read(buffer, even, mask, 1), read(buffer, even + 1, mask, 2)};
 }
 
 void Builder::store_pair(int buffer, Value index, Value first, Value second, Value mask) {
   const Value even = typed(index_type(), index) * 2;
   const Value odd = even + 1;
-  write(Op::store, buffer, even, first, mask, 1);
-  write(Op::store, buffer, odd, second, mask, 2);
+  const bool is_pair = definition(even).op != Op::constant;
+  write(Op::store, buffer, even, first, mask, is_pair ? 1 : 0);
+  write(Op::store, buffer, odd, second, mask, is_pair ? 2 : 0);
 }
 
 Value Builder::read(int buffer, Value index, Value mask, std::uint16_t part) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,6 +29,7 @@ struct Divisor {
 };
 
 class Scope;
+struct Passes;
 
 /// One launch of a lane program, or one call of a device's own routine.
 class Routine {
@@ -113,6 +115,8 @@ class Routine {
   std::function<void(Scope&)> body;
   /// In place of a body: gets the blocks of the inputs, then those of the outputs.
   std::function<void(std::span<void* const>)> native;
+  /// Or launches of other routines on those. The key must have all that they depend on.
+  std::shared_ptr<const Passes> passes;
 
  private:
   struct Argument {

@@ -150,6 +150,11 @@ inline constexpr Table<5, 10> decay{
      0x1.4309126be0197p-13, 0x1.ffcb58ce7f7a9p-17, 0x1.62c147eeab57bp-20, 0x1.b671af6d914ccp-24,
      0x1.e3a88f3406887p-28}};
 
+/// The same, to less than the rounding of a 16-bit float.
+/// The errors are below 2^-13 and 2^-13.
+inline constexpr Table<3, 3> rough_decay{{0x1.62f5fap-1, 0x1.f00c4cp-3, 0x1.c2a252p-5},
+                                         {0x1.62f5fad25fb68p-1, 0x1.f00c4cac88446p-3, 0x1.c2a217ded3166p-5}};
+
 /// exp(r) - 1 = r + r^2/2 + r^3 P(r), for |r| up to log(2)/2.
 /// The errors are below 2^-30 and 2^-61.
 inline constexpr Table<5, 10> expm1{

@@ -12,9 +12,13 @@ Value exp(Value x);
 Value exp2(Value x);
 /// `exp2` of an `x` up to 0, to a few ULP where the result is normal. NaN gives 0. It needs no branch.
 Value decay(Value x);
+struct WeightOptions {
+  bool orders_floats = false;  ///< As the machine does. It changes no bit.
+  bool is_rough = false;       ///< The result will be rounded to 16 bits.
+};
 /// `exp` of an `x` up to 0 in the same way, but NaN is passed on. It is 0 where that would be far below the normal
 /// range.
-Value weight_of(Value x, bool orders_floats = false);
+Value weight_of(Value x, const WeightOptions& options = {});
 Value expm1(Value x);
 Value sigmoid(Value x);
 

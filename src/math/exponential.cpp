@@ -75,12 +75,13 @@ Value decay(Value x) {
   return from_bits(to_bits(fma(horner(f, coefficients::decay.of(x)), f, 1)) + (to_bits(rounded) << format.fraction));
 }
 
-Value weight_of(Value x, bool orders_floats) {
+Value weight_of(Value x, const WeightOptions& options) {
   const double least = -format_of(x).bias * std::numbers::ln2;
-  const Value bounded = orders_floats ? max(x, least) : select(x < least, least, x);
+  const Value bounded = options.orders_floats ? max(x, least) : select(x < least, least, x);
   const Power power = Power::nearest(bounded, std::numbers::log2e);
   const Value f = fma(bounded, std::numbers::log2e, -power.k());
-  return fma(horner(f, coefficients::decay.of(x)), f, 1) * power.value();
+  return fma(horner(f, options.is_rough ? coefficients::rough_decay.of(x) : coefficients::decay.of(x)), f, 1) *
+         power.value();
 }
 
 // 2^k (1 - 2^-k + excess), where the first difference is exact for the small k that make the sum cancel.

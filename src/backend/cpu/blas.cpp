@@ -30,7 +30,9 @@ class HostBlas final : public Blas {
   std::string description() const override { return blas_.description(); }
 
   bool takes(const kernels::Product& product) const override {
-    const auto [dtype, batch, rows, columns, depth, along_depth] = product.sizes;
+    const kernels::ProductSizes& sizes = product.sizes;
+    const auto [dtype, batch, rows, columns, depth] =
+        std::tuple(sizes.dtype, sizes.batch, sizes.rows, sizes.columns, sizes.depth);
     const bool many_small = batch >= 256 && std::max({rows, columns, depth}) <= 16;
     return dtype >= float32 && blas_.suits_processor() && !many_small && blas_operands(product);
   }

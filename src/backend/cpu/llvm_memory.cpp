@@ -127,7 +127,13 @@ void LlvmMemory::prefetch(const std::string& address, int distance) {
 
 void LlvmMemory::prefetch(Id id) {
   const Instruction& access = out_.program[id];
-  if (!out_.forms[access.a].consecutive) return;
+  if (const int count = out_.forms[access.a].count; !out_.forms[access.a].consecutive) {
+    if (count == 1 || out_.program.group == 0) return;
+    spill(index_slot_, index_, count, out_.get(access.a, count));
+    for (int lane = 0; lane < count; ++lane)
+      prefetch(pointer(access, lane_of(index_slot_, index_, std::to_string(lane))), 0);
+    return;
+  }
   const std::string address = pointer(access, out_.get(access.a, 1));
   for (int line = 0; line < out_.width * ir::byte_width(access.type); line += line_bytes) prefetch(address, line);
 }

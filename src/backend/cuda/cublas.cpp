@@ -47,7 +47,9 @@ class Cublas final : public Blas {
   }
 
   bool takes(const kernels::Product& product) const override {
-    const auto [dtype, batch, rows, columns, depth, along_depth] = product.sizes;
+    const kernels::ProductSizes& sizes = product.sizes;
+    const auto [dtype, batch, rows, columns, depth] =
+        std::tuple(sizes.dtype, sizes.batch, sizes.rows, sizes.columns, sizes.depth);
     const std::int64_t together = per_call(product);
     const bool is_worth_calls =
         together == batch || static_cast<double>(together * rows * columns) * static_cast<double>(depth) >= 1 << 26;

@@ -78,7 +78,7 @@ class CudaDevice final : public gpu::GpuDevice {
   CudaDevice(std::string name, CUdevice device, const Compiler& compiler, const DeviceInfo& info, CUcontext context,
              CUstream stream)
       : GpuDevice(std::move(name), info, cuda_traits(device, compiler, info),
-                  {gpu::cuda_dialect(compiler.has_warpgroups() && !getenv("X_WARP") /* XXX */), exact_options(),
+                  {gpu::cuda_dialect(compiler.has_warpgroups()), exact_options(),
                    compiler.version() + " " + compiler.target(), api().generation, &RawKernel::cuda,
                    &RawKernel::cuda_options}),
         compiler_(compiler),

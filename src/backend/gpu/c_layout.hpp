@@ -10,7 +10,7 @@ inline constexpr int vector_bytes = 16;
 
 ThreadLayout choose_layout(const ir::Program& program, const Dialect& dialect, int most_threads);
 
-/// Whether a block is one team of a routine. It can leave as a whole, which spares each store a test.
+/// Whether a block is one team of a routine.
 bool is_one_team(const ir::Program& program, const ThreadLayout& layout);
 
 /// The kernel's head, and the statements that name its arguments and find the thread's place.

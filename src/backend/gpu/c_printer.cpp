@@ -357,8 +357,7 @@ class Body {
       case Op::prefetch: return prefetch(it);
       case Op::barrier:
         // A warpgroup reads its tiles by a path of its own, which a barrier alone does not order.
-        if (!program_.matrices.empty() && is_for_warpgroup(program_.matrices[0]) && !getenv("X_NOFENCE"))
-          line("TILE_FENCE;");  // XXX
+        if (!program_.matrices.empty() && is_for_warpgroup(program_.matrices[0])) line("TILE_FENCE;");
         return line(it.count != 0 ? "WARP_BARRIER;" : it.immediate != 0 ? "FULL_BARRIER;" : "BARRIER;");
       case Op::partner: return partner(id);
       case Op::peers: return define(id, [&](int, int) { return fmt::format("peers({})", get(it.a, 0, 1)); });
@@ -431,7 +430,8 @@ Source print_c(const ir::Program& program, const Dialect& dialect, int most_thre
   };
 
   std::string text = opening(program, layout);
-  if (is_one_team(program, layout)) {
+  if (dialect.has_shuffle && is_one_team(program, layout)) {
+    // The block can leave as a whole, which spares each store a test. PoCL miscompiles the barriers after that.
     text += "  if (y >= height) return;\n  const b1 live = true;\n" + body(lanes, 1);
   } else if (program.team > 1) {
     // Every thread must reach the exchanges, so those past the end repeat the last row and write nothing.

@@ -5,6 +5,7 @@
 #include "core/check.hpp"
 #include "graph/lower/lower.hpp"
 #include "graph/run/evaluate.hpp"
+#include "kernels/passes.hpp"
 
 namespace isobit::graph {
 namespace {
@@ -40,6 +41,7 @@ std::string describe_command(const Script::Command& command, const Script& scrip
   const Callee* callee = callee_of(command, outline.bindings);
   const kernels::Routine* routine = callee != nullptr ? &callee->routine : nullptr;
   if (routine != nullptr && (command.own || !routine->fuses_output())) computes += fmt::format(" {}", routine->name);
+  if (routine != nullptr && routine->passes) computes += fmt::format(", in {} passes", routine->passes->list.size());
   if (!operations.empty()) computes += fmt::format("\n  part of: {}", fmt::join(operations, " "));
   if (routine != nullptr && !routine->choice.empty()) computes += "\n  choice: " + routine->choice;
   const std::string& inexact = device.info().inexact;
@@ -82,6 +84,12 @@ std::string explain(std::span<const NodeRef> roots, bool with_source) {
       fmt::format("{} {} on {}\n{}", launches, launches == 1 ? "launch" : "launches", device.name(), summary);
   for (std::size_t i = 0; with_source && i < kernels.size(); ++i) {
     const Callee* callee = callee_of(*kernels[i], outline.bindings);
+    if (callee != nullptr && callee->routine.passes) {
+      for (const kernels::Passes::Kernel& it : callee->routine.passes->kernels)
+        text += fmt::format("\nkernel {}, {}, key {}:\n{}", i + 1, it.routine.name, it.key.hex(),
+                            device.source(it.generate()));
+      continue;
+    }
     text += fmt::format("\nkernel {}, key {}:\n{}", i + 1, kernels[i]->key.hex(),
                         callee != nullptr && !callee->routine.body
                             ? "the device's own routine, or scripts of its own\n"

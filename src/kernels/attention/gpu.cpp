@@ -153,7 +153,7 @@ class GpuAttention {
         top = greater_score(machine_, lower, upper);
       }
       weights_.store(row(i) * score_pitch + column_,
-                     {float32, math::weight_of(scores[i] - level_of(top), machine_.orders_floats)});
+                     {float32, math::weight_of(scores[i] - level_of(top), {machine_.orders_floats})});
       notes_.store(note(block_top, row(i)), {float32, top}, column_ == 0);
     }
   }
@@ -217,7 +217,6 @@ int gpu_attention_rows(const Machine& machine, const Attention& attention) {
   const auto blocks = [&](int rows) {
     return element_count(attention.batch) * ceil_div(attention.queries, rows * block_side);
   };
-  if (const char* x = getenv("X_ROWS"); x && *x) return atoi(x);  // XXX
   int rows = attention.value_width <= 128 ? 8 : 4;
   while (rows > 1 &&
          (attention.queries <= rows * block_side / 2 || blocks(rows) < 2 * std::int64_t{machine.processors}))
@@ -233,7 +232,7 @@ Routine attend_on_gpu(const Machine& machine, const Attention& attention) {
   routine.depends_on(tiling);
   routine.team = thread_lanes * block_side * block_side;
   routine.group = thread_lanes;
-  routine.residents = 2 * (tiling.bytes() + 1024) <= machine.local_bytes && !getenv("X_ONE") /* XXX */ ? 2 : 1;
+  routine.residents = 2 * (tiling.bytes() + 1024) <= machine.local_bytes ? 2 : 1;
   const std::int64_t tiles = ceil_div(attention.queries, tiling.height());
   routine.grid = {routine.team, element_count(attention.batch) * tiles};
   const Divisor by_heads = routine.divisor(element_count(attention.batch));

@@ -127,7 +127,7 @@ class TensorAttention {
     const auto greater = [&](Value a, Value b) { return greater_score(machine_, a, b); };
     const Values tops{along_row(weights, 0, greater), along_row(weights, 1, greater)};
     for (int i = 0; i < 2 * key_blocks; ++i)
-      weights[i] = math::weight_of(weights[i] - level_of(tops[i % 2]), machine_.orders_floats);
+      weights[i] = math::weight_of(weights[i] - level_of(tops[i % 2]), {.orders_floats = true, .is_rough = true});
     const Value weighing =
         builder_.matrix({form_.numbers, form_.value_width, tensor_block_keys, {{{}, values_.form()}}}, weights,
                         std::array{values_.start(stage)}, {});
@@ -218,20 +218,15 @@ Routine attend_on_tensors(const Machine& machine, const Attention& attention) {
                    group_rows,
                    static_cast<int>(ceil_div(attention.width, 16)) * 16,
                    static_cast<int>(ceil_div(attention.value_width, 8)) * 8};
+  // Wide heads leave room for one group of warps and two stages only, unless two groups share those.
+  if (attention.queries > group_rows && 3 * form.bytes() > machine.local_bytes) form.height = 2 * group_rows;
   if (form.bytes() > machine.local_bytes) form.stages = 1;
-  int residents = 0;
-  if (const char* x = getenv("X_ATT"); x && *x && !is_apart) {
-    int s;
-    sscanf(x, "%d %d %d", &form.height, &s, &residents);
-    form.stages = s;
-  }  // XXX
 
   Routine routine = attention_routine("tensor_attention", machine, attention, is_apart ? blocks : 0);
   const Heads heads(routine, attention, ir::matrix_lanes);
   routine.depends_on(form);
   routine.team = form.height / 16 * ir::matrix_warp_lanes;
   routine.group = ir::matrix_lanes;
-  routine.residents = residents;
   const std::int64_t tiles = is_apart ? blocks : ceil_div(attention.queries, form.height);
   routine.grid = {routine.team, heads_count * tiles};
   const Divisor by_tiles = routine.divisor(tiles);

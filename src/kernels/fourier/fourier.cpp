@@ -20,6 +20,24 @@ Complex read_point(const Scope& scope, int input, Value index, Value mask = {}) 
   return {real, imag};
 }
 
+/// The root of a real transform's frequency `k`, from two tables that start at `input`.
+Complex real_root(const Scope& scope, int input, Value k) {
+  return math::rotated(read_point(scope, input, k >> log2_of(fine_real_roots)),
+                       read_point(scope, input + 1, k & (fine_real_roots - 1)));
+}
+
+/// With `z` the transform of the even points plus i times the odd ones, and `w` its conjugate at the opposite
+/// frequency, the even points' spectrum is `(z + w) / 2` and the odd points' is `(z - w) / 2i`. This gives their sum
+/// and their difference, once the latter is rotated, or does the reverse.
+std::array<Complex, 2> untangled(Complex z, Complex opposite, Complex root, Value scale, bool is_reverse) {
+  const Complex w{opposite.real, -opposite.imag};
+  const Complex even{z.real + w.real, z.imag + w.imag};
+  const Complex odd = is_reverse ? math::rotated({w.imag - z.imag, z.real - w.real}, {root.real, -root.imag})
+                                 : math::rotated({z.imag - w.imag, w.real - z.real}, root);
+  return {Complex{(even.real + odd.real) * scale, (even.imag + odd.imag) * scale},
+          Complex{(even.real - odd.real) * scale, (even.imag - odd.imag) * scale}};
+}
+
 /// Which index the lines of a team differ in.
 enum class Lines : std::uint8_t {
   inner,   ///< Lines are neighbours where they are read and where they are written.
@@ -45,17 +63,19 @@ struct PassWords {
   Divisor by_spread;
   Word sign;  ///< A backward transform is a forward one between two conjugations.
   Word scale;
+  Word real_scale;
 };
 
 class Pass {
  public:
-  Pass(Scope& scope, const PassForm& form, const Radices& radices, const PassWords& words)
-      : scope_(scope), builder_(scope.builder), form_(form), radices_(radices), words_(words) {
+  Pass(Scope& scope, const PassForm& form, const Radices& radices, const PassWords& words, FourierPass::Real real)
+      : scope_(scope), builder_(scope.builder), form_(form), real_(real), radices_(radices), words_(words) {
     const auto [above, team] = scope.divide(builder_.y(), words.by_teams);
     first_line_ = team * form.width;
     outer_ = above;
     if (form.lines == Lines::inner) std::tie(outer_, offset_) = std::tuple_cat(scope.divide(above, words.by_spread));
-    if (form.on_host || radices.size() > 1) plane_.emplace(builder_, dtype_, pitch_ * form.width);
+    if (form.on_host || radices.size() > 1 || real == FourierPass::Real::to_half)
+      plane_.emplace(builder_, dtype_, pitch_ * form.width);
   }
 
   void run() {
@@ -65,13 +85,15 @@ class Pass {
     int block = form_.length;
     int roots = 0;
     for (std::size_t i = 0; i < radices_.size(); roots += block, block /= radices_[i++]) {
-      const Stage stage{radices_[i], block / radices_[i], roots, i == 0 && !(form_.on_host && reads_rows),
-                        i + 1 == radices_.size() && !(form_.on_host && writes_rows)};
+      const Stage stage{
+          radices_[i], block / radices_[i], roots, i == 0 && !(form_.on_host && reads_rows),
+          i + 1 == radices_.size() && !(form_.on_host && writes_rows) && real_ != FourierPass::Real::to_half};
       if (i != 0) builder_.barrier();
       each_butterfly(form_.length / stage.radix, stage.writes ? writes_rows : reads_rows,
                      [&](Value line, Value number, Value busy) { butterfly(stage, line, number, busy); });
     }
     if (form_.on_host && writes_rows) write_rows();
+    if (real_ == FourierPass::Real::to_half) write_half();
   }
 
  private:
@@ -118,6 +140,36 @@ class Pass {
     return form_.lines == Lines::spread ? row + number : (row + offset_) * scope_[words_.inner] + number;
   }
 
+  Complex source(Value line, Value point) const {
+    if (real_ != FourierPass::Real::from_half) return read_point(scope_, 0, source_of(line, point), exists(line));
+    // No real signal has an imaginary part at the two ends.
+    const auto half = [&](Value k) {
+      const Complex z = read_point(scope_, 0, (first_line_ + line) * (form_.length + 1) + k, exists(line));
+      return Complex{select(point == 0, (z.real + z.real) * 0.5, z.real), select(point == 0, 0, z.imag)};
+    };
+    return untangled(half(point), half(form_.length - point), real_root(scope_, 2, point), scope_[words_.real_scale],
+                     true)[0];
+  }
+
+  void write_half() const {
+    builder_.barrier();
+    each_butterfly(
+        form_.length, true,
+        [&](Value line, Value k, Value busy) {
+          const auto point = [&](Value frequency) {
+            const Element z = plane_->load(slot(line, padded(place_of(frequency))));
+            return Complex{z.real, z.imag};
+          };
+          const std::array<Complex, 2> results = untangled(point(k), point(select(k == 0, 0, form_.length - k)),
+                                                           real_root(scope_, 2, k), scope_[words_.real_scale], false);
+          const Value at = (first_line_ + line) * (form_.length + 1) + k;
+          const Value live = both(exists(line), busy);
+          builder_.store_pair(scope_.output(0), at, results[0].real, results[0].imag, live);
+          builder_.store_pair(scope_.output(0), at + form_.length, results[1].real, results[1].imag, live & (k == 0));
+        },
+        4);
+  }
+
   Element taken(Complex z) const { return {dtype_, z.real, z.imag * scope_[words_.sign]}; }
 
   void write(Value line, Value k, Complex z, Value live) const {
@@ -137,18 +189,22 @@ class Pass {
                         z.real * scope_[words_.scale], z.imag * (scope_[words_.scale] * scope_[words_.sign]), live);
   }
 
-  void each_butterfly(int count, bool along_rows, const std::function<void(Value, Value, Value)>& body) const {
+  void each_butterfly(int count, bool along_rows, const std::function<void(Value, Value, Value)>& body,
+                      int unroll = 1) const {
     if (form_.on_host) return builder_.loop(count, [&](Value number) { body(builder_.x(), number, {}); });
     const int total = count * form_.width;
-    builder_.loop(ceil_div(total, form_.team), [&](Value turn) {
-      const Value item = turn * form_.team + builder_.x();
-      const auto work = [&](Value own, Value busy) {
-        const std::array<Value, 2> digits = split(own, along_rows ? count : form_.width);
-        body(digits[along_rows ? 0 : 1], digits[along_rows ? 1 : 0], busy);
-      };
-      if (total % form_.team == 0) return work(item, {});
-      builder_.branch(item < total, [&] { work(min(item, total - 1), item < total); });
-    });
+    builder_.loop(
+        ceil_div(total, form_.team),
+        [&](Value turn) {
+          const Value item = turn * form_.team + builder_.x();
+          const auto work = [&](Value own, Value busy) {
+            const std::array<Value, 2> digits = split(own, along_rows ? count : form_.width);
+            body(digits[along_rows ? 0 : 1], digits[along_rows ? 1 : 0], busy);
+          };
+          if (total % form_.team == 0) return work(item, {});
+          builder_.branch(item < total, [&] { work(min(item, total - 1), item < total); });
+        },
+        unroll);
   }
 
   void butterfly(const Stage& stage, Value line, Value number, Value busy) const {
@@ -160,9 +216,7 @@ class Pass {
     const auto own = [&](int i) { return slot(line, start + i * (stage.span + (is_first && form_.has_gaps ? 1 : 0))); };
     std::vector<Complex> points(stage.radix);
     for (int i = 0; i < stage.radix; ++i) {
-      const Element z = stage.reads
-                            ? taken(read_point(scope_, 0, source_of(line, number + i * stage.span), exists(line)))
-                            : plane_->load(own(i));
+      const Element z = stage.reads ? taken(source(line, number + i * stage.span)) : plane_->load(own(i));
       points[i] = {z.real, z.imag};
     }
     points = math::short_transform(points);
@@ -201,6 +255,7 @@ class Pass {
   Scope& scope_;
   ir::Builder& builder_;
   PassForm form_;
+  FourierPass::Real real_;
   const Radices& radices_;
   PassWords words_;
   DType dtype_ = complex_type(scope_.input_type(0));
@@ -234,27 +289,30 @@ Routine fourier_pass(const Machine& machine, const FourierPass& pass) {
   const PassForm form{length, width, team, lines, machine.is_host(), pass.spread > 1, machine.is_host() || most != 0};
 
   Routine routine("fft", machine.is_host() ? INT64_MAX : 4 * size);
-  routine.depends_on(form, pass.radices.size());
+  const bool is_real = pass.real != FourierPass::Real::none;
+  routine.depends_on(form, pass.real, pass.radices.size());
   for (const int radix : pass.radices) routine.depends_on(radix);
-  routine.inputs.assign(form.rotates ? 4 : 2, {.dtype = real_type(pass.dtype)});
+  routine.inputs.assign(form.rotates || is_real ? 4 : 2, {.dtype = real_type(pass.dtype)});
   routine.writes_parts = true;
   routine.team = team;
   routine.group = machine.is_host() ? 0 : 1;
   routine.grid = {routine.team, size / length / count * ceil_div(count, width)};
   routine.work = routine.grid.y * width * length * 16 * (std::ssize(pass.radices) + 1);
-  const PassWords words{routine.index(pass.spread),
-                        routine.index(pass.inner),
-                        routine.index(count),
-                        routine.divisor(ceil_div(count, width)),
-                        routine.divisor(pass.spread),
-                        routine.number(real_type(pass.dtype), pass.backward ? -1.0 : 1.0),
-                        routine.number(real_type(pass.dtype), pass.scale)};
-  routine.body = [=, radices = pass.radices](Scope& scope) { Pass(scope, form, radices, words).run(); };
+  const PassWords words{
+      routine.index(pass.spread),
+      routine.index(pass.inner),
+      routine.index(count),
+      routine.divisor(ceil_div(count, width)),
+      routine.divisor(pass.spread),
+      routine.number(real_type(pass.dtype), pass.backward ? -1.0 : 1.0),
+      routine.number(real_type(pass.dtype), is_real ? 1 : pass.scale),
+      routine.number(real_type(pass.dtype), pass.real == FourierPass::Real::to_half ? pass.scale / 2 : pass.scale)};
+  routine.body = [=, radices = pass.radices, real = pass.real](Scope& scope) {
+    Pass(scope, form, radices, words, real).run();
+  };
   return routine;
 }
 
-// With `z` the transform of the even points plus i times the odd ones, and `w` its conjugate at the opposite frequency,
-// the even points' spectrum is `(z + w) / 2` and the odd points' is `(z - w) / 2i`.
 Routine real_pass(const Machine& machine, const RealPass& pass) {
   using Kind = RealPass::Kind;
   const Kind kind = pass.kind;
@@ -278,12 +336,11 @@ Routine real_pass(const Machine& machine, const RealPass& pass) {
     const Value row = builder.y();
     const Value mirror = has_mirrors ? convert(scope.read(3, row).real, row.type()) : row;
     const Value source_pitch = kind == Kind::from_half ? half + 1 : half;
-    const auto conjugate = [](Complex z) { return Complex{z.real, -z.imag}; };
     const auto edge = [&](Value from, Value column) { return read_point(scope, 0, from * source_pitch + column); };
     // No real signal has the part of an edge that is not Hermitian.
-    const auto hermitian = [&](Value from, Value opposite, Value column) {
+    const auto hermitian = [&](Value from, Value other, Value column) {
       const Complex a = edge(from, column);
-      const Complex b = edge(opposite, column);
+      const Complex b = edge(other, column);
       return Complex{(a.real + b.real) * 0.5, has_mirrors ? (a.imag - b.imag) * 0.5 : like(a.imag, 0)};
     };
     const auto patched = [&](Complex usual, const std::function<Complex()>& on_edge) {
@@ -295,21 +352,16 @@ Routine real_pass(const Machine& machine, const RealPass& pass) {
     const Value zero = scope.index(0);
     Complex z = read_point(scope, 0, row * source_pitch + k, live);
     if (kind == Kind::from_half) z = patched(z, [&] { return hermitian(row, mirror, zero); });
-    const Complex w = conjugate(patched(read_point(scope, 0, mirror * source_pitch + half - k, live & !at_edge), [&] {
+    const Complex opposite = patched(read_point(scope, 0, mirror * source_pitch + half - k, live & !at_edge), [&] {
       return kind == Kind::from_half ? hermitian(mirror, row, half) : edge(mirror, zero);
-    }));
+    });
 
-    const Complex root = math::rotated(read_point(scope, 1, k >> log2_of(fine_real_roots)),
-                                       read_point(scope, 2, k & (fine_real_roots - 1)));
-    const Complex even{z.real + w.real, z.imag + w.imag};
-    const Complex odd = kind == Kind::from_half ? math::rotated({w.imag - z.imag, z.real - w.real}, conjugate(root))
-                                                : math::rotated({z.imag - w.imag, w.real - z.real}, root);
-    const Value scale = scope[scale_word];
+    const std::array<Complex, 2> results =
+        untangled(z, opposite, real_root(scope, 1, k), scope[scale_word], kind == Kind::from_half);
     const Value at = row * (kind == Kind::from_half ? half : kind == Kind::to_half ? half + 1 : 2 * half) + k;
-    builder.store_pair(scope.output(0), at, (even.real + odd.real) * scale, (even.imag + odd.imag) * scale, live);
+    builder.store_pair(scope.output(0), at, results[0].real, results[0].imag, live);
     const auto write_upper = [&](Value mask) {
-      builder.store_pair(scope.output(0), at + half, (even.real - odd.real) * scale, (even.imag - odd.imag) * scale,
-                         mask);
+      builder.store_pair(scope.output(0), at + half, results[1].real, results[1].imag, mask);
     };
     if (kind == Kind::to_whole) write_upper(live);
     if (kind == Kind::to_half) builder.branch(at_edge, [&] { write_upper(at_edge); });

@@ -33,6 +33,10 @@ struct FourierPass {
   std::int64_t inner;
   bool backward;
   double scale;
+  /// The work of a `RealPass` without mirrors, for a GPU's only pass over rows. It takes the scale, and its roots are
+  /// the third and the fourth input.
+  enum class Real : std::uint8_t { none, to_half, from_half };
+  Real real = Real::none;
 };
 
 /// The inputs are the data, the `stage_roots`, and if `spread` is above 1 the coarse and the fine rotations. Those

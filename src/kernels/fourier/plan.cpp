@@ -38,7 +38,7 @@ std::vector<Radices> plan_transform(DType dtype, std::int64_t length) {
   // One line may fill a GPU's local memory. A longer one is read across, for which several must fit side by side.
   const int room = one_pass_bytes / static_cast<int>(itemsize(dtype));
   const int longest = length <= room ? room : room / 8;
-  const int radix = getenv("X_RADIX") ? atoi(getenv("X_RADIX")) : 16;  // XXX
+  constexpr int radix = 16;
   std::vector<Radices> passes;
   for (const std::vector<int>& pass : grouped(primes, longest)) {
     Radices& radices = passes.emplace_back();

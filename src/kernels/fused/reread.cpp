@@ -10,9 +10,9 @@
 namespace isobit::kernels {
 namespace {
 
-class Passes {
+class Rereading {
  public:
-  explicit Passes(const Signature& signature)
+  explicit Rereading(const Signature& signature)
       : signature_(signature),
         count_(static_cast<TermId>(signature.terms.size())),
         builder_(signature.schedule.index_type, signature.schedule.team),
@@ -113,6 +113,6 @@ class Passes {
 
 }  // namespace
 
-ir::Program generate_reread(const Signature& signature) { return Passes(signature).generate(); }
+ir::Program generate_reread(const Signature& signature) { return Rereading(signature).generate(); }
 
 }  // namespace isobit::kernels

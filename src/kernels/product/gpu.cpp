@@ -128,13 +128,19 @@ void multiply_tiles_on_gpu(Routine& routine, const Machine& machine, const Produ
       };
       tile = iterate(scope.index(tiling.slice), tile, step, unroll);
     };
-    const int count = tiling.rows * tiling.columns;
-    const Values tile = sum_slices(builder, task, block, count, has_local_totals, fetched(scope.index(0)), slice);
-    for (int i = 0; i < count; ++i) {
-      const Value row = block.top + row_of(i / tiling.columns);
-      const Value column = block.left + column_of(i % tiling.columns);
-      block.finish(row, column, block.first, sums.at(tile, i), (row < block.rows) & (column < block.columns));
-    }
+    const auto each_result = [&](const std::function<void(int, Value, Value, Value)>& body) {
+      for (int i = 0; i < tiling.rows * tiling.columns; ++i) {
+        const Value row = block.top + row_of(i / tiling.columns);
+        const Value column = block.left + column_of(i % tiling.columns);
+        body(i, row, column, (row < block.rows) & (column < block.columns));
+      }
+    };
+    Values tile;
+    each_result([&](int, Value row, Value column, Value live) { block.start(tile, row, column, live); });
+    tile = sum_slices(builder, task, block, tile, has_local_totals, fetched(scope.index(0)), slice);
+    each_result([&](int i, Value row, Value column, Value live) {
+      block.finish(row, column, block.first, sums.at(tile, i), live);
+    });
   };
 }
 

@@ -42,11 +42,13 @@ class HostTask {
     Value count;
   };
 
-  HostTask(Scope& scope, const HostTiling& tiling, Sums sums, const Block& block, Value height, Value width)
+  HostTask(Scope& scope, const HostTiling& tiling, Sums sums, const Block& block, bool is_update, Value height,
+           Value width)
       : builder_(scope.builder),
         tiling_(tiling),
         sums_(sums),
         block_(block),
+        is_update_(is_update),
         access_(block.access),
         rows_{block.top, min(block.rows - block.top, height)},
         columns_{block.left, min(block.columns - block.left, width)},
@@ -65,9 +67,13 @@ class HostTask {
       copy_columns(first, length);
       builder_.loop((rows_.count + (tiling_.rows - 1)) / tiling_.rows, [&](Value tile) {
         copy_rows(tile * tiling_.rows, first, length);
-        builder_.loop(panels_, [&](Value panel) { multiply(tile * tiling_.rows, panel, length, number == 0); });
+        builder_.loop(panels_, [&](Value panel) {
+          is_update_ ? update(tile * tiling_.rows, panel, length)
+                     : multiply(tile * tiling_.rows, panel, length, number == 0);
+        });
       });
     });
+    if (is_update_) return;
     builder_.loop(rows_.count, [&](Value row) {
       builder_.loop(panels_, [&](Value panel) {
         const Value column = panel * tiling_.team + builder_.x();
@@ -124,13 +130,36 @@ class HostTask {
     });
   }
 
-  void multiply(Value top, Value panel, Value length, Value is_first) const {
-    const Values tile = iterate(length, sums_.zeros(builder_, tiling_.rows), [&](Value k, const Values& before) {
+  Values chained(Value panel, Value length, const Values& start) const {
+    return iterate(length, start, [&](Value k, const Values& before) {
       std::vector<Element> rows(tiling_.rows);
       const Element columns = column_plane_.load(column_at(panel, k));
       for (int row = 0; row < tiling_.rows; ++row) rows[row] = row_plane_.load(k * depth_pitch_ + row * row_pitch_);
       return sums_.added(before, rows, {columns});
     });
+  }
+
+  /// An update keeps its sums in the results.
+  void update(Value top, Value panel, Value length) const {
+    const Value column = panel * tiling_.team + builder_.x();
+    const auto visit = [&](Value is_whole) {
+      const auto live = [&](int row) {
+        return is_whole.present() ? Value() : (top + row < rows_.count) & (column < columns_.count);
+      };
+      Values tile;
+      for (int row = 0; row < tiling_.rows; ++row)
+        block_.start(tile, rows_.first + top + row, columns_.first + column, live(row));
+      tile = chained(panel, length, tile);
+      for (int row = 0; row < tiling_.rows; ++row)
+        block_.finish(rows_.first + top + row, columns_.first + column, block_.first, sums_.at(tile, row), live(row));
+    };
+    const Value is_whole = (top + tiling_.rows <= rows_.count) & ((panel + 1) * tiling_.team <= columns_.count);
+    builder_.either(
+        is_whole, [&] { visit(is_whole); }, [&] { visit({}); });
+  }
+
+  void multiply(Value top, Value panel, Value length, Value is_first) const {
+    const Values tile = chained(panel, length, sums_.zeros(builder_, tiling_.rows));
     for (int row = 0; row < tiling_.rows; ++row) {
       Values total;
       sums_.append(total, sum_plane_.load(sum_at(top + row, panel)));
@@ -143,6 +172,7 @@ class HostTask {
   HostTiling tiling_;
   Sums sums_;
   const Block& block_;
+  bool is_update_;
   const ProductAccess& access_;
   Lines rows_;
   Lines columns_;
@@ -159,12 +189,12 @@ class HostTask {
 ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes) {
   const Sums sums(sizes.dtype);
   // There are half as many registers as one has bytes, and the sums take three quarters of them.
-  const int most_rows = machine.vector_bytes * 3 / 16 / sums.parts();
+  const int most_rows = machine.vector_bytes * 3 / 16 - (sums.parts() - 1);
   const bool is_low = sizes.rows <= 4 || sizes.rows == 8;
   return {.rows = sizes.rows == 1 ? 1
                   : is_low        ? std::min(4, most_rows)
                                   : most_rows,
-          .columns = 2,
+          .columns = 2 / sums.parts(),
           .slice = chunk_terms};
 }
 
@@ -191,8 +221,10 @@ void multiply_tiles_on_host(Routine& routine, const Machine& machine, const Prod
   routine.grid = {tiling.team, blocks.count()};
   const Word block_rows = routine.index(height);
   const Word block_columns = routine.index(width);
-  routine.body = [=, sums = task.sums](Scope& scope) {
-    HostTask(scope, tiling, sums, blocks.open(scope, scope.builder.y()), scope[block_rows], scope[block_columns]).run();
+  routine.body = [=, sums = task.sums, is_update = sizes.is_update](Scope& scope) {
+    HostTask(scope, tiling, sums, blocks.open(scope, scope.builder.y()), is_update, scope[block_rows],
+             scope[block_columns])
+        .run();
   };
 }
 

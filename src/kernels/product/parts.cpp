@@ -10,7 +10,10 @@ Blocks::Blocks(Routine& routine, const ProductTask& task, std::int64_t height, s
                std::int64_t stretch)
     : open_(task.open),
       part_bits_(log2_of(static_cast<int>(task.part_depth()))),
-      has_parts_(task.sizes.depth > task.part_depth()) {
+      has_parts_(task.sizes.depth > task.part_depth()),
+      is_update_(task.sizes.is_update),
+      is_upper_(task.sizes.is_upper),
+      sums_(task.sums) {
   constexpr int most_band = 16;
   const ProductSizes& sizes = task.sizes;
   if (stretch == 0) stretch = task.part_depth();
@@ -21,13 +24,14 @@ Blocks::Blocks(Routine& routine, const ProductTask& task, std::int64_t height, s
   const std::int64_t bands = across == 1 ? 1 : ceil_div(down, most_band);
   const std::int64_t band = ceil_div(down, bands);
   count_ = sizes.batch * stretches * bands * band * across;
-  routine.depends_on(has_parts_, part_bits_);
+  routine.depends_on(has_parts_, part_bits_, is_update_, is_upper_);
   sizes_ = {routine.index(sizes.rows, alignment), routine.index(sizes.columns, alignment),
             routine.index(sizes.depth, alignment)};
   steps_ = {routine.index(height, alignment), routine.index(width, alignment), routine.index(stretch, alignment)};
   const Shape& shape = routine.outputs[0].shape;
-  part_rows_ =
-      routine.index(has_parts_ ? element_count(Extents(shape).first(shape.size() - routine.row_axes).subspan(1)) : 0);
+  part_rows_ = routine.index(has_parts_ && routine.fuses_output()
+                                 ? element_count(Extents(shape).first(shape.size() - routine.row_axes).subspan(1))
+                                 : 0);
   by_band_ = routine.divisor(band);
   by_across_ = routine.divisor(across);
   by_bands_ = routine.divisor(bands);
@@ -39,52 +43,69 @@ Block Blocks::open(Scope& scope, Value number) const {
   const auto [bands, column] = scope.divide(strip, by_across_);
   const auto [sheet, band] = scope.divide(bands, by_bands_);
   const auto [product, stretch] = has_parts_ ? scope.divide(sheet, by_stretches_) : std::array{sheet, scope.index(0)};
-  Block block{open_(scope, product),     (band * scope[by_band_.value] + row) * scope[steps_[0]],
-              column * scope[steps_[1]], stretch * scope[steps_[2]],
-              scope[sizes_[2]],          scope[sizes_[0]],
-              scope[sizes_[1]],          {}};
+  Block block{open_(scope, product),
+              (band * scope[by_band_.value] + row) * scope[steps_[0]],
+              column * scope[steps_[1]],
+              stretch * scope[steps_[2]],
+              scope[sizes_[2]],
+              scope[sizes_[0]],
+              scope[sizes_[1]],
+              {},
+              {}};
   if (has_parts_) block.end = min(block.end, block.first + scope[steps_[2]]);
-  block.finish = [this, &scope, place = block.access.place](Value down, Value across, Value depth, const Element& total,
-                                                            Value mask) {
-    const std::array<Value, 2> at = place(down, across);
+  if (is_upper_) block.top = select(block.left + scope[steps_[1]] <= block.top, block.rows, block.top);
+  block.start = [this, &scope, access = block.access](Values& sums, Value down, Value across, Value mask) {
+    Values own = sums_.zeros(scope.builder, 1);
+    if (is_update_) {
+      const Element old =
+          math::load(scope.builder, sums_.dtype(), scope.output(0), access.target(0, down, across), mask);
+      for (int i = 0; i < sums_.parts(); ++i) own[i] = -(i == 0 ? old.real : old.imag);
+    }
+    sums = appended(std::move(sums), own);
+  };
+  block.finish = [this, &scope, access = block.access](Value down, Value across, Value depth, const Element& total,
+                                                       Value mask) {
     // The first total is added to +0 too, so a sum that underflowed to -0 loses its sign.
-    scope.finish(has_parts_ ? (depth >> part_bits_) * scope[part_rows_] + at[0] : at[0], at[1],
-                 {total.dtype, total.real + 0, total.imag.present() ? total.imag + 0 : Value()}, mask);
+    const auto signless = [&](Value part) { return !part.present() ? part : is_update_ ? 0 - part : part + 0; };
+    const Element result{total.dtype, signless(total.real), signless(total.imag)};
+    const Value part = has_parts_ ? depth >> part_bits_ : scope.index(0);
+    if (access.target) return scope.write(0, access.target(part, down, across), result, mask);
+    const std::array<Value, 2> at = access.place(down, across);
+    scope.finish(part * scope[part_rows_] + at[0], at[1], result, mask);
   };
   return block;
 }
 
-Values sum_slices(ir::Builder& builder, const ProductTask& task, const Block& block, int count, bool is_local,
+Values sum_slices(ir::Builder& builder, const ProductTask& task, const Block& block, const Values& start, bool is_local,
                   const Values& carried, const std::function<void(Value, Values&, Values&)>& slice) {
-  const Values zeros = task.sums.zeros(builder, count);
   const Value slices = select(block.top < block.rows, block.steps(task.tiles.slice), 0);
   // Returns the sums, and leaves what is carried in `state`.
   const auto chain = [&](Value first, Value length, Values& state) {
-    const Values last = iterate(length, appended(zeros, state), [&](Value number, Values sums) {
-      Values rest = cut_off(sums, zeros.size());
+    const Values last = iterate(length, appended(start, state), [&](Value number, Values sums) {
+      Values rest = cut_off(sums, start.size());
       slice(first + number, sums, rest);
       return appended(sums, rest);
     });
     Values sums = last;
-    state = cut_off(sums, zeros.size());
+    state = cut_off(sums, start.size());
     return sums;
   };
   Values state = carried;
   if (!task.has_totals()) return chain(like(slices, 0), slices, state);
 
   const int team = builder.program().team;
-  const int buffer = is_local ? builder.local_buffer(zeros[0].type(), static_cast<int>(zeros.size()) * team) : -1;
+  const int buffer = is_local ? builder.local_buffer(start[0].type(), static_cast<int>(start.size()) * team) : -1;
   const auto kept = [&](const Values& totals) {
     for (int i = 0; is_local && i < std::ssize(totals); ++i) builder.store(buffer, builder.x() + i * team, totals[i]);
     return is_local ? Values() : totals;
   };
   const auto taken = [&](Values totals) {
-    for (int i = 0; is_local && i < std::ssize(zeros); ++i)
+    for (int i = 0; is_local && i < std::ssize(start); ++i)
       totals.push_back(builder.load(buffer, builder.x() + i * team));
     return totals;
   };
   const int each = task.chunk() / task.tiles.slice;
-  Values last = iterate(block.steps(task.chunk()), appended(state, kept(zeros)), [&](Value chunk, Values before) {
+  Values last = iterate(block.steps(task.chunk()), appended(state, kept(start)), [&](Value chunk, Values before) {
     const Values totals = cut_off(before, carried.size());
     const Values sums = chain(chunk * each, min(slices - chunk * each, each), before);
     return appended(before, kept(Sums::plus(taken(totals), sums)));

@@ -69,9 +69,11 @@ struct ProductTask {
 
   int chunk() const;
   /// The depth of a stored part.
-  std::int64_t part_depth() const { return std::int64_t{chunk()} * (tiles.splits != 0 ? 1 : total_fan); }
+  std::int64_t part_depth() const {
+    return sizes.is_update ? std::int64_t{1} << 29 : std::int64_t{chunk()} * (tiles.splits != 0 ? 1 : total_fan);
+  }
   /// Whether a part can have several chunks.
-  bool has_totals() const { return tiles.splits == 0 && sizes.depth > chunk(); }
+  bool has_totals() const { return !sizes.is_update && tiles.splits == 0 && sizes.depth > chunk(); }
 };
 
 /// The share of one team: a rectangle of one product's results, over a stretch of the depth.
@@ -85,6 +87,8 @@ struct Block {
   Value columns;
   /// Takes the total of the part that `depth` lies in.
   std::function<void(Value row, Value column, Value depth, const Element& total, Value mask)> finish;
+  /// Appends what a result's chain starts from. An update's is the negated result, so that its terms can be added.
+  std::function<void(Values& sums, Value row, Value column, Value mask)> start;
 
   /// How many steps of `length`, a power of two, cover the stretch.
   Value steps(int length) const { return (end - first + (length - 1)) >> log2_of(length); }
@@ -104,6 +108,9 @@ class Blocks {
   OpenProduct open_;
   int part_bits_;
   bool has_parts_;
+  bool is_update_;
+  bool is_upper_;
+  Sums sums_;
   std::int64_t count_ = 0;
   std::array<Word, 3> sizes_;
   std::array<Word, 3> steps_;
@@ -114,9 +121,9 @@ class Blocks {
   Divisor by_stretches_;
 };
 
-/// Runs a GPU's `slice(number, sums, carried)` for each slice of the block, and returns the total of each of the
-/// `count` sums. `slice` updates its last two arguments. The totals wait in local memory if `is_local`.
-Values sum_slices(ir::Builder& builder, const ProductTask& task, const Block& block, int count, bool is_local,
+/// Runs a GPU's `slice(number, sums, carried)` for each slice of the block, and returns the total of each sum, which
+/// begins as `start`. `slice` updates its last two arguments. The totals wait in local memory if `is_local`.
+Values sum_slices(ir::Builder& builder, const ProductTask& task, const Block& block, const Values& start, bool is_local,
                   const Values& carried, const std::function<void(Value, Values&, Values&)>& slice);
 
 /// One factor's way from memory through a team's registers, a slice at a time.

@@ -20,10 +20,18 @@ struct Product {
   Factor left;
   Factor right;
   DType result = sizes.dtype;  ///< Of 16-bit floats, it may be float32.
+  /// Where the results go, if the output is not fused; their rows are its lines. Parts follow each other, packed.
+  std::optional<Factor> target = {};
+  bool conjugates_left = false;
 
   /// Whether the left factor (0) or the right one (1) can be copied in aligned pieces of 16 bytes.
   bool has_pieces(int side) const;
 };
+
+/// Whether float64 is quicker on tensor cores, which give the same bits.
+bool has_tensor_way(const Machine& machine, const ProductSizes& sizes);
+/// The same, if each factor can be copied along one of its axes.
+bool suits_tensors(const Machine& machine, const Product& product);
 
 /// The generated routine, whose fused output has `shape` and so many `row_axes`. No input has more than `largest_input`
 /// elements.

@@ -47,19 +47,26 @@ class TensorKernel {
       sums = is_half(task_.sizes.dtype) ? add_halves(stage, sums, refill) : add_doubles(stage, sums, refill);
       carried[0] = select(stage == tiling_.stages - 1, 0, stage + 1);
     };
-    const int across = tiling_.columns / 4;
-    const int count = tiling_.rows / 16 * across;
-    const Values sums = sum_slices(builder_, task_, block_, count, false, {zero}, slice);
+    Values sums;
+    each_result([&](int, Value row, Value column, Value live) { block_.start(sums, row, column, live); });
+    sums = sum_slices(builder_, task_, block_, sums, false, {zero}, slice);
     builder_.await(0);
     if (tiling_.has_board()) return finish_by_rows(sums);
-    for (int i = 0; i < count; ++i) {
-      const Value row = block_.top + top_ + line_ + (i / across * 16 + i % 2 * 8);
-      const Value column = block_.left + left_ + i % across / 2 * 8 + (thread_in_row_ * 2 + lane_);
-      block_.finish(row, column, block_.first, task_.sums.at(sums, i), (row < block_.rows) & (column < block_.columns));
-    }
+    each_result([&](int i, Value row, Value column, Value live) {
+      block_.finish(row, column, block_.first, task_.sums.at(sums, i), live);
+    });
   }
 
  private:
+  void each_result(const std::function<void(int, Value, Value, Value)>& body) const {
+    const int across = tiling_.columns / 4;
+    for (int i = 0; i < tiling_.rows / 16 * across; ++i) {
+      const Value row = block_.top + top_ + line_ + (i / across * 16 + i % 2 * 8);
+      const Value column = block_.left + left_ + i % across / 2 * 8 + (thread_in_row_ * 2 + lane_);
+      body(i, row, column, (row < block_.rows) & (column < block_.columns));
+    }
+  }
+
   void finish_by_rows(const Values& sums) const {
     const int board = builder_.local_buffer(ir::Type::f32, tiling_.board_bytes() / 4);
     // A row's blocks are in an order of its own, which spreads them over the banks.

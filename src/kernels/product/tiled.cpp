@@ -10,6 +10,7 @@ using Kernel = ProductTiles::Kernel;
 /// Whether the kernel multiplies the transposes. Lanes run along the columns, so most kernels want those to be many.
 /// The matrix instruction wants the rows to be.
 bool swaps(const ProductSizes& sizes, Kernel kernel) {
+  if (sizes.is_update) return false;
   if (kernel == Kernel::tensor) return sizes.rows < std::min<std::int64_t>(sizes.columns, 64);
   return kernel == Kernel::thin ? sizes.rows > sizes.columns : sizes.columns < 8 && sizes.rows > 8 * sizes.columns;
 }
@@ -55,6 +56,7 @@ ProductTiles usual_tiles(const Machine& machine, const ProductSizes& sizes) {
 
 ProductTiles usual_product(const Machine& machine, const ProductSizes& sizes) {
   const auto [few, many] = std::minmax(sizes.rows, sizes.columns);
+  if (sizes.is_update) return sizes.columns <= 2 ? ProductTiles{.kernel = Kernel::direct} : usual_tiles(machine, sizes);
   if (machine.is_host()) {
     if (many == 1) return {.kernel = Kernel::direct, .splits = sizes.batch < 16 && sizes.depth > 2048 ? 1 : 0};
     return few <= 4 ? ProductTiles{.kernel = Kernel::thin, .rows = power_of_two_from(few, 1, 4)}
@@ -80,8 +82,11 @@ void tile_product(Routine& routine, const Machine& machine, const ProductSizes& 
   const bool swapped = swaps(sizes, tiles.kernel);
   const OpenProduct open_swapped = [open](Scope& scope, Value number) {
     const ProductAccess access = open(scope, number);
-    return ProductAccess{access.columns, access.rows,
+    ProductAccess turned{access.columns, access.rows,
                          [own = access.place](Value across, Value down) { return own(down, across); }};
+    if (access.target)
+      turned.target = [own = access.target](Value part, Value across, Value down) { return own(part, down, across); };
+    return turned;
   };
   const ProductTask task{as_seen(sizes, tiles.kernel), tiles, Sums(sizes.dtype, swapped),
                          swapped ? open_swapped : open};

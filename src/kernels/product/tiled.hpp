@@ -25,6 +25,9 @@ struct ProductSizes {
   std::int64_t depth = 1;
   /// Of each factor, whether the elements of a line are neighbours in memory.
   std::array<bool, 2> along_depth = {};
+  /// The terms are taken off the results that are there, in one chain each.
+  bool is_update = false;
+  bool is_upper = false;  ///< The results left of the diagonal are not needed.
 };
 
 /// How one of the products reads a factor.
@@ -44,6 +47,8 @@ struct ProductAccess {
   FactorReader columns;
   /// The row and the column of the routine's output that a result goes to.
   std::function<std::array<Value, 2>(Value row, Value column)> place;
+  /// In place of that, if the routine's output is not fused: where in it a part's result is.
+  std::function<Value(Value part, Value row, Value column)> target = {};
 };
 
 /// Writes the instructions that find the product with that number. It may capture what a routine's body may.
@@ -85,7 +90,7 @@ inline bool keeps_order(const Machine& machine, const ProductTiles& tiles) {
 /// Into how many parts the depth is cut, whose totals are stored.
 std::int64_t part_count(const ProductSizes& sizes, const ProductTiles& tiles);
 
-/// Gives `routine`, which has its fused output, a grid and a body. With several parts, the output gets a first axis for
+/// Gives `routine`, which has its output, a grid and a body. With several parts, a fused output gets a first axis for
 /// them, and the type of the sums.
 void tile_product(Routine& routine, const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles,
                   const OpenProduct& open);

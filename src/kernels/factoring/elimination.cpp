@@ -1,19 +1,12 @@
-#include "kernels/product/elimination.hpp"
+#include "kernels/factoring/elimination.hpp"
 
-#include "kernels/plane.hpp"
-#include "math/complex.hpp"
+#include "kernels/factoring/steps.hpp"
 
 namespace isobit::kernels {
 namespace {
 
 /// The lanes whose candidates for a pivot one lane compares.
 constexpr int pivot_fan = 16;
-
-Element quotient(const Element& a, const Element& b) {
-  if (!is_complex(a.dtype)) return {a.dtype, a.real / b.real};
-  const math::Complex z = math::complex_divide({a.real, a.imag}, {b.real, b.imag});
-  return {a.dtype, z.real, z.imag};
-}
 
 /// `start` less `count` products, in turn.
 Element less_products(const Element& start, Value count, const std::function<std::array<Element, 2>(Value)>& factors) {
@@ -22,7 +15,7 @@ Element less_products(const Element& start, Value count, const std::function<std
   const auto whole = [&](const std::vector<Value>& x) { return Element{start.dtype, x[0], has_imag ? x[1] : Value()}; };
   const auto step = [&](Value k, const std::vector<Value>& before) {
     const auto [a, b] = factors(k);
-    return parts(math::multiply_add({a.dtype, -a.real, has_imag ? -a.imag : Value()}, b, whole(before)));
+    return parts(less_product(whole(before), a, b));
   };
   return whole(iterate(count, parts(start), step, 4));
 }
@@ -33,11 +26,13 @@ class Panel {
   Panel(Scope& scope, int team, Value batch, Value rows, Value columns)
       : scope_(scope), builder_(scope.builder), team_(team), batch_(batch), rows_(rows), columns_(columns) {}
 
-  void lu() {
+  /// With `record`, it keeps no order, and tells that of each step's row.
+  void lu(const std::function<void(Value step, Value row)>& record) {
     std::vector<Plane> board;  // Each lane's best size, and its row.
     for (const DType dtype : team_ == 1 ? std::vector<DType>() : std::vector{real_type(dtype_), int32})
       board.emplace_back(builder_, dtype, team_);
-    each(scope_.index(0), rows_, [&](Value i, Value live) { set_order(i, convert(i, ir::Type::i32), live); });
+    if (!record)
+      each(scope_.index(0), rows_, [&](Value i, Value live) { set_order(i, convert(i, ir::Type::i32), live); });
     builder_.loop(min(rows_, columns_), [&](Value j) {
       const ir::Variable greatest(builder_.typed(math::lane_type(dtype_), -1));
       const ir::Variable row(convert(j, ir::Type::i32));
@@ -49,7 +44,7 @@ class Panel {
       };
       each(j, rows_, [&](Value i, Value live) {
         const Element x = eliminate(i, j, j, live);
-        consider(is_complex(dtype_) ? abs(x.real) + abs(x.imag) : abs(x.real), convert(i, ir::Type::i32), live);
+        consider(pivot_size(x), convert(i, ir::Type::i32), live);
       });
       for (int left = team_; left > 1; left /= pivot_fan) {
         board[0].store(lane(), {real_type(dtype_), greatest.get()});
@@ -61,13 +56,14 @@ class Panel {
         });
         meet();
       }
-      swap_rows(j, convert(row.get(), j.type()));
+      const Value winner = convert(row.get(), j.type());
+      swap_rows(j, winner);
+      record ? record(j, winner) : swap_order(j, winner);
       meet();
       const Element pivot = get(j, j);
-      const Value is_zero = is_complex(dtype_) ? (pivot.real == 0) & (pivot.imag == 0) : pivot.real == 0;
       each(j + 1, rows_, [&](Value i, Value live) {
         const Element x = get(i, j, live);
-        set(i, j, math::select(is_zero, x, quotient(x, pivot)), live);
+        set(i, j, math::select(is_zero(pivot), x, quotient(x, pivot)), live);
       });
       each(j + 1, columns_, [&](Value c, Value live) { eliminate(j, c, j, live); });
       meet();
@@ -77,10 +73,7 @@ class Panel {
   void cholesky() {
     builder_.loop(columns_, [&](Value j) {
       each(j, rows_, [&](Value i, Value live) {
-        const auto factors = [&](Value k) {
-          const Element x = get(j, k);
-          return std::array{get(i, k, live), Element{dtype_, x.real, is_complex(dtype_) ? -x.imag : Value()}};
-        };
+        const auto factors = [&](Value k) { return std::array{conjugated(get(j, k)), get(i, k, live)}; };
         set(i, j, less_products(get(i, j, live), j, factors), live);
       });
       meet();
@@ -136,6 +129,9 @@ class Panel {
       set(a, c, held[1], live);
       set(b, c, held[0], live);
     });
+  }
+
+  void swap_order(Value a, Value b) const {
     const Value first = team_ == 1 ? Value() : lane() == 0;
     const auto order = [&](Value i) { return builder_.load(scope_.output(1), at(i, rows_), first); };
     const std::array held{order(a), order(b)};
@@ -152,9 +148,10 @@ class Panel {
   Value columns_;
 };
 
-Routine on_panels(std::string_view name, const Machine& machine, const Panels& panels, void (Panel::*work)()) {
+Routine on_panels(std::string_view name, const Machine& machine, const Panels& panels,
+                  const std::function<void(Scope&, Panel&)>& work) {
   const std::int64_t size = panels.batch * panels.rows * panels.columns;
-  Routine routine(name, 2 * size);
+  Routine routine(name, machine.is_host() ? INT64_MAX : 2 * size);
   // The search for a pivot needs a power of its fan.
   const bool is_narrow = machine.is_host() || machine.team_threads() < ir::block_threads;
   const int team = panels.interleaved ? 1 : is_narrow ? pivot_fan : ir::block_threads;
@@ -167,17 +164,31 @@ Routine on_panels(std::string_view name, const Machine& machine, const Panels& p
   const Word columns = routine.index(panels.columns);
   routine.body = [=](Scope& scope) {
     Panel panel(scope, team, scope[batch], scope[rows], scope[columns]);
-    (panel.*work)();
+    work(scope, panel);
   };
   return routine;
 }
 
 }  // namespace
 
-Routine lu_panel(const Machine& machine, const Panels& panels) { return on_panels("lu", machine, panels, &Panel::lu); }
+Routine lu_panel(const Machine& machine, const Panels& panels, const std::optional<PivotPlace>& pivots) {
+  if (!pivots) return on_panels("lu", machine, panels, [](Scope&, Panel& panel) { panel.lu({}); });
+  // These follow the three words of `on_panels`.
+  constexpr Word first{3};
+  constexpr Word count{4};
+  Routine routine = on_panels("lu_pivots", machine, panels, [=](Scope& scope, Panel& panel) {
+    panel.lu([&](Value step, Value row) {
+      scope.write(1, scope.builder.y() * scope[count] + scope[first] + step,
+                  {int64, convert(scope[first] + row + 1, ir::Type::i64)}, scope.builder.x() == 0);
+    });
+  });
+  routine.index(pivots->first);
+  routine.index(pivots->count);
+  return routine;
+}
 
 Routine cholesky_panel(const Machine& machine, const Panels& panels) {
-  return on_panels("cholesky", machine, panels, &Panel::cholesky);
+  return on_panels("cholesky", machine, panels, [](Scope&, Panel& panel) { panel.cholesky(); });
 }
 
 Routine substitute(const Panels& sides, bool unit_diagonal) {

@@ -1,5 +1,5 @@
-// The leaves of blocked LU, Cholesky and triangular solves. Each element is one chain of fused multiply-adds in
-// ascending order, however the lanes share the work.
+// LU, Cholesky and triangular solves of narrow matrices, in one launch. Each element is one chain of fused
+// multiply-adds in ascending order, however the lanes share the work.
 #pragma once
 
 #include "kernels/routine.hpp"
@@ -16,8 +16,15 @@ struct Panels {
   bool interleaved;
 };
 
-/// These work in place on column-major matrices, in the first output. LU's second is the int32 order of the rows.
-Routine lu_panel(const Machine& machine, const Panels& panels);
+/// A panel is part of matrices with `count` pivots each, and starts at their row `first`.
+struct PivotPlace {
+  std::int64_t first;
+  std::int64_t count;
+};
+
+/// These work in place on column-major matrices, in the first output. LU's second is the int32 order of the rows,
+/// or else those matrices' int64 pivots.
+Routine lu_panel(const Machine& machine, const Panels& panels, const std::optional<PivotPlace>& pivots = {});
 Routine cholesky_panel(const Machine& machine, const Panels& panels);
 
 /// Solves for row-major right-hand sides, in place in the output. The first input is the lower triangles.
