@@ -28,6 +28,8 @@ struct DeviceInfo {
   std::size_t memory_bytes = 0;  ///< The device's main memory.
   bool has_float64 = true;       ///< Whether float64 and complex128 arrays can live here.
   std::string inexact;           ///< Why the device cannot give the same bits as the others; empty if it can.
+  /// Whose arithmetic its 16-bit products have under the standard numerics: "Hopper", "Ampere", or empty for none.
+  std::string tensor_cores = {};
 };
 
 /// A processor with its memory and one in-order queue. Handles are cheap to copy, and devices stay open until exit.

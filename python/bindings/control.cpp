@@ -62,6 +62,9 @@ void bind_devices(nb::module_& module) {
           "The address of the CUstream or cl_command_queue; else 0.")
       .def_prop_ro(
           "is_gpu", [](const ib::Device& device) { return device.info().is_gpu; }, "Whether the processor is a GPU.")
+      .def_prop_ro(
+          "tensor_cores", [](const ib::Device& device) { return device.info().tensor_cores; },
+          "Whose arithmetic its 16-bit products have under the standard numerics: 'Hopper', 'Ampere', or '' for none.")
       .def("libraries", &ib::Device::libraries, Unlocked(),
            "Loads the vendor's libraries, and describes each or says why it is missing.")
       .def("supports", &ib::Device::supports, "dtype"_a, "Whether arrays of this type can live here.")

@@ -82,7 +82,7 @@ struct Search::State {
     return wrong == 0 ? "" : fmt::format("{} of {} results are beyond the tolerance", wrong, result.size());
   }
 
-  /// Under `reproducible` every choice must give the bits of the usual one, which must itself be right.
+  /// Except under `fast`, every choice must give the bits of the usual one, which must itself be right.
   const std::array<Array, 2>& expected() {
     if (reference) return *reference;
     std::array<Array, 2> exact = [&] {
@@ -92,7 +92,8 @@ struct Search::State {
       eval(made[0], made[1]);
       return made;
     }();
-    if (mode == Numerics::reproducible) {
+    if (mode != Numerics::fast) {
+      const NumericsScope own(mode);
       const Trial usual(workload, {});
       if (fault(exact).empty()) exact = {problem.run().to("cpu"), zeros({}, {float64, "cpu"})};
     }
@@ -103,13 +104,23 @@ struct Search::State {
 Search::Search(std::string_view workload, const Device& device, const Choice& fixed) {
   const std::string text = canonical_workload(workload);
   state_ = std::make_unique<State>(State{text, device, fixed, make_problem(Workload(text), device)});
-  const Trial probe(text, {});
-  state_->problem.run();
-  state_->space = probe.space;
-  if (probe.space.empty()) fail<ValueError>("tune: \"{}\" has only one way to run on {}", text, device.name());
-  const auto allows = [&](const Family& family) { return family.has(fixed) && fits({family}, fixed); };
+  const auto offers_fixed = [&] {
+    const NumericsScope scope(state_->mode);
+    const Trial probe(text, {});
+    state_->problem.run();
+    state_->space = probe.space;
+    return std::ranges::any_of(probe.space,
+                               [&](const Family& family) { return family.has(fixed) && fits({family}, fixed); });
+  };
+  bool is_offered = offers_fixed();
+  // What changes the bits is tuned for `fast`, whose records also serve a call that names it as its choice.
+  if (!is_offered && fixed != Choice() && state_->mode == Numerics::standard) {
+    state_->mode = Numerics::fast;
+    is_offered = offers_fixed();
+  }
+  if (state_->space.empty()) fail<ValueError>("tune: \"{}\" has only one way to run on {}", text, device.name());
   try {
-    if (std::ranges::none_of(probe.space, allows)) completed(probe.space, fixed);
+    if (!is_offered) completed(state_->space, fixed);
   } catch (const ValueError& error) {
     fail<ValueError>("tune: {}", error.what());
   }

@@ -14,7 +14,7 @@
 namespace isobit::test {
 namespace {
 
-std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numerics::reproducible) {
+std::vector<Array> one_of_each_kind(const Device& device) {
   const auto input = [&](const Shape& shape, DType dtype) {
     return astype(Generator(1).normal(shape, {0, 9, float32, "interp"}), dtype).to(device);
   };
@@ -34,7 +34,7 @@ std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numeri
   const Array transformed = convolved("winograd2", nn::Layout::nchw);
   const Array split =
       convolved(Access::state(device).traits().machine.is_host() ? "product" : "product split_rc=2", nn::Layout::nhwc);
-  const NumericsScope generated_kernels(mode);
+  const Array tokens = input({1, 70, 8}, float32) * 0.1;
   const Array shares = exp(small - max(small, {.axis = 1, .keepdims = true}));
   const Array square = x.at(slice(), slice(0, 36));
   return {exp(x.at(0)) + sin(astype(x.at(1), float64)),
@@ -86,12 +86,17 @@ std::vector<Array> one_of_each_kind(const Device& device, Numerics mode = Numeri
           matmul(input({5, 3, 3}, int8), input({3, 2}, int8)),
           linalg::solve(square, tall.at(slice(0, 36))),
           linalg::cholesky(square + 200 * eye(36, {.device = device})),
+          linalg::qr(x.at(slice(0, 9), slice(0, 5))).Q,
+          matmul(x.at(0), transpose(x.at(slice(0, 9)))),
+          nn::scaled_dot_product_attention(tokens.at(slice(), slice(0, 17)), tokens, tokens,
+                                           {.is_causal = true, .causal_offset = 53}),
           transformed + 0,
           split + 0,
           convolved("direct tile_x=2", nn::Layout::nchw),
           convolved("direct", nn::Layout::nhwc),
           convolved("product", nn::Layout::nchw),
           nn::max_pool2d(images, 3, {.stride = 2, .padding = 1}),
+          fft::irfft(fft::rfft(small)),
           fft::rfftn(x.at(slice(0, 12), slice(0, 40)))};
 }
 
@@ -99,14 +104,8 @@ ISOBIT_ON_EVERY_DEVICE(KernelKinds);
 
 TEST_P(KernelKinds, GiveTheInterpretersBits) {
   const std::vector<Array> expected = one_of_each_kind(device().name() == "interp" ? "cpu" : "interp");
-  // Oclgrind does not claim exact division, so it is refused `reproducible`. Of all the kinds, that changes only the
-  // passes of the last, the FFT.
-  const bool is_exact = device().info().inexact.empty();
-  const std::vector<Array> actual = one_of_each_kind(device(), is_exact ? Numerics::reproducible : Numerics::standard);
-  for (std::size_t i = 0; i < expected.size() - (is_exact ? 0 : 1); ++i)
-    EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
-  const Array spectrum = expected.back().to("cpu");
-  EXPECT_LT((max(abs(actual.back().to("cpu") - spectrum)) / max(abs(spectrum))).item<float>(), 0x1p-21);
+  const std::vector<Array> actual = one_of_each_kind(device());
+  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
 }
 
 // A kernel for each way of using a block. ctest runs this under Oclgrind, with low limits on a block's threads.
@@ -128,40 +127,48 @@ TEST(SmallBlocks, GiveTheInterpretersBits) {
   };
   const std::vector<Array> expected = kinds("interp");
   const std::vector<Array> actual = kinds("opencl");
-  for (std::size_t i = 0; i + 1 < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
-  // As above, Oclgrind's FFT has passes of its own.
-  EXPECT_LT(max(abs(actual.back().to("interp") - expected.back())).item<float>(), 1e-5);
+  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
 }
 
 #ifdef ISOBIT_WITH_CUDA
 /// Lays its kernels out as a GPU does and has NVRTC compile each, then interprets it.
 class CompilingDevice final : public backend::cpu::HostDevice {
  public:
-  CompilingDevice()
-      : HostDevice("nvrtc", backend::cpu::host_info("interp", ""), backend::gpu::gpu_traits(like_a_gpu(), 9)) {}
+  CompilingDevice() : HostDevice("nvrtc", backend::cpu::host_info("interp", ""), hopper_traits()) {}
 
   void prepare(const Hash& key, std::int64_t work, const std::function<ir::Program()>& generate) override {
-    const auto [text, layout] = backend::gpu::print_c(generate(), backend::gpu::cuda_dialect());
-    EXPECT_TRUE(layout.is_fixed || layout.threads == ir::block_threads);
-    EXPECT_TRUE(backend::cuda::compile_cubin(text, 90, backend::cuda::exact_options()).starts_with("\177ELF"));
+    const ir::Program program = generate();
+    // The matrix instruction has one form for Hopper, and another for the GPUs before and after it.
+    const bool has_two_forms = !program.matrices.empty() && program.matrices[0].factors[1].is_local();
+    for (const int architecture : has_two_forms ? std::vector{80, 90} : std::vector{90}) {
+      const std::string text = backend::gpu::print_c(program, backend::gpu::cuda_dialect(architecture == 90)).text;
+      EXPECT_TRUE(
+          backend::cuda::compile_cubin(text, architecture, backend::cuda::exact_options()).starts_with("\177ELF"));
+    }
     ++compiled;
     HostDevice::prepare(key, work, generate);
   }
 
   int compiled = 0;
-
- private:
-  static DeviceInfo like_a_gpu() {
-    return {.backend = "", .hardware = "", .driver = "", .is_gpu = true, .compute_units = 132, .inexact = ""};
-  }
 };
 #endif
 
 TEST(Nvrtc, CompilesEveryKindOfKernel) {
 #ifdef ISOBIT_WITH_CUDA
   static auto* const device = new CompilingDevice;
-  const std::vector<Array> expected = one_of_each_kind("cpu");
-  const std::vector<Array> actual = one_of_each_kind(Access::device(*device));
+  const NumericsScope scope(Numerics::hopper);
+  const auto kinds = [](const Device& on) {
+    std::vector<Array> all = one_of_each_kind(on);
+    const Array x = astype(Generator(1).normal({1, 300, 64}, {.device = "interp"}), bfloat16).to(on);
+    const Array wide = astype(x, float64);
+    all.insert(all.end(), {matmul(matrix_transpose(x), x),
+                           matmul(stored(wide.at(slice(), slice(0, 40))), matrix_transpose(stored(wide))),
+                           nn::scaled_dot_product_attention(x.at(slice(), slice(0, 70)), x, x, {.is_causal = true}),
+                           nn::scaled_dot_product_attention(x.at(slice(), slice(0, 1)), x, x)});
+    return all;
+  };
+  const std::vector<Array> expected = kinds("cpu");
+  const std::vector<Array> actual = kinds(Access::device(*device));
   for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
   EXPECT_GE(device->compiled, std::ssize(expected));
 #else

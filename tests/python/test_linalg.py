@@ -184,7 +184,7 @@ def test_lapack_gets_no_nan_and_is_not_reproducible():
         with pytest.raises(la.LinAlgError, match="NaN or infinity"):
             np.asarray(function(x))
     with ib.numerics("reproducible"), pytest.raises(ValueError, match="uses LAPACK"):
-        la.qr(x)
+        la.svd(x)
 
 
 def test_empty_matrices():

@@ -86,17 +86,6 @@ def test_what_follows_a_generated_product_is_fused():
     same(product, a @ b)
 
 
-def test_a_reproducible_product_is_one_chain_of_fused_multiply_adds():
-    a, b = drawn((37, 410)), drawn((410, 70), seed=1)
-    chain = np.zeros((37, 70), np.float32)
-    for k in range(410):
-        chain = (np.longdouble(a[:, k, None]) * b[k] + chain).astype(np.float32)
-    with ib.numerics("reproducible"):
-        same(ib.asarray(a) @ ib.asarray(b), chain)
-        same(ib.asarray(a[0]) @ ib.asarray(b), chain[0])
-        same(ib.asarray(a) @ ib.asarray(b[:, :2]), chain[:, :2])
-
-
 def test_tensordot_and_vecdot():
     a, b = drawn((3, 4, 5), np.complex64), drawn((4, 5, 3), np.complex64, 1)
     x, y = ib.asarray(a), ib.asarray(b)

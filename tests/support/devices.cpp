@@ -5,6 +5,7 @@
 
 #include "backend/cpu/background.hpp"
 #include "backend/cpu/host_device.hpp"
+#include "backend/gpu/gpu_device.hpp"
 #include "core/settings.hpp"
 #include "ops/base/access.hpp"
 
@@ -76,6 +77,21 @@ Device new_device_without_float64(const std::string& name, const std::string& in
                                             .memory_bytes = 1 << 30,
                                             .has_float64 = false,
                                             .inexact = inexact}));
+}
+
+Device simulated_hopper() {
+  struct Simulated final : backend::cpu::HostDevice {
+    Simulated() : HostDevice("hopper", backend::cpu::host_info("interp", ""), hopper_traits()) {}
+  };
+  static auto* const device = new Simulated;
+  return Access::device(*device);
+}
+
+backend::Traits hopper_traits() {
+  backend::Traits traits = backend::gpu::gpu_traits(
+      {.backend = "", .hardware = "", .driver = "", .is_gpu = true, .compute_units = 132, .inexact = ""}, 9);
+  traits.machine = kernels::hopper_machine;
+  return traits;
 }
 
 Array stored(const Array& x) {

@@ -9,6 +9,8 @@
 
 #include <isobit/isobit.hpp>
 
+#include "backend/device.hpp"
+
 namespace isobit::test {
 
 inline constexpr float not_a_number = std::numeric_limits<float>::quiet_NaN();
@@ -39,6 +41,10 @@ class Counter {
 
 /// An interpreter with no float64, which lives until exit. If `inexact` is not empty, it claims that flaw too.
 Device new_device_without_float64(const std::string& name, const std::string& inexact);
+
+/// An interpreter that lays its kernels out as an H100 does.
+Device simulated_hopper();
+backend::Traits hopper_traits();
 
 /// The same values, in memory of their own.
 Array stored(const Array& x);

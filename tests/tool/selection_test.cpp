@@ -33,7 +33,8 @@ TEST(Selection, TakesGlobsFamiliesAndGroups) {
   EXPECT_EQ(numbers("Sum_?D_f64"), (Numbers{159, 161}));
   EXPECT_EQ(numbers("ELWISE"), numbers("25-106"));
   EXPECT_EQ(numbers("suite"), numbers("1-163"));
-  EXPECT_EQ(numbers("suite,axes,lines,programs,overhead,extremes,ints,conv,loops"), numbers("*"));
+  EXPECT_EQ(numbers("suite,axes,lines,programs,overhead,extremes,ints,conv,loops,products,tokens,ffts,factorisations"),
+            numbers("*"));
 }
 
 TEST(Selection, RefusesWhatPicksNothing) {

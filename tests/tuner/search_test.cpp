@@ -182,6 +182,7 @@ TEST_F(Tuning, TvmsRecordsSelectTextureWinogradFittedToTheDevice) {
     EXPECT_EQ(log.skipped[i].number, 5 + i);
     EXPECT_TRUE(mentions(log.skipped[i].reason, std::array{"its template", "damaged"}[i]));
   }
+  const NumericsScope fast(Numerics::fast);
   for (const auto& [dtype, layout] :
        {std::pair(float16, nn::Layout::nchw), {float32, nn::Layout::nchw}, {float16, nn::Layout::nhwc}}) {
     const Array x = ones(layout == nn::Layout::nchw ? Shape{1, 512, 28, 28} : Shape{1, 28, 28, 512}, {dtype, "opencl"});
@@ -202,7 +203,12 @@ TEST_F(Tuning, TvmsDirectAndDepthwiseRecordsSelectTextures) {
   const std::string path = file("tvm", line("", "[64, 8, 3, 3]") + line("depthwise_", "[8, 1, 3, 3]"));
   ASSERT_EQ(tune::import_tvm(path, "opencl").records.size(), 2U);
   const Array x = ones({1, 8, 12, 12}, {float32, "opencl"});
-  EXPECT_TRUE(mentions(explain(nn::conv2d(x, ones({64, 8, 3, 3}, {float32, "opencl"}), {.padding = 1})),
+  const Array weights = ones({64, 8, 3, 3}, {float32, "opencl"});
+  EXPECT_TRUE(mentions(explain(nn::conv2d(x, weights, {.padding = 1})), "(untuned)"));
+  EXPECT_TRUE(mentions(explain(nn::conv2d(x, weights, {.padding = 1, .choice = tune::parse_choice("texture")})),
+                       "tile_y=4 (forced, imported)"));
+  const NumericsScope fast(Numerics::fast);
+  EXPECT_TRUE(mentions(explain(nn::conv2d(x, weights, {.padding = 1})),
                        "group_x=12 group_y=2 tile_rc=1 tile_x=3 tile_y=4 (imported)"));
   EXPECT_TRUE(mentions(explain(nn::conv2d(x, ones({8, 1, 3, 3}, {float32, "opencl"}), {.padding = 1, .groups = 8})),
                        "direct texture auto_unroll_max_step=0 group_x=12 group_y=2 tile_x=6 (imported)"));

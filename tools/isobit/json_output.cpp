@@ -33,6 +33,7 @@ std::string devices(const Inventory& inventory) {
                        {"compute_units", info.compute_units},
                        {"memory_bytes", info.memory_bytes},
                        {"has_float64", info.has_float64},
+                       {"tensor_cores", value_if(!info.tensor_cores.empty(), info.tensor_cores)},
                        {"inexact", value_if(!info.inexact.empty(), info.inexact)}});
   }
   Json absent = Json::array();

@@ -25,6 +25,8 @@ std::string devices(const Inventory& inventory) {
                          info.has_float64 ? "" : ", no float64"));
     if (!info.driver.empty()) line("", info.driver);
     for (const std::string& library : device.libraries()) line("", library);
+    if (!info.tensor_cores.empty())
+      line("", "16-bit products have the arithmetic of " + info.tensor_cores + "'s tensor cores");
     if (!info.inexact.empty()) line("", "its bits may differ from other devices': " + info.inexact);
     line("", (status.is_default ? "the default: " : "not the default: ") + status.reason);
   }

@@ -46,7 +46,10 @@ DeviceInfo describe(CUdevice device, const Compiler& compiler) {
           .is_gpu = true,
           .compute_units = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
           .memory_bytes = memory,
-          .inexact = {}};
+          .inexact = {},
+          .tensor_cores = compiler.architecture() < 80    ? ""
+                          : architecture_of(device) >= 90 ? "Hopper"
+                                                          : "Ampere"};
 }
 
 Traits cuda_traits(CUdevice device, const Compiler& compiler, const DeviceInfo& info) {
@@ -55,8 +58,7 @@ Traits cuda_traits(CUdevice device, const Compiler& compiler, const DeviceInfo& 
   kernels::Machine& machine = traits.machine;
   machine.local_bytes =
       std::max(machine.local_bytes, attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
-  if (compiler.architecture() >= 80)
-    machine.tensors = architecture_of(device) >= 90 ? Tensors::hopper : Tensors::ampere;
+  if (!info.tensor_cores.empty()) machine.tensors = info.tensor_cores == "Hopper" ? Tensors::hopper : Tensors::ampere;
   // Only there are they known to give a chain's bits.
   machine.has_float64_tensors = compiler.has_warpgroups();
   return traits;

@@ -20,7 +20,7 @@ FactorWords::FactorWords(Routine& routine, const Factor& factor, bool along_dept
       offset_(routine.index(factor.offset, alignment)),
       line_stride_(routine.index(factor.line_stride, alignment)),
       depth_stride_(routine.index(factor.depth_stride, alignment)) {
-  routine.depends_on(by_lines_, piece_);
+  routine.depends_on(by_depth_, by_lines_, piece_);
   for (const std::int64_t stride : factor.batch_strides) batch_strides_.push_back(routine.index(stride, alignment));
 }
 

@@ -57,6 +57,8 @@ bool runs(const char* image) {
   const int gpu = gpus().at(reinterpret_cast<std::uintptr_t>(current) - 1);
   int target = 0;
   int version = 0;
+  if (std::sscanf(image, "sm_%da %d", &target, &version) == 2)
+    return target == gpu && version / 1000 <= driver_version() / 1000;
   if (std::sscanf(image, "sm_%d %d", &target, &version) == 2)
     return target / 10 == gpu / 10 && target <= gpu && version / 1000 <= driver_version() / 1000;
   return std::sscanf(image, "compute_%d %d", &target, &version) == 2 && target <= gpu && version <= driver_version();

@@ -9,6 +9,7 @@
 
 #include <isobit/control.hpp>
 #include <isobit/creation.hpp>
+#include <isobit/elementwise.hpp>
 #include <isobit/manipulation.hpp>
 
 namespace tool {
@@ -54,6 +55,7 @@ std::vector<double> read(const ib::Array& x) {
   switch (x.dtype()) {
     case ib::bool_: return widen<bool>(x);
     case ib::float32: return widen<float>(x);
+    case ib::bfloat16: return widen<float>(astype(x, ib::float32));
     case ib::int64: return widen<std::int64_t>(x);
     default: return x.to_vector<double>();
   }

@@ -17,23 +17,6 @@ Exact exact_dot(const std::vector<double>& a, const std::vector<double>& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), Exact{0}, std::plus{}, std::multiplies<Exact>{});
 }
 
-/// Expects `left @ right` to be `product` where some rows and columns cross. A sum may err as a random walk does.
-void expect_product(const ib::Array& left, const ib::Array& right, const ib::Array& product) {
-  const Positions chosen = sample(left.shape(0), 32);
-  const auto rows = read_lines(left, 1, chosen);
-  const auto columns = read_lines(right, 0, chosen);
-  const auto given = read_lines(product, 1, chosen);
-  const double walk = ulps(left.dtype(), std::sqrt(static_cast<double>(left.shape(1)))).relative;
-  for (std::size_t i = 0; i < chosen.size(); ++i) {
-    for (std::size_t j = 0; j < chosen.size(); ++j) {
-      double magnitude = 0;
-      for (std::size_t k = 0; k < rows[i].size(); ++k) magnitude += std::abs(rows[i][k] * columns[j][k]);
-      expect_near("the product's element", chosen[i] * left.shape(0) + chosen[j], given[i][chosen[j]],
-                  exact_dot(rows[i], columns[j]), {.absolute = walk * magnitude});
-    }
-  }
-}
-
 void expect_lower_triangle(const ib::Array& x) {
   if (ib::any(ib::triu(x, {1}) != 0).item<bool>()) throw WrongResult("a factor is not triangular");
 }
@@ -74,6 +57,23 @@ Benchmark spectrum(const ib::Array& x) {
 }
 
 }  // namespace
+
+// A sum may err as a random walk does.
+void expect_product(const ib::Array& left, const ib::Array& right, const ib::Array& product, double rounding) {
+  const std::array chosen{sample(left.shape(0), 32), sample(right.shape(1), 32)};
+  const auto rows = read_lines(left, 1, chosen[0]);
+  const auto columns = read_lines(right, 0, chosen[1]);
+  const auto given = read_lines(product, 1, chosen[0]);
+  const double walk = ulps(left.dtype(), std::sqrt(static_cast<double>(left.shape(1)))).relative;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (std::size_t j = 0; j < columns.size(); ++j) {
+      double magnitude = 0;
+      for (std::size_t k = 0; k < rows[i].size(); ++k) magnitude += std::abs(rows[i][k] * columns[j][k]);
+      expect_near("the product's element", chosen[0][i] * right.shape(1) + chosen[1][j], given[i][chosen[1][j]],
+                  exact_dot(rows[i], columns[j]), {.relative = rounding, .absolute = walk * magnitude});
+    }
+  }
+}
 
 Benchmark fft_vector(Inputs& inputs) { return spectrum(inputs.uniform(inputs.vector())); }
 Benchmark fft_matrix(Inputs& inputs) { return spectrum(inputs.uniform(inputs.matrix())); }

@@ -21,6 +21,10 @@ class Table {
     }
   }
 
+  void add_in(const std::vector<Row>& rows, ib::DType dtype, std::string_view tag) {
+    for (const Row& row : rows) add(row, dtype, tag);
+  }
+
   void add_integers(const std::vector<Row>& rows) {
     for (const Row& row : rows) {
       for (const auto& [dtype, tag] :
@@ -157,6 +161,17 @@ std::vector<Case> all_cases() {
 
   table.start_group("loops");
   table.add({Row{"Heat_128x128_SCAN", cases::heat_scanned}});
+
+  table.start_group("products");
+  table.add(cases::product_rows());
+  table.add_in(cases::product_rows(), ib::bfloat16, "bf16");
+  table.start_group("tokens");
+  table.add_in(cases::attention_rows(), ib::float32, "f32");
+  table.add_in(cases::attention_rows(), ib::bfloat16, "bf16");
+  table.start_group("ffts");
+  table.add(cases::fft_rows());
+  table.start_group("factorisations");
+  table.add(cases::factorisation_rows());
 
   return table.cases();
 }

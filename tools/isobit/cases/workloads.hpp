@@ -74,6 +74,14 @@ Benchmark cholesky(Inputs& inputs);
 Benchmark lu(Inputs& inputs);
 Benchmark conjugate_gradient(Inputs& inputs);
 Benchmark attention(Inputs& inputs);
+/// Expects `left @ right` to be `product` where some rows and columns cross, but for a last `rounding`.
+void expect_product(const ib::Array& left, const ib::Array& right, const ib::Array& product, double rounding = 0);
+
+// ordered.cpp
+std::vector<Row> product_rows();
+std::vector<Row> attention_rows();
+std::vector<Row> fft_rows();
+std::vector<Row> factorisation_rows();
 
 // convolution.cpp
 std::vector<Row> convolution_rows();

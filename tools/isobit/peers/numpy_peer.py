@@ -7,6 +7,12 @@ import numpy as np
 from peer import Peer
 
 
+def _product(x: Any, weights: Any, *, transposed: int, bits: int) -> Any:
+    if bits == 16:
+        raise NotImplementedError
+    return x @ (weights.T if transposed else weights)
+
+
 class NumpyLike(Peer):
     """`scipy` is the name of the package that has SciPy's modules."""
 
@@ -64,6 +70,8 @@ class NumpyLike(Peer):
             "cholesky", lambda a: linalg.cholesky(a, True, check_finite=False) if xp is np else xp.linalg.cholesky(a)
         )
         self.add("lu", lu_factor)
+        self.add("product", _product)
+        self.add("qr", lambda a: linalg.qr(a, check_finite=False) if xp is np else xp.linalg.qr(a))
         if xp is np:
             # The matrix is symmetric, and its transpose is in LAPACK's order already.
             self.add("cholesky", lambda a: linalg.cholesky(a.T, True, check_finite=False))

@@ -75,12 +75,16 @@ class Peer:
         """Compare some elements loosely. A few ties may fall the other way."""
         found = self.sample(result, np.array(positions, np.int64)).real.astype(np.float64)
         values = np.array(wanted, np.float64)
-        return bool(np.mean(abs(found - values) <= 1e-3 * (abs(values) + np.mean(abs(values)))) >= 0.95)
+        return bool(np.mean(abs(found - values) <= self.tolerance(result) * (abs(values) + np.mean(abs(values)))) >= 0.95)
 
     # A library overrides those of the rest that differ from NumPy's.
 
     takes_out = True
     compiles = False
+
+    def tolerance(self, result: Any) -> float:
+        """Return how far, in proportion, an element may be from isobit's."""
+        return 1e-3
 
     def from_host(self, array: Any) -> Any:
         """Move a NumPy array to the device."""

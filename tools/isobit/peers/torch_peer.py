@@ -12,7 +12,7 @@ functional = torch.nn.functional
 
 
 def _dtype(bits: int) -> Any:
-    return torch.float32 if bits == 32 else torch.float64
+    return {16: torch.bfloat16, 32: torch.float32, 64: torch.float64}[bits]
 
 
 def _conv2d(x: Any, weights: Any, bias: Any, **layer: int) -> Any:
@@ -37,6 +37,14 @@ def _interpolate(x: Any, *, rows: int, columns: int, bilinear: int) -> Any:
     return functional.interpolate(x[None, None], (rows, columns), mode="bilinear" if bilinear else "nearest-exact")[
         0, 0
     ]
+
+
+def _causal_attention(queries: Any, keys: Any, values: Any, *, bits: int) -> Any:
+    return functional.scaled_dot_product_attention(queries, keys, values, is_causal=queries.shape[2] > 1)
+
+
+def _transforms(x: Any, *, axes: int) -> Any:
+    return torch.fft.rfft(x) if not x.is_complex() else torch.fft.fft(x) if axes == 1 else torch.fft.fft2(x)
 
 
 def _lu_factor(a: Any) -> Any:
@@ -88,6 +96,10 @@ class Eager(Peer):
         )
         self.add("attention", lambda *given: functional.scaled_dot_product_attention(*(x[None] for x in given))[0])
         self.add("conv2d", _conv2d)
+        self.add("product", lambda x, weights, *, transposed, bits: x @ (weights.T if transposed else weights))
+        self.add("causal_attention", _causal_attention)
+        self.add("transforms", _transforms)
+        self.add("qr", lambda a: torch.linalg.qr(a))
 
     def ways(
         self, operation: str, paths: list[str], settings: dict[str, Any]
@@ -106,7 +118,12 @@ class Eager(Peer):
         inputs = self.inputs(paths)
         if operation == "conv2d" and getattr(routine, "keywords", {})["nhwc"]:
             inputs[1] = inputs[1].contiguous(memory_format=torch.channels_last)
+        if getattr(routine, "keywords", {}).get("bits") == 16:
+            inputs = [x.to(torch.bfloat16) for x in inputs]
         return functools.partial(self.compiled(operation, routine), *inputs)
+
+    def tolerance(self, result: Any) -> float:
+        return 2**-7 if result.dtype == torch.bfloat16 else super().tolerance(result)
 
     def compiled(self, operation: str, routine: Routine) -> Routine:
         """Return the routine as this peer runs it."""
@@ -129,7 +146,8 @@ class Eager(Peer):
         return torch.from_numpy(array).to(self.device, copy=True)
 
     def sample(self, array: Any, positions: Any) -> Any:
-        return array.reshape(-1)[self.from_host(positions)].cpu().numpy()
+        chosen = array.reshape(-1)[self.from_host(positions)].cpu()
+        return (chosen.float() if chosen.dtype == torch.bfloat16 else chosen).numpy()
 
     def wait(self, results: Any) -> None:
         if self.device.type == "cuda":
@@ -161,7 +179,10 @@ class Compiled(Eager):
     compiles = True
     LOOPS = ("heat", "lattice_boltzmann", "conjugate_gradient", "training_step")
     # The compiler would only call the routine that the eager peer has timed.
-    LIBRARY_CALLS = ("sum_in_a_loop", "sort", "histogram", "fft", "matmul", "cholesky", "lu", "upload", "median")
+    LIBRARY_CALLS = (
+        *("sum_in_a_loop", "sort", "histogram", "upload", "median", "causal_attention"),
+        *("fft", "transforms", "matmul", "product", "cholesky", "lu", "qr"),
+    )
 
     def ways(
         self, operation: str, paths: list[str], settings: dict[str, Any]

@@ -9,7 +9,7 @@ namespace {
 auto fields(auto& answer) {
   return std::tie(answer.error, answer.failure.findings, answer.failure.script, answer.devices, answer.info.hardware,
                   answer.info.driver, answer.info.is_gpu, answer.info.memory_bytes, answer.info.has_float64,
-                  answer.info.inexact);
+                  answer.info.inexact, answer.info.tensor_cores);
 }
 
 }  // namespace

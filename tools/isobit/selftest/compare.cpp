@@ -50,7 +50,7 @@ bool is_valid(const Program& program) {
 }
 
 std::vector<Difference> compare(const Program& program, const ib::Device& device) {
-  const ib::Arrays expected = run_reference(program);
+  const ib::Arrays expected = run_reference(program, numerics_for(device.info()));
   const ib::Arrays actual = run(program, device);
   std::vector<Difference> differences;
   for (std::size_t i = 0; i < expected.size(); ++i) {

@@ -38,8 +38,8 @@ int calls_of(const Program& program) {
   return has(Transform::repeat) ? 7 : has(Transform::capture) ? 2 : 1;
 }
 
-ib::Arrays run_on(const Program& program, const ib::Device& device, bool stores_each_step) {
-  const ib::NumericsScope scope(numerics_for(device.info()));
+ib::Arrays run_on(const Program& program, const ib::Device& device, ib::Numerics numerics, bool stores_each_step) {
+  const ib::NumericsScope scope(numerics);
   ib::ArrayFunction function = [&](const ib::Arrays& inputs) { return compute(program, inputs, stores_each_step); };
   for (const Transform transform : program.transforms) function = transformed(function, transform);
   const auto call = [&] {
@@ -59,8 +59,9 @@ ib::Arrays run_on(const Program& program, const ib::Device& device, bool stores_
 }
 
 std::string filled_in(const std::string& pattern, std::vector<std::string> operands, const std::string& result) {
-  operands.resize(3);
-  return fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2], fmt::arg("result", result));
+  operands.resize(4);
+  return fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2], operands[3],
+                     fmt::arg("result", result));
 }
 
 std::vector<std::string> variables(const std::vector<int>& steps) {
@@ -117,12 +118,17 @@ Program Program::pruned() const {
 }
 
 ib::Numerics numerics_for(const ib::DeviceInfo& device) {
+  if (device.tensor_cores == "Hopper") return ib::Numerics::hopper;
   return device.inexact.empty() ? ib::Numerics::reproducible : ib::Numerics::standard;
 }
 
-ib::Arrays run(const Program& program, const ib::Device& device) { return run_on(program, device, false); }
+ib::Arrays run(const Program& program, const ib::Device& device) {
+  return run_on(program, device, numerics_for(device.info()), false);
+}
 
-ib::Arrays run_reference(const Program& program) { return run_on(program, "interp", program.transforms.empty()); }
+ib::Arrays run_reference(const Program& program, ib::Numerics numerics) {
+  return run_on(program, "interp", numerics, program.transforms.empty());
+}
 
 std::string formula(const Program& program, int step) {
   const Step& it = program.steps[step];

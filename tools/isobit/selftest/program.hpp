@@ -19,7 +19,7 @@ using Operands = const ib::Arrays&;
 
 /// A call of the library, in both languages.
 struct Call {
-  /// An expression in which {0}, {1} and {2} are the operands; or statements that assign to {result}.
+  /// An expression in which {0} to {3} are the operands; or statements that assign to {result}.
   std::string python;
   std::function<ib::Array(Operands)> compute;
 };
@@ -56,14 +56,14 @@ struct Program {
   Program pruned() const;
 };
 
-/// `reproducible`, unless the device would refuse it.
+/// `hopper` where that tests the tensor cores; else `reproducible`, unless the device would refuse it.
 ib::Numerics numerics_for(const ib::DeviceInfo& device);
 
 /// The outputs, evaluated on `device` as a user's would be.
 ib::Arrays run(const Program& program, const ib::Device& device);
 
 /// The outputs from the interpreter. Nothing is fused, except under transforms, where nothing can be evaluated.
-ib::Arrays run_reference(const Program& program);
+ib::Arrays run_reference(const Program& program, ib::Numerics numerics = ib::Numerics::reproducible);
 
 /// One value as a nested Python expression, in which an input is its type's name.
 std::string formula(const Program& program, int step);

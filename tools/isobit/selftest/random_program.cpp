@@ -7,6 +7,7 @@
 
 #include "selftest/compare.hpp"
 #include "selftest/functions.hpp"
+#include "selftest/large_program.hpp"
 #include "selftest/recipes.hpp"
 #include "selftest/values.hpp"
 
@@ -156,6 +157,11 @@ class ProgramWriter {
 Program random_program(const std::vector<ib::DType>& operand_types, const std::vector<ib::DType>& supported,
                        std::uint64_t seed, std::int64_t number) {
   Dice dice(seed, 2 * number + 2);
+  if (const ib::DType dtype = dice.pick(operand_types); number % 4 == 3 && is_floating(dtype)) {
+    const bool prefers_floats =
+        is_complex(dtype) && dice.one_in(2) && std::ranges::count(operand_types, ib::float32) != 0;
+    return large_program(prefers_floats ? ib::float32 : dtype, dice);
+  }
   for (;;) {
     Program program = ProgramWriter(operand_types, supported, dice).write();
     if (is_valid(program)) return program;

@@ -1,0 +1,77 @@
+// A committed digest for each family of routines, which every device must give under the default numerics.
+#include <map>
+
+#include "support/devices.hpp"
+
+namespace isobit::test {
+namespace {
+
+using Digests = std::map<std::string, std::string>;
+
+std::string digest_of(const Arrays& arrays) {
+  Arrays digits;
+  for (const Array& x : arrays) {
+    const std::string text = digest(x);
+    digits.push_back(asarray(std::vector<std::int8_t>(text.begin(), text.end()), {.device = "interp"}));
+  }
+  return digest(concat(digits));
+}
+
+Array drawn_on(const Device& device, const Shape& shape, DType dtype = float32) {
+  return stored(astype(Generator(shape.back()).normal(shape, {.device = "cpu"}), dtype)).to(device);
+}
+
+Arrays attended(const Device& device, DType dtype) {
+  const Arrays inputs{drawn_on(device, {2, 70, 24}, dtype), drawn_on(device, {1, 270, 24}, dtype),
+                      drawn_on(device, {1, 270, 16}, dtype)};
+  const auto attend = [](const Arrays& x) {
+    return nn::scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true, .causal_offset = 200});
+  };
+  Arrays results = grad([&](const Arrays& x) { return sum(square(attend(x))); })(inputs);
+  results.insert(results.end(), {attend(inputs), attend({inputs[0].at(slice(), slice(0, 1)), inputs[1], inputs[2]})});
+  return results;
+}
+
+Digests family_digests(const Device& device) {
+  const auto drawn = [&](const Shape& shape, DType dtype = float32) { return drawn_on(device, shape, dtype); };
+  const Array matrix = drawn({70, 70});
+  const auto convolved = [](const Arrays& x) { return sum(square(nn::conv2d(x[0], x[1], {.padding = 1}))); };
+  const linalg::LuResult lu = linalg::lu(matrix);
+  const linalg::QrResult qr = linalg::qr(drawn({530, 66}));
+  return {{"products", digest_of({matmul(drawn({40, 600}), drawn({600, 50})), matmul(drawn({17000}), drawn({17000, 3})),
+                                  matmul(drawn({33, 300}, float64), drawn({300, 40}, float64))})},
+          {"attention", digest_of(attended(device, float32))},
+          {"convolutions", digest_of(grad(convolved)(Arrays{drawn({2, 32, 12, 12}), drawn({6, 32, 3, 3})}))},
+          {"ffts", digest_of({fft::fft(drawn({3, 4096}, complex64)), fft::irfft(fft::rfft(drawn({5, 1000})) * 3),
+                              fft::fft(drawn({6000}, complex128)), fft::fft(drawn({67}))})},
+          {"lu", digest_of({lu.permutation, lu.L, lu.U, linalg::solve(matrix, drawn({70}))})},
+          {"cholesky", digest_of({linalg::cholesky(matrix + 70 * eye(70, {.device = device}))})},
+          {"qr", digest_of({qr.Q, qr.R})}};
+}
+
+const Digests committed{{"attention", "41621f9f3a7b93ee2c4fec30e35e6bb0"},
+                        {"cholesky", "f6cbb3861df49d1e6e24ee4f9b23d313"},
+                        {"convolutions", "f1a369361673e5d11900df0870315252"},
+                        {"ffts", "7d526ea4efce6b3838098c0c17a81ac7"},
+                        {"lu", "d5ef06574ec01fb163b8ab107add2958"},
+                        {"products", "64e6c45cad01b79dace1d1a4f8485650"},
+                        {"qr", "89274c203e1c82bc974bdc3a7dca5d5d"}};
+
+ISOBIT_ON_EVERY_DEVICE(SameBits);
+
+TEST_P(SameBits, OfEachFamilyAreTheCommittedOnes) { EXPECT_EQ(family_digests(device()), committed); }
+
+TEST(SimulatedHopper, GivesTheCommittedDigests) { EXPECT_EQ(family_digests(simulated_hopper()), committed); }
+
+TEST(Bfloat16, HasAnH100sDigestThereAndOnACpuThatIsAsked) {
+  for (const Device& device : devices()) {
+    if (device.info().tensor_cores != "Hopper" && device.info().backend != "cpu") continue;
+    const NumericsScope scope(device.info().is_gpu ? Numerics::standard : Numerics::hopper);
+    Arrays results = attended(device, bfloat16);
+    results.push_back(matmul(drawn_on(device, {70, 4200}, bfloat16), drawn_on(device, {4200, 20}, bfloat16)));
+    EXPECT_EQ(digest_of(results), "059e2f45558ff8ad59b3117f1aa29fe9") << device;
+  }
+}
+
+}  // namespace
+}  // namespace isobit::test
