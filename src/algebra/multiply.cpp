@@ -54,9 +54,8 @@ struct Factors {
   std::vector<Array> bases;
 };
 
-Factors described(const Array& a, const Array& b, DType result) {
-  const ops::Strided left = ops::strided(a);
-  const ops::Strided right = ops::strided(b);
+/// `left` and `right` say where `a` and `b` lie.
+Factors described(const Array& a, const Array& b, const ops::Strided& left, const ops::Strided& right, DType result) {
   const std::size_t rank = a.shape().size();
   Product product{{a.dtype(), 1, a.shape(-2), b.shape(-1), a.shape(-1)},
                   {},
@@ -72,30 +71,17 @@ Factors described(const Array& a, const Array& b, DType result) {
   return {product, {left.base, right.base}};
 }
 
-/// The lines of `x`, stored, with zeros up to `depth`. A batch that only repeats them is not stored.
-Array padded_lines(const Array& x, std::int64_t depth) {
-  const Strides strides = ops::strided(x).strides;
-  std::vector<Index> once(x.ndim() - 2, slice());
-  for (std::size_t axis = 0; axis < once.size(); ++axis) once[axis] = strides[axis] == 0 ? slice(0, 1) : slice();
-  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.ndim());
-  widths.back().second = depth - x.shape(-1);
-  return with_batch(ops::barrier(copy(pad(x.at(once), widths))), batch_of(x));
-}
-
-/// Tiles are copied in aligned pieces, so a factor that does not lie so is laid out again. Zeros change no sum.
-Factors in_pieces(const Array& a, const Array& b, DType result) {
-  Factors given = described(a, b, result);
-  const std::int64_t depth = a.shape(-1);
-  const auto lines = [&](int side, const Array& x) {
-    return given.product.has_pieces(side) ? x : padded_lines(x, ceil_div(depth, 8) * 8).at(ellipsis, slice(0, depth));
-  };
-  if (given.product.has_pieces(0) && given.product.has_pieces(1)) return given;
-  Factors laid = described(lines(0, a), matrix_transpose(lines(1, matrix_transpose(b))), result);
-  for (const int side : {0, 1}) {
-    Factor& factor = side == 0 ? laid.product.left : laid.product.right;
-    factor.is_padded = !given.product.has_pieces(side);
-    laid.product.sizes.along_depth[side] |= factor.is_padded;
+/// Tiles are copied in aligned pieces, so a factor that does not lie so is laid out again.
+Factors in_pieces(const Array& a, const Array& b, std::array<ops::Strided, 2> places, DType result) {
+  const Product given = described(a, b, places[0], places[1], result).product;
+  if (!given.has_pieces(0)) places[0] = padded_lines(a);
+  if (!given.has_pieces(1)) {
+    places[1] = padded_lines(matrix_transpose(b));
+    std::swap(places[1].strides.end()[-2], places[1].strides.back());
   }
+  Factors laid = described(a, b, places[0], places[1], result);
+  laid.product.left.is_padded = !given.has_pieces(0);
+  laid.product.right.is_padded = !given.has_pieces(1);
   return laid;
 }
 
@@ -130,6 +116,18 @@ kernels::Routine generated(const Machine& machine, const Factors& factors, const
 
 }  // namespace
 
+ops::Strided padded_lines(const Array& x) {
+  const Strides strides = ops::strided(x).strides;
+  std::vector<Index> once(x.ndim() - 2, slice());
+  for (std::size_t axis = 0; axis < once.size(); ++axis) once[axis] = strides[axis] == 0 ? slice(0, 1) : slice();
+  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.ndim());
+  widths.back().second = -x.shape(-1) & static_cast<std::int64_t>(16 / itemsize(x.dtype()) - 1);
+  const Array lines = pad(x.at(once), widths);
+  ops::Strided place{lines, 0, packed_strides(lines.shape())};
+  for (std::size_t axis = 0; axis < once.size(); ++axis) place.strides[axis] *= strides[axis] == 0 ? 0 : 1;
+  return place;
+}
+
 const Machine* tensor_machine(std::string_view function, const Array& x) {
   const Numerics mode = current_numerics();
   const Machine& own = ops::machine_of(x);
@@ -162,7 +160,8 @@ Array total_of(kernels::Routine routine, const std::vector<Array>& inputs, DType
 }
 
 Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_columns, DType result) {
-  const Factors factors = described(a, b, result);
+  const std::array places{ops::strided(a), ops::strided(b)};
+  const Factors factors = described(a, b, places[0], places[1], result);
   const Product& product = factors.product;
   const kernels::ProductSizes& sizes = product.sizes;
   backend::Device& device = *node_of(a).device;
@@ -175,7 +174,7 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
   const bool is_blas = blas != nullptr && sizes.rows * sizes.columns > 1 && blas->takes(product);
 
   if (const Machine* tensors = tensor_machine("matmul", a); tensors != nullptr && !is_blas) {
-    const Factors laid = in_pieces(a, b, result);
+    const Factors laid = in_pieces(a, b, places, result);
     kernels::Routine routine =
         generated(*tensors, laid, usual_tensor_tiles(*tensors, laid.product.sizes), shape, has_columns);
     routine.variation = tensor_variation(*tensors);

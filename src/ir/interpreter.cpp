@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 
+#include "core/check.hpp"
 #include "ir/arithmetic.hpp"
 
 namespace isobit::ir {
@@ -172,6 +173,10 @@ class Interpreter {
     const auto* source = static_cast<const char*>(buffers_[static_cast<std::uint32_t>(instruction.immediate)]);
     for (std::size_t i = 0; i < count_; i += program_.group) {
       if (index(lanes(instruction.a)[i]) < 0) continue;
+      // A GPU would fault.
+      expect(lanes(instruction.c)[i] == 0 ||
+                 (index(lanes(instruction.a)[i]) | index(lanes(instruction.b)[i])) % instruction.count == 0,
+             "an aligned copy");
       char* place = target + index(lanes(instruction.a)[i]) * width;
       lanes(instruction.c)[i] != 0 ? std::memcpy(place, source + index(lanes(instruction.b)[i]) * width, bytes)
                                    : std::memset(place, 0, bytes);

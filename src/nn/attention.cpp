@@ -69,17 +69,14 @@ struct Attended {
 };
 
 /// `x` with each line in aligned runs of 16 bytes, and zeros up to the next such run.
-Array in_runs(const Array& x) {
-  const ops::Strided place = ops::strided(x);
+ops::Strided in_runs(const Array& x) {
+  ops::Strided place = ops::strided(x);
   std::int64_t all = place.offset | x.shape(-1);
   for (int axis = 0; axis + 1 < x.ndim(); ++axis) all |= x.shape(axis) == 1 ? 0 : place.strides[axis];
-  if (place.strides.back() == 1 && all * itemsize(x.dtype()) % 16 == 0) return x;
-  std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.ndim());
-  widths.back().second = -x.shape(-1) & static_cast<std::int64_t>(16 / itemsize(x.dtype()) - 1);
-  return ops::barrier(copy(pad(x, widths))).at(ellipsis, slice(0, x.shape(-1)));
+  return place.strides.back() == 1 && all * itemsize(x.dtype()) % 16 == 0 ? place : algebra::padded_lines(x);
 }
 
-/// What a kernel is told of `given`, and the arrays that it reads.
+/// What a kernel is told of `given`, and the arrays that it reads. Only tensor cores take 16-bit floats.
 std::pair<Attention, Arrays> described(const Attended& given, DType dtype) {
   Attention attention{dtype,
                       given.result(),
@@ -95,7 +92,7 @@ std::pair<Attention, Arrays> described(const Attended& given, DType dtype) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i]) continue;
     const Array& x = *inputs[i];
-    const ops::Strided place = ops::strided(x);
+    const ops::Strided place = is_half(dtype) && i < Attention::mask ? in_runs(x) : ops::strided(x);
     const auto stride = [&](std::size_t from_end) {
       return from_end > x.shape().size() || x.shape(-static_cast<int>(from_end)) == 1
                  ? 0
@@ -127,9 +124,7 @@ const kernels::Machine* tensors_for(const Attended& given) {
 
 Array attend(const Attended& given) {
   if (const kernels::Machine* tensors = tensors_for(given)) {
-    Attended laid = given;
-    for (Array* input : {&laid.query, &laid.key, &laid.value}) *input = in_runs(*input);
-    const auto [attention, bases] = described(laid, given.query.dtype());
+    const auto [attention, bases] = described(given, given.query.dtype());
     kernels::Routine routine = attend_on_tensors(*tensors, attention);
     routine.variation = algebra::tensor_variation(*tensors);
     return finished(attention, ops::call(std::move(routine), bases), true);

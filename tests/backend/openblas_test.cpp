@@ -15,6 +15,7 @@ TEST(Child, UsesTheMockOpenBlas) {
   EXPECT_EQ(default_device().libraries().at(0), "OpenBLAS 0.3.21 with SKYLAKEX kernels");
 
   set_thread_count(4);
+  const NumericsScope libraries(Numerics::fast);
   const auto largest_team = [](std::int64_t matrices) {
     return max(linalg::cholesky(broadcast_to(eye(100), {matrices, 100, 100}))).item<int>();
   };

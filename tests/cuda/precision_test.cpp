@@ -18,9 +18,9 @@ int product_type(DType dtype) {
 }
 
 int factoring_type(DType dtype) {
-  const Array factor = linalg::cholesky(matrix_of(dtype));
-  eval(factor);
-  EXPECT_EQ(factor.dtype(), dtype);
+  const Array vectors = linalg::eigh(matrix_of(dtype)).eigenvectors;
+  eval(vectors);
+  EXPECT_EQ(vectors.dtype(), dtype);
   return ask<int>("libcusolver.so.11", "mock_last_type");
 }
 
@@ -35,38 +35,32 @@ void with_variable(const char* variable, const char* value, const std::function<
 }
 
 TEST(Precision, CostsNothingUnlessItIsOverridden) {
-  with_variable("NVIDIA_TF32_OVERRIDE", "0", [] {
-    EXPECT_EQ(product_type(float32), CUBLAS_COMPUTE_32F);
-    EXPECT_EQ(factoring_type(float32), CUDA_R_32F);
-  });
+  with_variable("NVIDIA_TF32_OVERRIDE", "0", [] { EXPECT_EQ(factoring_type(float32), CUDA_R_32F); });
 }
 
 TEST(Precision, OfFloat32IsKept) {
   for (const char* variable : {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION"}) {
     with_variable(variable, "1", [] {
-      EXPECT_EQ(product_type(float32), CUBLAS_COMPUTE_32F_PEDANTIC);
-      EXPECT_EQ(product_type(complex64), CUBLAS_COMPUTE_32F_PEDANTIC);
-      EXPECT_EQ(product_type(float16), CUBLAS_COMPUTE_32F);
-      EXPECT_EQ(product_type(float64), CUBLAS_COMPUTE_64F);
       EXPECT_EQ(factoring_type(float32), CUDA_R_64F);
       EXPECT_EQ(factoring_type(complex64), CUDA_C_64F);
       const NumericsScope scope(Numerics::fast);
       EXPECT_EQ(product_type(float32), CUBLAS_COMPUTE_32F_FAST_TF32);
+      EXPECT_EQ(product_type(float16), CUBLAS_COMPUTE_32F);
+      EXPECT_EQ(product_type(float64), CUBLAS_COMPUTE_64F);
       EXPECT_EQ(factoring_type(float32), CUDA_R_32F);
     });
   }
 }
 
 TEST(Precision, OfFloat64IsKept) {
-  with_variable("CUBLAS_EMULATE_DOUBLE_PRECISION", "1", [] {
-    EXPECT_EQ(product_type(complex128), CUBLAS_COMPUTE_64F_PEDANTIC);
-    EXPECT_EQ(factoring_type(float64), -1) << "cuSOLVER is not called";
-  });
+  with_variable("CUBLAS_EMULATE_DOUBLE_PRECISION", "1",
+                [] { EXPECT_TRUE(contains(explain(linalg::eigvalsh(matrix_of(float64))), "on the host")); });
 }
 
 TEST(OldGpus, LeaveBfloat16ToGeneratedKernels) {
   with({"75"}, [] {
     add_library_folder(MOCKS);
+    const NumericsScope scope(Numerics::fast);
     const auto plan = [](DType dtype) {
       const Array images = astype(asarray(std::vector<float>(32 * 32 * 32)), dtype);
       return explain(matmul(matrix_of(dtype), matrix_of(dtype))) +

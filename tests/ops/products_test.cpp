@@ -162,7 +162,7 @@ TEST_P(TensorCores, HaveHoppersArithmeticWhereThatIsAskedFor) {
     // The exponents reach subnormal factors, and in bfloat16 subnormal sums.
     for (const int exponent : {0, dtype == float16 ? -16 : -68}) {
       for (const auto& [rows, columns, depth, turns_left, turns_right] :
-           std::vector<Case>{{1, 9, 5}, {3, 72, 4200, false, true}, {72, 136, 70, true}, {9, 7, 9000}}) {
+           std::vector<Case>{{2, 2, 1}, {1, 9, 5}, {3, 72, 4200, false, true}, {72, 136, 70, true}, {9, 7, 9000}}) {
         const auto scattered = [&, length = depth](std::int64_t lines, std::uint64_t seed) {
           return astype(noise({lines, length}, float32, seed) *
                             exp2(3 * noise({lines, length}, float32, seed + 2) + exponent - 4),

@@ -33,6 +33,7 @@ def host(x):
 def error(actual, expected):
     return float(np.abs(actual - expected).max() / np.abs(expected).max())
 
+@ib.numerics("fast")
 def use_isobit():
     print(ib.default_device().libraries())
     assert all(re.match(r"cu\\w+ \\d+\\.", line) for line in ib.default_device().libraries())
@@ -182,7 +183,7 @@ def test_pytorchs_capture_survives() -> None:
         # What NVIDIA's libraries do when they start is out of isobit's hands, so that is only printed.
         assert not [name for name in failed if not name.startswith(VERBS[:2])]
     """
-    run(code, "torch")
+    run(code, "torch", ISOBIT_NUMERICS="fast")
 
 
 @pytest.mark.parametrize("capturing", [False, True])

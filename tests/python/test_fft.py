@@ -7,7 +7,7 @@ import scipy.fft
 from samples import drawn, near, same, wide
 
 pytestmark = pytest.mark.usefixtures("on_device")
-both_ways = pytest.mark.parametrize("numerics", ["standard", "reproducible"])
+both_ways = pytest.mark.parametrize("numerics", ["standard", "fast"])
 
 
 def check(name, a, numerics="standard", **options):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("on_device")
 every_type = pytest.mark.parametrize("dtype", FLOATS)
 every_way = pytest.mark.parametrize(
     ("dtype", "numerics"),
-    [(dtype, "standard") for dtype in FLOATS] + [(np.float32, "reproducible"), (np.complex128, "reproducible")],
+    [(dtype, "standard") for dtype in FLOATS] + [(np.float32, "fast"), (np.complex128, "fast")],
 )
 SQUARES = [(1, 1), (70, 70), (2, 3, 6, 6), (300, 4, 4)]
 SHAPES = [*SQUARES, (75, 40), (2, 35, 80)]
@@ -88,7 +88,7 @@ def test_solve_and_inverse(dtype, numerics):
         passes(a @ inverse - np.eye(a.shape[-1]), norm(a) * norm(inverse), dtype)
 
 
-@pytest.mark.parametrize("numerics", ["standard", "reproducible"])
+@pytest.mark.parametrize("numerics", ["standard", "fast"])
 @pytest.mark.parametrize("lower", [False, True])
 @pytest.mark.parametrize("unit", [False, True])
 def test_triangular_solves(lower, unit, numerics):
@@ -103,18 +103,40 @@ def test_triangular_solves(lower, unit, numerics):
             near(found, np.linalg.solve(triangle, sides), np.complex64, 30)
 
 
+@every_way
+@pytest.mark.many_kernels
+def test_qr(dtype, numerics):
+    for a in matrices([*SHAPES[1:], (600, 70)], dtype):
+        for mode, kept in [("reduced", min(a.shape[-2:])), ("complete", a.shape[-2])][: 1 if a.shape[-2] > 500 else 2]:
+            with ib.numerics(numerics):
+                q, r = map(wide, la.qr(ib.asarray(a), mode=mode))
+            passes(q @ r - a, norm(a), dtype)
+            same(r, np.triu(r))
+            assert q.shape[-1] == kept
+            orthonormal(q, dtype)
+
+
+@pytest.mark.many_kernels
+def test_qr_has_lapacks_signs_at_any_scale():
+    a = drawn((9, 4))
+    a[1:, 0] = 0
+    for scales in [1, 1, 1, 1], [1e30, 1e-30, 1e37, 1e-36]:
+        x = a * np.float32(scales)
+        q, r = map(wide, la.qr(ib.asarray(x)))
+        expected = np.linalg.qr(wide(x))
+        np.testing.assert_allclose(q, expected.Q, atol=1e-6)
+        np.testing.assert_allclose(r / scales, expected.R / scales, atol=2e-6)
+
+
 @every_type
 @pytest.mark.many_kernels
-def test_qr_and_svd(dtype):
+def test_svd(dtype):
     for a in matrices(SHAPES[1:], dtype):
         x, steps = ib.asarray(a), min(a.shape[-2:])
         for full in [False, True]:
-            q, r = map(wide, la.qr(x, mode="complete" if full else "reduced"))
-            passes(q @ r - a, norm(a), dtype)
-            same(r, np.triu(r))
             u, s, vh = map(wide, la.svd(x, full_matrices=full))
             passes(u[..., :steps] * s[..., None, :] @ vh[..., :steps, :] - a, norm(a), dtype)
-            for columns in [q, u, adjoint(vh)]:
+            for columns in [u, adjoint(vh)]:
                 assert columns.shape[-1] == (columns.shape[-2] if full else steps)
                 orthonormal(columns, dtype)
         near(la.svdvals(x), np.linalg.svdvals(wide(a)), np.finfo(dtype).dtype, 100)
@@ -166,7 +188,7 @@ def test_determinants_powers_and_norms(dtype):
     near(la.trace(x, offset=-1), np.linalg.trace(wide(a), offset=-1), dtype, 8)
 
 
-@pytest.mark.parametrize("numerics", ["standard", "reproducible"])
+@pytest.mark.parametrize("numerics", ["standard", "fast"])
 def test_an_unfit_matrix_is_named_with_its_pivot(numerics):
     a = np.tile(np.eye(4, dtype=np.float32), (2, 3, 1, 1))
     a[1, 2, 3, 3] = 0

@@ -23,7 +23,7 @@ SHAPES = [
 ]
 
 
-@pytest.mark.parametrize("numerics", ["standard", "reproducible"])
+@pytest.mark.parametrize("numerics", ["standard", "fast"])
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_products_follow_numpys_rules(dtype, numerics):
     for left, right in SHAPES:
@@ -32,7 +32,9 @@ def test_products_follow_numpys_rules(dtype, numerics):
             found = np.asarray(ib.asarray(a) @ ib.asarray(b))
         exact = a.astype(np.clongdouble if np.iscomplexobj(a) else np.longdouble) @ b
         assert (found.shape, found.dtype) == (exact.shape, dtype)
-        assert np.all(np.abs(found - exact) <= 4 * np.finfo(dtype).eps * (np.abs(a) @ np.abs(b)))
+        # TF32 has the digits of float16.
+        has_tf32 = numerics == "fast" and ib.default_device().backend == "cuda" and np.finfo(dtype).bits == 32
+        assert np.all(np.abs(found - exact) <= 4 * np.finfo("f2" if has_tf32 else dtype).eps * (np.abs(a) @ np.abs(b)))
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.int32, np.uint64])
@@ -71,7 +73,7 @@ def test_views_are_multiplied_where_they_lie(dtype):
     same(ib.broadcast_to(x[0, 0], (20, 50)) @ x[1], np.broadcast_to(a[0, 0], (20, 50)) @ a[1])
 
 
-def test_what_follows_a_generated_product_is_fused():
+def test_what_follows_a_product_is_fused():
     a, b, bias, rest = (drawn(shape, np.int8).astype(np.float32) for shape in [(2, 70, 33), (33, 90), 90, (2, 70, 90)])
     with ib.numerics("reproducible"):
         result = ib.maximum(ib.asarray(a) @ ib.asarray(b) + ib.asarray(bias), 0) + ib.asarray(rest)

@@ -154,18 +154,21 @@ class TensorAttention {
   /// thread puts zeros for those that it has copied, and raises a flag.
   void clear_unfit_values(Value block, Value stage) const {
     const int exponent = form_.numbers == ir::MatrixForm::Numbers::float16 ? 0x7C00 : 0x7F80;
-    values_.each_piece([&](const Staging::Piece& piece) {
-      const Value index = values_.start(stage) + piece.index;
-      const Values numbers =
-          builder_.load_run(values_.buffer(), piece.exists.present() ? select(piece.exists, index, 0) & -8 : index, 8);
+    const auto clear = [&](Value index, Value exists) {
+      const Values numbers = builder_.load_run(values_.buffer(), index, 8);
       Value all_fit;
       for (const Value number : numbers) all_fit = both(all_fit, (number & exponent) != exponent);
-      const Value is_unfit = both(!all_fit, piece.exists);
+      const Value is_unfit = both(!all_fit, exists);
       builder_.branch(is_unfit, [&] {
         for (int i = 0; i < 8; ++i)
           builder_.store(values_.buffer(), index + i, 0, is_unfit & ((numbers[i] & exponent) == exponent));
         builder_.atomic_max(flags_, block & 1, convert(block, ir::Type::i32), is_unfit);
       });
+    };
+    values_.each_piece([&](const Staging::Piece& piece) {
+      const Value index = values_.start(stage) + piece.index;
+      if (!piece.exists.present()) return clear(index, {});
+      builder_.branch(piece.exists, [&] { clear(select(piece.exists, index, 0) & -8, piece.exists); });
     });
   }
 

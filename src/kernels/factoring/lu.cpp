@@ -188,10 +188,13 @@ class Lu {
 
   int leaf_width(std::int64_t height) const {
     const int rows = held_rows(height);
-    if (rows == 0) return 8;
+    if (rows == 0) return machine_.is_host() && steps_.dtype == float32 ? 16 : 8;
     const auto most = static_cast<int>(std::bit_floor(std::size_t{4} * held_words / rows / itemsize(steps_.dtype)));
     return std::min(most, is_complex(steps_.dtype) ? widest_leaf / 2 : widest_leaf);
   }
+
+  /// Whether other columns get a leaf's swaps only when they are needed, many at once. A GPU spares those launches.
+  bool swaps_late() const { return !machine_.has_warps(); }
 
   /// Factors `width` columns, and brings those after them up to date as far as `end`.
   void factor(std::int64_t first, std::int64_t width, std::int64_t end) {
@@ -204,9 +207,12 @@ class Lu {
     cut <= leaf ? factor_leaf({first, height, cut}) : factor(first, cut, first + cut);
     const std::int64_t next = first + cut;
     const Region upper = all_.from(first, next);
+    if (swaps_late()) swap_rows({first, height, cut}, next, end);
     steps_.solve(all_.from(first, first), upper, cut, end - next, Diagonal::unit, all_);
     steps_.subtract(all_.from(next, next), all_.from(next, first), upper, {height - cut, end - next, cut});
-    if (cut < width) factor(next, width - cut, end);
+    if (cut == width) return;
+    factor(next, width - cut, end);
+    if (swaps_late()) swap_rows({next, height - cut, width - cut}, first, next);
   }
 
   void factor_leaf(const Leaf& leaf) {
@@ -228,7 +234,7 @@ class Lu {
     steps_.passes.add(
         lu_panel(machine_, {steps_.dtype, steps_.batch, leaf.height, leaf.width, false}, {{leaf.first, pivots_}}), {},
         {scratch, pivots});
-    steps_.passes.add(swap_rows(leaf), {pivots}, {steps_.operand(all_)});
+    if (!swaps_late()) swap_rows(leaf, 0, matrices_.columns);
     steps_.passes.add(copy_leaf(leaf, true), {scratch}, {steps_.operand(all_)});
   }
 
@@ -237,7 +243,8 @@ class Lu {
     routine.depends_on(is_back);
     routine.group = machine_.is_host() ? 8 : 1;
     routine.grid = {ceil_div(leaf.height, routine.group) * routine.group, steps_.batch};
-    routine.work = 16 * steps_.batch * leaf.height * leaf.width;
+    // Each row is a miss of the cache.
+    routine.work = 1024 * steps_.batch * leaf.height;
     const LuWords words(routine, machine_, all_, leaf, pivots_);
     routine.body = [=](Scope& scope) {
       ir::Builder& builder = scope.builder;
@@ -251,12 +258,13 @@ class Lu {
     return routine;
   }
 
-  /// A lane makes the swaps in its column in turn.
-  Routine swap_rows(const Leaf& leaf) const {
+  /// Makes the swaps of the steps of `leaf` in the columns from `begin` below `end`. A lane makes them in turn.
+  void swap_rows(const Leaf& leaf, std::int64_t begin, std::int64_t end) {
+    if (begin == end) return;
     Routine routine = steps_.routine("swap_rows");
-    routine.grid = {matrices_.columns, steps_.batch};
-    routine.work = 4 * steps_.batch * matrices_.columns * leaf.width;
-    const LuWords words(routine, machine_, all_, leaf, pivots_);
+    routine.grid = {end - begin, steps_.batch};
+    routine.work = 32 * steps_.batch * (end - begin) * leaf.width;
+    const LuWords words(routine, machine_, all_.from(0, begin), leaf, pivots_);
     routine.body = [=](Scope& scope) {
       ir::Builder& builder = scope.builder;
       builder.loop(scope[words.width], [&](Value j) {
@@ -267,7 +275,7 @@ class Lu {
         for (const int i : {0, 1}) scope.write(0, places[i], held[1 - i]);
       });
     };
-    return routine;
+    steps_.passes.add(std::move(routine), {{pivots_buffer, int64}}, {steps_.operand(all_)});
   }
 
   /// After a `HeldLeaf`. Each thread follows one row back through the swaps. Some teams put the leaf back, and each of

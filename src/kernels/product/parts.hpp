@@ -1,6 +1,8 @@
 // What the kernels of the product share.
 #pragma once
 
+#include <optional>
+
 #include "kernels/plane.hpp"
 #include "kernels/product/tiled.hpp"
 
@@ -171,6 +173,8 @@ ProductTiles quickest(const Machine& machine, const ProductSizes& sizes, std::sp
 
 ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes);
 ProductTiles usual_gpu_tiles(const Machine& machine, const ProductSizes& sizes);
+/// Nothing if the rows are too many.
+std::optional<ProductTiles> usual_thin_host_tiles(const ProductSizes& sizes);
 ProductTiles usual_thin_gpu_tiles(const Machine& machine, const ProductSizes& sizes);
 bool fits_gpu(const Machine& machine, const Sums& sums, const ProductTiles& tiles);
 

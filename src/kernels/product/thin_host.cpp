@@ -6,7 +6,7 @@
 namespace isobit::kernels {
 namespace {
 
-/// Of a task that walks across the columns.
+/// Of the columns of a task that walks across them with one row or two. With more rows it has fewer.
 constexpr int most_task_bytes = 8192;
 
 class ThinTask {
@@ -52,7 +52,7 @@ class ThinTask {
 
   /// The chains of all the task's columns wait in the cache, and take a few terms at each visit.
   void along_lines() const {
-    const int size = count_ * most_task_bytes / sums_.bytes();
+    const int size = std::min(count_, 2) * most_task_bytes / sums_.bytes();
     const Plane chains(builder_, sums_.dtype(), size);
     const Plane totals(builder_, sums_.dtype(), size);
     builder_.loop(panels_, [&](Value panel) {
@@ -74,7 +74,7 @@ class ThinTask {
       builder_.loop(whole, [&](Value panel) { visit(panel, true); });
       builder_.branch(whole < panels_, [&] { visit(whole, false); });
     };
-    const int run = count_ == 1 ? 8 : 4;
+    constexpr int run = 8;
     builder_.loop(block_.steps(chunk_terms), [&](Value chunk) {
       const Value first = block_.first + chunk * chunk_terms;
       const Value length = min(block_.end - first, chunk_terms);
@@ -135,14 +135,26 @@ class ThinTask {
 
 }  // namespace
 
+std::optional<ProductTiles> usual_thin_host_tiles(const ProductSizes& sizes) {
+  const bool walks_across = !sizes.along_depth[1];
+  if (sizes.rows > (is_complex(sizes.dtype) || sizes.columns < 64 ? 4 : 8)) return std::nullopt;
+  // Threads that shared out short lines would each read a few bytes here and there.
+  const bool splits = walks_across && sizes.batch < thread_count() && sizes.depth >= std::int64_t{4} * chunk_terms &&
+                      sizes.columns * itemsize(sizes.dtype) < std::size_t{2048} * thread_count();
+  return ProductTiles{
+      .kernel = ProductTiles::Kernel::thin, .rows = power_of_two_from(sizes.rows, 1, 8), .splits = splits ? 1 : 0};
+}
+
 void multiply_thin_on_host(Routine& routine, const Machine& machine, const ProductTask& task) {
   const ProductSizes& sizes = task.sizes;
   const bool along_depth = sizes.along_depth[1];
   const int lanes = std::max(4, machine.vector_bytes * task.sums.parts() / task.sums.bytes());
-  routine.team = power_of_two_from(sizes.columns, 4, along_depth ? lanes : 2 * lanes);
+  routine.team = power_of_two_from(sizes.columns, 4,
+                                   along_depth || task.tiles.rows * 8 > machine.vector_bytes ? lanes : 2 * lanes);
   const std::int64_t others = sizes.batch * part_count(sizes, task.tiles);
   const std::int64_t panels = ceil_div(sizes.columns, routine.team);
-  std::int64_t strips = ceil_div(panels, along_depth ? 4 : most_task_bytes / task.sums.bytes() / routine.team);
+  std::int64_t strips = ceil_div(
+      panels, along_depth ? 4 : most_task_bytes / std::max(task.tiles.rows / 2, 1) / task.sums.bytes() / routine.team);
   while (strips < panels && others * strips % thread_count() != 0 && others * strips < std::int64_t{4} * thread_count())
     ++strips;
   const std::int64_t width = ceil_div(panels, strips) * routine.team;

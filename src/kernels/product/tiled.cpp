@@ -59,8 +59,7 @@ ProductTiles usual_product(const Machine& machine, const ProductSizes& sizes) {
   if (sizes.is_update) return sizes.columns <= 2 ? ProductTiles{.kernel = Kernel::direct} : usual_tiles(machine, sizes);
   if (machine.is_host()) {
     if (many == 1) return {.kernel = Kernel::direct, .splits = sizes.batch < 16 && sizes.depth > 2048 ? 1 : 0};
-    return few <= 4 ? ProductTiles{.kernel = Kernel::thin, .rows = power_of_two_from(few, 1, 4)}
-                    : usual_tiles(machine, sizes);
+    return usual_thin_host_tiles(as_seen(sizes, Kernel::thin)).value_or(usual_tiles(machine, sizes));
   }
   // In a small block each thread would stand in for so many others that the kernel took minutes to compile.
   if (machine.team_threads() < ir::block_threads / 4) return {.kernel = Kernel::direct};

@@ -18,7 +18,7 @@ int cublasGemmStridedBatchedEx(void*, int, int, int, int, int, void*, void*, int
   return 0;
 }
 
-int cusolverDnXpotrf_bufferSize(void*, void*, int, std::int64_t, int type) {
+int cusolverDnXsyevd_bufferSize(void*, void*, int, int, std::int64_t, int type) {
   last_type = type;
   return 0;
 }
@@ -34,7 +34,7 @@ SUCCEEDS(cublasCreate_v2) SUCCEEDS(cublasGetVersion_v2) SUCCEEDS(cublasGetStatus
 SUCCEEDS(cublasSetWorkspace_v2) SUCCEEDS(cublasSetMathMode) SUCCEEDS(cublasStrsm_v2) SUCCEEDS(cublasDtrsm_v2)
 SUCCEEDS(cublasCtrsm_v2) SUCCEEDS(cublasZtrsm_v2) SUCCEEDS(cusolverGetVersion) SUCCEEDS(cusolverDnCreate)
 SUCCEEDS(cusolverDnCreateParams) SUCCEEDS(cusolverDnCreateGesvdjInfo) SUCCEEDS(cusolverDnSetStream)
-SUCCEEDS(cusolverDnXpotrf) SOLVES(Xgetrf) SOLVES(Xgeqrf) SOLVES(Xgesvd) SOLVES(Xsyevd) SOLVES(Sorgqr) SOLVES(Dorgqr)
+SUCCEEDS(cusolverDnXsyevd) SOLVES(Xgetrf) SOLVES(Xgeqrf) SOLVES(Xgesvd) SOLVES(Xpotrf) SOLVES(Sorgqr) SOLVES(Dorgqr)
 SOLVES(Cungqr) SOLVES(Zungqr) SOLVES(SgesvdjBatched) SOLVES(DgesvdjBatched) SOLVES(CgesvdjBatched)
 SOLVES(ZgesvdjBatched) SUCCEEDS(cufftGetVersion) SUCCEEDS(cufftCreate) SUCCEEDS(cufftDestroy)
 SUCCEEDS(cufftSetAutoAllocation) SUCCEEDS(cufftSetStream) SUCCEEDS(cufftSetWorkArea) SUCCEEDS(cufftXtMakePlanMany)
