@@ -36,6 +36,8 @@ inline constexpr Weight one_load{2, 1, 0};
 inline constexpr Weight budget{1024, 32, 192};
 /// What one kernel may hold with all its outputs. The buffers' pointers take half of OpenCL's 1024 bytes of arguments.
 inline constexpr int most_instructions = 2048;
+/// Each reduction of a GPU's kernel may bring barriers, and PoCL takes minutes to compile dozens of them.
+inline constexpr int most_reductions_of_threads = 8;
 inline constexpr int most_buffers = 64;
 /// OpenCL promises no more written images to a kernel.
 inline constexpr std::size_t most_textures = 8;

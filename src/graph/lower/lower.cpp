@@ -109,13 +109,20 @@ class Lowering {
 
   /// Adds items until the kernel is full, and returns how many fitted: at least one.
   template <class Add>
-  static std::size_t fill(Expression& expression, std::size_t count, Add add) {
+  std::size_t fill(Expression& expression, std::size_t count, Add add) const {
     for (std::size_t i = 0; i < count; ++i) {
       add(i);
-      if (i > 0 && (expression.instructions > costs::most_instructions || expression.buffers > costs::most_buffers))
-        return i;
+      if (i > 0 && is_overfull(expression)) return i;
     }
     return count;
+  }
+
+  static bool reduces(const Expression::Draft& draft) { return draft.term.kind == TermKind::reduce; }
+
+  bool is_overfull(const Expression& expression) const {
+    return expression.instructions > costs::most_instructions || expression.buffers > costs::most_buffers ||
+           (traits_.machine.kind == kernels::Machine::Kind::threads &&
+            std::ranges::count_if(expression.drafts, reduces) > costs::most_reductions_of_threads);
   }
 
   void add_kernel(Expression& expression) { writer_.add(make_job(expression, lay_out(expression, traits_), traits_)); }
@@ -219,7 +226,7 @@ class Lowering {
       const kernels::Routine& routine = expression.call->routine();
       return routine.writes_texels && routine.column_axis == output.texture_axis ? output.texture_axis : 0;
     }
-    const auto reduces = [](const Expression::Draft& draft) { return draft.term.kind == TermKind::reduce; };
+
     return outputs == 1 && std::ranges::none_of(expression.drafts, reduces) ? output.texture_axis : 0;
   }
 
