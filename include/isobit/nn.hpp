@@ -178,7 +178,7 @@ struct AttentionOptions {
   /// The keys may have fewer heads than the queries, along the third axis from the end. Neighbouring heads share one.
   Flag enable_gqa = false;
   /// With `is_causal`, the position of the first query: the number of keys that a cache held before it. An array of
-  /// integers broadcasts over the leading axes, and may change between the calls of a captured function.
+  /// integers has no axes or all those before the tokens, and may change between the calls of a captured function.
   std::variant<std::int64_t, Array> causal_offset = std::int64_t{0};
 };
 

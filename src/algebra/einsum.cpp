@@ -41,6 +41,7 @@ Labels read_labels(std::string text, const std::function<int(int)>& spread) {
 struct Tensor {
   Array array;
   Labels labels;
+  Labels units = {};  ///< The labels of the axes of size 1 that it had.
 };
 
 class Contraction {
@@ -58,7 +59,10 @@ class Contraction {
         fail<ValueError>("einsum: \"{}\" has the size {} in {}, but {} before", label < 'A' ? "..." : Labels(1, label),
                          size, describe(x.shape()), size != known ? known : x.shape()[labels.find(label)]);
       }
-      if (size == 1) continue;
+      if (size == 1) {
+        tensor.units += label;
+        continue;
+      }
       known = size;
       if (!has(tensor.labels, label)) tensor.labels += label;
       maps[axis].axis = static_cast<int>(tensor.labels.find(label));
@@ -124,7 +128,7 @@ class Contraction {
     if (axes.empty()) return;
     const DType dtype = tensor.array.dtype();
     tensor = {dtype == bool_ ? any(tensor.array, {axes}) : sum(tensor.array, {.axis = axes, .dtype = dtype}),
-              those_of(tensor.labels, [&](char label) { return has(wanted, label); })};
+              those_of(tensor.labels, [&](char label) { return has(wanted, label); }), tensor.units};
   }
 
   /// The pair whose product frees the most memory, and of those the one with the least work.
@@ -151,9 +155,12 @@ class Contraction {
     const Labels rows = those_of(a.labels, own);
     const Labels columns = those_of(b.labels, own);
     const Labels labels = batch + rows + columns;
-    if (depth.empty()) {
+    // A sum of one term is a product like any other, with the same bits.
+    const auto is_summed = [&](char label) { return has(b.units, label) && !has(result_, label); };
+    if (depth.empty() && std::ranges::none_of(a.units, is_summed)) {
       const Array left = arranged(a, labels);
-      return {left.dtype() == bool_ ? left & arranged(b, labels) : left * arranged(b, labels), labels};
+      return {left.dtype() == bool_ ? left & arranged(b, labels) : left * arranged(b, labels), labels,
+              a.units + b.units};
     }
     const auto matrices = [&](const Tensor& tensor, const Labels& down, const Labels& across) {
       return ops::reshaped(
@@ -161,7 +168,8 @@ class Contraction {
           algebra::extended(shape_of(batch), {element_count(shape_of(down)), element_count(shape_of(across))}));
     };
     check_shape("einsum", shape_of(labels));
-    return {ops::reshaped(matmul(matrices(a, rows, depth), matrices(b, depth, columns)), shape_of(labels)), labels};
+    return {ops::reshaped(matmul(matrices(a, rows, depth), matrices(b, depth, columns)), shape_of(labels)), labels,
+            a.units + b.units};
   }
 
   std::map<char, std::int64_t> sizes_;

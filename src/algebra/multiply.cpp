@@ -40,12 +40,13 @@ void collapse_batch(Product& product, const Shape& batch, const Strides& left, c
   product.sizes.batch = element_count(product.batch);
 }
 
-/// Whether a factor is a formula of bytes, such as int8 weights times their scales, that is better computed inside the
-/// product. With many lines in the other factor, each would be computed so often that it is better stored.
+/// Whether a factor is a formula of narrower numbers, such as int8 weights times their scales, that is better computed
+/// inside the product. With many lines in the other factor, each would be computed so often that it is better stored.
 bool is_quantized(const Array& factor, std::int64_t other_lines) {
   const graph::Node& node = node_of(factor);
-  return node.kind() == graph::Kind::apply && is_real_floating(node.dtype) &&
-         std::cmp_equal(node.largest_bytes, node.size) && other_lines <= 256;
+  if (node.kind() != graph::Kind::apply || !is_real_floating(node.dtype)) return false;
+  if (std::cmp_equal(node.largest_bytes, node.size)) return other_lines <= 256;
+  return node.inputs.size() == 1 && is_half(node.inputs[0]->dtype) && !is_half(node.dtype) && other_lines <= 8;
 }
 
 /// A product, with the arrays that its factors are read from.

@@ -137,6 +137,7 @@ Array attend(const Attended& given) {
     attention.result = given.result();
     return ops::call(kernels::attend(machine, attention), bases)[0];
   }
+  wide.value = given.value;  // The kernel widens what it reads.
   Arrays results;
   for (std::int64_t first = 0; first < given.query.shape(-2); first += chunk_queries) {
     Attended part = wide.chunk(first);
@@ -149,12 +150,23 @@ Array attend(const Attended& given) {
   return concat(results, {-2});
 }
 
+/// What is hidden may be anything. So the products of a gradient take zeros for what is not finite, and its whole line
+/// is spoilt afterwards, where it is seen.
+struct Cleaned {
+  explicit Cleaned(const Array& x)
+      : finite(where(isfinite(x), x, 0)), spoiler(sum(widened(stop_gradient(x)) * 0, {.axis = -1, .keepdims = true})) {}
+
+  Array finite;
+  Array spoiler;  ///< 0 or NaN for each line.
+};
+
 /// The softmax of all the scores, with zeros for a query that sees no key. `product` multiplies two matrices.
 template <class Product>
-Array shares_of(const Attended& given, Product product) {
+Array shares_of(const Attended& given, const Array& spoiler, Product product) {
   Array scores = given.query.dtype() == given.working_type()
                      ? product(given.query * given.scale, matrix_transpose(given.key))
                      : product(given.query, matrix_transpose(given.key)) * given.scale;
+  scores = scores + spoiler;
   if (given.mask) {
     const Array& mask = *given.mask;
     scores = mask.dtype() == bool_ ? where(mask, scores, hidden) : where(mask == hidden, hidden, scores + mask);
@@ -179,9 +191,12 @@ ops::Cotangents pull_back(const Attended& given, const Array& cotangent, const s
   };
   const auto total_of = [](const Array& x) { return sum(x, {.axis = -1, .keepdims = true}); };
   Attended wide = given;
-  for (Array* input : {&wide.query, &wide.key, &wide.value}) *input = astype(*input, dtype);
-  // A hidden key may be anything, and one that is seen and not finite has made its scores NaN already.
-  const Array keys = where(isfinite(wide.key), wide.key, 0);
+  Arrays spoilers;
+  for (Array* input : {&wide.query, &wide.key, &wide.value}) {
+    const Cleaned cleaned(astype(*input, dtype));
+    *input = cleaned.finite;
+    spoilers.push_back(spoilers.empty() ? cleaned.spoiler : matrix_transpose(cleaned.spoiler));
+  }
   const Arrays inputs = given.listed();
   std::array<Arrays, 4> pieces;
   const auto add = [&](int input, const Shape& shape, int keys_axis, const auto& compute) {
@@ -195,16 +210,19 @@ ops::Cotangents pull_back(const Attended& given, const Array& cotangent, const s
   };
   for (std::int64_t first = 0; first < given.query.shape(-2); first += chunk_queries) {
     const Attended part = wide.chunk(first);
-    const Array g = cotangent.at(ellipsis, slice(first, first + chunk_queries), slice());
-    const Array shares = shares_of(part, product);
+    const Slice rows = slice(first, first + chunk_queries);
+    const Slice seen = slice(0, part.key.shape(-2));
+    const Array g = cotangent.at(ellipsis, rows, slice());
+    const Array shares =
+        shares_of(part, spoilers[0].at(ellipsis, rows, slice()) + spoilers[1].at(ellipsis, seen), product);
     add(2, part.value.shape(), -2, [&] { return product(matrix_transpose(shares), g); });
+    const Array spoiler = where(shares == 0, 1, spoilers[2].at(ellipsis, seen) + 1);
+    const Array slopes = where(shares == 0, 0, product(g, matrix_transpose(part.value)) * spoiler);
     // Where one share is near 1, the usual rule cancels to nothing for it. So that takes 1 - share from the others.
-    const Array slopes = where(shares == 0, 0, product(g, matrix_transpose(part.value)));
     const Array others = where(shares > 0.75, 0, shares);
     const Array of_scores = shares * where(shares > 0.75, slopes * total_of(others) - total_of(slopes * others),
                                            slopes - total_of(slopes * shares));
-    add(0, part.query.shape(), 0,
-        [&] { return product(of_scores, keys.at(ellipsis, slice(0, part.key.shape(-2)), slice())) * given.scale; });
+    add(0, part.query.shape(), 0, [&] { return product(of_scores, part.key) * given.scale; });
     add(1, part.key.shape(), -2, [&] { return product(matrix_transpose(of_scores), part.query) * given.scale; });
     if (part.mask) add(3, part.mask->shape(), -1, [&] { return of_scores; });
   }
@@ -275,6 +293,13 @@ Attended checked(const Array& query, const Array& key, const Array& value, const
   if (const auto* offsets = std::get_if<Array>(&options.causal_offset)) {
     if (!is_integer(offsets->dtype()))
       fail<TypeError>("{}: causal_offset must be an integer, not {}", attention_name, name(offsets->dtype()));
+    if (const int rank = std::max({query.ndim(), key.ndim(), value.ndim()}) - 2;
+        offsets->ndim() != 0 && offsets->ndim() != rank) {
+      fail<ValueError>(
+          "{}: causal_offset {} must have no axes, or the {} that come before the tokens; for one offset "
+          "in each sequence of (batch, heads, tokens, width), give it the shape (batch, 1)",
+          attention_name, describe(offsets->shape()), rank);
+    }
     const Array bounded = offsets->dtype() == uint64 ? minimum(*offsets, keys) : *offsets;
     given.offsets = clip(astype(bounded, int64), -query.shape(-2), keys).at(ellipsis, newaxis, newaxis);
     given.offset = 0;

@@ -34,7 +34,7 @@ Arrays attended(const Device& device, DType dtype) {
 
 Digests family_digests(const Device& device) {
   const auto drawn = [&](const Shape& shape, DType dtype = float32) { return drawn_on(device, shape, dtype); };
-  const Array matrix = drawn({70, 70});
+  const Array matrix = drawn({300, 300});
   const auto convolved = [](const Arrays& x) { return sum(square(nn::conv2d(x[0], x[1], {.padding = 1}))); };
   const linalg::LuResult lu = linalg::lu(matrix);
   const linalg::QrResult qr = linalg::qr(drawn({530, 66}));
@@ -44,16 +44,16 @@ Digests family_digests(const Device& device) {
           {"convolutions", digest_of(grad(convolved)(Arrays{drawn({2, 32, 12, 12}), drawn({6, 32, 3, 3})}))},
           {"ffts", digest_of({fft::fft(drawn({3, 4096}, complex64)), fft::irfft(fft::rfft(drawn({5, 1000})) * 3),
                               fft::fft(drawn({6000}, complex128)), fft::fft(drawn({67}))})},
-          {"lu", digest_of({lu.permutation, lu.L, lu.U, linalg::solve(matrix, drawn({70}))})},
-          {"cholesky", digest_of({linalg::cholesky(matrix + 70 * eye(70, {.device = device}))})},
+          {"lu", digest_of({lu.permutation, lu.L, lu.U, linalg::solve(matrix, drawn({300}))})},
+          {"cholesky", digest_of({linalg::cholesky(matrix + 300 * eye(300, {.device = device}))})},
           {"qr", digest_of({qr.Q, qr.R})}};
 }
 
 const Digests committed{{"attention", "41621f9f3a7b93ee2c4fec30e35e6bb0"},
-                        {"cholesky", "f6cbb3861df49d1e6e24ee4f9b23d313"},
+                        {"cholesky", "28087efeaaa1cf57a97cecdb9523f484"},
                         {"convolutions", "f1a369361673e5d11900df0870315252"},
                         {"ffts", "7d526ea4efce6b3838098c0c17a81ac7"},
-                        {"lu", "d5ef06574ec01fb163b8ab107add2958"},
+                        {"lu", "b8176371bde27ad0601a97ad723387bb"},
                         {"products", "64e6c45cad01b79dace1d1a4f8485650"},
                         {"qr", "89274c203e1c82bc974bdc3a7dca5d5d"}};
 

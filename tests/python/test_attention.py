@@ -113,17 +113,55 @@ def test_hidden_keys_spoil_no_gradient():
         same(found, np.pad(expected, [(0, 0), (0, found.shape[1] - expected.shape[1]), (0, 0)]))
 
 
-def test_memory_grows_with_the_length_and_not_its_square():
+def test_padding_that_is_not_finite_spoils_no_derivative():
+    x, mask = drawn((12, 8)), np.arange(12) < 9
+    mask = ib.asarray(mask & mask[:, None])
+
+    def derivatives(x):
+        def f(x):
+            return attend(x, x, x, mask)
+
+        slopes = ib.grad(lambda x: ib.sum(f(x) ** 2))
+        return slopes(x), ib.jvp(f, (x,), (ib.ones_like(x),))[1], ib.grad(lambda x: ib.sum(slopes(x) ** 2))(x)
+
+    x[9:] = 0
+    clean = derivatives(ib.asarray(x))
+    x[9:] = [[np.nan], [np.inf], [-np.inf]]
+    for found, expected in zip(derivatives(ib.asarray(x)), clean, strict=True):
+        same(found, np.asarray(expected))
+
+
+@pytest.mark.parametrize("spoilt", range(3))
+def test_what_is_seen_and_not_finite_spoils_the_gradient(spoilt):
+    given = inputs(5, 5)
+    given[spoilt][0, 2, 3] = np.nan
+    slopes = np.asarray(ib.grad(lambda x: ib.sum(attend(*x)))(arrays(*given))[0])
+    assert np.isnan(slopes[0, 2]).all()
+    assert np.isfinite(slopes[1]).all()
+
+
+def test_a_cache_of_16_bits_is_read_as_it_is():
+    q, k = (ib.astype(ib.Generator(1).normal((4, n, 64), device="cpu"), ib.float16) for n in (1, 4096))
+    ib.eval(q, k)
+    ib.reset_peak_bytes()
+    before = ib.stats().bytes_in_use
+    found = floats(attend(q, k, k))
+    assert ib.stats().peak_bytes - before < k.nbytes / 4
+    same(found, floats(ib.astype(attend(*(ib.astype(x, ib.float32) for x in (q, k, k))), ib.float16)))
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, ib.capture])
+def test_memory_grows_with_the_length_and_not_its_square(wrap):
     def peak(length):
         x = ib.Generator(1).normal((length, 32), device="cpu")
         ib.eval(x)
         ib.reset_peak_bytes()
         before = ib.stats().bytes_in_use
-        ib.eval(ib.grad(lambda x: ib.sum(attend(x, x, x, is_causal=True) ** 2))(x))
+        ib.eval(wrap(ib.grad(lambda x: ib.sum(attend(x, x, x, is_causal=True) ** 2)))(x))
         return ib.stats().peak_bytes - before
 
-    assert peak(4096) < 2.5 * peak(2048)
-    assert peak(4096) < 4096 * 4096 * 4 / 3
+    assert peak(8192) < 2.5 * peak(4096)
+    assert peak(8192) < 8192 * 8192 * 4 / 3
 
 
 def test_a_captured_step_takes_its_offset_as_an_array():
@@ -141,6 +179,8 @@ def test_mistakes_are_named():
         attend(x, x, x, causal_offset=2)
     with pytest.raises(TypeError, match="causal_offset must be an integer"):
         attend(x, x, x, is_causal=True, causal_offset=ib.ones(()))
+    with pytest.raises(ValueError, match=r"give it the shape \(batch, 1\)"):
+        attend(x[None], x, x, is_causal=True, causal_offset=ib.arange(4))
     with pytest.raises(ValueError, match="divides that of the queries"):
         attend(x, x[:3], x[:3], enable_gqa=True)
     same(attend(x, x[:, :0], x[:, :0]), np.zeros((4, 5, 8), np.float32))

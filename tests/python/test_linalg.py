@@ -117,6 +117,19 @@ def test_qr(dtype, numerics):
 
 
 @pytest.mark.many_kernels
+def test_a_large_diagonal_does_not_swallow_its_small_terms():
+    # Each of the last pivot's terms is under half of its last place.
+    a = np.eye(1537, dtype=np.float32) * 1e5
+    a[-1, :-1] = a[:-1, -1] = 15
+    pivot = 1e5 - 1536 * 15**2 / 1e5
+    np.testing.assert_allclose(float(la.cholesky(ib.asarray(a))[-1, -1]) ** 2, pivot, 3e-7)
+    np.testing.assert_allclose(float(la.lu(ib.asarray(a)).U[-1, -1]), pivot, 3e-7)
+    sides = np.append(np.full(1536, 15, np.float32), np.float32(1e5))
+    np.testing.assert_allclose(
+        float(la.solve_triangular(ib.asarray(a), ib.asarray(sides), lower=True)[-1]) * 1e5, pivot, 3e-7
+    )
+
+
 def test_qr_has_lapacks_signs_at_any_scale():
     a = drawn((9, 4))
     a[1:, 0] = 0

@@ -186,7 +186,9 @@ def test_the_openblas_of_a_wheel(package):
                 with pytest.raises(ib.linalg.LinAlgError):
                     np.asarray(ib.linalg.cholesky(ib.asarray(square * [[[1]], [[-1]], [[1]]])))
     """
-    run(program, ISOBIT_BLAS=str(next(folder.glob("libscipy_openblas*.so"))), ISOBIT_JIT="never", ISOBIT_NUMERICS="fast")
+    run(
+        program, ISOBIT_BLAS=str(next(folder.glob("libscipy_openblas*.so"))), ISOBIT_JIT="never", ISOBIT_NUMERICS="fast"
+    )
 
 
 def test_a_library_that_is_no_openblas_is_named():

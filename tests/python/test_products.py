@@ -136,3 +136,9 @@ def test_einsum_rounds_16_bit_floats_once(on_device):
 
 def test_einsum_of_no_terms_is_zero(on_device):
     same(ib.einsum("ij,jk", ib.ones((2, 0)), ib.full((1, 2), ib.nan)), np.zeros((2, 2), np.float32))
+
+
+def test_an_einsum_of_one_term_is_a_product_like_any_other():
+    a, b = ib.asarray(drawn((5, 1), np.complex64)), ib.asarray(drawn((1, 3), np.complex64, 1))
+    same(ib.einsum("ik,kj", a, b), np.asarray(a @ b))
+    assert not ib.signbit(ib.einsum("ik,kj", -ib.ones((1, 1)), ib.zeros((1, 1)))).item()

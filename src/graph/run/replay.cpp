@@ -38,6 +38,20 @@ class Hazards {
   std::map<int, std::pair<std::optional<std::size_t>, std::vector<std::size_t>>> users_;
 };
 
+using IdleBlocks = std::multimap<backend::Block, int>;
+
+/// A texture needs its own form, and anything else the smallest block that holds it, if that is not far larger. Else a
+/// large one takes a block that can grow to it, so that steps of rising sizes do not each keep their own.
+IdleBlocks::iterator block_for(IdleBlocks& idle, const backend::Block& form) {
+  const auto suits = [&](const auto& it) { return it.first == form || (it.first.width == 0 && form.width == 0); };
+  const auto first = idle.lower_bound(form);
+  const auto end = idle.lower_bound({4 * form.bytes + 4096});
+  if (const auto found = std::find_if(first, end, suits); found != end) return found;
+  if (first == idle.begin() || form.bytes < 1 << 18) return idle.end();
+  const auto smaller = std::prev(first);
+  return suits(*smaller) && 2 * smaller->first.bytes >= form.bytes ? smaller : idle.end();
+}
+
 }  // namespace
 
 bool has_taken_donor(const std::vector<backend::BufferRef>& results, std::size_t which,
@@ -118,20 +132,17 @@ std::shared_ptr<Replay::Memory> Replay::lay_out(std::vector<bool> donated) {
   }
 
   const auto first_temporary = static_cast<int>(script_->bound + memory->fresh.size());
-  std::multimap<backend::Block, int> idle;
+  IdleBlocks idle;
   for (int i = 0; i < std::ssize(temporaries_); ++i) idle.emplace(temporaries_[i].form, i);
   for (const Script::Batch& batch : script_->batches) {
     for (const auto& [slot, donors] : batch.allocations) {
       if (homes[firsts[slot]] >= 0) continue;
-      // A texture needs its own form, and anything else the smallest block that holds it, if that is not far larger.
       const backend::Block& form = script_->slots[slot];
-      const auto found =
-          std::find_if(idle.lower_bound(form), idle.lower_bound({4 * form.bytes + 4096}),
-                       [&](const auto& it) { return it.first == form || (it.first.width == 0 && form.width == 0); });
-      const bool is_new = found == idle.lower_bound({4 * form.bytes + 4096});
-      if (is_new) temporaries_.push_back({form});
-      homes[slot] =
-          first_temporary + (is_new ? static_cast<int>(temporaries_.size()) - 1 : idle.extract(found).mapped());
+      const auto found = block_for(idle, form);
+      const int number = found == idle.end() ? static_cast<int>(temporaries_.size()) : idle.extract(found).mapped();
+      if (number == std::ssize(temporaries_)) temporaries_.push_back({form});
+      if (temporaries_[number].form.bytes < form.bytes) temporaries_[number] = {form};
+      homes[slot] = first_temporary + number;
     }
     for (const int slot : batch.released) {
       const int temporary = homes[firsts[slot]] - first_temporary;

@@ -110,7 +110,7 @@ class Cholesky {
  private:
   void factor(std::int64_t first, std::int64_t width) {
     if (width <= leaf_) return factor_leaf(first, width);
-    const std::int64_t cut = Steps::cut_of(width, leaf_, steps_.machine.is_host() ? 256 : 512);
+    const std::int64_t cut = Steps::cut_of(width, leaf_);
     factor(first, cut);
     const std::int64_t next = first + cut;
     const Region known = factor_.from(first, next);

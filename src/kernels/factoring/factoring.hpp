@@ -1,7 +1,8 @@
 // Factorisations and triangular solves of large matrices, in place.
 //
-// In LU, Cholesky and the solves, an element is one chain of fused multiply-adds that starts from its own value and
-// takes its terms in ascending order, as in the textbook's algorithm. So each device may cut the work up as suits it.
+// In LU, Cholesky and the solves, an element takes its terms in ascending order: the total of each whole chunk before
+// its own, and then the rest as one chain of fused multiply-adds. So within a chunk each device may cut the work up as
+// suits it.
 // QR's bits do depend on its blocks, so those are the same everywhere.
 #pragma once
 

@@ -201,9 +201,9 @@ class Lu {
     const std::int64_t height = matrices_.rows - first;
     const int leaf = leaf_width(height);
     // A GPU's launches cost more than its shallow products lose, so it goes through a block from left to right.
-    const std::int64_t cut = machine_.is_host()  ? std::min(Steps::cut_of(width, leaf, 256), width)
-                             : width > gpu_block ? gpu_block
-                                                 : std::min<std::int64_t>(leaf, width);
+    const std::int64_t cut = machine_.is_host() || width > chunk_terms ? std::min(Steps::cut_of(width, leaf), width)
+                             : width > gpu_block                       ? gpu_block
+                                                                       : std::min<std::int64_t>(leaf, width);
     cut <= leaf ? factor_leaf({first, height, cut}) : factor(first, cut, first + cut);
     const std::int64_t next = first + cut;
     const Region upper = all_.from(first, next);

@@ -140,7 +140,7 @@ void Steps::solve(const Region& triangle, const Region& sides, std::int64_t size
   if (columns == 0) return;
   if (size <= leaf) return substitute(triangle, sides, size, columns, kind, diagonal);
   // With few sides, a GPU would wait for long chains.
-  const std::int64_t cut = cut_of(size, leaf, machine.is_host() || columns >= 256 ? 512 : leaf);
+  const std::int64_t cut = machine.is_host() || columns >= 256 || size > chunk_terms ? cut_of(size, leaf) : leaf;
   solve(triangle, sides, cut, columns, kind, diagonal);
   subtract(sides.from(cut, 0), triangle.from(cut, 0), sides, {size - cut, columns, cut});
   solve(triangle.from(cut, cut), sides.from(cut, 0), size - cut, columns, kind, diagonal.from(cut, 0));

@@ -61,9 +61,9 @@ class Steps {
   void solve(const Region& triangle, const Region& sides, std::int64_t size, std::int64_t columns, Diagonal kind,
              const Region& diagonal);
 
-  /// Where to cut `extent`: near the middle at a multiple of `leaf`, but no later than `most`.
-  static std::int64_t cut_of(std::int64_t extent, std::int64_t leaf, std::int64_t most) {
-    return std::min(ceil_div(extent, 2 * leaf) * leaf, std::max(most, leaf));
+  /// Where to cut `extent`: after its first chunk, and within a chunk near the middle at a multiple of `leaf`.
+  static std::int64_t cut_of(std::int64_t extent, std::int64_t leaf) {
+    return extent > chunk_terms ? chunk_terms : ceil_div(extent, 2 * leaf) * leaf;
   }
 
   const Machine& machine;

@@ -55,6 +55,7 @@ void multiply_directly(Routine& routine, const Machine& machine, const ProductTa
     Values total;
     block.start(total, row, block.left, live);
     total = iterate((scope[longest] + (chunk_terms - 1)) >> log2_of(chunk_terms), total, add_chunk);
+    total = block.closed(total, [&](const auto& body) { body(0, row, block.left, live); });
     block.finish(row, block.left, block.first, sums.at(total, 0), live);
   };
 }

@@ -138,6 +138,7 @@ void multiply_tiles_on_gpu(Routine& routine, const Machine& machine, const Produ
     Values tile;
     each_result([&](int, Value row, Value column, Value live) { block.start(tile, row, column, live); });
     tile = sum_slices(builder, task, block, tile, has_local_totals, fetched(scope.index(0)), slice);
+    tile = block.closed(tile, each_result);
     each_result([&](int i, Value row, Value column, Value live) {
       block.finish(row, column, block.first, sums.at(tile, i), live);
     });

@@ -146,12 +146,16 @@ class HostTask {
       const auto live = [&](int row) {
         return is_whole.present() ? Value() : (top + row < rows_.count) & (column < columns_.count);
       };
+      const auto each_result = [&](const auto& body) {
+        for (int row = 0; row < tiling_.rows; ++row)
+          body(row, rows_.first + top + row, columns_.first + column, live(row));
+      };
       Values tile;
-      for (int row = 0; row < tiling_.rows; ++row)
-        block_.start(tile, rows_.first + top + row, columns_.first + column, live(row));
-      tile = chained(panel, length, tile);
-      for (int row = 0; row < tiling_.rows; ++row)
-        block_.finish(rows_.first + top + row, columns_.first + column, block_.first, sums_.at(tile, row), live(row));
+      each_result([&](int, Value down, Value across, Value mask) { block_.start(tile, down, across, mask); });
+      tile = block_.closed(chained(panel, length, tile), each_result);
+      each_result([&](int i, Value down, Value across, Value mask) {
+        block_.finish(down, across, block_.first, sums_.at(tile, i), mask);
+      });
     };
     const Value is_whole = (top + tiling_.rows <= rows_.count) & ((panel + 1) * tiling_.team <= columns_.count);
     builder_.either(

@@ -12,6 +12,7 @@ Blocks::Blocks(Routine& routine, const ProductTask& task, std::int64_t height, s
       part_bits_(log2_of(static_cast<int>(task.part_depth()))),
       has_parts_(task.sizes.depth > task.part_depth()),
       is_update_(task.sizes.is_update),
+      subtracts_total_(task.sizes.subtracts_total()),
       is_upper_(task.sizes.is_upper),
       sums_(task.sums) {
   constexpr int most_band = 16;
@@ -24,7 +25,7 @@ Blocks::Blocks(Routine& routine, const ProductTask& task, std::int64_t height, s
   const std::int64_t bands = across == 1 ? 1 : ceil_div(down, most_band);
   const std::int64_t band = ceil_div(down, bands);
   count_ = sizes.batch * stretches * bands * band * across;
-  routine.depends_on(has_parts_, part_bits_, is_update_, is_upper_);
+  routine.depends_on(has_parts_, part_bits_, is_update_, subtracts_total_, is_upper_);
   sizes_ = {routine.index(sizes.rows, alignment), routine.index(sizes.columns, alignment),
             routine.index(sizes.depth, alignment)};
   steps_ = {routine.index(height, alignment), routine.index(width, alignment), routine.index(stretch, alignment)};
@@ -51,18 +52,19 @@ Block Blocks::open(Scope& scope, Value number) const {
               scope[sizes_[0]],
               scope[sizes_[1]],
               {},
+              {},
               {}};
   if (has_parts_) block.end = min(block.end, block.first + scope[steps_[2]]);
   if (is_upper_) block.top = select(block.left + scope[steps_[1]] <= block.top, block.rows, block.top);
-  block.start = [this, &scope, access = block.access](Values& sums, Value down, Value across, Value mask) {
-    Values own = sums_.zeros(scope.builder, 1);
-    if (is_update_) {
-      const Element old =
-          math::load(scope.builder, sums_.dtype(), scope.output(0), access.target(0, down, across), mask);
-      for (int i = 0; i < sums_.parts(); ++i) own[i] = -(i == 0 ? old.real : old.imag);
-    }
-    sums = appended(std::move(sums), own);
+  const auto negated_result = [this, &scope, access = block.access](Values& sums, Value down, Value across,
+                                                                    Value mask) {
+    const Element old = math::load(scope.builder, sums_.dtype(), scope.output(0), access.target(0, down, across), mask);
+    for (int i = 0; i < sums_.parts(); ++i) sums.push_back(-(i == 0 ? old.real : old.imag));
   };
+  block.start = [this, &scope](Values& sums, Value, Value, Value) {
+    sums = appended(std::move(sums), sums_.zeros(scope.builder, 1));
+  };
+  if (is_update_) (subtracts_total_ ? block.last_term : block.start) = negated_result;
   block.finish = [this, &scope, access = block.access](Value down, Value across, Value depth, const Element& total,
                                                        Value mask) {
     // The first total is added to +0 too, so a sum that underflowed to -0 loses its sign.

@@ -91,6 +91,17 @@ struct Block {
   std::function<void(Value row, Value column, Value depth, const Element& total, Value mask)> finish;
   /// Appends what a result's chain starts from. An update's is the negated result, so that its terms can be added.
   std::function<void(Values& sums, Value row, Value column, Value mask)> start;
+  /// The same for an update that takes in its result after the chain, and else empty.
+  std::function<void(Values& sums, Value row, Value column, Value mask)> last_term;
+
+  /// `chains` with their last terms. `each_result` calls a function with the number, row, column and mask of each.
+  template <class Each>
+  Values closed(const Values& chains, const Each& each_result) const {
+    if (!last_term) return chains;
+    Values terms;
+    each_result([&](int, Value row, Value column, Value mask) { last_term(terms, row, column, mask); });
+    return Sums::plus(terms, chains);
+  }
 
   /// How many steps of `length`, a power of two, cover the stretch.
   Value steps(int length) const { return (end - first + (length - 1)) >> log2_of(length); }
@@ -111,6 +122,7 @@ class Blocks {
   int part_bits_;
   bool has_parts_;
   bool is_update_;
+  bool subtracts_total_;
   bool is_upper_;
   Sums sums_;
   std::int64_t count_ = 0;

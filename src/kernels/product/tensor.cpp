@@ -52,6 +52,7 @@ class TensorKernel {
     sums = sum_slices(builder_, task_, block_, sums, false, {zero}, slice);
     builder_.await(0);
     if (tiling_.has_board()) return finish_by_rows(sums);
+    sums = block_.closed(sums, [&](const auto& body) { each_result(body); });
     each_result([&](int i, Value row, Value column, Value live) {
       block_.finish(row, column, block_.first, task_.sums.at(sums, i), live);
     });

@@ -25,9 +25,12 @@ struct ProductSizes {
   std::int64_t depth = 1;
   /// Of each factor, whether the elements of a line are neighbours in memory.
   std::array<bool, 2> along_depth = {};
-  /// The terms are taken off the results that are there, in one chain each.
+  /// The terms, a chunk at most, are taken off the results that are there. Fewer go on with each result's chain.
   bool is_update = false;
   bool is_upper = false;  ///< The results left of the diagonal are not needed.
+
+  /// A whole chunk is summed first, so that a large result does not swallow its small terms one by one.
+  bool subtracts_total() const { return is_update && depth == chunk_terms; }
 };
 
 /// How one of the products reads a factor.

@@ -75,7 +75,9 @@ class Peer:
         """Compare some elements loosely. A few ties may fall the other way."""
         found = self.sample(result, np.array(positions, np.int64)).real.astype(np.float64)
         values = np.array(wanted, np.float64)
-        return bool(np.mean(abs(found - values) <= self.tolerance(result) * (abs(values) + np.mean(abs(values)))) >= 0.95)
+        return bool(
+            np.mean(abs(found - values) <= self.tolerance(result) * (abs(values) + np.mean(abs(values)))) >= 0.95
+        )
 
     # A library overrides those of the rest that differ from NumPy's.
 
