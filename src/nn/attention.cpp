@@ -220,8 +220,8 @@ ops::Cotangents pull_back(const Attended& given, const Array& cotangent, const s
     const Array slopes = where(shares == 0, 0, product(g, matrix_transpose(part.value)) * spoiler);
     // Where one share is near 1, the usual rule cancels to nothing for it. So that takes 1 - share from the others.
     const Array others = where(shares > 0.75, 0, shares);
-    const Array of_scores = shares * where(shares > 0.75, slopes * total_of(others) - total_of(slopes * others),
-                                           slopes - total_of(slopes * shares));
+    Array of_scores = shares * where(shares > 0.75, slopes * total_of(others) - total_of(slopes * others),
+                                     slopes - total_of(slopes * shares));
     add(0, part.query.shape(), 0, [&] { return product(of_scores, part.key) * given.scale; });
     add(1, part.key.shape(), -2, [&] { return product(matrix_transpose(of_scores), part.query) * given.scale; });
     if (part.mask) add(3, part.mask->shape(), -1, [&] { return of_scores; });

@@ -23,10 +23,10 @@ Value folded(const Reducer& reducer, Value column, int columns) {
   return column;
 }
 
-/// Each warp fetches all the columns of both chunks, and folds them for itself.
-Value folded_in_block(const Reducer& reducer, Value column) {
+/// Each warp fetches all the columns of one or two chunks, and folds them for itself.
+Value folded_in_block(const Reducer& reducer, Value column, int chunks) {
   ir::Builder& builder = column.builder();
-  const int board = builder.local_buffer(column.type(), 2 * row_length);
+  const int board = builder.local_buffer(column.type(), chunks * row_length);
   builder.store(board, builder.x(), column);
   builder.barrier();
   const auto chunk = [&](int first) {
@@ -39,7 +39,7 @@ Value folded_in_block(const Reducer& reducer, Value column) {
     return folded(reducer, combined(reducer, even, pair(ir::warp_threads)), ir::warp_threads);
   };
   const Value first = chunk(0);
-  return combined(reducer, first, chunk(row_length));
+  return chunks == 1 ? first : combined(reducer, first, chunk(row_length));
 }
 
 }  // namespace
@@ -49,7 +49,7 @@ Schedule holding(std::int64_t length) {
   Schedule schedule{.span = row_length,
                     .team = static_cast<std::uint8_t>(length <= ir::warp_threads ? ir::warp_threads : row_length),
                     .held = static_cast<std::uint8_t>(std::min<std::uint64_t>(std::bit_ceil(rows), chunk_rows)),
-                    .held_chunks = static_cast<std::uint8_t>(length > longest_warp_row ? 2 : 1),
+                    .held_chunks = static_cast<std::uint8_t>(length > chunk_length ? 2 : 1),
                     .held_in_fours = length % 4 == 0};
   schedule.held_whole = length == std::int64_t{schedule.team_lanes()} * schedule.held;
   return schedule;
@@ -67,7 +67,7 @@ std::vector<bool> varying_terms(const Signature& signature) {
 
 ir::Program generate_held(const Signature& signature) {
   const Schedule& schedule = signature.schedule;
-  const bool is_block = schedule.held_chunks > 1;
+  const bool is_block = schedule.held > longest_warp_row / row_length;
   ir::Builder builder(schedule.index_type, schedule.team_lanes(), is_block ? 1 : schedule.team / ir::warp_threads);
   std::vector<Terms> rows(schedule.held, Terms(builder, signature));
   const Value length = builder.parameter(schedule.index_type) & (schedule.held_in_fours ? -4 : -1);
@@ -108,7 +108,8 @@ ir::Program generate_held(const Signature& signature) {
         if (!schedule.held_whole) element = select(places[row].live, element, identity);
         column = row == 0 ? element : combined(reducer, column, element);
       }
-      rows[0][id] = {term.dtype, is_block ? folded_in_block(reducer, column) : folded(reducer, column, schedule.team)};
+      rows[0][id] = {term.dtype, is_block ? folded_in_block(reducer, column, schedule.held_chunks)
+                                          : folded(reducer, column, schedule.team)};
     } else {
       rows[0].compute(id, once);
     }

@@ -31,8 +31,8 @@ ProductTiles quickest(const Machine& machine, const ProductSizes& sizes, std::sp
     const std::int64_t blocks = ceil_div(
         parts * sizes.batch * ceil_div(sizes.rows, it.height) * ceil_div(sizes.columns, it.width), machine.processors);
     // With few warps, a processor waits between their instructions. A block's start and end cost about two slices.
-    const double warps = static_cast<double>(std::min<std::int64_t>(blocks, it.tiles.residents) * it.warps);
-    const double rate = it.rate * (it.tiles.kernel == Kernel::tensor ? 1 : std::min(0.3 + 0.075 * warps, 1.0));
+    const double active = static_cast<double>(std::min<std::int64_t>(blocks, it.tiles.residents) * it.warps);
+    const double rate = it.rate * (it.tiles.kernel == Kernel::tensor ? 1 : std::min(0.3 + 0.075 * active, 1.0));
     const double slice = std::max(static_cast<double>(blocks * it.height * it.width * it.tiles.slice) / rate,
                                   static_cast<double>(ceil_div(blocks, it.tiles.residents)) * it.latency);
     const double stored =

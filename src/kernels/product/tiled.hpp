@@ -81,7 +81,7 @@ struct ProductTiles {
 ProductTiles usual_product(const Machine& machine, const ProductSizes& sizes);
 ProductTiles usual_tiles(const Machine& machine, const ProductSizes& sizes);
 /// For 16-bit floats or float64.
-ProductTiles usual_tensor_tiles(const Machine& machine, const ProductSizes& sizes);
+ProductTiles usual_tensor_tiles(const Machine& machine, const ProductSizes& given);
 
 /// Whether the device has the threads and the local memory that the tiled kernel needs.
 bool fits(const Machine& machine, const ProductSizes& sizes, const ProductTiles& tiles);
