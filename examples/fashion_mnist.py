@@ -1,6 +1,6 @@
 """Train a small convolutional network on Fashion-MNIST, from Debian's package dataset-fashion-mnist.
 
-With ISOBIT_NUMERICS=reproducible, the weights' digest is the same on every device.
+The weights' digest is the same on every device.
 """
 
 import argparse

@@ -22,6 +22,8 @@ LIBRARY = Path(os.environ.get("ISOBIT_TEST_LIBRARY", ROOT / "build/src/libisobit
 # What the functions that a page defines must do.
 CLAIMS = {
     "ordered_sum": "ordered_sum(x.to_vector<float>()) == ib::sum(x).item<float>()",
+    "ordered_dot": "ordered_dot(ib::tile(x, {2}).to_vector<float>(), ib::repeat(x, 2).to_vector<float>()) == "
+    "ib::matmul(ib::tile(x, {2}), ib::repeat(x, 2)).item<float>()",
     "sums_before": "sums_before(x.to_vector<float>()) == ib::cumulative_sum(x, {.exclusive = true}).to_vector<float>()",
 }
 

@@ -139,7 +139,11 @@ Benchmark qr(Inputs& inputs) {
   };
   const auto check = [=](const Arrays& results) {
     if (any(tril(results[1], {-1}) != 0).item<bool>()) throw WrongResult("R is not triangular");
-    expect_product(results[0], results[1], a);
+    // Reflections mix a whole column, so its norm bounds the errors, in LAPACK too, and an element's own terms do not.
+    const double bound = ulps(a.dtype(), std::sqrt(static_cast<double>(a.shape(0)))).relative;
+    const ib::Array errors = ib::linalg::vector_norm(matmul(results[0], results[1]) - a, {.axis = 0});
+    if (!all(errors <= bound * ib::linalg::vector_norm(a, {.axis = 0})).item<bool>())
+      throw WrongResult("Q times R is not the matrix");
     expect_product(transpose(results[0]), results[0], ib::eye(a.shape(0), {.dtype = a.dtype()}));
   };
   return posed({"qr", {a}},
