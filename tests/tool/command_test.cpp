@@ -133,9 +133,9 @@ TEST_F(Command, TuneAppendsOnlyToALog) {
 }
 
 TEST_F(Command, TuneChecksEachAlgorithmAndKeepsNoLog) {
-  const Finished finished =
-      shell("'" TOOL
-            "' tune --check --bench Conv_nhwc_winograd_conv_2 --dtype float32,float16 --device cpu && test ! -e log");
+  const Finished finished = shell("'" TOOL
+                                  "' tune --check --bench Conv_nhwc_winograd_conv_2 --dtype float32,float16 --device "
+                                  "cpu --numerics fast && test ! -e log");
   EXPECT_EQ(finished.status, 0) << finished.err;
   EXPECT_TRUE(has(finished.out, "trials: 10, of which 0 wrong"));
 }

@@ -33,10 +33,10 @@ TEST(Tuner, RecordsATrialThatHangsOrDiesAndGoesOn) {
     logged[record.choice.algorithm] = record.status;
   ib::tune::set_log_path(usual);
 
-  EXPECT_EQ(logged.size(), 5U);
+  EXPECT_EQ(logged.size(), 3U);
   EXPECT_EQ(logged["product"], ib::tune::Status::failed);
   EXPECT_EQ(logged["panels"], ib::tune::Status::hung);
-  EXPECT_LE(logged["winograd4"], ib::tune::Status::slow);
+  EXPECT_LE(logged.at("direct"), ib::tune::Status::slow);
   EXPECT_TRUE(tunings.at(0).best);
   EXPECT_NE(tunings.at(1).error.find("the window spans 3 rows"), std::string::npos);
 }
