@@ -2,8 +2,10 @@
 
 import contextlib
 import copy
+import multiprocessing
 import random
 import types
+from concurrent.futures import ProcessPoolExecutor
 
 import isobit as ib
 import numpy as np
@@ -297,7 +299,9 @@ def test_loops_and_branches_write_in_place_only_what_nobody_holds(step, outer):
     assert used.peak < size / 2
 
 
-def test_captured_functions_share_their_temporaries():
+def share_temporaries(device_name):
+    ib.set_default_device(device_name)
+
     def function(x):
         return ib.sort(ib.sort(ib.sort(x) * x) * x)[:, 0]
 
@@ -311,6 +315,12 @@ def test_captured_functions_share_their_temporaries():
     assert ib.stats().bytes_in_use == start
     ib.eval(step(stored(256, 1024)))
     assert MIB <= held <= 2 * (ib.stats().bytes_in_use - start)
+
+
+def test_captured_functions_share_their_temporaries(device):
+    # In a new process, as the scripts that earlier tests left would share them too.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(share_temporaries, device.name).result()
 
 
 def test_a_gradient_keeps_one_copy_of_a_carry_that_never_changes():

@@ -89,7 +89,7 @@ TEST_F(Tuning, ProductsAndFiltersUseTheSameMechanism) {
 
 TEST_F(Tuning, ACallTakesOnlyARecordThatIsForItAndFits) {
   const auto with = [](Record changed, const auto& change) { return change(changed), changed; };
-  const Record quick = record("winograd2", 1e-9);
+  const Record quick = record("direct", 1e-9);
   tune::append(record("product", 2));
   tune::append(record("panels", 3));
   tune::append(with(quick, [](Record& it) { it.hardware = "another"; }));
@@ -101,7 +101,7 @@ TEST_F(Tuning, ACallTakesOnlyARecordThatIsForItAndFits) {
   tune::append(with(record("product", 2), [](Record& it) { it.status = tune::Status::wrong; }));
   EXPECT_TRUE(mentions(explain(call()), "choice: panels"));
   const NumericsScope scope(Numerics::reproducible);
-  EXPECT_TRUE(mentions(explain(call()), "(untuned)"));
+  EXPECT_TRUE(mentions(explain(call()), "choice: direct"));
 }
 
 TEST_F(Tuning, AUsualChoiceThatHungIsAvoidedUntilASearchTriesItAgain) {
