@@ -66,6 +66,58 @@ struct Conv2dOptions {
 /// group, height and width. 16-bit floats are accumulated in float32.
 Array conv2d(const Array& x, const Array& weight, const Conv2dOptions& options = {});
 
+/// One number for all the axes of a window, or one for each.
+struct PerAxis {
+  /// The same for all.
+  PerAxis(std::int64_t all) : values{all} {}
+  /// One for each axis. A padding may instead have one before each axis, and then one after each.
+  PerAxis(std::vector<std::int64_t> each) : values(std::move(each)) {}
+  /// As above.
+  PerAxis(std::initializer_list<std::int64_t> each) : values(each) {}
+  /// As `Padding::same`.
+  static PerAxis same() {
+    PerAxis padding = 0;
+    padding.is_same = true;
+    return padding;
+  }
+
+  std::vector<std::int64_t> values;  ///< As they were given.
+  bool is_same = false;              ///< The padding is left to the call.
+};
+
+/// The options of `conv1d` and `conv3d`, as in `Conv2dOptions`.
+struct ConvOptions {
+  std::optional<Array> bias = {};  ///< One number for each output channel.
+  PerAxis stride = 1;              ///< From one window to the next.
+  PerAxis padding = 0;             ///< Of zeros.
+  PerAxis dilation = 1;            ///< From one element of a window to the next.
+  std::int64_t groups = 1;         ///< Each group of outputs reads its own share of the channels.
+  Layout layout = Layout::nchw;    ///< The channels are axis 1, or the last.
+};
+
+/// `conv2d` along one axis.
+Array conv1d(const Array& x, const Array& weight, const ConvOptions& options = {});
+/// `conv2d` along three axes.
+Array conv3d(const Array& x, const Array& weight, const ConvOptions& options = {});
+
+/// The options of the transposed convolutions.
+struct ConvTransposeOptions {
+  std::optional<Array> bias = {};  ///< One number for each output channel.
+  PerAxis stride = 1;              ///< In the result, from one element's window to the next.
+  PerAxis padding = 0;             ///< Is taken off the result.
+  PerAxis output_padding = 0;      ///< Is added at the result's end.
+  PerAxis dilation = 1;            ///< From one element of a window to the next.
+  std::int64_t groups = 1;         ///< Each group of outputs reads its own share of the channels.
+  Layout layout = Layout::nchw;    ///< The channels are axis 1, or the last.
+};
+
+/// The gradient of `conv1d` by its input. The weight's axes are channels, outputs of a group, and the window.
+Array conv_transpose1d(const Array& x, const Array& weight, const ConvTransposeOptions& options = {});
+/// The same for `conv2d`.
+Array conv_transpose2d(const Array& x, const Array& weight, const ConvTransposeOptions& options = {});
+/// The same for `conv3d`.
+Array conv_transpose3d(const Array& x, const Array& weight, const ConvTransposeOptions& options = {});
+
 /// The options of `max_pool2d` and `avg_pool2d`.
 struct Pool2dOptions {
   std::optional<Size> stride = {};  ///< By default the window's size.
@@ -97,8 +149,20 @@ Array relu(const Array& x);
 Array leaky_relu(const Array& x, double negative_slope = 0.01);
 /// `x` where it is positive, else `expm1(x)`.
 Array elu(const Array& x);
+
+/// How `gelu` finds the normal distribution's share.
+enum class Approximation : std::uint8_t {
+  none,  ///< By `erfc`.
+  tanh,  ///< As `(1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2`, which GPT-2 was trained with.
+};
+
+/// The options of `gelu`.
+struct GeluOptions {
+  Approximation approximate = Approximation::none;  ///< Its formula.
+};
+
 /// `x` times the normal distribution's share below it.
-Array gelu(const Array& x);
+Array gelu(const Array& x, const GeluOptions& options = {});
 /// `x * sigmoid(x)`.
 Array silu(const Array& x);
 /// `log(1 + exp(x))`.
@@ -125,10 +189,20 @@ enum class Reduction : std::uint8_t {
 struct CrossEntropyOptions {
   double label_smoothing = 0;             ///< The share of each label that is spread over all classes.
   Reduction reduction = Reduction::mean;  ///< Over all examples.
+  std::int64_t ignore_index = -100;       ///< An example with this label has the loss 0, and does not count in a mean.
 };
 
-/// The examples' mean loss. The classes lie along the last axis of `logits`, and `labels` has an integer for each row.
+/// The examples' mean loss. The classes lie along the last axis of `logits`, and `labels` has an integer for each row,
+/// or a probability for each logit.
 Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropyOptions& options = {});
+
+/// The options of `one_hot`.
+struct OneHotOptions {
+  DType dtype = int64;  ///< Of the result.
+};
+
+/// A last axis of `classes` is added, with 1 at each index and 0 elsewhere.
+Array one_hot(const Array& indices, std::int64_t classes, const OneHotOptions& options = {});
 
 /// `x` times the transpose of `weight`, whose axes are outputs and inputs, plus `bias`.
 Array linear(const Array& x, const Array& weight, const std::optional<Array>& bias = {});
@@ -148,6 +222,26 @@ struct LayerNormOptions {
 
 /// `x` with the mean 0 and the variance 1 along its last axis.
 Array layer_norm(const Array& x, const LayerNormOptions& options = {});
+
+/// The options of `rms_norm`.
+struct RmsNormOptions {
+  std::optional<Array> weight = {};  ///< Multiplies the last axis.
+  std::optional<double> eps = {};    ///< Is added to the mean square; by default the epsilon of float32, or of float64.
+};
+
+/// `x` over the root of its mean square along the last axis.
+Array rms_norm(const Array& x, const RmsNormOptions& options = {});
+
+/// The options of `group_norm`.
+struct GroupNormOptions {
+  std::optional<Array> weight = {};  ///< Multiplies each channel.
+  std::optional<Array> bias = {};    ///< Is added after that.
+  double eps = 1e-5;                 ///< Is added to the variance.
+  Layout layout = Layout::nchw;      ///< The channels are axis 1, or the last.
+};
+
+/// `x` with the mean 0 and the variance 1 in each of an example's groups of neighbouring channels.
+Array group_norm(const Array& x, std::int64_t groups, const GroupNormOptions& options = {});
 
 /// The options of `batch_norm`.
 struct BatchNormOptions {
@@ -187,11 +281,34 @@ struct AttentionOptions {
 Array scaled_dot_product_attention(const Array& query, const Array& key, const Array& value,
                                    const AttentionOptions& options = {});
 
+/// The options of `rotary_embedding`.
+struct RotaryOptions {
+  double base = 10000;       ///< Of `n` pairs, pair `i` turns by `base^(-i / n)` for each position.
+  Flag interleaved = false;  ///< A pair is two neighbours, and not an element of each half.
+  /// In place of `base`, the angle of each pair for each position. Elements past twice their number stay as they are.
+  std::optional<Array> frequencies = {};
+};
+
+/// `x` with pairs of elements along its last axis turned by angles in proportion to `positions`, which broadcast to its
+/// other axes.
+Array rotary_embedding(const Array& x, const Array& positions, const RotaryOptions& options = {});
+
+/// All the gradients scaled alike, so that their norm as one vector is at most `max_norm`; and that norm before.
+std::pair<NamedArrays, Array> clip_grad_norm(const NamedArrays& gradients, double max_norm);
+/// The same for a tree.
+template <detail::Nested Tree>
+std::pair<Tree, Array> clip_grad_norm(const Tree& gradients, double max_norm) {
+  const auto [clipped, norm] = clip_grad_norm(tree::named(gradients), max_norm);
+  return {tree::with_named(gradients, clipped), norm};
+}
+
 /// Stochastic gradient descent, with PyTorch's formulas.
 struct SGD {
   double momentum = 0;      ///< The share of the velocity that lasts.
   double weight_decay = 0;  ///< So much of each parameter is added to its gradient.
   Flag nesterov = false;    ///< The step looks ahead along the velocity.
+  /// The paths of parameters, or of whole branches, that stay as they are. They have no state, and need no gradient.
+  std::vector<std::string> frozen = {};
 
   /// The state before the first step.
   NamedArrays init(const NamedArrays& parameters) const;
@@ -215,10 +332,11 @@ struct SGD {
 
 /// Adam with decoupled weight decay, with PyTorch's formulas.
 struct AdamW {
-  double beta1 = 0.9;          ///< The share of the gradients' mean that lasts.
-  double beta2 = 0.999;        ///< The same for their squares.
-  double eps = 1e-8;           ///< Is added to the root of those.
-  double weight_decay = 0.01;  ///< Times the learning rate, the share of each parameter that a step removes.
+  double beta1 = 0.9;                    ///< The share of the gradients' mean that lasts.
+  double beta2 = 0.999;                  ///< The same for their squares.
+  double eps = 1e-8;                     ///< Is added to the root of those.
+  double weight_decay = 0.01;            ///< Times the learning rate, the share of each parameter that a step removes.
+  std::vector<std::string> frozen = {};  ///< As for SGD.
 
   /// The state before the first step.
   NamedArrays init(const NamedArrays& parameters) const;

@@ -38,6 +38,29 @@ struct IntegersOptions {
   Flag endpoint = false;              ///< Whether `high` itself can be drawn.
 };
 
+/// The options of `Generator::permutation` of a count.
+struct PermutationOptions {
+  std::optional<Device> device = {};  ///< By default `default_device()`.
+};
+
+/// The options of `Generator::permutation` of an array.
+struct ShuffleOptions {
+  int axis = 0;  ///< The slices along it change places.
+};
+
+/// The options of `Generator::choice`.
+struct ChoiceOptions {
+  Flag replace = true;                ///< Whether one thing can be drawn twice.
+  std::optional<Array> p = {};        ///< A weight for each thing. They need not sum to 1.
+  int axis = 0;                       ///< Along which an array's things lie.
+  std::optional<Device> device = {};  ///< By default that of the array or the weights, else `default_device()`.
+};
+
+/// The options of `Generator::categorical`.
+struct CategoricalOptions {
+  int axis = -1;  ///< Along which the classes lie.
+};
+
 /// Random arrays from Philox4x32-10. An element depends on the seed, the counter and its row-major position alone,
 /// so it is the same on every device and in every release. Give each thread its own generator, with `split`.
 class Generator {
@@ -54,6 +77,18 @@ class Generator {
   Array normal(const Shape& shape, const NormalOptions& options = {});
   /// Integers spread evenly over `[low, high)`.
   Array integers(const Scalar& low, const Scalar& high, const Shape& shape, const IntegersOptions& options = {});
+
+  /// The int64 from 0 to below `count`, in a random order.
+  Array permutation(std::int64_t count, const PermutationOptions& options = {});
+  /// The slices of `x` in such an order.
+  Array permutation(const Array& x, const ShuffleOptions& options = {});
+  /// Int64 that are drawn from 0 to below `count`.
+  Array choice(std::int64_t count, const Shape& shape, const ChoiceOptions& options = {});
+  /// The slices of `x` that those number.
+  Array choice(const Array& x, const Shape& shape, const ChoiceOptions& options = {});
+  /// For each row, an int64 class, drawn with the probabilities `softmax(logits)`. It depends on that row and its
+  /// number alone. For a draw that is the same wherever the row stands, `vmap` over a key for each row.
+  Array categorical(const Array& logits, const CategoricalOptions& options = {});
 
   /// `count` generators whose streams are independent of this one and of each other. It takes one draw.
   std::vector<Generator> split(int count);

@@ -7,7 +7,7 @@
 #pragma GCC visibility push(default)
 namespace isobit {
 
-/// The options of `min`, `max`, `any`, `all` and `count_nonzero`.
+/// The options of `min`, `max`, `any`, `all`, `count_nonzero` and `logsumexp`.
 struct ReduceOptions {
   Axes axis = {};         ///< The axes to reduce; by default all.
   Flag keepdims = false;  ///< Whether those axes stay, with size 1.
@@ -61,6 +61,8 @@ Array any(const Array& x, const ReduceOptions& options = {});
 Array all(const Array& x, const ReduceOptions& options = {});
 /// How many elements are nonzero, as int64.
 Array count_nonzero(const Array& x, const ReduceOptions& options = {});
+/// `log(sum(exp(x)))`, with no overflow, in the type of `mean`.
+Array logsumexp(const Array& x, const ReduceOptions& options = {});
 /// The sum divided by the count.
 Array mean(const Array& x, const MeanOptions& options = {});
 /// The mean squared distance from the mean, in two passes.

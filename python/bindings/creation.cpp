@@ -44,6 +44,33 @@ void bind_generator(nb::module_& module) {
           },
           "low"_a, "high"_a, "shape"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
           "endpoint"_a = false, InContext(), Creates(), "Integers spread evenly over [low, high).")
+      .def(
+          "permutation",
+          [](Generator& it, std::int64_t count, const DeviceOption& device) {
+            return it.permutation(count, {chosen(device)});
+          },
+          "x"_a, nb::kw_only(), "device"_a = nb::none(), InContext(), Creates(),
+          "The integers below `x`, in a random order.")
+      .def(
+          "permutation", [](Generator& it, const Input& x, int axis) { return it.permutation(x, {axis}); }, "x"_a,
+          nb::kw_only(), "axis"_a = 0, InContext(), "The slices of an array, in such an order.")
+      .def(
+          "choice",
+          [](Generator& it, const std::variant<std::int64_t, Input>& things, const ShapeLike& shape, bool replace,
+             const std::optional<Input>& p, int axis, const DeviceOption& device) {
+            return std::visit(
+                [&](const auto& a) {
+                  return it.choice(a, shape_of(shape), {replace, array_of(p), axis, chosen(device)});
+                },
+                things);
+          },
+          "a"_a, "shape"_a = nb::tuple(), nb::kw_only(), "replace"_a = true, "p"_a = nb::none(), "axis"_a = 0,
+          "device"_a = nb::none(), InContext(), Creates(),
+          "Slices of an array, or integers below `a`, drawn evenly or by the weights `p`.")
+      .def(
+          "categorical", [](Generator& it, const Input& logits, int axis) { return it.categorical(logits, {axis}); },
+          "logits"_a, nb::kw_only(), "axis"_a = -1, InContext(),
+          "A class for each row, drawn with the probabilities `softmax(logits)`.")
       .def("split", &Generator::split, "count"_a, InContext(),
            "Generators whose streams are independent of this one and of each other.")
       .def_prop_rw(

@@ -25,6 +25,46 @@ nn::Pool2dOptions pooling(const std::optional<Both<std::int64_t>>& stride, const
           count_include_pad};
 }
 
+nn::PerAxis per_axis(const ShapeLike& given) { return shape_of(given); }
+
+void bind_convolutions(nb::module_& module) {
+  using Optional = const std::optional<Input>&;
+  using Steps = const ShapeLike&;
+  for (const auto& [name, function] : {std::make_pair("conv1d", &nn::conv1d), {"conv3d", &nn::conv3d}}) {
+    module.def(
+        name,
+        [convolve = function](const Input& x, const Input& weight, Optional bias, Steps stride,
+                              const std::variant<std::string, ShapeLike>& padding, Steps dilation, std::int64_t groups,
+                              std::string_view layout) {
+          const auto* text = std::get_if<std::string>(&padding);
+          const nn::PerAxis sides = text == nullptr                                    ? per_axis(std::get<1>(padding))
+                                    : named<bool>("padding", *text, {"valid", "same"}) ? nn::PerAxis::same()
+                                                                                       : 0;
+          return convolve(x, weight,
+                          {array_of(bias), per_axis(stride), sides, per_axis(dilation), groups, layout_of(layout)});
+        },
+        "x"_a, "weight"_a, "bias"_a = nb::none(), nb::kw_only(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1,
+        "groups"_a = 1, "layout"_a = "nchw", Unlocked(),
+        "As `conv2d`. `padding` is one number, one for each axis, those before the axes and then those after, or "
+        "'same'.");
+  }
+  for (const auto& [name, function] : {std::make_pair("conv_transpose1d", &nn::conv_transpose1d),
+                                       {"conv_transpose2d", &nn::conv_transpose2d},
+                                       {"conv_transpose3d", &nn::conv_transpose3d}}) {
+    module.def(
+        name,
+        [convolve = function](const Input& x, const Input& weight, Optional bias, Steps stride, Steps padding,
+                              Steps extra, Steps dilation, std::int64_t groups, std::string_view layout) {
+          return convolve(x, weight,
+                          {array_of(bias), per_axis(stride), per_axis(padding), per_axis(extra), per_axis(dilation),
+                           groups, layout_of(layout)});
+        },
+        "x"_a, "weight"_a, "bias"_a = nb::none(), nb::kw_only(), "stride"_a = 1, "padding"_a = 0,
+        "output_padding"_a = 0, "dilation"_a = 1, "groups"_a = 1, "layout"_a = "nchw", Unlocked(),
+        "The transposed convolution, with weights of shape (channels, outputs of a group, *window).");
+  }
+}
+
 void bind_activations(nb::module_& module) {
   const auto plain = [&](const char* name, decltype(&nn::relu) function, const char* meaning) {
     module.def(
@@ -32,7 +72,13 @@ void bind_activations(nb::module_& module) {
   };
   plain("relu", nn::relu, "`maximum(x, 0)`, with the gradient 0 at 0.");
   plain("elu", nn::elu, "`x` where it is positive, else `expm1(x)`.");
-  plain("gelu", nn::gelu, "`x` times the normal distribution's share below it.");
+  module.def(
+      "gelu",
+      [](const Input& x, std::string_view approximate) {
+        return nn::gelu(x, {named<nn::Approximation>("approximate", approximate, {"none", "tanh"})});
+      },
+      "x"_a, nb::kw_only(), "approximate"_a = "none", Unlocked(),
+      "`x` times the normal distribution's share below it, or the 'tanh' formula for that.");
   plain("silu", nn::silu, "`x * sigmoid(x)`.");
   plain("softplus", nn::softplus, "`log(1 + exp(x))`.");
   module.def(
@@ -69,6 +115,36 @@ void bind_layers(nb::module_& module) {
       "x"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), nb::kw_only(), "eps"_a = 1e-5, Unlocked(),
       "`x` with the mean 0 and the variance 1 along its last axis.");
   module.def(
+      "rms_norm",
+      [](const Input& x, Optional weight, std::optional<double> eps) {
+        return nn::rms_norm(x, {array_of(weight), eps});
+      },
+      "x"_a, "weight"_a = nb::none(), nb::kw_only(), "eps"_a = nb::none(), Unlocked(),
+      "`x` over the root of its mean square along the last axis.");
+  module.def(
+      "group_norm",
+      [](const Input& x, std::int64_t groups, Optional weight, Optional bias, double eps, std::string_view layout) {
+        return nn::group_norm(x, groups, {array_of(weight), array_of(bias), eps, layout_of(layout)});
+      },
+      "x"_a, "groups"_a, "weight"_a = nb::none(), "bias"_a = nb::none(), nb::kw_only(), "eps"_a = 1e-5,
+      "layout"_a = "nchw", Unlocked(),
+      "`x` with the mean 0 and the variance 1 in each of an example's groups of channels.");
+  module.def(
+      "rotary_embedding",
+      [](const Input& x, const Input& positions, double base, bool interleaved, Optional frequencies) {
+        return nn::rotary_embedding(x, positions, {base, interleaved, array_of(frequencies)});
+      },
+      "x"_a, "positions"_a, nb::kw_only(), "base"_a = 10000.0, "interleaved"_a = false, "frequencies"_a = nb::none(),
+      Unlocked(),
+      "`x` with pairs along its last axis turned in proportion to `positions`, which broadcast to its other axes.");
+  module.def(
+      "one_hot",
+      [](const Input& indices, std::int64_t classes, DTypeOption dtype) {
+        return nn::one_hot(indices, classes, {dtype.value_or(ib::int64)});
+      },
+      "indices"_a, "classes"_a, nb::kw_only(), "dtype"_a = nb::none(), Unlocked(),
+      "A new last axis, with 1 at each index and 0 elsewhere; by default int64.");
+  module.def(
       "_batch_norm",
       [](const Input& x, const Input& mean, const Input& var, Optional weight, Optional bias, bool training,
          double momentum, double eps, std::string_view layout) {
@@ -91,17 +167,21 @@ void bind_layers(nb::module_& module) {
       "`softmax(scale * query @ key.mT) @ value`. A mask says which keys a query sees, or is added to the scores.");
   module.def(
       "cross_entropy",
-      [](const Input& logits, const Input& labels, std::string_view reduction, double smoothing) {
-        return nn::cross_entropy(logits, labels,
-                                 {smoothing, named<nn::Reduction>("reduction", reduction, {"mean", "sum", "none"})});
+      [](const Input& logits, const Input& labels, std::string_view reduction, double smoothing, std::int64_t ignored) {
+        return nn::cross_entropy(
+            logits, labels,
+            {smoothing, named<nn::Reduction>("reduction", reduction, {"mean", "sum", "none"}), ignored});
       },
-      "logits"_a, "labels"_a, nb::kw_only(), "reduction"_a = "mean", "label_smoothing"_a = 0.0, Unlocked(),
-      "The 'mean' or the 'sum' of the losses, or with 'none' each. The classes lie along the last axis.");
+      "logits"_a, "labels"_a, nb::kw_only(), "reduction"_a = "mean", "label_smoothing"_a = 0.0,
+      "ignore_index"_a = nn::CrossEntropyOptions().ignore_index, Unlocked(),
+      "The 'mean' or the 'sum' of the losses, or with 'none' each. The classes lie along the last axis, and the labels "
+      "are integers or probabilities.");
 }
 
 template <class Optimizer>
 nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, const char* meaning) {
   return nb::class_<Optimizer>(module, name, meaning)
+      .def_ro("frozen", &Optimizer::frozen)
       .def("__repr__", fields_text)
       // By keywords, so that a stored pickle outlives the adding of a field.
       .def("__reduce__",
@@ -136,19 +216,23 @@ nb::class_<Optimizer> bind_optimizer(nb::module_& module, const char* name, cons
 
 void bind_training(nb::module_& module) {
   bind_optimizer<nn::SGD>(module, "SGD", "Stochastic gradient descent, with PyTorch's formulas.")
-      .def(nb::init<double, double, bool>(), nb::kw_only(), "momentum"_a = 0.0, "weight_decay"_a = 0.0,
-           "nesterov"_a = false)
+      .def(nb::init<double, double, bool, std::vector<std::string>>(), nb::kw_only(), "momentum"_a = 0.0,
+           "weight_decay"_a = 0.0, "nesterov"_a = false, "frozen"_a = nb::tuple())
       .def_ro("momentum", &nn::SGD::momentum)
       .def_ro("weight_decay", &nn::SGD::weight_decay)
       .def_prop_ro("nesterov", [](const nn::SGD& it) -> bool { return it.nesterov; });
   const nn::AdamW usual;
   bind_optimizer<nn::AdamW>(module, "AdamW", "Adam with decoupled weight decay, with PyTorch's formulas.")
-      .def(nb::init<double, double, double, double>(), nb::kw_only(), "beta1"_a = usual.beta1, "beta2"_a = usual.beta2,
-           "eps"_a = usual.eps, "weight_decay"_a = usual.weight_decay)
+      .def(nb::init<double, double, double, double, std::vector<std::string>>(), nb::kw_only(), "beta1"_a = usual.beta1,
+           "beta2"_a = usual.beta2, "eps"_a = usual.eps, "weight_decay"_a = usual.weight_decay,
+           "frozen"_a = nb::tuple())
       .def_ro("beta1", &nn::AdamW::beta1)
       .def_ro("beta2", &nn::AdamW::beta2)
       .def_ro("eps", &nn::AdamW::eps)
       .def_ro("weight_decay", &nn::AdamW::weight_decay);
+  module.def(
+      "_clip_grad_norm",
+      [](const ib::NamedArrays& gradients, double most) { return nn::clip_grad_norm(gradients, most); }, Unlocked());
   module.def(
       "_save_checkpoint",
       [](const std::filesystem::path& path, const nn::Checkpoint& checkpoint) {
@@ -209,6 +293,7 @@ void bind_nn(nb::module_& package) {
   };
   global("global_max_pool2d", nn::global_max_pool2d, "The greatest pixel of each image's channel.");
   global("global_avg_pool2d", nn::global_avg_pool2d, "The mean of each image's channel.");
+  bind_convolutions(module);
   bind_activations(module);
   bind_layers(module);
   bind_training(module);

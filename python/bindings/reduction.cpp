@@ -42,6 +42,7 @@ void bind_reduction(nb::module_& module) {
   bind_reducer(module, "any", ib::any, "Whether some element is nonzero.");
   bind_reducer(module, "all", ib::all, "Whether every element is nonzero.");
   bind_reducer(module, "count_nonzero", ib::count_nonzero, "How many elements are nonzero.");
+  bind_reducer(module, "logsumexp", ib::logsumexp, "`log(sum(exp(x)))`, with no overflow.");
   bind_reducer(module, "mean", ib::mean, "The sum divided by the count.");
   bind_reducer(module, "median", ib::median, "The middle element, or the mean of the two.");
   bind_reducer(module, "var", ib::var, "The mean squared distance from the mean, in two passes.");

@@ -23,6 +23,8 @@ def _described(tree: Any) -> Any:
         return {"dict": [[key, _described(branch)] for key, branch in tree.items()]}
     if isinstance(tree, tuple | list):
         return {"list" if isinstance(tree, list) else "tuple": [_described(branch) for branch in tree]}
+    if isinstance(tree, np.bool_ | np.integer | np.float16 | np.float32):
+        return {"value": tree.item()}
     if tree is None or isinstance(tree, int | float | str):
         return {"value": tree}
     raise TypeError(

@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from . import _core, _namespace
+from . import _core, _namespace, _trees
 from ._checkpoints import load_checkpoint as load_checkpoint
 from ._checkpoints import save_checkpoint as save_checkpoint
 from ._core._nn import *  # noqa: F403
@@ -32,6 +32,12 @@ def batch_norm(
     """Take each channel's mean and variance out of `x`: the running ones, or while `training` the batch's own."""
     parts = _core._nn._batch_norm(x, running_mean, running_var, weight, bias, training, momentum, eps, layout)
     return BatchNormResult(*parts)
+
+
+def clip_grad_norm(gradients: _typing.Any, max_norm: float) -> tuple[_typing.Any, _core.Array]:
+    """Scale a tree of gradients so that their norm as one vector is at most `max_norm`. Return it, and the norm before."""
+    clipped, norm = _core._nn._clip_grad_norm(_trees.named(gradients), max_norm)
+    return _trees.with_named(gradients, clipped), norm
 
 
 _namespace.publish(globals())

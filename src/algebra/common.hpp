@@ -60,5 +60,8 @@ Array checked(std::string_view function, const Array& x, const Array& verdicts, 
 
 /// `matmul`, but float32 for 16-bit floats, so that what is added to it is rounded with it.
 Array unrounded_product(const Array& a, const Array& b);
+/// The cotangents of a product's factors, which are stacks of matrices. The product's may lack the axis of a vector.
+ops::Cotangents pull_back_product(const Array& a, const Array& b, const Array& cotangent,
+                                  const std::vector<bool>& wanted);
 
 }  // namespace isobit::algebra

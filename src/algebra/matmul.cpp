@@ -11,15 +11,11 @@
 namespace isobit {
 namespace {
 
-/// The factors are stacks of matrices, and the cotangent may lack the axis of a vector.
-Array vjp_of_product(const ops::Vjp& p) {
-  const Shape batch = algebra::common_batch("matmul", p[0], p[1]);
-  const Array g = ops::reshaped(astype(p.g, p[0].dtype()), algebra::extended(batch, {p[0].shape(-2), p[1].shape(-1)}));
-  if (p.input == 0) return ops::unbroadcast(matmul(g, matrix_transpose(p[1])), p[0].shape());
-  // One matrix for the whole batch sums over it in the product itself.
-  if (p[1].ndim() == 2)
-    return matmul(matrix_transpose(reshape(p[0], {-1, p[0].shape(-1)})), reshape(g, {-1, g.shape(-1)}));
-  return ops::unbroadcast(matmul(matrix_transpose(p[0]), g), p[1].shape());
+/// `a` times `b`, laid out as `model` is. Then an optimiser walks a weight and its gradient alike.
+Array product_like(const Array& model, const Array& a, const Array& b) {
+  const Strides strides = ops::strided(model).strides;
+  if (is_complex(a.dtype()) || strides.back() == 1 || strides.end()[-2] != 1) return matmul(a, b);
+  return matrix_transpose(matmul(matrix_transpose(b), matrix_transpose(a)));
 }
 
 /// With `keeps_sums`, the product of 16-bit floats is float32.
@@ -36,7 +32,9 @@ struct Matmul {
     return algebra::multiplied(algebra::with_batch(a, stack), algebra::with_batch(b, stack), shape, has_columns,
                                result);
   }
-  static Array vjp(const ops::Vjp& p) { return vjp_of_product(p); }
+  static ops::Cotangents vjp(const ops::Pullback& p) {
+    return algebra::pull_back_product(p.inputs[0], p.inputs[1], p.g(0), p.wanted);
+  }
   Array batch(const ops::Batched& b) const {
     const int rank = static_cast<int>(stack.size()) + 2;
     return product_of(algebra::aligned(b, 0, rank), algebra::aligned(b, 1, rank), result != b.inputs[0].dtype());
@@ -73,6 +71,28 @@ Array product_of(const Array& a, const Array& b, bool keeps_sums) {
 Array matmul(const Array& a, const Array& b) { return product_of(a, b, false); }
 
 Array algebra::unrounded_product(const Array& a, const Array& b) { return product_of(a, b, true); }
+
+ops::Cotangents algebra::pull_back_product(const Array& a, const Array& b, const Array& cotangent,
+                                           const std::vector<bool>& wanted) {
+  const std::int64_t columns = b.shape(-1);
+  // Tensor cores read rows of whole runs of 8. One copy with zeros appended serves both products, and changes no bit.
+  const bool is_padded = columns > 64 && tensor_machine("matmul", a) != nullptr;
+  const auto padded = [&](const Array& x) {
+    std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.ndim());
+    widths.back().second = is_padded ? -columns & 7 : 0;
+    return pad(x, widths);
+  };
+  const Array g = padded(
+      ops::reshaped(astype(cotangent, a.dtype()), extended(common_batch("matmul", a, b), {a.shape(-2), columns})));
+  ops::Cotangents pulled(2);
+  if (wanted[0]) pulled[0] = ops::unbroadcast(matmul(g, matrix_transpose(padded(b))), a.shape());
+  if (!wanted[1]) return pulled;
+  // One matrix for the whole batch sums over it in the product itself.
+  const auto rows = [&](const Array& x) { return b.ndim() == 2 ? reshape(x, {-1, x.shape(-1)}) : x; };
+  const Array whole = product_like(b, matrix_transpose(rows(a)), rows(g));
+  pulled[1] = ops::unbroadcast(whole.shape(-1) == columns ? whole : whole.at(ellipsis, slice(0, columns)), b.shape());
+  return pulled;
+}
 
 Array tensordot(const Array& a, const Array& b, const TensordotOptions& options) {
   ops::check_same_device("tensordot", node_of(a), node_of(b));

@@ -75,10 +75,15 @@ Factors described(const Array& a, const Array& b, const ops::Strided& left, cons
 /// Tiles are copied in aligned pieces, so a factor that does not lie so is laid out again.
 Factors in_pieces(const Array& a, const Array& b, std::array<ops::Strided, 2> places, DType result) {
   const Product given = described(a, b, places[0], places[1], result).product;
-  if (!given.has_pieces(0)) places[0] = padded_lines(a);
-  if (!given.has_pieces(1)) {
-    places[1] = padded_lines(matrix_transpose(b));
-    std::swap(places[1].strides.end()[-2], places[1].strides.back());
+  for (const int side : {0, 1}) {
+    if (given.has_pieces(side)) continue;
+    // The copy keeps the order that the factor has in memory.
+    const Array& x = side == 0 ? a : b;
+    const Strides& strides = places[side].strides;
+    const bool is_turned =
+        x.shape(-2) > 1 && x.shape(-1) > 1 ? strides.end()[-2] == 1 && strides.back() != 1 : side == 1;
+    places[side] = padded_lines(is_turned ? matrix_transpose(x) : x);
+    if (is_turned) std::swap(places[side].strides.end()[-2], places[side].strides.back());
   }
   Factors laid = described(a, b, places[0], places[1], result);
   laid.product.left.is_padded = !given.has_pieces(0);

@@ -12,28 +12,31 @@ struct Weight {
   int instructions = 0;
   int loads = 0;
   int nodes = 0;
+  int streams = 0;  ///< The loads that are not of broadcasts.
 
   Weight& operator+=(const Weight& other) {
     instructions += other.instructions;
     loads += other.loads;
     nodes += other.nodes;
+    streams += other.streams;
     return *this;
   }
   Weight times(std::int64_t count) const {
     const auto factor = static_cast<int>(count);
-    return {instructions * factor, loads * factor, nodes * factor};
+    return {instructions * factor, loads * factor, nodes * factor, streams * factor};
   }
   bool within(const Weight& limit) const {
-    return instructions <= limit.instructions && loads <= limit.loads && nodes <= limit.nodes;
+    return instructions <= limit.instructions && loads <= limit.loads && nodes <= limit.nodes &&
+           streams <= limit.streams;
   }
 };
 
-inline constexpr Weight one_load{2, 1, 0};
+inline constexpr Weight one_load{2, 1, 0, 1};
 
 // What is fused.
 
 /// The most that one output's expression may hold. [Overhead_Compile, ElementWiseSum]
-inline constexpr Weight budget{1024, 32, 192};
+inline constexpr Weight budget{1024, 32, 192, 32};
 /// What one kernel may hold with all its outputs. The buffers' pointers take half of OpenCL's 1024 bytes of arguments.
 inline constexpr int most_instructions = 2048;
 /// Each reduction of a GPU's kernel may bring barriers, and PoCL takes minutes to compile dozens of them.
@@ -48,24 +51,31 @@ inline constexpr int cheap_in_part = 40;
 /// A part is small up to this share of the whole.
 inline constexpr int small_part = 8;
 /// Past this, a second kernel loads a value and does not compute it again. [TrainingStep]
-inline constexpr Weight worth_repeating{48, 3, 48};
+inline constexpr Weight worth_repeating{48, 8, 48, 3};
+/// A later kernel computes so much from what a routine stores anyway, and the routine does not store that too. [models]
+inline constexpr Weight worth_deriving{40, 8, 24, 2};
 /// The most that is fused into a routine, whose code has many copies of it. [conv]
-inline constexpr Weight worth_unrolling{128, 8, 64};
+inline constexpr Weight worth_unrolling{128, 8, 64, 8};
 /// The most instructions of what a filter computes again for each window that has a pixel. [Convolve]
 inline constexpr int cheap_to_reread = 16;
 /// A reduction of so few terms, which together weigh no more than this, is unrolled into its reader. [KMeans]
 inline constexpr std::int64_t most_unrolled_terms = 16;
-inline constexpr Weight worth_unrolling_terms{512, 32, 160};
+inline constexpr Weight worth_unrolling_terms{512, 32, 160, 32};
 /// Each patch that is fused into a read adds a test and a load to every element. [LatticeBoltzmann]
 inline constexpr int most_fused_pieces = 8;
 /// From so many elements, a value that broadcasts made four times as large as its sources is never stored. [KMeans]
 inline constexpr std::int64_t least_expansion = 1 << 16;
 
-// Rows, whose kernel is unrolled over every element that a thread holds. [Softmax, LayerNorm]
+// Rows, whose kernel is unrolled over every element that a thread holds. [Softmax, LayerNorm, models]
 
 inline constexpr int most_row_instructions = 160;
-inline constexpr int most_row_loads = 6;
-inline constexpr std::size_t most_row_outputs = 4;
+inline constexpr int most_row_nodes = 256;
+/// The arrays of the rows' size that it reads and that it writes, and its buffers of any size.
+inline constexpr int most_row_streams = 6;
+inline constexpr int most_row_outputs = 3;
+inline constexpr std::size_t most_row_buffers = 24;
+/// It takes the work of steps that are no further away than this. [models]
+inline constexpr int most_row_steps = 16;
 /// Rows of up to this length are better off with a lane each, past so many elements in all.
 inline constexpr std::int64_t short_row = 16;
 inline constexpr std::int64_t few_in_short_rows = 1 << 16;
@@ -112,6 +122,8 @@ inline constexpr int runs_until_hot = 4;
 inline constexpr std::size_t least_graph_launches = 4;
 inline constexpr std::size_t most_graph_bytes = std::size_t{4} << 20;
 inline constexpr std::size_t most_hot_scripts = 8;
+/// A traced function computes equal arrays of up to so many integers once. [models]
+inline constexpr std::int64_t most_merged_elements = 4096;
 /// About so many launches of a scan's steps are one command graph. [Heat_128x128_SCAN]
 inline constexpr std::int64_t launches_of_loop_graph = 48;
 

@@ -166,7 +166,7 @@ Array shares_of(const Attended& given, const Array& spoiler, Product product) {
   Array scores = given.query.dtype() == given.working_type()
                      ? product(given.query * given.scale, matrix_transpose(given.key))
                      : product(given.query, matrix_transpose(given.key)) * given.scale;
-  scores = scores + spoiler;
+  scores = ops::barrier(scores) + spoiler;
   if (given.mask) {
     const Array& mask = *given.mask;
     scores = mask.dtype() == bool_ ? where(mask, scores, hidden) : where(mask == hidden, hidden, scores + mask);
@@ -213,17 +213,21 @@ ops::Cotangents pull_back(const Attended& given, const Array& cotangent, const s
     const Slice rows = slice(first, first + chunk_queries);
     const Slice seen = slice(0, part.key.shape(-2));
     const Array g = cotangent.at(ellipsis, rows, slice());
+    // With both products stored as they are, all that lies between them and the next three is one kernel over rows.
+    const Array of_shares = ops::barrier(product(g, matrix_transpose(part.value)));
     const Array shares =
         shares_of(part, spoilers[0].at(ellipsis, rows, slice()) + spoilers[1].at(ellipsis, seen), product);
-    add(2, part.value.shape(), -2, [&] { return product(matrix_transpose(shares), g); });
+    const Array narrow_shares = astype(shares, dtype);
     const Array spoiler = where(shares == 0, 1, spoilers[2].at(ellipsis, seen) + 1);
-    const Array slopes = where(shares == 0, 0, product(g, matrix_transpose(part.value)) * spoiler);
+    const Array slopes = where(shares == 0, 0, of_shares * spoiler);
     // Where one share is near 1, the usual rule cancels to nothing for it. So that takes 1 - share from the others.
     const Array others = where(shares > 0.75, 0, shares);
     Array of_scores = shares * where(shares > 0.75, slopes * total_of(others) - total_of(slopes * others),
                                      slopes - total_of(slopes * shares));
-    add(0, part.query.shape(), 0, [&] { return product(of_scores, part.key) * given.scale; });
-    add(1, part.key.shape(), -2, [&] { return product(matrix_transpose(of_scores), part.query) * given.scale; });
+    const Array narrow = astype(of_scores, dtype);
+    add(0, part.query.shape(), 0, [&] { return product(narrow, part.key) * given.scale; });
+    add(1, part.key.shape(), -2, [&] { return product(matrix_transpose(narrow), part.query) * given.scale; });
+    add(2, part.value.shape(), -2, [&] { return product(matrix_transpose(narrow_shares), g); });
     if (part.mask) add(3, part.mask->shape(), -1, [&] { return of_scores; });
   }
   ops::Cotangents cotangents(inputs.size());

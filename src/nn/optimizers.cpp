@@ -1,7 +1,10 @@
+#include <algorithm>
 #include <cmath>
 
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
+#include <isobit/linalg.hpp>
+#include <isobit/manipulation.hpp>
 #include <isobit/nn.hpp>
 #include <isobit/type_info.hpp>
 
@@ -23,6 +26,26 @@ void check_size(std::string_view optimizer, std::string_view field, double value
 }
 
 std::string master_key(const std::string& key) { return "master." + key; }
+
+using Paths = std::vector<std::string>;
+
+bool is_under(const std::string& key, const std::string& path) {
+  return key.starts_with(path) && (key.size() == path.size() || key[path.size()] == '.');
+}
+
+/// The arrays that are not frozen.
+NamedArrays learning(NamedArrays arrays, const Paths& frozen) {
+  for (const std::string& path : frozen)
+    std::erase_if(arrays, [&](const auto& it) { return is_under(it.first, path); });
+  return arrays;
+}
+
+void check_frozen(std::string_view optimizer, const NamedArrays& parameters, const Paths& frozen) {
+  for (const std::string& path : frozen) {
+    if (std::ranges::none_of(parameters, [&](const auto& it) { return is_under(it.first, path); }))
+      fail<ValueError>("{}: \"{}\" is to be frozen, but is the path of no parameter or branch", optimizer, path);
+  }
+}
 
 /// Zeros under each prefix. A 16-bit parameter has those in float32, and a master value too.
 NamedArrays initial_state(const NamedArrays& parameters, std::initializer_list<std::string_view> prefixes) {
@@ -55,10 +78,12 @@ Array master_of(std::string_view optimizer, const NamedArrays& state, const std:
 
 /// The parameters after `rule(key, parameter, gradient, learning rate)`. Their master values go to `next_state`.
 template <class Rule>
-NamedArrays stepped(std::string_view optimizer, const NamedArrays& parameters, const NamedArrays& gradients,
-                    const NamedArrays& state, NamedArrays& next_state, const Operand& learning_rate, Rule rule) {
-  NamedArrays next;
-  for (const auto& [key, x] : parameters) {
+NamedArrays stepped(std::string_view optimizer, const Paths& frozen, const NamedArrays& parameters,
+                    const NamedArrays& gradients, const NamedArrays& state, NamedArrays& next_state,
+                    const Operand& learning_rate, Rule rule) {
+  check_frozen(optimizer, parameters, frozen);
+  NamedArrays next = parameters;
+  for (const auto& [key, x] : learning(parameters, frozen)) {
     if (!is_real_floating(x.dtype()))
       fail<TypeError>("{}: the parameter \"{}\" is {}, not a real float", optimizer, key, name(x.dtype()));
     const Array wide = is_half(x.dtype()) ? master_of(optimizer, state, key, x) : x;
@@ -76,8 +101,24 @@ NamedArrays stepped(std::string_view optimizer, const NamedArrays& parameters, c
 
 }  // namespace
 
+std::pair<NamedArrays, Array> clip_grad_norm(const NamedArrays& gradients, double max_norm) {
+  check_size("clip_grad_norm", "max_norm", max_norm);
+  Arrays norms;
+  for (const auto& [key, g] : gradients) {
+    ops::check_floats("clip_grad_norm", g);
+    norms.push_back(linalg::vector_norm(widened(g)));
+  }
+  const Array norm = norms.empty() ? zeros({}) : linalg::vector_norm(stack(norms));
+  const Array scale = minimum(max_norm / (norm + 1e-6), 1);
+  NamedArrays clipped;
+  for (const auto& [key, g] : gradients) clipped[key] = astype(widened(g) * scale, g.dtype());
+  return {std::move(clipped), norm};
+}
+
 NamedArrays SGD::init(const NamedArrays& parameters) const {
-  return momentum == 0 ? initial_state(parameters, {}) : initial_state(parameters, {"velocity."});
+  check_frozen("SGD", parameters, frozen);
+  const NamedArrays own = learning(parameters, frozen);
+  return momentum == 0 ? initial_state(own, {}) : initial_state(own, {"velocity."});
 }
 
 std::pair<NamedArrays, NamedArrays> SGD::step(const NamedArrays& parameters, const NamedArrays& gradients,
@@ -85,7 +126,7 @@ std::pair<NamedArrays, NamedArrays> SGD::step(const NamedArrays& parameters, con
   check_share("SGD", "the momentum", momentum);
   check_size("SGD", "weight_decay", weight_decay);
   NamedArrays next = state;
-  NamedArrays moved = stepped("SGD", parameters, gradients, state, next, learning_rate,
+  NamedArrays moved = stepped("SGD", frozen, parameters, gradients, state, next, learning_rate,
                               [&](const std::string& key, const Array& x, Array g, const Array& rate) {
                                 if (weight_decay != 0) g = g + weight_decay * x;
                                 if (momentum == 0) return x - rate * g;
@@ -97,7 +138,8 @@ std::pair<NamedArrays, NamedArrays> SGD::step(const NamedArrays& parameters, con
 }
 
 NamedArrays AdamW::init(const NamedArrays& parameters) const {
-  NamedArrays state = initial_state(parameters, {"mean.", "square."});
+  check_frozen("AdamW", parameters, frozen);
+  NamedArrays state = initial_state(learning(parameters, frozen), {"mean.", "square."});
   state["step"] = zeros({}, {int64, parameters.empty() ? default_device() : parameters.begin()->second.device()});
   return state;
 }
@@ -116,7 +158,7 @@ std::pair<NamedArrays, NamedArrays> AdamW::step(const NamedArrays& parameters, c
     return -expm1(astype(next["step"], dtype) * log1p(full_like(next["step"], beta - 1, {dtype})));
   };
   NamedArrays moved = stepped(
-      "AdamW", parameters, gradients, state, next, learning_rate,
+      "AdamW", frozen, parameters, gradients, state, next, learning_rate,
       [&](const std::string& key, const Array& x, const Array& given, const Array& rate) {
         // A square that overflowed would stop the parameter for good. The step does not grow with the gradient anyway.
         const double limit = std::sqrt(finfo(x.dtype()).max) / 2;

@@ -6,6 +6,7 @@
 
 #include <isobit/isobit.hpp>
 
+#include "nn/spatial.hpp"
 #include "ops/base/primitives.hpp"
 
 namespace isobit::nn {
@@ -54,35 +55,16 @@ Arrays taps_of(const Convolution& convolution, const Array& x, double fill) {
   return taps;
 }
 
-/// The cotangent is spread out by the stride, and convolved with the weights turned round.
 Array vjp_of_images(const Convolution& forward, const Array& weights, const Array& g) {
-  Convolution back{forward.dtype,    forward.channel_axis, forward.batch, forward.outputs, 0, 0,
-                   forward.channels, forward.groups};
-  std::array<std::int64_t, 2> start{};
-  std::array<std::int64_t, 2> size{};
-  const auto reversed = [&](int i, const Sweep& sweep, std::int64_t extent, std::int64_t spread) {
-    // The kernel adds what padding it can. Cropping is left to `placed`.
-    const std::int64_t before = sweep.span() - 1 - sweep.before;
-    const std::int64_t after = extent + sweep.span() - 1 - before - spread;
-    start[i] = std::min<std::int64_t>(before, 0);
-    size[i] = spread + start[i] + std::min<std::int64_t>(after, 0);
-    return Sweep{sweep.size, 1, sweep.dilation, static_cast<int>(std::max<std::int64_t>(before, 0)),
-                 static_cast<int>(std::max<std::int64_t>(after, 0))};
+  const auto stepping = [](const Sweep& sweep, std::int64_t extent) {
+    const std::int64_t whole = (sweep.places(extent) - 1) * sweep.stride + sweep.span();
+    return Stepping{sweep.stride, sweep.dilation, sweep.before, whole - sweep.before - extent};
   };
-  Array spread = zeros({forward.batch, (forward.out_height() - 1) * forward.down.stride + 1,
-                        (forward.out_width() - 1) * forward.across.stride + 1, forward.outputs},
-                       {g.dtype(), g.device()});
-  spread.set({slice(), slice(none, none, forward.down.stride), slice(none, none, forward.across.stride)},
-             as_nhwc(forward, g));
-  back.down = reversed(0, forward.down, forward.height, spread.shape(1));
-  back.across = reversed(1, forward.across, forward.width, spread.shape(2));
-  if (size[0] <= 0 || size[1] <= 0) return zeros(forward.input_shape(), {g.dtype(), g.device()});
-  std::tie(back.height, back.width) = std::tuple_cat(size);
-  const Array groups =
-      reshape(flip(weights, {{2, 3}}), {forward.groups, forward.group_outputs(), forward.group_channels(), -1});
-  const Array turned = reshape(permute_dims(groups, {0, 2, 1, 3}),
-                               {forward.channels, forward.group_outputs(), forward.down.size, forward.across.size});
-  return sums_of(back, from_nhwc(forward, placed(spread, start, size)), turned);
+  const Spatial back{{stepping(forward.down, forward.height), stepping(forward.across, forward.width)},
+                     forward.groups,
+                     forward.channels_last() ? Layout::nhwc : Layout::nchw};
+  if (!forward.channels_last()) return transposed_sums(back, g, weights);
+  return moveaxis(transposed_sums(back, moveaxis(g, -1, 1), weights), 1, -1);
 }
 
 /// A product over the pixels of all images.

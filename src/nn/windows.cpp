@@ -13,6 +13,17 @@ constexpr std::int64_t longest_step = 1 << 15;
 
 }  // namespace
 
+int checked_step(std::string_view function, std::string_view what, std::int64_t value, int least) {
+  if (value < least || value > longest_step)
+    fail<ValueError>("{}: {} is {}, but must be from {} to {}", function, what, value, least, longest_step);
+  return static_cast<int>(value);
+}
+
+std::pair<std::int64_t, std::int64_t> same_padding(std::int64_t extent, std::int64_t span, std::int64_t stride) {
+  const std::int64_t total = std::max<std::int64_t>((ceil_div(extent, stride) - 1) * stride + span - extent, 0);
+  return {total / 2, total - total / 2};
+}
+
 int channel_axis_of(std::string_view function, const Array& x, Layout layout) {
   if (layout != Layout::nchw && layout != Layout::nhwc)
     fail<ValueError>("{}: the layout must be nchw or nhwc", function);
@@ -29,21 +40,14 @@ Convolution windows_over(std::string_view function, const Array& x, Layout layou
   const int rows = axis == 1 ? 2 : 1;
   ops::check_floats(function, x);
   const auto checked = [&](std::string_view what, std::int64_t value, int least) {
-    if (value < least || value > longest_step)
-      fail<ValueError>("{}: {} is {}, but must be from {} to {}", function, what, value, least, longest_step);
-    return static_cast<int>(value);
+    return checked_step(function, what, value, least);
   };
   const auto sweep = [&](std::int64_t Size::*side, std::int64_t extent, std::int64_t before, std::int64_t after) {
     kernels::Sweep along{checked("a side of the window", size.*side, 1), checked("the stride", stride.*side, 1),
                          checked("the dilation", dilation.*side, 1)};
     if (extent > longest_side)
       fail<ValueError>("{}: a side of the images is {}, but may be at most {}", function, extent, longest_side);
-    if (Access::is_same(padding)) {
-      const std::int64_t total =
-          std::max<std::int64_t>((ceil_div(extent, along.stride) - 1) * along.stride + along.span() - extent, 0);
-      before = total / 2;
-      after = total - before;
-    }
+    if (Access::is_same(padding)) std::tie(before, after) = same_padding(extent, along.span(), along.stride);
     along.before = checked("the padding", before, 0);
     along.after = checked("the padding", after, 0);
     if (along.span() > extent + before + after + (rounds_up ? along.stride - 1 : 0)) {

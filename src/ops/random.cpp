@@ -11,6 +11,7 @@
 #include <isobit/manipulation.hpp>
 #include "core/float_mode.hpp"
 #include "ops/base/apply.hpp"
+#include "ops/generator.hpp"
 
 namespace isobit {
 namespace {
@@ -44,9 +45,18 @@ void check_unshared(std::string_view function, std::uint64_t made_in) {
   }
 }
 
+backend::Device& device_of(const Generator& generator, const std::optional<Device>& where) {
+  const auto& [state, key, batch] = Access::fields(generator);
+  return key ? *node_of(*key).device : ops::device_or_default(where);
+}
+
+Array word_on(const Generator& generator, const std::optional<Device>& where, std::uint64_t word) {
+  return ops::constant("integers", {}, word, uint64, device_of(generator, where));
+}
+
 /// One draw of `function`, which may take `extra` as a last operand.
 Array draw(const ops::Row& function, const Generator& generator, const Shape& shape, DType dtype,
-           const std::optional<Device>& where, std::optional<std::uint64_t> extra = {}) {
+           const std::optional<Device>& where, const std::optional<Array>& extra = {}) {
   check_shape(function.name, shape);
   const auto& [state, key, batch] = Access::fields(generator);
   check_unshared(function.name, batch);
@@ -57,7 +67,7 @@ Array draw(const ops::Row& function, const Generator& generator, const Shape& sh
         "Generator(key), and return the new key()",
         function.name);
   }
-  backend::Device& device = key ? *node_of(*key).device : ops::device_or_default(where);
+  backend::Device& device = device_of(generator, where);
   if (key && where && *where != key->device())
     fail<ValueError>(R"({}: the generator's key is on "{}", not "{}")", function.name, device.name(), where->name());
   const auto word = [&](std::uint64_t value) { return ops::constant_node(function.name, {}, value, uint64, device); };
@@ -66,7 +76,7 @@ Array draw(const ops::Row& function, const Generator& generator, const Shape& sh
     inputs[1] = ref_of(ops::broadcast_to(function.name, key->at(0), shape));
     inputs[2] = ref_of(ops::broadcast_to(function.name, key->at(1) + state.counter, shape));
   }
-  if (extra) inputs.push_back(word(*extra));
+  if (extra) inputs.push_back(ref_of(*extra));
   return ops::apply_exactly(function, dtype, shape, std::move(inputs));
 }
 
@@ -97,6 +107,12 @@ double neighbour(double x, DType dtype, int direction) {
 }
 
 }  // namespace
+
+Array ops::integers_up_to(Generator& generator, const Array& last) {
+  Array values = draw(integers_function, generator, last.shape(), uint64, last.device(), last);
+  Access::advance(generator);
+  return values;
+}
 
 Generator::Generator(std::uint64_t seed) : state_{seed, 0}, batch_(graph::Trace::number_of("vmap")) {}
 
@@ -156,10 +172,8 @@ Array Generator::integers(const Scalar& low, const Scalar& high, const Shape& sh
   if (last < to_integer("integers", low)) fail<ValueError>("integers: the range is empty; high must be above low");
   check_fits("integers", to_integer("integers", low), dtype);
   check_fits("integers", last, dtype);
-  Array values = astype(draw(integers_function, *this, shape, uint64, options.device,
-                             static_cast<std::uint64_t>(last - to_integer("integers", low))),
-                        dtype) +
-                 low;
+  const Array most = word_on(*this, options.device, static_cast<std::uint64_t>(last - to_integer("integers", low)));
+  Array values = astype(draw(integers_function, *this, shape, uint64, options.device, most), dtype) + low;
   ++state_.counter;
   return values;
 }
@@ -172,7 +186,7 @@ std::vector<Generator> Generator::split(int count) {
   // device.
   std::vector<Generator> children;
   if (key_) {
-    const Array seeds = draw(integers_function, *this, {count, 1}, uint64, {}, ~std::uint64_t{0});
+    const Array seeds = draw(integers_function, *this, {count, 1}, uint64, {}, word_on(*this, {}, ~std::uint64_t{0}));
     for (const Array& own : unstack(pad(seeds, {{0, 0}, {0, 1}}))) children.emplace_back(own);
   }
   for (int child = 0; child < count && !key_; ++child) {

@@ -119,42 +119,6 @@ Array sort(const Array& x, const SortOptions& options) { return sorted_along("so
 
 Array argsort(const Array& x, const SortOptions& options) { return sorted_along("argsort", x, options, true); }
 
-TopKResult top_k(const Array& x, std::int64_t k, const TopKOptions& options) {
-  const int axis = normalize_axis("top_k", options.axis, x.shape().size());
-  if (k < 0 || k > x.shape(axis))
-    fail<ValueError>("top_k: k is {}, and axis {} of {} has {} elements", k, axis, describe(x.shape()), x.shape(axis));
-  // The copy lets go of the rest of the order.
-  const Array indices = copy(ops::along(sorted_along("top_k", x, {axis, options.largest}, true), axis, slice(0, k)));
-  return {take_along_axis(x, indices, {axis}), indices};
-}
-
-Array median(const Array& x, const ReduceOptions& options) {
-  ops::check_ordered("median", x.dtype());
-  const AxisSet reduced = ops::axis_set(ops::listed_axes("median", options.axis, x.shape().size()));
-  std::vector<int> kept;
-  std::vector<int> last;
-  Shape shape;
-  std::int64_t count = 1;
-  for (int axis = 0; axis < x.ndim(); ++axis) {
-    const bool goes = contains(reduced, axis);
-    (goes ? last : kept).push_back(axis);
-    if (goes) count *= x.shape(axis);
-    if (!goes || options.keepdims) shape.push_back(goes ? 1 : x.shape(axis));
-  }
-  const DType dtype = ops::statistics_type(x.dtype());
-  ops::converted_for("median", x, dtype);
-  if (count == 0) return full(shape, std::numeric_limits<float>::quiet_NaN(), {dtype, x.device()});
-  kept.insert(kept.end(), last.begin(), last.end());
-  const Array rows = sort(reshape(permute_dims(x, kept), {element_count(shape), count}));
-  if (is_wide_integer(x.dtype()))
-    return reshape(mean(rows.at(slice(), slice((count - 1) / 2, count / 2 + 1)), {.axis = 1}), shape);
-  const auto column = [&](std::int64_t at) { return astype(rows.at(slice(), at), is_half(dtype) ? float32 : dtype); };
-  const Array low = column((count - 1) / 2);
-  const Array high = column(count / 2);
-  const Array middle = where(isinf(low + high), low * 0.5 + high * 0.5, (low + high) * 0.5);
-  return reshape(astype(where(isnan(column(-1)), column(-1), middle), dtype), shape);
-}
-
 Array searchsorted(const Array& sorted, const Operand& values, const SearchsortedOptions& options) {
   constexpr std::string_view function = "searchsorted";
   if (sorted.ndim() != 1)

@@ -207,6 +207,15 @@ Array standardized_values(const Array& x, const std::vector<int>& axes, double e
                               : normalised_values(Moments(x, axes, true, count, most_scale_for(eps)), eps);
 }
 
+Array over_root_mean_square(const Array& x, double eps) {
+  const DefaultFloatMode mode;
+  const auto count = static_cast<double>(x.shape(-1));
+  const Array size = sum(abs(stop_gradient(x) * shrinking_for(count)), {-1, true});
+  const Array scale = with_numbers(moderating_function, {size}, {most_scale_for(eps)});
+  const Array scaled = x * scale;
+  return scaled * rsqrt(sum(square(scaled), {-1, true}) / count + scale * eps * scale);
+}
+
 namespace {
 
 struct Standardization {
@@ -264,6 +273,22 @@ Array mean(const Array& x, const MeanOptions& options) {
   return astype(may_overflow ? ops::real_mean(values, axes, options.keepdims)
                              : sum(values, {axes, options.keepdims}) / ops::count_along(x, axes),
                 dtype);
+}
+
+Array logsumexp(const Array& x, const ReduceOptions& options) {
+  ops::check_ordered("logsumexp", x.dtype());
+  const DType dtype = ops::statistics_type(x.dtype());
+  const std::vector<int> axes = ops::listed_axes("logsumexp", options.axis, x.shape().size());
+  const Shape shape = ops::reduced_shape(x.shape(), axes, options.keepdims);
+  const Array values = ops::widened(ops::converted_for("logsumexp", x, dtype));
+  if (x.size() == 0) return full(shape, -HUGE_VAL, {dtype, x.device()});
+  const Array top = max(stop_gradient(values), {axes, true});
+  const Array shift = where(isfinite(top), top, 0);
+  const Array weights = exp(values - shift);
+  const Array total = sum(weights, {axes, true});
+  // Where one term is nearly all, the others would be lost beside its 1.
+  const Array rest = sum(where(values == shift, weights - 1, weights), {axes, true});
+  return ops::reshaped(astype(shift + log1p(where((total >= 1) & (total < 1.5), rest, total - 1)), dtype), shape);
 }
 
 Array var(const Array& x, const VarOptions& options) { return ops::spread("var", x, options, ops::real_variance, add); }

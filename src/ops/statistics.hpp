@@ -29,4 +29,7 @@ inline std::vector<int> after_batch(std::vector<int> axes) {
 /// `shape` with size 1 along `axes`, or unless `keepdims` without them.
 Shape reduced_shape(const Shape& shape, const std::vector<int>& axes, bool keepdims);
 
+/// A float32 or float64 `x` over the root of `eps` plus its mean square along the last axis, with no overflow.
+Array over_root_mean_square(const Array& x, double eps);
+
 }  // namespace isobit::ops

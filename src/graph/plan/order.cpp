@@ -48,12 +48,18 @@ void order_steps(const Outline& outline, std::vector<Step>& steps) {
   const std::vector<std::vector<int>> waits = list_waits(outline, steps);
   std::vector<std::vector<int>> followers(steps.size());
   std::vector<std::size_t> unmet(steps.size());
+  // A step is as urgent as any that waits for it. Else all the work between the two would overtake that one.
+  std::vector<std::uint64_t> births(steps.size());
+  std::ranges::transform(steps, births.begin(), birth_of);
+  for (std::size_t number = steps.size(); number-- > 0;) {
+    for (const int earlier : waits[number]) births[earlier] = std::min(births[earlier], births[number]);
+  }
   using Turn = std::pair<std::uint64_t, int>;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> ready;
   for (int number = 0; number < std::ssize(steps); ++number) {
     for (const int earlier : waits[number]) followers[earlier].push_back(number);
     unmet[number] = waits[number].size();
-    if (unmet[number] == 0) ready.emplace(birth_of(steps[number]), number);
+    if (unmet[number] == 0) ready.emplace(births[number], number);
   }
   std::vector<Step> ordered;
   while (!ready.empty()) {
@@ -61,7 +67,7 @@ void order_steps(const Outline& outline, std::vector<Step>& steps) {
     ready.pop();
     ordered.push_back(std::move(steps[number]));
     for (const int follower : followers[number]) {
-      if (--unmet[follower] == 0) ready.emplace(birth_of(steps[follower]), follower);
+      if (--unmet[follower] == 0) ready.emplace(births[follower], follower);
     }
   }
   steps = std::move(ordered);

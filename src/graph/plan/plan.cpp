@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <ranges>
 #include <tuple>
 
 #include "graph/costs.hpp"
@@ -13,6 +15,8 @@ namespace isobit::graph {
 namespace {
 
 using costs::Weight;
+
+constexpr std::string_view read_by_routine = "a routine reads it";
 
 bool is_small_part(const Node& part, const Node& whole) { return part.size <= whole.size / costs::small_part; }
 
@@ -51,8 +55,9 @@ class Planner {
     note_epochs(pending);
     for (const Node* node : pending) note_uses(*node);
     for (const Node* node : pending) note_copies(*node);
-    std::for_each(pending.rbegin(), pending.rend(), [&](const Node* node) { note_reduction(*node); });
+    std::for_each(pending.rbegin(), pending.rend(), [&](const Node* node) { note_only_reader(*node); });
     for (const Node* node : pending) place(*node);
+    thin_epilogues(pending);
     std::for_each(pending.rbegin(), pending.rend(), [&](const Node* node) { assign_kernel(*node); });
 
     Plan plan{std::vector<Step>(groups_.size()), {choices_.begin(), choices_.end()}};
@@ -84,6 +89,7 @@ class Planner {
     bool broadcast = false;
     bool read_in_part = false;
     bool is_reduced = false;  // Nothing but one reduction needs it, element by element.
+    bool is_passed = false;   // Nothing but one routine needs it, maybe reshaped or padded.
   };
 
   struct Choice : Treatment {
@@ -104,6 +110,7 @@ class Planner {
     bool fresh = false;               // It reads a result of its own stage.
     bool closes_stage = false;        // Nothing of its own stage can read it.
     bool piecewise = false;
+    bool is_derived = false;  // It is part of an epilogue, but later kernels compute it for themselves.
     int kernel = no_kernel;
     int counted_for = -1;
 
@@ -148,7 +155,7 @@ class Planner {
       used.read_in_part |= i == 0 && (kind == Kind::gather || (kind == Kind::view && node.size < input.size));
       if (std::exchange(used.last_reader, node.slot) != node.slot || kind != Kind::apply) ++used.readers;
       if (kind == Kind::guard) choice(input).store("a check reads it");
-      if (kind == Kind::call && node.routine().is_passed(i)) choice(input).store("a routine reads it");
+      if (kind == Kind::call && node.routine().is_passed(i)) choice(input).store(read_by_routine);
       if (is_direct(node, i) || kind >= Kind::scatter) continue;
       // The pieces of a concatenation may share their work, if they are written by one kernel.
       if (kind == Kind::patch && !node.has_base()) continue;
@@ -175,10 +182,13 @@ class Planner {
         node.size <= source->size / 16 && source->bytes() >= costs::least_pinned_bytes && !outline_[*source].has_handle;
   }
 
-  void note_reduction(const Node& node) {
+  void note_only_reader(const Node& node) {
     Use& it = use(node);
-    if (it.readers != 1 || choice(node).stored()) return;
+    if (it.readers != 1) return;
     const Node& reader = *outline_.entries[it.last_reader].node;
+    const bool only_moves = reader.kind() == Kind::reshape || reader.kind() == Kind::patch;
+    it.is_passed = only_moves && (use(reader).is_passed || choice(reader).reason == read_by_routine);
+    if (choice(node).stored()) return;
     it.is_reduced = reader.kind() == Kind::reduce || (reader.kind() == Kind::apply && use(reader).is_reduced);
   }
 
@@ -270,10 +280,21 @@ class Planner {
     return total;
   }
 
+  bool is_within(const Node& node, const Weight& limit) {
+    return choice(node).weight.within(limit) || exact_weight(node, choice(node).stage).within(limit);
+  }
+
+  static bool is_in_epilogue(const Choice& it) { return it.reduction != nullptr && it.reduction->kind() == Kind::call; }
+
+  bool is_worth_repeating(const Node& node) {
+    return is_expansion(node, choice(node)) || is_within(node, costs::worth_repeating);
+  }
+
   void weigh(const Node& node, Choice& it) {
     it.weight = {node.cost, 0, 1};
     for (const NodeRef& input : node.inputs)
       it.weight += weight_as_input(*input, it.stage).times(it.is_unrolled ? terms_of(node) : 1);
+    if (node.kind() == Kind::view && is_small_part(*node.inputs[0], node)) it.weight.streams = 0;
     while (!it.weight.within(costs::budget) && !(it.weight = exact_weight(node, it.stage)).within(costs::budget)) {
       const auto size = [&](const NodeRef& input) {
         const Weight weight = is_loaded(*input, it.stage) ? Weight() : choice(*input).weight;
@@ -293,7 +314,7 @@ class Planner {
   /// What the program computes much later, as a backward pass does, would have to be kept until then.
   void place_in_epilogue(const Node& node, Choice& it) {
     const bool is_late = use(node).epoch > use(*it.reduction).epoch + 1 && node.bytes() >= costs::large_bytes;
-    if (it.reduction != &node && (is_late || !it.weight.within(costs::worth_unrolling))) {
+    if (it.reduction != &node && (is_late || !is_within(node, costs::worth_unrolling))) {
       postpone(it);
       return weigh(node, it);
     }
@@ -343,8 +364,7 @@ class Planner {
     for (const NodeRef& input : node.inputs) {
       Choice& from = choice(*input);
       // An earlier stage computes most of it anyway.
-      if (from.stage < it.stage && from.shared && !from.weight.within(costs::worth_repeating) &&
-          !is_expansion(*input, from)) {
+      if (from.stage < it.stage && from.shared && !is_in_epilogue(from) && !is_worth_repeating(*input)) {
         from.store("several kernels need it");
         from.closes_stage = true;
       }
@@ -355,7 +375,7 @@ class Planner {
     it.closes_stage = it.piecewise || node.is_barrier || node.is_carried;
     if (it.piecewise) return;
     weigh(node, it);
-    if (it.reduction != nullptr && it.reduction->kind() == Kind::call) place_in_epilogue(node, it);
+    if (is_in_epilogue(it)) place_in_epilogue(node, it);
     inherit(node, it);
 
     if (is_expansion(node, it)) return;
@@ -365,8 +385,42 @@ class Planner {
     if (it.weight.instructions <= costs::cheap) return;
     it.stale |= node.computed;
     if (uses.broadcast) it.store("it is costly, and is broadcast");
-    if (it.shared && it.weight.instructions > uses.view_limit) it.store("it is costly, and several views read it");
+    if (it.shared && !uses.is_passed && it.weight.instructions > uses.view_limit)
+      it.store("it is costly, and several views read it");
     if (it.stale && outline_[node].is_held) it.store("the program holds it, and its work has been done before");
+  }
+
+  /// A routine stores as little as it can for later kernels: a narrow number rather than its conversion, and nothing
+  /// that is a short formula of what it stores already.
+  void thin_epilogues(const std::vector<Node*>& pending) {
+    const auto can_be_derived = [&](const Node& node) {
+      return node.kind() == Kind::apply && !choice(node).stored() && use(node).view_limit > costs::cheap_in_part;
+    };
+    std::vector<bool> is_wanted(choices_.size());
+    for (const Node* node : pending | std::views::reverse) {
+      const bool widens = is_wanted[node->slot] && can_be_derived(*node) && node->inputs.size() == 1 &&
+                          node->inputs[0]->bytes() < node->bytes() && node->cost <= costs::cheap;
+      for (const NodeRef& input : node->inputs) {
+        if (is_in_epilogue(choice(*input)) && (widens || choice(*input).stage < choice(*node).stage))
+          is_wanted[input->slot] = true;
+      }
+    }
+    std::map<int, Weight> derived;
+    for (const Node* node : pending) {
+      if (!is_in_epilogue(choice(*node))) continue;
+      Choice& it = choice(*node);
+      Weight weight{node->cost, 0, 1};
+      it.is_derived = can_be_derived(*node);
+      for (const NodeRef& input : node->inputs) {
+        const Choice& from = choice(*input);
+        weight += from.is_derived ? derived[input->slot] : weight_as_input(*input, it.stage);
+        it.is_derived &=
+            from.is_derived || from.stored() || from.stage < it.stage || (from.reduction == nullptr && !from.fresh);
+      }
+      it.is_derived &= weight.within(costs::worth_deriving);
+      if (it.is_derived) derived[node->slot] = weight;
+      if (!it.is_derived && is_wanted[node->slot]) it.store("a later kernel reads it");
+    }
   }
 
   /// Outputs of one shape share a kernel, unless that would move large work past a routine.
@@ -376,7 +430,7 @@ class Planner {
     if (theirs.stage != ours.stage || kind_of(theirs) != kind_of(ours) || a.shape != b.shape || b.is_barrier)
       return false;
     if (ours.reduction != nullptr && !same_reduction_space(*ours.reduction, *theirs.reduction)) return false;
-    if (ours.reduction != nullptr && ours.reduction->kind() == Kind::call) return true;
+    if (is_in_epilogue(ours)) return true;
     const Node& work = ours.reduction != nullptr ? *ours.reduction->inputs[0] : a;
     const auto epoch = [&](const Node& node) {
       return use(choice(node).reduction != nullptr ? *choice(node).reduction : node).epoch;
@@ -386,6 +440,9 @@ class Planner {
 
   /// The kernel that stores `node`.
   int kernel_for(const Node& node, const Choice& it) {
+    if (const auto known = reducing_.find(it.reduction);
+        known != reducing_.end() && !node.is_barrier && can_share_kernel(node, *groups_[known->second]))
+      return known->second;
     // Nodes arrive in reverse order, so a kernel of the same stage is a recent one.
     const int count = static_cast<int>(groups_.size());
     for (int kernel = count - 1; kernel >= std::max(0, count - 64) && !it.piecewise && !node.is_barrier; --kernel) {
@@ -397,13 +454,13 @@ class Planner {
 
   void assign_kernel(const Node& node) {
     Choice& it = choice(node);
-    const bool is_costly =
-        node.kind() == Kind::call || (!it.weight.within(costs::worth_repeating) && !is_expansion(node, it));
-    if (it.kernel == several_kernels && is_costly) it.store("several kernels need it");
+    if (it.kernel == several_kernels && !it.is_derived && (node.kind() == Kind::call || !is_worth_repeating(node)))
+      it.store("several kernels need it");
     if (it.stored()) it.kernel = kernel_for(node, it);
+    if (it.stored() && kind_of(it) == Step::Kind::reduce) reducing_.emplace(it.reduction, it.kernel);
     for (const NodeRef& input : node.inputs) {
       Choice& from = choice(*input);
-      if (from.reduction != nullptr && from.stage < it.stage) from.store("a later kernel reads it");
+      if (from.reduction != nullptr && from.stage < it.stage && !from.is_derived) from.store("a later kernel reads it");
       from.kernel = from.kernel == no_kernel || from.kernel == it.kernel ? it.kernel : several_kernels;
     }
   }
@@ -411,7 +468,8 @@ class Planner {
   const Outline& outline_;
   std::vector<Use> uses_;
   std::vector<Choice> choices_;
-  std::vector<const Node*> groups_;  // One output of each kernel.
+  std::vector<const Node*> groups_;      // One output of each kernel.
+  std::map<const Node*, int> reducing_;  // The kernel of each reduction.
   int count_ = 0;
 };
 
@@ -423,8 +481,8 @@ const Node& overwritten_by(const Node& write, const Outline& outline) {
 
 Plan plan(const Outline& outline, const backend::Traits& traits) {
   Plan made = Planner(outline).run();
-  if (traits.holds_rows || traits.machine.is_host()) fuse_rows(outline, traits, made);
   order_steps(outline, made.steps);
+  if (traits.holds_rows || traits.machine.is_host()) fuse_rows(outline, traits, made);
   return made;
 }
 

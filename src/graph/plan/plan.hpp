@@ -13,7 +13,7 @@ struct Step {
     map,     ///< Outputs of one shape, element by element.
     reduce,  ///< Reductions of one shape over the same axes, or one call, and what is computed from their results.
     write,   ///< One patch or scatter, written piece by piece into its base; or one call.
-    rows,    ///< A map, with the reductions of its own rows that it reads. Reductions of its results come last.
+    rows,    ///< A map, with the reductions of its own rows that it reads. It may store their results too.
   };
 
   Kind kind = Kind::map;
@@ -37,10 +37,13 @@ struct Plan {
 
 Plan plan(const Outline& outline, const backend::Traits& traits);
 
+/// Makes the nodes of a traced function share the indices that they compute alike. It needs the queue's mutex.
+void merge_repeats(std::span<const NodeRef> inputs, std::span<const NodeRef> roots);
+
 /// The node whose memory a write would take: its base, or what that is a reshape of.
 const Node& overwritten_by(const Node& write, const Outline& outline);
 
-/// Takes into each map the reductions of its rows that nothing else reads, where a team of lanes can hold a whole row.
+/// Takes into each map the reductions of its rows, where a team of lanes can hold a whole row. The steps are in order.
 void fuse_rows(const Outline& outline, const backend::Traits& traits, Plan& plan);
 
 /// Whether `node` repeats one value of each row along the last axis.

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "backend/release.hpp"
+#include "graph/plan/plan.hpp"
 #include "graph/run/launch.hpp"
 #include "graph/run/script_cache.hpp"
 
@@ -296,6 +297,7 @@ Subprogram::Subprogram(std::span<const NodeRef> inputs, std::span<const NodeRef>
   device.check_usable();
   const backend::ReleaseHold hold;
   const std::lock_guard lock(device.queue_mutex());
+  merge_repeats(inputs, outputs);
   Outline outline(inputs, outputs);
   ScriptCache& cache = ScriptCache::of(device);
   ScriptCache::Entry& entry = cache.find(outline, device.traits());

@@ -96,6 +96,34 @@ Routine merge_runs(const SortRows& rows, const Order& order, std::int64_t run_le
   return routine;
 }
 
+bool suits_ranking(const Machine& machine, const SortRows& rows) {
+  if (machine.kind != Machine::Kind::warps) return rows.length <= 128;
+  return rows.length <= 256 || (rows.length <= 2048 && rows.rows * rows.length * rows.length <= 1 << 27);
+}
+
+Routine rank_rows(const Machine& machine, const SortRows& rows, std::int64_t k) {
+  Routine routine("rank", rows.rows * rows.length);
+  routine.grid = {rows.length, rows.rows};
+  routine.group = machine.has_warps() && rows.rows * rows.length < std::int64_t{1024} * machine.processors ? 1 : 0;
+  routine.work = 4 * rows.rows * rows.length * rows.length;
+  routine.outputs = {{int64, {rows.rows, k}}};
+  const Word length = routine.index(rows.length);
+  const Word kept = routine.index(k);
+  routine.body = [=, unroll = machine.has_warps() ? 8 : 1](Scope& scope) {
+    ir::Builder& builder = scope.builder;
+    const auto key_at = [&](Value i) { return builder.load(scope.input(0), builder.y() * scope[length] + i); };
+    const Value own = key_at(builder.x());
+    const auto count = [&](Value i, const std::vector<Value>& before) {
+      const Value other = key_at(i);
+      return std::vector{select((other < own) | ((other == own) & (i < builder.x())), before[0] + 1, before[0])};
+    };
+    const Value rank = iterate(scope[length], {scope.index(0)}, count, unroll)[0];
+    builder.store(scope.output(0), builder.y() * scope[kept] + rank, convert(builder.x(), ir::Type::i64),
+                  rank < scope[kept]);
+  };
+  return routine;
+}
+
 Routine search_sorted(std::int64_t sorted_length, const Shape& shape, DType dtype, bool after) {
   Routine routine("searchsorted", std::max(sorted_length, element_count(shape)));
   routine.depends_on(after);

@@ -32,6 +32,11 @@ struct SortRows {
 /// Merges each two neighbouring sorted runs of `run` elements, a power of two. The caller adds the outputs.
 Routine merge_runs(const SortRows& rows, const Order& order, std::int64_t run);
 
+/// Whether the rows are so short that each element may well be compared with all the others.
+bool suits_ranking(const Machine& machine, const SortRows& rows);
+/// That gives the int64 positions of each row's `k` least integers, in order.
+Routine rank_rows(const Machine& machine, const SortRows& rows, std::int64_t k);
+
 /// Whether `place_by_digit` has more than one team to a row.
 bool spans_tiles(const SortRows& rows, const Order& order);
 

@@ -52,10 +52,8 @@ Array clipped(const Call& c) {
 }
 
 Array gelu_of(const Call& c) {
-  const Array x = c[0];
-  if (c.word("approximate", {"none", "tanh"}) == "none") return nn::gelu(x);
-  // Half of 1 + tanh(u) is sigmoid(2 u), which keeps its digits for a negative x.
-  return x * sigmoid(2 * std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * square(x)));
+  const bool is_exact = c.word("approximate", {"none", "tanh"}) == "none";
+  return nn::gelu(c[0], {is_exact ? nn::Approximation::none : nn::Approximation::tanh});
 }
 
 Array swish(const Call& c) { return c[0] * sigmoid(c.number("alpha", 1) * c[0]); }

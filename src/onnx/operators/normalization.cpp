@@ -29,10 +29,8 @@ Arrays layer_normalization(const Call& c) {
 
 Array rms_normalization(const Call& c) {
   const Array x = at_least_float32(c[0]);
-  const std::vector<int> axes = axes_from(c.axis(-1), x.ndim());
-  const double count = static_cast<double>(element_count(Extents(x.shape()).last(axes.size())));
-  const Array root = linalg::vector_norm(x, {axes, true}) / std::sqrt(count);
-  return astype(x / hypot(root, std::sqrt(epsilon_of(c))) * c[1], c.dtype(1));
+  const Array y = nn::rms_norm(as_matrix(x, c.axis(-1)), {.eps = epsilon_of(c)});
+  return astype(reshape(y, x.shape()) * c[1], c.dtype(1));
 }
 
 Array group_normalization(const Call& c, std::int64_t groups) {

@@ -24,12 +24,8 @@ Array least(const Array& x, const ReduceOptions& over) {
   return is_floating(x.dtype()) ? -greatest(x, over) : ~greatest(x, over);
 }
 
-Array log_sum_exp(const Array& given, const ReduceOptions& over) {
-  const Array x = is_integer(given.dtype()) ? astype(given, float64) : given;
-  const Array top = stop_gradient(greatest(x, {over.axis, true}));
-  const Array shift = where(isfinite(top), top, 0);
-  const Array sums = total(exp(x - shift), over);
-  return log(sums) + reshape(shift, sums.shape());
+Array log_sum_exp(const Array& x, const ReduceOptions& over) {
+  return logsumexp(is_integer(x.dtype()) ? astype(x, float64) : x, over);
 }
 
 template <Reduce function>

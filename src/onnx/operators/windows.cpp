@@ -1,6 +1,7 @@
 // Convolutions and pooling, over any number of axes.
 #include <algorithm>
 
+#include "nn/spatial.hpp"
 #include "onnx/operators/common.hpp"
 
 namespace isobit::onnx {
@@ -82,35 +83,23 @@ Array unfolded(Array x, const Windows& windows, const Scalar& fill) {
   return reshape(x, shape);
 }
 
-Array convolution(const Array& x, const Array& weight, const std::optional<Array>& bias, Windows windows,
+template <class Options>
+Options options_of(const std::optional<Array>& bias, const Windows& windows, std::int64_t groups) {
+  std::array<Integers, 4> lists;
+  for (const Window& it : windows) {
+    lists[0].push_back(it.stride);
+    lists[1].push_back(it.dilation);
+    lists[2].push_back(it.before);
+    lists[3].push_back(it.after);
+  }
+  lists[2].insert(lists[2].end(), lists[3].begin(), lists[3].end());
+  return {.bias = bias, .stride = lists[0], .padding = lists[2], .dilation = lists[1], .groups = groups};
+}
+
+Array convolution(const Array& x, const Array& weight, const std::optional<Array>& bias, const Windows& windows,
                   std::int64_t groups) {
-  if (windows.size() == 1) {
-    windows.insert(windows.begin(), {1, 1, 1, 0, 0, 1});
-    return squeeze(convolution(expand_dims(x, 2), expand_dims(weight, 2), bias, windows, groups), 2);
-  }
-  const Window first = windows[0];
-  if (windows.size() == 2) {
-    const Window& second = windows[1];
-    return nn::conv2d(x, weight,
-                      {bias,
-                       {first.stride, second.stride},
-                       {first.before, second.before, first.after, second.after},
-                       {first.dilation, second.dilation},
-                       groups});
-  }
-  // The windows along the first axis join the batch, and their elements the channels.
-  const auto merged = [](const Array& it, int axis) {
-    Shape shape = it.shape();
-    shape[axis] *= shape[axis + 1];
-    shape.erase(shape.begin() + axis + 1);
-    return reshape(it, shape);
-  };
-  const Array slabs = merged(merged(moveaxis(unfolded(x, 2, first, 0), 2, 1), 2), 0);
-  const Array y = convolution(slabs, merged(weight, 1), bias, {windows.begin() + 1, windows.end()}, groups);
-  Shape shape = y.shape();
-  shape[0] = first.count;
-  shape.insert(shape.begin(), x.shape(0));
-  return moveaxis(reshape(y, shape), 1, 2);
+  return nn::convolution("conv", static_cast<int>(windows.size()), x, weight,
+                         options_of<nn::ConvOptions>(bias, windows, groups));
 }
 
 Shape window_of(const Array& weight) {
@@ -118,69 +107,23 @@ Shape window_of(const Array& weight) {
   return {weight.shape().begin() + 2, weight.shape().end()};
 }
 
-/// Element `stride * i + phase` of the result takes only every stride-th weight. So each phase is an output channel of
-/// one plain convolution, and no zeros are put between the input's elements.
 Array transposed_convolution(const Call& c) {
-  const Array x = c[0];
-  Array weight = c[1];
-  Windows windows = declared_windows(c, window_of(weight));
-  const int rank = static_cast<int>(windows.size());
-  const std::int64_t groups = c.count("group", 1);
-  const std::int64_t outputs = weight.shape(1) * groups;
-
-  require(!c.has(2) || c.shape(2) == Shape{outputs}, "a bias for each output channel");
-
-  // The weight's axes become: groups, their inputs, their outputs, and for each axis its taps and its phases.
-  Shape split{groups, weight.shape(0) / groups, weight.shape(1)};
-  Shape kernel{outputs, weight.shape(0) / groups};
-  Windows full;
-  std::vector<int> phases;
-  std::vector<int> taps;
-  for (int i = 0; i < rank; ++i) {
-    const Window& it = windows[i];
-    const std::int64_t count = ceil_div(it.span(), it.stride);
-    const Array places = arange(count * it.stride, c.as(int64));
-    const Array is_weight = along((places % it.dilation == 0) & (places < it.span()), 2 + i, 2 + rank);
-    if (count * it.stride != it.size)
-      weight = where(is_weight, take(weight, minimum(floor_divide(places, it.dilation), it.size - 1), {2 + i}), 0);
-    split.insert(split.end(), {count, it.stride});
-    kernel[0] = in_range("stride", kernel[0], 0) * it.stride;
-    kernel.push_back(count);
-    full.push_back({count, 1, 1, count - 1, count - 1, x.shape(2 + i) + count - 1});
-    taps.push_back(3 + 2 * i);
-    phases.push_back(4 + 2 * i);
-  }
-  std::vector<int> order{0, 2};
-  order.insert(order.end(), phases.begin(), phases.end());
-  order.push_back(1);
-  order.insert(order.end(), taps.begin(), taps.end());
-  const Array y =
-      convolution(x, reshape(permute_dims(flip(reshape(weight, split), {taps}), order), kernel), none, full, groups);
-
-  Shape apart{x.shape(0), outputs};
-  Shape together = apart;
-  std::vector<int> weave{0, 1};
-  Widths widths(2);
-  const auto extras = c.get<Integers>("output_padding", Integers(rank));
+  Windows windows = declared_windows(c, window_of(c[1]));
+  const std::size_t rank = windows.size();
+  auto extras = c.get<Integers>("output_padding", Integers(rank));
   const auto wanted = c.get<Integers>("output_shape", Integers());
-  for (int i = 0; i < rank; ++i) {
+  for (std::size_t i = 0; i < rank && (!wanted.empty() || auto_pad(c).starts_with("SAME")); ++i) {
     Window& it = windows[i];
-    apart.insert(apart.begin() + 2 + i, it.stride);
-    apart.push_back(full[i].count);
-    together.push_back(full[i].count * it.stride);
-    weave.insert(weave.end(), {2 + rank + i, 2 + i});
-    const std::int64_t whole =
-        (x.shape(2 + i) - 1) * it.stride + it.span() + in_range("output_padding", extras.at(i), 0);
-    if (!wanted.empty() || auto_pad(c).starts_with("SAME")) {
-      const std::int64_t length = wanted.empty() ? x.shape(2 + i) * it.stride
-                                                 : in_range("output_shape", wanted.at(wanted.size() - rank + i), 0);
-      it.share(std::max<std::int64_t>(whole - length, 0), auto_pad(c) == "SAME_UPPER");
-      it.after = whole - length - it.before;
-    }
-    widths.emplace_back(-it.before, whole - it.after - together.back());
+    const std::int64_t extent = c.shape(0)[2 + i];
+    const std::int64_t whole = (extent - 1) * it.stride + it.span() + in_range("output_padding", extras.at(i), 0);
+    const std::int64_t length =
+        wanted.empty() ? extent * it.stride : in_range("output_shape", wanted.at(wanted.size() - rank + i), 0);
+    it.share(std::max<std::int64_t>(whole - length, 0), auto_pad(c) == "SAME_UPPER");
+    extras[i] += std::max<std::int64_t>(length - whole, 0);
   }
-  const Array result = resized(reshape(permute_dims(reshape(y, apart), weave), together), widths);
-  return c.has(2) ? result + along(c[2], 1, result.ndim()) : result;
+  auto options = options_of<nn::ConvTransposeOptions>(c.optional(2), windows, c.count("group", 1));
+  options.output_padding = extras;
+  return nn::transposed_convolution("conv_transpose", static_cast<int>(rank), c[0], c[1], options);
 }
 
 Arrays causal_convolution(const Call& c) {

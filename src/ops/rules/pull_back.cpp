@@ -8,6 +8,7 @@
 
 #include "graph/costs.hpp"
 #include "graph/run/flush.hpp"
+#include "ops/base/common.hpp"
 #include "ops/base/primitives.hpp"
 #include "ops/rules/tape.hpp"
 
@@ -24,9 +25,13 @@ class CotangentSum {
       return astype(is_complex(g.dtype()) && !is_complex(x.dtype()) ? real(g) : g,
                     is_half(x.dtype()) ? float32 : x.dtype());
     };
+    if (++terms_ == 1) {
+      sum_ = term.dtype() == x.dtype() ? term : converted(term);
+      return;
+    }
     const graph::Node& node = node_of(term);
-    if (++terms_ <= graph::costs::most_fused_pieces || !is_fresh || !is_small_piece_in_zeros(node)) {
-      sum_ = terms_ == 1 ? converted(term) : sum_ + converted(term);
+    if (terms_ <= graph::costs::most_fused_pieces || !is_fresh || !is_small_piece_in_zeros(node)) {
+      sum_ = converted(sum_) + converted(term);
       return;
     }
     // A loop that reads x[i] would otherwise add a whole array at each step. The zeros around a piece only make -0 into
@@ -62,7 +67,7 @@ Cotangents pull_back(const Tape& tape, const Arrays& arguments, const Arrays& re
   const auto take = [&](const Array& x, bool as_it_is) -> std::optional<Array> {
     const auto found = sums.extract(&node_of(x));
     if (found.empty()) return {};
-    return as_it_is ? found.mapped().sum() : astype(found.mapped().sum(), x.dtype());
+    return as_it_is ? widened(found.mapped().sum()) : astype(found.mapped().sum(), x.dtype());
   };
   for (std::size_t i = 0; i < results.size(); ++i) add(results[i], cotangents[i], false);
   for (auto entry = tape.entries().rbegin(); entry != tape.entries().rend(); ++entry) {
