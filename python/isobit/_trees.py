@@ -21,11 +21,14 @@ def _form_of(tree: Any, arrays: list[Array]) -> Form:
     if isinstance(tree, Array):
         arrays.append(tree)
         return None
-    if isinstance(tree, dict):
-        return type(tree), tuple(tree), tuple([_form_of(branch, arrays) for branch in tree.values()])
-    if isinstance(tree, tuple | list):
-        return type(tree), None, tuple([_form_of(branch, arrays) for branch in tree])
-    return (tree,)
+    if not isinstance(tree, dict | tuple | list):
+        return (tree,)
+    keys, branches = (tuple(tree), tree.values()) if isinstance(tree, dict) else (None, tree)
+    # A model's weights are hundreds of arrays in one container, and a captured step takes them apart at every call.
+    if set(map(type, branches)) == {Array}:
+        arrays += branches
+        return type(tree), keys, (None,) * len(tree)
+    return type(tree), keys, tuple([_form_of(branch, arrays) for branch in branches])
 
 
 def unflatten(form: Form, arrays: Iterable[Array]) -> Any:
@@ -39,7 +42,7 @@ def _built(form: Form, arrays: Iterator[Array]) -> Any:
     if len(form) == 1:
         return form[0]
     kind, keys, forms = form
-    branches = [_built(branch, arrays) for branch in forms]
+    branches = [next(arrays) if branch is None else _built(branch, arrays) for branch in forms]
     if keys is not None:
         return dict(zip(keys, branches, strict=True))
     return kind(*branches) if hasattr(kind, "_fields") else kind(branches)

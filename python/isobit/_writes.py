@@ -2,6 +2,7 @@
 
 import copy
 import operator
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -54,10 +55,10 @@ def carry_back(transform: str, writes: list[Write], tree: Any, arrays: list[Arra
     """Make the writes to the caller's own tree. It has these arrays, which held `before` when the call began."""
     if not writes:
         return
-    written = [arrays[write[0]] for write in writes if len(write) == 2]
-    if any(sum(other is x for other in arrays) > 1 for x in written):
+    counts = Counter(map(id, arrays))
+    if any(len(write) == 2 and counts[id(arrays[write[0]])] > 1 for write in writes):
         raise ValueError(f"{transform}: the function writes to an array that is among its arguments twice; copy it")
-    containers = list(_containers(tree))
+    containers = list(_containers(tree)) if any(len(write) != 2 for write in writes) else []
     steps: list[partial[Any]] = [
         partial(_core._replace, arrays[write[0]], before[write[0]], write[1])
         if len(write) == 2

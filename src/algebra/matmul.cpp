@@ -75,11 +75,14 @@ Array algebra::unrounded_product(const Array& a, const Array& b) { return produc
 ops::Cotangents algebra::pull_back_product(const Array& a, const Array& b, const Array& cotangent,
                                            const std::vector<bool>& wanted) {
   const std::int64_t columns = b.shape(-1);
-  // Tensor cores read rows of whole runs of 8. One copy with zeros appended serves both products, and changes no bit.
-  const bool is_padded = columns > 64 && tensor_machine("matmul", a) != nullptr;
+  // A GPU's quickest kernels read rows in whole runs of 16 bytes. One copy with zeros appended serves both products,
+  // and changes no bit.
+  const bool is_padded =
+      columns > 64 && (a.dtype() == float32 ? ops::machine_of(a).tensors != kernels::Machine::Tensors::none
+                                            : tensor_machine("matmul", a) != nullptr);
   const auto padded = [&](const Array& x) {
     std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.ndim());
-    widths.back().second = is_padded ? -columns & 7 : 0;
+    widths.back().second = is_padded ? -columns & (is_half(x.dtype()) ? 7 : 3) : 0;
     return pad(x, widths);
   };
   const Array g = padded(

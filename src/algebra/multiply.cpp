@@ -72,22 +72,29 @@ Factors described(const Array& a, const Array& b, const ops::Strided& left, cons
   return {product, {left.base, right.base}};
 }
 
-/// Tiles are copied in aligned pieces, so a factor that does not lie so is laid out again.
-Factors in_pieces(const Array& a, const Array& b, std::array<ops::Strided, 2> places, DType result) {
+/// Tiles are copied in aligned pieces, so a factor that does not lie so is laid out again. With `turns_right`, the
+/// right one is, with its rows in memory's order.
+Factors in_pieces(const Array& a, const Array& b, std::array<ops::Strided, 2> places, DType result,
+                  bool turns_right = false) {
   const Product given = described(a, b, places[0], places[1], result).product;
+  const std::array is_copied{!given.has_pieces(0), turns_right || !given.has_pieces(1)};
   for (const int side : {0, 1}) {
-    if (given.has_pieces(side)) continue;
+    if (!is_copied[side]) continue;
     // The copy keeps the order that the factor has in memory.
     const Array& x = side == 0 ? a : b;
     const Strides& strides = places[side].strides;
     const bool is_turned =
         x.shape(-2) > 1 && x.shape(-1) > 1 ? strides.end()[-2] == 1 && strides.back() != 1 : side == 1;
+    if (side == 1 && turns_right) {
+      places[1] = padded_lines(b);
+      continue;
+    }
     places[side] = padded_lines(is_turned ? matrix_transpose(x) : x);
     if (is_turned) std::swap(places[side].strides.end()[-2], places[side].strides.back());
   }
   Factors laid = described(a, b, places[0], places[1], result);
-  laid.product.left.is_padded = !given.has_pieces(0);
-  laid.product.right.is_padded = !given.has_pieces(1);
+  laid.product.left.is_padded = is_copied[0];
+  laid.product.right.is_padded = is_copied[1];
   return laid;
 }
 
@@ -105,6 +112,7 @@ std::shared_ptr<const tune::Chosen> choose_product(const backend::Device& device
   return tune::choose(device, tune::workload_text("matmul", sizes.dtype, fields), [&] {
     tune::Space space;
     if (has_library) space.push_back({"library"});
+    if (staged_tiles(machine, sizes)) space.push_back({"staged"});
     if (has_tensor_way(machine, sizes)) space.push_back({"tensor"});
     const ProductTiles::Kernel usual = usual_product(machine, sizes).kernel;
     if (usual != ProductTiles::Kernel::tiled)
@@ -195,6 +203,16 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
     routine.variation = blas->description();
     routine.native = [=](std::span<void* const> blocks) { blas->multiply(product, blocks[0], blocks[1], blocks[2]); };
     return ops::call(std::move(routine), factors.bases)[0];
+  }
+  if (algorithm == "staged" && is_stored) {
+    // It is quicker if the factors do not both lie along the depth, which is worth a copy of one that is read often.
+    const bool is_turned = sizes.along_depth[0] && sizes.along_depth[1] && sizes.rows >= 2048;
+    const Factors laid = in_pieces(a, b, places, result, is_turned);
+    if (const std::optional<ProductTiles> tiles = staged_tiles(machine, laid.product.sizes)) {
+      kernels::Routine routine = generated(machine, laid, *tiles, shape, has_columns);
+      routine.choice = chosen->text;
+      return total_of(std::move(routine), laid.bases, result, shape);
+    }
   }
   const ProductTiles tiles = algorithm == "product" ? tune::product_tiles(machine, sizes, chosen->choice)
                              : is_stored && suits_tensors(machine, product) ? usual_tensor_tiles(machine, sizes)

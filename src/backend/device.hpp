@@ -93,9 +93,14 @@ struct ForeignBlock {
 class CommandGraph {
  public:
   virtual ~CommandGraph() = default;
-  /// Takes what `enqueue` gives the device as the next step, which follows the steps `after`. Once it has run, this
-  /// instead gives a step other buffers.
-  virtual void write(std::size_t step, std::span<const std::size_t> after, const std::function<void()>& enqueue) = 0;
+  struct Step {
+    std::size_t number;
+    std::span<const std::size_t> after;  ///< The steps that it follows.
+    bool is_brief = false;               ///< Launching it takes a good part of its time.
+  };
+
+  /// Takes what `enqueue` gives the device as the next step. Once it has run, this instead gives a step other buffers.
+  virtual void write(const Step& step, const std::function<void()>& enqueue) = 0;
   virtual void run() = 0;
 };
 

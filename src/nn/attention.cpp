@@ -133,10 +133,11 @@ Array attend(const Attended& given) {
   const kernels::Machine& machine = ops::machine_of(given.query);
   Attended wide = given;
   for (Array* input : {&wide.query, &wide.key, &wide.value}) *input = astype(*input, dtype);
-  if (auto [attention, bases] = described(wide, dtype); suits_one_kernel(machine, attention)) {
-    attention.result = given.result();
-    return ops::call(kernels::attend(machine, attention), bases)[0];
-  }
+  auto [whole, inputs] = described(wide, dtype);
+  whole.result = given.result();
+  if (suits_one_kernel(machine, whole)) return ops::call(kernels::attend(machine, whole), inputs)[0];
+  if (given.value.dtype() == dtype && given.key.dtype() == dtype && suits_decoding(machine, whole))
+    return finished(whole, ops::call(attend_when_decoding(machine, whole), inputs), false);
   wide.value = given.value;  // The kernel widens what it reads.
   Arrays results;
   for (std::int64_t first = 0; first < given.query.shape(-2); first += chunk_queries) {

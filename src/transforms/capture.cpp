@@ -39,19 +39,23 @@ std::string signature_of(std::string form, const Arrays& arguments) {
 }
 
 /// The results of one run. They are pending, so that the arguments that nobody holds by then can be written over.
-Arrays replayed(const std::shared_ptr<graph::Subprogram>& program, const Arrays& arguments, const Outputs& outputs) {
-  const auto procedure = [program](const std::vector<backend::BufferRef>& inputs, const std::vector<bool>& donated,
-                                   graph::Progress& progress, graph::QueueLock& lock) {
+/// If it `is_checked`, its indices are known to be in range.
+Arrays replayed(const std::shared_ptr<graph::Subprogram>& program, const Arrays& arguments, const Outputs& outputs,
+                bool is_checked = false) {
+  const auto procedure = [program, is_checked](const std::vector<backend::BufferRef>& inputs,
+                                               const std::vector<bool>& donated, graph::Progress& progress,
+                                               graph::QueueLock& lock) {
     constexpr std::int64_t many_runs = 1 << 20;
     const std::shared_ptr<Repetition> call = Repetition::of(progress, inputs, donated);
     call->repeats = false;
     if (call->steps == 0) call->advance(*program, many_runs, lock);
+    if (is_checked) call->faults.clear();
     return call->results(0, program->script().roots.size());
   };
   return call_procedure("capture", arguments, outputs, procedure, *node_of(arguments[0]).device);
 }
 
-/// Null if the function has guards, or indices that take a reduction or a routine.
+/// Null if the function has guards, indices that take a reduction or a routine, or reads an array that may have failed.
 std::shared_ptr<graph::Subprogram> checker_for(const Arrays& placeholders, const Arrays& results) {
   backend::Device& device = *node_of(placeholders[0]).device;
   const std::vector<graph::NodeRef> inputs = nodes_of(placeholders);
@@ -60,6 +64,7 @@ std::shared_ptr<graph::Subprogram> checker_for(const Arrays& placeholders, const
   {
     const std::lock_guard lock(device.queue_mutex());
     const graph::Outline outline(inputs, roots);
+    if (!outline.bindings.faults.empty()) return nullptr;
     std::vector<bool> is_costly;
     for (const graph::Outline::Entry& entry : outline.entries) {
       const graph::Node& node = *entry.node;
@@ -150,7 +155,7 @@ Replays::Traced Replays::run(const std::string& form, const Arrays& arguments,
   }
   const std::shared_ptr<const Captured> it = known.front();
   lock.unlock();
-  Traced traced{replayed(it->program, arguments, it->outputs), it->note, it->writes_back};
+  Traced traced{replayed(it->program, arguments, it->outputs, it->checker != nullptr), it->note, it->writes_back};
   // A wrong index must not cost the caller the arrays that the results are written back to.
   if (it->checker) {
     check_ahead(it->checker, arguments);

@@ -158,7 +158,7 @@ class CudaDevice final : public gpu::GpuDevice {
   void* native_queue() override { return stream_; }
 
   std::unique_ptr<CommandGraph> new_command_graph() override {
-    return api().has_graphs() ? std::make_unique<Graph>(context_, stream_) : nullptr;
+    return api().has_graphs() ? std::make_unique<Graph>(context_, stream_, compiler_.architecture() >= 90) : nullptr;
   }
 
   void make_wait(void* queue) override {

@@ -63,6 +63,9 @@ struct Driver {
   ISOBIT_IMPORT_OPTIONAL(cuGraphExecChildGraphNodeSetParams);
   ISOBIT_IMPORT_OPTIONAL(cuGraphExecDestroy);
   ISOBIT_IMPORT_OPTIONAL(cuGraphLaunch);
+#if CUDA_VERSION >= 12030
+  ISOBIT_IMPORT_OPTIONAL(cuGraphAddDependencies_v2);
+#endif
 
   bool has_graphs() const {
     const auto all_present = [](auto... functions) { return ((functions != nullptr) && ...); };

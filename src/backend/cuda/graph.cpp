@@ -10,9 +10,25 @@ thread_local Graph* open_graph = nullptr;
 
 constexpr const char* writing = "writing a graph";
 
+#if CUDA_VERSION >= 12030
+bool can_start_early() { return api().cuGraphAddDependencies_v2 != nullptr; }
+
+/// CUDA's programmatic dependent launch.
+CUresult add_early_start(CUgraph graph, CUgraphNode from, CUgraphNode to) {
+  CUgraphEdgeData edge{};
+  edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+  edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  return api().cuGraphAddDependencies_v2(graph, &from, &to, &edge, 1);
+}
+#else
+bool can_start_early() { return false; }
+CUresult add_early_start(CUgraph, CUgraphNode, CUgraphNode) { return CUDA_ERROR_NOT_SUPPORTED; }
+#endif
+
 }  // namespace
 
-Graph::Graph(CUcontext context, CUstream stream) : context_(context), stream_(stream) {
+Graph::Graph(CUcontext context, CUstream stream, bool overlaps)
+    : context_(context), stream_(stream), overlaps_(overlaps) {
   const InContext scope(context_);
   check(api().cuGraphCreate(&graph_, 0), writing);
 }
@@ -32,18 +48,19 @@ void Graph::refuse(const char* work) {
   if (open_graph != nullptr) fail<DeviceError>("a CUDA graph cannot hold {}", work);
 }
 
-void Graph::write(std::size_t step, std::span<const std::size_t> after, const std::function<void()>& enqueue) {
+void Graph::write(const Step& step, const std::function<void()>& enqueue) {
   before_.clear();
-  if (step == steps_.size()) {
+  if (step.number == steps_.size()) {
     steps_.emplace_back();
-    for (const std::size_t earlier : after) before_.push_back(steps_[earlier].back());
+    for (const std::size_t earlier : step.after) before_.push_back(steps_[earlier].back());
   }
-  step_ = step;
+  step_ = step.number;
+ is_brief_ = step.is_brief;
   node_ = 0;
   const InContext scope(context_);
   const std::unique_ptr<Graph, void (*)(Graph*)> open(open_graph = this, [](Graph*) { open_graph = nullptr; });
   enqueue();
-  expect(node_ != 0 && node_ == steps_[step].size(), "a step to have the same nodes each time");
+  expect(node_ != 0 && node_ == steps_[step_].size(), "a step to have the same nodes each time");
 }
 
 void Graph::run() {
@@ -71,8 +88,14 @@ void Graph::launch(CUfunction function, std::array<unsigned, 3> grid, std::array
   std::tie(kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ) = std::tuple_cat(block);
   kernel.sharedMemBytes = local_bytes;
   kernel.kernelParams = arguments;
-  place([&](auto... where) { return api().cuGraphAddKernelNode(where..., &kernel); },
-        [&](CUgraphNode node) { return api().cuGraphExecKernelNodeSetParams(executable_, node, &kernel); });
+  const auto add = [&](CUgraphNode* node, CUgraph graph, const CUgraphNode* before, std::size_t count) {
+    // A long kernel's blocks would crowd onto the processors that come free first.
+    const bool starts_early = overlaps_ && is_brief_ && can_start_early() && count == 1 && *before == last_kernel_;
+    const CUresult result = api().cuGraphAddKernelNode(node, graph, before, starts_early ? 0 : count, &kernel);
+    last_kernel_ = *node;
+    return result == CUDA_SUCCESS && starts_early ? add_early_start(graph, *before, *node) : result;
+  };
+  place(add, [&](CUgraphNode node) { return api().cuGraphExecKernelNodeSetParams(executable_, node, &kernel); });
 }
 
 void Graph::clear(const Buffer& buffer) {

@@ -11,12 +11,13 @@ namespace isobit::backend::cuda {
 
 class Graph final : public CommandGraph {
  public:
-  Graph(CUcontext context, CUstream stream);
+  /// With `overlaps`, each kernel waits by itself for the one before it, so its launch need not.
+  Graph(CUcontext context, CUstream stream, bool overlaps);
   ~Graph() override;
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
-  void write(std::size_t step, std::span<const std::size_t> after, const std::function<void()>& enqueue) override;
+  void write(const Step& step, const std::function<void()>& enqueue) override;
   void run() override;
 
   /// The graph whose step this thread is writing, if there is one. What would be enqueued must go to it.
@@ -42,6 +43,9 @@ class Graph final : public CommandGraph {
 
   CUcontext context_;
   CUstream stream_;
+  bool overlaps_;
+  bool is_brief_ = false;
+  CUgraphNode last_kernel_ = nullptr;
   CUstream capturing_ = nullptr;
   CUgraph graph_ = nullptr;
   CUgraphExec executable_ = nullptr;

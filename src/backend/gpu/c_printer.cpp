@@ -429,7 +429,8 @@ Source print_c(const ir::Program& program, const Dialect& dialect, int most_thre
     return Body(program, dialect, count, declarations).print(depth);
   };
 
-  std::string text = opening(program, layout);
+  // In a CUDA graph, a kernel may start while the one before it still runs.
+  std::string text = opening(program, layout) + "  AWAIT_TURN;\n";
   if (dialect.has_shuffle && is_one_team(program, layout)) {
     // The block can leave as a whole, which spares each store a test. PoCL miscompiles the barriers after that.
     text += "  if (y >= height) return;\n  const b1 live = true;\n" + body(lanes, 1);
@@ -447,7 +448,8 @@ Source print_c(const ir::Program& program, const Dialect& dialect, int most_thre
   }
   std::string head = dialect.prelude;
   if (std::ranges::any_of(program.buffers, &ir::BufferSlot::texture)) head += texture_functions();
-  if (!program.matrices.empty()) head += matrix_functions();
+  if (!program.matrices.empty() || std::ranges::count(program.code, Op::copy, &Instruction::op) != 0)
+    head += matrix_functions();
   for (const std::string& declaration : declarations) head += declaration;
   return {head + text + "}\n", layout};
 }

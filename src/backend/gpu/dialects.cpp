@@ -9,6 +9,11 @@ typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; type
 typedef float f32; typedef double f64;
 #define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
 #define RESIDENT_KERNEL(threads, blocks) extern "C" __global__ __launch_bounds__(threads, blocks)
+#if __CUDA_ARCH__ >= 900
+#define AWAIT_TURN asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory")
+#else
+#define AWAIT_TURN
+#endif
 #define GLOBAL
 #define INLINE __device__ inline
 #define THREAD threadIdx.x
@@ -44,6 +49,7 @@ TYPES(i8, char) TYPES(i16, short) TYPES(i32, int) TYPES(i64, long)
 TYPES(u8, uchar) TYPES(u16, ushort) TYPES(u32, uint) TYPES(u64, ulong) TYPES(f32, float)
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
+#define AWAIT_TURN
 #define GLOBAL __global
 #define INLINE static inline
 #define LOCAL __local

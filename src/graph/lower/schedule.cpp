@@ -121,6 +121,9 @@ LaneLayout choose_layout(const IndexSpace& space, const KernelProfile& profile, 
 
 LaneLayout layout_of_rows(std::int64_t elements, std::int64_t length, const backend::Traits& traits) {
   LaneLayout layout{.schedule = kernels::holding(length), .extent = {elements / length, 1, length}, .fast_axes = 0};
+  // With few rows, each is better shared by a block than left to one warp.
+  layout.schedule.is_sparse =
+      length > kernels::row_length && elements / length <= 4 * std::int64_t{traits.machine.processors};
   if (!traits.holds_rows) {
     const bool has_rows = length > kernels::row_length;
     layout.schedule = {.span = kernels::row_length,

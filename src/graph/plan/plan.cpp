@@ -381,6 +381,8 @@ class Planner {
     if (is_expansion(node, it)) return;
     const Use& uses = use(node);
     if (it.checks && uses.read_in_part) it.store("all its indices must be checked");
+    if (it.checks && uses.readers > 2 && node.size <= costs::most_merged_elements)
+      it.store("its indices are checked once");
     if (it.holds_several && uses.last_epoch > uses.epoch + 1) it.store("that frees the arrays that it comes from");
     if (it.weight.instructions <= costs::cheap) return;
     it.stale |= node.computed;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "backend/release.hpp"
+#include "graph/costs.hpp"
 #include "graph/plan/plan.hpp"
 #include "graph/run/launch.hpp"
 #include "graph/run/script_cache.hpp"
@@ -180,11 +181,35 @@ void Replay::bind(Script::Command& command, const Run& run, const Bindings& bind
     command.launch.buffers.push_back(run.buffers[run.memory->homes[operand.slot]].get());
 }
 
+/// A fork and its join cost a GPU more than a small kernel does, so a graph that is nearly a chain becomes one.
+std::vector<std::vector<std::size_t>> Replay::list_waits(const Memory& memory, const Bindings& bindings) const {
+  Hazards hazards;
+  std::vector<std::vector<std::size_t>> waits;
+  std::vector<std::size_t> depths;
+  for (std::size_t i = 0; i < script_->batches.size(); ++i) {
+    const Script::Batch& batch = script_->batches[i];
+    for (const Script::Command& command : batch.commands) {
+      if (memory.in_place[i] && &command - batch.commands.data() == batch.copy) continue;
+      const Callee* callee = callee_of(command, bindings);
+      waits.push_back(hazards.add(waits.size(), command, memory.homes, callee != nullptr && !callee->routine.body));
+      std::size_t& depth = depths.emplace_back(1);
+      for (const std::size_t earlier : waits.back()) depth = std::max(depth, depths[earlier] + 1);
+    }
+  }
+  if (waits.empty() || 4 * std::ranges::max(depths) <= 3 * waits.size()) return waits;
+  for (std::size_t number = 1; number < waits.size(); ++number) waits[number] = {number - 1};
+  return waits;
+}
+
 /// Only the commands whose arguments have changed are written again.
 bool Replay::run_as_graph(Run& run, const Bindings& bindings) {
   Memory& memory = *run.memory;
   std::unique_ptr<backend::CommandGraph> graph = std::move(memory.graph);
-  Hazards hazards;
+  std::vector<std::vector<std::size_t>> waits;
+  if (memory.in_graph.empty()) {
+    waits = list_waits(memory, bindings);
+    memory.in_graph.resize(waits.size());
+  }
   std::vector<std::uint64_t> arguments;
   std::size_t number = 0;
   std::int64_t unchanged = 0;
@@ -200,15 +225,11 @@ bool Replay::run_as_graph(Run& run, const Bindings& bindings) {
                          {static_cast<std::uint64_t>(launch.grid.x), static_cast<std::uint64_t>(launch.grid.y)});
         for (const backend::Buffer* buffer : launch.buffers)
           arguments.insert(arguments.end(), {reinterpret_cast<std::uintptr_t>(buffer->block()), buffer->bytes()});
-        std::vector<std::size_t> after;
-        if (number == memory.in_graph.size()) {
-          after = hazards.add(number, command, memory.homes, command.kernel == nullptr);
-          memory.in_graph.emplace_back();
-        }
         if (memory.in_graph[number] == arguments) {
           ++unchanged;
         } else {
-          graph->write(number, after, [&] { enqueue(command, bindings, device_); });
+          graph->write({number, waits.empty() ? std::span<std::size_t>() : waits[number], launch.work < costs::brief_work},
+                       [&] { enqueue(command, bindings, device_); });
           memory.in_graph[number] = arguments;
         }
         ++number;

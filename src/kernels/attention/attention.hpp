@@ -38,6 +38,10 @@ Routine attend(const Machine& machine, const Attention& attention);
 inline constexpr int widest_on_tensors = 128;
 Routine attend_on_tensors(const Machine& machine, const Attention& attention);
 
+/// Whether there are so few queries that a GPU should take each by itself. That gives the blocks apart.
+bool suits_decoding(const Machine& machine, const Attention& attention);
+Routine attend_when_decoding(const Machine& machine, const Attention& attention);
+
 /// Gives the blocks apart: their weighted values, and their greatest scores and totals. In place of the queries it
 /// takes their scores, with the keys as the depth.
 Routine attend_by_blocks(const Machine& machine, const Attention& attention);

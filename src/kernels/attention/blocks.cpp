@@ -22,16 +22,13 @@ Routine attend_by_blocks(const Machine& machine, const Attention& attention) {
   routine.grid = {ceil_div(attention.value_width, std::int64_t{runs} * lanes) * lanes, blocks * attention.rows()};
   const Word step = routine.index(routine.grid.x, lanes);
   const Word width = routine.index(attention.value_width, 4);
-  const Word rows = routine.index(attention.rows());
-  const Divisor by_queries = routine.divisor(attention.queries);
-  const Divisor by_blocks = routine.divisor(blocks);
+  const BlockWords words(routine, attention);
   routine.body = [=, dtype = attention.dtype](Scope& scope) {
     ir::Builder& builder = scope.builder;
-    const std::array<Value, 2> inner = scope.divide(builder.y(), by_queries);
-    const std::array<Value, 2> outer = scope.divide(inner[0], by_blocks);
-    const Head head = heads.open(scope, outer[0]);
-    const Value query = inner[1];
-    const Value first = outer[1] * block_keys;
+    const BlockWords::Place at = words.open(scope, heads);
+    const Head& head = at.head;
+    const Value query = at.query;
+    const Value first = at.first;
     const Value count = min(head.last_key(query) + 1 - first, block_keys);
     const auto score = [&](Value i) {
       return head.masked(head.inputs[Attention::query].read(query, first + i, {}).real, query, first + i);
@@ -51,7 +48,7 @@ Routine attend_by_blocks(const Machine& machine, const Attention& attention) {
       return sums;
     };
     const Values sums = iterate(count, Values(runs + 1, zero), add_key, unroll);
-    const Value row = outer[1] * scope[rows] + head.first_row + query;
+    const Value row = at.row;
     for (int run = 0; run < runs; ++run)
       scope.write(0, row * scope[width] + column(run), {dtype, sums[run]}, exists(run));
     scope.write(1, row * 2 + builder.x(), {dtype, select(builder.x() == 0, top, sums[runs])}, builder.x() < 2);

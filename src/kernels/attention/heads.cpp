@@ -37,6 +37,18 @@ Head Heads::open(Scope& scope, Value number) const {
   return head;
 }
 
+BlockWords::BlockWords(Routine& routine, const Attention& attention)
+    : rows_(routine.index(attention.rows())),
+      by_queries_(routine.divisor(attention.queries)),
+      by_blocks_(routine.divisor(ceil_div(attention.keys, block_keys))) {}
+
+BlockWords::Place BlockWords::open(Scope& scope, const Heads& heads) const {
+  const auto [outer, query] = scope.divide(scope.builder.y(), by_queries_);
+  const auto [number, block] = scope.divide(outer, by_blocks_);
+  const Head head = heads.open(scope, number);
+  return {head, query, block * block_keys, block * scope[rows_] + head.first_row + query};
+}
+
 Routine attention_routine(std::string_view name, const Machine& machine, const Attention& attention,
                           std::int64_t blocks) {
   const std::int64_t rows = attention.rows();

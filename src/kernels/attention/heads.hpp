@@ -43,6 +43,25 @@ class Heads {
   Word offset_;
 };
 
+/// A routine's arguments for a grid whose y counts the heads, their blocks of keys and their queries.
+class BlockWords {
+ public:
+  struct Place {
+    Head head;
+    Value query;
+    Value first;  ///< Of the keys.
+    Value row;    ///< In the outputs.
+  };
+
+  BlockWords(Routine& routine, const Attention& attention);
+  Place open(Scope& scope, const Heads& heads) const;
+
+ private:
+  Word rows_;
+  Divisor by_queries_;
+  Divisor by_blocks_;
+};
+
 /// A routine whose fused output is the result, or with `blocks` above 0 one whose outputs are so many blocks.
 Routine attention_routine(std::string_view name, const Machine& machine, const Attention& attention,
                           std::int64_t blocks = 0);

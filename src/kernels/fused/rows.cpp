@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "kernels/fused/reducer.hpp"
 
@@ -67,7 +68,7 @@ std::vector<bool> varying_terms(const Signature& signature) {
 
 ir::Program generate_held(const Signature& signature) {
   const Schedule& schedule = signature.schedule;
-  const bool is_block = schedule.held > longest_warp_row / row_length;
+  const bool is_block = schedule.is_sparse || schedule.held > longest_warp_row / row_length;
   ir::Builder builder(schedule.index_type, schedule.team_lanes(), is_block ? 1 : schedule.team / ir::warp_threads);
   std::vector<Terms> rows(schedule.held, Terms(builder, signature));
   const Value length = builder.parameter(schedule.index_type) & (schedule.held_in_fours ? -4 : -1);
@@ -92,7 +93,19 @@ ir::Program generate_held(const Signature& signature) {
     waiting.clear();
   };
   const std::vector<bool> varies = varying_terms(signature);
-  for (TermId id = 0; id < static_cast<TermId>(signature.terms.size()); ++id) {
+  std::vector<TermId> order(signature.terms.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (schedule.is_sparse) {
+    // Nothing else hides the wait for memory, so all the loads start at once.
+    std::vector<bool> is_late;
+    for (const Term& term : signature.terms) {
+      const auto reads_late = [&](TermId input) { return input != no_term && is_late[input]; };
+      is_late.push_back(term.kind == TermKind::reduce || term.kind >= TermKind::store ||
+                        std::ranges::any_of(term.operands, reads_late));
+    }
+    std::ranges::stable_partition(order, [&](TermId id) { return !is_late[id]; });
+  }
+  for (const TermId id : order) {
     const Term& term = signature.terms[id];
     if (varies[id]) {
       waiting.push_back(id);

@@ -101,17 +101,12 @@ void multiply_tiles_on_gpu(Routine& routine, const Machine& machine, const Produ
       return registers;
     };
 
-    // A warp is 4 x 8 threads. Local memory serves half a warp at once if neighbours read the same, so those share
-    // their columns, and the next but one their rows. A thread's rows come in runs that one instruction reads.
-    const Value thread = builder.x() >> log2_of(thread_lanes);
-    const Value warp = thread >> log2_of(ir::warp_threads);
-    const int warps_across = tiling.across / 8;
+    // A thread's rows come in runs that one instruction reads.
     const int run = std::min(tiling.rows, thread_lanes);
-    const Value first_row = ((warp >> log2_of(warps_across)) * 4 + ((thread >> 3) & 2) + (thread & 1)) * run;
-    const Value first_column =
-        ((warp & (warps_across - 1)) * 8 + ((thread >> 1) & 7)) * thread_lanes + (builder.x() & (thread_lanes - 1));
+    const TilePlace place(builder, tiling.across);
+    const Value first_row = place.row * run;
     const auto row_of = [&](int i) { return first_row + (i / run * run * tiling.down + i % run); };
-    const auto column_of = [&](int i) { return first_column + i * thread_lanes * tiling.across; };
+    const auto column_of = [&](int i) { return place.column + i * thread_lanes * tiling.across; };
 
     const auto slice = [&](Value number, Values& tile, Values& registers) {
       int next = 0;

@@ -115,6 +115,14 @@ Values sum_slices(ir::Builder& builder, const ProductTask& task, const Block& bl
   return taken(cut_off(last, carried.size()));
 }
 
+TilePlace::TilePlace(ir::Builder& builder, int across) {
+  const Value thread = builder.x() >> log2_of(thread_lanes);
+  const Value warp = thread >> log2_of(ir::warp_threads);
+  const int warps_across = across / 8;
+  row = (warp >> log2_of(warps_across)) * 4 + ((thread >> 3) & 2) + (thread & 1);
+  column = ((warp & (warps_across - 1)) * 8 + ((thread >> 1) & 7)) * thread_lanes + (builder.x() & (thread_lanes - 1));
+}
+
 Conveyor::Conveyor(ir::Builder& builder, Sums sums, FactorReader factor, bool along_depth, int lines, int slice,
                    Value first, Value extent)
     : sums_(sums), factor_(std::move(factor)), first_(first), extent_(extent) {

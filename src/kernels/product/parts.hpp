@@ -170,6 +170,15 @@ class Conveyor {
 /// `sizes`, transposed if that kernel would rather have them so.
 ProductSizes as_seen(ProductSizes sizes, ProductTiles::Kernel kernel);
 
+/// Where a thread stands in a block that is so many threads across. A warp is 4 x 8 threads. Local memory serves half a
+/// warp at once if neighbours read the same, so those share their columns, and the next but one their rows.
+struct TilePlace {
+  TilePlace(ir::Builder& builder, int across);
+
+  Value row;     ///< Among the threads.
+  Value column;  ///< Among their lanes.
+};
+
 /// A GPU's tiles, with what they were measured to do on an H200.
 struct Candidate {
   ProductTiles tiles;
@@ -195,6 +204,7 @@ void multiply_tiles_on_host(Routine& routine, const Machine& machine, const Prod
 void multiply_tiles_on_gpu(Routine& routine, const Machine& machine, const ProductTask& task);
 void multiply_thin_on_host(Routine& routine, const Machine& machine, const ProductTask& task);
 void multiply_thin_on_gpu(Routine& routine, const Machine& machine, const ProductTask& task);
+void multiply_staged(Routine& routine, const ProductTask& task);
 void multiply_on_tensors(Routine& routine, const ProductTask& task);
 
 }  // namespace isobit::kernels

@@ -53,7 +53,7 @@ Routine multiply(const Machine& machine, const Product& product, const ProductTi
   routine.outputs = {{product.result, shape}};
   routine.row_axes = row_axes;
   const auto words = [&](int side, const Factor& factor) {
-    const bool is_copied = tiles.kernel == ProductTiles::Kernel::tensor && product.has_pieces(side);
+    const bool is_copied = tiles.kernel >= ProductTiles::Kernel::tensor && product.has_pieces(side);
     return FactorWords(routine, factor, sizes.along_depth[side], machine.is_host() ? 1 : 4,
                        is_copied ? 16 / static_cast<int>(itemsize(sizes.dtype)) : 1);
   };

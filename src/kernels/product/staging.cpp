@@ -8,15 +8,17 @@ constexpr int row_gap = 4;
 
 }  // namespace
 
-Staging::Staging(ir::Builder& builder, FactorReader factor, bool along_depth, int lines, int slice, int stages)
+Staging::Staging(ir::Builder& builder, FactorReader factor, bool along_depth, int lines, int slice, int stages,
+                 Extras extras)
     : builder_(builder),
       factor_(std::move(factor)),
       along_depth_(along_depth),
+      is_dealt_(extras.is_dealt),
       is_tile_(builder.program().buffers[factor_.buffer].element == ir::Type::u16),
       height_(along_depth ? lines : slice),
       width_(along_depth ? slice : lines),
       size_(size(is_tile_, along_depth, lines, slice)),
-      buffer_(builder.local_buffer(builder.program().buffers[factor_.buffer].element, stages * size_)) {}
+      buffer_(builder.local_buffer(builder.program().buffers[factor_.buffer].element, stages * size_ + extras.spare)) {}
 
 int Staging::size(bool is_tile, bool along_depth, int lines, int slice) {
   const int width = along_depth ? slice : lines;
@@ -52,7 +54,9 @@ void Staging::each_piece(const std::function<void(const Piece&)>& body) const {
 
 void Staging::fetch(Value stage, Value line, Value line_end, Value depth, Value depth_end) const {
   each_piece([&](const Piece& piece) {
-    const Value own = line + (along_depth_ ? piece.row : piece.column);
+    const Value row =
+        is_dealt_ && along_depth_ ? (piece.row & -32) + (piece.row & 7) * 4 + ((piece.row >> 3) & 3) : piece.row;
+    const Value own = line + (along_depth_ ? row : piece.column);
     const Value k = depth + (along_depth_ ? piece.column : piece.row);
     // A negative index leaves the copy out.
     const Value target = start(stage) + piece.index;

@@ -9,8 +9,17 @@ namespace isobit::kernels {
 /// The slices keep the order that they have in memory. Those of 16-bit floats are tiles for the matrix instruction.
 class Staging {
  public:
+  struct Extras {
+    bool is_dealt;  ///< Lines along the depth lie at their `dealt_place`.
+    int spare;      ///< Elements after the last slice.
+  };
+
   /// It has room for `stages` slices of `lines` by `slice`.
-  Staging(ir::Builder& builder, FactorReader factor, bool along_depth, int lines, int slice, int stages);
+  Staging(ir::Builder& builder, FactorReader factor, bool along_depth, int lines, int slice, int stages,
+          Extras extras = {});
+
+  /// Each 32 lines are dealt into four piles, so that threads which own four neighbours each read all the banks.
+  static Value dealt_place(Value line) { return (line & -32) + (line & 3) * 8 + ((line >> 2) & 7); }
 
   /// The elements of local memory that one slice takes.
   static int size(bool is_tile, bool along_depth, int lines, int slice);
@@ -38,6 +47,7 @@ class Staging {
   ir::Builder& builder_;
   FactorReader factor_;
   bool along_depth_;
+  bool is_dealt_;
   bool is_tile_;
   int height_;
   int width_;

@@ -9,11 +9,13 @@ namespace {
 using Numbers = ir::MatrixForm::Numbers;
 
 struct TensorTiling : ProductTiles {
-  int height() const { return rows * down; }
+  int height() const { return rows * (down - idle); }
   int width() const { return columns * across; }
   int threads() const { return down * across * ir::warp_threads; }
   /// Whether the results pass through local memory, 8 x 64 a warp, so that it writes whole lines of the cache.
   bool has_board() const { return columns >= ir::tile_width && rows == 16; }
+  /// Idle warps read past the last tile.
+  int spare() const { return idle * rows * ir::tile_width; }
   int board_bytes() const { return has_board() ? threads() * 64 : 0; }
   int stage_bytes(const ProductSizes& sizes) const {
     return (Staging::size(is_half(sizes.dtype), sizes.along_depth[0], height(), slice) +
@@ -29,7 +31,8 @@ class TensorKernel {
         task_(task),
         tiling_{task.tiles},
         block_(block),
-        lefts_(builder_, block.access.rows, task.sizes.along_depth[0], tiling_.height(), tiling_.slice, tiling_.stages),
+        lefts_(builder_, block.access.rows, task.sizes.along_depth[0], tiling_.height(), tiling_.slice, tiling_.stages,
+               {.is_dealt = false, .spare = tiling_.spare()}),
         rights_(builder_, block.access.columns, task.sizes.along_depth[1], tiling_.width(), tiling_.slice,
                 tiling_.stages) {}
 
@@ -155,7 +158,7 @@ ProductTiles usual_tensor_tiles(const Machine& machine, const ProductSizes& give
   const ProductSizes sizes = as_seen(given, tensor);
   std::vector<Candidate> candidates;
   const auto offer = [&](TensorTiling tiling, double rate) {
-    const int room = (machine.local_bytes + 1024) / tiling.residents - 1024 - tiling.board_bytes();
+    const int room = (machine.local_bytes + 1024) / tiling.residents - 1024 - tiling.board_bytes() - 2 * tiling.spare();
     tiling.stages = std::min(tiling.stages, room / tiling.stage_bytes(sizes));
     if (tiling.stages >= 2)
       candidates.push_back({tiling, tiling.height(), tiling.width(), tiling.down * tiling.across,
@@ -166,7 +169,13 @@ ProductTiles usual_tensor_tiles(const Machine& machine, const ProductSizes& give
     offer({{tensor, 16, 16, 32, 2, 2, 0, 4, 2}}, 76);
     offer({{tensor, 16, 8, 32, 4, 1, 0, 4, 2}}, 40);
   } else if (sizes.columns <= 32) {
-    offer({{tensor, 16, power_of_two_from(sizes.columns, 8, 32), 128, 4, 1, 0, 6, 1}}, 200);
+    // The time goes into reading the rows, and one processor reads only so fast.
+    const auto fills = [&](int height) { return sizes.batch * ceil_div(sizes.rows, height) > machine.processors; };
+    const int idle = !sizes.along_depth[0] || sizes.depth > tensor_chunk_terms || fills(32) ? 0 : fills(16) ? 2 : 3;
+    const int slice = idle == 0 ? 128 : 256;
+    offer({{tensor, 16, power_of_two_from(sizes.columns, 8, 32), slice, 4, 1, 0,
+            idle != 0 && sizes.depth <= 1024 ? 4 : 6, 1, idle}},
+          200);
   } else {
     offer({{tensor, 16, 256, 64, 8, 1, 0, 4, 1}}, 1300);
     offer({{tensor, 16, 128, 64, 8, 1, 0, 3, 2}}, 1200);
@@ -184,7 +193,11 @@ void multiply_on_tensors(Routine& routine, const ProductTask& task) {
   routine.group = ir::matrix_lanes;
   routine.residents = tiling.residents;
   routine.grid = {routine.team, blocks.count()};
-  routine.body = [=](Scope& scope) { TensorKernel(scope, task, blocks.open(scope, scope.builder.y())).run(); };
+  routine.body = [=](Scope& scope) {
+    Block block = blocks.open(scope, scope.builder.y());
+    if (tiling.idle != 0) block.rows = min(block.rows, block.top + tiling.height());
+    TensorKernel(scope, task, block).run();
+  };
 }
 
 }  // namespace isobit::kernels

@@ -44,7 +44,8 @@ ProductTiles quickest(const Machine& machine, const ProductSizes& sizes, std::sp
     apart.tiles.splits = 1;
     // The parts must not take far more memory than a device needs to be busy.
     const std::int64_t parts = part_count(sizes, apart.tiles);
-    if (parts > 1 && sizes.batch * sizes.rows * sizes.columns <= std::int64_t{4096} * machine.processors)
+    if (parts > 1 && sizes.batch * sizes.rows * sizes.columns <=
+                         std::int64_t{apart.tiles.kernel == Kernel::staged ? 8192 : 4096} * machine.processors)
       all.push_back(apart);
   }
   return std::ranges::min(all, {}, cycles).tiles;
@@ -98,6 +99,7 @@ void tile_product(Routine& routine, const Machine& machine, const ProductSizes& 
     routine.outputs[0].shape.insert(routine.outputs[0].shape.begin(), parts);
   }
   if (tiles.kernel == Kernel::tensor) return multiply_on_tensors(routine, task);
+  if (tiles.kernel == Kernel::staged) return multiply_staged(routine, task);
   if (tiles.kernel == Kernel::direct || (!machine.is_host() && machine.team_threads() < ir::block_threads / 4))
     return multiply_directly(routine, machine, task);
   if (tiles.kernel == Kernel::thin)

@@ -39,7 +39,7 @@ struct FactorReader {
   std::function<Element(Value line, Value depth, Value mask)> read;
   /// Only if the factor is stored along the depth: a few elements of a line at once.
   std::function<std::vector<Element>(Value line, Value depth, int count)> read_run = {};
-  /// Only for tensor cores: its buffer, where an element is in that, and how many aligned neighbours a copy may take.
+  /// Only if it is stored: its buffer, where an element is in that, and how many aligned neighbours a copy may take.
   int buffer = -1;
   std::function<Value(Value line, Value depth)> at = {};
   int piece = 1;
@@ -64,6 +64,7 @@ struct ProductTiles {
     thin,    ///< For a few rows or columns, where the time goes into reading the other factor.
     direct,  ///< A lane for each result.
     tensor,  ///< The matrix instruction.
+    staged,  ///< Tiles, of factors that the device copies into local memory by itself.
   };
 
   Kernel kernel = Kernel::tiled;
@@ -73,13 +74,16 @@ struct ProductTiles {
   int down = 16;    ///< The threads of a GPU's block; with the matrix instruction, its warps.
   int across = 16;
   int splits = 0;  ///< 1 if each chunk is computed apart, which fills a device that has few results to compute.
-  int stages = 2;  ///< With the matrix instruction, the slices in local memory.
+  int stages = 2;  ///< The slices in local memory, where copies bring them.
   int residents = 0;
+  int idle = 0;  ///< The warps of a matrix instruction that get no rows, so that more processors share a small product.
 };
 
 /// The quickest way without the matrix instruction, and that of the tiled kernel.
 ProductTiles usual_product(const Machine& machine, const ProductSizes& sizes);
 ProductTiles usual_tiles(const Machine& machine, const ProductSizes& sizes);
+/// Those of the staged kernel, if it is quicker than that for factors that lie along one of their axes.
+std::optional<ProductTiles> staged_tiles(const Machine& machine, const ProductSizes& sizes);
 /// For 16-bit floats or float64.
 ProductTiles usual_tensor_tiles(const Machine& machine, const ProductSizes& given);
 
