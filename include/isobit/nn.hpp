@@ -189,7 +189,8 @@ enum class Reduction : std::uint8_t {
 struct CrossEntropyOptions {
   double label_smoothing = 0;             ///< The share of each label that is spread over all classes.
   Reduction reduction = Reduction::mean;  ///< Over all examples.
-  std::int64_t ignore_index = -100;       ///< An example with this label has the loss 0, and does not count in a mean.
+  /// An example with this label, such as -100, has the loss 0 and does not count in a mean.
+  std::optional<std::int64_t> ignore_index = {};
 };
 
 /// The examples' mean loss. The classes lie along the last axis of `logits`, and `labels` has an integer for each row,

@@ -167,13 +167,14 @@ void bind_layers(nb::module_& module) {
       "`softmax(scale * query @ key.mT) @ value`. A mask says which keys a query sees, or is added to the scores.");
   module.def(
       "cross_entropy",
-      [](const Input& logits, const Input& labels, std::string_view reduction, double smoothing, std::int64_t ignored) {
+      [](const Input& logits, const Input& labels, std::string_view reduction, double smoothing,
+         std::optional<std::int64_t> ignored) {
         return nn::cross_entropy(
             logits, labels,
             {smoothing, named<nn::Reduction>("reduction", reduction, {"mean", "sum", "none"}), ignored});
       },
       "logits"_a, "labels"_a, nb::kw_only(), "reduction"_a = "mean", "label_smoothing"_a = 0.0,
-      "ignore_index"_a = nn::CrossEntropyOptions().ignore_index, Unlocked(),
+      "ignore_index"_a = nb::none(), Unlocked(),
       "The 'mean' or the 'sum' of the losses, or with 'none' each. The classes lie along the last axis, and the labels "
       "are integers or probabilities.");
 }

@@ -31,9 +31,13 @@ std::shared_ptr<Fault> index_fault(backend::Device& device, backend::BufferRef w
 }
 
 void merge_faults(Faults& faults, const Faults& more) {
-  for (const auto& fault : more) {
-    if (!fault->is_known_clean() && std::find(faults.begin(), faults.end(), fault) == faults.end())
-      faults.push_back(fault);
+  // The lists of a kernel's inputs mostly start alike, and neither has a fault twice.
+  const auto known = std::ssize(faults);
+  const auto [ours, theirs] = std::ranges::mismatch(faults, more);
+  const auto alike = ours - faults.begin();
+  for (const auto& fault : std::ranges::subrange(theirs, more.end())) {
+    const auto end = faults.begin() + known;
+    if (!fault->is_known_clean() && std::find(faults.begin() + alike, end, fault) == end) faults.push_back(fault);
   }
 }
 

@@ -19,6 +19,19 @@ NodeRef form_of(Node& node, const Hash& key, const std::function<NodeRef()>& mak
   return form;
 }
 
+std::pair<NodeRef, std::string> whole_source(Node& node) {
+  const std::lock_guard lock(node.device->queue_mutex());
+  Node* source = &node;
+  std::string views;
+  for (; !source->is_evaluated() && source->rearranges() && source->inputs[0]->size == node.size;
+       source = source->inputs[0].get()) {
+    views += describe(source->shape);
+    for (const AxisMap& map : source->axes())
+      views += fmt::format(" {} {} {} {}", map.axis, map.start, map.step, map.wraps);
+  }
+  return {NodeRef(source), views};
+}
+
 void prefer_texture(Node& node, int axis) {
   const std::lock_guard lock(node.device->queue_mutex());
   // A texture may flush subnormal numbers.

@@ -11,6 +11,9 @@ namespace isobit::graph {
 /// `make` gives a stored node, and runs with no lock held.
 NodeRef form_of(Node& node, const Hash& key, const std::function<NodeRef()>& make);
 
+/// What a pending node only rearranges all of, or else the node itself; and a text that says how.
+std::pair<NodeRef, std::string> whole_source(Node& node);
+
 /// Has a pending node stored in a texture, with its channels along `axis`, where its kernel can write one.
 void prefer_texture(Node& node, int axis);
 

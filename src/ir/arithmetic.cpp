@@ -93,6 +93,9 @@ void compute_integer(const Instruction& instruction, Type source, const LaneWord
     case Op::eq: return bitwise([](Word a, Word b) { return word_of(a == b); });
     case Op::ne: return bitwise([](Word a, Word b) { return word_of(a != b); });
     case Op::mul_high: return bitwise([=](Word a, Word b) { return static_cast<Word>((__uint128_t{a} * b) >> width); });
+    case Op::dot_pair:
+      return valued(
+          [](T a, T b) { return static_cast<std::int16_t>(a) * static_cast<std::int16_t>(b) + (a >> 16) * (b >> 16); });
     case Op::count_ones: return bitwise([](Word a, Word) { return static_cast<Word>(std::popcount(a)); });
     case Op::leading_zeros:
       return bitwise([=](Word a, Word) { return static_cast<Word>(std::countl_zero(a)) - 64 + width; });

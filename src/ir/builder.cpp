@@ -336,6 +336,7 @@ Value mul_high(Value a, Value b) {
   return product;
 }
 
+Value dot_pair(Value a, Value b) { return binary(Op::dot_pair, a, b); }
 Value min(Value a, Value b) { return binary(Op::min, a, b); }
 Value max(Value a, Value b) { return binary(Op::max, a, b); }
 

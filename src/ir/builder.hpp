@@ -177,6 +177,7 @@ Value operator~(Value x);
 Value operator!(Value x);
 
 Value mul_high(Value a, Value b);
+Value dot_pair(Value a, Value b);
 Value min(Value a, Value b);
 Value max(Value a, Value b);
 Value fma(Value a, Value b, Value c);

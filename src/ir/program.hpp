@@ -48,6 +48,7 @@ enum class Op : std::uint8_t {
   mul,
   div,       ///< Integers truncate. Their divisor must not be 0, nor -1 where that overflows, in any lane: it may trap.
   mul_high,  ///< The upper half of the product of two u32 or u64.
+  dot_pair,  ///< Of two i32, the products of their signed 16-bit halves, added. Only the host has it.
   neg,
   abs,  ///< Of floats.
   sqrt,

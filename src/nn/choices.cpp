@@ -70,8 +70,12 @@ Family panel_family(const Convolution& convolution, const Machine& machine, bool
   const int lanes = kernels::lanes_of(machine, convolution.sum_type(), true);
   const std::int64_t needed = ceil_div(convolution.group_outputs(), lanes);
   const int vectors = needed == 1 ? 1 : machine.vector_bytes == 64 && (needed % 4 == 0 || needed > 16) ? 4 : 2;
+  int pixels = vectors == 4 || machine.vector_bytes < 64 ? 6 : 8;
+  // A smaller tile is as quick, if it leaves much less of the last one empty.
+  const auto covered = [&](int tile) { return ceil_div(convolution.pixels(), tile) * tile; };
+  if (vectors > 1 && 100 * covered(pixels - 1) < 95 * covered(pixels)) --pixels;
   return {.algorithm = "panels",
-          .knobs = {{"tile_x", vectors == 4 || machine.vector_bytes < 64 ? 6 : 8, {1, 2, 4, 5, 6, 7, 8, 10, 12}, true},
+          .knobs = {{"tile_x", pixels, {1, 2, 4, 5, 6, 7, 8, 10, 12}, true},
                     {"tile_y", vectors, {1, 2, 4}},
                     {"tile_rc", kernels::chunk_terms,
                      is_free ? std::vector{32, 64, 128, 256, 512, 1024} : std::vector{kernels::chunk_terms}, is_free}}};

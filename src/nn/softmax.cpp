@@ -106,11 +106,13 @@ Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropy
   if (!(smoothing >= 0 && smoothing <= 1))
     fail<ValueError>("cross_entropy: label_smoothing is {}, but must be from 0 to 1", smoothing);
   ops::check_same_device("cross_entropy", node_of(logits), node_of(labels));
+  if (is_soft && options.ignore_index)
+    fail<ValueError>("cross_entropy: ignore_index needs integer labels; give a row of zeros instead");
   if (!is_soft && !is_integer(labels.dtype()))
     fail<TypeError>("cross_entropy: the labels must be integers or probabilities, not {}", name(labels.dtype()));
   return in_wide("cross_entropy", logits, [&](const Array& wide) {
     const Arrays logarithms = log_probabilities(wide, wide.ndim() - 1);
-    const Array counts = is_soft ? ones({}, {bool_, labels.device()}) : labels != options.ignore_index;
+    const Array counts = options.ignore_index ? labels != *options.ignore_index : ones({}, {bool_, labels.device()});
     const Array own = is_soft ? soft_losses(logarithms[0], labels)
                               : ops::perform(LabelLosses(), wide,
                                              from_start("cross_entropy", where(counts, labels, 0), logits.shape(-1)),
@@ -118,7 +120,7 @@ Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropy
     const Array losses =
         where(counts, smoothing == 0 ? own : (1 - smoothing) * own - smoothing * mean(logarithms[0], {.axis = -1}), 0);
     if (options.reduction != Reduction::mean) return options.reduction == Reduction::sum ? sum(losses) : losses;
-    return mean(losses) / mean(counts, {.dtype = wide.dtype()});
+    return options.ignore_index ? mean(losses) / mean(counts, {.dtype = wide.dtype()}) : mean(losses);
   });
 }
 

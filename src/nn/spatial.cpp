@@ -256,7 +256,11 @@ Array transposed_convolution(std::string_view function, int rank, const Array& x
     if (const std::int64_t length = Phases(step, call.images.shape(2 + i), weight.shape(2 + i)).length; length < 1)
       fail<ValueError>("{}: with this padding, a side of the result would be {}", function, length);
   }
-  return call.finished(transposed_sums(call.spatial, call.images, call.weights));
+  const Array result = call.finished(transposed_sums(call.spatial, call.images, call.weights));
+  // Weaving the phases together is too slow for each reader to do it again.
+  return std::ranges::max(call.spatial.axes, {}, &Stepping::stride).stride == 1 || result.size() == 0
+             ? result
+             : ops::barrier(result);
 }
 
 Array conv1d(const Array& x, const Array& weight, const ConvOptions& options) {

@@ -38,9 +38,9 @@ class GraphDevice final : public backend::cpu::HostDevice {
   struct Graph final : backend::CommandGraph {
     explicit Graph(GraphDevice& owner) : device(owner) {}
 
-    void write(std::size_t step, std::span<const std::size_t> after, const std::function<void()>& enqueue) override {
-      if (step == steps.size()) steps.push_back({{after.begin(), after.end()}});
-      device.written_ = &steps[step];
+    void write(const CommandGraph::Step& step, const std::function<void()>& enqueue) override {
+      if (step.number == steps.size()) steps.push_back({{step.after.begin(), step.after.end()}});
+      device.written_ = &steps[step.number];
       enqueue();
       device.written_ = nullptr;
     }
@@ -58,7 +58,7 @@ class GraphDevice final : public backend::cpu::HostDevice {
     }
 
     GraphDevice& device;
-    std::vector<Step> steps;
+    std::vector<GraphDevice::Step> steps;
   };
 
   Step* written_ = nullptr;

@@ -132,7 +132,7 @@ def test_ignored_and_soft_labels(on_device):
     logits, labels = X[0].copy(), np.array([1, -100, 7, 0, -100, 2])
     logits[1] = np.nan
     kept = labels >= 0
-    loss, slopes = ib.value_and_grad(nn.cross_entropy)(ib.asarray(logits), ib.asarray(labels))
+    loss, slopes = ib.value_and_grad(lambda x: nn.cross_entropy(x, ib.asarray(labels), ignore_index=-100))(ib.asarray(logits))
     close(loss, -special.log_softmax(logits[kept], -1)[range(4), labels[kept]].mean())
     assert not np.asarray(slopes)[~kept].any()
     close(np.asarray(slopes)[kept], (special.softmax(logits[kept], -1) - np.eye(8)[labels[kept]]) / 4)

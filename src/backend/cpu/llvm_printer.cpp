@@ -1,5 +1,7 @@
 #include "backend/cpu/llvm_printer.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -313,6 +315,24 @@ done:
       case Op::from_half:
         return out_.let("fpext {} {} to {}", vector_of("half"),
                         out_.let("bitcast {} {} to {}", type, a, vector_of("half")), result);
+      case Op::dot_pair: {
+        const std::string wide = fmt::format("<{} x i32>", 2 * count);
+        const auto halves = [&](const std::string& x) {
+          return out_.let("sext <{0} x i16> {1} to {2}", 2 * count,
+                          out_.let("bitcast {} {} to <{} x i16>", type, x, 2 * count), wide);
+        };
+        const std::string left = halves(a);
+        const std::string products = out_.let("mul {} {}, {}", wide, left, halves(b));
+        const auto every_other = [&](int first) {
+          std::vector<std::string> lanes(count);
+          for (int i = 0; i < count; ++i) lanes[i] = fmt::format("i32 {}", 2 * i + first);
+          return out_.let("shufflevector {} {}, {} poison, <{} x i32> <{}>", wide, products, wide, count,
+                          fmt::join(lanes, ", "));
+        };
+        const std::string even = every_other(0);
+        return out_.let("bitcast <{} x i32> {} to {}", count,
+                        out_.let("add <{} x i32> {}, {}", count, even, every_other(1)), result);
+      }
       case Op::mul_high: {
         const std::string element = fmt::format("i{}", 2 * ir::bit_width(source));
         const std::string wide = vector_of(element);

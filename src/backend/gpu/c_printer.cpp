@@ -52,7 +52,13 @@ class Body {
 
   std::string print(std::size_t depth) {
     depth_ = depth;
-    for (Id id = 0; id < program_.size(); ++id) statement(id);
+    // In a CUDA graph a kernel may start while the one before it still runs. Until its turn it may only prefetch.
+    bool has_turn = false;
+    for (Id id = 0; id < program_.size(); ++id) {
+      const Op op = program_[id].op;
+      if (op >= Op::load && op != Op::prefetch && !std::exchange(has_turn, true)) line("AWAIT_TURN;");
+      statement(id);
+    }
     return text_;
   }
 
@@ -429,8 +435,7 @@ Source print_c(const ir::Program& program, const Dialect& dialect, int most_thre
     return Body(program, dialect, count, declarations).print(depth);
   };
 
-  // In a CUDA graph, a kernel may start while the one before it still runs.
-  std::string text = opening(program, layout) + "  AWAIT_TURN;\n";
+  std::string text = opening(program, layout);
   if (dialect.has_shuffle && is_one_team(program, layout)) {
     // The block can leave as a whole, which spares each store a test. PoCL miscompiles the barriers after that.
     text += "  if (y >= height) return;\n  const b1 live = true;\n" + body(lanes, 1);

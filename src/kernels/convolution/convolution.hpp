@@ -100,6 +100,7 @@ struct PanelTiles {
 };
 
 /// The images have no padding left to add. The weights' axes are image or group, panel, term and the panel's output.
+/// An int32 stands for two terms of 16 bits.
 Routine convolve_panels(const Convolution& convolution, const PanelTiles& panels, bool weights_by_image);
 
 /// The sizes of the products that a convolution is.

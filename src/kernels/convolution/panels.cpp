@@ -42,6 +42,8 @@ class PanelKernel {
     outputs_ = routine.index(convolution.outputs);
     strides_ = {routine.index(convolution.down.stride), routine.index(convolution.across.stride)};
     dilations_ = {routine.index(convolution.down.dilation), routine.index(convolution.across.dilation)};
+    const std::int64_t channels = ceil_div(8, convolution.taps());
+    period_ = {routine.index(channels * convolution.taps()), routine.index(channels)};
     by_runs_ = routine.divisor(runs);
     by_panels_ = routine.divisor(convolution.groups * group_panels);
     by_group_panels_ = routine.divisor(group_panels);
@@ -63,12 +65,18 @@ class PanelKernel {
     builder.loop((scope[depth_] + panels_.slice - 1) / panels_.slice, [&](Value number) {
       const Value first = number * panels_.slice;
       const Value length = min(scope[depth_] - first, panels_.slice);
-      builder.loop(length, [&](Value k) {
+      builder.loop(min(length, scope[period_[0]]), [&](Value k) {
         const auto [line, column] = scope.divide(first + k, by_columns_);
         const auto [channel, row] = scope.divide(line, by_rows_);
         builder.store(
             task.term_table, k,
             images_.at(scope, scope.index(0), channel, row * scope[dilations_[0]], column * scope[dilations_[1]]));
+      });
+      // The other terms lie a few whole channels after an earlier one, which spares them the divisions.
+      const Value zero = scope.index(0);
+      const Value jump = images_.at(scope, zero, scope[period_[1]], zero, zero);
+      builder.loop(length - scope[period_[0]], [&](Value k) {
+        builder.store(task.term_table, k + scope[period_[0]], builder.load(task.term_table, k) + jump);
       });
       builder.loop(tiles, [&](Value tile) { multiply(scope, task, tile * panels_.pixels, first, length); });
     });
@@ -117,8 +125,10 @@ class PanelKernel {
     tile = iterate(length, tile, [&](Value k, std::vector<Value> sums) {
       const Value weights = scope.read(1, (task.panel * scope[depth_] + first + k) * panels_.width + builder.x()).real;
       const Value term = builder.load(task.term_table, k);
-      for (int i = 0; i < panels_.pixels; ++i)
-        sums[i] = fma(images_.read(scope, starts[i] + term, {}), weights, sums[i]);
+      for (int i = 0; i < panels_.pixels; ++i) {
+        const Value pixel = images_.read(scope, starts[i] + term, {});
+        sums[i] = dtype_ == int32 ? sums[i] + dot_pair(pixel, weights) : fma(pixel, weights, sums[i]);
+      }
       return sums;
     });
     for (int i = 0; i < panels_.pixels; ++i)
@@ -172,6 +182,7 @@ class PanelKernel {
   Word outputs_;
   std::array<Word, 2> strides_;
   std::array<Word, 2> dilations_;
+  std::array<Word, 2> period_;  // In terms, and in channels.
   Divisor by_runs_;
   Divisor by_panels_;
   Divisor by_group_panels_;

@@ -145,6 +145,14 @@ void Conveyor::fetch(Value depth, Value end, Values& registers) const {
   }
 }
 
+void Conveyor::prefetch(Value depth, Value end) const {
+  for (const Spot& spot : factor_.at ? spots_ : std::vector<Spot>()) {
+    const Value line = first_ + spot.line;
+    const Value k = depth + spot.k;
+    line.builder().prefetch(factor_.buffer, factor_.at(line, k), both((line < extent_) & (k < end), spot.live));
+  }
+}
+
 void Conveyor::deliver(const Values& registers, int& next, const Plane& plane,
                        const std::function<Value(Value, Value)>& at) const {
   for (const Spot& spot : spots_) plane.store(at(spot.line, spot.k), sums_.at(registers, next++), spot.live);

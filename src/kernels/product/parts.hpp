@@ -149,6 +149,8 @@ class Conveyor {
 
   /// Appends the slice that starts at `depth` to `registers`, with zeros from `end` on.
   void fetch(Value depth, Value end, Values& registers) const;
+  /// Asks for the same slice ahead of time, if the factor is stored.
+  void prefetch(Value depth, Value end) const;
   /// Stores what `fetch` appended, from `next` on.
   void deliver(const Values& registers, int& next, const Plane& plane,
                const std::function<Value(Value line, Value k)>& at) const;

@@ -114,6 +114,7 @@ std::optional<ProductTiles> staged_tiles(const Machine& machine, const ProductSi
   };
   offer(8, 2, 16, 16, 8, 3, 108);
   offer(8, 2, 16, 8, 16, 3, 106);
+  if (!sizes.along_depth[0] && !sizes.along_depth[1]) offer(8, 2, 16, 8, 8, 6, 107);
   offer(12, 1, 32, 8, 16, 3, sizes.along_depth[0] ? 96 : 105);
   offer(8, 1, 16, 8, 16, 4, sizes.along_depth[1] ? 90 : 102);
   return candidates.empty() ? std::nullopt : std::optional(quickest(machine, sizes, candidates));

@@ -38,6 +38,7 @@ class TensorKernel {
 
   void run() const {
     const Value zero = like(warp_, 0);
+    if (tiling_.idle != 0) prefetch_rows();
     for (int stage = 0; stage + 1 < tiling_.stages; ++stage) fetch(zero + stage, zero + stage);
     const auto slice = [&](Value number, Values& sums, Values& carried) {
       const Value stage = carried[0];
@@ -90,6 +91,18 @@ class TensorKernel {
         };
         builder_.loop(8, finish_row, 4);
       }
+    }
+  }
+
+  /// The block may start before its turn, and can ask for all its weights meanwhile.
+  void prefetch_rows() const {
+    constexpr int line_terms = 64;
+    const Value thread = builder_.x() >> log2_of(ir::matrix_lanes);
+    const Value row = block_.top + (thread & (tiling_.height() - 1));
+    const FactorReader& factor = block_.access.rows;
+    for (int first = 0; first < tensor_chunk_terms; first += tiling_.threads() / tiling_.height() * line_terms) {
+      const Value k = (thread >> log2_of(tiling_.height())) * line_terms + first;
+      builder_.prefetch(factor.buffer, factor.at(row, k), (row < block_.rows) & (k < block_.end));
     }
   }
 

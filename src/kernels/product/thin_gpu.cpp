@@ -31,7 +31,8 @@ class ThinKernel {
         columns_(builder_, sums_.dtype(), patch_.chains() * chain_pitch),
         board_(builder_, sums_.dtype(), patch_.rows * patch_.chains()) {}
 
-  void run() const {
+  void run(bool is_early) const {
+    if (is_early) rights_.prefetch(block_.first, block_.end);
     const Value result = min(thread_, patch_.rows * patch_.columns - 1);
     const Value row = result >> log2_of(patch_.columns);
     const Value column = result & (patch_.columns - 1);
@@ -153,10 +154,13 @@ ProductTiles usual_thin_gpu_tiles(const Machine& machine, const ProductSizes& si
 void multiply_thin_on_gpu(Routine& routine, const Machine& machine, const ProductTask& task) {
   const ProductTiles& tiles = task.tiles;
   const Blocks blocks(routine, task, tiles.rows, tiles.columns, thread_lanes, tiles.splits != 0 ? tiles.slice : 0);
+  // Blocks that all start at once may do so before their turn, and can ask for the weights meanwhile.
+  const bool is_early = machine.has_warps() && blocks.count() <= 4 * std::int64_t{machine.processors};
+  routine.depends_on(is_early);
   routine.team = thread_lanes * machine.team_threads();
   routine.group = thread_lanes;
   routine.grid = {routine.team, blocks.count()};
-  routine.body = [=](Scope& scope) { ThinKernel(scope, task, blocks.open(scope, scope.builder.y())).run(); };
+  routine.body = [=](Scope& scope) { ThinKernel(scope, task, blocks.open(scope, scope.builder.y())).run(is_early); };
 }
 
 }  // namespace isobit::kernels

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "nn/kept_weights.hpp"
 #include "onnx/operators/common.hpp"
 
 namespace isobit::onnx {
@@ -82,7 +83,7 @@ Array gemm(const Call& c) {
   const auto scaled = [&](const Array& x, std::string_view name) {
     return c.number(name, 1) == 1 ? x : (is_integer(x.dtype()) ? astype(x, float64) : x) * c.number(name, 1);
   };
-  const Array product = scaled(matmul(factor(0, "transA"), factor(1, "transB")), "alpha");
+  const Array product = scaled(nn::times_weights(factor(0, "transA"), factor(1, "transB")), "alpha");
   return astype(c.has(2) && c.number("beta", 1) != 0 ? product + scaled(c[2], "beta") : product, c.dtype(0));
 }
 
@@ -209,7 +210,7 @@ Operators arithmetic_operators() {
        [](const Call& c) { return astype(einsum(c.get<std::string>("equation"), c.all()), c.dtype(0)); }},
       {"Gemm", "alpha beta transA transB", gemm, widening},
       {"GroupedMatMul", "transB", grouped_product, widening},
-      {"MatMul", "", [](const Call& c) { return matmul(c[0], c[1]); }},
+      {"MatMul", "", [](const Call& c) { return nn::times_weights(c[0], c[1]); }},
   };
 }
 

@@ -1,3 +1,4 @@
+#include "nn/kept_weights.hpp"
 #include "onnx/operators/common.hpp"
 
 namespace isobit::onnx {
@@ -48,6 +49,13 @@ Array less_zero(const Call& c, std::size_t input, std::size_t zero, int axis) {
                                   : point);
 }
 
+/// Input 0 times another, each less its zero point.
+Array integer_product(const Call& c, std::size_t weights, std::size_t zero) {
+  const auto is_byte = [&](std::size_t input) { return !c.has(input) || itemsize(c.dtype(input)) == 1; };
+  const bool are_short = is_byte(0) && is_byte(2) && is_byte(weights) && is_byte(zero);
+  return (are_short ? nn::times_short_weights : matmul)(less_zero(c, 0, 2, -2), less_zero(c, weights, zero, -1));
+}
+
 /// float64 holds these sums exactly.
 Array integer_convolution(const Call& c, const Array& x, const Array& weight) {
   return astype(convolved(c, astype(x, float64), astype(weight, float64), none), int32);
@@ -59,7 +67,7 @@ Array requantized(const Call& c, const Array& sums, const Array& scale) {
 
 Array quantized_product(const Call& c) {
   const Array row_scales = c[1].ndim() == 1 && c[1].size() > 1 ? expand_dims(c[1], 1) : c[1];
-  return requantized(c, matmul(less_zero(c, 0, 2, -2), less_zero(c, 3, 5, -1)), row_scales * c[4]);
+  return requantized(c, integer_product(c, 3, 5), row_scales * c[4]);
 }
 
 Array quantized_convolution(const Call& c) {
@@ -76,7 +84,7 @@ Operators quantized_operators() {
        [](const Call& c) { return integer_convolution(c, less_zero(c, 0, 2, 1), less_zero(c, 1, 3, 0)); }},
       {"DequantizeLinear", "axis block_size output_dtype", dequantized},
       {"DynamicQuantizeLinear", "", dynamically_quantized},
-      {"MatMulInteger", "", [](const Call& c) { return matmul(less_zero(c, 0, 2, -2), less_zero(c, 1, 3, -1)); }},
+      {"MatMulInteger", "", [](const Call& c) { return integer_product(c, 1, 3); }},
       {"QLinearConv", of_windows, quantized_convolution, Operator::widening},
       {"QLinearMatMul", "", quantized_product, Operator::widening},
       {"QuantizeLinear", "axis block_size output_dtype precision saturate", quantized},

@@ -98,6 +98,9 @@ Benchmark layer_norm(Inputs& inputs);
 // training.cpp
 Benchmark training_step(Inputs& inputs);
 
+// models.cpp
+std::vector<Row> model_rows();
+
 // heat.cpp
 Benchmark heat_small(Inputs& inputs);
 Benchmark heat_captured(Inputs& inputs);

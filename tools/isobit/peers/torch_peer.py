@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from peer import Peer, Routine, Way
+from torch_gpt2 import Model
 
 torch = import_module("torch")
 functional = torch.nn.functional
@@ -50,6 +51,16 @@ def _transforms(x: Any, *, axes: int) -> Any:
 def _lu_factor(a: Any) -> Any:
     packed, pivots, _ = torch.linalg.lu_factor_ex(a)
     return packed.tril(-1).fill_diagonal_(1), packed.triu(), pivots
+
+
+def _as_graph(prepare: Callable[[], Way]) -> Way:
+    way, graph, stream = prepare(), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        way()
+    with torch.cuda.graph(graph, stream=stream):
+        results = way()
+    return lambda: (graph.replay(), results, way)[1]
 
 
 class Eager(Peer):
@@ -113,6 +124,19 @@ class Eager(Peer):
         if operation == "training_step":
             for name in ("contiguous_format", "channels_last"):
                 yield name, functools.partial(self._training, paths, getattr(torch, name), **settings)
+        if operation == "gpt2_token":
+            for name, by_products in (("attention", False), ("products", True)):
+                prepare = functools.partial(self._token, by_products, **settings)
+                is_graph = settings["captured"] and self.device.type == "cuda"
+                yield (f"{name} in a CUDA graph", functools.partial(_as_graph, prepare)) if is_graph else (name, prepare)
+        if operation == "gpt2_training":
+            yield "training", functools.partial(self._learning, **settings)
+
+    def _token(self, by_products: bool, *, captured: int, **sizes: int) -> Way:
+        return Model(self.device, **sizes).token_step(by_products=by_products)
+
+    def _learning(self, *, batch: int, rate: float, **sizes: int) -> Way:
+        return Model(self.device, **sizes).training_step(batch, rate)
 
     def plainly(self, operation: str, routine: Routine, paths: list[str]) -> Way:
         inputs = self.inputs(paths)
@@ -178,10 +202,10 @@ class Compiled(Eager):
     takes_out = False
     compiles = True
     LOOPS = ("heat", "lattice_boltzmann", "conjugate_gradient", "training_step")
-    # The compiler would only call the routine that the eager peer has timed.
+    # The compiler would only call the routine that the eager peer has timed, or would take minutes over a whole model.
     LIBRARY_CALLS = (
         *("sum_in_a_loop", "sort", "histogram", "upload", "median", "causal_attention"),
-        *("fft", "transforms", "matmul", "product", "cholesky", "lu", "qr"),
+        *("fft", "transforms", "matmul", "product", "cholesky", "lu", "qr", "gpt2_token", "gpt2_training"),
     )
 
     def ways(
@@ -190,7 +214,7 @@ class Compiled(Eager):
         for name, prepare in () if operation in self.LIBRARY_CALLS else super().ways(operation, paths, settings):
             yield name, prepare
             if operation in self.LOOPS and self.device.type == "cuda":
-                yield f"{name} in a CUDA graph", functools.partial(self._as_graph, prepare)
+                yield f"{name} in a CUDA graph", functools.partial(_as_graph, prepare)
 
     def candidates(self, operation: str) -> list[Routine]:
         found = super().candidates(operation)
@@ -210,14 +234,6 @@ class Compiled(Eager):
         torch.compiler.reset()
         super().release()
 
-    def _as_graph(self, prepare: Callable[[], Way]) -> Way:
-        way, graph, stream = prepare(), torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        torch.cuda.synchronize()
-        with torch.cuda.stream(stream):
-            way()
-        with torch.cuda.graph(graph, stream=stream):
-            results = way()
-        return lambda: (graph.replay(), results, way)[1]
 
 
 def start(variant: str, gpu: int) -> Peer:
