@@ -160,11 +160,15 @@ TEST(Nvrtc, CompilesEveryKindOfKernel) {
   const auto kinds = [](const Device& on) {
     std::vector<Array> all = one_of_each_kind(on);
     const Array x = astype(Generator(1).normal({1, 300, 64}, {.device = "interp"}), bfloat16).to(on);
+    const Array single = stored(astype(x, float32));
     const Array wide = astype(x, float64);
-    all.insert(all.end(), {matmul(matrix_transpose(x), x),
-                           matmul(stored(wide.at(slice(), slice(0, 40))), matrix_transpose(stored(wide))),
-                           nn::scaled_dot_product_attention(x.at(slice(), slice(0, 70)), x, x, {.is_causal = true}),
-                           nn::scaled_dot_product_attention(x.at(slice(), slice(0, 1)), x, x)});
+    all.insert(
+        all.end(),
+        {matmul(matrix_transpose(x), x), matmul(stored(wide.at(slice(), slice(0, 40))), matrix_transpose(stored(wide))),
+         nn::scaled_dot_product_attention(x.at(slice(), slice(0, 70)), x, x, {.is_causal = true}),
+         nn::scaled_dot_product_attention(x.at(slice(), slice(0, 1)), x, x),
+         nn::scaled_dot_product_attention(single.at(slice(), slice(0, 1)), single, single),
+         top_k(single, 3, {1}).indices, matmul(tile(single, {4, 1}), matrix_transpose(tile(single, {4, 1})))});
     return all;
   };
   const std::vector<Array> expected = kinds("cpu");

@@ -38,6 +38,22 @@ negative exp sum sqrt add -> float32(64,), as it was asked for
 )");
 }
 
+TEST(Plans, StoreOnlyTheNarrowResultOfAProduct) {
+  const Array x = stored(astype(given({64, 100}), bfloat16));
+  const Array y = matmul(x, transpose(x));
+  const Array rows = sum(abs(astype(y, float32) * 2), {.axis = 1});
+  const std::string plan = plan_of({rows, y});
+  EXPECT_EQ(plan.substr(0, plan.find('\n', 1)), "\nmatmul -> bfloat16(64, 64), as it was asked for");
+}
+
+TEST(Plans, RunANormAndItsGradientInFewKernelsThatStoreOnlyStatistics) {
+  const Array x = stored(Generator(1).normal({64, 300}, {.device = "interp"}));
+  const VjpResult norm = vjp([](const Arrays& a) { return Arrays{nn::layer_norm(a[0])}; }, Arrays{x});
+  const Array slopes = norm.pull_back({matmul(norm.values[0], stored(ones({300, 300}, {float32, x.device()})))})[0];
+  const std::string text = explain(slopes);
+  EXPECT_TRUE(text.starts_with("3 launches")) << text;
+}
+
 TEST(Plans, StoreWhatIsCostlyAndReadMoreThanOnce) {
   const Array x = given({64, 100});
   EXPECT_EQ(plan_of({erf(x.at(0)) * x}), R"(

@@ -101,6 +101,26 @@ TEST(ProductOrder, HaveThatOrderInAHopperGpusKernels) {
   expect_order<float>(simulated_hopper(), {{1024, 1100, 8}});
 }
 
+// These are large enough for the kernel whose factors are copied, with each layout, ragged edges and stored parts.
+TEST(ProductOrder, HaveThatOrderWhenStaged) {
+  std::vector<Device> gpus = devices();
+  std::erase_if(gpus, [](const Device& it) { return it.info().tensor_cores.empty(); });
+  for (const auto& [rows, columns, depth, turns_left, turns_right] : std::vector<Case>{{2050, 651, 70},
+                                                                                       {1150, 1152, 67},
+                                                                                       {1151, 1153, 64, true},
+                                                                                       {768, 3070, 64, true, true},
+                                                                                       {1150, 1152, 260, false, true},
+                                                                                       {729, 730, 2049, true, true}}) {
+    const Array a = noise({rows, depth}, float32, 1);
+    const Array b = noise({columns, depth}, float32, 2);
+    for (const Device& device : gpus.empty() && depth < 2000 ? std::vector{simulated_hopper()} : gpus) {
+      const Array product = matmul(laid_out(a, device, turns_left), transpose(laid_out(b, device, turns_right)));
+      EXPECT_NE(explain(product).find("staged"), std::string::npos);
+      EXPECT_TRUE(identical(product, matmul(a, transpose(b)))) << rows << " x " << columns << " x " << depth;
+    }
+  }
+}
+
 TEST(ProductOrder, KeepTheirDigitsAtDepth) {
   const Array x = Generator(1).uniform({4, 1'000'000}, {.device = "cpu"});
   const Array exact = matmul(astype(x, float64), transpose(astype(x, float64)));

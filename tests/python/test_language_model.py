@@ -26,10 +26,15 @@ def folder(tmp_path):
     layers = {"ln_1": (24,), "ln_2": (24,), "attn.c_attn": (24, 72), "attn.c_proj": (24, 24)}
     layers |= {"mlp.c_fc": (24, 96), "mlp.c_proj": (96, 24)}
     shapes = {f"h.{n}.{name}": shape for n in range(2) for name, shape in layers.items()} | {"ln_f": (24,)}
-    shapes = {f"{it}.weight": shape for it, shape in shapes.items()} | {f"{it}.bias": s[-1:] for it, s in shapes.items()}
+    shapes = {f"{it}.weight": shape for it, shape in shapes.items()} | {
+        f"{it}.bias": s[-1:] for it, s in shapes.items()
+    }
     shapes |= {"wte.weight": (97, 24), "wpe.weight": (70, 24)}
     random = np.random.default_rng(2)
-    save_file({f"transformer.{it}": random.standard_normal(s, np.float32) / 2 for it, s in shapes.items()}, tmp_path / "model.safetensors")
+    save_file(
+        {f"transformer.{it}": random.standard_normal(s, np.float32) / 2 for it, s in shapes.items()},
+        tmp_path / "model.safetensors",
+    )
     return tmp_path
 
 
@@ -57,7 +62,9 @@ def test_it_generates_the_likeliest_tokens(examples, folder):
     made = examples[0].generate(model, TOKENS[:5], 65)
     expected = reference(folder, TOKENS[:5] + made)
     assert made == expected[4:-1].argmax(1).tolist()
-    np.testing.assert_allclose(model.logits(ib.asarray(TOKENS[:5] + made), ib.asarray(0), model.new_cache()), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        model.logits(ib.asarray(TOKENS[:5] + made), ib.asarray(0), model.new_cache()), expected, atol=1e-4
+    )
     with pytest.raises(ValueError, match="takes 70 tokens"):
         examples[0].generate(model, TOKENS[:5], 66)
 
@@ -77,3 +84,23 @@ def test_a_damaged_file_is_refused(examples, folder):
     for damaged in (data[:-1], data[:16], data + b"\0", data[:30] + bytes([data[30] ^ 1]) + data[31:]):
         with pytest.raises(ValueError, match="damaged"):
             compress.unpack(model, damaged)
+
+
+def test_a_captured_step_checks_a_repeated_index_once(on_interpreter):
+    def launches(count):
+        @ib.capture
+        def write(caches, position):
+            for cache in caches:
+                cache[:, position[None] + 1] = 2
+
+        caches = [ib.zeros((3, 9000)) for _ in range(count)]
+        write(caches, ib.asarray(1))
+        ib.eval(caches)
+        before = ib.stats().launches
+        with pytest.raises(IndexError, match="9000"):
+            write(caches, ib.asarray(8999))
+        checking = ib.stats().launches - before
+        assert [ib.sum(it).item() for it in caches] == [6] * count
+        return checking
+
+    assert launches(100) == launches(4)

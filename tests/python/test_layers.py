@@ -22,7 +22,9 @@ def close(found, expected, tolerance=1e-12):
 def scattered(x, w, stride, padding, output_padding, dilation, groups):
     """A transposed convolution by its definition: each element adds its window to the result."""
     rank = x.ndim - 2
-    whole = [(n - 1) * s + (k - 1) * d + 1 for n, s, k, d in zip(x.shape[2:], stride, w.shape[2:], dilation, strict=True)]
+    whole = [
+        (n - 1) * s + (k - 1) * d + 1 for n, s, k, d in zip(x.shape[2:], stride, w.shape[2:], dilation, strict=True)
+    ]
     y = np.zeros((len(x), groups, w.shape[1], *np.add(whole, output_padding)))
     x, w = x.reshape(len(x), groups, -1, *x.shape[2:]), w.reshape(groups, -1, *w.shape[1:])
     for tap in np.ndindex(w.shape[3:]):
@@ -97,7 +99,9 @@ def test_activations_and_norms(on_device):
     close(nn.gelu(x, approximate="tanh"), X * (1 + np.tanh(np.sqrt(2 / np.pi) * (X + 0.044715 * X**3))) / 2)
     close(nn.rms_norm(x, ib.asarray(weight), eps=0.5), X / np.sqrt(np.mean(X**2, -1, keepdims=True) + 0.5) * weight)
     groups = X.reshape(3, 2, -1)
-    expected = ((groups - groups.mean(-1, keepdims=True)) / np.sqrt(groups.var(-1, keepdims=True) + 1e-5)).reshape(X.shape)
+    expected = ((groups - groups.mean(-1, keepdims=True)) / np.sqrt(groups.var(-1, keepdims=True) + 1e-5)).reshape(
+        X.shape
+    )
     close(nn.group_norm(x, 2, x[0, :, 0]), expected * X[0, :, :1])
     assert ib.digest(nn.group_norm(x.mT, 2, layout="nhwc").mT) == ib.digest(nn.group_norm(x, 2))
 
@@ -117,7 +121,11 @@ def test_they_keep_their_digits_at_the_ends_of_the_range(on_interpreter):
 def test_rotary_embedding_turns_pairs(interleaved, on_device):
     def expected(frequencies):
         count, y = len(frequencies), X.copy()
-        first, second = (np.s_[0 : 2 * count : 2], np.s_[1 : 2 * count : 2]) if interleaved else (np.s_[:count], np.s_[count : 2 * count])
+        first, second = (
+            (np.s_[0 : 2 * count : 2], np.s_[1 : 2 * count : 2])
+            if interleaved
+            else (np.s_[:count], np.s_[count : 2 * count])
+        )
         turned = (X[..., first] + 1j * X[..., second]) * np.exp(1j * np.outer(np.arange(5, 11), frequencies))
         y[..., first], y[..., second] = turned.real, turned.imag
         return y
@@ -132,7 +140,9 @@ def test_ignored_and_soft_labels(on_device):
     logits, labels = X[0].copy(), np.array([1, -100, 7, 0, -100, 2])
     logits[1] = np.nan
     kept = labels >= 0
-    loss, slopes = ib.value_and_grad(lambda x: nn.cross_entropy(x, ib.asarray(labels), ignore_index=-100))(ib.asarray(logits))
+    loss, slopes = ib.value_and_grad(lambda x: nn.cross_entropy(x, ib.asarray(labels), ignore_index=-100))(
+        ib.asarray(logits)
+    )
     close(loss, -special.log_softmax(logits[kept], -1)[range(4), labels[kept]].mean())
     assert not np.asarray(slopes)[~kept].any()
     close(np.asarray(slopes)[kept], (special.softmax(logits[kept], -1) - np.eye(8)[labels[kept]]) / 4)

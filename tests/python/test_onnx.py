@@ -253,3 +253,19 @@ def test_a_node_whose_lists_do_not_suit_its_input_is_an_error(node, other):
 def test_a_name_that_is_no_text_still_gets_its_message():
     with pytest.raises(ValueError, match="lacks: the operator Rel"):
         ib.onnx.parse(model_of("f (x) => (y) { y = Relu (x) }").SerializeToString().replace(b"Relu", b"Rel\xff"))
+
+
+def test_packed_weights_give_the_plain_products():
+    x, weight = drawn(2, 9, 300), drawn(300, 70)
+    model = parsed("net (float[n, m, 300] x) => (float[n, m, 70] y) { y = MatMul (x, weight) }", weight=weight)
+    assert all(
+        ib.digest(model.run({"x": ib.asarray(x)})["y"]) == ib.digest(ib.asarray(x) @ ib.asarray(weight))
+        for _ in range(3)
+    )
+    random = np.random.default_rng(1)
+    x, weight = random.choice(np.uint8([0, 9, 255]), (17, 600)), random.choice(np.int8([-128, 3, 127]), (600, 70))
+    text = "net (uint8[n, 600] x, uint8 zero) => (int32[n, 70] y) { y = MatMulInteger (x, weight, zero, points) }"
+    model = parsed(text, weight=weight, points=weight[0])
+    for zero in (0, 255, 7):
+        y = model.run({"x": ib.asarray(x), "zero": ib.asarray(np.uint8(zero))})["y"]
+        assert_array_equal(y, (x.astype(np.int32) - zero) @ (weight.astype(np.int32) - weight[0]), strict=True)

@@ -49,7 +49,10 @@ def test_selection_has_gradients_and_batches(on_interpreter):
 def is_likely(drawn, probabilities):
     counts = np.bincount(np.ravel(drawn), minlength=len(probabilities))
     possible = probabilities > 0
-    return not counts[~possible].any() and stats.chisquare(counts[possible], probabilities[possible] * counts.sum())[1] > 1e-3
+    return (
+        not counts[~possible].any()
+        and stats.chisquare(counts[possible], probabilities[possible] * counts.sum())[1] > 1e-3
+    )
 
 
 def test_draws_have_their_distributions():
@@ -60,7 +63,9 @@ def test_draws_have_their_distributions():
     assert is_likely(generator.choice(6, (100, 100)), np.full(6, 1 / 6))
 
     def many(draw):
-        return np.asarray(ib.vmap(lambda key: draw(ib.Generator(key)))(generator.integers(0, 2**62, (9000, 2), dtype=ib.uint64)))
+        return np.asarray(
+            ib.vmap(lambda key: draw(ib.Generator(key)))(generator.integers(0, 2**62, (9000, 2), dtype=ib.uint64))
+        )
 
     pairs = many(lambda it: it.choice(6, 2, replace=False, p=ib.asarray(p)))
     assert is_likely(pairs @ [6, 1], (np.outer(p / (1 - p), p) * (1 - np.eye(6))).ravel())

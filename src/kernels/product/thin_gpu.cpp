@@ -23,6 +23,7 @@ class ThinKernel {
         sums_(task.sums),
         block_(block),
         along_depth_(task.sizes.along_depth[1]),
+        is_one_patch_(task.sizes.depth <= patch_.slice),
         lefts_(builder_, sums_, block.access.rows, task.sizes.along_depth[0], patch_.rows, patch_.slice, block.top,
                block.rows),
         rights_(builder_, sums_, block.access.columns, along_depth_, patch_.columns, patch_.slice, block.left,
@@ -51,11 +52,19 @@ class ThinKernel {
       return builder_.loop(patch_.chunks(),
                            [&](Value chunk) { finish(block_.first + chunk * chunk_terms, total_of(chunk)); });
     }
+    const auto with_chunks = [&](Values total) {
+      for (int chunk = 0; chunk < patch_.chunks(); ++chunk) total = Sums::plus(total, total_of(like(row, chunk)));
+      return total;
+    };
+    // With no next patch to keep in registers, more blocks fit a processor.
+    if (is_one_patch_) {
+      walk(fetched(block_.first), {});
+      return finish(block_.first, with_chunks(sums_.zeros(builder_, 1)));
+    }
     const Values start = appended(sums_.zeros(builder_, 1), fetched(block_.first));
     const Values last = iterate(block_.steps(patch_.slice), start, [&](Value number, Values total) {
       const Values coming = walk(cut_off(total, sums_.parts()), block_.first + (number + 1) * patch_.slice);
-      for (int chunk = 0; chunk < patch_.chunks(); ++chunk) total = Sums::plus(total, total_of(like(number, chunk)));
-      return appended(total, coming);
+      return appended(with_chunks(total), coming);
     });
     finish(block_.first, last);
   }
@@ -122,6 +131,7 @@ class ThinKernel {
   Sums sums_;
   const Block& block_;
   bool along_depth_;
+  bool is_one_patch_;
   Conveyor lefts_;
   Conveyor rights_;
   Plane rows_;
@@ -156,7 +166,7 @@ void multiply_thin_on_gpu(Routine& routine, const Machine& machine, const Produc
   const Blocks blocks(routine, task, tiles.rows, tiles.columns, thread_lanes, tiles.splits != 0 ? tiles.slice : 0);
   // Blocks that all start at once may do so before their turn, and can ask for the weights meanwhile.
   const bool is_early = machine.has_warps() && blocks.count() <= 4 * std::int64_t{machine.processors};
-  routine.depends_on(is_early);
+  routine.depends_on(is_early, task.sizes.depth <= tiles.slice);
   routine.team = thread_lanes * machine.team_threads();
   routine.group = thread_lanes;
   routine.grid = {routine.team, blocks.count()};

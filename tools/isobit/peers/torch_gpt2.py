@@ -19,8 +19,12 @@ class Model:
         self.on = {"device": device, "dtype": torch.bfloat16 if bits == 16 else torch.float32}
         own = {"norm1": (width,), "mix": (3 * width, width), "join": (width, width)}
         own |= {"norm2": (width,), "up": (4 * width, width), "down": (width, 4 * width)}
-        shapes = {f"{layer}{name}": shape for layer in range(layers) for name, shape in own.items()} | {"norm": (width,)}
-        self.pairs = {name: (self._random(shape) + (len(shape) == 1), self._random(shape[:1])) for name, shape in shapes.items()}
+        shapes = {f"{layer}{name}": shape for layer in range(layers) for name, shape in own.items()} | {
+            "norm": (width,)
+        }
+        self.pairs = {
+            name: (self._random(shape) + (len(shape) == 1), self._random(shape[:1])) for name, shape in shapes.items()
+        }
         self.tokens, self.positions = self._random((vocabulary, width)), self._random((2 * length, width))
 
     def _random(self, shape: tuple[int, ...]) -> Any:
@@ -43,7 +47,10 @@ class Model:
         """Return a step over a cache. For one query, two products may be quicker than PyTorch's attention."""
         cache = self._random((self.layers, 2, 1, self.width // HEAD_WIDTH, 2 * self.length, HEAD_WIDTH))
         new = slice(self.length, self.length + 1)
-        places = [(keys[:, :, new], values[:, :, new], keys[:, :, : new.stop], values[:, :, : new.stop]) for keys, values in cache]
+        places = [
+            (keys[:, :, new], values[:, :, new], keys[:, :, : new.stop], values[:, :, : new.stop])
+            for keys, values in cache
+        ]
         token = torch.full((1, 1), 5, device=self.on["device"])
 
         def attend(layer: int, query: Any, key: Any, value: Any) -> Any:
@@ -68,7 +75,9 @@ class Model:
 
         def step() -> None:
             optimizer.zero_grad()
-            functional.cross_entropy(self._logits(text[:, :-1], slice(self.length), attend).flatten(0, 1), text[:, 1:].flatten()).backward()
+            functional.cross_entropy(
+                self._logits(text[:, :-1], slice(self.length), attend).flatten(0, 1), text[:, 1:].flatten()
+            ).backward()
             optimizer.step()
 
         return step

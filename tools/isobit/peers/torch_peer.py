@@ -128,7 +128,9 @@ class Eager(Peer):
             for name, by_products in (("attention", False), ("products", True)):
                 prepare = functools.partial(self._token, by_products, **settings)
                 is_graph = settings["captured"] and self.device.type == "cuda"
-                yield (f"{name} in a CUDA graph", functools.partial(_as_graph, prepare)) if is_graph else (name, prepare)
+                yield (
+                    (f"{name} in a CUDA graph", functools.partial(_as_graph, prepare)) if is_graph else (name, prepare)
+                )
         if operation == "gpt2_training":
             yield "training", functools.partial(self._learning, **settings)
 
@@ -233,7 +235,6 @@ class Compiled(Eager):
     def release(self) -> None:
         torch.compiler.reset()
         super().release()
-
 
 
 def start(variant: str, gpu: int) -> Peer:

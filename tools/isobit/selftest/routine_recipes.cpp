@@ -9,6 +9,7 @@ namespace {
 
 Proposal ordered(const ib::Array& x, Dice& dice) {
   const int axis = dice.below(x.ndim());
+  const std::int64_t kept = std::min<std::int64_t>(x.shape(axis), 3);
   return dice.pick<Proposal>(
       {{{fmt::format("ib.sort({{0}}, axis={})", axis), [=](Operands a) { return sort(a[0], {axis}); }}},
        {{fmt::format("ib.argsort({{0}}, axis={}, descending=True)", axis),
@@ -19,6 +20,8 @@ Proposal ordered(const ib::Array& x, Dice& dice) {
          [=](Operands a) {
            return median(a[0], {axis, true});
          }}},
+       {{fmt::format("ib.top_k({{0}}, {}, axis={}).indices", kept, axis),
+         [=](Operands a) { return top_k(a[0], kept, {axis}).indices; }}},
        {{"ib.searchsorted(ib.sort({1}), {0})", [](Operands a) { return searchsorted(sort(a[1]), a[0]); }}, {{19}}}});
 }
 
@@ -64,6 +67,11 @@ Proposal normalised(const ib::Array& /*x*/, Dice& dice) {
       {{"ib.nn.softmax({0})", [](Operands a) { return ib::nn::softmax(a[0]); }},
        {"ib.nn.log_softmax({0})", [](Operands a) { return ib::nn::log_softmax(a[0]); }},
        {"ib.nn.layer_norm({0})", [](Operands a) { return ib::nn::layer_norm(a[0]); }},
+       {"ib.nn.rms_norm({0})", [](Operands a) { return ib::nn::rms_norm(a[0]); }},
+       {"ib.grad(lambda x: ib.sum(ib.nn.layer_norm(x) * ib.nn.softmax(x)))({0})",
+        [](Operands a) {
+          return ib::grad([](const ib::Array& x) { return sum(ib::nn::layer_norm(x) * ib::nn::softmax(x)); })(a[0]);
+        }},
        {"ib.linalg.vector_norm({0}, axis=-1)", [](Operands a) { return ib::linalg::vector_norm(a[0], {.axis = -1}); }},
        {"ib.nn.gelu({0})", [](Operands a) { return ib::nn::gelu(a[0]); }}})};
 }
