@@ -66,6 +66,8 @@ class GPT2:
 def load(name: str) -> tuple[GPT2, Any]:
     """Return a model and its tokenizer."""
     folder = Path(name)
+    if not folder.is_dir() and name.startswith((".", "/")):
+        raise NotADirectoryError(f"{name} is no folder")
     if not folder.is_dir():
         files = ["config.json", "model.safetensors", "tokenizer.json"]
         folder = Path(import_module("huggingface_hub").snapshot_download(name, allow_patterns=files))

@@ -292,7 +292,7 @@ struct RotaryOptions {
 
 /// `x` with pairs of elements along its last axis turned by angles in proportion to `positions`, which broadcast to its
 /// other axes.
-Array rotary_embedding(const Array& x, const Array& positions, const RotaryOptions& options = {});
+Array rotary_embedding(const Array& x, const Operand& positions, const RotaryOptions& options = {});
 
 /// All the gradients scaled alike, so that their norm as one vector is at most `max_norm`; and that norm before.
 std::pair<NamedArrays, Array> clip_grad_norm(const NamedArrays& gradients, double max_norm);

@@ -131,8 +131,8 @@ void bind_layers(nb::module_& module) {
       "`x` with the mean 0 and the variance 1 in each of an example's groups of channels.");
   module.def(
       "rotary_embedding",
-      [](const Input& x, const Input& positions, double base, bool interleaved, Optional frequencies) {
-        return nn::rotary_embedding(x, positions, {base, interleaved, array_of(frequencies)});
+      [](const Input& x, const Value& positions, double base, bool interleaved, Optional frequencies) {
+        return nn::rotary_embedding(x, positions.get(), {base, interleaved, array_of(frequencies)});
       },
       "x"_a, "positions"_a, nb::kw_only(), "base"_a = 10000.0, "interleaved"_a = false, "frequencies"_a = nb::none(),
       Unlocked(),

@@ -48,8 +48,8 @@ def _is_flat(tree: Any) -> bool:
 
 def save_checkpoint(path: str | os.PathLike[str], checkpoint: Mapping[str, Any]) -> None:
     """Write named trees as a safetensors file, all at once or not at all. A named tuple is kept as a plain one."""
-    if not isinstance(checkpoint, Mapping) or _NESTING in checkpoint:
-        raise TypeError(f"save_checkpoint: it takes a dict of trees, none of which is called {_NESTING!r}")
+    if not isinstance(checkpoint, Mapping) or not all(isinstance(it, str) and it != _NESTING for it in checkpoint):
+        raise TypeError(f"save_checkpoint: it takes a dict of trees, whose keys are text other than {_NESTING!r}")
     nesting = {group: _described(tree) for group, tree in checkpoint.items() if not _is_flat(tree)}
     groups = {group: tree for group, tree in checkpoint.items() if group not in nesting}
     for group, description in nesting.items():

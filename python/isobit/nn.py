@@ -36,7 +36,7 @@ def batch_norm(
 
 def clip_grad_norm(gradients: _typing.Any, max_norm: float) -> tuple[_typing.Any, _core.Array]:
     """Scale a tree of gradients so that their norm as one vector is at most `max_norm`. Return it, and the norm before."""
-    clipped, norm = _core._nn._clip_grad_norm(_trees.named(gradients), max_norm)
+    clipped, norm = _core._nn._clip_grad_norm(_trees.named(gradients), float(max_norm))
     return _trees.with_named(gradients, clipped), norm
 
 

@@ -130,15 +130,19 @@ Array one_hot(const Array& indices, std::int64_t classes, const OneHotOptions& o
   return astype(from_start("one_hot", indices, classes).at(ellipsis, newaxis) == all, options.dtype);
 }
 
-Array rotary_embedding(const Array& x, const Array& positions, const RotaryOptions& options) {
+Array rotary_embedding(const Array& x, const Operand& given_positions, const RotaryOptions& options) {
   constexpr std::string_view function = "rotary_embedding";
   const int axis = normalize_axis(function, -1, x.shape().size());
   const std::optional<Array>& given = options.frequencies;
   const std::int64_t pairs = given ? given->size() : x.shape(axis) / 2;
-  if (given ? given->ndim() != 1 || 2 * pairs > x.shape(axis) : x.shape(axis) % 2 != 0)
-    fail<ValueError>("{}: the last axis of {} must be even, or have two elements for each of a vector of frequencies",
-                     function, describe(x.shape()));
+  if (!given && x.shape(axis) % 2 != 0)
+    fail<ValueError>("{}: the last axis of {} must be even", function, describe(x.shape()));
+  if (given && (given->ndim() != 1 || 2 * pairs > x.shape(axis)))
+    fail<ValueError>("{}: the frequencies {} must be a vector, at most half as long as the last axis of {}", function,
+                     describe(given->shape()), describe(x.shape()));
   if (!(options.base > 0)) fail<ValueError>("{}: the base is {}, but must be positive", function, options.base);
+  const Array* array = Access::array(given_positions);
+  const Array positions = array != nullptr ? *array : full({}, Access::scalar(given_positions), {.device = x.device()});
   ops::check_same_device(function, node_of(x), node_of(positions));
   ops::check_ordered(function, positions.dtype());
   ops::broadcast_to(function, positions, Shape(x.shape().begin(), x.shape().end() - 1));

@@ -109,7 +109,7 @@ std::pair<NamedArrays, Array> clip_grad_norm(const NamedArrays& gradients, doubl
     norms.push_back(linalg::vector_norm(widened(g)));
   }
   const Array norm = norms.empty() ? zeros({}) : linalg::vector_norm(stack(norms));
-  const Array scale = minimum(max_norm / (norm + 1e-6), 1);
+  const Array scale = where(norm > max_norm, max_norm / where(norm > max_norm, norm, 1), 1);
   NamedArrays clipped;
   for (const auto& [key, g] : gradients) clipped[key] = astype(widened(g) * scale, g.dtype());
   return {std::move(clipped), norm};

@@ -20,9 +20,11 @@ struct Softmax {
     return weights / total_of(weights, axis);
   }
   Array vjp(const ops::Vjp& p) const {
-    const Array others = where(p.y > 0.75, 0, p.y);
-    return p.y * where(p.y > 0.75, p.g * total_of(others, axis) - total_of(p.g * others, axis),
-                       p.g - total_of(p.g * p.y, axis));
+    // A row that is all masked is NaN, which must not spread if nothing reads it.
+    const Array y = where(isnan(p.y) & (p.g == 0), 0, p.y);
+    const Array others = where(y > 0.75, 0, y);
+    return y *
+           where(y > 0.75, p.g * total_of(others, axis) - total_of(p.g * others, axis), p.g - total_of(p.g * y, axis));
   }
   Array batch(const ops::Batched& b) const { return ops::perform(Softmax{axis + 1}, b[0]); }
 };
@@ -47,7 +49,8 @@ struct LogSoftmax {
     if (const std::optional<Array>& of_greatest = p.given[1]) g = g + where(y > -0.25, *of_greatest, 0);
     const Array all = total_of(g, axis);
     const Array is_near_one = y > -0.25;
-    return {g * where(is_near_one, -expm1(p.outputs[1]), 1) - exp(y) * where(is_near_one, all - g, all)};
+    return {g * where(is_near_one, -expm1(p.outputs[1]), 1) -
+            exp(where(isnan(y) & (all == 0), -HUGE_VAL, y)) * where(is_near_one, all - g, all)};
   }
   Arrays batch(const ops::Batched& b) const { return ops::perform(LogSoftmax{axis + 1}, b[0]); }
 };
@@ -99,7 +102,7 @@ Array cross_entropy(const Array& logits, const Array& labels, const CrossEntropy
   if (logits.ndim() == 0 || labels.shape() != Shape(logits.shape().begin(), logits.shape().end() - (is_soft ? 0 : 1))) {
     fail<ValueError>(
         "cross_entropy: the labels are {}{}; give integers in the shape of the logits {} without its last axis, or "
-        "probabilities in their shape",
+        "float probabilities in their shape",
         name(labels.dtype()), describe(labels.shape()), describe(logits.shape()));
   }
   const double smoothing = options.label_smoothing;

@@ -76,7 +76,8 @@ class Resolver {
     for (const Scope* scope = &innermost; scope != nullptr; scope = scope->enclosing) {
       if (const auto found = scope->slots.find(name); found != scope->slots.end()) return found->second;
     }
-    if (!name.empty() && lacking_.empty()) fail<FileError>("\"{}\" is read before anything defines it", name);
+    if (!name.empty() && lacking_.empty())
+      fail<FileError>("\"{}\" is read before anything defines it; ONNX wants the nodes in topological order", name);
     return no_slot;
   }
 

@@ -6,6 +6,6 @@
 namespace isobit::ops {
 
 /// Uint64 from 0 to `last`, both included, in its shape and on its device. It takes one draw.
-Array integers_up_to(Generator& generator, const Array& last);
+Array integers_up_to(std::string_view function, Generator& generator, const Array& last);
 
 }  // namespace isobit::ops

@@ -45,6 +45,18 @@ void check_unshared(std::string_view function, std::uint64_t made_in) {
   }
 }
 
+void check_usable(std::string_view function, const Generator& generator) {
+  const auto& [state, key, batch] = Access::fields(generator);
+  check_unshared(function, batch);
+  if ((key ? node_of(*key).trace : 0) < graph::Trace::number_of_repeated()) {
+    fail<ValueError>(
+        "{}: inside capture or a loop's body, this generator would give the same numbers each time; pass its key() in, "
+        "draw from "
+        "Generator(key), and return the new key()",
+        function);
+  }
+}
+
 backend::Device& device_of(const Generator& generator, const std::optional<Device>& where) {
   const auto& [state, key, batch] = Access::fields(generator);
   return key ? *node_of(*key).device : ops::device_or_default(where);
@@ -58,15 +70,8 @@ Array word_on(const Generator& generator, const std::optional<Device>& where, st
 Array draw(const ops::Row& function, const Generator& generator, const Shape& shape, DType dtype,
            const std::optional<Device>& where, const std::optional<Array>& extra = {}) {
   check_shape(function.name, shape);
+  check_usable(function.name, generator);
   const auto& [state, key, batch] = Access::fields(generator);
-  check_unshared(function.name, batch);
-  if ((key ? node_of(*key).trace : 0) < graph::Trace::number_of_repeated()) {
-    fail<ValueError>(
-        "{}: inside capture or a loop's body, this generator would give the same numbers each time; pass its key() in, "
-        "draw from "
-        "Generator(key), and return the new key()",
-        function.name);
-  }
   backend::Device& device = device_of(generator, where);
   if (key && where && *where != key->device())
     fail<ValueError>(R"({}: the generator's key is on "{}", not "{}")", function.name, device.name(), where->name());
@@ -108,7 +113,8 @@ double neighbour(double x, DType dtype, int direction) {
 
 }  // namespace
 
-Array ops::integers_up_to(Generator& generator, const Array& last) {
+Array ops::integers_up_to(std::string_view function, Generator& generator, const Array& last) {
+  check_usable(function, generator);
   Array values = draw(integers_function, generator, last.shape(), uint64, last.device(), last);
   Access::advance(generator);
   return values;

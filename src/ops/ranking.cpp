@@ -116,7 +116,8 @@ struct UpToRank {
 /// The two middle elements of each row, which are one if its length is odd, and a third that is NaN if any is.
 std::array<Array, 3> middle_of(const Array& given) {
   const std::int64_t count = given.shape(1);
-  if (count < 1024 || count > 1 << 30 || given.size() == 0) {
+  // Of elements that tie, only a sort gives the gradient to one.
+  if (ops::Tape::carries_gradient(given) || count < 1024 || count > 1 << 30 || given.size() == 0) {
     const Array rows = sort(given);
     return {rows.at(slice(), (count - 1) / 2), rows.at(slice(), count / 2), rows.at(slice(), -1)};
   }

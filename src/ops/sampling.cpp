@@ -39,11 +39,11 @@ Array weighted_choice(Generator& generator, std::int64_t count, const Shape& sha
   const std::string invalid = "choice: p must be finite, not negative, and not all zero";
   if (replace) {
     const Array running = running_weights(p / top);
-    const Array targets = ops::integers_up_to(generator, broadcast_to(running.at(-1) - 1, shape));
+    const Array targets = ops::integers_up_to("choice", generator, broadcast_to(running.at(-1) - 1, shape));
     return unless(is_invalid, minimum(searchsorted(running, targets, {Side::right}), count - 1), invalid);
   }
   // Each thing waits for an exponential time at its own rate, and they are drawn as they arrive.
-  const Array bits = ops::integers_up_to(generator, full({count}, UINT64_MAX, {uint64, p.device()}));
+  const Array bits = ops::integers_up_to("choice", generator, full({count}, UINT64_MAX, {uint64, p.device()}));
   const Array waits = -log1p(-minimum((astype(bits, p.dtype()) + 1) * 0x1p-64, 1 - finfo(p.dtype()).eps));
   const Array first = top_k(log(p) - log(waits), element_count(shape)).indices;
   return unless(count_nonzero(p) < element_count(shape), unless(is_invalid, reshape(first, shape), invalid),
@@ -89,7 +89,7 @@ Array Generator::categorical(const Array& logits, const CategoricalOptions& opti
   const Array rows = stop_gradient(ops::widened(moveaxis(logits, axis, -1)));
   const Array top = max(rows, {.axis = -1, .keepdims = true});
   const Array running = running_weights(exp(rows - top));
-  const Array targets = ops::integers_up_to(*this, running.at(ellipsis, slice(-1, none)) - 1);
+  const Array targets = ops::integers_up_to("categorical", *this, running.at(ellipsis, slice(-1, none)) - 1);
   return unless(!isfinite(top), count_nonzero(running <= targets, {.axis = -1}),
                 "categorical: a row of the logits has NaN or inf, or has only -inf");
 }

@@ -288,7 +288,8 @@ Array logsumexp(const Array& x, const ReduceOptions& options) {
   const Array total = sum(weights, {axes, true});
   // Where one term is nearly all, the others would be lost beside its 1.
   const Array rest = sum(where(values == shift, weights - 1, weights), {axes, true});
-  return ops::reshaped(astype(shift + log1p(where((total >= 1) & (total < 1.5), rest, total - 1)), dtype), shape);
+  const Array logarithm = log1p(where(total < 1.5, rest, total - 1));
+  return ops::reshaped(astype(where(total == 0, -HUGE_VAL, shift + logarithm), dtype), shape);
 }
 
 Array var(const Array& x, const VarOptions& options) { return ops::spread("var", x, options, ops::real_variance, add); }

@@ -132,6 +132,9 @@ def test_rotary_embedding_turns_pairs(interleaved, on_device):
 
     x, positions = ib.asarray(X), ib.arange(5, 11)
     close(nn.rotary_embedding(x, positions, base=100, interleaved=interleaved), expected(100 ** (-np.arange(4) / 4)))
+    close(
+        nn.rotary_embedding(x[:, 2], 7, base=100, interleaved=interleaved), expected(100 ** (-np.arange(4) / 4))[:, 2]
+    )
     own = np.array([0.5, 0.1])
     close(nn.rotary_embedding(x, positions, frequencies=ib.asarray(own), interleaved=interleaved), expected(own))
 
@@ -171,6 +174,8 @@ def test_clipping_by_the_global_norm(on_device):
     close(ib.concat([clipped["a"][0], clipped["b"]]), np.float32([6, 0, 8]), 1e-6)
     assert clipped["frozen"] is None
     assert ib.digest(nn.clip_grad_norm(clipped, 11)[0]) == ib.digest(clipped)
+    small = [ib.asarray([3e-8, 4e-8])]
+    assert ib.digest(nn.clip_grad_norm(small, 1e-7)[0]) == ib.digest(small)
 
 
 @pytest.mark.parametrize("kind", [nn.SGD, nn.AdamW])
@@ -210,3 +215,21 @@ def test_plain_numbers_in_a_checkpoint(tmp_path):
 def test_wrong_calls(call, error, words, on_interpreter):
     with pytest.raises(error, match=words):
         call(ib.asarray(X))
+
+
+def test_a_masked_row_that_nothing_reads_has_no_gradient(on_interpreter):
+    x, labels = ib.asarray([[-np.inf, -np.inf], [0, 1]]), ib.asarray([-100, 1])
+    for function in (
+        lambda x: ib.sum(ib.where(ib.isnan(y := nn.softmax(x)), 0, y) ** 2),
+        lambda x: nn.log_softmax(x)[1, 0],
+        lambda x: ib.logsumexp(x, axis=1)[1],
+        lambda x: nn.cross_entropy(x, labels, ignore_index=-100, label_smoothing=0.1),
+    ):
+        slopes = ib.grad(function)(x).tolist()
+        assert slopes[0] == [0, 0] and abs(slopes[1][0]) > 0.1
+    assert np.isnan(ib.grad(lambda x: nn.softmax(x)[0, 0])(x)[0]).all()
+
+
+def test_a_norm_is_stored_before_a_reshape_that_would_divide(on_interpreter):
+    x = ib.asarray(drawn((2, 6, 10, 10), np.float32, 1))
+    assert ib.explain(nn.group_norm(x, 2)).startswith("1 launch")

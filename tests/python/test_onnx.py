@@ -269,3 +269,12 @@ def test_packed_weights_give_the_plain_products():
     for zero in (0, 255, 7):
         y = model.run({"x": ib.asarray(x), "zero": ib.asarray(np.uint8(zero))})["y"]
         assert_array_equal(y, (x.astype(np.int32) - zero) @ (weight.astype(np.int32) - weight[0]), strict=True)
+
+
+def test_stft_takes_a_real_signal_with_no_last_axis():
+    text = (
+        "net (float[1, 24] x) => (float[1, 3, 9, 2] y) <int64 step = {4}, int64 n = {16}> { y = STFT (x, step, , n) }"
+    )
+    x = drawn(1, 24)
+    y = np.asarray(parsed(text).run({"x": ib.asarray(x)})["y"])
+    assert_allclose(y[0, 2] @ [1, 1j], np.fft.rfft(x[0, 8:]), atol=1e-5)

@@ -42,6 +42,7 @@ def test_selection_has_gradients_and_batches(on_interpreter):
     x = ib.astype(ib.Generator(1).permutation(2050), ib.float32)
     assert_array_equal(ib.grad(ib.median)(x), 0.5 * np.isin(x, [1024, 1025]))
     assert_array_equal(ib.grad(lambda x: ib.sum(ib.top_k(x, 2).values))(x), np.asarray(x) > 2047)
+    assert ib.count_nonzero(ib.grad(ib.median)(ib.ones(1025))).item() == 1
     assert ib.vmap(ib.median)(ib.stack([x, -x])).tolist() == [1024.5, -1024.5]
     assert ib.vmap(lambda x: ib.top_k(x, 2).values)(ib.stack([x, -x])).tolist() == [[2049, 2048], [0, -1]]
 

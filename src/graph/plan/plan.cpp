@@ -7,6 +7,7 @@
 #include <bit>
 #include <map>
 #include <ranges>
+#include <set>
 #include <tuple>
 
 #include "graph/costs.hpp"
@@ -38,6 +39,16 @@ const Node& without_reshapes(const Node& node, const Outline& outline) {
   while (source->kind() == Kind::reshape && !source->is_barrier && !outline.is_leaf(*source))
     source = source->inputs[0].get();
   return *source;
+}
+
+/// Whether each of two shapes of one size starts an axis where the other does not, as (6, 4) and (4, 6) do.
+bool cross(Extents a, Extents b) {
+  std::array<std::set<std::int64_t>, 2> starts;
+  for (const int i : {0, 1}) {
+    std::int64_t stride = 1;
+    for (const std::int64_t extent : i == 0 ? a : b) starts[i].insert({stride, stride *= extent});
+  }
+  return !std::ranges::includes(starts[0], starts[1]) && !std::ranges::includes(starts[1], starts[0]);
 }
 
 class Planner {
@@ -359,6 +370,12 @@ class Planner {
     for (std::size_t i = 0; node.kind() == Kind::call && i < node.inputs.size(); ++i) {
       if (node.routine().is_fused(i) && !weight_as_input(*node.inputs[i], 0).within(costs::worth_unrolling))
         choice(*node.inputs[i]).store("it is too long to fuse into a routine");
+    }
+    if (node.kind() == Kind::reshape && node.inputs[0]->kind() == Kind::apply) {
+      Choice& from = choice(*node.inputs[0]);
+      if (from.weight.loads > from.weight.streams && from.weight.instructions > costs::cheap &&
+          !is_expansion(*node.inputs[0], from) && cross(node.shape, node.inputs[0]->shape))
+        from.store("its broadcasts would take divisions after a reshape");
     }
     choose_stage(node, it);
     for (const NodeRef& input : node.inputs) {

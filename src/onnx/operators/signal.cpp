@@ -24,7 +24,8 @@ Array fourier(const Call& c) {
 }
 
 Array short_time_fourier(const Call& c) {
-  const Array x = joined_parts(c[0]);
+  // Some exporters leave out the last axis of a real signal.
+  const Array x = c.shape(0).size() == 2 ? c[0] : joined_parts(c[0]);
   const std::int64_t step = in_range("frame_step", c.integer(1), 1);
   const std::int64_t length = in_range("frame_length",
                                        c.has(3)   ? c.integer(3)
