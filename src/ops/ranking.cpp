@@ -40,9 +40,11 @@ Array keys_of(const Array& x, bool descending) {
 /// For each row of a matrix, the positions of its `k` least keys, in order. Of equal ones the earliest comes first.
 Array least_positions(const Array& keys, std::int64_t k) {
   const kernels::SortRows rows{keys.shape(0), keys.shape(1)};
-  if (suits_ranking(ops::machine_of(keys), rows))
-    return ops::call(rank_rows(ops::machine_of(keys), rows, k), {keys})[0];
-  if (rows.length < 8 * k) return argsort(keys).at(slice(), slice(0, k));
+  const kernels::Machine& machine = ops::machine_of(keys);
+  const bool suits_groups = rows.length >= 16 * k && rows.length > 16 && keys.size() > 1 << 13;
+  if (suits_ranking(machine, rows) && !(suits_groups && machine.is_host()))
+    return ops::call(rank_rows(machine, rows, k), {keys})[0];
+  if (!suits_groups) return argsort(keys).at(slice(), slice(0, k));
   // They lie in the `k` groups of neighbours whose own least keys come first.
   const auto width =
       static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::sqrt(2 * rows.length / k))));

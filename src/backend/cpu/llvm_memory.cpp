@@ -193,8 +193,15 @@ std::string LlvmMemory::load(Id id) {
   // One masked register costs less than the test for whether its mask is needed.
   if (can_mask && access.b != ir::no_value && count * ir::byte_width(access.type) == host_target().vector_bytes)
     return masked();
+  // A concatenation's other pieces lie far outside their buffers, where even a load of no lanes takes very long.
+  const auto partly = [&] {
+    if (access.b == ir::no_value) return masked();
+    const int lanes = out_.forms[access.b].count;
+    return either(out_.any(out_.get(access.b, lanes), lanes), type, masked,
+                  [] { return std::string("zeroinitializer"); });
+  };
   return either(
-      is_plain(access.a, access.b, count), type, [&] { return plain(out_.get(access.a, 1)); }, masked);
+      is_plain(access.a, access.b, count), type, [&] { return plain(out_.get(access.a, 1)); }, partly);
 }
 
 /// Swaps the off-diagonal blocks of a square of vectors, from the largest blocks to single lanes.

@@ -129,7 +129,7 @@ Prepare token_step(bool is_captured) {
       return model.next(weights, last, at, before);
     });
     const auto run = [=] {
-      const Arrays results =
+      Arrays results =
           is_captured ? captured(token, position, *cache) : model.next(weights, token, model.length, std::move(*cache));
       cache->assign(results.begin(), results.end() - 1);
       return results;
