@@ -55,7 +55,7 @@ void Graph::write(const Step& step, const std::function<void()>& enqueue) {
     for (const std::size_t earlier : step.after) before_.push_back(steps_[earlier].back());
   }
   step_ = step.number;
- is_brief_ = step.is_brief;
+  is_brief_ = step.is_brief;
   node_ = 0;
   const InContext scope(context_);
   const std::unique_ptr<Graph, void (*)(Graph*)> open(open_graph = this, [](Graph*) { open_graph = nullptr; });
