@@ -19,7 +19,14 @@ def with_ties(shape, dtype):
 @pytest.mark.filterwarnings("ignore:invalid value")
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16", "int8", "int64", "uint32", "bool"])
 def test_top_k_is_the_start_of_a_stable_sort(dtype, on_device):
-    for length, k, largest in [(5, 5, True), (131, 1, False), (700, 100, True), (5003, 7, True), (5003, 60, False), (90001, 3, False)]:
+    for length, k, largest in [
+        (5, 5, True),
+        (131, 1, False),
+        (700, 100, True),
+        (5003, 7, True),
+        (5003, 60, False),
+        (90001, 3, False),
+    ]:
         x = ib.asarray(with_ties((3, length), dtype))
         values, indices = ib.top_k(x.T, k, axis=0, largest=largest)
         assert_array_equal(indices.T, ib.argsort(x.to_device("cpu"), descending=largest)[:, :k], strict=True)
