@@ -79,11 +79,15 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_assignment(module, array);
   bind_elements(array);
   bind_elementwise(module, array);
+  bind_methods(array);
   bind_creation(module);
+  bind_distributions(module);
+  bind_numbers(module);
   bind_files(module);
   bind_manipulation(module);
   bind_reduction(module);
   bind_sorting(module);
+  bind_numerical(module);
   bind_exchange(module, array);
   bind_algebra(module, array);
   bind_image(module);
@@ -92,4 +96,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_onnx(module);
   bind_tune(module);
   bind_transforms(module);
+  shorten_complaints(module);
 }
