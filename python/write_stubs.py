@@ -1,6 +1,7 @@
 """Write the type stubs of the compiled module into the package folder that the argument names."""
 
 import re
+import shutil
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -20,6 +21,7 @@ def main(folder: str) -> None:
     for stub in Path(folder, "_core").glob("*.pyi"):
         text = re.sub(r"(?<=def )[a-z].*", lambda head: with_slash(head[0]), stub.read_text("utf-8"))
         stub.write_text(text, "utf-8")
+    shutil.copyfile(Path(__file__).with_name("numpy.pyi"), Path(folder, "_core", "_numpy.pyi"))
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ add_library(isobit_objects OBJECT ${sources} source_hash.cpp)
 isobit_unite_folders(isobit_objects kernels+core+ir+math graph+transforms+lanes+testing ops+algebra+image+nn io+tune+tuner)
 # These hot loops are not generated, and need the vectoriser.
 set_source_files_properties(backend/cpu/sort_rows.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(backend/cpu/loops.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-math-errno" SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(isobit_objects PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_options(isobit_objects PRIVATE -fno-semantic-interposition)

@@ -3,6 +3,7 @@
 #include <nanobind/stl/map.h>
 
 #include "assignment.hpp"
+#include "numpy/objects.hpp"
 
 namespace bindings {
 namespace {
@@ -69,6 +70,7 @@ std::vector<ib::Array> arrays_of(const nb::args& given) {
 /// Appends the arrays of a tree. None, numbers and text are passed over.
 void add_leaves(nb::handle tree, std::vector<ib::Array>& arrays) {
   if (nb::isinstance<ib::Array>(tree)) return arrays.push_back(*nb::inst_ptr<ib::Array>(tree));
+  if (numpy::is_ndarray(tree)) return numpy::object_of(tree).array.add_pending(arrays);
   if (tree.is_none() || PyUnicode_Check(tree.ptr()) || read_number(tree)) return;
   if (!PyDict_Check(tree.ptr()) && !PyList_Check(tree.ptr()) && !PyTuple_Check(tree.ptr()))
     throw ib::TypeError("it takes isobit arrays, in tuples, lists or dicts, not a " +
@@ -250,8 +252,11 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
   module.def(
       "digest",
       [](nb::handle x) {
-        if (!nb::isinstance<Array>(x)) return unlocked([arrays = named_arrays(x)] { return ib::digest(arrays); });
-        return unlocked([own = nb::cast<Array>(x)] { return ib::digest(own); });
+        if (!nb::isinstance<Array>(x) && !numpy::is_ndarray(x) && !numpy::is_scalar(x))
+          return unlocked([arrays = named_arrays(x)] { return ib::digest(arrays); });
+        return unlocked([own = nb::isinstance<Array>(x) ? nb::cast<Array>(x) : numpy::array_of(x).value()] {
+          return ib::digest(own);
+        });
       },
       "A hash of the type, the shape and every bit, with all NaNs made alike. Of a tree, it covers the arrays' paths "
       "too.");

@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include "assignment.hpp"
+#include "numpy/objects.hpp"
 
 namespace bindings {
 namespace {
@@ -97,4 +98,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_tune(module);
   bind_transforms(module);
   shorten_complaints(module);
+  bind_numpy(module);
 }

@@ -5,11 +5,13 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from . import _core
 from ._core import Array, DType
 from ._exchange import asarray
 from ._surroundings import Surroundings
-from ._trees import Form, flatten, matched, others, unflatten, with_numbers
+from ._trees import Form, as_array, flatten, matched, others, unflatten, with_numbers
 
 Result = TypeVar("Result")
 
@@ -168,7 +170,8 @@ def while_loop(cond_fun: Callable[[Any], Array], body_fun: Callable[[Any], Any],
     state = _Slots("while_loop", init_val, None)
 
     def condition(arrays: list[Array]) -> list[Array]:
-        holds = _as_arrays("while_loop", _traced("while_loop", cond_fun, unflatten(state.form, arrays)), arrays)
+        holds = _traced("while_loop", cond_fun, unflatten(state.form, arrays))
+        holds = _as_arrays("while_loop", as_array(holds), arrays)
         if not isinstance(holds, Array):
             raise TypeError(f"while_loop: the condition must give a bool of no axes, not a {type(holds).__name__}")
         return [holds]
@@ -181,7 +184,7 @@ def while_loop(cond_fun: Callable[[Any], Array], body_fun: Callable[[Any], Any],
 
 def cond(pred: Array | bool, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any) -> Any:
     """Return `true_fun(*operands)` if `pred`, which has no axes, holds; else `false_fun(*operands)`. Only that one runs."""
-    predicate = _as_arrays("cond", pred, operands)
+    predicate = _as_arrays("cond", bool(pred) if isinstance(pred, np.bool) else as_array(pred), operands)
     if not isinstance(predicate, Array):
         raise TypeError(f"cond: the predicate must be an array or a bool, not {type(pred).__name__}")
     # Plain numbers reach the functions as they are.

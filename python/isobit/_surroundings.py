@@ -22,11 +22,13 @@ import numpy as np
 
 from . import _core
 from ._core import Array
+from ._core._numpy import ndarray
 from ._mentions import Mentions
 from ._trees import flatten
 
 _MISSING = object()
 _MANY_ITEMS = 1000
+_ARRAYS = (Array, ndarray)
 _PLAIN = (type(None), int, float, complex, str, bytes)
 _CONTAINERS = (dict, list, tuple, set, collections.deque)
 _LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"isobit", "numpy"}
@@ -163,8 +165,8 @@ class Surroundings:
             self._has_iterator
             or self._has_new_state()
             or self._draws != _global_draws()
-            or any(isinstance(it.value, Array) or mentions.is_read(it.name) for it in changed(self._variables))
-            or any(isinstance(it.value, Array) or not mentions.only_counts(it.name) for it in changed(self._items))
+            or any(isinstance(it.value, _ARRAYS) or mentions.is_read(it.name) for it in changed(self._variables))
+            or any(isinstance(it.value, _ARRAYS) or not mentions.only_counts(it.name) for it in changed(self._items))
             or any(len(_items(container)) < len(items) for container, items in self._containers)
             or any(mentions.is_read(name) for own, absent in self._absent for name in own.keys() & absent)
         )
@@ -206,7 +208,7 @@ class Surroundings:
                 yield name, functools.partial(getattr, owner, name, _MISSING)
 
     def _is_new(self, thing: Any) -> bool:
-        return not isinstance(thing, (Array, *_PLAIN)) and thing is not _MISSING and id(thing) not in self._seen
+        return not isinstance(thing, (*_ARRAYS, *_PLAIN)) and thing is not _MISSING and id(thing) not in self._seen
 
     def _visit(self, thing: Any) -> None:
         if not self._is_new(thing):
@@ -262,7 +264,7 @@ class Surroundings:
         names, modules = self._mentions.add(function.__code__)
         scope = function.__globals__
         if "globals" in names:
-            names = {name for name, value in scope.items() if isinstance(value, (Array, *_PLAIN))} | names
+            names = {name for name, value in scope.items() if isinstance(value, (*_ARRAYS, *_PLAIN))} | names
         for name in names & scope.keys():
             read, write = functools.partial(scope.get, name, _MISSING), functools.partial(scope.__setitem__, name)
             self._variables.append(_Place(name, read, write, read()))

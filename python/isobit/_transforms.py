@@ -6,16 +6,19 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
+import numpy as np
+
 from . import _core
 from ._core import Array
+from ._core._numpy import ndarray
 from ._surroundings import Surroundings
-from ._trees import Form, aligned, flatten, others, unflatten
+from ._trees import Form, aligned, flatten, others, unflatten, with_objects
 from ._writes import Snapshot, Write, carry_back, targets
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 _MANY_RENEWALS = 10
-_PLAIN = (type(None), int, float, complex, str, bytes, enum.Enum, _core.Device)
+_PLAIN = (type(None), int, float, complex, str, bytes, enum.Enum, _core.Device, np.number, np.bool)
 
 
 class _Flat:
@@ -89,7 +92,7 @@ def value_and_grad(
         def of_chosen(chosen: list[Any]) -> Any:
             result = call(chosen)
             if not isinstance(
-                result[0] if has_aux and isinstance(result, tuple) else None if has_aux else result, Array
+                result[0] if has_aux and isinstance(result, tuple) else None if has_aux else result, Array | ndarray
             ):
                 wanted = (
                     "a pair that starts with an isobit array" if has_aux else "an isobit array, or a pair with has_aux"
@@ -102,7 +105,7 @@ def value_and_grad(
         flat = _Flat("grad", of_chosen, form, arrays)
         before = _core._copies(arrays)
         values, gradients = _core._differentiated(flat, before)
-        carry_back("grad", flat.writes, tree, arrays, before)
+        carry_back("grad", flat.writes, tree, before)
         trees = unflatten(form, map(_core._variable, gradients))
         return flat.tree_of(values), trees[0] if isinstance(argnums, int) else tuple(trees)
 
@@ -137,7 +140,7 @@ def vjp(function: Callable[..., Result], *args: Any) -> VjpResult[Result]:
     flat = _Flat("vjp", lambda given: function(*given), form, arrays)
     before = _core._copies(arrays)
     values, flat_pull_back = _core._vjp(flat, before)
-    carry_back("vjp", flat.writes, args, arrays, before)
+    carry_back("vjp", flat.writes, args, before)
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
         return tuple(unflatten(form, flat_pull_back(_filled(aligned("vjp", flat.result, cotangent), values))))
@@ -180,7 +183,7 @@ def jacobian(function: Callable[..., Any], argnums: int | Sequence[int] = 0) -> 
         _refuse_writes("jacobian", flat)
         rows = (unflatten(form, blocks[first : first + len(arrays)]) for first in range(0, len(blocks), len(arrays)))
         trees: list[Any] = [row[0] if isinstance(argnums, int) else tuple(row) for row in rows]
-        return unflatten(flat.result, trees)
+        return with_objects(flat.result, trees)
 
     return matrices
 
@@ -220,7 +223,7 @@ def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any
 
         def flat_rule(inputs: list[Array], results: list[Array], cotangents: list[Array]) -> list[Array]:
             answer = rule(unflatten(form, inputs), unflatten(flat.result, results), unflatten(flat.result, cotangents))
-            return _filled(aligned("custom_vjp", form, (answer,) if isinstance(answer, Array) else answer), inputs)
+            return _filled(aligned("custom_vjp", form, (answer,) if isinstance(answer, Array | ndarray) else answer), inputs)
 
         values = _core._with_rule(flat, flat_rule, arrays)
         _refuse_writes("custom_vjp", flat)
@@ -284,7 +287,7 @@ class _Recordings:
         values, note = self.replays.run(signature, before, functools.partial(self.trace, (args, kwargs)))
         traced, variables = note
         result, writes = unflatten(traced, _marked(values, variables))
-        carry_back("capture", writes, (args, kwargs), arrays, before)
+        carry_back("capture", writes, (args, kwargs), before)
         return result
 
     def drop_if_outdated(self) -> None:
@@ -312,7 +315,7 @@ class _Recordings:
                 f"capture: the function assigns to {lost[0]!r}, which is not among its arguments, and a replay would not; "
                 "pass it in"
             )
-        if any(map(before.reaches, targets(flat.writes, tree, arrays))):
+        if any(map(before.reaches, targets(flat.writes, tree))):
             raise ValueError(
                 "capture: the function writes to an argument that it also reaches by another name, where it would "
                 "not see that write; use the argument alone"

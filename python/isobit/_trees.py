@@ -4,10 +4,31 @@ import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from ._core import Array
+from ._core._numpy import ndarray, result, value, wrap
 
 Form = Any
-"""A tree without its arrays: None for an array, `(type, keys, forms)` for a container, and `(value,)` for the rest."""
+"""A tree without its arrays: `(type, keys, forms)` for a container, and `(value,)` for what is no array.
+
+An Array is None, and an array of `isobit.numpy` the function that makes it of an Array.
+"""
+
+
+def as_array(leaf: Any) -> Any:
+    """Return the value of an array of `isobit.numpy`, and anything else as it is."""
+    return value(leaf) if isinstance(leaf, ndarray) else leaf
+
+
+def leaves(tree: Any) -> list[Any]:
+    """Return the arrays of a tree in order: the objects themselves, of either kind."""
+    if isinstance(tree, Array | ndarray):
+        return [tree]
+    if not isinstance(tree, dict | tuple | list):
+        return []
+    branches = list(tree.values() if isinstance(tree, dict) else tree)
+    return branches if set(map(type, branches)) == {Array} else [leaf for it in branches for leaf in leaves(it)]
 
 
 def flatten(tree: Any) -> tuple[list[Array], Form]:
@@ -21,6 +42,9 @@ def _form_of(tree: Any, arrays: list[Array]) -> Form:
     if isinstance(tree, Array):
         arrays.append(tree)
         return None
+    if isinstance(tree, ndarray):
+        arrays.append(value(tree))
+        return result if tree._is_number else wrap
     if not isinstance(tree, dict | tuple | list):
         return (tree,)
     keys, branches = (tuple(tree), tree.values()) if isinstance(tree, dict) else (None, tree)
@@ -36,13 +60,20 @@ def unflatten(form: Form, arrays: Iterable[Array]) -> Any:
     return _built(form, iter(arrays))
 
 
-def _built(form: Form, arrays: Iterator[Array]) -> Any:
+def with_objects(form: Form, objects: Iterable[Any]) -> Any:
+    """Return the tree of that form with these objects, as they are, in place of its arrays."""
+    return _built(form, iter(objects), wraps=False)
+
+
+def _built(form: Form, arrays: Iterator[Any], wraps: bool = True) -> Any:
     if form is None:
         return next(arrays)
+    if not isinstance(form, tuple):
+        return form(next(arrays)) if wraps else next(arrays)
     if len(form) == 1:
         return form[0]
     kind, keys, forms = form
-    branches = [next(arrays) if branch is None else _built(branch, arrays) for branch in forms]
+    branches = [next(arrays) if branch is None else _built(branch, arrays, wraps) for branch in forms]
     if keys is not None:
         return dict(zip(keys, branches, strict=True))
     return kind(*branches) if hasattr(kind, "_fields") else kind(branches)
@@ -50,9 +81,9 @@ def _built(form: Form, arrays: Iterator[Array]) -> Any:
 
 def others(form: Form) -> Iterator[Any]:
     """Yield the leaves that are no arrays."""
-    if form is not None and len(form) == 1:
+    if isinstance(form, tuple) and len(form) == 1:
         yield form[0]
-    elif form is not None:
+    elif isinstance(form, tuple):
         for branch in form[2]:
             yield from others(branch)
 
@@ -68,7 +99,7 @@ def with_numbers(tree: Any, convert: Callable[[Any], Array]) -> Any:
 
 
 def _paths(form: Form, path: str) -> Iterator[str]:
-    if form is None:
+    if not isinstance(form, tuple):
         yield path
     elif len(form) != 1:
         kind, keys, forms = form
@@ -94,14 +125,14 @@ def with_named(like: Any, arrays: Mapping[str, Array]) -> Any:
     """Return a tree like `like`, with the arrays that `named` would give those names."""
     form = flatten(like)[1]
     try:
-        return unflatten(form, [arrays[path] for path in _paths(form, "")])
+        return unflatten(form, [as_array(arrays[path]) for path in _paths(form, "")])
     except KeyError as missing:
         raise ValueError(f"tree.with_named: there is no array {missing}") from None
 
 
 def aligned(function: str, form: Form, tree: Any) -> list[Array | None]:
     """Return the cotangents or tangents that `tree` has in place of each array. None stands for zeros."""
-    found = matched(function, form, tree)
+    found = [value(x) if isinstance(x, np.generic) else x for x in matched(function, form, tree)]
     for x in found:
         if x is not None and not isinstance(x, Array):
             raise TypeError(f"{function}: a cotangent or a tangent must be an isobit array, not {type(x).__name__}")
@@ -109,8 +140,13 @@ def aligned(function: str, form: Form, tree: Any) -> list[Array | None]:
 
 
 def matched(function: str, form: Form, tree: Any) -> list[Any]:
+    """Return the `counterparts`, with the values of those that are arrays of `isobit.numpy`."""
+    return [as_array(x) for x in counterparts(function, form, tree)]
+
+
+def counterparts(function: str, form: Form, tree: Any) -> list[Any]:
     """Return what `tree`, which should be alike, has in place of each array. A dict may have its keys in any order."""
-    if form is None:
+    if not isinstance(form, tuple):
         return [tree]
     if len(form) == 1:
         if flatten(tree)[0]:
@@ -126,4 +162,4 @@ def matched(function: str, form: Form, tree: Any) -> list[Any]:
         found = f"a {type(tree).__name__}" + (f" of {len(tree)}" if isinstance(tree, tuple | list) else "")
         found = f"the keys {list(tree)}" if isinstance(tree, dict) else found
         raise ValueError(f"{function}: the trees must be nested alike, but one has {wanted} where another has {found}")
-    return [x for pair in zip(forms, branches, strict=True) for x in matched(function, *pair)]
+    return [x for pair in zip(forms, branches, strict=True) for x in counterparts(function, *pair)]

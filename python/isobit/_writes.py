@@ -9,7 +9,8 @@ from typing import Any
 
 from . import _core
 from ._core import Array
-from ._trees import flatten
+from ._core._numpy import extent, value
+from ._trees import leaves
 
 Write = tuple[Any, ...]
 """`(i, value)` for the tree's array i, `(i, key, value)` for its container i, and `(i, key, None, None)` to delete."""
@@ -28,39 +29,47 @@ class Snapshot:
     """A tree as it was before a function ran on it."""
 
     def __init__(self, tree: Any) -> None:
-        self.arrays = [(x, copy.copy(x)) for x in flatten(tree)[0]]
+        self.arrays = [(x, copy.copy(x) if isinstance(x, Array) else x._version) for x in leaves(tree)]
         self.containers = [(container, copy.copy(container)) for container in _containers(tree)]
 
     def writes(self) -> list[Write]:
         """Return what has changed since."""
-        writes: list[Write] = [(i, x) for i, (x, old) in enumerate(self.arrays) if not _core._is_same(x, old)]
+        writes: list[Write] = [
+            (i, x if isinstance(x, Array) else value(x))
+            for i, (x, old) in enumerate(self.arrays)
+            if not (_core._is_same(x, old) if isinstance(x, Array) else x._version == old)
+        ]
         for i, (new, old) in enumerate(self.containers):
             if isinstance(new, dict):
                 writes += [(i, key, None, None) for key in old if key not in new]
-                writes += [(i, key, value) for key, value in new.items() if key not in old or value is not old[key]]
+                writes += [(i, key, item) for key, item in new.items() if key not in old or item is not old[key]]
             elif len(new) == len(old):
-                writes += [(i, place, value) for place, value in enumerate(new) if value is not old[place]]
+                writes += [(i, place, item) for place, item in enumerate(new) if item is not old[place]]
             else:
                 writes.append((i, slice(None), new))
         return writes
 
 
-def targets(writes: list[Write], tree: Any, arrays: list[Array]) -> list[Any]:
+def targets(writes: list[Write], tree: Any) -> list[Any]:
     """Return the arrays and the containers of the caller's own tree that the writes change."""
-    containers = list(_containers(tree))
+    arrays, containers = leaves(tree), list(_containers(tree))
     return [(arrays if len(write) == 2 else containers)[write[0]] for write in writes]
 
 
-def carry_back(transform: str, writes: list[Write], tree: Any, arrays: list[Array], before: list[Array]) -> None:
-    """Make the writes to the caller's own tree. It has these arrays, which held `before` when the call began."""
+def carry_back(transform: str, writes: list[Write], tree: Any, before: list[Array]) -> None:
+    """Make the writes to the caller's own tree. Its arrays held `before` when the call began."""
     if not writes:
         return
-    counts = Counter(map(id, arrays))
-    if any(len(write) == 2 and counts[id(arrays[write[0]])] > 1 for write in writes):
+    own = leaves(tree)
+    memories = [id(x) if isinstance(x, Array) else extent(x)[0] for x in own]
+    counts = Counter(memories)
+    if any(len(write) == 2 and counts[memories[write[0]]] > 1 for write in writes):
         raise ValueError(f"{transform}: the function writes to an array that is among its arguments twice; copy it")
     containers = list(_containers(tree)) if any(len(write) != 2 for write in writes) else []
     steps: list[partial[Any]] = [
-        partial(_core._replace, arrays[write[0]], before[write[0]], write[1])
+        partial(_core._replace, own[write[0]], before[write[0]], write[1])
+        if len(write) == 2 and isinstance(own[write[0]], Array)
+        else partial(operator.setitem, own[write[0]], ..., write[1])
         if len(write) == 2
         else partial(operator.setitem, containers[write[0]], write[1], write[2])
         if len(write) == 3

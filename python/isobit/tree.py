@@ -9,15 +9,15 @@ from . import _namespace, _trees
 from ._core import Array as _Array
 
 
-def leaves(tree: _Any) -> list[_Array]:
+def leaves(tree: _Any) -> list[_Any]:
     """Return the arrays of a tree, in order."""
-    return _trees.flatten(tree)[0]
+    return _trees.leaves(tree)
 
 
 def with_leaves(like: _Any, arrays: _Iterable[_Array]) -> _Any:
     """Return a tree like `like`, with `arrays` in place of its own."""
     own, form = _trees.flatten(like)
-    arrays = list(arrays)
+    arrays = [_trees.as_array(x) for x in arrays]
     if len(arrays) != len(own):
         raise ValueError(f"tree.with_leaves: there are {len(arrays)} arrays for a tree of {len(own)}")
     return _trees.unflatten(form, arrays)
@@ -25,9 +25,9 @@ def with_leaves(like: _Any, arrays: _Iterable[_Array]) -> _Any:
 
 def map(function: _Callable[..., _Any], first: _Any, *rest: _Any) -> _Any:
     """Return the tree of `function` of each array of `first`, and of what is in the same place in the `rest`."""
-    arrays, form = _trees.flatten(first)
-    others = [_trees.matched("tree.map", form, tree) for tree in rest]
-    return _trees.unflatten(form, [function(*each) for each in zip(arrays, *others, strict=True)])
+    form = _trees.flatten(first)[1]
+    others = [_trees.counterparts("tree.map", form, tree) for tree in rest]
+    return _trees.with_objects(form, [function(*each) for each in zip(_trees.leaves(first), *others, strict=True)])
 
 
 def named(tree: _Any) -> dict[str, _Array]:

@@ -49,6 +49,8 @@ struct Traits {
   bool holds_rows = false;
   /// It may take many launches as one command graph.
   bool has_command_graphs = false;
+  /// Other devices are held to it, so nothing that it is given takes a short cut.
+  bool is_reference = false;
   kernels::Machine machine = {};
 };
 

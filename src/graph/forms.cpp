@@ -1,5 +1,7 @@
 #include "graph/forms.hpp"
 
+#include <fmt/core.h>
+
 #include "backend/release.hpp"
 
 namespace isobit::graph {

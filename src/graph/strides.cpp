@@ -3,10 +3,9 @@
 #include "backend/release.hpp"
 
 namespace isobit::graph {
-namespace {
 
-/// Each run of axes that the new shape regroups must be walked as one.
-std::optional<Strides> reshaped_strides(const Shape& from, const Strides& strides, const Shape& to) {
+// Each run of axes that the new shape regroups must be walked as one.
+std::optional<Strides> reshaped_strides(Extents from, const Strides& strides, Extents to) {
   Strides result(to.size(), 1);
   std::size_t next = from.size();
   std::int64_t unit = 1;  // The stride of the next new axis,
@@ -24,8 +23,6 @@ std::optional<Strides> reshaped_strides(const Shape& from, const Strides& stride
   }
   return result;
 }
-
-}  // namespace
 
 std::optional<Strided> seen_through(const Node& node, const Node& source, Strided place, const Outline* outline) {
   SmallVector<const Node*, 4> chain;

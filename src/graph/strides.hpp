@@ -21,4 +21,7 @@ std::optional<Strided> seen_through(const Node& node, const Node& source, Stride
 /// The node to store, packed, for `node` to be read from it by strides; and those strides. It takes the queue's mutex.
 std::pair<NodeRef, Strided> strided_base(Node& node);
 
+/// The strides under the shape `to` of the same elements, which are not none, if there are such strides.
+std::optional<Strides> reshaped_strides(Extents from, const Strides& strides, Extents to);
+
 }  // namespace isobit::graph

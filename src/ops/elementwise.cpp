@@ -55,9 +55,6 @@ Array repeated_product(const Array& x, int power) {
 }
 
 constexpr ops::Row astype_function("astype", ops::formulas::cast, [](const ops::Vjp& p) { return p.g; });
-constexpr ops::Row where_function("where", ops::formulas::where, [](const ops::Vjp& p) {
-  return p.input == 0 ? where(p[2], p.g, 0) : where(p[2], 0, p.g);
-});
 
 }  // namespace
 
@@ -192,6 +189,10 @@ Array astype(const Array& x, DType dtype) {
   return ops::apply_exactly(astype_function, dtype, x.shape(), {ref_of(x)});
 }
 
+constinit const ops::Row ops::where_function("where", ops::formulas::where, [](const ops::Vjp& p) {
+  return p.input == 0 ? where(p[2], p.g, 0) : where(p[2], 0, p.g);
+});
+
 Array where(const Array& condition, const Operand& a, const Operand& b) {
   if (condition.dtype() != bool_)
     fail<TypeError>("where: the condition must be bool, not {}; compare it with 0", name(condition.dtype()));
@@ -200,7 +201,7 @@ Array where(const Array& condition, const Operand& a, const Operand& b) {
       plain ? promote(default_type(Access::scalar(a)), Access::scalar(b)) : ops::common_type("where", {&a, &b});
   ops::Aligned aligned = ops::align("where", {&a, &b}, dtype, &condition);
   aligned.inputs.push_back(ref_of(broadcast_to(condition, aligned.shape)));
-  return ops::apply_exactly(where_function, dtype, aligned.shape, std::move(aligned.inputs));
+  return ops::apply_exactly(ops::where_function, dtype, aligned.shape, std::move(aligned.inputs));
 }
 
 Array clip(const Array& x, const std::optional<Operand>& min, const std::optional<Operand>& max) {

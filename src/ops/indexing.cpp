@@ -52,26 +52,6 @@ Array fitted(const Array& value, const Shape& shape) {
   return ops::broadcast_to("set", ops::reshaped(value, Shape(own.begin(), own.end())), shape);
 }
 
-Array with_slice(const Array& x, const Selection& selection, const Array& values) {
-  Shape shape;
-  ops::AxisMaps reads(selection.shape.size());
-  ops::AxisMaps place = ops::identity_maps(selection.axes.size());
-  for (std::size_t axis = 0; axis < place.size(); ++axis) {
-    const AxisMap& map = selection.axes[axis];
-    shape.push_back(map.axis == AxisMap::fixed ? 1 : selection.shape[map.axis]);
-    // A patch is written forwards, so a backward slice reads the values backwards.
-    const std::int64_t last = map.step < 0 ? shape.back() - 1 : 0;
-    if (map.axis != AxisMap::fixed) reads[map.axis] = {static_cast<int>(axis), last, map.step < 0 ? -1 : 1};
-    place[axis].start = map.start + last * map.step;
-    place[axis].step = std::abs(map.step);
-  }
-  const bool as_it_is =
-      shape == values.shape() && std::all_of(reads.begin(), reads.end(), [&, axis = 0](const AxisMap& map) mutable {
-        return map.axis == axis++ && map.step == 1;
-      });
-  return ops::patch(x.shape(), x, {as_it_is ? values : ops::view(values, shape, reads)}, place);
-}
-
 /// For each write of `selection`, as a vector: the number of the last write to the same place.
 Array last_turns(const Array& x, const Selection& selection) {
   const Array& model = selection.indices[0];
@@ -110,7 +90,7 @@ Array last_writes(const Array& x, const Selection& selection, const Array& value
 Array with_values(const Array& x, const Selection& selection, const Array& value, bool may_repeat) {
   const Array values = fitted(value, selection.shape);
   if (values.size() == 0) return x;
-  if (selection.indices.empty()) return with_slice(x, selection, values);
+  if (selection.indices.empty()) return ops::with_slice(x, selection, values);
   const bool order_matters = may_repeat && value.size() > 1 && selection.indices[0].size() > 1;
   return ops::scatter(x, order_matters ? last_writes(x, selection, values) : values, selection.spread_indices(),
                       selection.axes, false);
@@ -129,6 +109,13 @@ void check_now(const std::vector<Array>& indices) {
 
 Array ops::with_written(const Array& x, const Array& places, const Array& values) {
   return with_values(x, select("scatter", x, {places}), values, true);
+}
+
+Array ops::checked_at(const Array& x, const std::vector<Index>& indices) {
+  if (only_mask(indices) != nullptr) return x.at(indices);
+  const Selection selection = select("at", x, indices);
+  check_now(selection.checks);
+  return picked(x, selection);
 }
 
 Array Array::at(const std::vector<Index>& indices) const {

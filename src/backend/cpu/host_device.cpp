@@ -55,7 +55,7 @@ class InterpDevice final : public HostDevice {
  public:
   InterpDevice()
       : HostDevice("interp", host_info("interp", "the reference interpreter"),
-                   {.heavy_team = 128, .holds_rows = true}) {}
+                   {.heavy_team = 128, .holds_rows = true, .is_reference = true}) {}
 };
 
 }  // namespace

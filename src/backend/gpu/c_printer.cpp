@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "backend/gpu/c_expression.hpp"
 #include "backend/gpu/c_guards.hpp"

@@ -146,6 +146,22 @@ void flush_loop(backend::Device& device, QueueLock& lock) {
   if (Backlog* backlog = Backlog::own()) flush(*backlog, device, lock, true);
 }
 
+void evaluate_readers(Node& node, std::vector<NodeRef> roots) {
+  if (Backlog* const backlog = Backlog::own()) {
+    const std::lock_guard queue_lock(node.device->queue_mutex());
+    const std::lock_guard lock(weak_mutex());
+    const std::uint64_t walk = node.walk = new_walk();
+    const auto reads = [&](const NodeRef& input) { return input->walk == walk; };
+    for (Node* next = backlog->oldest; next != nullptr; next = next->listing.later) {
+      if (next->device != node.device || std::ranges::none_of(next->inputs, reads)) continue;
+      next->walk = walk;
+      if (!next->has_handle() || next->bytes() >= node.bytes()) continue;
+      if (NodeRef root = revive(next); root.get() != nullptr) roots.push_back(std::move(root));
+    }
+  }
+  evaluate(roots);
+}
+
 NodeRef finish(std::string_view function, NodeRef node) {
   check_device(function, *node);
   for (const NodeRef& input : node->inputs) {

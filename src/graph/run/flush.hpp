@@ -16,6 +16,9 @@ void flush_loop(backend::Device& device, QueueLock& lock);
 /// Counts the memory of a stored node towards the next look at what the backlog keeps alive.
 void weigh(Node& node);
 
+/// Evaluates `roots`, and the smaller results of this thread that wait for `node`, so that they let go of its memory.
+void evaluate_readers(Node& node, std::vector<NodeRef> roots);
+
 /// While one lives, its thread does not flush. Making one may, so no lock must be held.
 class FlushHold {
  public:

@@ -40,6 +40,10 @@ struct detail::Access {
     return result;
   }
 
+  static bool holds(const Array& handle) { return handle.node_ != nullptr; }
+  /// Fills an empty handle as if it had always held `value`, so no captured function takes that for a write.
+  static void fill(Array& handle, Array value) { std::swap(handle.node_, value.node_); }
+
   static backend::Device& state(const Device& device) { return *static_cast<backend::Device*>(device.state_); }
 
   static Device device(backend::Device& state) {

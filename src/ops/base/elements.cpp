@@ -111,6 +111,17 @@ std::optional<Array> folded(const Row& row, std::span<const graph::NodeRef> inpu
   return scalar(*bits, result_of(row.typing, dtype), *inputs[0]->device);
 }
 
+bool claim_for_writing(Array& x) {
+  Node& node = node_of(x);
+  if (node.references() != 1 || node.storage.buffer.use_count() != 1 || node.storage.buffer->is_shared()) return false;
+  // A watch may keep the old value. If nothing else knows the node, it can stand for the new one.
+  OuterArrays::note_change(x, &node, OuterArrays::Change::assigned);
+  if (node.references() != 1) return false;
+  if (node.kind() != graph::Kind::buffer) node.op = graph::op::Buffer();
+  node.forms.clear();
+  return true;
+}
+
 void end_element_writes(const Array& x) {
   const Node* node = &node_of(x);
   if (!allows_short_cuts(*node) || node->trace != 0 || node->is_expansion() || graph::FlushHold::is_open()) return;
@@ -142,20 +153,14 @@ std::optional<Array> detail::element_at(const Array& x, std::span<const std::int
 bool detail::set_element(Array& x, std::span<const std::int64_t> positions, const Operand& value) {
   graph::Node& node = node_of(x);
   std::byte* const address = ops::address_of(node, positions);
-  if (address == nullptr || node.references() != 1 || node.storage.buffer.use_count() != 1 ||
-      node.storage.buffer->is_shared() || !is_packed(node.shape, node.storage))
-    return false;
+  if (address == nullptr || !is_packed(node.shape, node.storage)) return false;
   const graph::Node* const given = Access::array(value) != nullptr ? &node_of(*Access::array(value)) : nullptr;
   if (given != nullptr && (!given->is_argument() || given->dtype != node.dtype || given->device != node.device ||
                            !ops::allows_short_cuts(*given)))
     return false;
   const ElementBits bits =
       given != nullptr ? given->as<graph::op::Scalar>().bits : convert("set", Access::scalar(value), node.dtype);
-  // A watch may keep the old value. If nothing else knows the node, it can stand for the new one.
-  ops::OuterArrays::note_change(x, &node, ops::OuterArrays::Change::assigned);
-  if (node.references() != 1) return false;
-  node.op = graph::op::Buffer();
-  node.forms.clear();
+  if (!ops::claim_for_writing(x)) return false;
   ops::for_each_part(node.dtype, [&](int part, std::size_t place, std::size_t size) {
     std::memcpy(address + place, &bits[part], size);
   });

@@ -15,4 +15,7 @@ std::optional<Array> folded(const Row& row, std::span<const graph::NodeRef> inpu
 /// Evaluates `x` if it is the end of a run of writes to single elements, so that the next ones happen at once.
 void end_element_writes(const Array& x);
 
+/// Whether nothing else can see the memory of a stored array. If so, the caller may write to it.
+bool claim_for_writing(Array& x);
+
 }  // namespace isobit::ops

@@ -100,6 +100,9 @@ inline constexpr auto function_table = [] {
   });
 }();
 
+/// Its operands are the two choices, and then the condition.
+extern const Row where_function;
+
 /// The number of the row called `name`. A name that is not there does not compile.
 consteval std::size_t row_number(std::string_view name) {
   std::size_t number = 0;

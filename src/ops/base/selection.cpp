@@ -10,25 +10,6 @@
 namespace isobit::ops {
 namespace {
 
-struct Range {
-  std::int64_t start;
-  std::int64_t count;
-};
-
-Range resolve(std::string_view function, const Slice& slice, std::int64_t extent) {
-  if (slice.step == 0) fail<ValueError>("{}: a slice's step must not be 0", function);
-  const bool forward = slice.step > 0;
-  const std::int64_t low = forward ? 0 : -1;
-  const auto bound = [&](std::optional<std::int64_t> given, bool at_low) {
-    if (!given) return at_low ? low : low + extent;
-    return std::clamp(*given < 0 ? *given + extent : *given, low, low + extent);
-  };
-  const std::int64_t start = bound(slice.start, forward);
-  const std::int64_t distance = bound(slice.stop, !forward) - start;
-  if (distance == 0 || (distance > 0) != forward) return {0, 0};
-  return {start, (distance - (forward ? 1 : -1)) / slice.step + 1};
-}
-
 /// The axes of the array that an index stands for, apart from an ellipsis.
 std::size_t axes_taken(const Index& index) {
   const auto& value = Access::value(index);
@@ -122,6 +103,20 @@ class Selector {
 
 }  // namespace
 
+Range resolve(std::string_view function, const Slice& slice, std::int64_t extent) {
+  if (slice.step == 0) fail<ValueError>("{}: a slice's step must not be 0", function);
+  const bool forward = slice.step > 0;
+  const std::int64_t low = forward ? 0 : -1;
+  const auto bound = [&](std::optional<std::int64_t> given, bool at_low) {
+    if (!given) return at_low ? low : low + extent;
+    return std::clamp(*given < 0 ? *given + extent : *given, low, low + extent);
+  };
+  const std::int64_t start = bound(slice.start, forward);
+  const std::int64_t distance = bound(slice.stop, !forward) - start;
+  if (distance == 0 || (distance > 0) != forward) return {0, 0};
+  return {start, (distance - (forward ? 1 : -1)) / slice.step + 1};
+}
+
 std::vector<Array> Selection::spread_indices() const {
   std::vector<Array> spread = indices;
   for (Array& index : spread) {
@@ -134,6 +129,26 @@ std::vector<Array> Selection::spread_indices() const {
 
 Selection select(std::string_view function, const Array& x, const std::vector<Index>& indices) {
   return Selector(function, x).run(indices);
+}
+
+Array with_slice(const Array& x, const Selection& selection, const Array& values) {
+  Shape shape;
+  AxisMaps reads(selection.shape.size());
+  AxisMaps place = identity_maps(selection.axes.size());
+  for (std::size_t axis = 0; axis < place.size(); ++axis) {
+    const AxisMap& map = selection.axes[axis];
+    shape.push_back(map.axis == AxisMap::fixed ? 1 : selection.shape[map.axis]);
+    // A patch is written forwards, so a backward slice reads the values backwards.
+    const std::int64_t last = map.step < 0 ? shape.back() - 1 : 0;
+    if (map.axis != AxisMap::fixed) reads[map.axis] = {static_cast<int>(axis), last, map.step < 0 ? -1 : 1};
+    place[axis].start = map.start + last * map.step;
+    place[axis].step = std::abs(map.step);
+  }
+  const bool as_it_is =
+      shape == values.shape() && std::all_of(reads.begin(), reads.end(), [&, axis = 0](const AxisMap& map) mutable {
+        return map.axis == axis++ && map.step == 1;
+      });
+  return patch(x.shape(), x, {as_it_is ? values : view(values, shape, reads)}, place);
 }
 
 void check_mask(std::string_view function, const Array& x, const Array& mask, std::size_t axis) {

@@ -1,0 +1,146 @@
+// The functions that `isobit.numpy` is composed from. python/numpy.pyi describes them.
+#include "numpy/objects.hpp"
+
+namespace bindings {
+namespace numpy {
+namespace {
+
+void translate_overflow(const std::exception_ptr& thrown, void* /*unused*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const np::OverflowError& error) {
+    PyErr_SetString(PyExc_OverflowError, error.what());
+  }
+}
+
+/// It takes its operands with no tuple around them.
+PyObject* call_function(PyObject* self, PyObject* const* operands, Py_ssize_t count) {
+  return guarded([&] {
+    const auto& function = *static_cast<const np::Function*>(PyCapsule_GetPointer(self, nullptr));
+    if (count == 1) return as_result(function(std::array{Held(operands[0]).argument}));
+    if (count == 2) return as_result(function(std::array{Held(operands[0]).argument, Held(operands[1]).argument}));
+    throw ib::TypeError("it takes one or two operands");
+  });
+}
+
+nb::object function_named(std::string_view name) {
+  static PyMethodDef method{"function", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_function)),
+                            METH_FASTCALL, nullptr};
+  const nb::capsule self(new np::Function(name), [](void* it) noexcept { delete static_cast<np::Function*>(it); });
+  return checked(PyCFunction_New(&method, self.ptr()));
+}
+
+/// Throws NumPy's own error for an axis that is out of range.
+void check_axis(std::int64_t axis, std::size_t rank) {
+  if (axis >= -static_cast<std::int64_t>(rank) && axis < static_cast<std::int64_t>(rank)) return;
+  const nb::object error = nb::module_::import_("numpy.exceptions").attr("AxisError");
+  PyErr_SetObject(error.ptr(), error(axis, rank).ptr());
+  throw nb::python_error();
+}
+
+nb::object reduced(std::string_view name, nb::handle given, nb::handle axis, nb::handle keepdims) {
+  const auto reduction = named<np::Reduction>("the reduction", name,
+                                              {"sum", "prod", "min", "max", "any", "all", "mean", "argmin", "argmax"});
+  const NdArray x = array_of(given);
+  const bool keeps = static_cast<bool>(nb::bool_(keepdims));
+  if (axis.is_none()) return as_result(np::reduce(reduction, x, {}, keeps));
+  const std::vector<std::int64_t> axes = dims_of(axis);
+  // NumPy lets a number be reduced along its first axis.
+  if (x.shape().empty() && axes.size() == 1 && (axes[0] == 0 || axes[0] == -1))
+    return as_result(np::reduce(reduction, x));
+  for (const std::int64_t each : axes) check_axis(each, x.shape().size());
+  return as_result(np::reduce(reduction, x, axes, keeps));
+}
+
+void bind_arrays(nb::module_& module) {
+  module.def(
+      "asarray",
+      [](nb::handle given, nb::handle dtype) {
+        const std::optional<ib::DType> wanted = dtype.is_none() ? std::nullopt : std::optional(dtype_of(dtype));
+        const NdArray x = array_of(given, wanted);
+        if (wanted && x.dtype() != *wanted) return as_ndarray(np::astype(x, *wanted));
+        return is_ndarray(given) ? nb::borrow(given) : as_ndarray(x);
+      },
+      "x"_a.none(), "dtype"_a = nb::none());
+  module.def("copy", [](nb::handle given) {
+    const NdArray x = array_of(given);
+    return as_ndarray(np::astype(x, x.dtype()));
+  });
+  module.def(
+      "astype", [](nb::handle x, nb::handle dtype) { return as_ndarray(np::astype(array_of(x), dtype_of(dtype))); },
+      "x"_a, "dtype"_a.none());
+  module.def(
+      "full",
+      [](nb::handle shape, nb::handle value, nb::handle dtype, const DeviceOption& device) {
+        return as_ndarray(np::full(dims_of(shape), Held(value).argument, dtype_of(dtype), chosen(device)));
+      },
+      "shape"_a, "value"_a, "dtype"_a.none(), "device"_a = nb::none());
+  module.def("to_numpy", [](nb::handle given) {
+    const NdArray x = array_of(given);
+    if (ib::detail::is_transforming()) ib::detail::check_constant("NumPy", x.value());
+    return as_real_array(x);
+  });
+  module.def("value", [](nb::handle x) { return array_of(x).value(); });
+  module.def("wrap", [](const Input& x) { return as_ndarray(NdArray(x)); });
+  module.def("result", [](const Input& x) { return as_result(NdArray(x)); });
+  module.def("core_type", dtype_of, "dtype"_a.none());
+  module.def(
+      "concatenate",
+      [](const nb::iterable& given, int axis) {
+        std::vector<NdArray> arrays;
+        for (const nb::handle x : given) arrays.push_back(array_of(x));
+        if (!arrays.empty() && !arrays[0].shape().empty()) check_axis(axis, arrays[0].shape().size());
+        return as_ndarray(np::concatenate(arrays, axis));
+      },
+      "arrays"_a, "axis"_a);
+}
+
+void bind_views(nb::module_& module) {
+  module.def("reshape",
+             [](nb::handle x, nb::handle shape) { return as_ndarray(np::reshape(array_of(x), dims_of(shape)), x); });
+  module.def(
+      "transpose",
+      [](nb::handle given, nb::handle axes) -> nb::object {
+        if (axes.is_none()) return (is_ndarray(given) ? nb::borrow(given) : as_ndarray(array_of(given))).attr("T");
+        const NdArray x = array_of(given);
+        const std::vector<std::int64_t> order = dims_of(axes);
+        for (const std::int64_t axis : order) check_axis(axis, x.shape().size());
+        return as_ndarray(np::transpose(x, order), given);
+      },
+      "x"_a, "axes"_a = nb::none());
+  module.def(
+      "strided",
+      [](nb::handle given, nb::handle shape, nb::handle strides, std::int64_t offset, bool writeable) {
+        const NdArray x = array_of(given);
+        return as_ndarray(np::strided(x, dims_of(shape), dims_of(strides), offset, writeable && x.is_writable()),
+                          given);
+      },
+      "x"_a, "shape"_a, "strides"_a, "offset"_a = 0, "writeable"_a = true);
+  module.def("extent", [](nb::handle given) {
+    const NdArray x = array_of(given);
+    return std::pair(reinterpret_cast<std::uintptr_t>(x.memory()), x.offset());
+  });
+}
+
+}  // namespace
+
+}  // namespace numpy
+
+void bind_numpy(nb::module_& package) {
+  using namespace numpy;
+  nb::module_ module = package.def_submodule("_numpy");
+  load_numpy();
+  np::set_runner([](const std::function<void()>& work) { unlocked(std::cref(work)); });
+  nb::register_exception_translator(translate_overflow);
+  module.attr("ndarray") = make_ndarray_type();
+  bind_arrays(module);
+  bind_views(module);
+  module.def("function", function_named);
+  module.def("where", [](nb::handle condition, nb::handle a, nb::handle b) {
+    return as_ndarray(np::where(Held(condition).argument, Held(a).argument, Held(b).argument));
+  });
+  module.def("matmul", [](nb::handle a, nb::handle b) { return as_result(np::matmul(array_of(a), array_of(b))); });
+  module.def("reduce", reduced, "name"_a, "x"_a, "axis"_a = nb::none(), "keepdims"_a = false);
+}
+
+}  // namespace bindings
