@@ -14,6 +14,7 @@
 #include <isobit/isobit.hpp>
 
 #include "gil.hpp"
+#include "type_names.hpp"
 
 namespace bindings {
 
@@ -156,11 +157,15 @@ ib::Array operated(Function function, const ib::Operand& a, const ib::Operand& b
 void bind_control(nb::module_& module);
 nb::class_<ib::Array> bind_array(nb::module_& module);
 void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array);
+void bind_methods(nb::class_<ib::Array>& array);
 void bind_creation(nb::module_& module);
+void bind_distributions(nb::module_& module);
+void bind_numbers(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_manipulation(nb::module_& module);
 void bind_reduction(nb::module_& module);
 void bind_sorting(nb::module_& module);
+void bind_numerical(nb::module_& module);
 void bind_algebra(nb::module_& package, nb::class_<ib::Array>& array);
 void bind_image(nb::module_& package);
 void bind_lanes(nb::module_& package);
@@ -169,18 +174,12 @@ void bind_onnx(nb::module_& package);
 void bind_tune(nb::module_& package);
 void bind_transforms(nb::module_& module);
 void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array);
+/// Has every function of a module or a class answer wrong arguments in one line. It comes after they are all bound.
+void shorten_complaints(nb::handle scope);
 
 }  // namespace bindings
 
 namespace nanobind::detail {
-
-/// An enum would otherwise take any int that is one of its values.
-template <>
-struct type_caster<bindings::DTypeOption> : optional_caster<bindings::DTypeOption> {
-  bool from_python(handle source, std::uint32_t flags, cleanup_list* cleanup) noexcept {
-    return !PyLong_Check(source.ptr()) && optional_caster::from_python(source, flags, cleanup);
-  }
-};
 
 /// An array would otherwise be read as a constant, and its gradient silently be zero.
 template <>

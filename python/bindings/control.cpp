@@ -17,11 +17,20 @@ void bind_types(nb::module_& module) {
 
   types.def("__str__", [](ib::DType dtype) { return name(dtype); });
   types.def("__repr__", [](ib::DType dtype) { return "isobit." + std::string(name(dtype)); });
+  // The hash stays that of the name.
+  types.def(
+      "__eq__",
+      [](ib::DType dtype, nb::handle other) {
+        ib::DType given{};
+        return nb::try_cast(other, given) ? nb::object(nb::bool_(dtype == given)) : nb::not_implemented();
+      },
+      "other"_a.none(), nb::sig("def __eq__(self, other: object, /) -> builtins.bool"));
   // By name: Python's enums would store the number, which is no part of the API.
   types.def("__reduce_ex__", [](nb::handle self, nb::handle /*protocol*/) {
     return nb::make_tuple(nb::module_::import_("builtins").attr("getattr"),
                           nb::make_tuple(self.type(), self.attr("name")));
   });
+  module.def("_as_dtype", [](ib::DType dtype) { return dtype; });
   types.def_prop_ro("itemsize", ib::itemsize, "The bytes that one element takes.");
   types.def_prop_ro(
       "kind",
@@ -104,6 +113,25 @@ void bind_devices(nb::module_& module) {
 }
 
 }  // namespace
+
+std::optional<ib::DType> read_dtype(nb::handle object) noexcept try {
+  const nb::object described = nb::module_::import_("numpy").attr("dtype");
+  const bool is_text = PyUnicode_Check(object.ptr());
+  // NumPy would also take None, and anything that has a `dtype`.
+  if (!is_text && !PyType_Check(object.ptr()) && !nb::isinstance(object, described)) return {};
+  const auto by_name = [](nb::handle text) -> std::optional<ib::DType> {
+    const auto wanted = nb::cast<std::string_view>(text);
+    for (int number = 0; number <= static_cast<int>(ib::complex128); ++number) {
+      if (name(static_cast<ib::DType>(number)) == wanted) return static_cast<ib::DType>(number);
+    }
+    return {};
+  };
+  if (const auto dtype = is_text ? by_name(object) : std::nullopt) return dtype;
+  const nb::object found = described(object);
+  return nb::cast<bool>(found.attr("isnative")) ? by_name(nb::object(found.attr("name"))) : std::nullopt;
+} catch (const std::exception&) {
+  return {};
+}
 
 void bind_control(nb::module_& module) {
   bind_types(module);

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._complaints import dtype_of
 from ._core import Array, Device, DType
 
 # DLPack's device types.
 CPU, CUDA, PINNED, OPENCL, MANAGED = 1, 2, 3, 4, 13
+
+DTypeLike = DType | np.dtype[Any] | type | str
 
 _FROM_NUMPY = {np.dtype(dtype.name): dtype for dtype in DType if dtype != DType.bfloat16}
 _NUMBERS = (bool, int, float, complex)
@@ -84,15 +87,15 @@ def _from_lists(obj: Any, dtype: DType | None, device: Device | str | None) -> A
 
 
 def asarray(
-    obj: Any, /, *, dtype: DType | None = None, device: Device | str | None = None, copy: bool | None = None
+    obj: Any, /, *, dtype: DTypeLike | None = None, device: Device | str | None = None, copy: bool | None = None
 ) -> Array:
     """Make an array of numbers, nested lists, a buffer or another library's array.
 
     An isobit array is returned itself. Foreign memory is copied unless `copy=False`: it must then not change while
     the result, or anything pending on it, is alive.
     """
-    if not isinstance(dtype, DType | None):
-        raise TypeError(f"asarray: {dtype!r} is no isobit type; use one such as isobit.float32")
+    if dtype is not None and not isinstance(dtype, DType):
+        dtype = dtype_of("asarray", dtype)
     if isinstance(obj, Array):
         result = _converted(obj, dtype, device, copy)
         return result if result is obj else _core._variable(result)

@@ -1,23 +1,25 @@
 """What the Array API standard lets a program ask about types and devices."""
 
 from . import _core
+from ._complaints import dtype_of
 from ._core import Device, DType
+from ._exchange import DTypeLike
 
-Kind = DType | str | tuple[DType | str, ...]
+Kind = DTypeLike | tuple[DTypeLike, ...]
 
 _INTEGRAL = ("signed integer", "unsigned integer")
 _NUMERIC = (*_INTEGRAL, "real floating", "complex floating")
 _KINDS = {"integral": _INTEGRAL, "numeric": _NUMERIC} | {kind: (kind,) for kind in ("bool", *_NUMERIC)}
 
 
-def isdtype(dtype: DType, kind: Kind) -> bool:
+def isdtype(dtype: DTypeLike, kind: Kind) -> bool:
     """Whether `dtype` is the given type, or of a kind such as "integral" or "real floating", or any of a tuple."""
     if not isinstance(dtype, DType):
-        raise TypeError(f"isdtype: {dtype!r} is no isobit type")
+        dtype = dtype_of("isdtype", dtype)
     if isinstance(kind, tuple):
         return any(isdtype(dtype, each) for each in kind)
-    if isinstance(kind, DType):
-        return dtype == kind
+    if not isinstance(kind, str) or kind in DType.__members__:
+        return dtype == dtype_of("isdtype", kind)
     if kind not in _KINDS:
         raise ValueError(f"isdtype: {kind!r} is none of {', '.join(map(repr, _KINDS))}")
     return dtype.kind in _KINDS[kind]

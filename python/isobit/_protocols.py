@@ -15,6 +15,7 @@ from ._exchange import CPU, CUDA, OPENCL, detached
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 _PICKLE_VERSION = 1
 _LEGACY_STREAM = 1
+_CALLING_METHODS = {*dir(Array), "amax", "amin", "around", "moveaxis", "rollaxis"} - {"ndim", "shape", "size"}
 
 
 def to_numpy(x: Array, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
@@ -33,6 +34,16 @@ def _copied_to_numpy(x: Array) -> np.ndarray[Any, Any]:
     result = np.empty(x.shape, source.dtype.name)
     _core._to_host(source, result.ctypes.data, result.nbytes)
     return result
+
+
+def by_numpy(function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run one of NumPy's functions. Those that would call our method of their name get a copy, as the others make."""
+    if not hasattr(function, "__wrapped__") or not all(issubclass(it, Array | np.ndarray) for it in types):
+        return NotImplemented
+    if function.__name__ in _CALLING_METHODS:
+        args = tuple(to_numpy(it) if isinstance(it, Array) else it for it in args)
+        kwargs = {name: to_numpy(it) if isinstance(it, Array) else it for name, it in kwargs.items()}
+    return function.__wrapped__(*args, **kwargs)
 
 
 def to_list(x: Array) -> Any:

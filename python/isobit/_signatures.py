@@ -37,6 +37,8 @@ def with_slash(head: str) -> str:
     if ", /" in rest:
         return head
     allowed = (*_OPERANDS, *_POSITIONAL.get(name, ()))
+    if name == "astype" and rest.startswith("self"):
+        return head
     depth = start = end = 0
     for place, character in enumerate(rest):
         if depth == 0 and character in ",)":
@@ -53,18 +55,27 @@ def is_plain(function: Any) -> bool:
     return _PLAIN.fullmatch(function.__nb_signature__[0][0]) is not None
 
 
-def _signature(function: Any) -> Signature:
-    text, _, defaults = function.__nb_signature__[0]
-    text = "def " + with_slash(text.removeprefix("def "))
+def signatures(function: Any) -> list[Signature]:
+    """Return those of all the overloads, with the text of each parameter's type as its annotation."""
+    return [_signature(text, defaults) for text, _, defaults in function.__nb_signature__]
+
+
+def _signature(text: str, defaults: Any) -> Signature:
     # A default is written as a backslash and its number.
-    definition = ast.parse(re.sub(r"\\=?(\d+)", r"_\1", text) + ": ...").body[0]
+    text = re.sub(r"\\=?(\d+)", r"_\1", "def " + with_slash(text.removeprefix("def ")))
+    definition = ast.parse(text + ": ...").body[0]
     assert isinstance(definition, ast.FunctionDef)
     given = definition.args
 
     def parameter(argument: ast.arg, kind: Any, default: ast.expr | None = None) -> Parameter:
         if isinstance(default, ast.Name):
-            return Parameter(argument.arg, kind, default=defaults[int(default.id[1:])])
-        return Parameter(argument.arg, kind, default=Parameter.empty if default is None else ast.literal_eval(default))
+            value = defaults[int(default.id[1:])]
+        else:
+            value = Parameter.empty if default is None else ast.literal_eval(default)
+        written = (
+            text[argument.annotation.col_offset : argument.annotation.end_col_offset] if argument.annotation else ""
+        )
+        return Parameter(argument.arg, kind, default=value, annotation=written)
 
     positional = [(argument, Parameter.POSITIONAL_ONLY) for argument in given.posonlyargs]
     either = [(argument, Parameter.POSITIONAL_OR_KEYWORD) for argument in given.args]
@@ -82,7 +93,7 @@ def _signature(function: Any) -> Signature:
 
 def inspectable(function: Any, module: str) -> Any:
     """Return a Python function that calls the compiled one, and shows its parameters."""
-    signature = _signature(function)
+    signature = Signature([it.replace(annotation=it.empty) for it in signatures(function)[0].parameters.values()])
     positional = {it.name for it in signature.parameters.values() if it.kind is it.POSITIONAL_ONLY}
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:

@@ -25,7 +25,8 @@ constexpr auto unary_functions = std::to_array<std::pair<const char*, Unary>>({
     {"log1p", ib::log1p}, {"rsqrt", ib::rsqrt}, {"cbrt", ib::cbrt}, {"sin", ib::sin}, {"cos", ib::cos},
     {"tan", ib::tan}, {"asin", ib::asin}, {"acos", ib::acos}, {"atan", ib::atan}, {"sinh", ib::sinh},
     {"cosh", ib::cosh}, {"tanh", ib::tanh}, {"asinh", ib::asinh}, {"acosh", ib::acosh}, {"atanh", ib::atanh},
-    {"erf", ib::erf}, {"erfc", ib::erfc}, {"lgamma", ib::lgamma}, {"tgamma", ib::tgamma}});
+    {"erf", ib::erf}, {"erfc", ib::erfc}, {"lgamma", ib::lgamma}, {"tgamma", ib::tgamma},
+    {"bitwise_count", ib::bitwise_count}, {"spacing", ib::spacing}});
 
 constexpr auto binary_functions = std::to_array<std::pair<const char*, Binary>>({
     {"add", ib::add}, {"subtract", ib::subtract}, {"multiply", ib::multiply}, {"divide", ib::divide},
@@ -37,7 +38,8 @@ constexpr auto binary_functions = std::to_array<std::pair<const char*, Binary>>(
     {"bitwise_and", ib::bitwise_and}, {"bitwise_or", ib::bitwise_or}, {"bitwise_xor", ib::bitwise_xor},
     {"bitwise_left_shift", ib::bitwise_left_shift}, {"bitwise_right_shift", ib::bitwise_right_shift},
     {"complex", ib::complex}, {"logaddexp", ib::logaddexp}, {"pow", ib::pow}, {"hypot", ib::hypot},
-    {"atan2", ib::atan2}});
+    {"atan2", ib::atan2}, {"gcd", ib::gcd}, {"lcm", ib::lcm}, {"fmin", ib::fmin}, {"fmax", ib::fmax},
+    {"heaviside", ib::heaviside}, {"logaddexp2", ib::logaddexp2}});
 // clang-format on
 
 std::vector<Function> list_functions() {
@@ -45,6 +47,7 @@ std::vector<Function> list_functions() {
       {{"ib.fma({0}, {1}, {2})", [](Operands x) { return ib::fma(x[0], x[1], x[2]); }}, 3},
       {{"ib.clip({0}, {1}, {2})", [](Operands x) { return clip(x[0], x[1], x[2]); }}, 3},
       {{"ib.where({2}, {0}, {1})", [](Operands x) { return where(x[2], x[0], x[1]); }}, 3, true},
+      {{"ib.frexp({0})[0]", [](Operands x) { return frexp(x[0]).mantissa; }}, 1},
       // These two can show the sign of a NaN, which differs between devices.
       {{"ib.signbit({0}) & ~ib.isnan({0})", [](Operands x) { return signbit(x[0]) & ~isnan(x[0]); }}, 1},
       {{"ib.where(ib.isnan({1}), {0}, ib.copysign({0}, {1}))",

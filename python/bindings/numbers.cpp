@@ -1,0 +1,84 @@
+// The functions of numbers.hpp, and for NumPy's ufuncs those of folds.hpp.
+#include <map>
+
+#include "assignment.hpp"
+
+namespace bindings {
+namespace {
+
+using OfTwo = ib::Array (*)(const ib::Operand&, const ib::Operand&);
+
+ib::Combine associative(std::string_view name) {
+  const std::map<std::string_view, OfTwo> functions{{"add", ib::add},
+                                                    {"bitwise_and", ib::bitwise_and},
+                                                    {"bitwise_or", ib::bitwise_or},
+                                                    {"bitwise_xor", ib::bitwise_xor},
+                                                    {"fmax", ib::fmax},
+                                                    {"fmin", ib::fmin},
+                                                    {"gcd", ib::gcd},
+                                                    {"hypot", ib::hypot},
+                                                    {"lcm", ib::lcm},
+                                                    {"logaddexp", ib::logaddexp},
+                                                    {"logaddexp2", ib::logaddexp2},
+                                                    {"maximum", ib::maximum},
+                                                    {"minimum", ib::minimum},
+                                                    {"multiply", ib::multiply}};
+  return functions.at(name);
+}
+
+void bind_folds(nb::module_& module) {
+  module.def(
+      "_fold", [](std::string_view name, const Input& x) { return ib::fold(x, associative(name)); }, Unlocked());
+  module.def(
+      "_cumulative_fold",
+      [](std::string_view name, const Input& x) { return ib::cumulative_fold(x, associative(name)); }, Unlocked());
+  module.def(
+      "_fold_ranges",
+      [](std::string_view name, const Input& x, const Input& starts, const Input& stops) {
+        return ib::fold_ranges(x, starts, stops, associative(name));
+      },
+      Unlocked());
+  module.def(
+      "_fold_at",
+      [](std::string_view name, const Input& x, const Input& places, const Input& values) {
+        return ib::fold_at(x, places, values, associative(name));
+      },
+      Unlocked());
+}
+
+}  // namespace
+
+void bind_numbers(nb::module_& module) {
+  const auto of_one = [&](const char* name, ib::Array (*function)(const ib::Array&), const char* meaning) {
+    module.def(
+        name, [=](const Input& x) { return function(x); }, Unlocked(), Copies(), meaning,
+        nb::sig((std::string("def ") + name + "(x: Array, /) -> Array").c_str()));
+  };
+  const auto of_two = [&](const char* name, OfTwo function, const char* meaning) {
+    module.def(
+        name, [=](const Value& a, const Value& b) { return function(a.get(), b.get()); }, Unlocked(), Copies(), meaning,
+        nb::sig((std::string("def ") + name + "(a: Array | complex, b: Array | complex, /) -> Array").c_str()));
+  };
+  of_one("bitwise_count", ib::bitwise_count, "How many bits of an integer's magnitude are set, as uint8.");
+  of_one("spacing", ib::spacing, "The step from a real float to the next that is further from 0.");
+  of_two("gcd", ib::gcd, "The greatest common divisor of two integers' magnitudes.");
+  of_two("lcm", ib::lcm, "The least common multiple of two integers' magnitudes, which wraps.");
+  of_two("fmin", ib::fmin, "As `minimum`, but NaN only if both are.");
+  of_two("fmax", ib::fmax, "As `maximum`, but NaN only if both are.");
+  of_two("heaviside", ib::heaviside, "0 where `a` is negative, 1 where it is positive, and `b` where it is 0.");
+  of_two("logaddexp2", ib::logaddexp2, "`log2(exp2(a) + exp2(b))`, with no overflow on the way.");
+  module.def(
+      "ldexp", [](const Input& x, const Value& exponent) { return ib::ldexp(x, exponent.get()); }, Unlocked(), Copies(),
+      "`x` times 2 to the power of the integers `exponent`, rounded once.",
+      nb::sig("def ldexp(x: Array, exponent: Array | int, /) -> Array"));
+  module.def(
+      "frexp",
+      [](const Input& x) {
+        const ib::FrexpResult parts = ib::frexp(x);
+        return std::tuple(parts.mantissa, parts.exponent);
+      },
+      Unlocked(), "Real floats as their mantissas, from 0.5 to below 1 in size, and their int32 exponents.");
+  bind_folds(module);
+}
+
+}  // namespace bindings
