@@ -24,7 +24,7 @@ void bind_types(nb::module_& module) {
         ib::DType given{};
         return nb::try_cast(other, given) ? nb::object(nb::bool_(dtype == given)) : nb::not_implemented();
       },
-      "other"_a.none(), nb::sig("def __eq__(self, other: object, /) -> builtins.bool"));
+      "other"_a.none(), nb::sig("def __eq__(self, other: object, /) -> _Truth"));
   // By name: Python's enums would store the number, which is no part of the API.
   types.def("__reduce_ex__", [](nb::handle self, nb::handle /*protocol*/) {
     return nb::make_tuple(nb::module_::import_("builtins").attr("getattr"),

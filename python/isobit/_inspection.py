@@ -19,7 +19,7 @@ def isdtype(dtype: DTypeLike, kind: Kind) -> bool:
     if isinstance(kind, tuple):
         return any(isdtype(dtype, each) for each in kind)
     if not isinstance(kind, str) or kind in DType.__members__:
-        return dtype == dtype_of("isdtype", kind)
+        return dtype is dtype_of("isdtype", kind)
     if kind not in _KINDS:
         raise ValueError(f"isdtype: {kind!r} is none of {', '.join(map(repr, _KINDS))}")
     return dtype.kind in _KINDS[kind]

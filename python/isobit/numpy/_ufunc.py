@@ -52,6 +52,15 @@ class ufunc:  # noqa: N801
         """Apply the function. After the operands come `out`, and by name `where`, `dtype` and `casting`."""
         if not keywords and len(args) == self.nin:
             return self._plain(*args)
+        if len(args) + len(keywords) == self.nin + 1 == self.nargs:
+            # The usual call with `out` needs none of the checks below.
+            out: Any = keywords.get("out") if keywords else args[-1]
+            if type(out) is native.ndarray:
+                found = self._plain(*args[: self.nin])
+                if found.dtype is not out.dtype or found.shape != out.shape:
+                    return self._stored(found, out, True, "same_kind", "K")
+                out[...] = found
+                return out
         if not self.nin <= len(args) <= self.nargs:
             raise TypeError(f"{self.__name__}: it takes from {self.nin} to {self.nargs} arguments, not {len(args)}")
         if len(args) > self.nin:

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from .. import _core
 from .._core import _numpy as native
 from ._base import ArrayLike, delivered
-from ._ufunc_types import cast, loop_types, spread
+from ._ufunc_types import cast, loop_types, reduction_type, spread, values
 
 if TYPE_CHECKING:
     from ._ufunc import ufunc
@@ -79,9 +79,8 @@ def prepared(function: "ufunc", array: ArrayLike, dtype: Any, out: Any) -> tuple
     if type(out) is tuple:
         (out,) = out
     x = native.asarray(array)
-    options = {} if dtype is None else {"signature": (numpy.dtype(dtype), None, None)}
-    given = (getattr(out, "dtype", None), x.dtype, None)
-    return cast(x, function.resolve_dtypes(given, casting="unsafe", reduction=True, **options)[0]), out
+    asked = None if dtype is None else numpy.dtype(dtype)
+    return cast(x, reduction_type(function._model, x.dtype, asked, getattr(out, "dtype", None))), out
 
 
 def handed(found: Any, out: Any) -> Any:
@@ -94,6 +93,9 @@ def handed(found: Any, out: Any) -> Any:
 def reduce(function: "ufunc", x: Any, axis: Any, keepdims: bool, initial: Any, where: ArrayLike) -> Any:
     """Combine the elements of `x`, which has the result's type."""
     label, name = f"{function.__name__}.reduce", _fold_name(function, x.dtype)
+    reduction = (_BOOL_REDUCTIONS if x.dtype.kind == "b" else _REDUCTIONS).get(name or "")
+    if reduction and initial is IDENTITY and where is True and x.ndim and x.size:
+        return cast(native.reduce(reduction, x, axis, keepdims), x.dtype)
     everything = axis is None or (x.ndim == 0 and axis in (0, -1))
     axes = tuple(range(x.ndim)) if everything else normalize_axis_tuple(axis, x.ndim)
     if len(axes) > 1 and name is None and function.__name__ not in _ORDERING:
@@ -117,7 +119,7 @@ def reduce(function: "ufunc", x: Any, axis: Any, keepdims: bool, initial: Any, w
     else:
         # Taking the start in twice changes no minimum or maximum.
         kept = x if mask is None else native.where(mask, x, start if identity is None else identity)
-        if reduction := (_BOOL_REDUCTIONS if x.dtype == bool else _REDUCTIONS).get(name):
+        if reduction:
             found = cast(native.reduce(reduction, kept, axes), x.dtype)
         else:
             found = native.result(_core._fold(name, native.value(_in_front(kept, axes))))
@@ -164,15 +166,29 @@ def reduceat(function: "ufunc", x: Any, indices: ArrayLike, axis: Any) -> Any:
     for index in native.reduce("min", starts), native.reduce("max", starts):
         if not 0 <= index < len(rows):
             raise IndexError(f"{label}: index {index} is out of range for an axis of size {len(rows)}")
+    if starts.device != rows.device:
+        starts = native.wrap(native.value(starts).to_device(rows.device))
     stops = native.concatenate([starts[1:], native.full((1,), len(rows), numpy.int64, starts.device)], 0)
-    if name := _fold_name(function, x.dtype):
+    name, longest = _fold_name(function, x.dtype), max(int(native.reduce("max", stops - starts)), 1)
+    if name in _REDUCTIONS and len(starts) * longest <= 8 * len(rows):
+        # Ranges of like lengths are the rows of a table, which one kernel reads and reduces.
+        first, last = starts[:, None], native.where(stops > starts, stops - 1, starts)[:, None]
+        places = first + native.wrap(_core.arange(longest, device=starts.device))
+        is_inside = places <= last
+        table = _core.take(*values(rows, native.reshape(native.where(is_inside, places, last), (-1,))), axis=0)
+        table = table.reshape(*places.shape, *rows.shape[1:])
+        if name in ("add", "multiply"):
+            mask = native.value(is_inside).reshape(*places.shape, *[1] * (rows.ndim - 1))
+            table = _core.where(mask, table, function.identity)
+        return _put_back(native.wrap(getattr(table, _REDUCTIONS[name])(1).astype(table.dtype)), axis)
+    if name:
         data = native.value(rows)
-        ends = [native.value(it).to_device(data.device) for it in (starts, stops)]
+        ends = values(starts, stops)
         # A long sum of 16-bit floats would stop growing.
         found = _core._fold_ranges(name, data.astype("float32") if x.dtype == "float16" else data, *ends)
         return _put_back(native.wrap(found.astype(data.dtype)), axis)
     totals = rows[starts]
-    for step in range(1, int(native.reduce("max", stops - starts))):
+    for step in range(1, longest):
         goes_on = starts + step < stops
         totals[goes_on] = function(totals[goes_on], rows[starts[goes_on] + step])
     return _put_back(totals, axis)
@@ -188,10 +204,22 @@ def at(function: "ufunc", target: Any, indices: Any, others: tuple[Any, ...]) ->
     if all(map(_is_basic, indices if type(indices) is tuple else (indices,))):
         target[indices] = cast(function(x[indices], *others), x.dtype)
         return
-    places = native.wrap(_core.arange(x.size, device=x.device).reshape(x.shape))[indices]
     types = loop_types(function._model, (x, *others))
+    is_counting = (
+        function.__name__ == "add"
+        and getattr(others[0], "ndim", 0) == 0
+        and x.dtype == types[0]
+        and x.dtype.char in "iIlLd"
+    )
+    places = native.wrap(_core.arange(x.size, device=x.device).reshape(x.shape))[indices]
     others = tuple(native.reshape(spread(label, cast(it, types[1]), places.shape), (-1,)) for it in others)
     places, flat = native.reshape(places, (-1,)), native.reshape(x, (-1,))
+    if is_counting and places.size >= x.size > 0 and not _core._is_transforming():
+        # Adding one number needs only the counts, and so no sort.
+        counts = native.wrap(_core.bincount(native.value(places), minlength=x.size))
+        steps = cast(counts, x.dtype) * others[0][:1]
+        delivered(native.reshape(native.where(counts > 0, flat + steps, flat), x.shape), target)
+        return
     if function.__name__ == "subtract":
         name, terms = "add", (-others[0],)
     else:

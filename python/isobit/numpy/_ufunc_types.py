@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from .._core import Array
+from .._core import Array, default_device
 from .._core import _numpy as native
 from ._base import ArrayLike
 
@@ -40,7 +40,15 @@ def loop_types(
 ) -> tuple[numpy.dtype[Any], ...]:
     """Return the types of the operands and the results, or raise NumPy's error if there are none."""
     # A dtype equals a Python type, so the cache tells them apart by their hashes.
-    return _resolved(model, tuple([type(it) if type(it) in _WEAK else it.dtype for it in operands]), signature, casting)
+    given: Any = tuple([type(it) if type(it) in _WEAK else it.dtype for it in operands])
+    return _resolved(model, given, signature, casting)
+
+
+@lru_cache(4096)
+def reduction_type(model: numpy.ufunc, given: Any, asked: Any, out: Any) -> numpy.dtype[Any]:
+    """Return the type in which elements of the `given` one are combined. The other two types may be None."""
+    options: dict[str, Any] = {} if asked is None else {"signature": (asked, None, None)}
+    return model.resolve_dtypes((out, given, None), casting="unsafe", reduction=True, **options)[0]
 
 
 def typed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -55,12 +63,13 @@ def typed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def values(*operands: ArrayLike) -> list[Array]:
-    """Return the operands as isobit arrays. Scalars and lists go to the device of the first ndarray."""
+    """Return the operands as isobit arrays on one device. The default one, which scalars and lists are on, gives way."""
     arrays = [native.value(it) for it in operands]
-    device = next((it.device for it in operands if type(it) is native.ndarray), None)
-    if device is None:
+    devices = [it.device for it in arrays]
+    if devices.count(devices[0]) == len(devices):
         return arrays
-    return [x if type(it) is native.ndarray else x.to_device(device) for it, x in zip(operands, arrays, strict=True)]
+    device = next(it for it in devices if it != default_device())
+    return [it.to_device(device) for it in arrays]
 
 
 def spread(function: str, x: ArrayLike, shape: tuple[int, ...]) -> Any:

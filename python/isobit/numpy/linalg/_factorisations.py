@@ -159,7 +159,10 @@ def eigvals(a: ArrayLike) -> Any:
 def _maybe_hermitian(function: str, a: ArrayLike, hermitian: bool) -> Array:
     """Return the matrices; if they are said to be Hermitian, as their lower triangles have them."""
     x = matrices(function, a, square=hermitian)
-    return _core.tril(x) + _core.tril(x, k=-1).mT.conj() if hermitian else x
+    if not hermitian:
+        return x
+    below = _core.tril(x, k=-1)
+    return below + below.mT.conj() + _core.triu(_core.tril(x.real))
 
 
 def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:

@@ -64,9 +64,10 @@ class Distributions:
         is_plain = type(loc) is type(scale) is float
         if is_plain and size is None and not given and scale >= 0:
             return loc + scale * self._stream._one((name,))
-        refuse(scale < 0, f"{name}: scale must not be negative")
-        given = tuple(map(_real, given))
-        found = self._draw(name, joint_shape(name, size, (loc, scale, *given)), *given)
+        if not is_plain or scale < 0:
+            refuse(scale < 0, f"{name}: scale must not be negative")
+            size = joint_shape(name, size, (loc, scale, *map(_real, given)))
+        found = self._draw(name, size, *given)
         if type(scale) is not float or scale != 1:
             found = found * scale
         return found if type(loc) is float and loc == 0 else found + loc
@@ -75,8 +76,9 @@ class Distributions:
         """Draw values that are spread evenly from `low` to `high`."""
         low = _real(low)
         width = _real(high) - low
-        if type(width) is float and size is None and 0 <= width < math.inf:
-            return low + width * self._stream._one(UNIFORM)
+        if type(width) is float and 0 <= width < math.inf:
+            stream = self._stream
+            return low + width * (stream._one(UNIFORM) if size is None else stream._several(UNIFORM, shape_of(size)))
         refuse(~isfinite(width), "uniform: high - low must be finite", OverflowError)
         self._check_width(width)
         return low + width * self._draw("uniform", joint_shape("uniform", size, (width,)))

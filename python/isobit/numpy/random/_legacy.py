@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy
 
-from ..._core import _numpy as native
 from .._base import ArrayLike
-from ._sampling import Sampling
+from ._sampling import Sampling, population
 from ._streams import MT19937, NORMAL, UNIFORM, BitGenerator
 
 
@@ -73,11 +72,12 @@ class RandomState(Sampling):
 
     def random_integers(self, low: ArrayLike, high: ArrayLike = None, size: Any = None) -> Any:
         """Draw integers from `low` to `high`, or from 1 to `low`, both included."""
-        return self._integers("random_integers", *((1, low) if high is None else (low, high)), size, int, True)
+        low, high = (1, low) if high is None else (low, high)
+        return self._integers("random_integers", low, high, size, int, True)
 
     def choice(self, a: ArrayLike, size: Any = None, replace: bool = True, p: ArrayLike = None) -> Any:
         """Draw elements of a vector, or integers below `a`, evenly or with the probabilities `p`."""
-        things = a if type(a) is int else native.asarray(a)
+        things = population(a, size)
         if type(things) is not int and things.ndim > 1:
             raise ValueError(f"choice: a must be a vector or an integer, not of the shape {things.shape}")
         return self._choice(things, size, replace, p, 0)

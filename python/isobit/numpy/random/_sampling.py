@@ -54,6 +54,18 @@ def _factor(cov: Any, method: str, check_valid: str, tol: float) -> Any:
     return factor
 
 
+def population(a: ArrayLike, size: Any) -> Any:
+    """Return what `choice` draws from. One string or object can be chosen, since that makes no array of them."""
+    if type(a) is int:
+        return a
+    try:
+        return native.asarray(a)
+    except TypeError:
+        if size is not None or (things := numpy.asarray(a)).ndim != 1:
+            raise
+        return things
+
+
 class Sampling(Distributions):
     """The draws that are not one number from a named distribution."""
 
@@ -84,7 +96,7 @@ class Sampling(Distributions):
             numbers = [low + self._stream._below(high - low + endpoint) for _ in range(math.prod(shape))]
             vector = native.asarray(numbers, dtype)
             return vector if len(shape) == 1 else native.copy(native.reshape(vector, shape))
-        drawn = numpy.uint8 if dtype == bool else dtype
+        drawn = numpy.uint8 if dtype.kind == "b" else dtype
         return native.wrap(
             self._stream._engine.integers(low, high, shape, dtype=drawn, endpoint=endpoint).astype(dtype)
         )
@@ -120,7 +132,7 @@ class Sampling(Distributions):
         return int(drawn) if shape is None else native.wrap(drawn)
 
     def _choice(self, a: ArrayLike, size: Any, replace: bool, p: ArrayLike, axis: int) -> Any:
-        things = a if type(a) is int else native.asarray(a)
+        things: Any = population(a, size)
         if type(things) is not int and things.ndim == 0:
             if things.dtype.kind not in "iu":
                 raise ValueError(f"choice: a must be an array or an integer, not one {things.dtype}")
@@ -144,6 +156,8 @@ class Sampling(Distributions):
         if type(things) is int:
             return drawn
         found = things[(slice(None),) * axis + (drawn,)]
+        if type(things) is numpy.ndarray:
+            return found
         return native.copy(found) if shape == () or (shape is None and things.ndim > 1) else found
 
     def _permutation(self, x: ArrayLike, axis: int) -> Any:
@@ -168,7 +182,7 @@ class Sampling(Distributions):
 
     def bytes(self, length: int) -> bytes:
         """Draw so many random bytes."""
-        return native.to_numpy(self._integers("bytes", 0, 256, operator.index(length), numpy.uint8, False)).tobytes()
+        return bytes(native.to_numpy(self._integers("bytes", 0, 256, operator.index(length), numpy.uint8, False)))
 
     def _vectors(self, name: str, size: Any, dtype: Any, *parameters: Any) -> Any:
         shape = None if size is None else shape_of(size)

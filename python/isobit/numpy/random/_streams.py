@@ -17,7 +17,7 @@ Key = tuple[Any, ...]
 
 UNIFORM: Key = ("uniform",)
 NORMAL: Key = ("normal",)
-_WORDS: Key = ("integers", 0, 2**64 - 1)
+_WORDS: Key = ("words",)
 _COUNTS = {"binomial", "geometric", "hypergeometric", "logseries", "negative_binomial", "poisson", "zipf"}
 
 FEW = 24
@@ -113,7 +113,7 @@ class BitGenerator:
 
     def _drawn(self, key: Key, shape: tuple[int, ...], device: str | None = None) -> _core.Array:
         if key == _WORDS:
-            return self._engine.integers(*key[1:], shape, dtype=_core.uint64, device=device, endpoint=True)
+            return self._engine.integers(0, 2**64 - 1, shape, dtype=_core.uint64, device=device, endpoint=True)
         found: _core.Array = getattr(self._engine, key[0])(*key[1:], shape, dtype=dtype_of(key[0]), device=device)
         return found
 
@@ -148,7 +148,7 @@ class BitGenerator:
         count = math.prod(shape)
         if not 0 < count <= FEW:
             return native.wrap(self._drawn(key, shape))
-        vector = native.asarray([self._one(key) for _ in range(count)])
+        vector = native.asarray(list(map(self._one, [key] * count)))
         return vector if len(shape) == 1 else native.copy(native.reshape(vector, shape))
 
     def _below(self, count: int) -> int:
@@ -173,7 +173,14 @@ class PCG64DXSM(BitGenerator):
 
 
 class Philox(BitGenerator):
-    """NumPy's name for a stream. Under every name, it is isobit's."""
+    """NumPy's name for a stream. Its `key` serves as a seed, and its `counter` as a further part of one."""
+
+    def __init__(self, seed: Any = None, counter: Any = None, key: Any = None) -> None:
+        if seed is not None and key is not None:
+            raise ValueError("Philox: give seed or key, not both")
+        super().__init__(seed if key is None else key)
+        if counter is not None:
+            self._reseed([self._engine.state[0], *numpy.asarray(counter, object).ravel().tolist()])
 
 
 class SFC64(BitGenerator):
