@@ -22,7 +22,7 @@ several_axes: Callable[..., tuple[int, ...]] = normalize_axis_tuple
 
 ALL = slice(None)
 # The default of a parameter for which None means something.
-UNSET: Any = numpy._NoValue  # type: ignore[attr-defined]
+UNSET: Any = numpy._NoValue
 
 
 def computed(function: Callable[..., Any], *arrays: Any, **options: Any) -> Any:

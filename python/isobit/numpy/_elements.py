@@ -133,7 +133,7 @@ def isneginf(x: Any, out: Any = None) -> Any:
 
 def iscomplexobj(x: Any) -> bool:
     """Whether the type is complex."""
-    return bool(as_array(x).dtype.kind == "c")
+    return x is not None and not isinstance(x, str) and bool(as_array(x).dtype.kind == "c")
 
 
 def isrealobj(x: Any) -> bool:

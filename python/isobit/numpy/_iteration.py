@@ -28,6 +28,8 @@ def ndenumerate(arr: Any) -> Iterator[tuple[tuple[int, ...], Any]]:
 class flatiter:
     """An array's `flat`: its elements in row-major order, to iterate over, read and write."""
 
+    __slots__ = ("base", "index")
+
     def __init__(self, base: Any) -> None:
         self.base, self.index = base, 0
 
@@ -85,6 +87,8 @@ class flatiter:
 class broadcast:
     """The shape that arrays broadcast to, and an iterator over their elements side by side."""
 
+    __slots__ = ("iters", "nd", "ndim", "numiter", "shape", "size")
+
     def __init__(self, *arrays: Any) -> None:
         self.iters = tuple(map(flatiter, broadcast_arrays(*arrays)))
         self.shape: tuple[int, ...] = self.iters[0].base.shape if arrays else ()
@@ -110,8 +114,10 @@ class broadcast:
         return tuple(map(next, self.iters))
 
 
-def nditer(op: Any, flags: Any = None, op_flags: Any = None, order: str = "K") -> "ElementIterator":
+def nditer(op: Any, flags: Any = None, op_flags: Any = None, *, order: str = "K", **others: Any) -> "ElementIterator":
     """Iterate over arrays side by side, as views of no axes. The flags are those for indices and `zerosize_ok`."""
+    if others:
+        raise TypeError(f"nditer: isobit.numpy lacks the option {min(others)}; write the loop with whole arrays")
     return ElementIterator(op, list(flags or ()), op_flags, order)
 
 

@@ -26,7 +26,7 @@ def converted(
         orders = {"C": "C", "F": "F", "A": "CF"}.get(order)
         if orders is None or any(is_packed(self, it) for it in orders):
             return self
-    is_plain = order == "K" and self.ndim < 2
+    is_plain = order == "K" and (self.ndim < 2 or (self.ndim == 2 and self.strides[0] >= self.strides[1] >= 0))
     result = native.astype(self, dtype) if is_plain else laid_out(self, axes_in_order("astype", self, order), dtype)
     if casting == "same_value" and not ((result == self) | ((result != result) & (self != self))).all():
         raise ValueError(f"astype: casting is 'same_value', but {dtype} does not hold every value")

@@ -1,5 +1,6 @@
 """The methods and attributes of `ndarray` that the extension leaves to Python."""
 
+import inspect
 import math
 import operator
 import pickle
@@ -150,6 +151,8 @@ class _Methods:
         shape = sizes(new_shape[0] if len(new_shape) == 1 else new_shape)
         if math.prod(shape) != self.size:
             raise ValueError(f"resize: an ndarray keeps its {self.size} elements; use isobit.numpy.resize for a copy")
+        if not is_packed(self, "C"):
+            raise ValueError("resize: only an array that is packed in row-major order changes in place; use reshape")
         self.shape = shape
 
     def put(self: Any, indices: Any, values: Any, mode: str = "raise") -> None:
@@ -261,7 +264,9 @@ def attach() -> None:
     for name, member in members.items():
         if callable(member):
             member.__name__, member.__qualname__, member.__module__ = name, f"ndarray.{name}", "isobit.numpy"
-    members |= {name: getattr(module, name) for module, names in _SHARED.items() for name in names.split()}
+    members |= {
+        name: inspect.unwrap(getattr(module, name)) for module, names in _SHARED.items() for name in names.split()
+    }
     for name, member in (members | {"repeat": repeat}).items():
         setattr(ndarray, name, member)
     restore.__name__ = restore.__qualname__ = "_restore_array"

@@ -65,6 +65,8 @@ def _turned_about_edge(a: Any, axis: int, width: int, skipped: int) -> Any:
 def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Any:
     """Return a copy with elements added before and after each axis."""
     a = as_array(array)
+    if a.ndim == 0:
+        return native.copy(a)
     widths = _widths(pad_width, a.ndim)
     if callable(mode):
         result = pad(a, widths)
@@ -77,8 +79,6 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> An
     if unknown := kwargs.keys() - {_KEYWORDS[mode]}:
         raise ValueError(f"pad: the mode {mode!r} takes no {min(unknown)}")
     setting = next(iter(kwargs.values()), None)
-    if a.ndim == 0:
-        return native.copy(a)
     if mode == "empty" or (mode == "constant" and setting is None):
         return native.wrap(core.pad(native.value(a), widths))
     if mode != "constant" and any(extent == 0 and any(pair) for extent, pair in zip(a.shape, widths, strict=True)):

@@ -141,9 +141,8 @@ def polyint(p: Any, m: int = 1, k: Any = None) -> Any:
 class poly1d:
     """A polynomial that can be called, and takes part in arithmetic. With `r` it is made from its roots."""
 
+    __slots__ = ("coeffs", "variable")
     __hash__ = None  # type: ignore[assignment]
-    # NumPy's scalars then leave their operators to ours.
-    __array_priority__ = 100
 
     def __init__(self, c_or_r: Any, r: bool = False, variable: str | None = None) -> None:
         coefficients = _coefficients(poly(c_or_r) if r else c_or_r)
@@ -180,7 +179,7 @@ class poly1d:
         return len(self.coeffs) - 1
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.coeffs)
+        yield from self.coeffs
 
     def __getitem__(self, power: int) -> Any:
         return self.coeffs[-1 - power] if 0 <= power < len(self.coeffs) else self.coeffs.dtype.type(0)

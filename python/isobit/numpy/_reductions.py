@@ -1,16 +1,44 @@
 """Sums, extremes, means and running totals. The plain cases are one call of the extension."""
 
 import builtins
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy
 
-from ._arguments import UNSET, along, as_array, as_type, computed, core, line_or_axis, listed_axes, native, one_axis
+from ._arguments import (
+    UNSET,
+    along,
+    as_array,
+    as_type,
+    computed,
+    core,
+    line_or_axis,
+    listed_axes,
+    native,
+    ndarray,
+    one_axis,
+)
 from ._base import delivered, inexact
 from ._shapes import atleast_1d, broadcast_to
 from ._ufuncs import add, logical_and, logical_or, maximum, minimum, multiply, not_equal, sqrt, subtract
 
 _reduce = native.reduce
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _unless_its_own(function: _Function) -> _Function:
+    """Leave the work to an object that has a method of that name, as NumPy does: a pandas Series skips NaN."""
+    name = function.__name__
+
+    @functools.wraps(function)
+    def call(a: Any, *args: Any, **kwargs: Any) -> Any:
+        if type(a) is ndarray or not hasattr(a, name) or isinstance(a, numpy.ndarray | numpy.generic | core.Array):
+            return function(a, *args, **kwargs)
+        return getattr(numpy, name)(a, *args, **kwargs)
+
+    return cast(_Function, call)
 
 
 def _by_ufunc(ufunc: Any, a: Any, axis: Any, dtype: Any, out: Any, keepdims: Any, initial: Any, where: Any) -> Any:
@@ -18,6 +46,7 @@ def _by_ufunc(ufunc: Any, a: Any, axis: Any, dtype: Any, out: Any, keepdims: Any
     return ufunc.reduce(a, axis=axis, dtype=dtype, out=out, keepdims=bool(keepdims), **given)
 
 
+@_unless_its_own
 def sum(
     a: Any,
     axis: Any = None,
@@ -33,6 +62,7 @@ def sum(
     return _by_ufunc(add, a, axis, dtype, out, keepdims, initial, where)
 
 
+@_unless_its_own
 def prod(
     a: Any,
     axis: Any = None,
@@ -48,24 +78,29 @@ def prod(
     return _by_ufunc(multiply, a, axis, dtype, out, keepdims, initial, where)
 
 
+@_unless_its_own
 def min(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = UNSET, where: Any = UNSET
 ) -> Any:
     """Return the least element. NaN is passed on."""
-    if out is None and initial is where is UNSET:
+    a = as_array(a)
+    if out is None and initial is where is UNSET and a.dtype.kind != "c":
         return _reduce("min", a, axis, keepdims)
     return _by_ufunc(minimum, a, axis, None, out, keepdims, initial, where)
 
 
+@_unless_its_own
 def max(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = UNSET, where: Any = UNSET
 ) -> Any:
     """Return the greatest element. NaN is passed on."""
-    if out is None and initial is where is UNSET:
+    a = as_array(a)
+    if out is None and initial is where is UNSET and a.dtype.kind != "c":
         return _reduce("max", a, axis, keepdims)
     return _by_ufunc(maximum, a, axis, None, out, keepdims, initial, where)
 
 
+@_unless_its_own
 def any(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = UNSET) -> Any:
     """Whether some element is nonzero."""
     if out is None and where is UNSET:
@@ -73,6 +108,7 @@ def any(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, wh
     return _by_ufunc(logical_or, a, axis, None, out, keepdims, UNSET, where)
 
 
+@_unless_its_own
 def all(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = UNSET) -> Any:
     """Whether every element is nonzero."""
     if out is None and where is UNSET:
@@ -80,15 +116,24 @@ def all(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, wh
     return _by_ufunc(logical_and, a, axis, None, out, keepdims, UNSET, where)
 
 
+def _first_of(extreme: Any, a: Any, axis: int | None, keepdims: bool) -> Any:
+    """Return where a complex array's extreme is. Such numbers count by their real parts first."""
+    return _reduce("argmax", (a == extreme(a, axis, None, True)) | (a != a), axis, keepdims)
+
+
+@_unless_its_own
 def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """Return the position of the first NaN, else of the first least element."""
-    found = _reduce("argmin", a, axis, keepdims)
+    a = as_array(a)
+    found = _reduce("argmin", a, axis, keepdims) if a.dtype.kind != "c" else _first_of(min, a, axis, keepdims)
     return found if out is None else delivered(found, out)
 
 
+@_unless_its_own
 def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """Return the position of the first NaN, else of the first greatest element."""
-    found = _reduce("argmax", a, axis, keepdims)
+    a = as_array(a)
+    found = _reduce("argmax", a, axis, keepdims) if a.dtype.kind != "c" else _first_of(max, a, axis, keepdims)
     return found if out is None else delivered(found, out)
 
 
@@ -112,6 +157,7 @@ def _working(a: Any, dtype: Any) -> Any:
     return as_array(a, numpy.promote_types(a.dtype, numpy.float32))
 
 
+@_unless_its_own
 def mean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = UNSET
 ) -> Any:
@@ -154,6 +200,7 @@ def _spread(name: str, a: Any, axis: Any, dtype: Any, keepdims: bool, ddof: floa
     )
 
 
+@_unless_its_own
 def var(
     a: Any,
     axis: Any = None,
@@ -171,6 +218,7 @@ def var(
     return delivered(found, out, "unsafe")
 
 
+@_unless_its_own
 def std(
     a: Any,
     axis: Any = None,
@@ -188,12 +236,14 @@ def std(
     return delivered(found, out, "unsafe")
 
 
+@_unless_its_own
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     """Return the sum up to each element, along an axis or flattened."""
     a, axis = line_or_axis(a, axis)
     return add.accumulate(a, axis, dtype, out)
 
 
+@_unless_its_own
 def cumprod(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     """Return the product up to each element, along an axis or flattened."""
     a, axis = line_or_axis(a, axis)

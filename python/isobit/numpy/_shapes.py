@@ -36,7 +36,9 @@ def axes_in_order(function: str, a: Any, order: Any) -> list[int]:
 
 def shape(a: Any) -> tuple[int, ...]:
     """Return the size of each axis."""
-    return a.shape if type(a) is ndarray else as_array(a).shape  # type: ignore[no-any-return]
+    if isinstance(a, list | tuple) and a and isinstance(a[0], ndarray):
+        a = as_array(a)
+    return tuple(a.shape) if hasattr(a, "shape") else numpy.shape(a)
 
 
 def ndim(a: Any) -> int:
@@ -187,7 +189,8 @@ def diagonal_view(a: Any, offset: int, axis1: int, axis2: int, writeable: bool) 
     if a.ndim < 2:
         raise ValueError(f"diagonal: it takes two or more axes, not the shape {a.shape}")
     offset = operator.index(offset)
-    a = moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
+    a = a if (axis1, axis2, a.ndim) == (0, 1, 2) else moveaxis(a, (axis1, axis2), (-2, -1))
+    a = a[..., max(-offset, 0) :, max(offset, 0) :] if offset else a
     strides = (*a.strides[:-2], sum(a.strides[-2:]))
     return native.strided(a, (*a.shape[:-2], min(a.shape[-2:])), strides, 0, writeable and a._writeable)
 

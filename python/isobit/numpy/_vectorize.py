@@ -76,7 +76,12 @@ class vectorize:
 
     def _over_numbers(self, function: Callable[..., Any], arrays: list[Any]) -> list[Any]:
         filled = broadcast_arrays(*arrays)
-        results = list(map(function, *(native.reshape(it, -1).tolist() for it in filled)))
+        columns = [native.reshape(it, -1).tolist() for it in filled]
+        if self.otypes is None and filled[0].size:
+            # The first result gives the types, so its arguments keep theirs.
+            for column, array in zip(columns, filled, strict=True):
+                column[0] = array.dtype.type(column[0])
+        results = list(map(function, *columns))
         return [native.reshape(as_array(list(it), dtype), filled[0].shape) for it, dtype in self._columns(results)]
 
     def _over_blocks(self, function: Callable[..., Any], arrays: list[Any], inputs: Any, outputs: Any) -> list[Any]:
