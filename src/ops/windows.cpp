@@ -1,5 +1,6 @@
 // Window functions, the special functions that belong with them, and the sliding sums that apply them.
 #include <algorithm>
+#include <bit>
 #include <numbers>
 
 #include <isobit/isobit.hpp>
@@ -23,22 +24,61 @@ Array window_of(std::string_view function, std::int64_t size, const CreateOption
 /// Up to this many weights, each gets a term of its own, which reads the signal with no gather.
 constexpr std::int64_t most_unrolled_weights = 256;
 
-/// For `count` shifts `k` from `first`, the sum of `signal[k + j] * weights[j]` over the `j` that have both.
-Array gathered_sums(const Array& signal, const Array& weights, std::int64_t first, std::int64_t count) {
-  const CreateOptions whole{signal.size() < 1 << 29 ? int32 : int64, signal.device()};
-  const Array places = expand_dims(arange(first, first + count, whole), 1) + arange(weights.size(), whole);
-  const Array held = clip(places, 0, signal.size() - 1);
-  const Array read = ops::gather(signal, {held}, {{.index = 0}});
-  return sum(where(held == places, read * weights, 0), {.axis = 1, .dtype = signal.dtype()});
+/// For shifts `k` from `first` to before `last`, a row of the places `k + j * step`, for `j` below `width`.
+Array shifted_places(const Array& x, std::int64_t first, std::int64_t last, std::int64_t width, std::int64_t step = 1) {
+  const CreateOptions whole{std::abs(first) + std::abs(last) + width * step < 1 << 30 ? int32 : int64, x.device()};
+  return expand_dims(arange(first, last, whole), 1) + arange(0, width * step, step, whole);
 }
 
-/// The same for the shifts at which all weights meet the signal.
-Array inner_sums(const Array& signal, const Array& weights) {
-  const std::int64_t count = signal.size() - weights.size() + 1;
-  if (weights.size() > most_unrolled_weights) return gathered_sums(signal, weights, 0, count);
-  Array total = signal.at(slice(0, count)) * weights.at(0);
-  for (std::int64_t j = 1; j < weights.size(); ++j) total = total + signal.at(slice(j, j + count)) * weights.at(j);
-  return total;
+/// For those shifts, and each row of weights, the sum of `signal[k + j] * weights[j]` over the `j` that have both.
+/// Zeros in place of the others would spread an infinite weight.
+Array masked_sums(const Array& signal, const Array& weights, std::int64_t first, std::int64_t last) {
+  const Array places = shifted_places(signal, first, last, weights.shape(-1));
+  const Array held = clip(places, 0, signal.size() - 1);
+  const Array terms = ops::gather(signal, {held}, {{.index = 0}}) * expand_dims(weights, -2);
+  return sum(where(held == places, terms, 0), {.axis = -1, .dtype = signal.dtype()});
+}
+
+/// The same for a long vector of weights, with nearly all the work in a matrix product. The weights are cut into
+/// blocks of `width`, each block meets the signal at every shift, and a result adds one sum from each block.
+Array blocked_sums(const Array& signal, const Array& weights, std::int64_t width, std::int64_t first,
+                   std::int64_t last) {
+  const std::int64_t count = weights.size() / width;
+  const std::int64_t used = count * width;
+  const Array blocks = reshape(weights.at(slice(0, used)), {count, width});
+  const std::int64_t start = std::max(first, -width);
+  const std::int64_t stop = std::clamp(last + used - width, start + 1, signal.size());
+  const std::int64_t inner_start = std::clamp<std::int64_t>(0, start, stop);
+  const std::int64_t inner_stop = std::clamp(signal.size() - width + 1, inner_start, stop);
+  const Array windows = take(signal, shifted_places(signal, inner_start, inner_stop, width));
+  const Array sums = concat({masked_sums(signal, blocks, start, inner_start), matmul(blocks, matrix_transpose(windows)),
+                             masked_sums(signal, blocks, inner_stop, stop)},
+                            {1});
+  const Array places = matrix_transpose(shifted_places(signal, first - start, last - start, count, width));
+  const Array held = clip(places, 0, stop - start - 1);
+  const Array read = ops::gather(ops::barrier(sums), {held}, {{.axis = 0}, {.index = 0}});
+  return sum(where(held == places, read, 0), {.axis = 0, .dtype = signal.dtype()}) +
+         masked_sums(signal, weights.at(slice(used, none)), first + used, last + used);
+}
+
+/// The sums for the shifts from `first` to before `last`, which include all at which every weight meets the signal.
+std::vector<Array> sums_in_parts(const Array& signal, const Array& weights, std::int64_t first, std::int64_t last) {
+  const std::int64_t size = weights.size();
+  if (size <= most_unrolled_weights) {
+    const std::int64_t count = signal.size() - size + 1;
+    Array total = signal.at(slice(0, count)) * weights.at(0);
+    for (std::int64_t j = 1; j < size; ++j) total = total + signal.at(slice(j, j + count)) * weights.at(j);
+    return {masked_sums(signal, weights, first, 0), total, masked_sums(signal, weights, count, last)};
+  }
+  // A few results do not repay the blocks' work at all the other shifts.
+  if (last - first < size / 16) return {masked_sums(signal, weights, first, last)};
+  const std::int64_t width = std::int64_t{1} << (std::bit_width(static_cast<std::uint64_t>(size)) / 2);
+  // This bounds the memory of the windows and of the blocks' sums.
+  const std::int64_t step = std::max(size, (1 << 20) / width);
+  std::vector<Array> parts;
+  for (std::int64_t k = first; k < last; k += step)
+    parts.push_back(blocked_sums(signal, weights, width, k, std::min(k + step, last)));
+  return parts;
 }
 
 /// The signal is not the shorter. An even number of weights has two middles, and `same` starts `lead` shifts early.
@@ -49,13 +89,9 @@ Array sliding_sums(std::string_view function, const Array& signal, const Array& 
   const Array a = astype(signal, wide);
   const Array b = astype(weights, wide);
   const std::int64_t reach = b.size() - 1;
-  if (mode == Overlap::valid || reach == 0) return astype(inner_sums(a, b), dtype);
-  const std::int64_t before = mode == Overlap::full ? reach : lead;
-  const std::int64_t after = mode == Overlap::full ? reach : reach - lead;
-  std::vector<Array> parts{inner_sums(a, b)};
-  if (before > 0) parts.insert(parts.begin(), gathered_sums(a, b, -before, before));
-  if (after > 0) parts.push_back(gathered_sums(a, b, a.size() - reach, after));
-  return astype(concat(parts), dtype);
+  const std::int64_t before = mode == Overlap::full ? reach : mode == Overlap::same ? lead : 0;
+  const std::int64_t after = mode == Overlap::same ? reach - lead : before;
+  return astype(concat(sums_in_parts(a, b, -before, a.size() - reach + after)), dtype);
 }
 
 void check_signals(std::string_view function, const Array& a, const Array& b) {
