@@ -58,7 +58,7 @@ void bind_shape_methods(nb::class_<ib::Array>& array) {
       .def(
           "transpose",
           [](const Input& x, const nb::args& axes) {
-            if (axes.size() == 0 || (axes.size() == 1 && axes[0].is_none()))
+            if (axes.empty() || (axes.size() == 1 && axes[0].is_none()))
               return unlocked([&] { return ib::transpose(x); });
             return unlocked(
                 [&, order = ints_of<std::vector<int>>("transpose", axes)] { return ib::permute_dims(x, order); });
