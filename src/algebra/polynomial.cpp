@@ -76,7 +76,7 @@ Array roots(const Array& coefficients) {
   const CreateOptions complex_type{result_type(all.dtype(), complex64), all.device()};
   const std::vector<std::int64_t> used = nonzero(all)[0].to_vector<std::int64_t>();
   if (used.empty()) return zeros({0}, complex_type);
-  const Array at_zero = zeros({all.size() - 1 - used.back()}, complex_type);
+  Array at_zero = zeros({all.size() - 1 - used.back()}, complex_type);
   const std::int64_t degree = used.back() - used.front();
   if (degree == 0) return at_zero;
   // They are the eigenvalues of the companion matrix.

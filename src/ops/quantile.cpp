@@ -20,7 +20,7 @@ bool picks_an_element(QuantileMethod method) {
 /// Where the share `q` lies among `n` sorted elements, counted from 0. A fraction lies between two.
 Array quantile_place(QuantileMethod method, const Array& n, const Array& q) {
   const auto between = [&](double alpha, double beta) { return n * q + (alpha + q * (1 - alpha - beta)) - 1; };
-  const Array straight = (n - 1) * q;
+  Array straight = (n - 1) * q;
   switch (method) {
     case QuantileMethod::inverted_cdf: return ceil(n * q - 1);
     case QuantileMethod::averaged_inverted_cdf: return (ceil(n * q - 1) + floor(n * q)) * 0.5;

@@ -267,6 +267,19 @@ def test_what_is_missing_says_why():
         inp.errstate(divide="raise")
 
 
+def test_functions_and_methods_work_inside_transforms():
+    logged = []
+
+    def loss(x):
+        logged.append(repr(x))
+        return inp.average(inp.clip(x, 0, 2), weights=x * x) + inp.triu(inp.outer(x, x)).sum()
+
+    x = inp.array([1.0, 3.0])
+    assert_same(ib.grad(loss)(x), numpy.array([4.92, 7.06]))
+    assert float(ib.capture(loss)(x)) == loss(x)
+    assert logged[:2] == ["array([1., 3.])", "array(..., shape=(2,), dtype=float64)"]
+
+
 def library_results(x):
     return [
         ib.quantile(x, [0.2, 0.5]),
@@ -278,9 +291,10 @@ def library_results(x):
     ]
 
 
-def test_the_librarys_functions_have_the_interpreters_bits():
+@pytest.mark.many_kernels
+def test_the_librarys_functions_have_the_interpreters_bits(device):
     data = inputs()["big"][:40]
-    ours, reference = (library_results(ib.asarray(data, device=it)) for it in ("cpu", "interp"))
+    ours, reference = (library_results(ib.asarray(data, device=it)) for it in (device, "interp"))
     assert [ib.digest(it) for it in ours] == [ib.digest(it) for it in reference]
 
 

@@ -95,10 +95,9 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 
 def array_equiv(a1: Any, a2: Any) -> bool:
     """Whether two arrays broadcast together and have equal elements."""
-    try:
-        return _holds(equal(a1, a2))
-    except ValueError:
-        return False
+    a, b = as_array(a1), as_array(a2)
+    fits = all(m == n or 1 in (m, n) for m, n in zip(a.shape[::-1], b.shape[::-1], strict=False))
+    return fits and _holds(equal(a, b))
 
 
 def nan_to_num(x: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:

@@ -12,7 +12,7 @@ from ._shapes import atleast_2d, ndim
 
 
 def _ends(function: str, a: Any, given: Any) -> tuple[float, float]:
-    low, high = map(float, given if given is not None else (a.min(), a.max()) if a.size else (0, 1))
+    low, high = map(float, given if given is not None else (a.min().item(), a.max().item()) if a.size else (0, 1))
     if not -numpy.inf < low <= high < numpy.inf:
         raise ValueError(f"{function}: the range [{low}, {high}] is not finite and ascending")
     return (low - 0.5, high + 0.5) if low == high else (low, high)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy
 
 from . import _elements, _order, _products, _reductions, _selection, _shapes
-from ._arguments import as_array, native, ndarray, placed, sizes
+from ._arguments import as_array, core, native, ndarray, placed, sizes
 from ._iteration import flatiter
 from ._joining import repeat
 from ._memory import converted, laid_out
@@ -66,14 +66,18 @@ def restore(version: int, dtype: str, shape: tuple[int, ...], data: bytes) -> An
     return as_array(numpy.frombuffer(data, dtype).reshape(shape))
 
 
-def _shown(self: Any, show: Any) -> str:
+def _values(x: Any) -> Any:
+    """Return NumPy's array of the values, also inside `grad`, where a program may want to log them."""
     try:
-        return str(show(_to_numpy(self)))
-    except ValueError as error:
-        if isinstance(error, numpy.linalg.LinAlgError):
-            raise
-        # Inside a transform it has no values.
+        return _to_numpy(x)
+    except ValueError:
+        return _to_numpy(core.stop_gradient(native.value(x)))
+
+
+def _shown(self: Any, show: Any) -> str:
+    if core._is_traced(native.value(self)):
         return f"array(..., shape={self.shape}, dtype={self.dtype})"
+    return str(show(_values(self)))
 
 
 class _Methods:
@@ -181,11 +185,11 @@ class _Methods:
         if isinstance(key, tuple) and len(key) != self.ndim:
             raise ValueError(f"item: {len(key)} coordinates are given for the shape {self.shape}")
         found = self[key] if isinstance(key, tuple) else flatiter(self)[operator.index(key)]
-        return (found if isinstance(found, numpy.generic) else _to_numpy(found)).item()
+        return (found if isinstance(found, numpy.generic) else _values(found)).item()
 
     def tolist(self: Any) -> Any:
         """Return nested lists of Python's numbers."""
-        return _to_numpy(self).tolist()
+        return _values(self).tolist()
 
     def tobytes(self: Any, order: Any = "C") -> Any:
         """Return the elements' bytes."""
@@ -216,7 +220,7 @@ class _Methods:
         return _shown(self, str)
 
     def __format__(self: Any, spec: str) -> str:
-        return format(_to_numpy(self), spec) if spec else str(self)
+        return format(_values(self), spec) if spec else str(self)
 
     def __contains__(self: Any, value: Any) -> bool:
         return value is not None and not isinstance(value, str) and bool(native.reduce("any", self == value))

@@ -35,7 +35,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, returned: bool = Fals
         weights = _fitted("average", weights, a, axis)
         weights = as_array(weights, numpy.result_type(inexact(a).dtype, weights.dtype))
         total = native.reduce("sum", weights, axis, keepdims)
-        if native.reduce("any", total == 0):
+        if not core._is_traced(native.value(total)) and native.reduce("any", total == 0):
             raise ZeroDivisionError("average: the weights sum to 0")
         found = native.reduce("sum", a * weights, axis, keepdims) / total
     return (found, unboxed(native.copy(broadcast_to(total, found.shape)))) if returned else found

@@ -76,7 +76,7 @@ class vectorize:
 
     def _over_numbers(self, function: Callable[..., Any], arrays: list[Any]) -> list[Any]:
         filled = broadcast_arrays(*arrays)
-        columns = [native.reshape(it, -1).tolist() for it in filled]
+        columns = [native.to_numpy(it).ravel().tolist() for it in filled]
         if self.otypes is None and filled[0].size:
             # The first result gives the types, so its arguments keep theirs.
             for column, array in zip(columns, filled, strict=True):
