@@ -104,6 +104,7 @@ def measure(options: argparse.Namespace, name: str) -> dict[str, Any]:
     found = wanted = []
     with open(options.lock, "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        time.sleep(0.3)  # The peer's threads spin for a while.
         warm = ours.median(options.seconds)
         theirs = options.limit if error is None else peer.median(options.seconds)
     return {"error": error, "cold": cold, "warm": warm, "peer": theirs}
