@@ -22,6 +22,7 @@ MODULES = ["", "linalg", "fft", "image", "nn", "onnx", "tree", "tune", "lanes"]
 
 TITLES = {
     "array": "Arrays",
+    "ndarray": "Arrays with NumPy's meaning",
     "dtype": "Types",
     "type_info": "Ranges of types",
     "creation": "Creation",

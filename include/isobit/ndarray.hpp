@@ -146,6 +146,9 @@ NdArray where(const Argument& condition, const Argument& a, const Argument& b);
 /// The matrix product, of stacks too.
 NdArray matmul(const NdArray& a, const NdArray& b);
 
+/// The same of two short vectors that are on the host, with no array made for it. Of any others, nothing.
+std::optional<Scalar> known_dot(const NdArray& a, const NdArray& b);
+
 /// What `reduce` computes.
 enum class Reduction : std::uint8_t {
   sum,     ///< The total.

@@ -1,4 +1,5 @@
 #include "assignment.hpp"
+#include "numpy/objects.hpp"
 
 namespace bindings {
 
@@ -52,7 +53,7 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
               [](nb::handle /*self*/, nb::handle other) {
                 const bool is_data = PyLong_Check(other.ptr()) || PyList_Check(other.ptr()) ||
                                      PyTuple_Check(other.ptr()) || nb::hasattr(other, "__array__");
-                if (is_data)
+                if (is_data && !numpy::is_ndarray(other))
                   throw ib::TypeError(
                       "an operator takes isobit arrays and numbers of up to 64 bits; convert with asarray or float");
                 return nb::not_implemented();

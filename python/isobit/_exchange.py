@@ -99,6 +99,8 @@ def asarray(
     if isinstance(obj, Array):
         result = _converted(obj, dtype, device, copy)
         return result if result is obj else _core._variable(result)
+    if isinstance(obj, _core._numpy.ndarray):
+        return _core._variable(_converted(_core._numpy.value(obj), dtype, device, copy))
     if isinstance(obj, np.ndarray | np.generic):
         if isinstance(obj, np.ma.MaskedArray):
             raise TypeError("asarray: the mask would be lost; pass filled() or data")

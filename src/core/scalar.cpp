@@ -137,7 +137,14 @@ Bracket integer_bracket(const Exact& x, DType dtype) {
 
 }  // namespace
 
-Scalar::Scalar(const void* element, DType dtype) : dtype_(dtype) { std::memcpy(words_, element, itemsize(dtype)); }
+Scalar::Scalar(const void* element, DType dtype) : dtype_(dtype) {
+  // A copy of a known size is one instruction.
+  switch (const std::size_t size = itemsize(dtype)) {
+    case 4: std::memcpy(words_, element, 4); break;
+    case 8: std::memcpy(words_, element, 8); break;
+    default: std::memcpy(words_, element, size);
+  }
+}
 
 ElementBits convert(std::string_view function, const Scalar& scalar, DType dtype) {
   const Exact real = decode(scalar, 0);

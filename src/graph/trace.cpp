@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/check.hpp"
+#include "core/open_transforms.hpp"
 #include "graph/node.hpp"
 
 namespace isobit::graph {
@@ -15,9 +16,15 @@ thread_local std::vector<OpenTrace> open_traces;
 
 }  // namespace
 
-Trace::Trace(std::string_view function) : number_(new_walk()) { open_traces.push_back({number_, function}); }
+Trace::Trace(std::string_view function) : number_(new_walk()) {
+  open_traces.push_back({number_, function});
+  ++open_transforms;
+}
 
-Trace::~Trace() { open_traces.pop_back(); }
+Trace::~Trace() {
+  open_traces.pop_back();
+  --open_transforms;
+}
 
 NodeRef Trace::placeholder(DType dtype, const Shape& shape, backend::Device& device) const {
   NodeRef node = make_node(op::Buffer(), dtype, shape, device);

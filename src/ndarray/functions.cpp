@@ -107,6 +107,18 @@ constexpr auto rules = std::to_array<Rule>({
 
 constexpr const Row& row_of(ops::Named function) { return ops::function_table[function.number]; }
 
+/// Of floats. Where an operand is infinite, NumPy follows Python, and the table the Array API standard.
+constexpr Row floor_quotient(
+    "floor_quotient",
+    [](const kernels::FunctionCall& call) {
+      const math::Value a = call.operands[0].real;
+      const math::Value b = call.operands[1].real;
+      const math::Value is_below = math::isinf(b) & (select(b < 0, -a, a) < 0);
+      const math::Value quotient = select(is_below, -1, math::floor_divide(a, b));
+      return math::rounded({call.result, select(math::isinf(a) & (b != 0), a - a, quotient)});
+    },
+    ops::derivatives::flat);
+
 backend::cpu::Loop loop_of(const Row& row, DType dtype) {
   static const auto loops = [] {
     std::array<std::array<backend::cpu::Loop, dtype_count>, ops::function_table.size()> all{};
@@ -116,7 +128,7 @@ backend::cpu::Loop loop_of(const Row& row, DType dtype) {
     }
     return all;
   }();
-  return &row == &ops::where_function ? nullptr : loops[&row - ops::function_table.data()][static_cast<int>(dtype)];
+  return row.typing == ops::Typing::given ? nullptr : loops[&row - ops::function_table.data()][static_cast<int>(dtype)];
 }
 
 /// A function whose types are settled.
@@ -173,18 +185,18 @@ void run_at_once(const Call& call, std::span<const Scalar> numbers, const Window
 }
 
 Array lazy_call(const Call& call, std::span<const Scalar> numbers, const Shape& shape, backend::Device& device) {
-  std::array<Array, 3> values;
+  std::array<std::optional<Array>, 3> values;
   for (std::size_t i = 0; i < call.operands.size(); ++i) {
     const NdArray* const array = call.operands[i].array;
-    Access::fill(values[i], array != nullptr ? value_of(array->window(), device)
-                                             : ops::constant(call.name, {}, numbers[i], call.types[i], device));
+    values[i].emplace(array != nullptr ? value_of(array->window(), device)
+                                       : ops::constant(call.name, {}, numbers[i], call.types[i], device));
   }
   return aside([&] {
     ops::Inputs inputs;
     for (std::size_t i = 0; i < call.operands.size(); ++i) {
       const bool is_number = call.operands[i].array == nullptr;
       inputs.push_back(
-          ref_of(is_number ? values[i] : ops::broadcast_to(call.name, converted(values[i], call.types[i]), shape)));
+          ref_of(is_number ? *values[i] : ops::broadcast_to(call.name, converted(*values[i], call.types[i]), shape)));
     }
     return ops::apply_exactly(call.row, call.result, shape, std::move(inputs));
   });
@@ -246,6 +258,7 @@ NdArray repeated_product(const NdArray& x, int power) {
 /// The commonest plain exponents are one correctly rounded operation.
 std::optional<NdArray> special_power(const Argument& base, const Argument& exponent, DType dtype) {
   if (is_signed_integer(dtype) && is_signed_integer(type_of(exponent))) {
+    if (base.array == nullptr) element_of(base, dtype);
     const bool is_negative =
         exponent.array == nullptr
             ? to_integer("power", exponent.number) < 0
@@ -306,8 +319,10 @@ NdArray complex_order(std::string_view function, const NdArray& a, const NdArray
 /// What no row of the table computes as NumPy does.
 std::optional<NdArray> special(const Rule& rule, const Row& row, std::span<const Argument> operands, DType dtype) {
   if (&row == &row_of("pow")) return special_power(operands[0], operands[1], dtype);
-  if (&row == &row_of("reciprocal") && is_integer(dtype))
-    return where(called("equal", {called("absolute", {as_array(operands[0], dtype)}), 1}), operands[0], 0);
+  if (&row == &row_of("reciprocal") && is_integer(dtype)) {
+    const NdArray x = as_array(operands[0], dtype);
+    return where(called("equal", {called("absolute", {x}), 1}), x, 0);
+  }
   if (&row == &row_of("exp2") && is_complex(dtype)) return called("power", {2, operands[0]});
   if (rule.arity != 2) return {};
   const bool orders = row.typing == ops::Typing::order_test || row.typing == ops::Typing::ordered;
@@ -318,9 +333,53 @@ std::optional<NdArray> special(const Rule& rule, const Row& row, std::span<const
   return {};
 }
 
+/// The commonest call takes no more than one loop: float arrays on the host, of one type and shape, and real numbers.
+std::optional<NdArray> in_one_loop(const Rule& rule, std::span<const Argument> operands, const NdArray* out) {
+  const NdArray* const first = out != nullptr                 ? out
+                               : operands[0].array != nullptr ? operands[0].array
+                                                              : operands.back().array;
+  if (first == nullptr) return {};
+  const Window& model = first->window();
+  const DType dtype = model.dtype;
+  const Row& row = row_of(rule.row);
+  if ((dtype != float64 && dtype != float32) || model.size > most_immediate_elements ||
+      !allows_immediate(model.device()))
+    return {};
+  const backend::cpu::Loop loop = loop_of(row, dtype);
+  const DType result_type = ops::result_of(row.typing, dtype);
+  if (loop == nullptr || (out != nullptr && (result_type != dtype || !model.is_writable))) return {};
+  std::array<backend::cpu::Run, 2> runs;
+  std::array<Scalar, 2> numbers{false, false};
+  bool has_type = false;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const Argument& operand = operands[i];
+    if (operand.array == nullptr) {
+      const DType given = operand.number.dtype();
+      if (operand.strength == Strength::typed ? given != dtype : is_complex(given)) return {};
+      numbers[i] = given == dtype ? operand.number : element_of(operand, dtype);
+      runs[i] = {static_cast<std::byte*>(const_cast<void*>(numbers[i].data())), 0};
+      continue;
+    }
+    const Window& x = operand.array->window();
+    const std::optional<std::int64_t> stride = x.line_stride();
+    if (!stride || x.dtype != dtype || x.memory->data() == nullptr || &x.device() != &model.device() ||
+        (&x != &model && (x.shape != model.shape || (out != nullptr && overlaps_in_part(model, x)))))
+      return {};
+    runs[i] = {x.data(), *stride};
+    has_type = true;
+  }
+  if (!has_type || (out != nullptr && (!model.line_stride() || !model.memory->begin_write()))) return {};
+  NdArray result = out != nullptr ? *out : allocate(result_type, model.shape, model.device());
+  const backend::cpu::LoopMode mode;
+  loop({result.window().data(), out != nullptr ? *model.line_stride() : bytes_of(result_type)}, runs[0], runs[1],
+       model.size);
+  return result;
+}
+
 NdArray apply_rule(const Rule& rule, std::span<const Argument> operands, const NdArray* out) {
   if (operands.size() != rule.arity)
     fail<TypeError>("{}: it takes {} operands, not {}", rule.name, rule.arity, operands.size());
+  if (std::optional<NdArray> result = in_one_loop(rule, operands, out)) return *std::move(result);
   const Row* row = &row_of(rule.row);
   DType dtype = row->typing == ops::Typing::logical ? bool_ : promoted(operands, rule.whole == smallest_float);
   if (rule.whole == as_float64 && !is_floating(dtype)) dtype = float64;
@@ -337,6 +396,7 @@ NdArray apply_rule(const Rule& rule, std::span<const Argument> operands, const N
   ops::operand_type(*row, dtype);
   const DType result = ops::result_of(row->typing, dtype);
   if (out != nullptr) check_output(rule.name, result, *out);
+  if (row == &row_of("floor_divide") && is_floating(dtype)) row = &floor_quotient;
   return perform({rule.name, *row, operands, {dtype, dtype}, result}, out);
 }
 

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "backend/registry.hpp"
-#include "core/float_mode.hpp"
 #include "ops/base/formulas.hpp"
 
 namespace isobit::numpy {
@@ -86,7 +85,7 @@ void run_loop(Loop loop, Extents shape, const Span& out, const Span& a, const Sp
   if (last > 0 && levels[0].extent < 8) {
     std::swap(levels[0], *std::ranges::max_element(levels.begin(), levels.begin() + last + 1, {}, &Level::extent));
   }
-  const DefaultFloatMode mode;
+  const backend::cpu::LoopMode mode;
   run_levels(loop, levels.data(), last, out.data, a.data, b.data);
 }
 

@@ -18,9 +18,12 @@ namespace {
 /// be waited for anyway, and every length would be a new script.
 constexpr std::int64_t most_picked_on_host = 1 << 23;
 
+[[noreturn, gnu::noinline]] void refuse_position(std::int64_t position, std::int64_t extent, std::size_t axis) {
+  fail<IndexError>("index {} is out of bounds for axis {} with size {}", position, axis, extent);
+}
+
 std::int64_t checked_position(std::int64_t position, std::int64_t extent, std::size_t axis) {
-  if (position < -extent || position >= extent)
-    fail<IndexError>("index {} is out of bounds for axis {} with size {}", position, axis, extent);
+  if (position < -extent || position >= extent) refuse_position(position, extent, axis);
   return position < 0 ? position + extent : position;
 }
 

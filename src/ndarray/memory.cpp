@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include <isobit/transforms.hpp>
-
 #include "backend/registry.hpp"
 #include "graph/run/flush.hpp"
 #include "ndarray/immediate.hpp"
@@ -31,11 +29,6 @@ std::byte* address_of(const graph::Node& node) {
 void set_runner(void (*given)(const std::function<void()>&)) { runner = given; }
 
 void run_aside(const std::function<void()>& work) { runner != nullptr ? runner(work) : work(); }
-
-bool allows_immediate(const backend::Device& device) {
-  static const bool has_loops = backend::cpu::has_loops();
-  return has_loops && !device.traits().is_reference && !detail::is_transforming();
-}
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
 Memory::Memory(const Array& value)

@@ -4,26 +4,38 @@
 #pragma once
 
 #include <isobit/ndarray.hpp>
+#include <isobit/transforms.hpp>
 
+#include "backend/cpu/loops.hpp"
+#include "core/open_transforms.hpp"
 #include "ops/base/primitives.hpp"
 
 namespace isobit::numpy {
 
 /// Up to so many elements, an operation is done sooner than it could be planned and launched.
-inline const std::int64_t most_immediate_elements = getenv("SMALL") ? atoi(getenv("SMALL")) : 8192;
+inline constexpr std::int64_t most_immediate_elements = 8192;
+
+/// `itemsize`, with no call.
+inline std::int64_t bytes_of(DType dtype) {
+  static constexpr std::array<std::uint8_t, dtype_count> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+  return sizes[static_cast<int>(dtype)];
+}
 
 /// Runs what may compile, launch or wait. Other threads may use the arrays meanwhile, so it must not touch a Memory.
 void run_aside(const std::function<void()>& work);
 
 template <class Work>
 Array aside(Work work) {
-  Array result;
-  run_aside([&] { Access::fill(result, work()); });
-  return result;
+  std::optional<Array> result;
+  run_aside([&] { result.emplace(work()); });
+  return *std::move(result);
 }
 
 /// Whether operations for `device` may run at once. A transform must see each, and the interpreter stays a reference.
-bool allows_immediate(const backend::Device& device);
+inline bool allows_immediate(const backend::Device& device) {
+  static const bool has_loops = backend::cpu::has_loops();
+  return has_loops && !device.traits().is_reference && !(may_be_transforming() && detail::is_transforming());
+}
 
 class Memory {
  public:
@@ -33,7 +45,7 @@ class Memory {
 
   DType dtype() const { return dtype_; }
   std::int64_t size() const { return size_; }
-  std::int64_t bytes() const { return size_ * static_cast<std::int64_t>(itemsize(dtype_)); }
+  std::int64_t bytes() const { return size_ * bytes_of(dtype_); }
   backend::Device& device() const { return *device_; }
   std::uint64_t version() const { return version_; }
 
@@ -87,12 +99,16 @@ struct Window {
   Strides shape;
   Strides strides;
 
-  std::int64_t item_bytes() const { return static_cast<std::int64_t>(itemsize(dtype)); }
+  std::int64_t item_bytes() const { return bytes_of(dtype); }
   backend::Device& device() const { return memory->device(); }
   /// The first element, once the memory is on the host.
   std::byte* data() const { return memory->data() + offset; }
   /// Whether its elements lie in row-major order with no gaps.
   bool is_packed() const;
+  /// The stride at which one loop visits its elements in row-major order, if there is one.
+  std::optional<std::int64_t> line_stride() const {
+    return shape.size() == 1 ? std::optional(strides[0]) : is_packed() ? std::optional(item_bytes()) : std::nullopt;
+  }
   bool is_whole() const { return size == memory->size() && dtype == memory->dtype() && is_packed(); }
 };
 

@@ -6,7 +6,6 @@
 #include <isobit/product.hpp>
 #include <isobit/reduction.hpp>
 
-#include "core/float_mode.hpp"
 #include "ndarray/immediate.hpp"
 #include "ndarray/lazy.hpp"
 #include "ndarray/promotion.hpp"
@@ -27,7 +26,7 @@ constexpr std::int64_t terms_an_element = 8;
 void fold(Loop loop, std::byte* rows, std::int64_t count, std::int64_t width, std::int64_t size) {
   constexpr std::int64_t chunk = 4096;
   constexpr std::int64_t columns = 128;
-  const DefaultFloatMode mode;
+  const backend::cpu::LoopMode mode;
   const auto row = [&](std::int64_t i) { return backend::cpu::Run{rows + i * width * size, size}; };
   for (; count > 1; count = ceil_div(count, chunk)) {
     for (std::int64_t start = 0; start < count; start += chunk) {
@@ -48,15 +47,13 @@ void fold(Loop loop, std::byte* rows, std::int64_t count, std::int64_t width, st
 template <class T>
 void find_extremes(bool greatest, const std::byte* data, std::int64_t count, std::int64_t width, std::byte* result) {
   const auto* const rows = reinterpret_cast<const T*>(data);
-  const DefaultFloatMode mode;
+  const backend::cpu::LoopMode mode;
   for (std::int64_t j = 0; j < width; ++j) {
     std::int64_t best = 0;
     T held = rows[j];
     for (std::int64_t i = 1; i < count && !std::isnan(held); ++i) {
       const T next = rows[i * width + j];
-      const bool wins = next == held ? std::signbit(greatest ? held : next) && !std::signbit(greatest ? next : held)
-                                     : std::isnan(next) || (next > held) == greatest;
-      if (wins) std::tie(best, held) = std::tie(i, next);
+      if (std::isnan(next) || (greatest ? next > held : next < held)) std::tie(best, held) = std::tie(i, next);
     }
     reinterpret_cast<std::int64_t*>(result)[j] = best;
   }
@@ -184,7 +181,7 @@ std::optional<NdArray> multiply_at_once(const Window& a, const Window& b, DType 
     loop(product, x, y, next);
     next += product.rows * product.columns << shift;
   };
-  const DefaultFloatMode mode;
+  const backend::cpu::LoopMode mode;
   multiply_stack(std::cref(multiply), Extents(shape).first(stack_rank), left.data, lefts, right.data, rights);
   return result;
 }
@@ -218,6 +215,22 @@ NdArray reduce(Reduction reduction, const NdArray& x, const std::optional<Dims>&
   return lazy_result(
       aside([&, value = value_of(in)] { return lazy_reduction(reduction, converted(value, dtype), listed, keepdims); }),
       {&in});
+}
+
+std::optional<Scalar> known_dot(const NdArray& a, const NdArray& b) {
+  const Window& x = a.window();
+  const Window& y = b.window();
+  if (x.shape.size() != 1 || y.shape.size() != 1 || x.size != y.size ||
+      x.size > most_immediate_elements * terms_an_element || x.dtype != y.dtype || x.memory->data() == nullptr ||
+      y.memory->data() == nullptr || !allows_immediate(x.device()))
+    return {};
+  const backend::cpu::ProductLoop loop = backend::cpu::find_product_loop(x.dtype);
+  if (loop == nullptr) return {};
+  const int shift = std::countr_zero(static_cast<std::uint64_t>(x.item_bytes()));
+  alignas(16) ElementBits total{};
+  const backend::cpu::LoopMode mode;
+  loop({1, 1, x.size, 0, x.strides[0] >> shift, y.strides[0] >> shift, 0}, x.data(), y.data(), total.data());
+  return Scalar(total.data(), x.dtype);
 }
 
 NdArray matmul(const NdArray& a, const NdArray& b) {

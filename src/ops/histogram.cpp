@@ -111,13 +111,22 @@ HistogramResult in_equal_bins(const Array& x, const HistogramOptions& options) {
   const bool is_coarse =
       bins.width > std::max(32 * precision.eps * reach, precision.smallest_normal) && reach < precision.max / 2;
   const bool is_rounded = !holds(working, x.dtype()) && reach >= 1 / precision.eps;
-  if (!is_coarse || is_rounded || options.weights || x.size() == 0) {
+  if (!is_coarse || is_rounded || x.size() == 0) {
     const Array table = on_device(edges, dtype);
     // Rounded edges may leave the least or the greatest element just outside.
     const bool is_held = is_rounded && !options.range;
     return {tally_by_search(is_held ? clip(x, edges.front(), edges.back()) : x, table, options.weights), table};
   }
 
+  if (options.weights) {
+    // The nearest edge is certain, so one comparison with it settles the bin.
+    const Array table = on_device(edges, dtype);
+    const Array values = astype(stop_gradient(x), dtype);
+    const Array inside = (values >= bins.low) & (values <= bins.high);
+    const Array nearest = astype(round(where(inside, (values - bins.origin) * (1 / bins.width), 0)), int32);
+    const Array below = nearest - astype(values < ops::gather(table, {nearest}, {{.index = 0}}), int32);
+    return {tally("histogram", where(inside, minimum(below, count - 1), count), count, options.weights), table};
+  }
   bins.has_table =
       working == float32 ? !is_linear(edges, static_cast<float>(bins.width)) : !is_linear(edges, bins.width);
   if (is_whole) std::tie(bins.low, bins.high) = std::pair(std::ceil(bins.low), std::floor(bins.high));

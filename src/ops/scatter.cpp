@@ -1,6 +1,7 @@
 // Adding by index, with no atomics: the values are sorted by their places, and each place's run is added up in order.
 #include <isobit/isobit.hpp>
 
+#include "backend/cpu/add_rows.hpp"
 #include "kernels/order/sort.hpp"
 #include "ops/base/apply.hpp"
 #include "ops/base/common.hpp"
@@ -30,10 +31,24 @@ Array summed_by_runs(const Array& x, const Array& places, const Array& values) {
                       {{.index = 0}, {.axis = 1}}, false);
 }
 
+/// The same in one pass, by the host's own code, where the places are few enough to keep a sum for each.
+std::optional<Array> summed_on_host(const Array& x, const Array& places, const Array& values) {
+  const DType dtype = values.dtype();
+  if (!ops::machine_of(x).is_host() || x.size() > 4 * values.size() + 4096 ||
+      std::max(x.size(), places.size()) > INT32_MAX || (dtype != float32 && itemsize(dtype) != 8) || is_complex(dtype))
+    return {};
+  const backend::cpu::RowsToAdd rows{dtype, places.size(), x.shape(1), x.shape(0)};
+  kernels::Routine routine("scatter_add", 0);
+  routine.outputs = {{dtype, x.shape()}};
+  routine.native = [rows](std::span<void* const> blocks) { add_rows(rows, blocks[0], blocks[1], blocks[2]); };
+  return astype(astype(x, dtype) + ops::call(std::move(routine), {astype(places, int32), values})[0], x.dtype());
+}
+
 struct AddRows {
   static constexpr std::string_view name = "add_at";
 
   static Array lower(const Array& x, const Array& places, const Array& values) {
+    if (std::optional<Array> sums = summed_on_host(x, places, values)) return *std::move(sums);
     return summed_by_runs(x, places, values);
   }
   static Array vjp(const ops::Vjp& p) { return p.input == 0 ? p.g : take(p.g, p[1], {0}); }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <list>
 
+#include "core/open_transforms.hpp"
 #include "graph/costs.hpp"
 #include "ops/base/primitives.hpp"
 #include "ops/rules/tape.hpp"
@@ -126,7 +127,9 @@ struct Replays::State {
   std::list<std::shared_ptr<const Captured>> known;  // The most recently used first.
 };
 
-bool is_transforming() { return ops::Tape::is_recording() || !graph::Trace::innermost().empty(); }
+bool is_transforming() {
+  return may_be_transforming() && (ops::Tape::is_recording() || !graph::Trace::innermost().empty());
+}
 
 Replays::Replays() : state_(std::make_shared<State>()) {}
 

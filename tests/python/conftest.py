@@ -74,3 +74,8 @@ def on_device(device):
 @pytest.fixture
 def on_interpreter():
     yield from as_default("interp")
+
+
+@pytest.fixture
+def on_cpu():
+    yield from as_default("cpu")

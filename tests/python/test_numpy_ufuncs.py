@@ -70,6 +70,8 @@ def test_values_and_types(name):
         return getattr(module, name)(*operands)
 
     arrays = [sample(it, 5, i) for i, it in enumerate(["?", "u1", "i2", "i8", "f2", "f4", "f8", "c16"])]
+    if name == "reciprocal":  # NumPy's integer 1 / 0 depends on the processor.
+        arrays = [np.where(it == 0, it.dtype.type(1), it) for it in arrays]
     if getattr(np, name).nin == 1:
         cases = [(it,) for it in (*arrays, 2, 0.5, np.float32(0.5), [1, 2])]
     else:

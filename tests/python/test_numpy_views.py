@@ -3,7 +3,6 @@
 import operator
 import random
 
-import isobit as ib
 import isobit.numpy as inp
 import numpy as np
 import pytest
@@ -11,14 +10,6 @@ import pytest
 TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128".split()
 OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift eq ne lt le gt ge".split()
 NUMBERS = [True, 3, -2, 200, 70000, 2**40, 2**63, 2**70, 0.5, -2.0, 1e300, 2j]
-
-
-@pytest.fixture
-def on(request):
-    before = ib.default_device()
-    ib.set_default_device(request.param)
-    yield
-    ib.set_default_device(before)
 
 
 def assert_same(found, wanted, rtol=0.0):
@@ -113,15 +104,17 @@ def check_program(seed, shapes):
         assert_same(ours, theirs)
 
 
-@pytest.mark.parametrize("on", ["cpu", "interp"], indirect=True)
-def test_writes_through_views_of_small_arrays(on):
-    for seed in range(200):
+def count_for(device, count):
+    return 1 if device.backend == "opencl" and not device.is_gpu else count
+
+
+def test_writes_through_views_of_small_arrays(on_device):
+    for seed in range(count_for(on_device, 200)):
         check_program(seed, [(24,), (4, 6), (3, 4, 5), (2, 3, 2, 4), (1, 7), (0, 3)])
 
 
-@pytest.mark.parametrize("on", ["cpu"], indirect=True)
-def test_writes_through_views_of_arrays_that_are_now_lazy_and_now_on_the_host(on):
-    for seed in range(40):
+def test_writes_through_views_of_arrays_that_are_now_lazy_and_now_on_the_host(on_device):
+    for seed in range(count_for(on_device, 40)):
         check_program(seed, [(24000,), (140, 160), (24, 30, 32)])
 
 
@@ -136,17 +129,21 @@ def outcome(function, *operands):
 def check_operator(function, theirs):
     ours = [inp.array(x) if isinstance(x, np.ndarray) else x for x in theirs]
     found, wanted = outcome(function, *ours), outcome(function, *theirs)
-    if isinstance(wanted, type) or isinstance(found, type):
-        assert found is wanted, (function, theirs)
+    if wanted is OverflowError and not isinstance(found, type):
+        # NumPy cannot compare bools with an integer past int64. Python can.
+        assert found.tolist() == function(*(np.asarray(x, object) for x in theirs)).tolist()
+    elif isinstance(wanted, type) or isinstance(found, type):
+        # A result that the output cannot take may be refused for its value first, or for its type.
+        is_in_place = function.__name__.startswith("i")
+        assert found is wanted or (is_in_place and isinstance(found, type) and isinstance(wanted, type)), theirs
     else:
         is_finite = np.isfinite(wanted)
         rtol = 0 if wanted.dtype.kind in "biu" else 64 * np.finfo(wanted.dtype).eps
         assert_same(found[is_finite], wanted[is_finite], rtol)
 
 
-@pytest.mark.parametrize("on", ["cpu"], indirect=True)
 @pytest.mark.parametrize("name", OPERATORS)
-def test_operators_promote_as_in_numpy(on, name):
+def test_operators_promote_as_in_numpy(on_cpu, name):
     function, in_place = getattr(operator, name), getattr(operator, "i" + name.rstrip("_"), None)
     for first in TYPES:
         a = np.array([1, 2, 3, -4]).astype(first)

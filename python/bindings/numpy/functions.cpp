@@ -30,6 +30,32 @@ nb::object function_named(std::string_view name) {
   return checked(PyCFunction_New(&method, self.ptr()));
 }
 
+/// NumPy's ufuncs with what computes each, and the function that takes all other calls of `__array_ufunc__`.
+nb::handle plain_ufuncs;
+nb::handle any_ufunc;
+
+/// `numpy.float64(2) * x` comes this way, so the plain call of two operands passes through no Python.
+PyObject* array_ufunc(PyObject* self, PyObject* const* given, Py_ssize_t count, PyObject* keywords) {
+  const auto is_plain = [](PyObject* operand) { return is_ndarray(operand) || is_scalar(operand); };
+  if (count == 4 && keywords == nullptr && is_plain(given[2]) && is_plain(given[3]) && PyUnicode_Check(given[1]) &&
+      PyUnicode_CompareWithASCIIString(given[1], "__call__") == 0) {
+    if (PyObject* const function = PyDict_GetItem(plain_ufuncs.ptr(), given[0]))
+      return PyObject_Vectorcall(function, given + 2, 2, nullptr);
+  }
+  return guarded([&] {
+    return checked(PyObject_Vectorcall(checked(PyMethod_New(any_ufunc.ptr(), self)).ptr(), given, count, keywords));
+  });
+}
+
+void take_ufuncs(const nb::dict& plain, const nb::callable& any) {
+  static PyMethodDef method{"__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(array_ufunc)),
+                            METH_FASTCALL | METH_KEYWORDS, nullptr};
+  plain_ufuncs = plain.inc_ref();
+  any_ufunc = any.inc_ref();
+  nb::handle(reinterpret_cast<PyObject*>(ndarray_type)).attr(method.ml_name) =
+      checked(PyDescr_NewMethod(ndarray_type, &method));
+}
+
 /// Throws NumPy's own error for an axis that is out of range.
 void check_axis(std::int64_t axis, std::size_t rank) {
   if (axis >= -static_cast<std::int64_t>(rank) && axis < static_cast<std::int64_t>(rank)) return;
@@ -101,8 +127,8 @@ void bind_views(nb::module_& module) {
   module.def(
       "transpose",
       [](nb::handle given, nb::handle axes) -> nb::object {
-        if (axes.is_none()) return (is_ndarray(given) ? nb::borrow(given) : as_ndarray(array_of(given))).attr("T");
         const NdArray x = array_of(given);
+        if (axes.is_none()) return as_ndarray(reversed_axes(x), given);
         const std::vector<std::int64_t> order = dims_of(axes);
         for (const std::int64_t axis : order) check_axis(axis, x.shape().size());
         return as_ndarray(np::transpose(x, order), given);
@@ -136,10 +162,11 @@ void bind_numpy(nb::module_& package) {
   bind_arrays(module);
   bind_views(module);
   module.def("function", function_named);
+  module.def("take_ufuncs", take_ufuncs);
   module.def("where", [](nb::handle condition, nb::handle a, nb::handle b) {
     return as_ndarray(np::where(Held(condition).argument, Held(a).argument, Held(b).argument));
   });
-  module.def("matmul", [](nb::handle a, nb::handle b) { return as_result(np::matmul(array_of(a), array_of(b))); });
+  module.def("matmul", product_of);
   module.def("reduce", reduced, "name"_a, "x"_a, "axis"_a = nb::none(), "keepdims"_a = false);
 }
 

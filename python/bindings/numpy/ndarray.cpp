@@ -2,8 +2,6 @@
 #include <Python.h>
 #include <structmember.h>
 
-#include <numeric>
-
 #include "numpy/objects.hpp"
 
 namespace bindings::numpy {
@@ -12,13 +10,17 @@ namespace {
 NdArray own(PyObject* self) { return object_of(self).array; }
 
 PyObject* create(PyTypeObject* /*type*/, PyObject* arguments, PyObject* keywords) {
-  std::array<const char*, 3> names{"shape", "dtype", nullptr};
+  std::array<const char*, 4> names{"shape", "dtype", "order", nullptr};
+  const char* order = nullptr;
   PyObject* shape = nullptr;
   PyObject* dtype = Py_None;
-  if (PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:ndarray", const_cast<char**>(names.data()), &shape,
-                                  &dtype) == 0)
+  if (PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O$z:ndarray", const_cast<char**>(names.data()), &shape,
+                                  &dtype, &order) == 0)
     return nullptr;
-  return guarded([&] { return as_ndarray(np::full(dims_of(shape), false, dtype_of(dtype))); });
+  return guarded([&] {
+    return nb::module_::import_("isobit.numpy")
+        .attr("zeros")(nb::handle(shape), nb::handle(dtype), order != nullptr ? order : "C");
+  });
 }
 
 void destroy(PyObject* self) {
@@ -124,11 +126,7 @@ PyGetSetDef* attributes() {
                   return nb::borrow(object_of(self).base != nullptr ? object_of(self).base : Py_None);
                 }),
       attribute("T", "A view with the axes reversed.",
-                [](Self self, const NdArray& x) {
-                  std::vector<std::int64_t> axes(x.shape().size());
-                  std::iota(axes.rbegin(), axes.rend(), 0);
-                  return as_ndarray(np::transpose(x, axes), self);
-                }),
+                [](Self self, const NdArray& x) { return as_ndarray(reversed_axes(x), self); }),
       attribute(
           "real", "A view of the real parts.",
           [](Self self, const NdArray& x) { return as_ndarray(np::real(x), self); },

@@ -1,6 +1,7 @@
 #include "numpy/objects.hpp"
 
 #include <cstring>
+#include <numeric>
 
 namespace bindings::numpy {
 namespace {
@@ -25,7 +26,7 @@ void* value_in(PyObject* scalar) { return scalar + 1; }
 std::optional<np::Argument> number_of(PyObject* given) {
   PyTypeObject* const type = Py_TYPE(given);
   if (type == &PyFloat_Type) return np::Argument(PyFloat_AS_DOUBLE(given));
-  for (const Numpy::Type& known : numpy.types) {
+  for (const Numpy::Type& known : type == &PyLong_Type ? std::span<Numpy::Type>() : std::span(numpy.types)) {
     if (type == known.scalar) return np::Argument({value_in(given), known.dtype}, Strength::typed);
   }
   if (!PyLong_Check(given) && !PyFloat_Check(given) && !PyComplex_Check(given)) return {};
@@ -81,14 +82,15 @@ NdArray through_numpy(nb::handle given, const std::optional<ib::DType>& dtype) {
   if (Py_TYPE(given.ptr()) != reinterpret_cast<PyTypeObject*>(numpy.ndarray.ptr()) && !is_list(given) &&
       nb::isinstance(given, numpy.ndarray) && nb::hasattr(given, "mask"))
     throw ib::TypeError("isobit.numpy has no masked arrays, and the mask would be lost; pass filled() or data");
-  nb::object array = numpy.asarray(given, dtype && is_list(given) ? as_dtype(*dtype) : nb::none());
+  const nb::object array = numpy.asarray(given, dtype && is_list(given) ? as_dtype(*dtype) : nb::none());
   // Text and objects may yet be numbers.
   const bool is_number =
       std::string_view("biufc").find(nb::str(array.attr("dtype").attr("kind")).c_str()) != std::string_view::npos;
   const ib::DType own = dtype && !is_number ? *dtype : dtype_of(array.attr("dtype"));
-  array = numpy.asarray(array, as_dtype(own), "C");
-  const Buffer buffer(array);
-  return np::from_host(buffer.data(), buffer.shape(), own);
+  const bool is_by_columns = !is_list(given) && nb::cast<bool>(array.attr("flags").attr("fnc"));
+  const Buffer buffer(numpy.asarray(is_by_columns ? array.attr("T") : array, as_dtype(own), "C"));
+  const NdArray x = np::from_host(buffer.data(), buffer.shape(), own);
+  return is_by_columns ? reversed_axes(x) : x;
 }
 
 }  // namespace
@@ -104,6 +106,8 @@ void load_numpy() {
   numpy.false_ = kept("False_");
   for (const char* name : {"float64", "int64", "float32", "int32", "bool", "complex128", "uint8", "uint32", "uint64",
                            "complex64", "int8", "int16", "uint16", "float16", "longlong", "ulonglong"}) {
+    if (reinterpret_cast<PyTypeObject*>(kept(name).ptr())->tp_basicsize < static_cast<Py_ssize_t>(sizeof(PyObject) + 8))
+      throw ib::Error("this NumPy lays its scalars out in another way");
     nb::object descriptor = numpy.dtype(name);
     const ib::DType dtype = ib::parse_dtype(nb::str(descriptor.attr("name")).c_str());
     numpy.types.push_back({dtype, reinterpret_cast<PyTypeObject*>(kept(name).ptr()), descriptor.release()});
@@ -136,8 +140,10 @@ nb::object as_scalar(const ib::Scalar& number) {
   if (number.dtype() == ib::bool_)
     return nb::borrow(*static_cast<const char*>(number.data()) != 0 ? numpy.true_ : numpy.false_);
   PyTypeObject* const type = numpy.by_dtype[static_cast<int>(number.dtype())]->scalar;
-  nb::object scalar = checked(type->tp_alloc(type, 0));
-  std::memcpy(value_in(scalar.ptr()), number.data(), itemsize(number.dtype()));
+  nb::object scalar = checked(PyObject_New(PyObject, type));
+  // Each has room for one word, or two.
+  std::memcpy(value_in(scalar.ptr()), number.data(), 8);
+  if (number.dtype() == ib::complex128) std::memcpy(value_in(scalar.ptr()), number.data(), 16);
   return scalar;
 }
 
@@ -173,6 +179,12 @@ NdArray array_of(nb::handle given, const std::optional<ib::DType>& dtype) {
         number->strength == Strength::typed ? number->number.dtype() : dtype.value_or(number->number.dtype()));
   if (Input x; nb::try_cast(given, x, false)) return NdArray(x);
   return is_list(given) && has_arrays(given, 0) ? stacked(given, dtype) : through_numpy(given, dtype);
+}
+
+NdArray reversed_axes(const NdArray& x) {
+  std::vector<std::int64_t> axes(x.shape().size());
+  std::iota(axes.rbegin(), axes.rend(), 0);
+  return np::transpose(x, axes);
 }
 
 std::vector<std::int64_t> dims_of(nb::handle given) {

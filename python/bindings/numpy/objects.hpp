@@ -43,6 +43,8 @@ ib::DType dtype_of(nb::handle given);
 /// Of anything like an array. Lists are read in `dtype`, if there is one; arrays keep their own.
 NdArray array_of(nb::handle given, const std::optional<ib::DType>& dtype = {});
 
+NdArray reversed_axes(const NdArray& x);
+
 /// Sizes or axes, from an integer or a sequence of them.
 std::vector<std::int64_t> dims_of(nb::handle given);
 nb::tuple as_tuple(np::Dims dims);
@@ -94,6 +96,8 @@ inline nb::object checked(PyObject* result) { return result != nullptr ? nb::ste
 
 PyObject* get_item(PyObject* self, PyObject* key);
 int set_item(PyObject* self, PyObject* key, PyObject* value);
+/// `a @ b`.
+nb::object product_of(nb::handle a, nb::handle b);
 /// The slots of the operators.
 std::vector<PyType_Slot> operator_slots();
 nb::object make_ndarray_type();

@@ -60,9 +60,7 @@ PyObject* quotient_and_remainder(PyObject* a, PyObject* b) {
 }
 
 PyObject* product(PyObject* a, PyObject* b) {
-  return guarded([&] {
-    return is_operand(a) && is_operand(b) ? as_result(np::matmul(array_of(a), array_of(b))) : nb::not_implemented();
-  });
+  return guarded([&] { return is_operand(a) && is_operand(b) ? product_of(a, b) : nb::not_implemented(); });
 }
 
 PyObject* product_in_place(PyObject* self, PyObject* other) {
@@ -88,6 +86,14 @@ PyObject* compare(PyObject* self, PyObject* other, int how) {
 }
 
 }  // namespace
+
+nb::object product_of(nb::handle a, nb::handle b) {
+  if (is_ndarray(a) && is_ndarray(b)) {
+    if (const std::optional<ib::Scalar> total = np::known_dot(object_of(a).array, object_of(b).array))
+      return as_scalar(*total);
+  }
+  return as_result(np::matmul(array_of(a), array_of(b)));
+}
 
 std::vector<PyType_Slot> operator_slots() {
   const auto slot = [](int number, auto* code) { return PyType_Slot{number, reinterpret_cast<void*>(code)}; };

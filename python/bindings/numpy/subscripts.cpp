@@ -6,6 +6,10 @@ namespace {
 
 /// Any integer that is past 64 bits means the same to an index as the last that is not.
 std::int64_t integer_of(PyObject* object) {
+  if (int overflow = 0; PyLong_CheckExact(object)) {
+    if (const std::int64_t plain = PyLong_AsLongLongAndOverflow(object, &overflow); overflow == 0 && plain != INT64_MIN)
+      return plain;
+  }
   const Py_ssize_t position = PyNumber_AsSsize_t(object, nullptr);
   if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return std::max(position, -PY_SSIZE_T_MAX);
@@ -13,8 +17,8 @@ std::int64_t integer_of(PyObject* object) {
 
 /// Python's and NumPy's, but no bool and no array.
 bool is_integer(PyObject* item) {
-  return PyLong_CheckExact(item) || (PyIndex_Check(item) != 0 && !PyBool_Check(item) && PySequence_Check(item) == 0 &&
-                                     !nb::isinstance<ib::Array>(item));
+  return PyLong_CheckExact(item) || (!PySlice_Check(item) && PyIndex_Check(item) != 0 && !PyBool_Check(item) &&
+                                     PySequence_Check(item) == 0 && !nb::isinstance<ib::Array>(item));
 }
 
 np::Subscript subscript_of(PyObject* item) {

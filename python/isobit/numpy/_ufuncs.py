@@ -249,4 +249,4 @@ def _array_ufunc(self: Any, function: numpy.ufunc, method: str, /, *inputs: Any,
     return ours._plain(*inputs)
 
 
-setattr(native.ndarray, "__array_ufunc__", _array_ufunc)  # noqa: B010
+native.take_ufuncs({theirs: ours._plain for theirs, ours in _BY_NUMPYS.items()}, _array_ufunc)

@@ -230,11 +230,29 @@ template <int Width, class T>
   std::ranges::copy(group, result);
 }
 
+/// Four rows of one column at once, for a depth of one chunk.
+template <class T>
+[[gnu::always_inline]] inline void four_rows(const SmallProduct& p, const T* a, const T* b, T* result) {
+  T totals[4]{};
+  for (std::int64_t k = 0; k < p.depth; ++k) {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i)
+      totals[i] = multiply_add(a[i * p.left_row + k * p.left_depth], b[k * p.right_depth], totals[i]);
+  }
+  for (int i = 0; i < 4; ++i) result[i * p.columns] = T{} + totals[i];
+}
+
 template <class T>
 ISOBIT_WITH_FMA [[gnu::flatten]] void multiply(const SmallProduct& p, const void* left, const void* right,
-                                                 void* result) {
+                                               void* result) {
   const T* const b = static_cast<const T*>(right);
-  for (std::int64_t i = 0; i < p.rows; ++i) {
+  std::int64_t i = 0;
+  for (; (p.columns < 4 || p.right_column != 1) && p.depth <= chunk_terms && i + 4 <= p.rows; i += 4) {
+    for (std::int64_t j = 0; j < p.columns; ++j)
+      four_rows(p, static_cast<const T*>(left) + i * p.left_row, b + j * p.right_column,
+                static_cast<T*>(result) + i * p.columns + j);
+  }
+  for (; i < p.rows; ++i) {
     const T* const a = static_cast<const T*>(left) + i * p.left_row;
     T* const row = static_cast<T*>(result) + i * p.columns;
     std::int64_t j = 0;
@@ -247,6 +265,15 @@ ISOBIT_WITH_FMA [[gnu::flatten]] void multiply(const SmallProduct& p, const void
 }
 
 }  // namespace
+
+bool LoopMode::is_default() {
+#ifdef __x86_64__
+  // All but the flags of what has happened.
+  return (__builtin_ia32_stmxcsr() & 0xFFC0) == 0x1F80;
+#else
+  return false;
+#endif
+}
 
 bool has_loops() { return host_target().missing.empty(); }
 

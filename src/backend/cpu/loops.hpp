@@ -4,9 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include <isobit/dtype.hpp>
+
+#include "core/float_mode.hpp"
 
 namespace isobit::backend::cpu {
 
@@ -21,6 +24,18 @@ using Loop = void (*)(Run out, Run a, Run b, std::int64_t count);
 
 /// Whether this processor can run them.
 bool has_loops();
+
+/// Loops run inside one of these. It is a DefaultFloatMode that costs nothing if the mode is the default already.
+class LoopMode {
+ public:
+  LoopMode() {
+    if (!is_default()) mode_.emplace();
+  }
+
+ private:
+  static bool is_default();
+  std::optional<DefaultFloatMode> mode_;
+};
 
 /// The loop of a row of the function table for operands of `dtype`, or null. "copy" has one for every type.
 Loop find_loop(std::string_view function, DType dtype);

@@ -5,6 +5,7 @@
 #include <isobit/creation.hpp>
 #include <isobit/elementwise.hpp>
 
+#include "core/open_transforms.hpp"
 #include "graph/run/flush.hpp"
 #include "ops/base/primitives.hpp"
 
@@ -39,8 +40,10 @@ Arrays Tape::record(const ArrayFunction& function, const Arrays& arguments, cons
   const graph::FlushHold hold;
   for (const Array& x : followed) follow(x);
   open_tapes.push_back(this);
+  ++open_transforms;
   const std::unique_ptr<Tape, void (*)(Tape*)> closer(this, [](Tape* tape) {
     open_tapes.pop_back();
+    --open_transforms;
     for (graph::Node* node : tape->claimed_) node->watchers.follower.store(nullptr, std::memory_order_relaxed);
   });
   return function(arguments);
@@ -68,7 +71,7 @@ std::vector<const Entry*> Tape::leading_to(const Arrays& results,
   return live;
 }
 
-bool Tape::is_recording() { return !open_tapes.empty() && open_tapes.back() != nullptr; }
+bool Tape::is_recording() { return may_be_transforming() && !open_tapes.empty() && open_tapes.back() != nullptr; }
 
 bool Tape::carries_gradient(const Array& x) {
   return std::any_of(std::find(open_tapes.rbegin(), open_tapes.rend(), nullptr).base(), open_tapes.end(),
