@@ -7,6 +7,7 @@
 #include "ndarray/immediate.hpp"
 #include "ndarray/lazy.hpp"
 #include "ndarray/promotion.hpp"
+#include "ndarray/rows.hpp"
 #include "ndarray/writes.hpp"
 #include "ops/base/function_table.hpp"
 
@@ -106,18 +107,6 @@ constexpr auto rules = std::to_array<Rule>({
 });
 
 constexpr const Row& row_of(ops::Named function) { return ops::function_table[function.number]; }
-
-/// Of floats. Where an operand is infinite, NumPy follows Python, and the table the Array API standard.
-constexpr Row floor_quotient(
-    "floor_quotient",
-    [](const kernels::FunctionCall& call) {
-      const math::Value a = call.operands[0].real;
-      const math::Value b = call.operands[1].real;
-      const math::Value is_below = math::isinf(b) & (select(b < 0, -a, a) < 0);
-      const math::Value quotient = select(is_below, -1, math::floor_divide(a, b));
-      return math::rounded({call.result, select(math::isinf(a) & (b != 0), a - a, quotient)});
-    },
-    ops::derivatives::flat);
 
 backend::cpu::Loop loop_of(const Row& row, DType dtype) {
   static const auto loops = [] {
@@ -397,6 +386,7 @@ NdArray apply_rule(const Rule& rule, std::span<const Argument> operands, const N
   const DType result = ops::result_of(row->typing, dtype);
   if (out != nullptr) check_output(rule.name, result, *out);
   if (row == &row_of("floor_divide") && is_floating(dtype)) row = &floor_quotient;
+  if (row == &row_of("pow") && is_complex(dtype)) row = &complex_power;
   return perform({rule.name, *row, operands, {dtype, dtype}, result}, out);
 }
 
