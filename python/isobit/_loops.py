@@ -11,7 +11,7 @@ from . import _core
 from ._core import Array, DType
 from ._exchange import asarray
 from ._surroundings import Surroundings
-from ._trees import Form, as_array, flatten, matched, others, unflatten, with_numbers
+from ._trees import Form, as_array, flatten, holds_array, leaves, matched, others, unflatten, with_numbers
 
 Result = TypeVar("Result")
 
@@ -44,13 +44,20 @@ def _traced(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
     return result
 
 
-def _as_arrays(name: str, tree: Any, beside: Any) -> Any:
+def _is_numpys(tree: Any) -> bool:
+    """Whether the tree has arrays, and all of them are of `isobit.numpy`."""
+    return not holds_array(tree) and bool(leaves(tree))
+
+
+def _as_arrays(name: str, tree: Any, beside: Any, is_numpys: bool = False) -> Any:
     """Return the tree with its plain numbers as arrays, on the device of the first array that there is.
 
-    A float has 64 bits if some array there has, so that it is not rounded before it meets that array.
+    A float has 64 bits if some array there has, so that it is not rounded before it meets that array. With `is_numpys`
+    it has them unless the arrays there have fewer.
     """
     known = flatten((tree, beside))[0]
     is_wide = any(x.dtype in (_core.float64, _core.complex128) for x in known)
+    is_wide = is_wide or (is_numpys and not any("floating" in x.dtype.kind for x in known))
 
     def convert(number: Any) -> Array:
         dtype = _core.result_type(_core.float64, number) if is_wide and type(number) in (float, complex) else None
@@ -72,9 +79,17 @@ class _Slots:
     """The arrays of a tree that several places must agree on. A plain number in it takes the type that it meets."""
 
     def __init__(self, name: str, tree: Any, beside: Any) -> None:
-        self.name = name
-        self.arrays, self.form = flatten(_as_arrays(name, tree, beside))
-        self.numbers = {i: x for i, x in enumerate(matched(name, self.form, tree)) if not isinstance(x, Array)}
+        self.name, self.tree, self.beside = name, tree, beside
+        self._start(_is_numpys((tree, beside)))
+
+    def _start(self, is_numpys: bool) -> None:
+        """Make the arrays. Among those of `isobit.numpy`, numbers are its scalars."""
+        name, tree, self.is_numpys = self.name, self.tree, is_numpys
+        self.arrays, self.form = flatten(_as_arrays(name, tree, self.beside, is_numpys))
+        if is_numpys:
+            self.form = flatten(with_numbers(tree, lambda _: np.False_), scalars=True)[1]
+        given = enumerate(matched(name, self.form, tree))
+        self.numbers = {i: x for i, x in given if not isinstance(x, Array)}
         self.tried: set[tuple[int, DType]] = {(i, self.arrays[i].dtype) for i in self.numbers}
         self.narrowed: dict[int, Array] = {}  # The floats that may have widened an array, as they were.
         self.may_narrow = True
@@ -106,7 +121,7 @@ class _Slots:
         if isinstance(x, Array):
             is_lower = i in self.numbers and not _holds(x.dtype, self.numbers[i])
             return _core.astype(x, _core.result_type(own, x)) if is_lower else x
-        if not isinstance(x, numbers.Number):
+        if not isinstance(x, numbers.Number | np.bool):
             raise TypeError(f"{self.name}: the function gives a {type(x).__name__} in place of array {i}")
         if _holds(own.dtype, x):
             return asarray(x, dtype=own.dtype, device=own.device)
@@ -114,6 +129,9 @@ class _Slots:
 
     def fitted(self, tree: Any) -> list[Array]:
         """Return the arrays of what a function gave."""
+        if self.numbers and not self.is_numpys and _is_numpys(tree) and not holds_array((self.tree, self.beside)):
+            self._start(True)
+            raise _RetypedError
         values = [self._converted(i, x) for i, x in enumerate(matched(self.name, self.form, tree))]
         floats = [i for i, number in self.numbers.items() if type(number) is float]
         has_changed = False
@@ -179,7 +197,8 @@ def while_loop(cond_fun: Callable[[Any], Array], body_fun: Callable[[Any], Any],
     def step(arrays: list[Array]) -> list[Array]:
         return state.fitted(_traced("while_loop", body_fun, unflatten(state.form, arrays)))
 
-    return unflatten(state.form, state.settled(lambda: _core._looped(condition, step, state.arrays)))
+    values = state.settled(lambda: _core._looped(condition, step, state.arrays))
+    return unflatten(state.form, values)
 
 
 def cond(pred: Array | bool, true_fun: Callable[..., Any], false_fun: Callable[..., Any], *operands: Any) -> Any:
@@ -194,7 +213,7 @@ def cond(pred: Array | bool, true_fun: Callable[..., Any], false_fun: Callable[.
     def first(values: list[Array]) -> list[Array]:
         tree = _traced("cond", true_fun, *unflatten(form, values))
         if not results:
-            results.append(_Slots("cond", tree, (predicate, arrays)))
+            results.append(_Slots("cond", tree, (pred, operands)))
         return results[0].fitted(tree)
 
     def second(values: list[Array]) -> list[Array]:

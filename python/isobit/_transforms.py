@@ -12,7 +12,7 @@ from . import _core
 from ._core import Array
 from ._core._numpy import ndarray
 from ._surroundings import Surroundings
-from ._trees import Form, aligned, flatten, others, unflatten, with_objects
+from ._trees import Form, aligned, flatten, holds_array, others, unflatten, with_objects
 from ._writes import Snapshot, Write, carry_back, targets
 
 Parameters = ParamSpec("Parameters")
@@ -58,6 +58,13 @@ def _check_leaves(transform: str, role: str, form: Form, allowed: Any) -> None:
             raise TypeError(f"{transform}: the {role} hold a {type(leaf).__name__}, which is no isobit array; {remedy}")
 
 
+def _variables(transform: str, tree: Any) -> tuple[list[Array], Form]:
+    """Return the arrays that a derivative is taken by, and their form."""
+    arrays, form = flatten(tree, not holds_array(tree))
+    _check_leaves(transform, "arguments", form, type(None))
+    return arrays, form
+
+
 def _filled(cotangents: list[Array | None], arrays: list[Array]) -> list[Array]:
     return [_core.zeros_like(x) if g is None else g for g, x in zip(cotangents, arrays, strict=True)]
 
@@ -100,12 +107,11 @@ def value_and_grad(
                 raise TypeError(f"grad: the function gave a {type(result).__name__}, but must give {wanted}")
             return result
 
-        arrays, form = flatten(tree)
-        _check_leaves("grad", "arguments", form, type(None))
+        arrays, form = _variables("grad", tree)
         flat = _Flat("grad", of_chosen, form, arrays)
         before = _core._copies(arrays)
         values, gradients = _core._differentiated(flat, before)
-        carry_back("grad", flat.writes, tree, before)
+        carry_back("grad", flat.writes, tree, before, scalars=True)
         trees = unflatten(form, map(_core._variable, gradients))
         return flat.tree_of(values), trees[0] if isinstance(argnums, int) else tuple(trees)
 
@@ -135,12 +141,11 @@ class VjpResult(NamedTuple, Generic[Result]):
 
 def vjp(function: Callable[..., Result], *args: Any) -> VjpResult[Result]:
     """Return the result of `function`, and a function from its cotangent to a tuple of those of the arguments."""
-    arrays, form = flatten(args)
-    _check_leaves("vjp", "arguments", form, type(None))
+    arrays, form = _variables("vjp", args)
     flat = _Flat("vjp", lambda given: function(*given), form, arrays)
     before = _core._copies(arrays)
     values, flat_pull_back = _core._vjp(flat, before)
-    carry_back("vjp", flat.writes, args, before)
+    carry_back("vjp", flat.writes, args, before, scalars=True)
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
         return tuple(unflatten(form, flat_pull_back(_filled(aligned("vjp", flat.result, cotangent), values))))
@@ -157,8 +162,7 @@ def jvp(function: Callable[..., Result], primals: Sequence[Any], tangents: Seque
     """Return `function(*primals)`, and its derivative along `tangents`, which are nested as `primals` are."""
     if not isinstance(primals, tuple | list) or not isinstance(tangents, tuple | list):
         raise TypeError("jvp: the primals and the tangents are tuples, with an entry for each argument")
-    arrays, form = flatten(primals)
-    _check_leaves("jvp", "arguments", form, type(None))
+    arrays, form = _variables("jvp", primals)
     flat = _Flat("jvp", lambda given: function(*given), form, arrays)
     values, slopes = _core._jvp(flat, arrays, _filled(aligned("jvp", form, tangents), arrays))
     _refuse_writes("jvp", flat)
@@ -174,8 +178,7 @@ def jacobian(function: Callable[..., Any], argnums: int | Sequence[int] = 0) -> 
     @functools.wraps(function)
     def matrices(*args: Any, **kwargs: Any) -> Any:
         tree, of_chosen = _chosen("jacobian", function, argnums, args, kwargs)
-        arrays, form = flatten(tree)
-        _check_leaves("jacobian", "arguments", form, type(None))
+        arrays, form = _variables("jacobian", tree)
         if not arrays:
             raise ValueError("jacobian: the arguments hold no array")
         flat = _Flat("jacobian", of_chosen, form, arrays)
@@ -223,7 +226,9 @@ def custom_vjp(function: Callable[..., Result], rule: Callable[[Any, Result, Any
 
         def flat_rule(inputs: list[Array], results: list[Array], cotangents: list[Array]) -> list[Array]:
             answer = rule(unflatten(form, inputs), unflatten(flat.result, results), unflatten(flat.result, cotangents))
-            return _filled(aligned("custom_vjp", form, (answer,) if isinstance(answer, Array | ndarray) else answer), inputs)
+            return _filled(
+                aligned("custom_vjp", form, (answer,) if isinstance(answer, Array | ndarray) else answer), inputs
+            )
 
         values = _core._with_rule(flat, flat_rule, arrays)
         _refuse_writes("custom_vjp", flat)

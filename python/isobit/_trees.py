@@ -1,6 +1,7 @@
 """Arrays in nested tuples, lists and dicts."""
 
 import numbers
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ Form = Any
 
 An Array is None, and an array of `isobit.numpy` the function that makes it of an Array.
 """
+SCALARS = (np.number, np.bool)
 
 
 def as_array(leaf: Any) -> Any:
@@ -21,30 +23,52 @@ def as_array(leaf: Any) -> Any:
     return value(leaf) if isinstance(leaf, ndarray) else leaf
 
 
-def leaves(tree: Any) -> list[Any]:
-    """Return the arrays of a tree in order: the objects themselves, of either kind."""
+def as_leaf(x: Any) -> Any:
+    """Return the value of what is to take an array's place: as `as_array`, and of one of NumPy's scalars too."""
+    return value(x) if isinstance(x, (ndarray, *SCALARS)) else x
+
+
+def leaves(tree: Any, scalars: bool = False) -> list[Any]:
+    """Return the arrays of a tree in order: the objects themselves, of either kind, and if asked NumPy's scalars."""
     if isinstance(tree, Array | ndarray):
         return [tree]
     if not isinstance(tree, dict | tuple | list):
-        return []
+        return [tree] if scalars and isinstance(tree, SCALARS) else []
     branches = list(tree.values() if isinstance(tree, dict) else tree)
-    return branches if set(map(type, branches)) == {Array} else [leaf for it in branches for leaf in leaves(it)]
+    if set(map(type, branches)) == {Array}:
+        return branches
+    return [leaf for it in branches for leaf in leaves(it, scalars)]
 
 
-def flatten(tree: Any) -> tuple[list[Array], Form]:
-    """Return the arrays of a tree in order, and its form."""
+def holds_array(tree: Any) -> bool:
+    """Whether there is an Array in the tree. Beside one, NumPy's scalars are plain numbers."""
+    if not isinstance(tree, dict | tuple | list):
+        return isinstance(tree, Array)
+    return any(map(holds_array, tree.values() if isinstance(tree, dict) else tree))
+
+
+def counts_scalars(tree: Any) -> bool:
+    """Whether NumPy's scalars in this tree stand for elements and sums of arrays of `isobit.numpy`."""
+    return "isobit.numpy" in sys.modules and not holds_array(tree)
+
+
+def flatten(tree: Any, scalars: bool = False) -> tuple[list[Array], Form]:
+    """Return the arrays of a tree in order, if asked with NumPy's scalars among them, and its form."""
     arrays: list[Array] = []
-    return arrays, _form_of(tree, arrays)
+    return arrays, _form_of(tree, arrays, scalars)
 
 
 # A nested function that called itself would be a cycle, and keep the arrays until the next collection.
-def _form_of(tree: Any, arrays: list[Array]) -> Form:
+def _form_of(tree: Any, arrays: list[Array], scalars: bool) -> Form:
     if isinstance(tree, Array):
         arrays.append(tree)
         return None
     if isinstance(tree, ndarray):
         arrays.append(value(tree))
         return result if tree._is_number else wrap
+    if scalars and isinstance(tree, SCALARS):
+        arrays.append(value(tree))
+        return result
     if not isinstance(tree, dict | tuple | list):
         return (tree,)
     keys, branches = (tuple(tree), tree.values()) if isinstance(tree, dict) else (None, tree)
@@ -52,7 +76,7 @@ def _form_of(tree: Any, arrays: list[Array]) -> Form:
     if set(map(type, branches)) == {Array}:
         arrays += branches
         return type(tree), keys, (None,) * len(tree)
-    return type(tree), keys, tuple([_form_of(branch, arrays) for branch in branches])
+    return type(tree), keys, tuple([_form_of(branch, arrays, scalars) for branch in branches])
 
 
 def unflatten(form: Form, arrays: Iterable[Array]) -> Any:
@@ -88,14 +112,14 @@ def others(form: Form) -> Iterator[Any]:
             yield from others(branch)
 
 
-def with_numbers(tree: Any, convert: Callable[[Any], Array]) -> Any:
+def with_numbers(tree: Any, convert: Callable[[Any], Any]) -> Any:
     """Return the tree with an array in place of each plain number."""
     if isinstance(tree, dict):
         return {key: with_numbers(branch, convert) for key, branch in tree.items()}
     if isinstance(tree, tuple | list):
         branches = [with_numbers(branch, convert) for branch in tree]
         return type(tree)(*branches) if hasattr(tree, "_fields") else type(tree)(branches)
-    return convert(tree) if isinstance(tree, numbers.Number) else tree
+    return convert(tree) if isinstance(tree, numbers.Number | np.bool) else tree
 
 
 def _paths(form: Form, path: str) -> Iterator[str]:
@@ -109,7 +133,7 @@ def _paths(form: Form, path: str) -> Iterator[str]:
 
 def named(tree: Any) -> dict[str, Array]:
     """Return the arrays of a tree by their paths."""
-    arrays, form = flatten(tree)
+    arrays, form = flatten(tree, counts_scalars(tree))
     for leaf in others(form):
         if leaf is not None and not isinstance(leaf, numbers.Number | str):
             raise TypeError(f"a tree holds a {type(leaf).__name__}; use asarray, in tuples, lists or dicts")
@@ -123,16 +147,16 @@ def named(tree: Any) -> dict[str, Array]:
 
 def with_named(like: Any, arrays: Mapping[str, Array]) -> Any:
     """Return a tree like `like`, with the arrays that `named` would give those names."""
-    form = flatten(like)[1]
+    form = flatten(like, counts_scalars(like))[1]
     try:
-        return unflatten(form, [as_array(arrays[path]) for path in _paths(form, "")])
+        return unflatten(form, [as_leaf(arrays[path]) for path in _paths(form, "")])
     except KeyError as missing:
         raise ValueError(f"tree.with_named: there is no array {missing}") from None
 
 
 def aligned(function: str, form: Form, tree: Any) -> list[Array | None]:
     """Return the cotangents or tangents that `tree` has in place of each array. None stands for zeros."""
-    found = [value(x) if isinstance(x, np.generic) else x for x in matched(function, form, tree)]
+    found = [as_leaf(x) for x in counterparts(function, form, tree)]
     for x in found:
         if x is not None and not isinstance(x, Array):
             raise TypeError(f"{function}: a cotangent or a tangent must be an isobit array, not {type(x).__name__}")

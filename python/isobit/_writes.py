@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _core
 from ._core import Array
-from ._core._numpy import extent, value
+from ._core._numpy import extent, ndarray, value
 from ._trees import leaves
 
 Write = tuple[Any, ...]
@@ -56,12 +56,12 @@ def targets(writes: list[Write], tree: Any) -> list[Any]:
     return [(arrays if len(write) == 2 else containers)[write[0]] for write in writes]
 
 
-def carry_back(transform: str, writes: list[Write], tree: Any, before: list[Array]) -> None:
+def carry_back(transform: str, writes: list[Write], tree: Any, before: list[Array], scalars: bool = False) -> None:
     """Make the writes to the caller's own tree. Its arrays held `before` when the call began."""
     if not writes:
         return
-    own = leaves(tree)
-    memories = [id(x) if isinstance(x, Array) else extent(x)[0] for x in own]
+    own = leaves(tree, scalars)
+    memories = [extent(x)[0] if isinstance(x, ndarray) else id(x) for x in own]
     counts = Counter(memories)
     if any(len(write) == 2 and counts[memories[write[0]]] > 1 for write in writes):
         raise ValueError(f"{transform}: the function writes to an array that is among its arguments twice; copy it")

@@ -1,4 +1,7 @@
-"""Trees: arrays in nested tuples, lists and dicts. Other leaves, such as None and numbers, stay as they are."""
+"""Trees: arrays in nested tuples, lists and dicts. Other leaves, such as None and numbers, stay as they are.
+
+With `isobit.numpy`, NumPy's scalars count as arrays, in a tree that holds no `Array`.
+"""
 
 from collections.abc import Callable as _Callable
 from collections.abc import Iterable as _Iterable
@@ -11,13 +14,13 @@ from ._core import Array as _Array
 
 def leaves(tree: _Any) -> list[_Any]:
     """Return the arrays of a tree, in order."""
-    return _trees.leaves(tree)
+    return _trees.leaves(tree, _trees.counts_scalars(tree))
 
 
 def with_leaves(like: _Any, arrays: _Iterable[_Array]) -> _Any:
     """Return a tree like `like`, with `arrays` in place of its own."""
-    own, form = _trees.flatten(like)
-    arrays = [_trees.as_array(x) for x in arrays]
+    own, form = _trees.flatten(like, _trees.counts_scalars(like))
+    arrays = [_trees.as_leaf(x) for x in arrays]
     if len(arrays) != len(own):
         raise ValueError(f"tree.with_leaves: there are {len(arrays)} arrays for a tree of {len(own)}")
     return _trees.unflatten(form, arrays)
@@ -25,9 +28,9 @@ def with_leaves(like: _Any, arrays: _Iterable[_Array]) -> _Any:
 
 def map(function: _Callable[..., _Any], first: _Any, *rest: _Any) -> _Any:
     """Return the tree of `function` of each array of `first`, and of what is in the same place in the `rest`."""
-    form = _trees.flatten(first)[1]
+    form = _trees.flatten(first, _trees.counts_scalars(first))[1]
     others = [_trees.counterparts("tree.map", form, tree) for tree in rest]
-    return _trees.with_objects(form, [function(*each) for each in zip(_trees.leaves(first), *others, strict=True)])
+    return _trees.with_objects(form, [function(*each) for each in zip(leaves(first), *others, strict=True)])
 
 
 def named(tree: _Any) -> dict[str, _Array]:
