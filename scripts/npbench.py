@@ -66,7 +66,9 @@ def error_of(found: Any, wanted: Any) -> float:
     is_finite = np.isfinite(wanted)
     if found.dtype.kind not in "fc" or not np.array_equal(is_finite, np.isfinite(found)):
         return np.inf
-    return float(np.max(abs(found - wanted), where=is_finite, initial=0) / np.max(abs(wanted), where=is_finite, initial=0))
+    return float(
+        np.max(abs(found - wanted), where=is_finite, initial=0) / np.max(abs(wanted), where=is_finite, initial=0)
+    )
 
 
 def give_up(*_: Any) -> None:
@@ -134,7 +136,9 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--peer", default="numpy", choices=["numpy", "cupy"])
     parser.add_argument("--seconds", type=float, default=1.0, help="for the warm calls of each library")
-    parser.add_argument("--limit", type=int, default=600, help="a peer's call that takes longer counts as so many seconds")
+    parser.add_argument(
+        "--limit", type=int, default=600, help="a peer's call that takes longer counts as so many seconds"
+    )
     parser.add_argument("--jobs", type=int, default=1, help="kernels that prepare at once; one is timed at a time")
     parser.add_argument("--only", help=argparse.SUPPRESS)
     parser.add_argument("--lock", help=argparse.SUPPRESS)

@@ -2,7 +2,7 @@
 
 import math as _math
 
-from . import _core, _libraries, _namespace, _signatures
+from . import _complaints, _core, _libraries, _namespace, _protocols, _signatures
 from . import fft as fft
 from . import image as image
 from . import lanes as lanes
@@ -72,3 +72,5 @@ _restore_array.__module__ = _Info.__module__ = __name__
 _Info.__name__ = _Info.__qualname__ = "__array_namespace_info__"
 for _name in ("to_device", "__array_namespace__", "__dlpack__"):
     setattr(_core.Array, _name, _signatures.inspectable(getattr(_core.Array, _name), __name__))
+_core.Array.__getattr__ = _complaints.missing_method  # type: ignore[attr-defined]
+_core.DType.dtype = property(_protocols.numpy_type)  # type: ignore[attr-defined]

@@ -73,6 +73,14 @@ _SPELLINGS = {
     "fft.rfft2": "fft.rfftn(x, axes=(-2, -1))",
 }
 
+# NumPy's methods that change an array, and how isobit writes them.
+_IN_PLACE = {
+    "fill": "x[...] = value",
+    "put": "x[indices] = values",
+    "resize": "x = x.reshape(shape)",
+    "sort": "x = isobit.sort(x)",
+}
+
 # Other libraries' keywords, and ours.
 _KEYWORDS = {
     "a_max": "max",
@@ -111,6 +119,16 @@ def missing_names(module: str, names: list[str]) -> Callable[[str], Any]:
     return missing
 
 
+def missing_method(x: Any, name: str) -> Any:
+    """Raise the AttributeError for a name that an Array lacks."""
+    message = f"'Array' object has no attribute {name!r}"
+    if name in _IN_PLACE:
+        message += f"; write {_IN_PLACE[name]}"
+    elif not name.startswith("_") and hasattr(np.ndarray, name):
+        message += f"; write isobit.{name}(x)" if hasattr(_core, name) else "; use an array of isobit.numpy"
+    raise AttributeError(message, name=name, obj=x)
+
+
 def _is_type(value: Any) -> bool:
     return (
         any(dtype == value for dtype in _core.DType)
@@ -138,11 +156,17 @@ def _brief(value: Any) -> str:
     return repr(value) if is_short else "..."
 
 
+def _class_name(value: Any) -> str:
+    """Two classes are called ndarray, so those are named in full."""
+    kind = type(value)
+    return f"{kind.__module__}.ndarray" if kind.__name__ == "ndarray" else kind.__name__
+
+
 def _wrong_value(given: dict[str, Any], parameters: list[Parameter]) -> str:
     """Name the first value that plainly does not fit its parameter, or else all of them."""
     kinds = {it.name: re.sub(r"\b(\w+\.)+", "", str(it.annotation)) for it in parameters}
     for name, value in given.items():
-        wanted, found = kinds[name], type(value).__name__
+        wanted, found = kinds[name], _class_name(value)
         label = "an argument" if re.fullmatch(r"arg\d?", name) else name
         items = value if "Sequence[Array]" in wanted and isinstance(value, list | tuple) else [value]
         is_data = any(
@@ -153,7 +177,7 @@ def _wrong_value(given: dict[str, Any], parameters: list[Parameter]) -> str:
             what = "an isobit array" if items is not value else "isobit arrays"
             return f"{label} must be {what}, not {found}{inside}; convert with isobit.asarray"
     takes = ", ".join(f"{name}: {kinds[name]}" for name in given)
-    return f"it takes ({takes}), not ({', '.join(type(value).__name__ for value in given.values())})"
+    return f"it takes ({takes}), not ({', '.join(map(_class_name, given.values()))})"
 
 
 def complaint(function: Any, args: list[Any], kwargs: dict[str, Any]) -> str:

@@ -46,6 +46,13 @@ def by_numpy(function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str,
     return function.__wrapped__(*args, **kwargs)
 
 
+def numpy_type(dtype: DType) -> np.dtype[Any]:
+    """Return NumPy's type. By this attribute, NumPy takes one of isobit's wherever it takes its own."""
+    if dtype is DType.bfloat16:
+        raise AttributeError("NumPy has no bfloat16")
+    return np.dtype(dtype.name)
+
+
 def to_list(x: Array) -> Any:
     """Return nested lists of Python's numbers."""
     return _copied_to_numpy(x).tolist()

@@ -66,7 +66,13 @@ def test_a_small_mean_stays_in_range():
 @pytest.mark.parametrize("dtype", ["int64", "float32", "float64", "complex64", "complex128"])
 def test_small_products_have_the_interpreters_bits(dtype):
     shapes = [((depth,), (depth,)) for depth in (1, 256, 257, 700, 1025, 17000)]
-    shapes += [((9, 30), (30,)), ((300,), (300, 23)), ((2, 1, 6, 5), (3, 5, 21)), ((5, 300), (300, 2)), ((3, 0), (0, 2))]
+    shapes += [
+        ((9, 30), (30,)),
+        ((300,), (300, 23)),
+        ((2, 1, 6, 5), (3, 5, 21)),
+        ((5, 300), (300, 2)),
+        ((3, 0), (0, 2)),
+    ]
     for left, right in shapes:
         a, b = drawn(5, left, dtype), drawn(6, right, dtype)
         assert_interpreters_bits(lambda a, b: a @ b, a, b)

@@ -47,7 +47,6 @@ from numpy import int_ as int_
 from numpy import intc as intc
 from numpy import integer as integer
 from numpy import intp as intp
-from numpy import isdtype as isdtype
 from numpy import isscalar as isscalar
 from numpy import issubdtype as issubdtype
 from numpy import iterable as iterable
@@ -82,7 +81,7 @@ from numpy import ulonglong as ulonglong
 from numpy import unsignedinteger as unsignedinteger
 from numpy import ushort as ushort
 
-from . import _methods, _missing
+from . import _methods, _missing, _types
 from . import emath as emath
 from . import exceptions as exceptions
 from . import fft as fft
@@ -344,6 +343,7 @@ from ._statistics import quantile as quantile
 from ._types import can_cast as can_cast
 from ._types import common_type as common_type
 from ._types import errstate as errstate
+from ._types import isdtype as isdtype
 from ._types import min_scalar_type as min_scalar_type
 from ._types import mintypecode as mintypecode
 from ._types import result_type as result_type
@@ -466,6 +466,8 @@ row_stack = vstack
 # Programs ask for this to learn which interface they have.
 __version__ = _numpy.__version__
 __all__ = sorted(_name for _name in globals() if not _name.startswith("_"))
+__array_api_version__ = _numpy.__array_api_version__
+__array_namespace_info__ = _types.NamespaceInfo
 __getattr__ = _missing.missing
 _restore_array = _methods.restore
 

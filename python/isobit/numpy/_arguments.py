@@ -1,6 +1,8 @@
 """What the families of functions share: NumPy's conventions for arguments, and the way to the library's functions."""
 
+import array
 import contextlib
+import functools
 import operator
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,11 +25,29 @@ several_axes: Callable[..., tuple[int, ...]] = normalize_axis_tuple
 ALL = slice(None)
 # The default of a parameter for which None means something.
 UNSET: Any = numpy._NoValue
+# Up to so many elements, the operations of an ndarray are quicker than a launch.
+FEW = 4096
+_NO_ARRAYS = (int, float, complex, numpy.dtype, type, str, type(None))
 
 
 def computed(function: Callable[..., Any], *arrays: Any, **options: Any) -> Any:
     """Return what a function of the library gives for array-likes, as an ndarray or a scalar."""
     return native.result(function(*map(native.value, arrays), **options))
+
+
+@functools.cache
+def first_integers(device: Any) -> Any:
+    """Return the `FEW` integers from 0, which are shared and must not be written."""
+    return placed(as_array(array.array("q", range(FEW))), device)
+
+
+def counting(start: int, stop: int, step: int = 1, device: Any = None) -> Any:
+    """Return a range of int64."""
+    count = len(range(start, stop, step))
+    if count > FEW:
+        return native.wrap(core.arange(start, stop, step, dtype=core.int64, device=device))
+    numbers = first_integers(_core.default_device() if device is None else device)[:count]
+    return numbers + start if step == 1 else numbers * step + start
 
 
 def optional_value(x: Any) -> Any:
@@ -50,14 +70,15 @@ def unboxed(x: Any) -> Any:
 
 def common_type(*operands: Any) -> Any:
     """Return the type that array-likes and types promote to. Python's numbers are weak."""
-    kept = int | float | complex | numpy.dtype | type | str | None
-    return numpy.result_type(*(it if isinstance(it, kept) else as_array(it).dtype for it in operands))
+    return numpy.result_type(*[it if isinstance(it, _NO_ARRAYS) else as_array(it).dtype for it in operands])
 
 
 def promoted(*operands: Any) -> list[Any]:
     """Return array-likes as arrays of one type."""
     arrays = [as_array(it) for it in operands]
-    dtype = numpy.result_type(*(it.dtype for it in arrays))
+    if len(arrays) == 2 and arrays[0].dtype is arrays[1].dtype:
+        return arrays
+    dtype = numpy.result_type(*[it.dtype for it in arrays])
     return [as_array(it, dtype) for it in arrays]
 
 
@@ -79,8 +100,19 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
     return (ALL,) * axis + (index,)
 
 
+def coordinates(numbers: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """Return, for each axis, where the elements of these row-major numbers are."""
+    later: list[Any] = []
+    for extent in shape[:0:-1]:
+        numbers, last = divmod(numbers, extent)
+        later.insert(0, last)
+    return (numbers, *later)
+
+
 def sizes(shape: Any) -> tuple[int, ...]:
     """Return an integer, or a sequence of them, as a tuple."""
+    if type(shape) is int:
+        return (shape,)
     try:
         return tuple(map(operator.index, shape))
     except TypeError:
@@ -108,9 +140,13 @@ def check_cast(function: str, source: Any, target: Any, casting: Any) -> None:
 
 
 def on_host(x: Any) -> Any:
-    """Return our arrays as NumPy's, also inside lists and tuples, for printing and for files."""
+    """Return our arrays as NumPy's, also inside lists, tuples and dicts, for printing and for files."""
     if isinstance(x, ndarray | _core.Array):
         return native.to_numpy(x)
+    if isinstance(x, dict):
+        return {key: on_host(it) for key, it in x.items()}
+    if isinstance(x, tuple) and hasattr(x, "_fields"):
+        return type(x)(*map(on_host, x))
     return type(x)(map(on_host, x)) if type(x) in (list, tuple) else x
 
 

@@ -5,22 +5,8 @@ from typing import Any
 import numpy
 
 from .._core import _numpy as native
-from .._core._numpy import astype as astype
-from .._core._numpy import concatenate as concatenate
-from .._core._numpy import core_type as core_type
-from .._core._numpy import extent as extent
-from .._core._numpy import function as function
-from .._core._numpy import matmul as matmul
+from .._core._numpy import astype, reshape, to_numpy, value, wrap
 from .._core._numpy import ndarray as ndarray
-from .._core._numpy import reduce as reduce
-from .._core._numpy import reshape as reshape
-from .._core._numpy import result as result
-from .._core._numpy import strided as strided
-from .._core._numpy import to_numpy as to_numpy
-from .._core._numpy import transpose as transpose
-from .._core._numpy import value as value
-from .._core._numpy import where as where
-from .._core._numpy import wrap as wrap
 
 ArrayLike = Any
 
@@ -40,7 +26,9 @@ def _is_by_columns(order: str | None, like: ndarray | None = None) -> bool:
         return True
     if order not in (None, "C", "K", "A", "c", "k", "a"):
         raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
-    return order not in ("C", "c") and like is not None and like.ndim > 1 and not _is_packed(like) and _is_packed(like.T)
+    return (
+        order not in ("C", "c") and like is not None and like.ndim > 1 and not _is_packed(like) and _is_packed(like.T)
+    )
 
 
 def copy(a: ArrayLike, order: str | None = "K", subok: bool = False) -> ndarray:
@@ -60,10 +48,13 @@ def array(
     order: str | None = "K",
     subok: bool = False,
     ndmin: int = 0,
+    ndmax: int | None = None,
     like: Any = None,
 ) -> ndarray:
     """Make an array of numbers, nested lists or any other array. Only this package's own arrays can be shared."""
     x = native.asarray(object, dtype)
+    if ndmax is not None and max(x.ndim, ndmin) > ndmax:
+        raise ValueError(f"array: it would have {max(x.ndim, ndmin)} axes, but ndmax is {ndmax}")
     if order in ("C", "c", "F", "f") and not _is_packed(x.T if _is_by_columns(order) else x) or (copy and x is object):
         x = _copied(x, order)
     if copy is False and x is not object:
@@ -104,7 +95,7 @@ def asfortranarray(a: ArrayLike, dtype: Any = None, *, like: Any = None) -> ndar
 
 def _filled(shape: Any, fill: Any, dtype: Any, is_by_columns: bool, device: Any) -> ndarray:
     if is_by_columns and numpy.iterable(shape):
-        x = native.full(tuple(shape)[::-1], 0, dtype, device).T
+        x = native.transpose(native.full(tuple(shape)[::-1], 0, dtype, device))
     elif isinstance(fill, int | float | complex | numpy.number | numpy.bool):
         return native.full(shape, fill, dtype, device)
     else:
@@ -123,12 +114,20 @@ def full(
 
 def zeros(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None, like: Any = None) -> ndarray:
     """Make an array of zeros, by default of float64."""
-    return native.full(shape, 0, dtype, device) if order == "C" else _filled(shape, 0, dtype, _is_by_columns(order), device)
+    return (
+        native.full(shape, 0, dtype, device)
+        if order == "C"
+        else _filled(shape, 0, dtype, _is_by_columns(order), device)
+    )
 
 
 def ones(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None, like: Any = None) -> ndarray:
     """Make an array of ones, by default of float64."""
-    return native.full(shape, 1, dtype, device) if order == "C" else _filled(shape, 1, dtype, _is_by_columns(order), device)
+    return (
+        native.full(shape, 1, dtype, device)
+        if order == "C"
+        else _filled(shape, 1, dtype, _is_by_columns(order), device)
+    )
 
 
 def empty(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None, like: Any = None) -> ndarray:
@@ -199,13 +198,3 @@ def inexact(x: ArrayLike) -> ndarray:
     """Return an array with integers and bools as float64."""
     x = native.asarray(x)
     return x if x.dtype.kind in "fc" else astype(x, numpy.float64)
-
-
-def _as_numpy(self: ndarray, dtype: Any = None, copy: bool | None = None) -> Any:
-    """Return a copy as one of NumPy's own arrays."""
-    if copy is False:
-        raise ValueError("copy=False, but NumPy cannot share the memory of an isobit.numpy array")
-    return numpy.asarray(to_numpy(self), dtype)
-
-
-ndarray.__array__ = _as_numpy

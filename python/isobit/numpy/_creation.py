@@ -10,25 +10,14 @@ from typing import Any
 import numpy
 
 from .._exchange import from_dlpack as imported
-from ._arguments import as_array, as_type, common_type, core, native, one_of, placed, sizes
+from ._arguments import as_array, as_type, common_type, counting, native, one_of, placed, sizes
 from ._base import zeros
 from ._shapes import broadcast_arrays, broadcast_to, diagonal, diagonal_view, moveaxis
 from ._ufuncs import floor, log10, power, sign
 
-# Up to so many elements, making an array on the host is quicker than any kernel.
-_FEW = 256
-
-
-def counting(start: int, stop: int, step: int = 1, device: Any = None) -> Any:
-    """Return a range of int64."""
-    numbers = range(start, stop, step)
-    if len(numbers) <= _FEW and device is None:
-        return as_array(list(numbers), numpy.int64)
-    return native.wrap(core.arange(start, stop, step, dtype=core.int64, device=device))
-
 
 def _number(function: str, x: Any) -> Any:
-    if isinstance(x, int | float | complex):
+    if isinstance(x, (int, float, complex)):
         return x
     x = x if isinstance(x, numpy.generic) else as_array(x)
     if x.size != 1 or x.dtype.kind not in "biufc":
@@ -42,10 +31,12 @@ def arange(
     """Return `start`, `start + step` and so on, before `stop`. One argument alone is `stop`."""
     if stop is None:
         start, stop = None, start
+    if type(stop) is int and start is step is dtype is None and abs(stop) < 2**62:
+        return counting(0, stop, 1, device)
     if stop is None:
         raise TypeError("arange: it needs a stop")
     given = (0 if start is None else start, stop, 1 if step is None else step)
-    start, stop, step = (_number("arange", it) for it in given)
+    start, stop, step = [_number("arange", it) for it in given]
     if step == 0:
         raise ZeroDivisionError("arange: the step must not be 0")
     is_whole = isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)

@@ -5,15 +5,28 @@ from typing import Any
 
 import numpy
 
-from ._arguments import UNSET, as_array, as_type, common_type, computed, core, line_or_axis, native, one_of, unboxed
+from ._arguments import (
+    UNSET,
+    as_array,
+    as_type,
+    common_type,
+    computed,
+    core,
+    counting,
+    line_or_axis,
+    native,
+    one_of,
+    unboxed,
+)
 from ._base import delivered, inexact
-from ._creation import counting
+from ._foreign import PLAIN, unless_its_method, unless_its_own
 from ._shapes import moveaxis
 from ._ufuncs import absolute, arctan2, equal, isfinite, maximum, minimum, positive, rint, trunc
 
 _maximum, _minimum = native.function("maximum"), native.function("minimum")
 
 
+@unless_its_method
 def clip(
     a: Any,
     a_min: Any = UNSET,
@@ -37,13 +50,15 @@ def clip(
         bits = 8 * a.dtype.itemsize - (a.dtype.kind == "i")
         a_min = None if type(a_min) is int and a_min < (-1 << bits if a.dtype.kind == "i" else 0) else a_min
         a_max = None if type(a_max) is int and a_max >= 1 << bits else a_max
-    if out is None and not kwargs and a_min is not None and a_max is not None and a.dtype.kind != "c":
+    is_plain = out is None and not kwargs and type(a_min) in PLAIN and type(a_max) in PLAIN
+    if is_plain and a_min is not None and a_max is not None and a.dtype.kind != "c":
         return _minimum(_maximum(a, a_min), a_max)
     if a_max is not None:
         return minimum(a if a_min is None else maximum(a, a_min), a_max, out=out, **kwargs)
     return positive(a, out=out, **kwargs) if a_min is None else maximum(a, a_min, out=out, **kwargs)
 
 
+@unless_its_method
 def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     """Return the elements rounded to so many decimals, ties to even."""
     a, decimals = as_array(a), operator.index(decimals)
@@ -59,6 +74,7 @@ def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
     return delivered(found, out)
 
 
+@unless_its_own
 def fix(x: Any, out: Any = None) -> Any:
     """Return the nearest integers towards zero."""
     return trunc(x, out=out)
@@ -120,11 +136,13 @@ def _equals_infinity(function: str, x: Any, infinity: float, out: Any) -> Any:
     return delivered(as_array(x) == infinity, out, "unsafe")
 
 
+@unless_its_own
 def isposinf(x: Any, out: Any = None) -> Any:
     """Whether each element is positive infinity."""
     return _equals_infinity("isposinf", x, numpy.inf, out)
 
 
+@unless_its_own
 def isneginf(x: Any, out: Any = None) -> Any:
     """Whether each element is negative infinity."""
     return _equals_infinity("isneginf", x, -numpy.inf, out)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy
 
-from ._arguments import as_array, common_type, native
-from ._creation import arange, counting, dense_grid, linspace, spread_out
+from ._arguments import as_array, common_type, counting, native
+from ._creation import arange, dense_grid, linspace, spread_out
 from ._shapes import moveaxis
 
 

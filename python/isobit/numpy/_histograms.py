@@ -8,11 +8,14 @@ import numpy
 from ._arguments import as_array, as_type, computed, core, native, optional_value, positions
 from ._creation import linspace
 from ._order import searchsorted
+from ._printing import for_reading
 from ._shapes import atleast_2d, ndim
 
 
 def _ends(function: str, a: Any, given: Any) -> tuple[float, float]:
-    low, high = map(float, given if given is not None else (a.min().item(), a.max().item()) if a.size else (0, 1))
+    if given is None:
+        given = (for_reading(a.min()), for_reading(a.max())) if a.size else (0, 1)
+    low, high = map(float, given)
     if not -numpy.inf < low <= high < numpy.inf:
         raise ValueError(f"{function}: the range [{low}, {high}] is not finite and ascending")
     return (low - 0.5, high + 0.5) if low == high else (low, high)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ._arguments import as_array, native, one_of, positions, sizes, unboxed
-from ._creation import counting, spread_out, tri
+from ._arguments import as_array, counting, native, one_of, positions, sizes, unboxed
+from ._creation import spread_out, tri
 from ._order import nonzero
 from ._ufuncs import maximum, minimum
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy
 
-from ._arguments import as_array, native, one_axis, sizes
-from ._creation import counting
+from ._arguments import as_array, counting, native, one_axis, sizes
 from ._joining import resize, stack
 from ._selection import write_flat
 from ._shapes import axes_in_order, broadcast_arrays, broadcast_to, expand_dims, is_packed, moveaxis

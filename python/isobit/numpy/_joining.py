@@ -11,6 +11,7 @@ from ._arguments import (
     check_cast,
     computed,
     core,
+    counting,
     line_or_axis,
     native,
     ndarray,
@@ -20,8 +21,8 @@ from ._arguments import (
     sizes,
 )
 from ._base import delivered
-from ._creation import counting
-from ._shapes import atleast_1d, atleast_2d, atleast_3d, broadcast_to, expand_dims, moveaxis
+from ._foreign import rearranging
+from ._shapes import atleast_1d, atleast_2d, atleast_3d, broadcast_to, moveaxis
 
 _concatenate, _reshape = native.concatenate, native.reshape
 
@@ -32,6 +33,7 @@ def _listed(function: str, arrays: Any) -> list[Any]:
     return [as_array(it) for it in arrays]
 
 
+@rearranging
 def concatenate(
     arrays: Any, /, axis: int | None = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
 ) -> Any:
@@ -49,6 +51,7 @@ def concatenate(
     return delivered(_concatenate(parts, axis or 0), out)
 
 
+@rearranging
 def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     """Join arrays of one shape along a new axis."""
     parts = _listed("stack", arrays)
@@ -62,12 +65,14 @@ def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, cas
     return concatenate([it[key] for it in parts], axis, out, dtype=dtype, casting=casting)
 
 
+@rearranging
 def hstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     """Join along the second axis, or vectors end to end."""
     parts = [it if it.ndim else it[None] for it in _listed("hstack", tup)]
     return concatenate(parts, 1 if parts and parts[0].ndim > 1 else 0, dtype=dtype, casting=casting)
 
 
+@rearranging
 def vstack(tup: Any, *, dtype: Any = None, casting: Any = "same_kind") -> Any:
     """Join along the first axis, with vectors as rows."""
     parts = [it if it.ndim > 1 else _reshape(it, (1, it.size)) for it in _listed("vstack", tup)]
@@ -79,6 +84,7 @@ def dstack(tup: Any) -> Any:
     return _concatenate([atleast_3d(it) for it in _listed("dstack", tup)], 2)
 
 
+@rearranging
 def column_stack(tup: Any) -> Any:
     """Join along the second axis, with vectors as columns."""
     return _concatenate([it if it.ndim > 1 else atleast_2d(it).T for it in _listed("column_stack", tup)], 1)
@@ -109,6 +115,7 @@ def block(arrays: Any) -> Any:
     return joined(arrays, depth) if depth else native.copy(arrays)
 
 
+@rearranging
 def append(arr: Any, values: Any, axis: int | None = None) -> Any:
     """Return a copy with values added at the end of an axis, or of the flattened array."""
     if axis is None:
@@ -133,11 +140,13 @@ def _chosen(function: str, obj: Any, extent: int, beyond: int) -> Any:
     return native.where(places < 0, places + extent, places)
 
 
+@rearranging
 def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
     """Return a copy without the slices at some positions."""
     a, axis = line_or_axis(arr, axis)
-    places = _chosen("delete", obj, a.shape[axis], 0)
-    if places.ndim == 0:
+    is_inside = type(obj) is int and 0 <= obj < a.shape[axis]
+    places = obj if is_inside else _chosen("delete", obj, a.shape[axis], 0)
+    if is_inside or places.ndim == 0:
         return _concatenate([a[along(axis, slice(int(places)))], a[along(axis, slice(int(places) + 1, None))]], axis)
     is_kept = native.full(a.shape[axis], True, bool, a.device)
     is_kept[places] = False
@@ -164,6 +173,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     return _concatenate([broadcast_to(values, shape), a], axis)[along(axis, order)]
 
 
+@rearranging
 def tile(A: Any, reps: Any) -> Any:
     """Return an array laid end to end so many times along each axis."""
     a, counts = as_array(A), sizes(reps)
@@ -172,6 +182,7 @@ def tile(A: Any, reps: Any) -> Any:
     return native.wrap(core.tile(native.value(a), counts))
 
 
+@rearranging
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     """Return each element so many times, along an axis or flattened."""
     a, axis = line_or_axis(a, axis)
@@ -182,11 +193,12 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
         repeats = counts.item()
     if repeats < 0:
         raise ValueError(f"repeat: the count {repeats} is negative")
-    before, after = a.shape[: axis + 1], a.shape[axis + 1 :]
-    copies = native.copy(broadcast_to(expand_dims(a, axis + 1), (*before, repeats, *after)))
-    return _reshape(copies, (*before[:-1], before[-1] * repeats, *after))
+    shape, strides, cut = a.shape, a.strides, axis + 1
+    copies = native.strided(a, (*shape[:cut], repeats, *shape[cut:]), (*strides[:cut], 0, *strides[cut:]), 0, False)
+    return _reshape(native.copy(copies), (*shape[:axis], shape[axis] * repeats, *shape[cut:]))
 
 
+@rearranging
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     """Return a copy shifted towards higher positions; what leaves at the end comes in at the start."""
     a = as_array(a)

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy
 
-from . import _elements, _order, _products, _reductions, _selection, _shapes
+from . import _elements, _joining, _order, _products, _reductions, _selection, _shapes
 from ._arguments import as_array, core, native, ndarray, placed, sizes
 from ._iteration import flatiter
-from ._joining import repeat
-from ._memory import converted, laid_out
+from ._memory import converted, isfortran, laid_out
+from ._printing import for_reading, shown
 from ._shapes import axes_in_order, is_packed
 from ._ufuncs import conjugate
 
@@ -59,25 +59,25 @@ class Flags:
         return "".join(f"  {name.upper()} : {getattr(self, name)}\n" for name in list(self._LETTERS.values())[:6])
 
 
-def restore(version: int, dtype: str, shape: tuple[int, ...], data: bytes) -> Any:
+def restore(version: int, dtype: str, shape: tuple[int, ...], data: bytes, order: Any) -> Any:
     """Unpickle an array, on the default device. Stored pickles say `isobit.numpy._restore_array`."""
     if version != _PICKLE_VERSION:
         raise ValueError(f"the array was pickled in format {version}, by a newer isobit; upgrade")
-    return as_array(numpy.frombuffer(data, dtype).reshape(shape))
+    return as_array(numpy.frombuffer(data, dtype).reshape(shape, order=order))
 
 
-def _values(x: Any) -> Any:
-    """Return NumPy's array of the values, also inside `grad`, where a program may want to log them."""
-    try:
-        return _to_numpy(x)
-    except ValueError:
-        return _to_numpy(core.stop_gradient(native.value(x)))
+def _constant(function: str, x: Any) -> Any:
+    """Return NumPy's array of the values, unless that would lose a gradient."""
+    if core._is_transforming():
+        core._check_constant(function, native.value(x))
+    return _to_numpy(x)
 
 
-def _shown(self: Any, show: Any) -> str:
-    if core._is_traced(native.value(self)):
-        return f"array(..., shape={self.shape}, dtype={self.dtype})"
-    return str(show(_values(self)))
+def _snapshot(x: Any) -> Any:
+    """Return NumPy's array of the values. It is read-only, since no write would reach `x`."""
+    found = _to_numpy(x)
+    found.setflags(False)
+    return found
 
 
 class _Methods:
@@ -185,11 +185,11 @@ class _Methods:
         if isinstance(key, tuple) and len(key) != self.ndim:
             raise ValueError(f"item: {len(key)} coordinates are given for the shape {self.shape}")
         found = self[key] if isinstance(key, tuple) else flatiter(self)[operator.index(key)]
-        return (found if isinstance(found, numpy.generic) else _values(found)).item()
+        return (found if isinstance(found, numpy.generic) else _constant("item", found)).item()
 
     def tolist(self: Any) -> Any:
         """Return nested lists of Python's numbers."""
-        return _values(self).tolist()
+        return _constant("tolist", self).tolist()
 
     def tobytes(self: Any, order: Any = "C") -> Any:
         """Return the elements' bytes."""
@@ -214,13 +214,13 @@ class _Methods:
         return placed(self, device)
 
     def __repr__(self: Any) -> str:
-        return _shown(self, repr)
+        return shown(self, repr)
 
     def __str__(self: Any) -> str:
-        return _shown(self, str)
+        return shown(self, str)
 
     def __format__(self: Any, spec: str) -> str:
-        return format(_values(self), spec) if spec else str(self)
+        return format(for_reading(self), spec) if spec else str(self)
 
     def __contains__(self: Any, value: Any) -> bool:
         return value is not None and not isinstance(value, str) and bool(native.reduce("any", self == value))
@@ -232,7 +232,19 @@ class _Methods:
         return self.copy("K")
 
     def __reduce__(self: Any) -> Any:
-        return restore, (_PICKLE_VERSION, self.dtype.str, self.shape, self.tobytes())
+        order = "F" if isfortran(self) else "C"
+        return restore, (_PICKLE_VERSION, self.dtype.str, self.shape, self.tobytes(order), order)
+
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise ValueError("copy=False, but NumPy cannot share the memory of an isobit.numpy array")
+        return numpy.asarray(_to_numpy(self) if copy else _snapshot(self), dtype)
+
+    @property
+    def __array_interface__(self: Any) -> dict[str, Any]:
+        # With strides, Pillow asks for `tobytes`; without, for a buffer of the array's own.
+        data = _snapshot(self)
+        return {"version": 3, "shape": data.shape, "typestr": data.dtype.str, "strides": data.strides, "data": data}
 
     def __dlpack__(self: Any, *, copy: bool | None = None, **options: Any) -> Any:
         if copy is False:
@@ -257,6 +269,7 @@ _SHARED = {
     _selection: "choose take",
     _products: "dot trace",
     _elements: "round",
+    _joining: "repeat",
 }
 
 
@@ -271,7 +284,7 @@ def attach() -> None:
     members |= {
         name: inspect.unwrap(getattr(module, name)) for module, names in _SHARED.items() for name in names.split()
     }
-    for name, member in (members | {"repeat": repeat}).items():
+    for name, member in members.items():
         setattr(ndarray, name, member)
     restore.__name__ = restore.__qualname__ = "_restore_array"
     restore.__module__ = "isobit.numpy"

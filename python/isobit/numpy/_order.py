@@ -4,7 +4,21 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from ._arguments import as_array, computed, core, line_or_axis, native, one_axis, one_of, positions, promoted
+from ._arguments import (
+    FEW,
+    as_array,
+    computed,
+    coordinates,
+    core,
+    first_integers,
+    line_or_axis,
+    native,
+    one_axis,
+    one_of,
+    positions,
+    promoted,
+)
+from ._foreign import unless_its_method
 from ._shapes import moveaxis
 
 
@@ -17,6 +31,7 @@ def _check_sort(function: str, kind: Any, order: Any, stable: Any) -> None:
         one_of(function, "kind", kind, ("quicksort", "mergesort", "heapsort", "stable"))
 
 
+@unless_its_method
 def argsort(a: Any, axis: int | None = -1, kind: Any = None, order: Any = None, *, stable: Any = None) -> Any:
     """Return the positions that sort the array."""
     _check_sort("argsort", kind, order, stable)
@@ -62,26 +77,35 @@ def partition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect"
     return sort(a, axis, order=order)
 
 
+@unless_its_method
 def argpartition(a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None) -> Any:
     """Return the positions that would partition the array. They sort it throughout."""
     _check_ranks("argpartition", a, kth, axis, kind)
     return argsort(a, axis, order=order)
 
 
+@unless_its_method
 def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     """Return the positions at which values would go into an ascending vector."""
     order = None if sorter is None else native.value(positions("searchsorted", sorter))
     return computed(core.searchsorted, *promoted(a, v), side=side, sorter=order)
 
 
+@unless_its_method
 def nonzero(a: Any) -> tuple[Any, ...]:
     """Return, for each axis, the coordinates of the nonzero elements."""
+    a = as_array(a)
+    if 0 < a.size <= FEW and a.ndim and not core._is_transforming():
+        return coordinates(flatnonzero(a), a.shape)
     return tuple(map(native.wrap, core.nonzero(native.value(a))))
 
 
 def flatnonzero(a: Any) -> Any:
     """Return the positions of the nonzero elements in the flattened array."""
-    return nonzero(native.reshape(a, -1))[0]
+    line = native.reshape(a, -1)
+    if line.size <= FEW and not core._is_transforming():
+        return first_integers(line.device)[: line.size][as_array(line, numpy.bool)]
+    return native.wrap(core.nonzero(native.value(line))[0])
 
 
 def argwhere(a: Any) -> Any:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy
 
-from ._arguments import as_array, computed, core, native, on_host, optional_value, promoted, warn
+from ._arguments import as_array, computed, core, counting, native, on_host, optional_value, promoted, warn
 from ._base import inexact
-from ._creation import counting
 from ._joining import trim_zeros
 from ._order import sort
 from ._sampled import convolve

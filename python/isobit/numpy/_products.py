@@ -126,10 +126,12 @@ def einsum(
     subscripts, arrays = _spelled(operands)
     if not arrays:
         raise ValueError("einsum: it needs at least one array")
-    wanted = numpy.dtype(numpy.result_type(*(it.dtype for it in arrays)) if dtype is None else dtype)
+    wanted = numpy.dtype(numpy.result_type(*[it.dtype for it in arrays]) if dtype is None else dtype)
+    values = []
     for array in arrays:
-        check_cast("einsum", array.dtype, wanted, casting)
-    values = [native.value(as_array(as_array(it, wanted), int if wanted.kind == "b" else None)) for it in arrays]
+        if array.dtype is not wanted:
+            check_cast("einsum", array.dtype, wanted, casting)
+        values.append(native.value(as_array(as_array(array, wanted), int if wanted.kind == "b" else None)))
     found = core._einsum(subscripts, values)
     view = _rearranged(subscripts, arrays[0]) if len(arrays) == 1 and dtype is None and found.ndim else None
     found = as_type(native.result(found), wanted) if view is None else view

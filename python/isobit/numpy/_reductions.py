@@ -1,9 +1,7 @@
 """Sums, extremes, means and running totals. The plain cases are one call of the extension."""
 
 import builtins
-import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy
 
@@ -17,28 +15,14 @@ from ._arguments import (
     line_or_axis,
     listed_axes,
     native,
-    ndarray,
     one_axis,
 )
 from ._base import delivered, inexact
+from ._foreign import unless_its_method, unless_its_own
 from ._shapes import atleast_1d, broadcast_to
 from ._ufuncs import add, logical_and, logical_or, maximum, minimum, multiply, not_equal, sqrt, subtract
 
 _reduce = native.reduce
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-def _unless_its_own(function: _Function) -> _Function:
-    """Leave the work to an object that has a method of that name, as NumPy does: a pandas Series skips NaN."""
-    name = function.__name__
-
-    @functools.wraps(function)
-    def call(a: Any, *args: Any, **kwargs: Any) -> Any:
-        if type(a) is ndarray or not hasattr(a, name) or isinstance(a, numpy.ndarray | numpy.generic | core.Array):
-            return function(a, *args, **kwargs)
-        return getattr(numpy, name)(a, *args, **kwargs)
-
-    return cast(_Function, call)
 
 
 def _by_ufunc(ufunc: Any, a: Any, axis: Any, dtype: Any, out: Any, keepdims: Any, initial: Any, where: Any) -> Any:
@@ -46,7 +30,7 @@ def _by_ufunc(ufunc: Any, a: Any, axis: Any, dtype: Any, out: Any, keepdims: Any
     return ufunc.reduce(a, axis=axis, dtype=dtype, out=out, keepdims=bool(keepdims), **given)
 
 
-@_unless_its_own
+@unless_its_own
 def sum(
     a: Any,
     axis: Any = None,
@@ -62,7 +46,7 @@ def sum(
     return _by_ufunc(add, a, axis, dtype, out, keepdims, initial, where)
 
 
-@_unless_its_own
+@unless_its_own
 def prod(
     a: Any,
     axis: Any = None,
@@ -78,7 +62,7 @@ def prod(
     return _by_ufunc(multiply, a, axis, dtype, out, keepdims, initial, where)
 
 
-@_unless_its_own
+@unless_its_own
 def min(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = UNSET, where: Any = UNSET
 ) -> Any:
@@ -89,7 +73,7 @@ def min(
     return _by_ufunc(minimum, a, axis, None, out, keepdims, initial, where)
 
 
-@_unless_its_own
+@unless_its_own
 def max(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = UNSET, where: Any = UNSET
 ) -> Any:
@@ -100,7 +84,7 @@ def max(
     return _by_ufunc(maximum, a, axis, None, out, keepdims, initial, where)
 
 
-@_unless_its_own
+@unless_its_own
 def any(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = UNSET) -> Any:
     """Whether some element is nonzero."""
     if out is None and where is UNSET:
@@ -108,7 +92,7 @@ def any(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, wh
     return _by_ufunc(logical_or, a, axis, None, out, keepdims, UNSET, where)
 
 
-@_unless_its_own
+@unless_its_own
 def all(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = UNSET) -> Any:
     """Whether every element is nonzero."""
     if out is None and where is UNSET:
@@ -121,7 +105,7 @@ def _first_of(extreme: Any, a: Any, axis: int | None, keepdims: bool) -> Any:
     return _reduce("argmax", (a == extreme(a, axis, None, True)) | (a != a), axis, keepdims)
 
 
-@_unless_its_own
+@unless_its_method
 def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """Return the position of the first NaN, else of the first least element."""
     a = as_array(a)
@@ -129,7 +113,7 @@ def argmin(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
     return found if out is None else delivered(found, out)
 
 
-@_unless_its_own
+@unless_its_method
 def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """Return the position of the first NaN, else of the first greatest element."""
     a = as_array(a)
@@ -137,6 +121,7 @@ def argmax(a: Any, axis: int | None = None, out: Any = None, *, keepdims: bool =
     return found if out is None else delivered(found, out)
 
 
+@unless_its_own
 def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
     """Return the greatest element less the least."""
     return delivered(subtract(max(a, axis, None, keepdims), min(a, axis, None, keepdims)), out)
@@ -157,7 +142,7 @@ def _working(a: Any, dtype: Any) -> Any:
     return as_array(a, numpy.promote_types(a.dtype, numpy.float32))
 
 
-@_unless_its_own
+@unless_its_method
 def mean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = UNSET
 ) -> Any:
@@ -200,7 +185,7 @@ def _spread(name: str, a: Any, axis: Any, dtype: Any, keepdims: bool, ddof: floa
     )
 
 
-@_unless_its_own
+@unless_its_method
 def var(
     a: Any,
     axis: Any = None,
@@ -218,7 +203,7 @@ def var(
     return delivered(found, out, "unsafe")
 
 
-@_unless_its_own
+@unless_its_method
 def std(
     a: Any,
     axis: Any = None,
@@ -236,14 +221,14 @@ def std(
     return delivered(found, out, "unsafe")
 
 
-@_unless_its_own
+@unless_its_method
 def cumsum(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     """Return the sum up to each element, along an axis or flattened."""
     a, axis = line_or_axis(a, axis)
     return add.accumulate(a, axis, dtype, out)
 
 
-@_unless_its_own
+@unless_its_method
 def cumprod(a: Any, axis: int | None = None, dtype: Any = None, out: Any = None) -> Any:
     """Return the product up to each element, along an axis or flattened."""
     a, axis = line_or_axis(a, axis)

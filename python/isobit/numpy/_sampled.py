@@ -6,17 +6,19 @@ import numpy
 
 from ._arguments import as_array, as_type, common_type, computed, core, listed_axes, native, one_axis, promoted
 from ._base import inexact
-from ._shapes import atleast_1d, moveaxis
+from ._shapes import moveaxis
 
 
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     """Return the value at `x` of the straight lines through the samples `fp`, which lie at the ascending `xp`."""
-    number = complex if as_array(fp).dtype.kind == "c" else float
-    if "c" in (as_array(x).dtype.kind, as_array(xp).dtype.kind):
+    x, xp, fp = as_array(x), as_array(xp), as_array(fp)
+    number = complex if fp.dtype.kind == "c" else float
+    if "c" in (x.dtype.kind, xp.dtype.kind):
         raise TypeError("interp: x and xp must be real")
-    ends = {name: number(it) for name, it in (("left", left), ("right", right)) if it is not None}
-    arrays = as_array(x, float), as_array(xp, float), as_array(fp, number)
-    return computed(core.interp, *arrays, period=None if period is None else float(period), **ends)
+    options = {name: number(it) for name, it in (("left", left), ("right", right)) if it is not None}
+    if period is not None:
+        options["period"] = float(period)
+    return computed(core.interp, as_array(x, float), as_array(xp, float), as_array(fp, number), **options)
 
 
 def _spacing(given: Any) -> Any:
@@ -63,7 +65,7 @@ def _mode(mode: Any) -> Any:
 
 def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
     """Return the sums of `a[k - j] * v[j]`."""
-    return computed(core.vector_convolve, *atleast_1d(*promoted(a, v)), mode=_mode(mode))
+    return computed(core.vector_convolve, *[it if it.ndim else it[None] for it in promoted(a, v)], mode=_mode(mode))
 
 
 def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:

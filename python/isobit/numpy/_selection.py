@@ -8,6 +8,7 @@ from ._arguments import (
     as_array,
     check_cast,
     common_type,
+    counting,
     line_or_axis,
     native,
     one_axis,
@@ -17,7 +18,8 @@ from ._arguments import (
     written,
 )
 from ._base import delivered
-from ._creation import counting, spread_out
+from ._creation import spread_out
+from ._foreign import rearranging
 from ._indices import bounded, unravel_index
 from ._joining import resize, stack
 from ._order import flatnonzero, nonzero
@@ -35,6 +37,7 @@ def where(condition: Any, x: Any = UNSET, y: Any = UNSET, /) -> Any:
     return nonzero(condition)
 
 
+@rearranging
 def take(a: Any, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise") -> Any:
     """Return the slices at some positions along an axis, or the elements of the flattened array."""
     a, axis = line_or_axis(a, axis)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy
 
-from ._arguments import ALL, along, as_array, native, ndarray, one_axis, one_of, several_axes, sizes
+from ._arguments import ALL, along, as_array, core, native, ndarray, one_axis, one_of, several_axes, sizes
+from ._foreign import rearranging, unless_its_own
 
 _BACKWARDS = slice(None, None, -1)
 _reshape, _transpose = native.reshape, native.transpose
@@ -52,6 +53,7 @@ def size(a: Any, axis: Any = None) -> int:
     return math.prod(extents if axis is None else [extents[it] for it in several_axes(axis, len(extents))])
 
 
+@rearranging
 def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Any:
     """Return the elements under another shape: a view if the strides allow it."""
     if order == "C" and copy is None:
@@ -67,6 +69,7 @@ def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
     return result.T if is_turned else result
 
 
+@rearranging
 def ravel(a: Any, order: Any = "C") -> Any:
     """Return the elements as a vector with no gaps: a view if they lie so."""
     if order != "C":
@@ -76,11 +79,13 @@ def ravel(a: Any, order: Any = "C") -> Any:
     return line if line.strides[0] == line.dtype.itemsize or line.size < 2 else native.copy(line)
 
 
+@rearranging
 def transpose(a: Any, axes: Any = None) -> Any:
     """Return a view with the axes in another order, by default reversed."""
     return _transpose(a, axes)
 
 
+@rearranging
 def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     """Return a view with two axes exchanged."""
     a = as_array(a)
@@ -97,6 +102,7 @@ def matrix_transpose(x: Any, /) -> Any:
     return swapaxes(x, -1, -2)
 
 
+@rearranging
 def moveaxis(a: Any, source: Any, destination: Any) -> Any:
     """Return a view with some axes moved, and the others in their order."""
     a = as_array(a)
@@ -116,6 +122,7 @@ def rollaxis(a: Any, axis: int, start: int = 0) -> Any:
     return moveaxis(a, axis, before - (axis < before))
 
 
+@rearranging
 def squeeze(a: Any, axis: Any = None) -> Any:
     """Return a view without some axes of size 1, by default all of them."""
     a = as_array(a)
@@ -125,6 +132,7 @@ def squeeze(a: Any, axis: Any = None) -> Any:
     return _reshape(a, tuple(extent for i, extent in enumerate(a.shape) if i not in gone))
 
 
+@rearranging
 def expand_dims(a: Any, axis: Any) -> Any:
     """Return a view with axes of size 1 at these places of the result."""
     a = as_array(a)
@@ -133,6 +141,8 @@ def expand_dims(a: Any, axis: Any) -> Any:
     return a[(*(None if i in new else ALL for i in range(rank)), ...)]
 
 
+@unless_its_own
+@rearranging
 def flip(m: Any, axis: Any = None) -> Any:
     """Return a view with the order along some axes reversed, by default all."""
     m = as_array(m)
@@ -142,16 +152,19 @@ def flip(m: Any, axis: Any = None) -> Any:
     return m[tuple(_BACKWARDS if i in turned else ALL for i in range(m.ndim))]
 
 
+@rearranging
 def fliplr(m: Any) -> Any:
     """Return a view with the columns reversed."""
     return flip(m, 1)
 
 
+@rearranging
 def flipud(m: Any) -> Any:
     """Return a view with the rows reversed."""
     return flip(m, 0)
 
 
+@rearranging
 def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
     """Return a view that is turned `k` quarters, from the first axis towards the second."""
     m = as_array(m)
@@ -205,21 +218,25 @@ def _with_axes(arrays: tuple[Any, ...], keys: list[Any]) -> Any:
     return found[0] if len(found) == 1 else tuple(found)
 
 
+@rearranging
 def atleast_1d(*arys: Any) -> Any:
     """Return each array, or a view of it with one axis."""
     return _with_axes(arys, [None])
 
 
+@rearranging
 def atleast_2d(*arys: Any) -> Any:
     """Return each array, or a view of it as a row."""
     return _with_axes(arys, [(None, None), None])
 
 
+@rearranging
 def atleast_3d(*arys: Any) -> Any:
     """Return each array, or a view of it with three axes."""
     return _with_axes(arys, [(None, None, None), (None, ALL, None), (..., None)])
 
 
+@rearranging
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     """Return views of the parts between some positions, or of so many parts of nearly one size."""
     a = as_array(ary)
@@ -235,6 +252,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     return [a[along(axis, slice(start, stop))] for start, stop in itertools.pairwise(cuts)]
 
 
+@rearranging
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     """Return views of the parts between some positions, or of so many parts of one size."""
     a = as_array(ary)
@@ -270,11 +288,15 @@ def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
     return tuple(moveaxis(x, axis, 0))
 
 
+def _has_parts(x: Any) -> bool:
+    return hasattr(x, "imag") and not isinstance(x, numpy.ndarray | core.Array)
+
+
 def real(val: Any) -> Any:
     """Return the real part, as a view."""
-    return val.real if isinstance(val, int | float | complex | numpy.generic) else as_array(val).real
+    return val.real if _has_parts(val) else as_array(val).real
 
 
 def imag(val: Any) -> Any:
     """Return the imaginary part, as a view."""
-    return val.imag if isinstance(val, int | float | complex | numpy.generic) else as_array(val).imag
+    return val.imag if _has_parts(val) else as_array(val).imag

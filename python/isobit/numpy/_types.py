@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy
 
+from .._inspection import Info, device_of
 from ._arguments import core, ndarray, on_host, warn
 
 
 def _type_of(x: Any) -> Any:
-    return x.dtype if isinstance(x, ndarray) else numpy.dtype(x.dtype.name) if isinstance(x, core.Array) else x
+    x = x.dtype if isinstance(x, ndarray | core.Array) else x
+    return numpy.dtype(x) if isinstance(x, core.DType) else x
 
 
 def result_type(*arrays_and_dtypes: Any) -> Any:
@@ -38,6 +40,30 @@ def mintypecode(typechars: Any, typeset: str = "GDFgdf", default: str = "d") -> 
     return str(
         numpy.mintypecode([it.dtype.char if isinstance(it, ndarray) else it for it in typechars], typeset, default)
     )
+
+
+def isdtype(dtype: Any, kind: Any) -> bool:
+    """Whether `dtype` is the given type, or of a kind such as "integral", or any of a tuple."""
+    kinds = kind if isinstance(kind, tuple) else (kind,)
+    return numpy.isdtype(_type_of(dtype), tuple(map(_type_of, kinds)))
+
+
+class NamespaceInfo(Info):
+    """What the Array API standard lets a program ask about types and devices."""
+
+    def capabilities(self) -> dict[str, bool | int]:
+        """Return the optional parts of the standard that there are."""
+        return super().capabilities() | {"data-dependent shapes": True}
+
+    def default_dtypes(self, *, device: Any = None) -> dict[str, Any]:
+        """Return the types of Python's numbers, which are the same on every device."""
+        device_of(device)
+        kinds = {"real floating": float, "complex floating": complex, "integral": int, "indexing": int}
+        return {kind: numpy.dtype(it) for kind, it in kinds.items()}
+
+    def dtypes(self, *, device: Any = None, kind: Any = None) -> dict[str, Any]:
+        """Return the standard's types that the device has."""
+        return {name: numpy.dtype(name) for name in super().dtypes(device=device, kind=kind)}
 
 
 def _check_handling(function: str, settings: dict[str, Any]) -> None:

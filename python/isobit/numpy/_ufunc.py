@@ -8,16 +8,20 @@ import numpy
 from .._core import _numpy as native
 from . import _ufunc_methods as methods
 from ._base import ArrayLike, delivered
+from ._foreign import PLAIN, by_ufunc, takes_over
+from ._ufunc_at import at
 from ._ufunc_types import cast, loop_types, operand, spread
 
 _PLAIN_CASTINGS = ("same_kind", "unsafe")
+_DEFAULTS = {"dtype": None, "out": None, "keepdims": False, "initial": methods.IDENTITY, "where": True}
 
 
 class ufunc:  # noqa: N801
     """An element-wise function with NumPy's keywords, and with `reduce`, `accumulate`, `reduceat`, `outer` and `at`."""
 
     def __init__(self, name: str, plain: Callable[..., Any], meaning: str, signature: str | None = None) -> None:
-        # NumPy's own is asked about types, and never called. It has had matvec and vecmat only since 2.2.
+        # NumPy's own is asked about types, and called only for other classes.
+        # It has had matvec and vecmat only since 2.2.
         self._model: numpy.ufunc = getattr(numpy, name, numpy.matmul)
         self._plain = plain
         self.__name__ = self.__qualname__ = name
@@ -50,8 +54,10 @@ class ufunc:  # noqa: N801
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """Apply the function. After the operands come `out`, and by name `where`, `dtype` and `casting`."""
-        if not keywords and len(args) == self.nin:
+        if not keywords and len(args) == self.nin and type(args[0]) in PLAIN and type(args[-1]) in PLAIN:
             return self._plain(*args)
+        if not PLAIN.issuperset(map(type, args)) and any(map(takes_over, args)):
+            return by_ufunc(self._model, "__call__", args, keywords)
         if len(args) + len(keywords) == self.nin + 1 == self.nargs:
             # The usual call with `out` needs none of the checks below.
             out: Any = keywords.get("out") if keywords else args[-1]
@@ -130,6 +136,11 @@ class ufunc:  # noqa: N801
         if self.nin != 2 or (self.nout != 1 and method != "outer"):
             raise ValueError(f"{self.__name__}.{method}: it needs a function of two operands and one result")
 
+    def _by_its_own(self, method: str, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """Call a method of NumPy's ufunc. The class that takes it over sees only the keywords that were given."""
+        given = {name: it for name, it in options.items() if name not in _DEFAULTS or it is not _DEFAULTS[name]}
+        return by_ufunc(self._model, method, inputs, given)
+
     def reduce(
         self,
         array: ArrayLike,
@@ -142,24 +153,40 @@ class ufunc:  # noqa: N801
     ) -> Any:
         """Combine the elements along an axis, several, or for None all."""
         self._check_binary("reduce")
+        if takes_over(array):
+            options = {
+                "axis": axis,
+                "dtype": dtype,
+                "out": out,
+                "keepdims": keepdims,
+                "initial": initial,
+                "where": where,
+            }
+            return self._by_its_own("reduce", (array,), options)
         x, out = methods.prepared(self, array, dtype, out)
         return methods.handed(methods.reduce(self, x, axis, bool(keepdims), initial, where), out)
 
     def accumulate(self, array: ArrayLike, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
         """Combine the elements up to each, along an axis."""
         self._check_binary("accumulate")
+        if takes_over(array):
+            return self._by_its_own("accumulate", (array,), {"axis": axis, "dtype": dtype, "out": out})
         x, out = methods.prepared(self, array, dtype, out)
         return methods.handed(methods.accumulate(self, x, axis), out)
 
     def reduceat(self, array: ArrayLike, indices: ArrayLike, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
         """Combine the elements from each of `indices` to before the next."""
         self._check_binary("reduceat")
+        if takes_over(array):
+            return self._by_its_own("reduceat", (array, indices), {"axis": axis, "dtype": dtype, "out": out})
         x, out = methods.prepared(self, array, dtype, out)
         return methods.handed(methods.reduceat(self, x, indices, axis), out)
 
     def outer(self, a: ArrayLike, b: ArrayLike, /, **keywords: Any) -> Any:
         """Apply the function to each element of `a` with each of `b`."""
         self._check_binary("outer")
+        if takes_over(a) or takes_over(b):
+            return by_ufunc(self._model, "outer", (a, b), keywords)
         first, second = native.asarray(a), native.asarray(b)
         return self(native.reshape(first, first.shape + (1,) * second.ndim), second, **keywords)
 
@@ -171,9 +198,12 @@ class ufunc:  # noqa: N801
             )
         if (b is None) != (self.nin == 1):
             raise ValueError(f"{self.__name__}.at: it takes {'a' if b is None else 'no'} second operand")
+        if takes_over(a):
+            by_ufunc(self._model, "at", (a, indices, b)[: self.nin + 1], {})
+            return
         if not isinstance(a, native.ndarray | numpy.ndarray):
             raise TypeError(f"{self.__name__}.at: it changes an array, not {type(a).__name__}")
-        methods.at(self, a, indices, () if b is None else (operand(b),))
+        at(self, a, indices, () if b is None else (operand(b),))
 
 
 ufunc.__module__ = "isobit.numpy"

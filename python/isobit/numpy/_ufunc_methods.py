@@ -1,4 +1,4 @@
-"""What `reduce`, `accumulate`, `reduceat` and `at` do.
+"""What `reduce`, `accumulate` and `reduceat` do.
 
 An associative function goes to the library's reductions, scans and folds. Any other has to take one step at a time.
 """
@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from .. import _core
 from .._core import _numpy as native
 from ._base import ArrayLike, delivered
-from ._ufunc_types import cast, loop_types, reduction_type, spread, values
+from ._ufunc_types import cast, reduction_type, spread, values
 
 if TYPE_CHECKING:
     from ._ufunc import ufunc
@@ -38,7 +38,7 @@ _SCANS = {
 }
 
 
-def _fold_name(function: "ufunc", dtype: numpy.dtype[Any]) -> str | None:
+def fold_name(function: "ufunc", dtype: numpy.dtype[Any]) -> str | None:
     """Return the library's associative function that this one is on that type, if there is one."""
     name = function.__name__
     if dtype.kind == "b":
@@ -60,6 +60,8 @@ def _put_back(x: Any, axis: int) -> Any:
 def _only_axis(function: str, x: Any, axis: Any) -> int:
     if x.ndim == 0:
         raise TypeError(f"{function}: a scalar has no axis to work along")
+    if type(axis) is int:
+        return normalize_axis_index(axis, x.ndim)
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     if len(axes) != 1:
         raise ValueError(f"{function}: it works along one axis, not {len(axes)}")
@@ -92,7 +94,7 @@ def handed(found: Any, out: Any) -> Any:
 
 def reduce(function: "ufunc", x: Any, axis: Any, keepdims: bool, initial: Any, where: ArrayLike) -> Any:
     """Combine the elements of `x`, which has the result's type."""
-    label, name = f"{function.__name__}.reduce", _fold_name(function, x.dtype)
+    label, name = f"{function.__name__}.reduce", fold_name(function, x.dtype)
     reduction = (_BOOL_REDUCTIONS if x.dtype.kind == "b" else _REDUCTIONS).get(name or "")
     if reduction and initial is IDENTITY and where is True and x.ndim and x.size:
         return cast(native.reduce(reduction, x, axis, keepdims), x.dtype)
@@ -138,10 +140,11 @@ def _stepped(function: "ufunc", rows: Any, start: Any, mask: Any) -> Any:
 
 def accumulate(function: "ufunc", x: Any, axis: Any) -> Any:
     """Combine the elements of `x` up to each."""
-    name = _fold_name(function, x.dtype)
+    name = fold_name(function, x.dtype)
     axis = _only_axis(f"{function.__name__}.accumulate", x, axis)
     if name in _SCANS:
-        return native.wrap(_SCANS[name](native.value(x), axis=axis, dtype=x.dtype))
+        data = native.value(x)
+        return native.wrap(_SCANS[name](data, axis=axis, dtype=data.dtype))
     rows = _in_front(x, (axis,))
     if name is not None:
         return _put_back(native.wrap(_core._cumulative_fold(name, native.value(rows))), axis)
@@ -169,7 +172,7 @@ def reduceat(function: "ufunc", x: Any, indices: ArrayLike, axis: Any) -> Any:
     if starts.device != rows.device:
         starts = native.wrap(native.value(starts).to_device(rows.device))
     stops = native.concatenate([starts[1:], native.full((1,), len(rows), numpy.int64, starts.device)], 0)
-    name, longest = _fold_name(function, x.dtype), max(int(native.reduce("max", stops - starts)), 1)
+    name, longest = fold_name(function, x.dtype), max(int(native.reduce("max", stops - starts)), 1)
     if name in _REDUCTIONS and len(starts) * longest <= 8 * len(rows):
         # Ranges of like lengths are the rows of a table, which one kernel reads and reduces.
         first, last = starts[:, None], native.where(stops > starts, stops - 1, starts)[:, None]
@@ -192,62 +195,3 @@ def reduceat(function: "ufunc", x: Any, indices: ArrayLike, axis: Any) -> Any:
         goes_on = starts + step < stops
         totals[goes_on] = function(totals[goes_on], rows[starts[goes_on] + step])
     return _put_back(totals, axis)
-
-
-def _is_basic(index: Any) -> bool:
-    return isinstance(index, int | numpy.integer | slice) or index is None or index is ...
-
-
-def at(function: "ufunc", target: Any, indices: Any, others: tuple[Any, ...]) -> None:
-    """Apply the function to `target[indices]`, with the second operand in `others` if it takes one."""
-    label, x = f"{function.__name__}.at", native.asarray(target)
-    if all(map(_is_basic, indices if type(indices) is tuple else (indices,))):
-        target[indices] = cast(function(x[indices], *others), x.dtype)
-        return
-    types = loop_types(function._model, (x, *others))
-    is_counting = (
-        function.__name__ == "add"
-        and getattr(others[0], "ndim", 0) == 0
-        and x.dtype == types[0]
-        and x.dtype.char in "iIlLd"
-    )
-    places = native.wrap(_core.arange(x.size, device=x.device).reshape(x.shape))[indices]
-    others = tuple(native.reshape(spread(label, cast(it, types[1]), places.shape), (-1,)) for it in others)
-    places, flat = native.reshape(places, (-1,)), native.reshape(x, (-1,))
-    if is_counting and places.size >= x.size > 0 and not _core._is_transforming():
-        # Adding one number needs only the counts, and so no sort.
-        counts = native.wrap(_core.bincount(native.value(places), minlength=x.size))
-        steps = cast(counts, x.dtype) * others[0][:1]
-        delivered(native.reshape(native.where(counts > 0, flat + steps, flat), x.shape), target)
-        return
-    if function.__name__ == "subtract":
-        name, terms = "add", (-others[0],)
-    else:
-        name, terms = _fold_name(function, types[0]) or "", others
-    # Each step is rounded to the target's type, which only matters if that is of a lower kind.
-    if name and (
-        types[0] == x.dtype or types[0].kind == x.dtype.kind == "f" or name == "add" and _are_whole(types[0], x)
-    ):
-        data, numbers, given = (native.value(it).to_device(x.device) for it in (flat, places, *terms))
-        flat = native.wrap(
-            _core.add_at(data, numbers, given) if name == "add" else _core._fold_at(name, data, numbers, given)
-        )
-    else:
-        flat = _in_rounds(function, native.copy(flat), places, others)
-    delivered(native.reshape(flat, x.shape), target, "unsafe")
-
-
-def _are_whole(dtype: numpy.dtype[Any], x: Any) -> bool:
-    return dtype.kind in "iu" and x.dtype.kind in "iu"
-
-
-def _in_rounds(function: "ufunc", flat: Any, places: Any, others: tuple[Any, ...]) -> Any:
-    """Each round applies the first remaining mention of every place."""
-    while places.size:
-        firsts = native.wrap(_core._unique_all(native.value(places))[1])
-        chosen = places[firsts]
-        flat[chosen] = cast(function(flat[chosen], *(it[firsts] for it in others)), flat.dtype)
-        remains = native.full(places.shape, True, bool, places.device)
-        remains[firsts] = False
-        places, others = places[remains], tuple(it[remains] for it in others)
-    return flat

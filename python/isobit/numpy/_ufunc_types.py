@@ -75,6 +75,8 @@ def values(*operands: ArrayLike) -> list[Array]:
 def spread(function: str, x: ArrayLike, shape: tuple[int, ...]) -> Any:
     """Return a read-only view of `x` that is broadcast to `shape`."""
     x = native.asarray(x)
+    if x.ndim == 0 or x.shape == shape:
+        return native.strided(x, shape, x.strides or (0,) * len(shape), 0, False)
     added = len(shape) - x.ndim
     if added < 0 or any(own not in (1, wanted) for own, wanted in zip(x.shape, shape[added:], strict=True)):
         raise ValueError(f"{function}: the shape {x.shape} does not broadcast to {shape}")

@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from .. import _core
 from .._core import _numpy as native
 from ._base import ArrayLike
+from ._foreign import by_ufunc, takes_over
 from ._ufunc import ufunc
 from ._ufunc_types import cast, typed, values
 
@@ -198,52 +199,13 @@ _BY_NUMPYS = {
     for it in list(globals().values())
     if type(it) is ufunc and hasattr(numpy, it.__name__)
 }
-_UNDERSTOOD = {
-    native.ndarray,
-    numpy.ndarray,
-    _core.Array,
-    bool,
-    int,
-    float,
-    complex,
-    list,
-    tuple,
-    *numpy.sctypeDict.values(),
-}
-
-
-def _takes_over(x: Any) -> bool:
-    """Whether it is of a class with ufuncs of its own, such as a pandas Series."""
-    own = getattr(type(x), "__array_ufunc__", numpy.ndarray.__array_ufunc__)
-    return type(x) not in _UNDERSTOOD and own is not numpy.ndarray.__array_ufunc__
-
-
-def _by_foreign(function: numpy.ufunc, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """Run a ufunc that is not ours, such as one of SciPy's, on copies. It was asked for by name."""
-
-    def real(x: Any) -> Any:
-        return native.to_numpy(x) if type(x) is native.ndarray else tuple(map(real, x)) if type(x) is tuple else x
-
-    given, named = real(inputs), {key: real(value) for key, value in keywords.items()}
-    found = getattr(function, method)(*given, **named)
-    written = (
-        zip(inputs[:1], given, strict=False)
-        if method == "at"
-        else zip(keywords.get("out", ()), named.get("out", ()), strict=True)
-    )
-    originals = {id(copy): own for own, copy in written if type(own) is native.ndarray}
-    for copy in (given[0], *named.get("out", ())):
-        if id(copy) in originals:
-            originals[id(copy)][...] = copy
-    return tuple(originals.get(id(it), it) for it in found) if type(found) is tuple else originals.get(id(found), found)
 
 
 def _array_ufunc(self: Any, function: numpy.ufunc, method: str, /, *inputs: Any, **keywords: Any) -> Any:
     ours = _BY_NUMPYS.get(function)
-    if ours is None:
-        return _by_foreign(function, method, inputs, keywords)
-    if (type(inputs[0]) not in _UNDERSTOOD or type(inputs[-1]) not in _UNDERSTOOD) and any(map(_takes_over, inputs)):
-        return NotImplemented
+    # A ufunc that is not ours, such as one of SciPy's, was asked for by name.
+    if ours is None or takes_over(inputs[0]) or takes_over(inputs[-1]):
+        return by_ufunc(function, method, inputs, keywords)
     if keywords or method != "__call__":
         return getattr(ours, method)(*inputs, **keywords)
     return ours._plain(*inputs)

@@ -77,7 +77,7 @@ class RandomState(Sampling):
 
     def choice(self, a: ArrayLike, size: Any = None, replace: bool = True, p: ArrayLike = None) -> Any:
         """Draw elements of a vector, or integers below `a`, evenly or with the probabilities `p`."""
-        things = population(a, size)
+        things = population(a)
         if type(things) is not int and things.ndim > 1:
             raise ValueError(f"choice: a must be a vector or an integer, not of the shape {things.shape}")
         return self._choice(things, size, replace, p, 0)

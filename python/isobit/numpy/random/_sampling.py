@@ -15,6 +15,7 @@ from ..._core import _numpy as native
 from .. import linalg
 from .._base import ArrayLike
 from .._faults import settled
+from .._foreign import holds_things
 from .._ufuncs import maximum, sqrt
 from ._distributions import Distributions, joint_shape, refuse
 from ._streams import FEW, UNIFORM, shape_of
@@ -54,16 +55,16 @@ def _factor(cov: Any, method: str, check_valid: str, tol: float) -> Any:
     return factor
 
 
-def population(a: ArrayLike, size: Any) -> Any:
-    """Return what `choice` draws from. One string or object can be chosen, since that makes no array of them."""
+def population(a: ArrayLike) -> Any:
+    """Return what is drawn from. Strings and objects, which are only moved, stay in an array of NumPy's own."""
     if type(a) is int:
         return a
     try:
         return native.asarray(a)
     except TypeError:
-        if size is not None or (things := numpy.asarray(a)).ndim != 1:
+        if not holds_things(a):
             raise
-        return things
+        return numpy.asarray(a)
 
 
 class Sampling(Distributions):
@@ -132,7 +133,7 @@ class Sampling(Distributions):
         return int(drawn) if shape is None else native.wrap(drawn)
 
     def _choice(self, a: ArrayLike, size: Any, replace: bool, p: ArrayLike, axis: int) -> Any:
-        things: Any = population(a, size)
+        things: Any = population(a)
         if type(things) is not int and things.ndim == 0:
             if things.dtype.kind not in "iu":
                 raise ValueError(f"choice: a must be an array or an integer, not one {things.dtype}")
@@ -163,7 +164,7 @@ class Sampling(Distributions):
     def _permutation(self, x: ArrayLike, axis: int) -> Any:
         if isinstance(x, int | numpy.integer):
             return self._order(max(int(x), 0), max(int(x), 0))
-        things = native.asarray(x)
+        things = population(x)
         axis = normalize_axis_index(axis, things.ndim)
         return things[(slice(None),) * axis + (self._order(things.shape[axis], things.shape[axis]),)]
 
