@@ -1,5 +1,6 @@
 """One line for a name of NumPy's that isobit.numpy lacks."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy
@@ -28,3 +29,13 @@ def missing(name: str) -> Any:
         message += ", and nor has NumPy 2"
     # With no name of its own, Python would add a guess.
     raise AttributeError(message, name="")
+
+
+def lacking(module: str) -> Callable[[str], Any]:
+    """Return the `__getattr__` of a module that has only a part of NumPy's."""
+
+    def missing_part(name: str) -> Any:
+        advice = "" if name.startswith("_") else ": it has only the commonest of NumPy's; use NumPy itself for others"
+        raise AttributeError(f"module {module!r} has no attribute {name!r}{advice}", name="")
+
+    return missing_part

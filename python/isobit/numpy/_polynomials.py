@@ -22,7 +22,8 @@ def _like(coefficients: Any, *given: Any) -> Any:
     return poly1d(coefficients) if any(isinstance(it, poly1d) for it in given) else coefficients
 
 
-def _trimmed(p: Any) -> Any:
+def trimmed(p: Any) -> Any:
+    """Return the coefficients without leading zeros, but at least one."""
     rest = trim_zeros(p, "f")
     return rest if rest.size else native.full(1, 0, p.dtype, p.device)
 
@@ -105,7 +106,7 @@ def polysub(a1: Any, a2: Any) -> Any:
 
 def polymul(a1: Any, a2: Any) -> Any:
     """Return the product of two polynomials."""
-    return _like(convolve(_trimmed(_coefficients(a1)), _trimmed(_coefficients(a2))), a1, a2)
+    return _like(convolve(trimmed(_coefficients(a1)), trimmed(_coefficients(a2))), a1, a2)
 
 
 def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
@@ -147,7 +148,7 @@ class poly1d:
         coefficients = _coefficients(poly(c_or_r) if r else c_or_r)
         if coefficients.ndim > 1:
             raise ValueError(f"poly1d: the coefficients must be a vector, not of the shape {coefficients.shape}")
-        self.coeffs = _trimmed(coefficients)
+        self.coeffs = trimmed(coefficients)
         self.variable: str = variable or getattr(c_or_r, "variable", "x")
 
     c = coef = coefficients = property(lambda self: self.coeffs, doc="The coefficients, from the highest power down.")
