@@ -31,7 +31,7 @@ list(TRANSFORM stubs REPLACE ".+" "${package}/_core/\\0.pyi")
 add_custom_command(
   OUTPUT ${stubs}
   COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package}
-  DEPENDS isobit_python write_stubs.py stub_patterns.txt numpy.pyi isobit/_signatures.py)
+  DEPENDS isobit_python write_stubs.py stub_patterns.txt _numpy.pyi isobit/_signatures.py)
 add_custom_target(isobit_stubs ALL DEPENDS ${stubs})
 
 if(SKBUILD)

@@ -21,7 +21,7 @@ def main(folder: str) -> None:
     for stub in Path(folder, "_core").glob("*.pyi"):
         text = re.sub(r"(?<=def )[a-z].*", lambda head: with_slash(head[0]), stub.read_text("utf-8"))
         stub.write_text(text, "utf-8")
-    shutil.copyfile(Path(__file__).with_name("numpy.pyi"), Path(folder, "_core", "_numpy.pyi"))
+    shutil.copyfile(Path(__file__).with_name("_numpy.pyi"), Path(folder, "_core", "_numpy.pyi"))
 
 
 if __name__ == "__main__":

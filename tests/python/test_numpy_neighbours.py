@@ -126,6 +126,8 @@ def test_objects_can_be_rearranged(call):
 
 
 def test_objects_cannot_be_computed_with():
+    with pytest.raises(TypeError, match="no output for None"):
+        np.nditer([np.ones(2), None])
     for call in (np.sum, np.sqrt, np.sort):
         with pytest.raises(TypeError, match="objects"):
             call(numpy.array([object()]))

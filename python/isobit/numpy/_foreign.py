@@ -59,9 +59,10 @@ def _deferring(function: _Function, *, moves_things: bool, is_of_ufuncs: bool) -
     name, first = function.__name__, inspect.unwrap(function).__code__.co_varnames[0]
     quick = _NUMBERS if moves_things else PLAIN
 
+    is_method = hasattr(numpy.ndarray, name)
+
     def is_its_own(x: Any) -> bool:
-        has_method = hasattr(numpy.ndarray, name) and callable(getattr(x, name, None))
-        has_method = has_method and not isinstance(x, numpy.ndarray | numpy.generic)
+        has_method = is_method and not isinstance(x, numpy.ndarray | numpy.generic) and callable(getattr(x, name, None))
         return has_method or (is_of_ufuncs and takes_over(x))
 
     @functools.wraps(function)
@@ -69,7 +70,7 @@ def _deferring(function: _Function, *, moves_things: bool, is_of_ufuncs: bool) -
         given = args[0] if args else kwargs.get(first)
         if type(given) in quick:
             return function(*args, **kwargs)
-        if not is_its_own(given):
+        if type(given) in PLAIN or not is_its_own(given):
             try:
                 return function(*args, **kwargs)
             except TypeError:

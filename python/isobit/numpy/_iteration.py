@@ -126,7 +126,10 @@ class ElementIterator:
     def __init__(self, op: Any, flags: list[str], op_flags: Any, order: str) -> None:
         if unknown := set(flags) - {"multi_index", "c_index", "f_index", "zerosize_ok", "refs_ok"}:
             raise ValueError(f"nditer: isobit.numpy lacks the flag {min(unknown)!r}; write the loop with whole arrays")
-        self.operands = tuple(map(as_array, op if isinstance(op, list | tuple) else [op]))
+        given = op if isinstance(op, list | tuple) else [op]
+        if any(it is None for it in given):
+            raise TypeError("nditer: isobit.numpy makes no output for None; pass an array, with the flag 'writeonly'")
+        self.operands = tuple(map(as_array, given))
         modes = op_flags if op_flags and not isinstance(op_flags[0], str) else [op_flags or ()] * len(self.operands)
         self._views = [
             view if {"readwrite", "writeonly"} & set(mode) else broadcast_to(view, view.shape)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # Up to so many places, Python's sets find those that repeat sooner than a sort does.
 _FEW = 256
-# With more slices than this for each place, sorting the places costs less than passing over the target.
+# With more elements than this for each place, sorting the places costs less than passing over the target.
 _SPARSE = 16
 
 Key = tuple[Any, ...]
@@ -55,7 +55,7 @@ def _are_distinct(key: Key) -> bool:
 
 def _slice_numbers(key: Key, shape: tuple[int, ...], device: Any) -> tuple[Any, int]:
     """Return the row-major numbers of the slices that the key names, and how many leading axes those count through."""
-    if not all(_is_positions(it) or type(it) is int for it in key):
+    if not all(_is_positions(it) or type(it) is int or isinstance(it, numpy.integer) for it in key):
         grids = (
             spread("at", native.reshape(counting(0, extent, 1, device), (extent,) + (1,) * (len(shape) - 1 - i)), shape)
             for i, extent in enumerate(shape)

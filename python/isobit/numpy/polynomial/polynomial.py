@@ -256,7 +256,7 @@ class Polynomial:
         return len(self.coef)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.coef)
+        yield from self.coef
 
     def _for_printing(self) -> Any:
         return numpy.polynomial.Polynomial(on_host(self.coef), on_host(self.domain), on_host(self.window), self.symbol)
