@@ -5,6 +5,7 @@ A time is the median of several calls, each on fresh inputs, until the results a
 """
 
 import argparse
+import contextlib
 import fcntl
 import json
 import os
@@ -14,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
@@ -23,6 +24,8 @@ from typing import Any
 import isobit as ib
 import isobit.numpy
 import numpy as np
+
+TOLERANCE = 1e-5  # NPBench's own.
 
 
 class Side:
@@ -71,9 +74,33 @@ def error_of(found: Any, wanted: Any) -> float:
     )
 
 
-def give_up(*_: Any) -> None:
-    """End a call of the peer that is past its limit."""
-    raise TimeoutError
+def largest_error(found: list[Any], wanted: list[Any]) -> float:
+    """Return that of all the results."""
+    return max(error_of(*pair) for pair in zip(found, wanted, strict=True) if pair[1] is not None)
+
+
+def results_within(side: Side, seconds: int) -> list[Any] | None:
+    """Return the results of a call, or None if it takes longer."""
+
+    def give_up(*_: Any) -> None:
+        raise TimeoutError
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        return side.call()[1]
+    except TimeoutError:
+        return None
+    finally:
+        signal.alarm(0)
+
+
+@contextlib.contextmanager
+def locked(path: str, mode: int) -> Iterator[None]:
+    """Hold the lock that keeps other kernels off the device while one is timed."""
+    with open(path, "w") as lock:
+        fcntl.flock(lock, mode)
+        yield
 
 
 def measure(options: argparse.Namespace, name: str) -> dict[str, Any]:
@@ -86,30 +113,27 @@ def measure(options: argparse.Namespace, name: str) -> dict[str, Any]:
         values.update(zip(init["output_args"], made if isinstance(made, tuple) else [made], strict=True))
     inputs = [values[argument] for argument in case["input_args"]]
     source, library = Path(f"{stem}_numpy.py"), import_module(options.peer)
-    own = Path(f"{stem}_{options.peer}.py")
     ours = Side(isobit.numpy, defined(source, case["func_name"], "isobit.numpy"), inputs, ib.synchronize)
     peer = Side(
         library,
-        defined(own if own.exists() else source, case["func_name"], options.peer),
+        defined(source, case["func_name"], options.peer),
         inputs,
         lambda _: options.peer == "cupy" and library.cuda.Device().synchronize(),
     )
-    cold, found = ours.call()
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(options.limit)
-    try:
-        wanted = peer.call()[1]
-        signal.alarm(0)
-        error = max(error_of(*pair) for pair in zip(found, wanted, strict=True) if pair[1] is not None)
-    except TimeoutError:
-        error = None
-    found = wanted = []
-    with open(options.lock, "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(options.lock, fcntl.LOCK_SH):
+        cold, found = ours.call()
+        wanted = results_within(peer, options.limit)
+    row: dict[str, Any] = {"cold": cold, "error": wanted and largest_error(found, wanted)}
+    if wanted and row["error"] > TOLERANCE:
+        # A chaotic program has no one result: the peer's own changes as much when its inputs move by one ULP.
+        nudged = [np.nextafter(x, np.inf) if np.result_type(x).kind == "f" else x for x in inputs]
+        row["chaos"] = largest_error(Side(library, peer.kernel, nudged, peer.wait).call()[1], wanted)
+    del found, wanted
+    with locked(options.lock, fcntl.LOCK_EX):
         time.sleep(0.3)  # The peer's threads spin for a while.
-        warm = ours.median(options.seconds)
-        theirs = options.limit if error is None else peer.median(options.seconds)
-    return {"error": error, "cold": cold, "warm": warm, "peer": theirs}
+        row["warm"] = ours.median(options.seconds)
+        row["peer"] = options.limit if row["error"] is None else peer.median(options.seconds)
+    return row
 
 
 def in_process(options: argparse.Namespace, name: str, folder: str) -> dict[str, Any] | None:
@@ -123,7 +147,8 @@ def in_process(options: argparse.Namespace, name: str, folder: str) -> dict[str,
     row: dict[str, Any] = json.loads(done.stdout)
     error = "no peer" if row["error"] is None else f"{row['error']:.0e}"
     times = "".join(f"{row[key] * 1e3:11.2f}" for key in ("peer", "warm", "cold"))
-    print(f"{name:25}{error:>8}{times}{row['peer'] / row['warm']:10.2f}", flush=True)
+    chaos = f"  one ULP in the inputs changes the peer's by {row['chaos']:.0e}" if "chaos" in row else ""
+    print(f"{name:25}{error:>8}{times}{row['peer'] / row['warm']:10.2f}{chaos}", flush=True)
     return row
 
 
@@ -151,7 +176,7 @@ def main() -> None:
         rows = [row for row in pool.map(lambda name: in_process(options, name, folder), names) if row]
     speed_ups = [row["peer"] / row["warm"] for row in rows]
     cold = statistics.geometric_mean(row["cold"] / row["peer"] for row in rows)
-    print(f"{len(rows)} of {len(names)} ran; the largest error is {max(row['error'] or 0 for row in rows):.0e}")
+    print(f"{len(rows)} of {len(names)} ran, and {sum((row['error'] or 0) > TOLERANCE for row in rows)} differ from the peer")
     print(f"warm: a speed-up of {statistics.geometric_mean(speed_ups):.2f}, and at least {min(speed_ups):.2f}")
     print(f"cold: {cold:.2f} times the peer's time")
 

@@ -107,6 +107,8 @@ NdArray concatenate(std::span<const NdArray> arrays, int axis);
 NdArray reshape(const NdArray& x, Dims shape);
 /// A view with the axes in the order `axes`.
 NdArray transpose(const NdArray& x, Dims axes);
+/// A view with the axes reversed.
+NdArray transpose(const NdArray& x);
 /// A view with any strides, from `offset` bytes past the first element of `x`. It must stay inside the memory.
 NdArray strided(const NdArray& x, Dims shape, Dims strides, std::int64_t offset, bool is_writable);
 /// A view of the real parts.

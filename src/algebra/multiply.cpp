@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/cpu/loops.hpp"
+#include "backend/cpu/thread_pool.hpp"
 #include "tune/choose.hpp"
 
 namespace isobit::algebra {
@@ -128,6 +130,37 @@ kernels::Routine generated(const Machine& machine, const Factors& factors, const
                            std::max(factors.bases[0].size(), factors.bases[1].size()));
 }
 
+/// Two shapes of product leave a vector's lanes nothing to share, so the host's own loops are quicker than a kernel:
+/// that of two long vectors, and many short rows times a few columns.
+std::optional<kernels::Routine> by_host_loops(const Product& product, const Shape& shape) {
+  constexpr std::int64_t task_terms = 64 * kernels::chunk_terms;
+  const kernels::ProductSizes& sizes = product.sizes;
+  const backend::cpu::ProductLoop loop =
+      backend::cpu::has_loops() ? backend::cpu::find_product_loop(sizes.dtype) : nullptr;
+  const bool is_dot = sizes.rows * sizes.columns == 1;
+  if (loop == nullptr || sizes.batch != 1 || sizes.rows * sizes.depth <= task_terms ||
+      (!is_dot && (sizes.columns > 4 || sizes.depth > 12)))
+    return {};
+  const std::int64_t rows = is_dot ? 1 : task_terms / sizes.depth;
+  const std::int64_t tasks = is_dot ? ceil_div(sizes.depth, task_terms) : ceil_div(sizes.rows, rows);
+  kernels::Routine routine("matmul", 0);
+  routine.outputs = {{sizes.dtype, is_dot ? Shape{tasks, 1} : shape}};
+  routine.native = [=, left = product.left, right = product.right](std::span<void* const> blocks) {
+    const auto at = [&](int block, std::int64_t offset) {
+      return static_cast<char*>(blocks[block]) + offset * itemsize(sizes.dtype);
+    };
+    backend::cpu::parallel_for(tasks, [&](std::int64_t task) {
+      const std::int64_t row = is_dot ? 0 : task * rows;
+      const std::int64_t term = is_dot ? task * task_terms : 0;
+      loop({std::min(rows, sizes.rows - row), sizes.columns, std::min(task_terms, sizes.depth - term), left.line_stride,
+            left.depth_stride, right.depth_stride, right.line_stride},
+           at(0, left.offset + row * left.line_stride + term * left.depth_stride),
+           at(1, right.offset + term * right.depth_stride), at(2, task * rows * sizes.columns));
+    });
+  };
+  return routine;
+}
+
 }  // namespace
 
 ops::Strided padded_lines(const Array& x) {
@@ -213,6 +246,10 @@ Array multiplied(const Array& a, const Array& b, const Shape& shape, bool has_co
       routine.choice = chosen->text;
       return total_of(std::move(routine), laid.bases, result, shape);
     }
+  }
+  if (machine.is_host() && is_stored && algorithm != "product") {
+    if (std::optional<kernels::Routine> routine = by_host_loops(product, shape))
+      return total_of(*std::move(routine), factors.bases, result, shape);
   }
   const ProductTiles tiles = algorithm == "product" ? tune::product_tiles(machine, sizes, chosen->choice)
                              : is_stored && suits_tensors(machine, product) ? usual_tensor_tiles(machine, sizes)

@@ -206,7 +206,7 @@ NdArray perform(const Call& call, const NdArray* out) {
   }
   const Strides shape = common_shape(call, target);
   backend::Device& device = target != nullptr ? target->device() : common_device(call.name, inputs);
-  if (element_count(shape) <= most_immediate_elements && allows_immediate(device) && meet_on_host(inputs, target)) {
+  if (meet_on_host(element_count(shape), device, inputs, target)) {
     NdArray result = out != nullptr ? *out : allocate(call.result, shape, device);
     run_at_once(call, numbers, result.window());
     return result;
@@ -365,10 +365,32 @@ std::optional<NdArray> in_one_loop(const Rule& rule, std::span<const Argument> o
   return result;
 }
 
+NdArray apply_rule(const Rule& rule, std::span<const Argument> operands, const NdArray* out);
+
+/// The result of operands that are all in Fortran's order is so too, as in NumPy.
+std::optional<NdArray> by_columns(const Rule& rule, std::span<const Argument> operands) {
+  const auto has_rows = [](const Argument& x) { return x.array != nullptr && x.array->shape().size() > 1; };
+  const auto model = std::ranges::find_if(operands, has_rows);
+  if (model == operands.end() || model->array->strides().front() >= model->array->strides().back()) return {};
+  std::array<std::optional<NdArray>, 2> arrays;
+  std::array<Argument, 2> turned{operands.front(), operands.back()};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const NdArray* const x = operands[i].array;
+    if (x == nullptr || x->shape().empty()) continue;
+    if (!std::ranges::equal(x->shape(), model->array->shape()) || x->window().is_packed() ||
+        !arrays[i].emplace(transpose(*x)).window().is_packed())
+      return {};
+    turned[i] = *arrays[i];
+  }
+  return transpose(apply_rule(rule, std::span(turned).first(operands.size()), nullptr));
+}
+
 NdArray apply_rule(const Rule& rule, std::span<const Argument> operands, const NdArray* out) {
   if (operands.size() != rule.arity)
     fail<TypeError>("{}: it takes {} operands, not {}", rule.name, rule.arity, operands.size());
   if (std::optional<NdArray> result = in_one_loop(rule, operands, out)) return *std::move(result);
+  if (std::optional<NdArray> result = out == nullptr ? by_columns(rule, operands) : std::nullopt)
+    return *std::move(result);
   const Row* row = &row_of(rule.row);
   DType dtype = row->typing == ops::Typing::logical ? bool_ : promoted(operands, rule.whole == smallest_float);
   if (rule.whole == as_float64 && !is_floating(dtype)) dtype = float64;

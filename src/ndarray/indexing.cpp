@@ -233,7 +233,8 @@ std::vector<const Window*> operands_of(const Picked& picked, const NdArray* valu
   return operands;
 }
 
-bool is_picked_at_once(const Picked& picked) {
+/// The elements that decide where it runs.
+std::int64_t work_of(const Picked& picked) {
   const Window& view = *picked.view;
   double work = static_cast<double>(view.size);
   std::int64_t most = 0;
@@ -241,31 +242,24 @@ bool is_picked_at_once(const Picked& picked) {
     work /= static_cast<double>(std::max<std::int64_t>(1, element_count(Extents(view.shape).subspan(axis, axes))));
     most = std::max(most, array->size());
   }
-  const bool is_host = view.device().traits().machine.is_host();
-  return work * static_cast<double>(most) <=
-             static_cast<double>(is_host ? most_picked_on_host : most_immediate_elements) &&
-         allows_immediate(view.device());
+  const auto elements = static_cast<std::int64_t>(std::min(work * static_cast<double>(most), 1e18));
+  return view.device().traits().machine.is_host() && elements <= most_picked_on_host ? 0 : elements;
 }
 
-/// What a key picks, as the graph takes it.
-struct LazyKey {
-  explicit LazyKey(const Picked& picked) : source(value_of(*picked.view)) {
-    std::size_t axis = 0;
-    for (const Picked::Chooser& chooser : picked.choosers) {
-      for (; axis < chooser.axis; ++axis) indices.emplace_back(slice());
-      indices.emplace_back(value_of(chooser.array->window(), picked.view->device()));
-      axis += chooser.axes;
-    }
-    // An integer of the key has kept the choosers' axes from standing in their place. One on a new axis does so again.
-    if (picked.leads) {
-      source = expand_dims(source, 0);
-      indices.insert(indices.begin(), 0);
-    }
+/// The key for the graph, which picks from `lazy_source`.
+std::vector<Index> lazy_key(const Picked& picked) {
+  std::vector<Index> key(picked.leads ? 1 : 0, 0);
+  std::size_t axis = 0;
+  for (const Picked::Chooser& chooser : picked.choosers) {
+    for (; axis < chooser.axis; ++axis) key.emplace_back(slice());
+    key.emplace_back(value_of(chooser.array->window(), picked.view->device()));
+    axis += chooser.axes;
   }
+  return key;
+}
 
-  Array source;
-  std::vector<Index> indices;
-};
+/// If an integer of the key has kept the choosers' axes from standing in their place, one on a new axis does so again.
+Array lazy_source(const Picked& picked, const Array& view) { return picked.leads ? expand_dims(view, 0) : view; }
 
 }  // namespace
 
@@ -273,14 +267,16 @@ NdArray at(const NdArray& x, std::span<const Subscript> key) {
   Picked picked = pick(x.window(), key);
   if (picked.choosers.empty()) return NdArray(std::move(picked.view));
   const std::vector<const Window*> operands = operands_of(picked);
-  if (is_picked_at_once(picked) && meet_on_host(operands)) {
+  if (meet_on_host(work_of(picked), picked.view->device(), operands)) {
     const Offsets offsets(picked);
     NdArray result = allocate(x.dtype(), offsets.shape, picked.view->device());
     offsets.copy<false>(span_of(result.window()));
     return result;
   }
-  const LazyKey lazy(picked);
-  return lazy_result(aside([&] { return ops::checked_at(lazy.source, lazy.indices); }), operands);
+  return lazy_result(aside([&, view = value_of(*picked.view), indices = lazy_key(picked)] {
+                       return ops::checked_at(lazy_source(picked, view), indices);
+                     }),
+                     operands);
 }
 
 void set(const NdArray& x, std::span<const Subscript> key, const Argument& value) {
@@ -289,10 +285,11 @@ void set(const NdArray& x, std::span<const Subscript> key, const Argument& value
   if (picked.choosers.empty()) return assign(view, value);
   check_writable(view);
   const Scalar number = value.array == nullptr ? element_of(value, view.dtype) : Scalar(false);
-  // One number under one mask is a `where`, which fuses.
-  const bool fuses = value.array == nullptr && picked.choosers.size() == 1 && picked.choosers[0].axis == 0 &&
-                     picked.choosers[0].array->dtype() == bool_ && view.size > most_immediate_elements;
-  if (!fuses && is_picked_at_once(picked) && meet_on_host(operands_of(picked, value.array), &view)) {
+  // One number under a mask of all the elements is a `where`, which fuses.
+  const NdArray& chooser = *picked.choosers[0].array;
+  const bool fuses = value.array == nullptr && chooser.dtype() == bool_ &&
+                     std::ranges::equal(chooser.shape(), view.shape) && view.size > most_immediate_elements;
+  if (!fuses && meet_on_host(work_of(picked), picked.view->device(), operands_of(picked, value.array), &view)) {
     const Offsets offsets(picked);
     if (value.array == nullptr) return offsets.copy<true>(span_of(number));
     const NdArray source = fitted(*value.array, offsets.shape);
@@ -304,11 +301,11 @@ void set(const NdArray& x, std::span<const Subscript> key, const Argument& value
   }
   const Array given = value.array != nullptr ? value_of(value.array->window(), view.device())
                                              : ops::constant("array", {}, number, view.dtype, view.device());
-  const Array changed = aside([&, lazy = LazyKey(picked)]() mutable {
-    lazy.source.set(lazy.indices, converted(given, view.dtype));
-    return ops::reshaped(lazy.source, {view.shape.begin(), view.shape.end()});
+  change_value(view, [&, indices = lazy_key(picked)](const Array& old) {
+    Array changed = lazy_source(picked, old);
+    changed.set(indices, converted(given, view.dtype));
+    return ops::reshaped(changed, old.shape());
   });
-  write_value(view, changed);
 }
 
 Scalar element(const NdArray& x, Dims positions) {

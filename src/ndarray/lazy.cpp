@@ -118,7 +118,7 @@ bool covers(const Array& memory, const Layout& x) {
 }
 
 /// With both parts of complex numbers.
-Array read(const Array& memory, const Layout& x) {
+Array read_whole(const Array& memory, const Layout& x) {
   if (covers(memory, x)) return ops::reshaped(memory, x.shape);
   const std::optional<Placement> placement = placed(memory, x);
   if (!placement) return ops::gather(ops::reshaped(memory, {memory.size()}), {places_of(memory, x)}, {{.index = 0}});
@@ -126,9 +126,14 @@ Array read(const Array& memory, const Layout& x) {
   return ops::reshaped(ops::view(ops::reshaped(memory, placement->base), selection.shape, selection.axes), x.shape);
 }
 
+Array read(const Array& memory, const Layout& x) {
+  const Array seen = read_whole(memory, x);
+  return !x.is_part ? seen : x.is_imaginary ? isobit::imag(seen) : isobit::real(seen);
+}
+
 Array written(const Array& memory, const Layout& x, Array value) {
   if (x.is_part) {
-    const Array old = read(memory, x);
+    const Array old = read_whole(memory, x);
     value = x.is_imaginary ? complex(isobit::real(old), value) : complex(value, isobit::imag(old));
   }
   if (covers(memory, x)) return value;
@@ -158,27 +163,29 @@ Array value_of(const Window& x, backend::Device& device) {
   }
   if (&device == &x.device() && x.is_whole() && std::ranges::equal(memory.value().shape(), x.shape))
     return memory.value();
-  return aside([&, all = memory.value(), layout = Layout(x)] {
-    const Array seen = read(all, layout);
-    return (!layout.is_part ? seen : layout.is_imaginary ? isobit::imag(seen) : isobit::real(seen)).to(place);
-  });
+  return aside([&, all = memory.value(), layout = Layout(x)] { return read(all, layout).to(place); });
 }
 
 void write_value(const Window& x, const Array& value) {
   if (x.size == 0) return;
   Memory& memory = *x.memory;
-  if (x.size > most_immediate_elements) memory.debt = 0;
   if (x.is_whole()) return memory.replace(value);
   // Launches cost a CPU little, and statements that run one at a time need few kernels and no copies.
   const bool is_prompt = x.device().traits().machine.is_host() && allows_immediate(x.device());
   if (is_prompt && is_small_part(x)) {
     memory.release_readers(value);
     const NdArray source(value);
-    meet_on_host({&source.window()}, &x);
+    meet_on_host(0, x.device(), {&source.window()}, &x);
     return copy_elements(x.dtype, x.shape, span_of(x), span_of(source.window()));
   }
   memory.update([&, layout = Layout(x)](const Array& old) { return written(old, layout, value); });
   if (is_prompt) memory.fetch();
+}
+
+void change_value(const Window& x, const std::function<Array(const Array&)>& change) {
+  if (x.size == 0) return void(aside([&, none = value_of(x)] { return change(none); }));
+  x.memory->update(
+      [&, layout = Layout(x)](const Array& old) { return written(old, layout, change(read(old, layout))); });
 }
 
 Array converted(const Array& x, DType dtype) {

@@ -11,8 +11,12 @@ namespace isobit::numpy {
 namespace {
 
 // Times on a device with memory of its own, as the bytes that a transfer moves meanwhile.
-constexpr std::int64_t launch_cost = 16 << 10;
+constexpr std::int64_t launch_cost = 8 << 10;
 constexpr std::int64_t upload_cost = 32 << 10;
+/// An operation on more elements takes the host as long as adding a node does.
+constexpr std::int64_t most_quicker_elements = 2048;
+/// From here on, the host's memory comes new from the system, which makes a download four times as slow.
+constexpr std::int64_t unpooled_bytes = 32 << 20;
 /// Up to here, copying the elements is quicker than finding a way not to.
 constexpr std::int64_t few_bytes = 64 << 10;
 
@@ -102,14 +106,30 @@ void Memory::fetch() {
     if (version_ != before || data_ != nullptr) return;
     if (&node_of(stored) != &node) value_ = stored;
     data_ = address_of(node_of(value_));
+    if (node_of(value_).kind() != graph::Kind::apply) normalise_bools();
     return;
   }
   Memory copy(dtype_, shape_, *device_);
   run_aside([&] { source.to_host(copy.data_, bytes()); });
   if (version_ != before || data_ != nullptr) return;
+  debt = 0;
   own_ = std::move(copy.own_);
   few_ = copy.few_;
   allocate_own();
+  normalise_bools();
+}
+
+void Memory::normalise_bools() {
+  if (dtype_ != bool_) return;
+  const std::span given(data_, size_);
+  std::uint64_t all = 0;
+  std::size_t i = 0;
+  for (std::uint64_t word = 0; i + sizeof word <= given.size(); i += sizeof word, all |= word)
+    std::memcpy(&word, &given[i], sizeof word);
+  for (; i < given.size(); ++i) all |= static_cast<std::uint64_t>(given[i]);
+  if ((all & 0xFEFEFEFEFEFEFEFE) == 0) return;
+  allocate_own();
+  std::ranges::transform(given, data_, [](std::byte it) { return std::byte{it != std::byte{0}}; });
 }
 
 bool Memory::begin_write() {
@@ -149,7 +169,8 @@ void Memory::release_readers(const std::optional<Array>& also) {
 std::int64_t Memory::fetch_cost() const {
   if (data_ != nullptr || is_host(*device_)) return 0;
   const bool is_constant = node_of(value_).kind() == graph::Kind::scalar;
-  return std::max<std::int64_t>(0, (is_constant ? bytes() / 4 : bytes() + wait_cost) - debt);
+  return std::max<std::int64_t>(0, (bytes() < unpooled_bytes ? bytes() : 4 * bytes()) / (is_constant ? 2 : 1) +
+                                       (is_constant ? 0 : wait_cost) - debt);
 }
 
 std::int64_t Memory::send_cost() const { return has_value() ? 0 : bytes() + upload_cost; }
@@ -202,13 +223,19 @@ std::shared_ptr<Window> new_view(const Window& x) {
 
 // Like a skier who rents until that has cost as much as buying, an array stays on its device until small operations
 // there have cost as much as fetching it. That is never more than twice as slow as the best choice.
-bool meet_on_host(std::span<const Window* const> inputs, const Window* output) {
+bool meet_on_host(std::int64_t elements, const backend::Device& device, std::span<const Window* const> inputs,
+                  const Window* output) {
+  if (!allows_immediate(device)) return false;
   const auto for_each = [&](auto action) {
     for (const Window* input : inputs) {
       if (input != nullptr) action(*input->memory);
     }
     if (output != nullptr) action(*output->memory);
   };
+  if (elements > most_immediate_elements) {
+    for_each([](Memory& memory) { memory.debt = 0; });
+    return false;
+  }
   for (;;) {
     std::int64_t fetching = 0;
     Memory* absent = nullptr;
@@ -222,10 +249,10 @@ bool meet_on_host(std::span<const Window* const> inputs, const Window* output) {
       output->memory->unshare();
       continue;
     }
-    std::int64_t staying = launch_cost;
+    std::int64_t staying = elements <= most_quicker_elements ? launch_cost : 0;
     for_each([&](Memory& memory) { staying += memory.send_cost(); });
     if (fetching > staying) {
-      for_each([&](Memory& memory) { memory.debt += staying; });
+      for_each([&](Memory& memory) { memory.debt += memory.data() == nullptr ? staying : 0; });
       return false;
     }
     absent->fetch();
@@ -236,9 +263,7 @@ NdArray lazy_result(const Array& value, std::span<const Window* const> inputs) {
   NdArray result(value);
   std::int64_t& debt = result.window().memory->debt;
   for (const Window* input : inputs) {
-    if (input == nullptr) continue;
-    if (input->size > most_immediate_elements) input->memory->debt = 0;
-    if (value.size() <= most_immediate_elements) debt = std::max(debt, input->memory->debt);
+    if (input != nullptr && value.size() <= most_immediate_elements) debt = std::max(debt, input->memory->debt);
   }
   return result;
 }

@@ -60,6 +60,8 @@ class Memory {
   std::byte* data() const { return data_; }
   /// Brings them there, unless another thread writes meanwhile.
   void fetch();
+  /// Other programs may hold true as any byte but 0. Kernels allow for that, but the host's loops do not.
+  void normalise_bools();
   /// Whether the host may write them, which ends the lazy value. If not, `unshare` is due.
   bool begin_write();
   void unshare();
@@ -118,11 +120,13 @@ NdArray allocate(DType dtype, Extents shape, backend::Device& device);
 /// A view of the memory of `x` that has no axes yet. Whoever adds some sets its size.
 std::shared_ptr<Window> new_view(const Window& x);
 
-/// Decides where a small operation runs. If that is the host, it brings the operands there, makes `output` writable,
-/// and returns true. Null entries are passed over.
-bool meet_on_host(std::span<const Window* const> inputs, const Window* output = nullptr);
-inline bool meet_on_host(std::initializer_list<const Window*> inputs, const Window* output = nullptr) {
-  return meet_on_host(std::span(inputs), output);
+/// Decides where an operation on `elements` runs. If that is the host, it brings the operands there, makes `output`
+/// writable, and returns true. Null entries are passed over. An operation that belongs there whatever its size gives 0.
+bool meet_on_host(std::int64_t elements, const backend::Device& device, std::span<const Window* const> inputs,
+                  const Window* output = nullptr);
+inline bool meet_on_host(std::int64_t elements, const backend::Device& device,
+                         std::initializer_list<const Window*> inputs, const Window* output = nullptr) {
+  return meet_on_host(elements, device, std::span(inputs), output);
 }
 
 /// The lazy result of an operation on `inputs`. If it is small, it takes over their debts.

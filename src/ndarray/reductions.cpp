@@ -70,7 +70,7 @@ std::optional<NdArray> reduce_at_once(Reduction reduction, const Window& x, Axis
                               dtype);
   // A product of floats carries an exponent of its own.
   if (loop == nullptr || (is_floating(dtype) && reduction == prod) || (is_complex(dtype) && reduction == mean) ||
-      !meet_on_host({&x}))
+      !meet_on_host(x.size, x.device(), {&x}))
     return {};
   // The reduced axes go first.
   Span turned{x.data(), x.dtype};
@@ -156,7 +156,7 @@ std::optional<NdArray> multiply_at_once(const Window& a, const Window& b, DType 
   if (a_rank > 1) shape.push_back(a.shape[a_rank - 2]);
   if (b_rank > 1) shape.push_back(b.shape.back());
   for (const std::int64_t extent : shape) terms *= static_cast<double>(extent);
-  if (terms > static_cast<double>(most_immediate_elements * terms_an_element) || !meet_on_host({&a, &b})) return {};
+  if (!meet_on_host(static_cast<std::int64_t>(std::min(terms, 1e18)) / terms_an_element, device, {&a, &b})) return {};
 
   std::array<Staging, 2> staging;
   const Span left = staging[0].converted(span_of(a), dtype);
@@ -205,7 +205,7 @@ NdArray reduce(Reduction reduction, const NdArray& x, const std::optional<Dims>&
                       : reduction == any || reduction == all        ? bool_
                       : reduction == mean && !is_floating(in.dtype) ? float64
                                                                     : in.dtype;
-  if (in.size != 0 && in.size <= most_immediate_elements && allows_immediate(in.device())) {
+  if (in.size != 0) {
     Strides shape;
     for (std::size_t axis = 0; axis < in.shape.size(); ++axis) {
       if (keepdims || !contains(reduced, axis)) shape.push_back(contains(reduced, axis) ? 1 : in.shape[axis]);
@@ -237,10 +237,8 @@ NdArray matmul(const NdArray& a, const NdArray& b) {
   const std::array operands{&a.window(), &b.window()};
   const DType dtype = promoted(a.dtype(), b.dtype());
   backend::Device& device = common_device("matmul", operands);
-  if (allows_immediate(device)) {
-    if (std::optional<NdArray> result = multiply_at_once(a.window(), b.window(), dtype, device))
-      return *std::move(result);
-  }
+  if (std::optional<NdArray> result = multiply_at_once(a.window(), b.window(), dtype, device))
+    return *std::move(result);
   return lazy_result(aside([dtype, left = value_of(a.window(), device), right = value_of(b.window(), device)] {
                        return isobit::matmul(converted(left, dtype), converted(right, dtype));
                      }),

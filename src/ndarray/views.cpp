@@ -1,5 +1,5 @@
 // The handle, and the views that only change strides.
-#include <numeric>
+#include <algorithm>
 
 #include "graph/strides.hpp"
 #include "ndarray/lazy.hpp"
@@ -74,6 +74,13 @@ NdArray transpose(const NdArray& x, Dims axes) {
     strides.push_back(in.strides[axis]);
   }
   return with_axes(in, shape, std::move(strides));
+}
+
+NdArray transpose(const NdArray& x) {
+  auto view = std::make_shared<Window>(x.window());
+  std::ranges::reverse(view->shape);
+  std::ranges::reverse(view->strides);
+  return NdArray(std::move(view));
 }
 
 NdArray strided(const NdArray& x, Dims shape, Dims strides, std::int64_t offset, bool is_writable) {

@@ -64,7 +64,7 @@ void assign(const Window& out, const Argument& value) {
   backend::Device& device = out.device();
   if (value.array == nullptr) {
     const Scalar number = element_of(value, out.dtype);
-    if (is_immediate(out.size, device) && meet_on_host({}, &out))
+    if (meet_on_host(out.size, device, {}, &out))
       return copy_elements(out.dtype, out.shape, span_of(out), span_of(number));
     return write_value(out, ops::constant("array", {out.shape.begin(), out.shape.end()}, number, out.dtype, device));
   }
@@ -72,7 +72,7 @@ void assign(const Window& out, const Argument& value) {
   if (is_same_view(out, value.array->window())) return;
   const NdArray source = fitted(*value.array, out.shape);
   const Window& in = source.window();
-  if (is_immediate(out.size, device) && meet_on_host({&in}, &out)) {
+  if (meet_on_host(out.size, device, {&in}, &out)) {
     Staging staging;
     return convert_elements(out.shape, span_of(out),
                             overlaps_in_part(out, in) ? staging.packed(span_of(in), in.dtype, in.shape) : span_of(in));
@@ -92,6 +92,7 @@ NdArray from_host(const void* data, Dims shape, DType dtype, const std::optional
     }));
   NdArray x = allocate(dtype, shape, place);
   if (size != 0) std::memcpy(x.window().data(), data, x.window().memory->bytes());
+  x.window().memory->normalise_bools();
   return x;
 }
 
@@ -109,8 +110,7 @@ NdArray full(Dims shape, const Argument& value, DType dtype, const std::optional
 
 NdArray astype(const NdArray& x, DType dtype) {
   const Window& in = x.window();
-  if (!is_immediate(in.size, in.device()) || !meet_on_host({&in}))
-    return lazy_result(detached_value(in, dtype, in.device()), {&in});
+  if (!meet_on_host(in.size, in.device(), {&in})) return lazy_result(detached_value(in, dtype, in.device()), {&in});
   NdArray result = allocate(dtype, in.shape, in.device());
   convert_elements(in.shape, span_of(result.window()), span_of(in));
   return result;
@@ -136,7 +136,7 @@ NdArray concatenate(std::span<const NdArray> arrays, int axis) {
   check_shape("concatenate", shape);
   backend::Device& device = common_device("concatenate", pieces);
   // Many small pieces would each be a buffer, and need a kernel for their number.
-  if (is_immediate(element_count(shape) / std::ssize(pieces), device) && meet_on_host(pieces)) {
+  if (meet_on_host(element_count(shape) / std::ssize(pieces), device, pieces)) {
     NdArray result = allocate(dtype, shape, device);
     Span place = span_of(result.window());
     for (const Window* piece : pieces) {
@@ -170,8 +170,8 @@ void NdArray::to_host(void* destination) const {
   Memory& memory = *x.memory;
   if (allows_immediate(x.device()) && (x.size <= most_immediate_elements || !memory.has_value())) {
     // This waits for the device in any case.
-    memory.debt += 2 * Memory::wait_cost;
-    if (meet_on_host({&x}))
+    memory.debt += Memory::wait_cost;
+    if (meet_on_host(0, x.device(), {&x}))
       return copy_elements(x.dtype, x.shape, packed_span(static_cast<std::byte*>(destination), x.dtype, x.shape),
                            span_of(x));
   }

@@ -64,7 +64,7 @@ def test_a_small_mean_stays_in_range():
 
 
 @pytest.mark.parametrize("dtype", ["int64", "float32", "float64", "complex64", "complex128"])
-def test_small_products_have_the_interpreters_bits(dtype):
+def test_the_hosts_products_have_the_interpreters_bits(dtype):
     shapes = [((depth,), (depth,)) for depth in (1, 256, 257, 700, 1025, 17000)]
     shapes += [
         ((9, 30), (30,)),
@@ -73,6 +73,10 @@ def test_small_products_have_the_interpreters_bits(dtype):
         ((5, 300), (300, 2)),
         ((3, 0), (0, 2)),
     ]
+
+
+    shapes += [((9, 30), (30,)), ((300,), (300, 23)), ((2, 1, 6, 5), (3, 5, 21)), ((5, 300), (300, 2)), ((3, 0), (0, 2))]
+    shapes += [((70000,), (70000,)), ((25001, 3), (3,)), ((3000, 11), (11, 4))]
     for left, right in shapes:
         a, b = drawn(5, left, dtype), drawn(6, right, dtype)
         assert_interpreters_bits(lambda a, b: a @ b, a, b)
@@ -223,3 +227,40 @@ def test_threads_may_write_their_own_parts_of_one_array():
     for thread in threads:
         thread.join()
     assert (x[:, :5] == 400).all() and (x[:, 5:] == 200).all()
+
+
+def test_threads_may_write_under_their_own_masks():
+    labels = np.arange(400_000).reshape(4, -1) % 4
+    for _ in range(10):
+        x = np.zeros(labels.shape)
+        threads = [threading.Thread(target=x.__setitem__, args=(labels == i, 1)) for i in range(4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+        assert x.all()
+
+
+def test_any_byte_but_zero_is_one_true():
+    for size in (4, LARGE):
+        real = numpy.full(size, 255, numpy.uint8).view(bool)
+        for x in (np.array(real), np.asarray(ib.asarray(real))):
+            assert x[:4].sum() == 4 and (x[:4] == np.ones(4, bool)).all()
+
+
+def test_results_keep_fortrans_order():
+    x = np.arange(6.0).reshape(2, 3).T
+    assert (x * 2).strides == (x + x).strides == np.exp(x).strides == x.strides
+    assert (x + x.copy()).flags.c_contiguous
+
+
+def test_small_results_in_a_list_do_not_keep_every_step_alive():
+    u, means = np.asarray(numpy.ones((1000, 1000))), []
+    ib.reset_peak_bytes()
+    before = ib.stats().peak_bytes
+    for _ in range(150):
+        u = u * 0.5 + np.roll(u, 1, 0) * 0.5
+        assert u.max() == 1
+        means.append(u.mean(axis=1))
+    assert ib.stats().peak_bytes - before < 32 * u.nbytes
+    assert np.sum(means) == 150_000

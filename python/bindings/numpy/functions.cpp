@@ -88,25 +88,32 @@ void bind_arrays(nb::module_& module) {
         return is_ndarray(given) ? nb::borrow(given) : as_ndarray(x);
       },
       "x"_a.none(), "dtype"_a = nb::none());
-  module.def("copy", [](nb::handle given) {
-    const NdArray x = array_of(given);
-    return as_ndarray(np::astype(x, x.dtype()));
-  });
+  module.def(
+      "copy",
+      [](nb::handle given) {
+        const NdArray x = array_of(given);
+        return as_ndarray(np::astype(x, x.dtype()));
+      },
+      "x"_a.none());
   module.def(
       "astype", [](nb::handle x, nb::handle dtype) { return as_ndarray(np::astype(array_of(x), dtype_of(dtype))); },
-      "x"_a, "dtype"_a.none());
+      "x"_a.none(), "dtype"_a.none());
   module.def(
       "full",
       [](nb::handle shape, nb::handle value, nb::handle dtype, const DeviceOption& device) {
         return as_ndarray(np::full(dims_of(shape), Held(value).argument, dtype_of(dtype), chosen(device)));
       },
-      "shape"_a, "value"_a, "dtype"_a.none(), "device"_a = nb::none());
-  module.def("to_numpy", [](nb::handle given) {
-    const NdArray x = array_of(given);
-    if (ib::detail::is_transforming()) ib::detail::check_constant("NumPy", x.value());
-    return as_real_array(x);
-  });
-  module.def("value", [](nb::handle x) { return array_of(x).value(); });
+      "shape"_a.none(), "value"_a.none(), "dtype"_a.none(), "device"_a = nb::none());
+  module.def(
+      "to_numpy",
+      [](nb::handle given) {
+        const NdArray x = array_of(given);
+        if (ib::detail::is_transforming()) ib::detail::check_constant("NumPy", x.value());
+        return as_real_array(x);
+      },
+      "x"_a.none());
+  module.def(
+      "value", [](nb::handle x) { return array_of(x).value(); }, "x"_a.none());
   module.def("wrap", [](const Input& x) { return as_ndarray(NdArray(x)); });
   module.def("result", [](const Input& x) { return as_result(NdArray(x)); });
   module.def("core_type", dtype_of, "dtype"_a.none());
@@ -122,18 +129,19 @@ void bind_arrays(nb::module_& module) {
 }
 
 void bind_views(nb::module_& module) {
-  module.def("reshape",
-             [](nb::handle x, nb::handle shape) { return as_ndarray(np::reshape(array_of(x), dims_of(shape)), x); });
+  module.def(
+      "reshape", [](nb::handle x, nb::handle shape) { return as_ndarray(np::reshape(array_of(x), dims_of(shape)), x); },
+      "x"_a.none(), "shape"_a.none());
   module.def(
       "transpose",
       [](nb::handle given, nb::handle axes) -> nb::object {
         const NdArray x = array_of(given);
-        if (axes.is_none()) return as_ndarray(reversed_axes(x), given);
+        if (axes.is_none()) return as_ndarray(np::transpose(x), given);
         const std::vector<std::int64_t> order = dims_of(axes);
         for (const std::int64_t axis : order) check_axis(axis, x.shape().size());
         return as_ndarray(np::transpose(x, order), given);
       },
-      "x"_a, "axes"_a = nb::none());
+      "x"_a.none(), "axes"_a = nb::none());
   module.def(
       "strided",
       [](nb::handle given, nb::handle shape, nb::handle strides, std::int64_t offset, bool writeable) {
@@ -141,7 +149,7 @@ void bind_views(nb::module_& module) {
         return as_ndarray(np::strided(x, dims_of(shape), dims_of(strides), offset, writeable && x.is_writable()),
                           given);
       },
-      "x"_a, "shape"_a, "strides"_a, "offset"_a = 0, "writeable"_a = true);
+      "x"_a.none(), "shape"_a.none(), "strides"_a, "offset"_a = 0, "writeable"_a = true);
   module.def("extent", [](nb::handle given) {
     const NdArray x = array_of(given);
     return std::pair(reinterpret_cast<std::uintptr_t>(x.memory()), x.offset());
@@ -163,11 +171,14 @@ void bind_numpy(nb::module_& package) {
   bind_views(module);
   module.def("function", function_named);
   module.def("take_ufuncs", take_ufuncs);
-  module.def("where", [](nb::handle condition, nb::handle a, nb::handle b) {
-    return as_ndarray(np::where(Held(condition).argument, Held(a).argument, Held(b).argument));
-  });
-  module.def("matmul", product_of);
-  module.def("reduce", reduced, "name"_a, "x"_a, "axis"_a = nb::none(), "keepdims"_a = false);
+  module.def(
+      "where",
+      [](nb::handle condition, nb::handle a, nb::handle b) {
+        return as_ndarray(np::where(Held(condition).argument, Held(a).argument, Held(b).argument));
+      },
+      "condition"_a.none(), "a"_a.none(), "b"_a.none());
+  module.def("matmul", product_of, "a"_a.none(), "b"_a.none());
+  module.def("reduce", reduced, "name"_a, "x"_a.none(), "axis"_a = nb::none(), "keepdims"_a.none() = false);
 }
 
 }  // namespace bindings

@@ -126,7 +126,7 @@ PyGetSetDef* attributes() {
                   return nb::borrow(object_of(self).base != nullptr ? object_of(self).base : Py_None);
                 }),
       attribute("T", "A view with the axes reversed.",
-                [](Self self, const NdArray& x) { return as_ndarray(reversed_axes(x), self); }),
+                [](Self self, const NdArray& x) { return as_ndarray(np::transpose(x), self); }),
       attribute(
           "real", "A view of the real parts.",
           [](Self self, const NdArray& x) { return as_ndarray(np::real(x), self); },

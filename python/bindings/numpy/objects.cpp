@@ -1,7 +1,6 @@
 #include "numpy/objects.hpp"
 
 #include <cstring>
-#include <numeric>
 
 namespace bindings::numpy {
 namespace {
@@ -90,7 +89,7 @@ NdArray through_numpy(nb::handle given, const std::optional<ib::DType>& dtype) {
   const bool is_by_columns = !is_list(given) && nb::cast<bool>(array.attr("flags").attr("fnc"));
   const Buffer buffer(numpy.asarray(is_by_columns ? array.attr("T") : array, as_dtype(own), "C"));
   const NdArray x = np::from_host(buffer.data(), buffer.shape(), own);
-  return is_by_columns ? reversed_axes(x) : x;
+  return is_by_columns ? np::transpose(x) : x;
 }
 
 }  // namespace
@@ -177,14 +176,9 @@ NdArray array_of(nb::handle given, const std::optional<ib::DType>& dtype) {
     return np::full(
         {}, *number,
         number->strength == Strength::typed ? number->number.dtype() : dtype.value_or(number->number.dtype()));
+  if (given.is_none() && !dtype) throw ib::TypeError("None is no number, and isobit.numpy has no arrays of objects");
   if (Input x; nb::try_cast(given, x, false)) return NdArray(x);
   return is_list(given) && has_arrays(given, 0) ? stacked(given, dtype) : through_numpy(given, dtype);
-}
-
-NdArray reversed_axes(const NdArray& x) {
-  std::vector<std::int64_t> axes(x.shape().size());
-  std::iota(axes.rbegin(), axes.rend(), 0);
-  return np::transpose(x, axes);
 }
 
 std::vector<std::int64_t> dims_of(nb::handle given) {

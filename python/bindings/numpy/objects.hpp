@@ -43,8 +43,6 @@ ib::DType dtype_of(nb::handle given);
 /// Of anything like an array. Lists are read in `dtype`, if there is one; arrays keep their own.
 NdArray array_of(nb::handle given, const std::optional<ib::DType>& dtype = {});
 
-NdArray reversed_axes(const NdArray& x);
-
 /// Sizes or axes, from an integer or a sequence of them.
 std::vector<std::int64_t> dims_of(nb::handle given);
 nb::tuple as_tuple(np::Dims dims);

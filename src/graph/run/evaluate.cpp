@@ -159,6 +159,8 @@ class Evaluation {
       Storage storage = storage_of(script_.values[value], buffers_[script_.values[value].slot], bindings_.parameters);
       if (!faults_.empty()) storage.faults = faults_[value];
       settle(node, std::move(storage));
+      // Results that were made while it was pending may be all that keeps it from now on.
+      if (node.references() > 1) weigh(node);
     };
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const NodeRef node = std::move(outputs[i]);
