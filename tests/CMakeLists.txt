@@ -3,9 +3,9 @@ find_library(ISOBIT_MPFR_LIBRARY mpfr REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp ir/*.cpp math/*.cpp kernels/*.cpp backend/*.cpp graph/*.cpp ops/*.cpp nn/*.cpp io/*.cpp testing/*.cpp
-  tuner/*.cpp transforms/*.cpp support/*.cpp)
+  tuner/*.cpp transforms/*.cpp ndarray/*.cpp support/*.cpp)
 add_executable(isobit_tests ${sources})
-isobit_unite_folders(isobit_tests backend+core+ir+math+kernels+support ops+graph+nn+io+testing+tuner+transforms)
+isobit_unite_folders(isobit_tests backend+core+ir+math+kernels+support ops+graph+nn+io+testing+tuner+transforms+ndarray)
 target_include_directories(isobit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Optimising the tests would take longer than running them.
 target_compile_options(isobit_tests PRIVATE -O0)

@@ -19,6 +19,7 @@
 #include <isobit/linalg.hpp>
 #include <isobit/loops.hpp>
 #include <isobit/manipulation.hpp>
+#include <isobit/ndarray.hpp>
 #include <isobit/nn.hpp>
 #include <isobit/numbers.hpp>
 #include <isobit/numerical.hpp>

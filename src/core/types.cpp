@@ -8,29 +8,9 @@
 namespace isobit {
 namespace {
 
-struct Row {
-  std::string_view name;
-  std::uint8_t bytes;
-};
-
-constexpr std::array<Row, dtype_count> rows{{{"bool", 1},
-                                             {"int8", 1},
-                                             {"int16", 2},
-                                             {"int32", 4},
-                                             {"int64", 8},
-                                             {"uint8", 1},
-                                             {"uint16", 2},
-                                             {"uint32", 4},
-                                             {"uint64", 8},
-                                             {"float16", 2},
-                                             {"bfloat16", 2},
-                                             {"float32", 4},
-                                             {"float64", 8},
-                                             {"complex64", 8},
-                                             {"complex128", 16}}};
-
-/// bool, integer, real and complex, as 0 to 3.
-int rank_of_kind(DType dtype) { return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : is_complex(dtype) ? 3 : 2; }
+constexpr std::array<std::string_view, dtype_count> names{"bool",     "int8",    "int16",   "int32",     "int64",
+                                                          "uint8",    "uint16",  "uint32",  "uint64",    "float16",
+                                                          "bfloat16", "float32", "float64", "complex64", "complex128"};
 
 }  // namespace
 
@@ -41,15 +21,15 @@ DTypeKind kind(DType dtype) {
   return is_complex(dtype) ? DTypeKind::complex_floating : DTypeKind::real_floating;
 }
 
-std::size_t itemsize(DType dtype) { return rows.at(static_cast<std::size_t>(dtype)).bytes; }
+std::size_t itemsize(DType dtype) { return item_sizes.at(static_cast<std::size_t>(dtype)); }
 
-std::string_view name(DType dtype) { return rows.at(static_cast<std::size_t>(dtype)).name; }
+std::string_view name(DType dtype) { return names.at(static_cast<std::size_t>(dtype)); }
 
 DType parse_dtype(std::string_view text) {
   std::string known;
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (rows[i].name == text) return static_cast<DType>(i);
-    known += fmt::format("{}{}", i == 0 ? "" : ", ", rows[i].name);
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (names[i] == text) return static_cast<DType>(i);
+    known += fmt::format("{}{}", i == 0 ? "" : ", ", names[i]);
   }
   fail<ValueError>("\"{}\" is not a type; use one of {}", text, known);
 }

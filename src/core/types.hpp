@@ -21,6 +21,15 @@ constexpr bool is_real_floating(DType dtype) { return dtype >= float16 && dtype 
 constexpr bool is_complex(DType dtype) { return dtype >= complex64; }
 constexpr bool is_floating(DType dtype) { return dtype >= float16; }
 
+/// bool, integer, real and complex, as 0 to 3.
+constexpr int rank_of_kind(DType dtype) {
+  return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : is_complex(dtype) ? 3 : 2;
+}
+
+inline constexpr std::array<std::uint8_t, dtype_count> item_sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+/// `itemsize`, with no call and no check.
+constexpr std::int64_t element_bytes(DType dtype) { return item_sizes[static_cast<std::size_t>(dtype)]; }
+
 /// The type of a complex type's parts; any other type itself.
 constexpr DType real_type(DType dtype) { return dtype == complex64 ? float32 : dtype == complex128 ? float64 : dtype; }
 

@@ -15,12 +15,6 @@ namespace isobit::numpy {
 /// Up to so many elements, an operation is done sooner than it could be planned and launched.
 inline constexpr std::int64_t most_immediate_elements = 8192;
 
-/// `itemsize`, with no call.
-inline std::int64_t bytes_of(DType dtype) {
-  static constexpr std::array<std::uint8_t, dtype_count> sizes{1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
-  return sizes[static_cast<int>(dtype)];
-}
-
 /// Runs what may compile, launch or wait. Other threads may use the arrays meanwhile, so it must not touch a Memory.
 void run_aside(const std::function<void()>& work);
 
@@ -45,7 +39,7 @@ class Memory {
 
   DType dtype() const { return dtype_; }
   std::int64_t size() const { return size_; }
-  std::int64_t bytes() const { return size_ * bytes_of(dtype_); }
+  std::int64_t bytes() const { return size_ * element_bytes(dtype_); }
   backend::Device& device() const { return *device_; }
   std::uint64_t version() const { return version_; }
 
@@ -101,7 +95,7 @@ struct Window {
   Strides shape;
   Strides strides;
 
-  std::int64_t item_bytes() const { return bytes_of(dtype); }
+  std::int64_t item_bytes() const { return element_bytes(dtype); }
   backend::Device& device() const { return memory->device(); }
   /// The first element, once the memory is on the host.
   std::byte* data() const { return memory->data() + offset; }

@@ -1,10 +1,10 @@
 #include "ndarray/promotion.hpp"
 
+#include <cmath>
+
 #include "ndarray/immediate.hpp"
 
 namespace isobit::numpy {
-
-int kind_rank(DType dtype) { return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : is_complex(dtype) ? 3 : 2; }
 
 DType float_for(DType dtype) {
   if (is_floating(dtype)) return dtype;
@@ -22,7 +22,7 @@ DType promoted(std::span<const Argument> operands, bool as_floats) {
   int weak = 0;
   for (const Argument& operand : operands) {
     if (operand.strength != Argument::Strength::typed) {
-      weak = std::max(weak, operand.strength == Argument::Strength::huge ? 1 : kind_rank(operand.number.dtype()));
+      weak = std::max(weak, operand.strength == Argument::Strength::huge ? 1 : rank_of_kind(operand.number.dtype()));
       continue;
     }
     DType own = operand.array != nullptr ? operand.array->window().dtype : operand.number.dtype();
@@ -35,7 +35,7 @@ DType promoted(std::span<const Argument> operands, bool as_floats) {
                is_floating(it.array != nullptr ? it.array->dtype() : it.number.dtype());
       }))
     common = bool_;
-  if (weak > kind_rank(common))
+  if (weak > rank_of_kind(common))
     common = is_floating(common) ? complex_type(common) : std::array{bool_, int64, float64, complex128}[weak];
   return as_floats ? float_for(common) : common;
 }

@@ -5,9 +5,6 @@
 
 namespace isobit::numpy {
 
-/// bool, integer, real and complex, as 0 to 3.
-int kind_rank(DType dtype);
-
 /// The smallest float that holds a type; a floating type itself.
 DType float_for(DType dtype);
 
