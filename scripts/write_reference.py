@@ -146,7 +146,7 @@ def read_scope(lines: Iterator[str], scope: str, kind: str) -> list[Entry]:
             break
         if text in ("public:", "private:"):
             public = text == "public:"
-        elif not public or re.fullmatch(r"|//|#.*|\}  // namespace.*|class \w+;|/// @\{", text):
+        elif not public or re.fullmatch(r"|//|#.*|\}  // namespace.*|(class|struct) \w+;|/// @\{", text):
             pass
         elif text.startswith(("/// @name ", "/// @}")):
             group = text.partition("@name ")[2]

@@ -69,8 +69,6 @@ class NdArray {
   std::shared_ptr<const Window> window_;
 };
 
-/// An array or a number. It refers to the array, so use it as a parameter type only.
-struct Argument {
   /// How a number takes part in promotion.
   enum class Strength : std::uint8_t {
     typed,  ///< As an array of its type does.
@@ -78,6 +76,8 @@ struct Argument {
     huge,   ///< As a weak integer, but it is past 64 bits, and given as a double.
   };
 
+/// An array or a number. It refers to the array, so use it as a parameter type only.
+struct Argument {
   /// An array.
   Argument(const NdArray& x) : array(&x) {}
   /// A number.

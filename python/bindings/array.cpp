@@ -4,16 +4,10 @@
 
 #include "assignment.hpp"
 #include "numpy/objects.hpp"
+#include "position.hpp"
 
 namespace bindings {
 namespace {
-
-/// Python's ints have no limit, and any that is past 64 bits means the same to an index as the last that is not.
-std::int64_t position_of(nb::handle object) {
-  const Py_ssize_t position = PyNumber_AsSsize_t(object.ptr(), nullptr);
-  if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return std::max(position, -PY_SSIZE_T_MAX);
-}
 
 ib::Index index_of(const ib::Array& x, nb::handle item) {
   if (PyLong_CheckExact(item.ptr())) return position_of(item);

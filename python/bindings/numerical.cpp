@@ -1,6 +1,6 @@
 // Statistics, sampled functions and polynomials. What starts with an underscore is public in isobit.numpy.
 
-#include "arguments.hpp"
+#include "reducer.hpp"
 
 namespace bindings {
 namespace {
@@ -9,32 +9,6 @@ using SpacingLike = std::variant<Input, double>;
 
 ib::Spacing spacing_of(const SpacingLike& given) {
   return given.index() == 0 ? ib::Spacing(ib::Array(std::get<0>(given))) : ib::Spacing(std::get<1>(given));
-}
-
-template <class Options>
-void bind_skipping(nb::module_& module, const char* name, ib::Array (*function)(const ib::Array&, const Options&),
-                   const char* meaning) {
-  const auto define = [&](auto call, const auto&... more) {
-    module.def(name, call, "x"_a, nb::kw_only(), "axis"_a = nb::none(), "keepdims"_a = false, more..., Unlocked(),
-               meaning);
-  };
-  if constexpr (requires { &Options::correction; }) {
-    define(
-        [=](const Input& x, const AxesOption& axis, bool keepdims, double correction, DTypeOption dtype) {
-          return function(x, {axes_of(axis), keepdims, correction, dtype});
-        },
-        "correction"_a = 0.0, "dtype"_a = nb::none());
-  } else if constexpr (requires { &Options::dtype; }) {
-    define(
-        [=](const Input& x, const AxesOption& axis, bool keepdims, DTypeOption dtype) {
-          return function(x, {axes_of(axis), keepdims, dtype});
-        },
-        "dtype"_a = nb::none());
-  } else {
-    define([=](const Input& x, const AxesOption& axis, bool keepdims) {
-      return function(x, {axes_of(axis), keepdims});
-    });
-  }
 }
 
 void bind_quantiles(nb::module_& module) {
@@ -59,16 +33,16 @@ void bind_quantiles(nb::module_& module) {
 }
 
 void bind_statistics(nb::module_& module) {
-  bind_skipping(module, "nansum", ib::nansum, "`sum` of the elements that are not NaN.");
-  bind_skipping(module, "nanprod", ib::nanprod, "`prod` of the elements that are not NaN.");
-  bind_skipping(module, "nanmin", ib::nanmin, "`min` of the elements that are not NaN.");
-  bind_skipping(module, "nanmax", ib::nanmax, "`max` of the elements that are not NaN.");
-  bind_skipping(module, "nanmean", ib::nanmean, "`mean` of the elements that are not NaN.");
-  bind_skipping(module, "nanmedian", ib::nanmedian, "`median` of the elements that are not NaN.");
-  bind_skipping(module, "nanvar", ib::nanvar, "`var` of the elements that are not NaN.");
-  bind_skipping(module, "nanstd", ib::nanstd, "The square root of `nanvar`.");
-  bind_skipping(module, "nanargmin", ib::nanargmin, "The position of the first least number, or -1 if all are NaN.");
-  bind_skipping(module, "nanargmax", ib::nanargmax, "The position of the first greatest number, or -1 if all are NaN.");
+  bind_reducer(module, "nansum", ib::nansum, "`sum` of the elements that are not NaN.");
+  bind_reducer(module, "nanprod", ib::nanprod, "`prod` of the elements that are not NaN.");
+  bind_reducer(module, "nanmin", ib::nanmin, "`min` of the elements that are not NaN.");
+  bind_reducer(module, "nanmax", ib::nanmax, "`max` of the elements that are not NaN.");
+  bind_reducer(module, "nanmean", ib::nanmean, "`mean` of the elements that are not NaN.");
+  bind_reducer(module, "nanmedian", ib::nanmedian, "`median` of the elements that are not NaN.");
+  bind_reducer(module, "nanvar", ib::nanvar, "`var` of the elements that are not NaN.");
+  bind_reducer(module, "nanstd", ib::nanstd, "The square root of `nanvar`.");
+  bind_reducer(module, "nanargmin", ib::nanargmin, "The position of the first least number, or -1 if all are NaN.");
+  bind_reducer(module, "nanargmax", ib::nanargmax, "The position of the first greatest number, or -1 if all are NaN.");
   module.def(
       "cov",
       [](const Input& x, double correction, const std::optional<Input>& counts, const std::optional<Input>& trust) {

@@ -133,7 +133,7 @@ std::optional<NdArray> in_one_loop(const Row& row, std::span<const Argument> ope
     const Argument& operand = operands[i];
     if (operand.array == nullptr) {
       const DType given = operand.number.dtype();
-      if (operand.strength == Argument::Strength::typed ? given != dtype : is_complex(given)) return {};
+      if (operand.strength == Strength::typed ? given != dtype : is_complex(given)) return {};
       numbers[i] = given == dtype ? operand.number : element_of(operand, dtype);
       runs[i] = {static_cast<std::byte*>(const_cast<void*>(numbers[i].data())), 0};
       continue;

@@ -29,7 +29,6 @@ struct Rule {
 namespace {
 
 using enum Rule::Whole;
-using Strength = Argument::Strength;
 using ops::Row;
 
 constexpr auto rules = std::to_array<Rule>({

@@ -21,8 +21,8 @@ DType promoted(std::span<const Argument> operands, bool as_floats) {
   std::optional<DType> typed;
   int weak = 0;
   for (const Argument& operand : operands) {
-    if (operand.strength != Argument::Strength::typed) {
-      weak = std::max(weak, operand.strength == Argument::Strength::huge ? 1 : rank_of_kind(operand.number.dtype()));
+    if (operand.strength != Strength::typed) {
+      weak = std::max(weak, operand.strength == Strength::huge ? 1 : rank_of_kind(operand.number.dtype()));
       continue;
     }
     DType own = operand.array != nullptr ? operand.array->window().dtype : operand.number.dtype();
@@ -31,7 +31,7 @@ DType promoted(std::span<const Argument> operands, bool as_floats) {
   }
   DType common = typed.value_or(bool_);
   if (as_floats && weak >= 2 && std::ranges::none_of(operands, [](const Argument& it) {
-        return it.strength == Argument::Strength::typed &&
+        return it.strength == Strength::typed &&
                is_floating(it.array != nullptr ? it.array->dtype() : it.number.dtype());
       }))
     common = bool_;
@@ -43,7 +43,7 @@ DType promoted(std::span<const Argument> operands, bool as_floats) {
 Scalar element_of(const Argument& number, DType dtype) {
   const Scalar& given = number.number;
   if (given.dtype() == dtype) return given;
-  if (number.strength == Argument::Strength::typed) {
+  if (number.strength == Strength::typed) {
     Scalar result(ElementBits().data(), dtype);
     convert_elements({}, span_of(result), span_of(given));
     return result;
@@ -51,7 +51,7 @@ Scalar element_of(const Argument& number, DType dtype) {
   if (is_complex(given.dtype()) && !is_complex(dtype) && dtype != bool_)
     fail<TypeError>("a complex number does not fit in {}; take its real part", name(dtype));
   try {
-    if (number.strength != Argument::Strength::huge || !is_integer(dtype))
+    if (number.strength != Strength::huge || !is_integer(dtype))
       return scalar_of(convert("array", given, dtype), dtype);
   } catch (const ValueError&) {
     if (std::isnan(to_double("array", given))) fail<ValueError>("cannot convert float NaN to integer");

@@ -5,7 +5,7 @@
 namespace bindings::numpy {
 namespace {
 
-using Strength = np::Argument::Strength;
+using np::Strength;
 
 /// They are never freed.
 struct Numpy {

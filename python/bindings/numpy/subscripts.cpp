@@ -1,19 +1,9 @@
 // What stands between the brackets of `x[key]`.
 #include "numpy/objects.hpp"
+#include "position.hpp"
 
 namespace bindings::numpy {
 namespace {
-
-/// Any integer that is past 64 bits means the same to an index as the last that is not.
-std::int64_t integer_of(PyObject* object) {
-  if (int overflow = 0; PyLong_CheckExact(object)) {
-    if (const std::int64_t plain = PyLong_AsLongLongAndOverflow(object, &overflow); overflow == 0 && plain != INT64_MIN)
-      return plain;
-  }
-  const Py_ssize_t position = PyNumber_AsSsize_t(object, nullptr);
-  if (position == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-  return std::max(position, -PY_SSIZE_T_MAX);
-}
 
 /// Python's and NumPy's, but no bool and no array.
 bool is_integer(PyObject* item) {
@@ -23,13 +13,13 @@ bool is_integer(PyObject* item) {
 
 np::Subscript subscript_of(PyObject* item) {
   if (PySlice_Check(item)) {
-    const auto end = [](PyObject* given) { return given == Py_None ? std::nullopt : std::optional(integer_of(given)); };
+    const auto end = [](PyObject* given) { return given == Py_None ? std::nullopt : std::optional(position_of(given)); };
     const auto* range = reinterpret_cast<PySliceObject*>(item);
     return ib::slice(end(range->start), end(range->stop), end(range->step).value_or(1));
   }
   if (item == Py_None) return ib::newaxis;
   if (item == Py_Ellipsis) return ib::ellipsis;
-  if (is_integer(item)) return integer_of(item);
+  if (is_integer(item)) return position_of(item);
   if (!is_operand(item)) {
     throw ib::IndexError(
         "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) and integer or boolean arrays are valid "
@@ -45,7 +35,7 @@ class Key {
       : items_(PyTuple_Check(key) ? std::span<PyObject* const>(&PyTuple_GET_ITEM(key, 0), PyTuple_GET_SIZE(key))
                                   : std::span(&key, 1)),
         is_element_(items_.size() == rank && rank <= positions_.size() && std::ranges::all_of(items_, is_integer)) {
-    if (is_element_) std::ranges::transform(items_, positions_.begin(), integer_of);
+    if (is_element_) std::ranges::transform(items_, positions_.begin(), position_of);
   }
 
   /// Whether it is an integer for each axis.
