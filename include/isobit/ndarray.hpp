@@ -69,12 +69,12 @@ class NdArray {
   std::shared_ptr<const Window> window_;
 };
 
-  /// How a number takes part in promotion.
-  enum class Strength : std::uint8_t {
-    typed,  ///< As an array of its type does.
-    weak,   ///< As Python's numbers do: it takes the array's type, unless it is of a higher kind.
-    huge,   ///< As a weak integer, but it is past 64 bits, and given as a double.
-  };
+/// How a number takes part in promotion.
+enum class Strength : std::uint8_t {
+  typed,  ///< As an array of its type does.
+  weak,   ///< As Python's numbers do: it takes the array's type, unless it is of a higher kind.
+  huge,   ///< As a weak integer, but it is past 64 bits, and given as a double.
+};
 
 /// An array or a number. It refers to the array, so use it as a parameter type only.
 struct Argument {

@@ -13,7 +13,9 @@ bool is_integer(PyObject* item) {
 
 np::Subscript subscript_of(PyObject* item) {
   if (PySlice_Check(item)) {
-    const auto end = [](PyObject* given) { return given == Py_None ? std::nullopt : std::optional(position_of(given)); };
+    const auto end = [](PyObject* given) {
+      return given == Py_None ? std::nullopt : std::optional(position_of(given));
+    };
     const auto* range = reinterpret_cast<PySliceObject*>(item);
     return ib::slice(end(range->start), end(range->stop), end(range->step).value_or(1));
   }
