@@ -12,7 +12,7 @@ from . import _core
 from ._core import Array
 from ._core._numpy import ndarray
 from ._surroundings import Surroundings
-from ._trees import Form, aligned, flatten, holds_array, others, unflatten, with_objects
+from ._trees import Form, aligned, counts_scalars, flatten, others, unflatten, with_objects
 from ._writes import Snapshot, Write, carry_back, targets
 
 Parameters = ParamSpec("Parameters")
@@ -60,7 +60,7 @@ def _check_leaves(transform: str, role: str, form: Form, allowed: Any) -> None:
 
 def _variables(transform: str, tree: Any) -> tuple[list[Array], Form]:
     """Return the arrays that a derivative is taken by, and their form."""
-    arrays, form = flatten(tree, not holds_array(tree))
+    arrays, form = flatten(tree, counts_scalars(tree))
     _check_leaves(transform, "arguments", form, type(None))
     return arrays, form
 

@@ -1,7 +1,6 @@
 """Arrays in nested tuples, lists and dicts."""
 
 import numbers
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -49,7 +48,7 @@ def holds_array(tree: Any) -> bool:
 
 def counts_scalars(tree: Any) -> bool:
     """Whether NumPy's scalars in this tree stand for elements and sums of arrays of `isobit.numpy`."""
-    return "isobit.numpy" in sys.modules and not holds_array(tree)
+    return not holds_array(tree)
 
 
 def flatten(tree: Any, scalars: bool = False) -> tuple[list[Array], Form]:

@@ -1,6 +1,6 @@
 """Trees: arrays in nested tuples, lists and dicts. Other leaves, such as None and numbers, stay as they are.
 
-With `isobit.numpy`, NumPy's scalars count as arrays, in a tree that holds no `Array`.
+NumPy's scalars, which `isobit.numpy` shares, count as arrays in a tree that holds no `Array`.
 """
 
 from collections.abc import Callable as _Callable

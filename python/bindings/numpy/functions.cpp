@@ -1,4 +1,4 @@
-// The functions that `isobit.numpy` is composed from. python/numpy.pyi describes them.
+// The functions that `isobit.numpy` is composed from. python/_numpy.pyi describes them.
 #include "numpy/objects.hpp"
 
 namespace bindings {
