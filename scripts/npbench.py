@@ -176,7 +176,9 @@ def main() -> None:
         rows = [row for row in pool.map(lambda name: in_process(options, name, folder), names) if row]
     speed_ups = [row["peer"] / row["warm"] for row in rows]
     cold = statistics.geometric_mean(row["cold"] / row["peer"] for row in rows)
-    print(f"{len(rows)} of {len(names)} ran, and {sum((row['error'] or 0) > TOLERANCE for row in rows)} differ from the peer")
+    print(
+        f"{len(rows)} of {len(names)} ran, and {sum((row['error'] or 0) > TOLERANCE for row in rows)} differ from the peer"
+    )
     print(f"warm: a speed-up of {statistics.geometric_mean(speed_ups):.2f}, and at least {min(speed_ups):.2f}")
     print(f"cold: {cold:.2f} times the peer's time")
 

@@ -20,7 +20,7 @@ constexpr std::int64_t unpooled_bytes = 32 << 20;
 /// Up to here, copying the elements is quicker than finding a way not to.
 constexpr std::int64_t few_bytes = 64 << 10;
 
-void (*runner)(const std::function<void()>&) = nullptr;
+void (*installed_runner)(const std::function<void()>&) = nullptr;
 
 bool is_host(const backend::Device& device) { return device.traits().machine.is_host(); }
 
@@ -30,9 +30,9 @@ std::byte* address_of(const graph::Node& node) {
 
 }  // namespace
 
-void set_runner(void (*given)(const std::function<void()>&)) { runner = given; }
+void set_runner(void (*runner)(const std::function<void()>& work)) { installed_runner = runner; }
 
-void run_aside(const std::function<void()>& work) { runner != nullptr ? runner(work) : work(); }
+void run_aside(const std::function<void()>& work) { installed_runner != nullptr ? installed_runner(work) : work(); }
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
 Memory::Memory(const Array& value)

@@ -74,8 +74,13 @@ def test_the_hosts_products_have_the_interpreters_bits(dtype):
         ((3, 0), (0, 2)),
     ]
 
-
-    shapes += [((9, 30), (30,)), ((300,), (300, 23)), ((2, 1, 6, 5), (3, 5, 21)), ((5, 300), (300, 2)), ((3, 0), (0, 2))]
+    shapes += [
+        ((9, 30), (30,)),
+        ((300,), (300, 23)),
+        ((2, 1, 6, 5), (3, 5, 21)),
+        ((5, 300), (300, 2)),
+        ((3, 0), (0, 2)),
+    ]
     shapes += [((70000,), (70000,)), ((25001, 3), (3,)), ((3000, 11), (11, 4))]
     for left, right in shapes:
         a, b = drawn(5, left, dtype), drawn(6, right, dtype)
@@ -153,6 +158,7 @@ def test_it_mixes_with_real_arrays_and_values():
     real, x = numpy.arange(3.0), np.ones(3)
     for found in (real + x, x + real, numpy.add(x, real), ib.asarray(real) + x, x + ib.asarray(real)):
         assert isinstance(found, np.ndarray) and found.tolist() == [1, 2, 3]
+    assert np.array(real[::-2]).tolist() == [2, 0]
     real[1:] += x[1:]
     assert type(real) is numpy.ndarray and real.tolist() == [0, 2, 3]
     assert ib.digest({"x": x}) == ib.digest({"x": ib.ones(3, dtype=ib.float64)})

@@ -63,23 +63,47 @@ NdArray stacked(nb::handle list, const std::optional<ib::DType>& dtype) {
 
 class Buffer {
  public:
-  explicit Buffer(nb::handle array) {
-    if (PyObject_GetBuffer(array.ptr(), &view_, PyBUF_ND) != 0) throw nb::python_error();
+  explicit Buffer(nb::handle array, int flags = PyBUF_ND) {
+    if (PyObject_GetBuffer(array.ptr(), &view_, flags) != 0) throw nb::python_error();
   }
   ~Buffer() { PyBuffer_Release(&view_); }
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
   void* data() const { return view_.buf; }
+  bool is_packed() const { return PyBuffer_IsContiguous(&view_, 'C') != 0; }
+  /// Of a vector.
+  std::vector<char> packed() const {
+    std::vector<char> bytes(view_.len);
+    for (Py_ssize_t i = 0; i < view_.shape[0]; ++i)
+      std::memcpy(&bytes[i * view_.itemsize], static_cast<const char*>(view_.buf) + i * view_.strides[0],
+                  view_.itemsize);
+    return bytes;
+  }
   np::Dims shape() const { return {view_.shape, static_cast<std::size_t>(view_.ndim)}; }
 
  private:
   Py_buffer view_{};
 };
 
+/// Of one of NumPy's vectors or packed arrays, with no call of Python's. Loops that mix the two kinds make many.
+std::optional<NdArray> from_plain_array(nb::handle given) {
+  if (!given.type().is(numpy.ndarray)) return {};
+  static const nb::handle name = PyUnicode_InternFromString("dtype");
+  const nb::object descriptor = given.attr(name);
+  const auto known =
+      std::ranges::find_if(numpy.types, [&](const Numpy::Type& it) { return descriptor.is(it.descriptor); });
+  if (known == numpy.types.end()) return {};
+  const Buffer buffer(given, PyBUF_STRIDES);
+  if (buffer.is_packed()) return np::from_host(buffer.data(), buffer.shape(), known->dtype);
+  if (buffer.shape().size() != 1) return {};
+  return np::from_host(buffer.packed().data(), buffer.shape(), known->dtype);
+}
+
 NdArray through_numpy(nb::handle given, const std::optional<ib::DType>& dtype) {
-  if (Py_TYPE(given.ptr()) != reinterpret_cast<PyTypeObject*>(numpy.ndarray.ptr()) && !is_list(given) &&
-      nb::isinstance(given, numpy.ndarray) && nb::hasattr(given, "mask"))
+  if (std::optional<NdArray> x = from_plain_array(given)) return *std::move(x);
+  if (!given.type().is(numpy.ndarray) && !is_list(given) && nb::isinstance(given, numpy.ndarray) &&
+      nb::hasattr(given, "mask"))
     throw ib::TypeError("isobit.numpy has no masked arrays, and the mask would be lost; pass filled() or data");
   const nb::object array = numpy.asarray(given, dtype && is_list(given) ? as_dtype(*dtype) : nb::none());
   // Text and objects may yet be numbers.
