@@ -111,6 +111,10 @@ NdArray transpose(const NdArray& x, Dims axes);
 NdArray transpose(const NdArray& x);
 /// A view with any strides, from `offset` bytes past the first element of `x`. It must stay inside the memory.
 NdArray strided(const NdArray& x, Dims shape, Dims strides, std::int64_t offset, bool is_writable);
+/// The bytes of `x`, in row-major order, as a read-only vector of another type. Call `refresh` before each use.
+NdArray reinterpret(const NdArray& x, DType dtype);
+/// If `x` is a view of what `reinterpret` gave, makes it show the writes to its source since the last time.
+void refresh(const NdArray& x);
 /// A view of the real parts.
 NdArray real(const NdArray& x);
 /// A view of the imaginary parts; of a real array, zeros that cannot be written.

@@ -70,6 +70,10 @@ class Memory {
   /// What small operations have cost on the device since the last large one. It counts towards a fetch.
   std::int64_t debt = 0;
 
+  /// If the elements are another array's bytes, that array, and its version when they were read.
+  std::optional<NdArray> origin;
+  std::uint64_t origin_version = UINT64_MAX;
+
  private:
   void allocate_own();
 

@@ -116,6 +116,28 @@ NdArray astype(const NdArray& x, DType dtype) {
   return result;
 }
 
+NdArray reinterpret(const NdArray& x, DType dtype) {
+  const std::int64_t bytes = x.size() * x.window().item_bytes();
+  if (bytes % element_bytes(dtype) != 0)
+    fail<ValueError>("view: {} bytes are no whole number of {}", bytes, name(dtype));
+  const NdArray copy = full(std::array{bytes / element_bytes(dtype)}, false, dtype, x.device());
+  copy.window().memory->origin = x;
+  refresh(copy);
+  return strided(copy, copy.shape(), copy.strides(), 0, false);
+}
+
+void refresh(const NdArray& x) {
+  Memory& memory = *x.window().memory;
+  if (!memory.origin) return;
+  refresh(*memory.origin);
+  const std::uint64_t version = memory.origin->version();
+  if (version == memory.origin_version) return;
+  std::vector<std::byte> bytes(memory.bytes());
+  memory.origin->to_host(bytes.data());
+  memory.replace(isobit::from_host(bytes.data(), {memory.size()}, memory.dtype(), {.device = x.device()}));
+  memory.origin_version = version;
+}
+
 NdArray concatenate(std::span<const NdArray> arrays, int axis) {
   if (arrays.empty()) fail<ValueError>("concatenate: it needs at least one array");
   Strides shape(arrays[0].shape());

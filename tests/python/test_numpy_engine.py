@@ -270,3 +270,14 @@ def test_small_results_in_a_list_do_not_keep_every_step_alive():
         means.append(u.mean(axis=1))
     assert ib.stats().peak_bytes - before < 32 * u.nbytes
     assert np.sum(means) == 150_000
+
+
+def test_a_view_of_another_type_shows_later_writes():
+    for size in (4, LARGE):
+        x = np.zeros(size, np.float32)
+        bits = x.view(np.uint32)
+        part, halves = bits[1:2], bits.view(np.uint16)
+        x[1] = 1
+        assert (bits[1], int(part[0]), halves[3], bits.sum()) == (0x3F800000, 0x3F800000, 0x3F80, 0x3F800000)
+        x *= -2
+        assert part.tolist() == [0xC0000000]

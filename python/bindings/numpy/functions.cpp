@@ -150,6 +150,8 @@ void bind_views(nb::module_& module) {
                           given);
       },
       "x"_a.none(), "shape"_a.none(), "strides"_a, "offset"_a = 0, "writeable"_a = true);
+  module.def("reinterpret",
+             [](nb::handle x, nb::handle dtype) { return as_ndarray(np::reinterpret(array_of(x), dtype_of(dtype))); });
   module.def("extent", [](nb::handle given) {
     const NdArray x = array_of(given);
     return std::pair(reinterpret_cast<std::uintptr_t>(x.memory()), x.offset());

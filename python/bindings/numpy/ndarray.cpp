@@ -55,7 +55,7 @@ PyObject* iterate(PyObject* self) {
 template <PyTypeObject* Type>
 PyObject* convert(PyObject* self) {
   return guarded([&] {
-    const NdArray x = own(self);
+    const NdArray x = current(self);
     if (x.size() != 1) throw ib::TypeError("only arrays of one element can be converted to Python scalars");
     if (Type != &PyLong_Type && ib::detail::is_transforming()) ib::detail::check_constant(Type->tp_name, x.value());
     return nb::handle(reinterpret_cast<PyObject*>(Type))(as_scalar(x.item()).attr("item")());
@@ -74,7 +74,7 @@ PyObject* as_index(PyObject* self) {
 int truth(PyObject* self) {
   int answer = -1;
   guarded_status([&] {
-    const NdArray x = own(self);
+    const NdArray x = current(self);
     if (x.size() == 0)
       throw ib::ValueError(
           "The truth value of an empty array is ambiguous. Use `array.size > 0` to check that an array is not empty.");

@@ -194,7 +194,7 @@ ib::DType dtype_of(nb::handle given) {
 }
 
 NdArray array_of(nb::handle given, const std::optional<ib::DType>& dtype) {
-  if (is_ndarray(given)) return object_of(given).array;
+  if (is_ndarray(given)) return current(given);
   if (const std::optional<np::Argument> number = number_of(given.ptr());
       number && (dtype || number->strength != Strength::huge))
     return np::full(

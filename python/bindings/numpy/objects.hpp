@@ -27,6 +27,12 @@ inline PyTypeObject* ndarray_type = nullptr;
 inline bool is_ndarray(nb::handle object) { return Py_TYPE(object.ptr()) == ndarray_type; }
 inline Object& object_of(nb::handle self) { return *reinterpret_cast<Object*>(self.ptr()); }
 
+/// The array of an ndarray whose elements are about to be read.
+inline const NdArray& current(nb::handle self) {
+  np::refresh(object_of(self).array);
+  return object_of(self).array;
+}
+
 /// Looks up NumPy's types.
 void load_numpy();
 

@@ -89,8 +89,7 @@ PyObject* compare(PyObject* self, PyObject* other, int how) {
 
 nb::object product_of(nb::handle a, nb::handle b) {
   if (is_ndarray(a) && is_ndarray(b)) {
-    if (const std::optional<ib::Scalar> total = np::known_dot(object_of(a).array, object_of(b).array))
-      return as_scalar(*total);
+    if (const std::optional<ib::Scalar> total = np::known_dot(current(a), current(b))) return as_scalar(*total);
   }
   return as_result(np::matmul(array_of(a), array_of(b)));
 }

@@ -65,7 +65,7 @@ class Key {
 
 PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded([&] {
-    const NdArray x = object_of(self).array;
+    const NdArray x = current(self);
     const Key given(key, x.shape().size());
     if (given.is_element() && !ib::detail::is_transforming()) return as_scalar(np::element(x, given.positions()));
     NdArray part = given.with_subscripts([&](std::span<const np::Subscript> all) { return np::at(x, all); });

@@ -113,14 +113,16 @@ class _Methods:
         return native.copy(_reshape(self, -1) if order == "C" else _shapes.ravel(self, order))
 
     def view(self: Any, dtype: Any = None, type: Any = None) -> Any:
-        """Return a view. The same bytes as another type are a read-only copy."""
+        """Return a view. One of the same bytes as another type is read-only."""
         if type not in (None, ndarray):
             raise TypeError(f"view: isobit.numpy has no subclasses of ndarray, such as {type!r}")
         if dtype is None or dtype is ndarray or numpy.dtype(dtype) == self.dtype:
             return self[...]
-        found = placed(as_array(_to_numpy(self).view(dtype)), self.device)
-        found._writeable = False
-        return found
+        if core._is_transforming():
+            core._check_constant("view", native.value(self))
+        # NumPy works out the last axis, or refuses it, from one row with no values.
+        last = numpy.empty(self.shape[-1:], self.dtype).view(dtype).shape
+        return native.reshape(native.reinterpret(self, dtype), self.shape[:-1] + last)
 
     def byteswap(self: Any, inplace: bool = False) -> Any:
         """Return the array with the bytes of each number reversed."""
