@@ -56,20 +56,35 @@ def logits(parameters: Arrays, images: ib.Array, generator: ib.Generator | None 
     return nn.linear(x, parameters["out.weight"], parameters["out.bias"])
 
 
-@ib.capture
-def step(state: State, images: ib.Array, labels: ib.Array) -> tuple[State, ib.Array]:
+def loss_of(parameters: Arrays, images: ib.Array, labels: ib.Array, generator: ib.Generator) -> ib.Array:
+    """Return the mean loss of a batch, with dropout."""
+    return nn.cross_entropy(logits(parameters, images, generator), labels)
+
+
+def stepped(
+    state: State, images: ib.Array, labels: ib.Array, gradients_of: Callable[..., tuple[ib.Array, Arrays]]
+) -> tuple[State, ib.Array]:
     """Return the state after one batch, and the batch's loss."""
     generator = ib.Generator(state["generator"]["key"])
-    loss, gradients = ib.value_and_grad(lambda it: nn.cross_entropy(logits(it, images, generator), labels))(
-        state["parameters"]
-    )
+    loss, gradients = gradients_of(state["parameters"], images, labels, generator)
     rate = 3e-3 * ib.exp2(ib.astype(state["optimizer"]["step"], ib.float32) / -500)
     parameters, optimizer = OPTIMIZER.step(state["parameters"], gradients, state["optimizer"], rate)
     return {"parameters": parameters, "optimizer": optimizer, "generator": {"key": generator.key()}}, loss
 
 
+@ib.capture
+def step(state: State, images: ib.Array, labels: ib.Array) -> tuple[State, ib.Array]:
+    """Do that in one process."""
+    return stepped(state, images, labels, ib.value_and_grad(loss_of))
+
+
 def train(
-    state: State, images: ib.Array, labels: ib.Array, end: int, report: Callable[[int, State, ib.Array], None]
+    state: State,
+    images: ib.Array,
+    labels: ib.Array,
+    end: int,
+    report: Callable[[int, State, ib.Array], None],
+    step: Callable[[State, ib.Array, ib.Array], tuple[State, ib.Array]] = step,
 ) -> State:
     """Go on until `end` steps are done. A step's batch depends on its number alone, so a run can resume anywhere."""
     per_epoch = len(images) // BATCH
@@ -106,14 +121,20 @@ def plot(losses: dict[int, float]) -> str:
 """
 
 
-def main() -> None:
-    """Train, report and test."""
-    parser = argparse.ArgumentParser(description=__doc__)
+def argument_parser(description: str) -> argparse.ArgumentParser:
+    """Return a parser of the options that any way of training has."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "--data", type=Path, default=Path("/usr/share/datasets/fashion-mnist"), help="the IDX files' folder"
     )
     parser.add_argument("--steps", type=int, default=1400, help="the step to stop after; an epoch has 468")
     parser.add_argument("--checkpoint", type=Path, help="a file to resume from, if it is there, and to save to")
+    return parser
+
+
+def main() -> None:
+    """Train, report and test."""
+    parser = argument_parser(__doc__)
     parser.add_argument("--plot", type=Path, default=Path("loss.svg"), help="where the chart of this run's loss goes")
     options = parser.parse_args()
     if not options.data.is_dir():

@@ -7,13 +7,25 @@ import numpy as np
 from PIL import Image
 
 
-def simulate(side: int = 256, steps: int = 4000) -> ib.Array:
-    """Return the temperature of a cold plate with a hot left edge and a hot disc. Each step is one kernel."""
+def plate(side: int) -> ib.Array:
+    """Return the temperature of a cold plate with a hot left edge and a hot disc."""
     y, x = ib.meshgrid(ib.linspace(0, 1, side), ib.linspace(0, 1, side), indexing="ij")
     u = ib.where(ib.hypot(x - 0.62, y - 0.4) < 0.2, 1.0, 0.0)
     u[:, 0] = 1.0
+    return u
+
+
+def step(u: ib.Array) -> ib.Array:
+    """Move all but the edges one step on, in one kernel."""
+    u[1:-1, 1:-1] = 0.6 * u[1:-1, 1:-1] + 0.1 * (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
+    return u
+
+
+def simulate(side: int = 256, steps: int = 4000) -> ib.Array:
+    """Return the plate after so many steps."""
+    u = plate(side)
     for _ in range(steps):
-        u[1:-1, 1:-1] = 0.6 * u[1:-1, 1:-1] + 0.1 * (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
+        u = step(u)
     return u
 
 

@@ -3,8 +3,8 @@
 set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
 
-layers=(core ir math kernels backend tune graph ops algebra image nn lanes transforms ndarray io onnx testing tuner)
-vendor_header='^(cuda|nvrtc|cublas|cudnn|cufft|cusolver|CL/|OpenCL/|llvm)'
+layers=(core ir math kernels backend tune graph ops algebra image nn lanes transforms ndarray io distributed onnx testing tuner)
+vendor_header='^(cuda|nvrtc|cublas|cudnn|cufft|cusolver|nccl|mpi\.h|CL/|OpenCL/|llvm)'
 
 declare -A height
 for index in "${!layers[@]}"; do height[${layers[index]}]=$index; done

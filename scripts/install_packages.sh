@@ -6,7 +6,7 @@ set -euo pipefail
 packages=(g++ cmake ninja-build ccache libfmt-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libmpfr-dev python3-dev
   libpng-dev libjpeg-dev libzip-dev libprotozero-dev
   opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd libllvm16 libopenblas0-pthread)
-for_tests=(git libgtest-dev oclgrind locales python3-venv)
+for_tests=(git libgtest-dev oclgrind locales python3-venv openmpi-bin mpich dataset-fashion-mnist)
 for_ci=(make clang-format-16 clang-tidy-16 shellcheck)
 case "${1:-}" in
   run) ;;

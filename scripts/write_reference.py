@@ -18,7 +18,7 @@ import isobit
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"
-MODULES = ["", "linalg", "fft", "image", "nn", "onnx", "tree", "tune", "lanes"]
+MODULES = ["", "linalg", "fft", "image", "nn", "onnx", "distributed", "tree", "tune", "lanes"]
 
 TITLES = {
     "array": "Arrays",
@@ -48,6 +48,7 @@ TITLES = {
     "tree": "Trees",
     "io": "Files",
     "onnx": "ONNX models",
+    "distributed": "Many ranks",
     "device": "Devices",
     "control": "Settings and counters",
     "error": "Errors",

@@ -70,6 +70,13 @@ if(ISOBIT_BUILD_PYTHON AND NOT ISOBIT_SANITIZE)
   endforeach()
   add_test(NAME python_auto COMMAND ${pytest} -k cpu -m "not counts_kernels")
   set_tests_properties(python_auto PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;ISOBIT_JIT=auto")
+  add_executable(isobit_ranks distributed/in_cpp.cpp)
+  target_compile_options(isobit_ranks PRIVATE -O0)
+  target_link_libraries(isobit_ranks PRIVATE isobit::isobit)
+  add_test(NAME distributed
+    COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/distributed)
+  set_tests_properties(distributed PROPERTIES ENVIRONMENT
+    "PYTHONPATH=${PROJECT_BINARY_DIR}/python;ISOBIT_TEST_IN_CPP=$<TARGET_FILE:isobit_ranks>")
   add_test(NAME docs COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/docs)
   set_tests_properties(docs PROPERTIES ENVIRONMENT
     "PYTHONPATH=${PROJECT_BINARY_DIR}/python;CXX=${CMAKE_CXX_COMPILER};ISOBIT_TEST_LIBRARY=$<TARGET_FILE:isobit>")

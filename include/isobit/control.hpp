@@ -67,7 +67,8 @@ Stats stats(const Device& device);
 /// Lowers every device's `peak_bytes` to its `bytes_in_use`.
 void reset_peak_bytes();
 
-/// The threads that "cpu" computes on: `ISOBIT_THREADS`, else the cores that the process may use.
+/// The threads that "cpu" computes on: `ISOBIT_THREADS`, else the cores that the process may use. The ranks of
+/// one machine share its cores.
 int thread_count();
 
 /// Sets the threads that "cpu" computes on, the calling one included. The bits of what BLAS and LAPACK compute may

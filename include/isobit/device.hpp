@@ -119,7 +119,7 @@ std::vector<DeviceStatus> device_statuses();
 void add_library_folder(std::string_view folder);
 
 /// Where new arrays go: `ISOBIT_DEVICE`, else the first usable CUDA GPU, else an exact OpenCL GPU, else the CPU. A GPU
-/// that is passed over is named once on standard error, with the reason.
+/// that is passed over is named once on standard error, with the reason. Each rank of a machine takes its own GPU.
 Device default_device();
 
 /// Changes the default device for the whole process.

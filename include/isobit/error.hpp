@@ -47,6 +47,12 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+/// Another rank disagrees with this one, has failed, has ended or does not answer; or MPI is missing.
+class DistributedError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A file that cannot be read or written, or whose contents are damaged.
 class FileError : public Error {
  public:

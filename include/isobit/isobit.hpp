@@ -4,6 +4,7 @@
 #include <isobit/control.hpp>
 #include <isobit/creation.hpp>
 #include <isobit/device.hpp>
+#include <isobit/distributed.hpp>
 #include <isobit/distributions.hpp>
 #include <isobit/dtype.hpp>
 #include <isobit/elementwise.hpp>

@@ -72,6 +72,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   const nb::exception<ib::DeviceError> device_error(module, "DeviceError", PyExc_RuntimeError);
+  const nb::exception<ib::DistributedError> distributed_error(module, "DistributedError", PyExc_RuntimeError);
   ib::set_interrupt_check(answer_signals);
   // Any thread may import the module. This runs on the one that ends Python.
   Py_AtExit(ib::expect_exit);
@@ -95,6 +96,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_lanes(module);
   bind_nn(module);
   bind_onnx(module);
+  bind_distributed(module);
   bind_tune(module);
   bind_transforms(module);
   shorten_complaints(module);

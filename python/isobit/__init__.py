@@ -3,6 +3,7 @@
 import math as _math
 
 from . import _complaints, _core, _libraries, _namespace, _protocols, _signatures
+from . import distributed as distributed
 from . import fft as fft
 from . import image as image
 from . import lanes as lanes

@@ -121,13 +121,14 @@ def with_numbers(tree: Any, convert: Callable[[Any], Any]) -> Any:
     return convert(tree) if isinstance(tree, numbers.Number | np.bool) else tree
 
 
-def _paths(form: Form, path: str) -> Iterator[str]:
+def paths(form: Form, path: str = "") -> Iterator[str]:
+    """Yield the path of each array, such as "layers.0.weight"."""
     if not isinstance(form, tuple):
         yield path
     elif len(form) != 1:
         kind, keys, forms = form
         for key, branch in zip(keys or getattr(kind, "_fields", range(len(forms))), forms, strict=True):
-            yield from _paths(branch, f"{path}.{key}" if path else str(key))
+            yield from paths(branch, f"{path}.{key}" if path else str(key))
 
 
 def named(tree: Any) -> dict[str, Array]:
@@ -137,7 +138,7 @@ def named(tree: Any) -> dict[str, Array]:
         if leaf is not None and not isinstance(leaf, numbers.Number | str):
             raise TypeError(f"a tree holds a {type(leaf).__name__}; use asarray, in tuples, lists or dicts")
     found: dict[str, Array] = {}
-    for path, x in zip(_paths(form, ""), arrays, strict=True):
+    for path, x in zip(paths(form), arrays, strict=True):
         if path in found:
             raise ValueError(f"two arrays of the tree have the path {path!r}; rename a key that has a dot")
         found[path] = x
@@ -148,7 +149,7 @@ def with_named(like: Any, arrays: Mapping[str, Array]) -> Any:
     """Return a tree like `like`, with the arrays that `named` would give those names."""
     form = flatten(like, counts_scalars(like))[1]
     try:
-        return unflatten(form, [as_leaf(arrays[path]) for path in _paths(form, "")])
+        return unflatten(form, [as_leaf(arrays[path]) for path in paths(form)])
     except KeyError as missing:
         raise ValueError(f"tree.with_named: there is no array {missing}") from None
 

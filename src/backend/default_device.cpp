@@ -1,4 +1,5 @@
 // Which device is the default, and why each of the others is not.
+#include <algorithm>
 #include <atomic>
 #include <string>
 #include <utility>
@@ -7,6 +8,7 @@
 #include "backend/exit.hpp"
 #include "backend/registry.hpp"
 #include "core/check.hpp"
+#include "core/launcher.hpp"
 #include "core/settings.hpp"
 
 namespace isobit::backend {
@@ -29,11 +31,12 @@ int gpus_of(const Backend& backend) {
   return backend.count_gpus();
 }
 
-/// The first GPU that nothing speaks against, else the CPU. The GPUs before it go to `passed_over`.
+/// The first GPU that nothing speaks against, else the CPU. The GPUs before it go to `passed_over`. Each rank of a
+/// machine starts at its own.
 Device& first_fit(std::vector<Offer>& passed_over) {
   for (const Backend* backend : {&cuda_backend, &opencl_backend}) {
-    for (int ordinal = 0, count = gpus_of(*backend); ordinal < count; ++ordinal) {
-      Offer gpu = try_device(*backend, ordinal);
+    for (int tried = 0, count = gpus_of(*backend); tried < count; ++tried) {
+      Offer gpu = try_device(*backend, (launcher().local_rank + tried) % count);
       if (objection(gpu).empty()) return *gpu.device;
       passed_over.push_back(std::move(gpu));
     }
@@ -42,6 +45,10 @@ Device& first_fit(std::vector<Offer>& passed_over) {
 }
 
 Device& named_by_environment(const std::string& name) try {
+  for (const Backend* backend : {&cuda_backend, &opencl_backend}) {
+    if (const int rank = launcher().local_rank; rank != 0 && name == backend->name)
+      return open_device(fmt::format("{}:{}", name, rank % std::max(gpus_of(*backend), 1)));
+  }
   return open_device(name);
 } catch (const DeviceError& error) {
   fail<DeviceError>("ISOBIT_DEVICE: {}", error.what());
@@ -67,6 +74,8 @@ std::string reason_for(const Offer& offer, const Device& chosen, bool has_gpus) 
                        is_chosen ? "it" : chosen.name());
   }
   const DeviceInfo& info = offer.device->info();
+  if (const int rank = launcher().local_rank; rank != 0 && info.is_gpu && chosen.info().is_gpu && info.inexact.empty())
+    return fmt::format("rank {} of this machine takes {}", rank, is_chosen ? "it" : chosen.name());
   if (is_chosen) {
     return info.is_gpu ? "it is the first usable GPU that gives the same bits as other devices"
            : has_gpus  ? "no GPU is usable and gives the same bits as other devices"

@@ -179,7 +179,12 @@ class Device : public Allocator {
   Convolver* convolver() {
     return convolver_.get([this] { return load_convolver(); });
   }
-  /// Loads them, and describes each or says why it is missing.
+  Interconnect* interconnect() {
+    return interconnect_.get([this] { return load_interconnect(); });
+  }
+  /// Why that is null; empty if the device never has one.
+  const std::string& interconnect_absence() const { return interconnect_.absence(); }
+  /// Loads those that compute, and describes each or says why it is missing.
   std::vector<std::string> libraries();
 
   /// Compiles a user's kernel, or finds it in the caches.
@@ -195,6 +200,7 @@ class Device : public Allocator {
   virtual Solver* load_solver() { return nullptr; }
   virtual FftLibrary* load_fft_library() { return nullptr; }
   virtual Convolver* load_convolver() { return nullptr; }
+  virtual Interconnect* load_interconnect() { return nullptr; }
 
   KernelCache kernels_;
   std::atomic<std::int64_t> launches_ = 0;
@@ -213,6 +219,7 @@ class Device : public Allocator {
   OnDemand<Solver> solver_;
   OnDemand<FftLibrary> fft_library_;
   OnDemand<Convolver> convolver_;
+  OnDemand<Interconnect> interconnect_;
 };
 
 }  // namespace isobit::backend

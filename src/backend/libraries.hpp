@@ -1,6 +1,7 @@
 // The routines that a device may have from its vendor. They are enqueued under the queue's mutex, like kernels.
 #pragma once
 
+#include <array>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -118,6 +119,29 @@ class Convolver : public Library {
   /// from the one that it expects to be quickest.
   virtual void convolve(const kernels::Convolution& convolution, int rank, const void* images, const void* weights,
                         void* result) = 0;
+};
+
+/// NCCL: bytes between the memories of the ranks' devices.
+class Interconnect : public Library {
+ public:
+  /// Ranks that can reach each other.
+  using Circle = void*;
+  struct Invitation {
+    std::array<char, 128> bytes;
+  };
+  struct Message {
+    Circle circle;
+    int peer;  ///< Within the circle.
+    void* data;
+    std::size_t bytes;
+    bool is_send;
+  };
+
+  /// One rank makes it, and all join with it. Joining waits for the others, and needs no mutex.
+  virtual Invitation invite() = 0;
+  virtual Circle join(const Invitation& invitation, int rank, int size) = 0;
+  /// Enqueues messages that proceed side by side.
+  virtual void move(std::span<const Message> messages) = 0;
 };
 
 /// A library that is loaded at first use, and is then there or is not.

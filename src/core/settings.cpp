@@ -1,6 +1,7 @@
 #include "core/settings.hpp"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +12,7 @@
 #include <isobit/control.hpp>
 
 #include "core/check.hpp"
+#include "core/launcher.hpp"
 
 namespace isobit {
 namespace {
@@ -39,7 +41,9 @@ int initial_thread_count() {
     return count;
   }
   cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 1;
+  // The ranks of one machine share its cores, whether or not the launcher has bound each to its own.
+  return std::clamp(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)) / launcher().local_size, 1, CPU_COUNT(&allowed));
 }
 
 std::atomic<int> chosen_thread_count = 0;

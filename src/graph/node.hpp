@@ -96,6 +96,8 @@ struct Callee {
                        Progress& progress, QueueLock& lock)>
       procedure = {};
   Hash structure = routine.structure();
+  /// The procedure shows its inputs to others, so its progress starts as the Faults of all the checks before it.
+  bool is_effect = false;
   mutable bool is_key_checked = false;
 };
 

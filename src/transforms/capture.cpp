@@ -3,9 +3,10 @@
 
 #include "core/open_transforms.hpp"
 #include "graph/costs.hpp"
+#include "graph/run/flush.hpp"
 #include "ops/base/primitives.hpp"
 #include "ops/rules/tape.hpp"
-#include "transforms/subprograms.hpp"
+#include "transforms/effects.hpp"
 
 namespace isobit::detail {
 
@@ -18,6 +19,7 @@ struct Captured {
   std::shared_ptr<const void> note;
   std::unique_ptr<ops::OuterArrays> outer;
   bool writes_back = false;
+  bool has_effects = false;  ///< Its last output is then their token.
   /// If it writes back and can fail: a program of its index checks alone, where those are cheap.
   std::shared_ptr<graph::Subprogram> checker = {};
 };
@@ -40,20 +42,34 @@ std::string signature_of(std::string form, const Arrays& arguments) {
 }
 
 /// The results of one run. They are pending, so that the arguments that nobody holds by then can be written over.
-/// If it `is_checked`, its indices are known to be in range.
+/// If it `is_checked`, its indices are known to be in range. Its effects answer for the `earlier` checks too.
 Arrays replayed(const std::shared_ptr<graph::Subprogram>& program, const Arrays& arguments, const Outputs& outputs,
-                bool is_checked = false) {
-  const auto procedure = [program, is_checked](const std::vector<backend::BufferRef>& inputs,
-                                               const std::vector<bool>& donated, graph::Progress& progress,
-                                               graph::QueueLock& lock) {
+                bool is_checked = false, const graph::Faults& earlier = {}) {
+  const auto procedure = [program, is_checked, earlier](const std::vector<backend::BufferRef>& inputs,
+                                                        const std::vector<bool>& donated, graph::Progress& progress,
+                                                        graph::QueueLock& lock) {
     constexpr std::int64_t many_runs = 1 << 20;
     const std::shared_ptr<Repetition> call = Repetition::of(progress, inputs, donated);
     call->repeats = false;
+    merge_faults(call->faults, earlier);
     if (call->steps == 0) call->advance(*program, many_runs, lock);
     if (is_checked) call->faults.clear();
     return call->results(0, program->script().roots.size());
   };
   return call_procedure("capture", arguments, outputs, procedure, *node_of(arguments[0]).device);
+}
+
+/// A run that has effects happens at the call.
+Arrays replayed_now(const Captured& it, const Arrays& arguments) {
+  // A flush from inside an effect would find this very call pending, and run it again.
+  const graph::FlushHold hold;
+  graph::Faults faults;
+  for (const Array& x : arguments) merge_faults(faults, node_of(x).storage.faults);
+  Arrays results = replayed(it.program, arguments, it.outputs, false, faults);
+  eval(results);
+  if (it.writes_back) raise_faults(results);
+  results.pop_back();
+  return results;
 }
 
 /// Null if the function has guards, indices that take a reduction or a routine, or reads an array that may have failed.
@@ -98,6 +114,7 @@ Captured captured(const Arrays& examples, const std::function<Replays::Traced(co
   const graph::Trace trace("capture");
   const Arrays placeholders = placeholders_for(trace, examples);
   auto outer = std::make_unique<ops::OuterArrays>();
+  EffectChain effects(placeholders[0]);
   auto [results, note, writes_back] = [&] {
     const ops::OuterArrays::Watch watch(trace, ops::OuterArrays::Watch::Loses::traced, outer.get());
     Replays::Traced traced = function(placeholders);
@@ -111,11 +128,16 @@ Captured captured(const Arrays& examples, const std::function<Replays::Traced(co
     ops::check_same_device("capture", node_of(examples[0]), node_of(result));
     if (node_of(result).trace != 0) graph::Trace::check_open(node_of(result));
   }
+  if (!effects.is_empty()) results.push_back(effects.token());
   eval(invariants_of(trace, results, UINT64_MAX));
-  Captured made{
-      {},         compiled(placeholders, results, device), outputs_like(results), std::move(note), std::move(outer),
-      writes_back};
-  if (writes_back && made.program->donatable_bytes() >= graph::costs::least_reused_bytes)
+  Captured made{{},
+                compiled(placeholders, results, device),
+                outputs_like(results),
+                std::move(note),
+                std::move(outer),
+                writes_back,
+                !effects.is_empty()};
+  if (writes_back && !made.has_effects && made.program->donatable_bytes() >= graph::costs::least_reused_bytes)
     made.checker = checker_for(placeholders, results);
   return made;
 }
@@ -158,6 +180,7 @@ Replays::Traced Replays::run(const std::string& form, const Arrays& arguments,
   }
   const std::shared_ptr<const Captured> it = known.front();
   lock.unlock();
+  if (it->has_effects) return {replayed_now(*it, arguments), it->note, it->writes_back};
   Traced traced{replayed(it->program, arguments, it->outputs, it->checker != nullptr), it->note, it->writes_back};
   // A wrong index must not cost the caller the arrays that the results are written back to.
   if (it->checker) {

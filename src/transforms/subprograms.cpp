@@ -93,6 +93,7 @@ void Repetition::advance(graph::Subprogram& program, std::int64_t runs, graph::Q
     // What no result replaces is needed by the next step.
     for (std::size_t i = program.script().roots.size(); repeats && i < donated.size(); ++i) donated[i] = false;
     run = std::make_shared<graph::Replay::Run>(program.start(buffers, donated));
+    if (!repeats) run->faults = faults;
     is_own = std::move(donated);
   }
   const std::shared_ptr<graph::Replay::Run> begun = run;

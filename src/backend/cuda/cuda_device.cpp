@@ -210,6 +210,7 @@ class CudaDevice final : public gpu::GpuDevice {
 #ifdef ISOBIT_WITH_CUDNN
   Convolver* load_convolver() override { return loaded(load_cudnn); }
 #endif
+  Interconnect* load_interconnect() override { return loaded(load_nccl); }
 
   // The kernels' declarations are stored before their code, with a zero byte between.
   std::string compile(const std::string& text, const std::vector<std::string>& options) override {

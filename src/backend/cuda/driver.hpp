@@ -48,6 +48,8 @@ struct Driver {
   ISOBIT_IMPORT_OPTIONAL(cuThreadExchangeStreamCaptureMode);
   ISOBIT_IMPORT_OPTIONAL(cuStreamIsCapturing);
   ISOBIT_IMPORT_OPTIONAL(cuEventSynchronize);
+  // For watching NCCL.
+  ISOBIT_IMPORT_OPTIONAL(cuEventQuery);
   // For graphs, some of whose functions came with CUDA 12. Without them a graph's steps are launched one by one.
   ISOBIT_IMPORT_OPTIONAL(cuStreamDestroy);
   ISOBIT_IMPORT_OPTIONAL(cuStreamBeginCapture);

@@ -1,4 +1,4 @@
-// cuBLAS, cuSOLVER, cuFFT and cuDNN in one device's stream. Each is loaded when it is first asked for.
+// cuBLAS, cuSOLVER, cuFFT, cuDNN and NCCL in one device's stream. Each is loaded when it is first asked for.
 #pragma once
 
 #include <cuda.h>
@@ -47,6 +47,7 @@ Blas* load_cublas(const Place& place);
 Solver* load_cusolver(const Place& place, Blas& cublas);
 FftLibrary* load_cufft(const Place& place);
 Convolver* load_cudnn(const Place& place);
+Interconnect* load_nccl(const Place& place);
 
 /// cuSOLVER leaves this one to cuBLAS, which is what `load_cublas` made.
 void solve_triangles(Blas& cublas, const Factoring& request, std::span<const Slab> slabs);

@@ -50,6 +50,7 @@ Package package_of(Component component) {
               {"libcudnn_graph.so.{}", "libcudnn_ops.so.{}", "libcudnn_cnn.so.{}", "libcudnn_engines_*.so.{}",
                "libcudnn_heuristic.so.{}"},
               {cublas}};
+    case nccl: return {"nccl", "ISOBIT_NCCL", "nvidia-nccl", {}, {}};
     case cusparse: return {"cusparse", nullptr, "nvidia-cusparse", {}, {nvjitlink}};
     case nvjitlink: return {"nvJitLink", nullptr, "nvidia-nvjitlink", {}, {}};
   }
@@ -63,6 +64,7 @@ int major_in(Component component, int toolkit) {
     case Component::cufft: return toolkit - 1;
     case Component::cusparse: return std::min(toolkit, 12);
     case Component::cudnn: return cudnn_major;
+    case Component::nccl: return 2;
     default: return toolkit;
   }
 }
@@ -73,9 +75,10 @@ std::string soname_in(Component component, int toolkit) {
 }
 
 std::string remedy_for(Component component, int toolkit) {
-  // From CUDA 13 on, only cuDNN's wheel has the version in its name.
-  const bool has_suffix = toolkit < 13 || component == Component::cudnn;
-  return fmt::format("install {} (pip install {}{})", component == Component::cudnn ? "cuDNN" : "the CUDA toolkit",
+  const char* const apart = component == Component::cudnn ? "cuDNN" : component == Component::nccl ? "NCCL" : nullptr;
+  // From CUDA 13 on, only the wheels that are no part of the toolkit have its version in their names.
+  const bool has_suffix = toolkit < 13 || apart != nullptr;
+  return fmt::format("install {} (pip install {}{})", apart != nullptr ? apart : "the CUDA toolkit",
                      package_of(component).wheel, has_suffix ? fmt::format("-cu{}", toolkit) : "");
 }
 

@@ -9,7 +9,7 @@
 
 namespace isobit::backend::cuda {
 
-enum class Component : std::uint8_t { nvrtc, cublas, cusolver, cufft, cudnn, cusparse, nvjitlink };
+enum class Component : std::uint8_t { nvrtc, cublas, cusolver, cufft, cudnn, nccl, cusparse, nvjitlink };
 
 /// The major version of the newest CUDA whose libraries are looked for.
 int newest_known_toolkit();

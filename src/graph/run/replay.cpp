@@ -273,6 +273,17 @@ bool Replay::call(const Callee& callee, Run& run, QueueLock& lock) const {
   return true;
 }
 
+Faults Replay::faults_so_far(const Run& run, const Bindings& bindings) const {
+  Faults all = run.faults;
+  for (const auto& [slot, faults] : bindings.faults) merge_faults(all, faults);
+  for (std::size_t i = 0; script_->has_checks && i < run.batch; ++i) {
+    for (const Script::Batch::Check& check : script_->batches[i].checks)
+      all.push_back(fault_of(check, *script_, bindings, device_,
+                             run.buffers[run.memory->homes[script_->values[check.value].slot]]));
+  }
+  return all;
+}
+
 Packed Replay::finish(Run& run, const Bindings& bindings, std::int64_t runs, QueueLock& lock) {
   std::vector<Script::Batch>& batches = script_->batches;
   const Memory& memory = *run.memory;
@@ -296,6 +307,7 @@ Packed Replay::finish(Run& run, const Bindings& bindings, std::int64_t runs, Que
       if (memory.in_place[number]) command.launch.bytes_written = 0;
       enqueue(command, bindings, device_);
     }
+    if (callee != nullptr && callee->is_effect) run.progress = std::make_shared<Faults>(faults_so_far(run, bindings));
     if (callee != nullptr && !call(*callee, run, lock)) continue;
     has_launched = has_launched || !batch.commands.empty();
     ++run.batch;
@@ -303,14 +315,8 @@ Packed Replay::finish(Run& run, const Bindings& bindings, std::int64_t runs, Que
   run.buffers.resize(script_->bound + memory.fresh.size());
 
   // Every result answers for every check.
-  Packed results{{}, run.faults};
+  Packed results{{}, faults_so_far(run, bindings)};
   for (const int value : results_) results.buffers.push_back(run.buffers[memory.homes[script_->values[value].slot]]);
-  for (const auto& [slot, faults] : bindings.faults) merge_faults(results.faults, faults);
-  for (std::size_t i = 0; script_->has_checks && i < batches.size(); ++i) {
-    for (const Script::Batch::Check& check : batches[i].checks)
-      results.faults.push_back(
-          fault_of(check, *script_, bindings, device_, run.buffers[memory.homes[script_->values[check.value].slot]]));
-  }
   settle_if_long(results.faults);
   return results;
 }

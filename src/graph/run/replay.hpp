@@ -57,6 +57,7 @@ class Replay {
   std::shared_ptr<Memory> lay_out(std::vector<bool> donated);
   /// Returns false if another thread has finished the batch meanwhile.
   bool call(const Callee& callee, Run& run, QueueLock& lock) const;
+  Faults faults_so_far(const Run& run, const Bindings& bindings) const;
   /// For each command of a graph, those that it follows.
   std::vector<std::vector<std::size_t>> list_waits(const Memory& memory, const Bindings& bindings) const;
   bool run_as_graph(Run& run, const Bindings& bindings);

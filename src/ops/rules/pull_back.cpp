@@ -74,11 +74,11 @@ Cotangents pull_back(const Tape& tape, const Arrays& arguments, const Arrays& re
     const std::uint64_t start = graph::new_walk();
     Cotangents given;
     for (const Array& y : entry->outputs) given.push_back(y.size() == 0 ? std::nullopt : take(y, entry->takes_float32));
-    if (std::ranges::count(given, true, &std::optional<Array>::has_value) == 0) continue;
+    if (!entry->is_collective && std::ranges::count(given, true, &std::optional<Array>::has_value) == 0) continue;
     if (!entry->vjp) refuse_gradient(entry->name);
     std::vector<bool> wanted;
     for (const Array& x : entry->inputs) wanted.push_back(tape.follows(x) && is_floating(x.dtype()) && x.size() != 0);
-    const NumericsScope inherited(node_of(entry->outputs[0]).numerics);
+    const NumericsScope inherited(entry->outputs.empty() ? current_numerics() : node_of(entry->outputs[0]).numerics);
     const Cotangents pulled = entry->vjp({entry->inputs, entry->outputs, given, wanted});
     for (std::size_t i = 0; i < pulled.size(); ++i) {
       const std::optional<Array>& g = pulled[i];

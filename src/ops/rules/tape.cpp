@@ -89,8 +89,9 @@ void Tape::add(const Entry& entry) {
       return !is_floating(y.dtype()) &&
              (node_of(y).kind() != graph::Kind::call || node_of(y).as<graph::op::Call>().results.empty());
     };
-    if (is_gradient && (entry.stops || std::ranges::all_of(entry.outputs, is_discrete))) continue;
-    if (tape.use_ != Use::everything &&
+    if (is_gradient && !entry.is_collective && (entry.stops || std::ranges::all_of(entry.outputs, is_discrete)))
+      continue;
+    if (tape.use_ != Use::everything && !entry.is_collective &&
         std::ranges::none_of(entry.inputs, [&](const Array& x) { return tape.follows(x); }))
       continue;
     tape.entries_.push_back(entry);

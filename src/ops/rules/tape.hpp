@@ -45,7 +45,8 @@ using Cotangents = std::vector<std::optional<Array>>;
 /// A cotangent of `y`, with the zeros that it may stand for.
 Array or_zeros(const std::optional<Array>& g, const Array& y);
 
-/// The cotangents of an operation's outputs, on their way to the inputs that are wanted. At least one is given.
+/// The cotangents of an operation's outputs, on their way to the inputs that are wanted. At least one is given,
+/// unless the operation is collective.
 struct Pullback {
   const Arrays& inputs;
   const Arrays& outputs;
@@ -66,6 +67,8 @@ struct Entry {
   std::function<Arrays(const Entry&, const Batched&)> batch;
   bool stops = false;          ///< No tape for a gradient takes it.
   bool takes_float32 = false;  ///< As the cotangent of a 16-bit result, which thus need not fit that type.
+  /// Other ranks take part in its rule. So every tape takes it, and the rule runs even if it is given no cotangent.
+  bool is_collective = false;
 };
 
 class Tape {

@@ -1,0 +1,216 @@
+#include "backend/network/network.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include "backend/fork.hpp"
+#include "backend/network/watchdog.hpp"
+#include "core/check.hpp"
+
+namespace isobit::backend {
+namespace {
+
+using namespace std::chrono_literals;
+using WallClock = std::chrono::steady_clock;
+
+constexpr int stream_tag = 0;
+constexpr int notice_tag = 1;
+constexpr std::size_t most_message_bytes = std::size_t{1} << 30;
+/// What a rank that ends with an error leaves the others to report theirs.
+constexpr Seconds grace = 5s;
+
+std::atomic<int> expected_status = 0;
+
+}  // namespace
+
+Network& Network::get() {
+  // MPI cannot start twice, so neither is a failure to start tried again.
+  static const auto* const started = [] {
+    time_limit();
+    auto* const outcome = new std::pair<Network*, std::string>;
+    try {
+      outcome->first = new Network;
+    } catch (const Error& error) {
+      outcome->second = error.what();
+    }
+    return outcome;
+  }();
+  if (started->first == nullptr) fail<DistributedError>("distributed: {}", started->second);
+  return *started->first;
+}
+
+void Network::expect_failure() { expected_status = 1; }
+
+Network::Network() : generation_(fork_generation()) {
+  std::optional<SharedLibrary> library = Mpi::find();
+  if (!library) return;
+  const auto watched = watch_scope("the start of MPI");
+  mpi_.emplace(std::move(*library), [] { get().leave(expected_status); });
+  peers_.resize(size());
+  if (size() > 1) listening_ = mpi_->receive(&incoming_, sizeof incoming_, Mpi::anyone, notice_tag);
+  on_exit(
+      [](int status, void* self) {
+        Network& network = *static_cast<Network*>(self);
+        if (network.generation_ != fork_generation()) return;
+        network.leave(status);
+        const auto ending = watch_scope("the end of MPI");
+        network.mpi_->finalize();
+      },
+      this);
+}
+
+std::unique_lock<std::recursive_mutex> Network::take(std::string_view function) {
+  if (generation_ != fork_generation())
+    fail<DistributedError>("{}: this process was forked from a rank, and is none itself; call it in the parent",
+                           function);
+  std::unique_lock lock(mutex_);
+  if (has_left_) fail<DistributedError>("{}: the program has ended MPI; finalize it later", function);
+  if (!failure_.empty()) fail<DistributedError>("{}: the job cannot go on after this error: {}", function, failure_);
+  return lock;
+}
+
+void Network::exchange(const Exchange& messages) try {
+  std::list<Request> requests;
+  for (const bool is_send : {false, true}) {
+    for (const auto& [peer, data, bytes] : is_send ? messages.sends : messages.receives) {
+      for (std::size_t start = 0; start < bytes; start += most_message_bytes) {
+        char* const first = static_cast<char*>(data) + start;
+        const std::size_t count = std::min(bytes - start, most_message_bytes);
+        requests.push_back(
+            is_send ? Request{mpi_->send(first, count, peer, stream_tag), peer, peers_[peer].sent++, true}
+                    : Request{mpi_->receive(first, count, peer, stream_tag), peer, peers_[peer].received++, false});
+      }
+    }
+  }
+  wait(requests, messages);
+} catch (const std::exception& error) {
+  abandoned_.push_back(messages.memory);
+  give_up(error.what());
+  throw;
+}
+
+void Network::wait(std::list<Request>& requests, const Exchange& messages) {
+  WallClock::time_point progressed = WallClock::now();
+  WallClock::time_point looked = progressed;
+  WallClock::time_point probed = progressed;
+  while (!requests.empty()) {
+    const bool has_progressed = mpi_->is_done(requests.front().handle);
+    const WallClock::time_point now = WallClock::now();
+    if (has_progressed) {
+      requests.pop_front();
+      progressed = probed = now;
+    } else if (now - looked > 10ms) {
+      looked = now;
+      requests.remove_if([&](Request& it) { return mpi_->is_done(it.handle); });
+      const bool is_probe_due = now - probed > 1s;
+      if (is_probe_due) probed = now;
+      check_hope(requests, messages.function, is_probe_due);
+      if (!requests.empty() && now - progressed > time_limit())
+        fail<DistributedError>(
+            "{}: rank {} has waited {} s for rank {}; if that one is only slow, raise ISOBIT_TIMEOUT",
+            messages.function, rank(), time_limit().count(), requests.front().peer);
+      if (messages.interrupt != nullptr) messages.interrupt();
+    } else if (messages.may_sleep && now - progressed > 20ms) {
+      std::this_thread::sleep_for(100us);
+    } else if (now - progressed > 10us) {
+      std::this_thread::yield();
+    }
+  }
+}
+
+void Network::check_hope(const std::list<Request>& requests, std::string_view function, bool starts_probe) {
+  std::vector<Notice> probes = read_notices();
+  for (const Request& request : requests) {
+    const Notice* const farewell = peers_[request.peer].farewell.get();
+    if (farewell == nullptr) continue;
+    if (farewell->kind == Notice::Kind::failed)
+      fail<DistributedError>("{}: rank {} has failed: {}", function, request.peer, farewell->text.data());
+    if (request.number >= (request.is_send ? farewell->received : farewell->number))
+      fail<DistributedError>("{}: rank {} waits for rank {}, which has ended{}", function, rank(), request.peer,
+                             farewell->text.data());
+  }
+
+  // A probe passes only through ranks that are held up before they have sent what the last one waits for. So if it
+  // comes back to its origin, none of them can ever go on.
+  const auto awaited = std::ranges::find(requests, false, &Request::is_send);
+  if (awaited == requests.end()) return;
+  std::erase_if(probes, [&](const Notice& it) { return it.number < peers_[it.sender].sent || it.hops > size(); });
+  if (const auto own = std::ranges::find(probes, rank(), &Notice::origin); own != probes.end())
+    fail<DistributedError>("{}: the ranks wait for each other: {}to send and receive at once, use send_recv", function,
+                           own->text.data());
+  if (starts_probe) probes.push_back({.origin = rank()});
+  for (const Notice& probe : probes) {
+    notify(awaited->peer, {.number = awaited->number, .origin = probe.origin, .hops = probe.hops + 1},
+           fmt::format("{}rank {} for rank {} in {}; ", probe.text.data(), rank(), awaited->peer, function));
+  }
+}
+
+std::vector<Network::Notice> Network::read_notices() {
+  outgoing_.remove_if([&](auto& it) { return mpi_->is_done(it.second); });
+  std::vector<Notice> probes;
+  while (ended_ < size() - 1 && mpi_->is_done(listening_)) {
+    std::unique_ptr<Notice>& farewell = peers_[incoming_.sender].farewell;
+    if (incoming_.kind == Notice::Kind::probe) {
+      probes.push_back(incoming_);
+    } else if (!farewell) {
+      farewell = std::make_unique<Notice>(incoming_);
+    }
+    if (incoming_.kind != Notice::Kind::ended || ++ended_ < size() - 1)
+      listening_ = mpi_->receive(&incoming_, sizeof incoming_, Mpi::anyone, notice_tag);
+  }
+  return probes;
+}
+
+void Network::notify(int peer, Notice notice, std::string_view text) {
+  notice.sender = rank();
+  text.copy(notice.text.data(), notice.text.size() - 1);
+  auto& [kept, request] = outgoing_.emplace_back(notice, 0);
+  try {
+    request = mpi_->send(&kept, sizeof kept, peer, notice_tag);
+  } catch (const DistributedError&) {
+    // That rank is gone, and the others must still be told.
+    outgoing_.pop_back();
+  }
+}
+
+void Network::notify_all(Notice::Kind kind, std::string_view text) {
+  for (int peer = 0; peer < size(); ++peer) {
+    if (peer != rank())
+      notify(peer, {.kind = kind, .number = peers_[peer].sent, .received = peers_[peer].received}, text);
+  }
+}
+
+void Network::give_up(std::string_view reason) noexcept {
+  if (!failure_.empty()) return;
+  failure_ = reason.empty() ? "an exception" : reason;
+  notify_all(Notice::Kind::failed, failure_);
+}
+
+void Network::leave(int status) noexcept {
+  if (has_left_.exchange(true) || size() == 1) return;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  // Another thread is still in a call.
+  if (!lock.owns_lock()) mpi_->abort(std::max(status, 1));
+  const bool is_well = status == 0 && failure_.empty();
+  if (is_well) wait_for_watched();
+  // One rank may rightly go on alone for hours, so a wait for it has no limit by default.
+  const Seconds limit = !is_well                 ? std::min(grace, time_limit())
+                        : is_time_limit_chosen() ? time_limit()
+                                                 : Seconds::max();
+  try {
+    notify_all(Notice::Kind::ended, status == 0 ? "" : " with an error");
+    for (const auto start = WallClock::now(); read_notices(), ended_ < size() - 1 || !outgoing_.empty();) {
+      if (WallClock::now() - start > limit)
+        fail<DistributedError>("rank {} has waited {} s for the other ranks to end", rank(), limit.count());
+      std::this_thread::sleep_for(1ms);
+    }
+    // After a failure MPI still has requests, with which it cannot end.
+    if (failure_.empty()) return;
+  } catch (const Error& error) {
+    warn(fmt::format("{}, and ends the job", error.what()));
+  }
+  mpi_->abort(status != 0 ? status : 1);
+}
+
+}  // namespace isobit::backend

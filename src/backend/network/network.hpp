@@ -1,0 +1,102 @@
+// Bytes between the ranks of a job, in one ordered stream for each pair. No wait lasts for ever.
+//
+// Beside the streams, ranks send notices: that one has failed, that one has ended, and probes that go round a circle of
+// ranks that wait for each other. A rank reads them only once it has waited for a while.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <list>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "backend/network/mpi.hpp"
+
+namespace isobit::backend {
+
+class Network {
+ public:
+  /// The first call starts MPI, if there are other ranks, and waits for them.
+  static Network& get();
+  /// Says that the process is ending with an error, for when `MPI_Finalize` comes before the exit status is known.
+  static void expect_failure();
+
+  int rank() const { return mpi_ ? mpi_->rank() : 0; }
+  int size() const { return mpi_ ? mpi_->size() : 1; }
+
+  /// Must be held for what follows. It throws if the network has failed, or belongs to another process.
+  std::unique_lock<std::recursive_mutex> take(std::string_view function);
+
+  struct Message {
+    int peer;
+    void* data;
+    std::size_t bytes;
+  };
+  struct Exchange {
+    std::string_view function;
+    std::vector<Message> sends = {};
+    std::vector<Message> receives = {};
+    /// Owns the memory. After a failure it is never let go, since MPI may still use that.
+    std::shared_ptr<const void> memory = {};
+    /// The peers may still be busy with other work, so a long wait sleeps.
+    bool may_sleep = false;
+    /// Is called now and then during a wait, and may throw.
+    void (*interrupt)() = nullptr;
+  };
+
+  /// Starts all the messages, and waits for them. If it throws, the network has failed.
+  void exchange(const Exchange& messages);
+  /// Gives up, because this rank is out of step. The ranks that wait for it, now or later, get an error with `reason`.
+  void give_up(std::string_view reason) noexcept;
+
+ private:
+  struct Notice {
+    enum class Kind : std::uint8_t { probe, failed, ended };
+    Kind kind = Kind::probe;
+    int sender = 0;
+    /// Of a probe: the message of the receiver's that the sender waits for. Otherwise, how many it has sent there.
+    std::int64_t number = 0;
+    std::int64_t received = 0;  ///< The messages that the sender has taken from there.
+    int origin = 0;             ///< Of a probe.
+    int hops = 0;
+    std::array<char, 800> text = {};
+  };
+  struct Peer {
+    std::int64_t sent = 0;  ///< Messages that were started.
+    std::int64_t received = 0;
+    std::unique_ptr<Notice> farewell;  ///< Its first that is no probe.
+  };
+  struct Request {
+    Mpi::Handle handle;
+    int peer;
+    std::int64_t number;
+    bool is_send;
+  };
+
+  Network();
+  void wait(std::list<Request>& requests, const Exchange& messages);
+  /// Throws if one of them can never be done.
+  void check_hope(const std::list<Request>& requests, std::string_view function, bool starts_probe);
+  /// Returns the probes that have come.
+  std::vector<Notice> read_notices();
+  void notify(int peer, Notice notice, std::string_view text);
+  void notify_all(Notice::Kind kind, std::string_view text);
+  /// Waits for the others to end too, or ends the job.
+  void leave(int status) noexcept;
+
+  std::optional<Mpi> mpi_;
+  int generation_;
+  std::recursive_mutex mutex_;
+  std::vector<Peer> peers_;
+  std::string failure_;
+  std::atomic<bool> has_left_ = false;
+  int ended_ = 0;  // Peers.
+  Notice incoming_;
+  Mpi::Handle listening_ = 0;
+  std::list<std::pair<Notice, Mpi::Handle>> outgoing_;
+  std::vector<std::shared_ptr<const void>> abandoned_;
+};
+
+}  // namespace isobit::backend
