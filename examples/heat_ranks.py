@@ -17,7 +17,8 @@ def simulate(side: int = 256, steps: int = 4000) -> ib.Array:
     for _ in range(steps):
         # The neighbours' rows are the edges of this strip, which a step reads and does not change.
         u = heat.step(distributed.exchange_halo(u))[first : first + len(u)]
-    return distributed.all_gather(u, length=side)
+    whole: ib.Array = distributed.all_gather(u, length=side)
+    return whole
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@
 #include <isobit/tree.hpp>
 
 #pragma GCC visibility push(default)
-namespace isobit::distributed {
+namespace isobit {
+namespace distributed {
 
 /// Ranks that work together, numbered from 0. Handles are cheap to copy.
 class Group {
@@ -118,10 +119,10 @@ void barrier(const GroupOptions& options = {});
 /// the call returns on any rank, the file is whole.
 void save_checkpoint(const std::string& path, const nn::Checkpoint& checkpoint, const GroupOptions& options = {});
 
-}  // namespace isobit::distributed
+}  // namespace distributed
 
 /// What the templates below are made of. Programs should not name it.
-namespace isobit::detail {
+namespace detail {
 
 enum class Combination : std::uint8_t { sum, max, min };
 
@@ -219,9 +220,9 @@ struct BatchArgument<Generator> {
   std::vector<Generator> children;
 };
 
-}  // namespace isobit::detail
+}  // namespace detail
 
-namespace isobit::distributed {
+namespace distributed {
 
 /// On every rank, the bits and the type of `sum(stack(all), {.axis = 0})` of the ranks' arrays.
 template <class Tree>
@@ -330,5 +331,6 @@ auto data_parallel(Function function, int parts, const DataParallelOptions& opti
   };
 }
 
-}  // namespace isobit::distributed
+}  // namespace distributed
+}  // namespace isobit
 #pragma GCC visibility pop

@@ -157,7 +157,8 @@ def data_parallel(
         own, nesting = _trees.flatten(parameters)
         shared = dict(zip(_trees.paths(nesting), own, strict=True))
         children: dict[int | str, list[_core.Generator]] = {}
-        for place, it in (*enumerate(batch), *sorted(keywords.items())):
+        arguments: list[tuple[int | str, _Any]] = [*enumerate(batch), *sorted(keywords.items())]
+        for place, it in arguments:
             if isinstance(it, _core.Generator):
                 shared[f"the generator's key {len(shared)}"] = it.key(device=arrays[0].device if arrays else None)
                 children[place] = it.split(parts)

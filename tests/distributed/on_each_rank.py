@@ -312,7 +312,8 @@ def test_data_parallel_gives_the_bits_of_one_process(rows, parts):
     for own, child in zip(np.array_split(range(rows), min(rows, parts)), generator.split(parts), strict=False):
         rows_of = slice(int(own[0]), int(own[-1]) + 1)
         result = function(parameters, x[rows_of], y[rows_of], child)
-        results.append(ib.tree.map(lambda it, n=len(own): it if it.dtype == ib.int64 else it * (n / rows), result))
+        share = len(own) / rows
+        results.append(ib.tree.map(lambda it, share=share: it if it.dtype == ib.int64 else it * share, result))
     expected = ib.tree.map(lambda *each: total(each), *results), generator.key()
     captured = ib.capture(step)
     for run in (step, captured, captured):
