@@ -102,7 +102,7 @@ struct HaloOptions {
 
 /// The options of `data_parallel`.
 struct DataParallelOptions {
-  nn::Reduction reduction = nn::Reduction::mean;  ///< Whether the function's floats are means or sums over its rows.
+  nn::Reduction reduction = nn::Reduction::mean;  ///< Whether the function's results are means or sums over its rows.
   Group group = {};                               ///< By default all ranks.
 };
 
@@ -150,13 +150,19 @@ std::pair<NamedArrays, std::string> summed_parts(const PartSource& source, int c
 NamedArrays over_parts(const std::function<NamedArrays(const Arrays& rows, int part)>& function,
                        const NamedArrays& shared, const Arrays& batch, int parts,
                        const distributed::DataParallelOptions& options);
+/// A copy that the part which is being computed may draw from.
+Generator made_anew(Generator generator);
 void check_part_count(std::string_view function, int count);
 
 /// Checks that all ranks have the same arrays, and then calls `save` on rank 0.
 void saved_once(const NamedArrays& arrays, const std::function<void()>& save, const distributed::Group& group);
 
-/// Says that the process is ending with an error, for when the program ends MPI itself.
-void expect_failed_exit();
+/// Tells the group, or only those of its `ranks`, that this rank cannot make a call.
+void decline(std::string_view function, const std::string& reason, const distributed::Group& group,
+             const std::optional<std::vector<int>>& ranks);
+
+/// Tells the other ranks that this one is ending with an error, long as that may take.
+void announce_failure(std::string_view reason);
 
 /// Takes the next text of what `form_of` has written.
 std::string next_note(std::string_view& form);
@@ -215,9 +221,10 @@ struct BatchArgument<Generator> {
     shared.emplace("the generator's key " + std::to_string(shared.size()), generator.key(device));
     children = generator.split(parts);
   }
-  Generator& of_part(const Arrays& /*rows*/, int part) { return children[part]; }
+  Generator& of_part(const Arrays& /*rows*/, int part) { return current = made_anew(children[part]); }
 
   std::vector<Generator> children;
+  Generator current{0};
 };
 
 }  // namespace detail
@@ -311,7 +318,7 @@ auto sum_parts(const Function& function, int count, const GroupOptions& options 
 
 /// A function like `function(parameters, batch...)`, whose work the ranks share, with the same bits for any number of
 /// them. All pass the same arguments. The batch's trees are cut along their first axes into `parts`, and each part gets
-/// a child of any Generator. The results' floats are averaged over the rows, and their integers added up.
+/// a child of any Generator. Its results must be means over the rows, such as a loss and its gradients.
 template <class Function>
 auto data_parallel(Function function, int parts, const DataParallelOptions& options = {}) {
   detail::check_part_count("data_parallel", parts);

@@ -109,7 +109,7 @@ class Generator {
 
   GeneratorState state_;  // With a key, its counter is of the draws since.
   std::optional<Array> key_;
-  std::uint64_t batch_;  // The `vmap` that it was made inside, or 0.
+  std::uint64_t batch_;  // The `vmap`, or the part of `data_parallel`, that it was made inside; or 0.
 };
 
 }  // namespace isobit

@@ -116,7 +116,9 @@ void bind_distributed(nb::module_& package) {
     const WithoutGil resting;
     ib::detail::saved_once(arrays, with_gil, group);
   });
-  module.def("_expect_failed_exit", ib::detail::expect_failed_exit);
+  module.def("_made_anew", ib::detail::made_anew);
+  module.def("_decline", ib::detail::decline, "function"_a, "reason"_a, "group"_a, "ranks"_a.none(), Unlocked());
+  module.def("_announce_failure", ib::detail::announce_failure, Unlocked());
 }
 
 }  // namespace bindings

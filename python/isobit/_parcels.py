@@ -1,12 +1,14 @@
 """Trees on their way to other ranks: arrays by their paths, so that the order of a dict's keys does not matter."""
 
+import collections
 import pickle
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 
-from ._core import Array, Device, DType
+from ._core import Array, Device, DType, _is_traced
+from ._core._numpy import result, wrap
 from ._exchange import asarray
 from ._trees import Form, counts_scalars, flatten, others, paths, unflatten
 
@@ -14,8 +16,8 @@ _NUMBER_TYPES = {bool: np.bool, int: np.int64, float: np.float64, complex: np.co
 
 
 def _as_number(x: Array) -> Any:
-    """Return a plain number again, unless the call has made a vector of several."""
-    return x.item() if x.ndim == 0 else x
+    """Return a plain number again, unless the call has made a vector of several, or is being captured."""
+    return x.item() if x.ndim == 0 and not _is_traced(x) else x
 
 
 def _with_numbers(form: Form, given: Iterator[Array], arrays: list[Array], device: Device | str) -> Form:
@@ -31,6 +33,30 @@ def _with_numbers(form: Form, given: Iterator[Array], arrays: list[Array], devic
     return _as_number
 
 
+_MAKERS = (None, wrap, result, _as_number)
+
+
+def _portable(form: Form) -> Any:
+    """Return a form without what only this process can name: the makers of its arrays, and local classes."""
+    if not isinstance(form, tuple):
+        return _MAKERS.index(form)
+    if len(form) == 1:
+        return form
+    kind, keys, forms = form
+    if "<locals>" in kind.__qualname__:
+        kind = (kind.__name__, kind._fields) if hasattr(kind, "_fields") else dict if keys is not None else list
+    return kind, keys, [_portable(branch) for branch in forms]
+
+
+def _local(form: Any) -> Form:
+    if isinstance(form, int):
+        return _MAKERS[form]
+    if len(form) == 1:
+        return form
+    kind, keys, forms = form
+    return collections.namedtuple(*kind) if isinstance(kind, tuple) else kind, keys, tuple(map(_local, forms))
+
+
 class Nesting:
     """How the arrays of a tree are nested and named."""
 
@@ -44,12 +70,18 @@ class Nesting:
 
     def text(self) -> str:
         """Return what `parsed` takes on another rank of the same program."""
-        return pickle.dumps(self.form).hex()
+        return pickle.dumps(_portable(self.form)).hex()
 
     @classmethod
     def parsed(cls, text: str) -> Self:
         """Return the nesting of that `text`."""
-        return cls(pickle.loads(bytes.fromhex(text)))
+        return cls(_local(pickle.loads(bytes.fromhex(text))))
+
+
+def arrays_in(tree: Any) -> dict[str, Array]:
+    """Return the arrays of a tree that may hold anything else too, by their paths."""
+    arrays, form = flatten(tree)
+    return dict(zip(paths(form), arrays, strict=True))
 
 
 def taken_apart(function: str, tree: Any) -> tuple[dict[str, Array], Nesting]:

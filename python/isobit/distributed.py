@@ -4,11 +4,11 @@ Every rank of a group makes the same calls in the same order, and each call happ
 an array, a number, or a tree of those.
 """
 
-import atexit as _atexit
 import functools as _functools
+import hashlib as _hashlib
 import os as _os
-import sys as _sys
 from collections.abc import Callable as _Callable
+from collections.abc import Iterable as _Iterable
 from collections.abc import Mapping as _Mapping
 from collections.abc import Sequence as _Sequence
 from typing import Any as _Any
@@ -23,32 +23,36 @@ from ._core._distributed import size as size
 from ._core._distributed import split as split
 from ._core._distributed import timeout as timeout
 from ._core._distributed import traffic as traffic
+from ._exchange import asarray as _asarray
+from ._ranks import Call as _Call
+from ._writes import Snapshot as _Snapshot
 
 
-def _chosen(group: Group | None) -> Group:
-    if not isinstance(group, Group | None):
-        raise TypeError(f"group is one that split has made, or None, not a {type(group).__name__}")
-    return group or Group()
+def _applied(function: str, x: _Any, *options: _Any, group: Group | None, peers: _Iterable[int] | None = None) -> _Any:
+    with _Call(function, group, peers) as chosen:
+        arrays, nesting = _parcels.taken_apart(function, x)
+        return nesting.tree(getattr(_calls, f"_{function}")(arrays, *options, chosen))
 
 
-def _applied(function: str, x: _Any, *options: _Any, group: Group | None) -> _Any:
-    arrays, nesting = _parcels.taken_apart(function, x)
-    return nesting.tree(getattr(_calls, f"_{function}")(arrays, *options, _chosen(group)))
+def _neighbours(group: Group | None, periodic: bool) -> _Iterable[int]:
+    chosen = group or Group()
+    for other in (chosen.rank() - 1, chosen.rank() + 1):
+        yield other % chosen.size() if periodic else other
 
 
 def my_slice(length: int, /, *, group: Group | None = None) -> slice:
     """Return this rank's share of an axis. The shares follow each other, and the first ones may be longer by one."""
-    return slice(*_calls._my_slice(length, _chosen(group)))
+    return slice(*_calls._my_slice(length, _Call("my_slice", group).group))
 
 
 def my_parts(count: int, /, *, group: Group | None = None) -> list[int]:
     """Return the numbers of this rank's parts, of `count` in all, in rising order."""
-    return _calls._my_parts(count, _chosen(group))
+    return _calls._my_parts(count, _Call("my_parts", group).group)
 
 
 def barrier(*, group: Group | None = None) -> None:
     """Wait until all ranks have called it."""
-    _calls._barrier(_chosen(group))
+    _calls._barrier(_Call("barrier", group).group)
 
 
 def all_sum(x: _Any, /, *, group: Group | None = None) -> _Any:
@@ -91,18 +95,20 @@ def broadcast(x: _Any, /, root: int = 0, *, group: Group | None = None) -> _Any:
 
 def send(x: _Any, /, destination: int, *, group: Group | None = None) -> None:
     """Wait until rank `destination` calls `recv`, and give it the arrays."""
-    _calls._send_recv(_parcels.taken_apart("send", x)[0], destination, None, _chosen(group))
+    with _Call("send", group, [destination]) as chosen:
+        _calls._send_recv(_parcels.taken_apart("send", x)[0], destination, None, chosen)
 
 
 def recv(like: _Any, /, source: int, *, group: Group | None = None) -> _Any:
     """Return what rank `source` sends. It has the shapes and types of `like`, and goes to its devices."""
-    arrays, nesting = _parcels.taken_apart("recv", like)
-    return nesting.tree(_calls._send_recv(arrays, None, source, _chosen(group)))
+    with _Call("recv", group, [source]) as chosen:
+        arrays, nesting = _parcels.taken_apart("recv", like)
+        return nesting.tree(_calls._send_recv(arrays, None, source, chosen))
 
 
 def send_recv(x: _Any, /, destination: int, source: int, *, group: Group | None = None) -> _Any:
     """Do `send(x, destination)` and `recv(x, source)` at once, so that ranks can pass arrays round a ring."""
-    return _applied("send_recv", x, destination, source, group=group)
+    return _applied("send_recv", x, destination, source, group=group, peers=[destination, source])
 
 
 def exchange_halo(
@@ -112,7 +118,7 @@ def exchange_halo(
 
     Nothing is added on a side that has no rank. If `periodic`, the last rank and the first are neighbours.
     """
-    return _applied("exchange_halo", x, width, axis, periodic, group=group)
+    return _applied("exchange_halo", x, width, axis, periodic, group=group, peers=_neighbours(group, periodic))
 
 
 def sum_parts(parts: _Sequence[_Any] | _Callable[[int], _Any], /, count: int, *, group: Group | None = None) -> _Any:
@@ -121,8 +127,6 @@ def sum_parts(parts: _Sequence[_Any] | _Callable[[int], _Any], /, count: int, *,
     `parts` is a list of those that `my_parts` names. Or it is a function of a part's number, which is called for each
     of them, in an order of its own. Then only about the logarithm of their number are held at once.
     """
-    if not callable(parts) and not isinstance(parts, list | tuple):
-        raise TypeError(f"sum_parts: it takes a list of this rank's parts, or a function, not a {type(parts).__name__}")
     last: list[_parcels.Nesting] = []
     places = _functools.cache(lambda: {part: place for place, part in enumerate(my_parts(count, group=group))})
 
@@ -131,8 +135,11 @@ def sum_parts(parts: _Sequence[_Any] | _Callable[[int], _Any], /, count: int, *,
         last[:] = [nesting]
         return arrays
 
-    listed = None if callable(parts) else len(parts)
-    sums, text = _calls._sum_parts(arrays_of, lambda: last[0].text(), listed, count, _chosen(group))
+    with _Call("sum_parts", group) as chosen:
+        if not callable(parts) and not isinstance(parts, list | tuple):
+            raise TypeError(f"sum_parts: it takes a list of parts, or a function, not a {type(parts).__name__}")
+        listed = None if callable(parts) else len(parts)
+        sums, text = _calls._sum_parts(arrays_of, lambda: last[0].text(), listed, count, chosen)
     return (last[0] if last else _parcels.Nesting.parsed(text)).tree(sums)
 
 
@@ -142,20 +149,23 @@ def data_parallel(
     """Make a function like `function(parameters, *batch)` whose work the ranks share, with the same bits for any number.
 
     All ranks pass the same arguments. The batch's arrays are cut along their first axes into `parts`, and each part gets
-    a child of any Generator. Keywords' arrays are passed whole. The results' integers are added up. Their floats are
-    taken for means over the rows, or for sums if `reduction` is "sum".
+    a child of any Generator. Keywords' arrays are passed whole. The results must be means over the rows, such as
+    a loss and its gradients, or sums if `reduction` is "sum".
     """
     _calls._check_part_count("data_parallel", parts)
 
     @_functools.wraps(function)
     def shared_out(parameters: _Any, /, *batch: _Any, **keywords: _Any) -> _Any:
+        with _Call("data_parallel", group) as chosen:
+            return over_parts(chosen, parameters, batch, keywords)
+
+    def over_parts(chosen: Group, parameters: _Any, batch: tuple[_Any, ...], keywords: dict[str, _Any]) -> _Any:
         arrays, form = _trees.flatten(batch)
         for leaf in _trees.others(form):
             is_generator = isinstance(leaf, _core.Generator) and any(leaf is it for it in batch)
             if not is_generator and not isinstance(leaf, int | float | str | None):
                 raise TypeError(f"data_parallel: the batch holds a {type(leaf).__name__}; use asarray, or a keyword")
-        own, nesting = _trees.flatten(parameters)
-        shared = dict(zip(_trees.paths(nesting), own, strict=True))
+        shared = _parcels.arrays_in(parameters) | {f"{key}=": x for key, x in _parcels.arrays_in(keywords).items()}
         children: dict[int | str, list[_core.Generator]] = {}
         arguments: list[tuple[int | str, _Any]] = [*enumerate(batch), *sorted(keywords.items())]
         for place, it in arguments:
@@ -164,14 +174,19 @@ def data_parallel(
                 children[place] = it.split(parts)
         last: list[_parcels.Nesting] = []
 
+        before = _Snapshot((parameters, keywords))
+
         def of_part(rows: list[_core.Array], part: int) -> dict[str, _core.Array]:
-            given = [children[i][part] if i in children else it for i, it in enumerate(_trees.unflatten(form, rows))]
-            named = {key: children[key][part] if key in children else it for key, it in keywords.items()}
-            results, nesting = _parcels.taken_apart("data_parallel", function(parameters, *given, **named))
+            own = {place: _calls._made_anew(each[part]) for place, each in children.items()}
+            given = [own.get(place, it) for place, it in enumerate(_trees.unflatten(form, rows))]
+            result = function(parameters, *given, **{key: own.get(key, it) for key, it in keywords.items()})
+            if before.writes():
+                raise ValueError("data_parallel: the function writes to what all the parts share; return the new value")
+            results, nesting = _parcels.taken_apart("data_parallel", result)
             last[:] = [nesting]
             return results
 
-        results = _calls._over_parts(of_part, shared, arrays, parts, reduction, _chosen(group))
+        results = _calls._over_parts(of_part, shared, arrays, parts, reduction, chosen)
         return last[0].tree(results)
 
     return shared_out
@@ -184,16 +199,11 @@ def save_checkpoint(
 
     When the call returns on any rank, the file is whole.
     """
-    arrays, form = _trees.flatten(dict(checkpoint))
-    named = dict(zip(_trees.paths(form), arrays, strict=True))
-    _calls._saved_once(named, lambda: _checkpoints.save_checkpoint(path, checkpoint), _chosen(group))
-
-
-@_atexit.register
-def _note_uncaught_exception() -> None:
-    # mpi4py ends MPI before the process has an exit status.
-    if hasattr(_sys, "last_value") and "mpi4py.MPI" in _sys.modules:
-        _calls._expect_failed_exit()
+    with _Call("save_checkpoint", group) as chosen:
+        plain = sorted(map(repr, _trees.others(_trees.flatten(dict(checkpoint))[1])))
+        hashed = _asarray(list(_hashlib.sha256(repr(plain).encode()).digest()), device="cpu")
+        named = _parcels.arrays_in(dict(checkpoint)) | {"list of numbers and texts": hashed}
+        _calls._saved_once(named, lambda: _checkpoints.save_checkpoint(path, checkpoint), chosen)
 
 
 _namespace.publish(globals())

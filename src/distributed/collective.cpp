@@ -11,6 +11,7 @@ namespace isobit::distributed {
 namespace {
 
 thread_local constinit std::string_view differentiated_call;
+thread_local constinit const InParts* open_parts = nullptr;
 
 NamedArrays by_names(const std::vector<std::string>& names, const Arrays& arrays) {
   NamedArrays named;
@@ -62,7 +63,7 @@ NamedArrays perform(Collective call) {
   agenda.terms = call.terms;
   agenda.terms.insert(agenda.terms.begin(), InGradient::title(std::string(call.function) + call.options));
   const auto is_float = [](const auto& output) { return is_floating(output.dtype); };
-  agenda.has_gradient = ops::Tape::is_recording() && std::ranges::any_of(call.outputs, is_float) &&
+  agenda.has_gradient = call.transpose && ops::Tape::is_recording() && std::ranges::any_of(call.outputs, is_float) &&
                         (is_capturing() || std::ranges::any_of(inputs, ops::Tape::carries_gradient));
   const auto has_gradient = std::make_shared<std::atomic<bool>>(agenda.has_gradient);
   const auto action = [agenda, has_gradient, devices = call.devices, work = call.work](Arrays given) {
@@ -91,6 +92,7 @@ NamedArrays perform(Collective call) {
 
 Agenda agenda_of(std::string_view function, const Group& group) {
   transforms::check_effects_allowed(function);
+  InParts::check(function, group.ranks());
   return {function, group.ranks()};
 }
 
@@ -124,6 +126,21 @@ InGradient::~InGradient() { differentiated_call = outer_; }
 std::string InGradient::title(std::string_view call) {
   return differentiated_call.empty() ? std::string(call)
                                      : fmt::format("{} for the gradient of {}", call, differentiated_call);
+}
+
+InParts::InParts(std::string_view function, const Group& group)
+    : function_(function), group_(group), outer_(std::exchange(open_parts, this)) {}
+
+InParts::~InParts() { open_parts = outer_; }
+
+void InParts::check(std::string_view function, const std::vector<int>& peers) {
+  for (const InParts* scope = open_parts; scope != nullptr; scope = scope->outer_) {
+    for (const int peer : peers) {
+      if (peer != rank() && std::ranges::count(scope->group_.ranks(), peer) != 0)
+        fail<ValueError>("{}: inside {}, rank {} is at work on other parts; call on it outside, or use another group",
+                         function, scope->function_, peer);
+    }
+  }
 }
 
 Device home_of(const std::vector<Device>& devices) {

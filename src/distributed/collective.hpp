@@ -22,7 +22,7 @@ struct Collective {
   /// Computes the results, on any device. It holds no arrays, since `capture` keeps it.
   std::function<Arrays(Meeting&, const Arrays& inputs)> work = {};
   /// From the cotangents of some results to those of their inputs, which are alike in all rounds. It is given the first
-  /// round and the results too.
+  /// round and the results too. Empty if the call has no gradient.
   std::function<NamedArrays(const NamedArrays& cotangents, const NamedArrays& inputs, const NamedArrays& results)>
       transpose = {};
 
@@ -58,6 +58,24 @@ class InGradient {
 
  private:
   std::string_view outer_;
+};
+
+/// While one lives, this thread computes its own parts of a sum. The group's other ranks are at other parts meanwhile,
+/// and which ones depends on their number, so it may not call on them.
+class InParts {
+ public:
+  InParts(std::string_view function, const Group& group);
+  ~InParts();
+  InParts(const InParts&) = delete;
+  InParts& operator=(const InParts&) = delete;
+
+  /// Throws a ValueError that names `function` if one of `peers` is such a rank.
+  static void check(std::string_view function, const std::vector<int>& peers);
+
+ private:
+  std::string_view function_;
+  const Group& group_;
+  const InParts* outer_;
 };
 
 /// The one device of them all, else the host.

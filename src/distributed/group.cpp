@@ -80,6 +80,18 @@ void detail::check_part_count(std::string_view function, int count) {
     fail<ValueError>("{}: there must be from 1 to {} parts, not {}", function, most_parts, count);
 }
 
-void detail::expect_failed_exit() { backend::Network::expect_failure(); }
+void detail::decline(std::string_view function, const std::string& reason, const distributed::Group& group,
+                     const std::optional<std::vector<int>>& ranks) try {
+  distributed::Agenda agenda{function};
+  if (!ranks) agenda = distributed::agenda_of(function, group);
+  for (const int other : ranks.value_or(std::vector<int>())) {
+    if (other >= 0 && other < group.size() && other != group.rank()) agenda.pairs[group.ranks()[other]];
+  }
+  distributed::Meeting::decline(agenda, Error(reason));
+} catch (const Error&) {
+  // No call can be made here, so the others are in none either.
+}
+
+void detail::announce_failure(std::string_view reason) { backend::Network::announce_failure(reason); }
 
 }  // namespace isobit

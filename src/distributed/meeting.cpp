@@ -53,6 +53,13 @@ std::string differences(const std::map<int, std::string>& texts) {
   return fmt::format("{}", fmt::join(views, "; "));
 }
 
+/// Pairs that meet one by one take their turns in this order on every rank, or a ring of ranks would each wait for the
+/// next. In the plain order of their numbers, a line of ranks would go one after another.
+std::uint64_t turn_of(int own, int peer) {
+  const std::array pair{std::min(own, peer), std::max(own, peer)};
+  return hash_bytes(pair.data(), sizeof pair).low;
+}
+
 /// The address of a parcel, whose array is packed.
 void* address_of(const Parcel& parcel) {
   const graph::Storage& storage = node_of(parcel.array).storage;
@@ -87,11 +94,10 @@ void Meeting::hold(const Agenda& agenda, const Arrays& inputs, const Device& hom
   Meeting meeting(agenda, home, "");
   try {
     if (agenda.members.empty()) {
-      // In the order of the pairs, so that no ranks wait for each other in a circle.
       const int own = meeting.network_.rank();
-      for (const auto& [peer, terms] : agenda.pairs) {
-        if (meeting.has_agreed(peer)) meeting.find_route({std::min(own, peer), std::max(own, peer)});
-      }
+      std::map<std::uint64_t, int> turns;
+      for (const auto& [peer, place] : meeting.device_of_) turns[turn_of(own, peer)] = peer;
+      for (const auto& [turn, peer] : turns) meeting.find_route({std::min(own, peer), std::max(own, peer)});
     } else if (!meeting.device_of_.empty()) {
       meeting.find_route(agenda.members);
     }
@@ -110,7 +116,7 @@ void Meeting::decline(const Agenda& agenda, const std::exception& reason) noexce
 }
 
 Meeting::Meeting(const Agenda& agenda, const Device& home, const std::string& failure)
-    : agenda_(agenda), home_(home), lock_(network_.take(agenda.function)) {
+    : agenda_(agenda), home_(home), turn_(network_.take(agenda.function)) {
   const int own = network_.rank();
   Header header{
       .terms = hash_text(as_text(agenda.terms)), .has_gradient = agenda.has_gradient, .has_failed = !failure.empty()};
@@ -238,7 +244,7 @@ void Meeting::exchange(backend::Network::Exchange messages) {
 void Meeting::move(const std::vector<Parcel>& sends, const std::vector<Parcel>& receives) {
   const auto buffers = std::make_shared<std::vector<backend::BufferRef>>();
   backend::Network::Exchange through_host{.function = agenda_.function, .memory = buffers};
-  std::vector<Interconnect::Message> direct;
+  std::map<std::uint64_t, std::vector<Interconnect::Message>> direct;  // By turn. A group has one.
   for (const bool is_send : {true, false}) {
     for (const Parcel& parcel : is_send ? sends : receives) {
       const std::size_t bytes = parcel.elements.count * itemsize(parcel.array.dtype());
@@ -249,7 +255,8 @@ void Meeting::move(const std::vector<Parcel>& sends, const std::vector<Parcel>& 
       buffers->push_back(node.storage.buffer);
       const auto link = links_.find(parcel.peer);
       if (link != links_.end()) {
-        direct.push_back({link->second.circle, link->second.peer, address_of(parcel), bytes, is_send});
+        direct[agenda_.members.empty() ? turn_of(network_.rank(), parcel.peer) : 0].push_back(
+            {link->second.circle, link->second.peer, address_of(parcel), bytes, is_send});
       } else {
         (is_send ? through_host.sends : through_host.receives).push_back({parcel.peer, address_of(parcel), bytes});
       }
@@ -259,10 +266,10 @@ void Meeting::move(const std::vector<Parcel>& sends, const std::vector<Parcel>& 
       if (link != links_.end()) counted.nccl_bytes += static_cast<std::int64_t>(bytes);
     }
   }
-  if (!direct.empty()) {
+  for (const auto& [turn, messages] : direct) {
     backend::Device& device = Access::state(home_);
     const std::lock_guard lock(device.queue_mutex());
-    device.interconnect()->move(direct);
+    device.interconnect()->move(messages);
   }
   exchange(std::move(through_host));
 }

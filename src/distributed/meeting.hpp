@@ -88,7 +88,7 @@ class Meeting {
   const Agenda& agenda_;
   Device home_;
   backend::Network& network_ = backend::Network::get();
-  std::unique_lock<std::recursive_mutex> lock_;
+  backend::Network::Turn turn_;
   std::map<int, Header> headers_;  // This rank's is among them.
   std::map<int, Device> device_of_;
   std::map<int, Link> links_;

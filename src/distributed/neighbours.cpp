@@ -31,6 +31,7 @@ struct Legs {
 
   /// Both of a pair list the lower rank's arrays first.
   Agenda agenda(const std::vector<int>& peers) const {
+    InParts::check(function, peers);
     Agenda made{function};
     const int own = rank();
     for (const int peer : peers) {

@@ -154,7 +154,14 @@ class OwnSums {
   /// Takes the names, types and shapes of the first part, and holds the others to them.
   Arrays checked(const NamedArrays& part, int number) {
     Terms own;
-    for (const auto& [name, x] : part) own.push_back(term_for(name, x.dtype(), x.shape()));
+    for (const auto& [name, x] : part) {
+      if (is_floating(x.dtype()) && ops::Tape::carries_gradient(x))
+        fail<ValueError>(
+            "{0}: each rank would get the gradient of its own parts alone; take the gradient of a part, and let {0} "
+            "add those up",
+            function_);
+      own.push_back(term_for(name, x.dtype(), x.shape()));
+    }
     if (first_ < 0) {
       first_ = number;
       terms = own;
@@ -231,6 +238,7 @@ std::pair<NamedArrays, std::string> sum_of_parts(std::string_view function, cons
                        group.size());
     reduction.tree = std::make_shared<PartTree>(count, group.size());
     sums.emplace(function, source, *reduction.tree);
+    const InParts scope(function, group);
     for (const int node : reduction.tree->partials_of(group.rank())) {
       for (const Array& x : sums->settled(sums->of(node))) call.inputs.push_back(x);
     }
@@ -263,9 +271,6 @@ std::pair<NamedArrays, std::string> sum_of_parts(std::string_view function, cons
   call.devices = sums->devices;
   call.outputs = reduction.results;
   call.work = reduction;
-  call.transpose = [group](const NamedArrays& g, const NamedArrays&, const NamedArrays&) {
-    return all_sum(g, {group});
-  };
   return {perform(std::move(call)), form};
 }
 

@@ -16,6 +16,10 @@
 namespace isobit {
 namespace {
 
+thread_local constinit std::uint64_t open_part = 0;
+
+std::uint64_t innermost_scope() { return std::max(graph::Trace::number_of("vmap"), open_part); }
+
 using kernels::FunctionCall;
 using math::Element;
 
@@ -37,6 +41,12 @@ constexpr ops::Row integers_function("integers", [](const FunctionCall& call) {
 });
 
 void check_unshared(std::string_view function, std::uint64_t made_in) {
+  if (made_in < open_part) {
+    fail<ValueError>(
+        "{}: inside data_parallel, what this generator gives would depend on the ranks; pass it as an argument "
+        "of its own, so that each part gets a child",
+        function);
+  }
   if (made_in < graph::Trace::number_of("vmap")) {
     fail<ValueError>(
         "{}: inside vmap, this generator would give every slice the same numbers; draw them outside, or batch over the "
@@ -120,9 +130,13 @@ Array ops::integers_up_to(std::string_view function, Generator& generator, const
   return values;
 }
 
-Generator::Generator(std::uint64_t seed) : state_{seed, 0}, batch_(graph::Trace::number_of("vmap")) {}
+ops::PartScope::PartScope() : outer_(std::exchange(open_part, graph::new_walk())) {}
 
-Generator::Generator(const Array& key) : key_(key), batch_(graph::Trace::number_of("vmap")) {
+ops::PartScope::~PartScope() { open_part = outer_; }
+
+Generator::Generator(std::uint64_t seed) : state_{seed, 0}, batch_(innermost_scope()) {}
+
+Generator::Generator(const Array& key) : key_(key), batch_(innermost_scope()) {
   if (key.dtype() != uint64 || key.shape() != Shape{2})
     fail<ValueError>("Generator: a key is two uint64, as key() gives, not {}{}", name(key.dtype()),
                      describe(key.shape()));

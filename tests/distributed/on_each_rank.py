@@ -7,6 +7,7 @@ import functools
 from typing import NamedTuple
 
 import isobit as ib
+import isobit.numpy as ibnp
 import numpy as np
 import pytest
 from isobit import distributed as d
@@ -71,6 +72,7 @@ def test_plain_numbers_come_back_as_plain_numbers():
     assert d.all_sum({"count": 2**40, "loss": 0.1 if RANK == 0 else 0.0}) == {"count": SIZE * 2**40, "loss": 0.1}
     epoch, flag = d.broadcast((RANK + 7, RANK == LAST), LAST)
     assert (epoch, flag, type(epoch), type(flag)) == (LAST + 7, True, int, bool)
+    assert ib.capture(lambda x: d.all_sum((x, 2)))(ib.ones(1))[1] == 2 * SIZE
     assert d.all_gather(RANK).tolist() == list(RANKS)
     with pytest.raises(TypeError, match="all_sum: .* not a ndarray"):
         d.all_sum(np.ones(3))
@@ -102,18 +104,18 @@ def test_sum_parts_follows_the_chunks_of_a_long_sum():
     assert_same(d.sum_parts(lambda it: every[it], 4500), ib.sum(every, axis=0))
 
 
-class Pair(NamedTuple):
-    half: ib.Array
-    whole: ib.Array
-
-
 @pytest.mark.parametrize("count", [1, 11])
 def test_sum_parts_gives_a_tree_even_to_ranks_that_have_no_part(count):
+    class Pair(NamedTuple):
+        half: ib.Array
+        whole: ib.Array
+
     def part(number):
-        return {"pair": Pair(values(number, 50, ib.float16), values(number, (2, 2), ib.int8)), "rows": 3}
+        pair = Pair(values(number, 50, ib.float16), values(number, (2, 2), ib.int8))
+        return {"pair": pair, "rows": 3, "numpy": ibnp.ones(2)}
 
     found = d.sum_parts([part(it) for it in d.my_parts(count)], count)
-    assert found["rows"] == 3 * count
+    assert found["rows"] == 3 * count and isinstance(found["numpy"], ibnp.ndarray) and found["numpy"][0] == count
     assert_same(found["pair"].half, total(part(it)["pair"].half for it in range(count)))
     assert_same(found["pair"].whole, total(part(it)["pair"].whole for it in range(count)))
 
@@ -209,7 +211,6 @@ LINEAR = {
     "broadcast": (lambda x: d.broadcast(x, LAST), lambda every, rank: every[LAST]),
     "send_recv": (lambda x: d.send_recv(x, (RANK + 1) % SIZE, (RANK - 1) % SIZE), lambda every, rank: every[rank - 1]),
     "exchange_halo": (lambda x: d.exchange_halo(x, periodic=True), halo_of),
-    "sum_parts": (lambda x: d.sum_parts(lambda _: x, 2 * SIZE), lambda every, rank: 2 * ib.sum(every, axis=0)),
 }
 
 
@@ -295,7 +296,7 @@ def test_a_transform_that_would_reorder_or_drop_a_call_refuses_it(transform):
 
 def network_loss(parameters, x, y, generator):
     logits = nn.linear(nn.dropout(x, 0.5, generator), parameters["w"], parameters["b"])
-    return nn.cross_entropy(logits, y), {"right": ib.sum(ib.argmax(logits, axis=1) == y)}
+    return nn.cross_entropy(logits, y), {"right": ib.mean(ib.argmax(logits, axis=1) == y)}
 
 
 @pytest.mark.parametrize(("rows", "parts"), [(23, 6), (2, 4)])
@@ -313,7 +314,7 @@ def test_data_parallel_gives_the_bits_of_one_process(rows, parts):
         rows_of = slice(int(own[0]), int(own[-1]) + 1)
         result = function(parameters, x[rows_of], y[rows_of], child)
         share = len(own) / rows
-        results.append(ib.tree.map(lambda it, share=share: it if it.dtype == ib.int64 else it * share, result))
+        results.append(ib.tree.map(lambda it, share=share: it * share, result))
     expected = ib.tree.map(lambda *each: total(each), *results), generator.key()
     captured = ib.capture(step)
     for run in (step, captured, captured):
@@ -325,6 +326,40 @@ def test_data_parallel_can_add_up_sums():
         ib.ones(1), ib.arange(9), scale=2
     )
     assert found.item() == 72
+
+
+def writing(w, x):
+    w[0] = 1
+    return ib.mean(x)
+
+
+OUTER = ib.Generator(1)
+
+
+@pytest.mark.parametrize(
+    ("function", "kind", "pattern"),
+    [
+        (lambda w, x: ib.mean(nn.dropout(x, 0.5, OUTER)), ValueError, "would depend on the ranks"),
+        (lambda w, x: (ib.mean(x), x), ValueError, "has an entry for each row"),
+        (lambda w, x: ib.all(ib.isfinite(x)), TypeError, r"bool\(\), which has no mean"),
+        (lambda w, x: {"step": 11}, TypeError, r'"step": int64\(\), which has no mean'),
+        (writing, ValueError, "writes to what all the parts share"),
+    ],
+)
+def test_data_parallel_refuses_what_has_no_mean_or_would_depend_on_the_ranks(function, kind, pattern):
+    with pytest.raises(kind, match=pattern):
+        d.data_parallel(function, 6)(ib.ones(1), ib.ones(18))
+    assert d.data_parallel(lambda w, x: ib.ones(3) * ib.mean(x), 6)(ib.ones(1), ib.ones(18)).shape == (3,)
+
+
+def test_a_gradient_goes_inside_a_sum_of_parts_and_a_call_outside():
+    with pytest.raises(ValueError, match="take the gradient of a part"):
+        ib.grad(d.data_parallel(lambda w, x: ib.mean(w * x), 6))(ib.ones(1), ib.ones(18))
+    if SIZE > 1:
+        with pytest.raises(ValueError, match="all_sum: inside sum_parts, rank . is at work on other parts"):
+            d.sum_parts(d.all_sum, 2 * SIZE + 1)
+    alone = d.split(RANK)
+    assert d.sum_parts(lambda it: d.all_sum(it, group=alone), 9) == 36
 
 
 def raises_on_all(pattern, call):
@@ -355,10 +390,12 @@ def test_ranks_that_disagree_all_get_an_error_that_names_them_and_can_go_on():
 
 @several
 def test_data_parallel_and_checkpoints_refuse_ranks_whose_values_differ(tmp_path):
-    function, x = d.data_parallel(lambda w, x, *_: w * ib.mean(x), 4), ib.ones(13)
+    function, x = d.data_parallel(lambda w, x, *_, **__: w * ib.mean(x), 4), ib.ones(13)
     raises_on_all('"w" must be the same on all ranks', lambda: function({"w": x * RANK}, x))
     raises_on_all('"array 0 of the batch" must be the same', lambda: function(x, x * RANK))
     raises_on_all("generator's key 1\" must be the same", lambda: function(x, x, ib.Generator(RANK)))
+    raises_on_all('"base=" must be the same', lambda: function(x, x, base=x * RANK))
+    raises_on_all("numbers and texts", lambda: d.save_checkpoint(tmp_path / "c", {"g": {"x": x}, "step": RANK}))
     raises_on_all('"g.x" must be the same', lambda: d.save_checkpoint(tmp_path / "c", {"g": {"x": x * RANK}}))
     assert not (tmp_path / "c").exists()
 
@@ -378,6 +415,8 @@ def test_what_one_rank_cannot_compute_is_an_error_on_all():
     fails_on(LAST, IndexError, "5", lambda: ib.capture(d.all_sum)(x[index]))
     fails_on(LAST, ZeroDivisionError, "by zero", lambda: d.sum_parts(lambda it: x * (1 // (it - LAST)), SIZE))
     fails_on(0, ValueError, "has 1 of the .* but passes 2", lambda: d.sum_parts([x] * (2 if RANK == 0 else 1), SIZE))
+    fails_on(LAST, TypeError, "not a ndarray", lambda: d.all_sum(np.ones(3) if RANK == LAST else x))
+    fails_on(0, TypeError, "float", lambda: d.broadcast(x, 0.5 if RANK == 0 else 0))
     fails_on(0, OSError, "missing", lambda: d.save_checkpoint("/missing/folder/file", {"g": {"x": x}}))
     fails_on(0, ValueError, "slice of the length", lambda: d.all_gather(x[: 1 + (RANK == 0)], length=SIZE))
 

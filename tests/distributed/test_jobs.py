@@ -90,15 +90,49 @@ if os.fork() == 0:
     try:
         d.barrier()
     except ib.DistributedError as error:
-        sys.exit(7 if "forked" in str(error) else 0)
+        sys.exit(7 if "none itself" in str(error) else 0)
 assert os.waitstatus_to_exitcode(os.wait()[1]) == 7 and d.all_sum(1) == 2"""
     done = jobs["openmpi"].python(2, program)
     assert done.returncode == 0, done.stderr
 
 
+def test_a_process_that_a_rank_starts_knows_that_rank_and_starts_no_mpi(jobs):
+    child = "from isobit import distributed as d; print(d.rank(), d.size()); d.barrier()"
+    program = f"""rank = d.rank()
+done = __import__("subprocess").run([sys.executable, "-c", {child!r}], capture_output=True, text=True)
+assert done.stdout == f"{{rank}} 2\\n" and "none itself" in done.stderr and d.all_sum(1) == 2, done"""
+    done = jobs["mpich"].python(2, program)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_signal_handler_cannot_make_a_call_inside_another(jobs):
+    program = """import signal, time
+d.barrier()
+if d.rank() == 0:
+    signal.signal(signal.SIGALRM, lambda *_: d.all_sum(1))
+    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    d.all_sum(1)
+d.set_timeout(0.1)
+time.sleep(10000)"""
+    done = jobs["mpich"].python(2, program)
+    assert done.returncode != 0 and "a signal handler has called it during another call" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("action", "is_well"), [("__import__('time').sleep(3)", True), ("os.kill(os.getpid(), __import__('signal').SIGSTOP)", False)]
+)
+def test_the_last_rank_may_work_on_past_the_time_limit_while_it_lives(jobs, action, is_well):
+    done = jobs["mpich"].python(2, f"d.barrier()\nd.set_timeout(1.5)\nif d.rank() == 0: {action}")
+    assert (done.returncode == 0, "for rank 0 to end" not in done.stderr) == (is_well, is_well), done.stderr
+
+
 FAULTS = {
-    "throws": ("raise KeyError('lost')", "KeyError: 'lost'.*which has ended with an error"),
-    "throws beside mpi4py": ("raise KeyError('lost')", "which has ended with an error"),
+    "throws": ("raise KeyError('lost')", "all_sum: rank 1 has failed: KeyError: 'lost'"),
+    "throws beside mpi4py and a thread": (
+        "__import__('threading').Timer(10000, print).start(); raise KeyError('lost')",
+        "all_sum: rank 1 has failed: KeyError: 'lost'",
+    ),
+    "exits": ("sys.exit(3)", "which has ended with an error"),
     "returns": ("sys.exit(0)", "all_sum: rank . waits for rank 1, which has ended\n"),
     "dies": ("os.kill(os.getpid(), 9)", ""),
     "stalls": ("__import__('time').sleep(10000)", "has waited 1 s for rank 1.*ends the job"),
@@ -116,7 +150,7 @@ for step in range(9):
     x = d.all_sum(x + 1)
     d.save_checkpoint("{path}", {{"state": {{"x": x}}}})
     if step == 1:
-        d.set_timeout({1 if fault == "stalls" else 10000})
+        d.set_timeout({1 if fault in ("stalls", "throws beside mpi4py and a thread") else 10000})
         if d.rank() == 1:
             {action}"""
     done = job.python(3, program)

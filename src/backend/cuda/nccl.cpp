@@ -1,5 +1,5 @@
 // NCCL's sends and receives, in the device's stream. Its reductions promise no order, and are never called. The few
-// functions are declared here, as they have been since NCCL 2.7, so that the build needs no header of NCCL's.
+// functions are declared here, as they have been since NCCL 2.8, so that the build needs no header of NCCL's.
 #include <algorithm>
 
 #include "backend/cuda/libraries.hpp"

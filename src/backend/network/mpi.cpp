@@ -98,6 +98,7 @@ Mpi::Mpi(SharedLibrary library, void (*before_finalize)())
   // The program may use MPI too, from any thread.
   if (int provided = 0; is_ours_)
     check(call_mpi(library_, "MPI_Init_thread", nullptr, nullptr, constants_.thread_multiple, &provided));
+  check(call_mpi(library_, "MPI_Query_thread", &thread_level_));
   check(call_mpi(library_, "MPI_Comm_dup", constants_.world, &communicator_));
   check(call_mpi(library_, "MPI_Comm_set_errhandler", communicator_, constants_.errors_return));
   check(call_mpi(library_, "MPI_Comm_rank", communicator_, &rank_));

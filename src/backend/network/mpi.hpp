@@ -24,6 +24,7 @@ class Mpi {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+  bool takes_any_thread() const { return thread_level_ == constants_.thread_multiple; }
 
   static constexpr int anyone = -1;
   /// These start a message of under 2 GiB, and return its request.
@@ -53,6 +54,7 @@ class Mpi {
   Handle communicator_ = 0;
   int rank_ = 0;
   int size_ = 1;
+  int thread_level_ = 0;
   bool is_ours_ = false;
 };
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <sstream>
 #include <thread>
 
 #include "backend/fork.hpp"
 #include "backend/network/watchdog.hpp"
 #include "core/check.hpp"
+#include "core/settings.hpp"
 
 namespace isobit::backend {
 namespace {
@@ -20,7 +22,11 @@ constexpr std::size_t most_message_bytes = std::size_t{1} << 30;
 /// What a rank that ends with an error leaves the others to report theirs.
 constexpr Seconds grace = 5s;
 
+/// A process that a rank starts inherits the launcher's variables, and would start MPI as that rank again.
+constexpr const char* parent_variable = "ISOBIT_PARENT_RANK";
+
 std::atomic<int> expected_status = 0;
+std::atomic<Network*> running = nullptr;
 
 }  // namespace
 
@@ -40,15 +46,33 @@ Network& Network::get() {
   return *started->first;
 }
 
-void Network::expect_failure() { expected_status = 1; }
+void Network::announce_failure(std::string_view reason) {
+  Network* const network = running;
+  if (network == nullptr || network->generation_ != fork_generation()) return;
+  expected_status = 1;
+  watch("the exit after an error", [] { return false; });
+  if (const std::unique_lock lock(network->mutex_, 1s); lock.owns_lock() && !network->has_left_)
+    network->give_up(reason);
+}
 
 Network::Network() : generation_(fork_generation()) {
+  if (const auto parent = environment(parent_variable)) {
+    std::istringstream(*parent) >> rank_ >> size_;
+    return;
+  }
   std::optional<SharedLibrary> library = Mpi::find();
   if (!library) return;
   const auto watched = watch_scope("the start of MPI");
   mpi_.emplace(std::move(*library), [] { get().leave(expected_status); });
-  peers_.resize(size());
-  if (size() > 1) listening_ = mpi_->receive(&incoming_, sizeof incoming_, Mpi::anyone, notice_tag);
+  rank_ = mpi_->rank();
+  size_ = mpi_->size();
+  peers_.resize(size_);
+  if (size_ > 1) {
+    listening_ = mpi_->receive(&incoming_, sizeof incoming_, Mpi::anyone, notice_tag);
+    setenv(parent_variable, fmt::format("{} {}", rank_, size_).c_str(), 1);
+    running = this;
+    if (mpi_->takes_any_thread()) set_chore([] { running.load()->reassure(); });
+  }
   on_exit(
       [](int status, void* self) {
         Network& network = *static_cast<Network*>(self);
@@ -60,14 +84,26 @@ Network::Network() : generation_(fork_generation()) {
       this);
 }
 
-std::unique_lock<std::recursive_mutex> Network::take(std::string_view function) {
-  if (generation_ != fork_generation())
-    fail<DistributedError>("{}: this process was forked from a rank, and is none itself; call it in the parent",
+void Network::Release::operator()(Network* network) const {
+  network->caller_ = std::thread::id();
+  network->mutex_.unlock();
+}
+
+Network::Turn Network::take(std::string_view function) {
+  if (!mpi_ || generation_ != fork_generation())
+    fail<DistributedError>("{}: a rank has started this process, which is none itself; call it in the parent",
                            function);
-  std::unique_lock lock(mutex_);
+  if (caller_ == std::this_thread::get_id())
+    fail<DistributedError>(
+        "{}: a signal handler has called it during another call; let the handler set a flag, and take all_max of that "
+        "between steps",
+        function);
+  mutex_.lock();
+  caller_ = std::this_thread::get_id();
+  Turn turn(this);
   if (has_left_) fail<DistributedError>("{}: the program has ended MPI; finalize it later", function);
   if (!failure_.empty()) fail<DistributedError>("{}: the job cannot go on after this error: {}", function, failure_);
-  return lock;
+  return turn;
 }
 
 void Network::exchange(const Exchange& messages) try {
@@ -84,6 +120,11 @@ void Network::exchange(const Exchange& messages) try {
     }
   }
   wait(requests, messages);
+  // A rank that is nearly always in a call leaves the watchdog no moment for this.
+  if (WallClock::now() - listened_ > 100ms) {
+    read_notices();
+    show_life();
+  }
 } catch (const std::exception& error) {
   abandoned_.push_back(messages.memory);
   give_up(error.what());
@@ -121,6 +162,7 @@ void Network::wait(std::list<Request>& requests, const Exchange& messages) {
 
 void Network::check_hope(const std::list<Request>& requests, std::string_view function, bool starts_probe) {
   std::vector<Notice> probes = read_notices();
+  show_life();
   for (const Request& request : requests) {
     const Notice* const farewell = peers_[request.peer].farewell.get();
     if (farewell == nullptr) continue;
@@ -148,15 +190,18 @@ void Network::check_hope(const std::list<Request>& requests, std::string_view fu
 
 std::vector<Network::Notice> Network::read_notices() {
   outgoing_.remove_if([&](auto& it) { return mpi_->is_done(it.second); });
+  listened_ = WallClock::now();
   std::vector<Notice> probes;
   while (ended_ < size() - 1 && mpi_->is_done(listening_)) {
-    std::unique_ptr<Notice>& farewell = peers_[incoming_.sender].farewell;
+    Peer& peer = peers_[incoming_.sender];
+    peer.heard = WallClock::now();
+    peer.has_ended = incoming_.kind == Notice::Kind::ended;
     if (incoming_.kind == Notice::Kind::probe) {
       probes.push_back(incoming_);
-    } else if (!farewell) {
-      farewell = std::make_unique<Notice>(incoming_);
+    } else if (incoming_.kind != Notice::Kind::alive && !peer.farewell) {
+      peer.farewell = std::make_unique<Notice>(incoming_);
     }
-    if (incoming_.kind != Notice::Kind::ended || ++ended_ < size() - 1)
+    if (!peer.has_ended || ++ended_ < size() - 1)
       listening_ = mpi_->receive(&incoming_, sizeof incoming_, Mpi::anyone, notice_tag);
   }
   return probes;
@@ -187,24 +232,47 @@ void Network::give_up(std::string_view reason) noexcept {
   notify_all(Notice::Kind::failed, failure_);
 }
 
+void Network::reassure() noexcept try {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock.owns_lock() && !has_left_) {
+    read_notices();
+    show_life();
+  }
+} catch (const Error&) {
+  // The next call meets the same trouble, and can throw.
+}
+
+void Network::show_life() {
+  if (ended_ == 0 || WallClock::now() - shown_ < std::min<Seconds>(time_limit() / 4, 1s)) return;
+  shown_ = WallClock::now();
+  for (int peer = 0; peer < size(); ++peer) {
+    if (peers_[peer].has_ended) notify(peer, {.kind = Notice::Kind::alive}, "");
+  }
+}
+
 void Network::leave(int status) noexcept {
   if (has_left_.exchange(true) || size() == 1) return;
-  const std::unique_lock lock(mutex_, std::try_to_lock);
-  // Another thread is still in a call.
-  if (!lock.owns_lock()) mpi_->abort(std::max(status, 1));
+  if (caller_ != std::thread::id()) mpi_->abort(std::max(status, 1));
+  const std::lock_guard lock(mutex_);
   const bool is_well = status == 0 && failure_.empty();
   if (is_well) wait_for_watched();
-  // One rank may rightly go on alone for hours, so a wait for it has no limit by default.
-  const Seconds limit = !is_well                 ? std::min(grace, time_limit())
-                        : is_time_limit_chosen() ? time_limit()
-                                                 : Seconds::max();
+  // Some ranks may rightly go on for hours, so only their silence counts. Without threads they cannot break it.
+  const Seconds limit = !is_well                   ? std::min(grace, time_limit())
+                        : mpi_->takes_any_thread() ? time_limit()
+                                                   : Seconds::max();
   try {
     notify_all(Notice::Kind::ended, status == 0 ? "" : " with an error");
-    for (const auto start = WallClock::now(); read_notices(), ended_ < size() - 1 || !outgoing_.empty();) {
-      if (WallClock::now() - start > limit)
-        fail<DistributedError>("rank {} has waited {} s for the other ranks to end", rank(), limit.count());
+    for (const auto start = WallClock::now(); read_notices(), ended_ < size() - 1;) {
+      for (int other = 0; other < size(); ++other) {
+        const Peer& peer = peers_[other];
+        if (other != rank() && !peer.has_ended &&
+            WallClock::now() - (is_well ? std::max(start, peer.heard) : start) > limit)
+          fail<DistributedError>("rank {} has waited {} s for rank {} to end", rank(), limit.count(), other);
+      }
       std::this_thread::sleep_for(1ms);
     }
+    const auto watched = watch_scope("the end of MPI");
+    while (failure_.empty() && !outgoing_.empty()) read_notices();
     // After a failure MPI still has requests, with which it cannot end.
     if (failure_.empty()) return;
   } catch (const Error& error) {

@@ -1,15 +1,17 @@
 // Bytes between the ranks of a job, in one ordered stream for each pair. No wait lasts for ever.
 //
-// Beside the streams, ranks send notices: that one has failed, that one has ended, and probes that go round a circle of
-// ranks that wait for each other. A rank reads them only once it has waited for a while.
+// Beside the streams, ranks send notices: that one has failed, that one has ended or is still at work, and probes that
+// go round a circle of ranks that wait for each other. A rank reads them only once it has waited for a while.
 #pragma once
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <list>
 #include <mutex>
 #include <span>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "backend/network/mpi.hpp"
@@ -20,14 +22,19 @@ class Network {
  public:
   /// The first call starts MPI, if there are other ranks, and waits for them.
   static Network& get();
-  /// Says that the process is ending with an error, for when `MPI_Finalize` comes before the exit status is known.
-  static void expect_failure();
+  /// Says that the process is ending with an error, if it has started MPI. The program may end MPI before it has an
+  /// exit status, or wait for its own threads for ever.
+  static void announce_failure(std::string_view reason);
 
-  int rank() const { return mpi_ ? mpi_->rank() : 0; }
-  int size() const { return mpi_ ? mpi_->size() : 1; }
+  int rank() const { return rank_; }
+  int size() const { return size_; }
 
+  struct Release {
+    void operator()(Network* network) const;
+  };
+  using Turn = std::unique_ptr<Network, Release>;
   /// Must be held for what follows. It throws if the network has failed, or belongs to another process.
-  std::unique_lock<std::recursive_mutex> take(std::string_view function);
+  Turn take(std::string_view function);
 
   struct Message {
     int peer;
@@ -53,7 +60,7 @@ class Network {
 
  private:
   struct Notice {
-    enum class Kind : std::uint8_t { probe, failed, ended };
+    enum class Kind : std::uint8_t { probe, alive, failed, ended };
     Kind kind = Kind::probe;
     int sender = 0;
     /// Of a probe: the message of the receiver's that the sender waits for. Otherwise, how many it has sent there.
@@ -66,7 +73,9 @@ class Network {
   struct Peer {
     std::int64_t sent = 0;  ///< Messages that were started.
     std::int64_t received = 0;
-    std::unique_ptr<Notice> farewell;  ///< Its first that is no probe.
+    std::unique_ptr<Notice> farewell;                  ///< Its first that says that it has failed or ended.
+    std::chrono::steady_clock::time_point heard = {};  ///< When its last notice came.
+    bool has_ended = false;
   };
   struct Request {
     Mpi::Handle handle;
@@ -83,12 +92,21 @@ class Network {
   std::vector<Notice> read_notices();
   void notify(int peer, Notice notice, std::string_view text);
   void notify_all(Notice::Kind kind, std::string_view text);
+  /// Tells the ranks that have ended, and wait for this one, that it still lives.
+  void show_life();
+  /// The same from the watchdog's thread, between calls.
+  void reassure() noexcept;
   /// Waits for the others to end too, or ends the job.
   void leave(int status) noexcept;
 
   std::optional<Mpi> mpi_;
+  int rank_ = 0;
+  int size_ = 1;
   int generation_;
-  std::recursive_mutex mutex_;
+  std::timed_mutex mutex_;
+  std::atomic<std::thread::id> caller_;  // The thread that has the turn.
+  std::chrono::steady_clock::time_point listened_;
+  std::chrono::steady_clock::time_point shown_;
   std::vector<Peer> peers_;
   std::string failure_;
   std::atomic<bool> has_left_ = false;

@@ -17,7 +17,6 @@
 namespace isobit::backend {
 namespace {
 
-constexpr Seconds default_time_limit(1800);
 std::atomic<double> chosen_time_limit = 0;
 
 class Watchdog {
@@ -27,9 +26,14 @@ class Watchdog {
       sigset_t all;
       sigfillset(&all);
       pthread_sigmask(SIG_SETMASK, &all, nullptr);
-      for (;; look()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+        look();
+        if (void (*const work)() = chore; work != nullptr) work();
+      }
     }).detach();
   }
+
+  std::atomic<void (*)()> chore = nullptr;
 
   void add(std::string what, std::function<bool()> is_done) {
     const Seconds limit = time_limit();
@@ -44,8 +48,7 @@ class Watchdog {
     for (const Watched& it : watched_) {
       if (std::chrono::steady_clock::now() - it.start < it.limit) continue;
       std::fputs(
-          fmt::format("isobit: {} has waited {} s for another rank, so this one ends; if that rank is only slow, "
-                      "raise ISOBIT_TIMEOUT\n",
+          fmt::format("isobit: {} has waited {} s, so this rank ends; if no other has failed, raise ISOBIT_TIMEOUT\n",
                       it.what, it.limit.count())
               .c_str(),
           stderr);
@@ -73,19 +76,17 @@ Watchdog& watchdog() {
 
 }  // namespace
 
-bool is_time_limit_chosen() {
-  if (chosen_time_limit != 0) return true;
-  static const std::optional<std::string> text = environment("ISOBIT_TIMEOUT");
-  if (!text) return false;
-  double seconds = 0;
-  const char* const end = text->data() + text->size();
-  if (std::from_chars(text->data(), end, seconds).ptr != end)
-    fail<ValueError>("ISOBIT_TIMEOUT: \"{}\" is not a number of seconds", *text);
-  set_time_limit("ISOBIT_TIMEOUT", seconds);
-  return true;
+Seconds time_limit() {
+  if (chosen_time_limit == 0) {
+    const std::string text = environment("ISOBIT_TIMEOUT").value_or("1800");
+    double seconds = 0;
+    const char* const end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, seconds).ptr != end)
+      fail<ValueError>("ISOBIT_TIMEOUT: \"{}\" is not a number of seconds", text);
+    set_time_limit("ISOBIT_TIMEOUT", seconds);
+  }
+  return Seconds(chosen_time_limit.load());
 }
-
-Seconds time_limit() { return is_time_limit_chosen() ? Seconds(chosen_time_limit.load()) : default_time_limit; }
 
 void set_time_limit(const char* origin, double seconds) {
   if (!(seconds > 0))
@@ -100,6 +101,8 @@ std::shared_ptr<void> watch_scope(std::string what) {
   watch(std::move(what), [weak = std::weak_ptr(scope)] { return weak.expired(); });
   return scope;
 }
+
+void set_chore(void (*chore)()) { watchdog().chore = chore; }
 
 void wait_for_watched() {
   while (watchdog().look()) std::this_thread::sleep_for(std::chrono::milliseconds(1));

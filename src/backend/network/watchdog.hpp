@@ -12,8 +12,6 @@ namespace isobit::backend {
 using Seconds = std::chrono::duration<double>;
 
 Seconds time_limit();
-/// Whether the user has set it.
-bool is_time_limit_chosen();
 /// Throws a ValueError that names `origin` unless it is above 0.
 void set_time_limit(const char* origin, double seconds);
 
@@ -21,6 +19,8 @@ void set_time_limit(const char* origin, double seconds);
 void watch(std::string what, std::function<bool()> is_done);
 /// The same until the result is destroyed.
 [[nodiscard]] std::shared_ptr<void> watch_scope(std::string what);
+/// Has that thread call `chore` ten times a second.
+void set_chore(void (*chore)());
 /// Returns once all that is watched is done.
 void wait_for_watched();
 

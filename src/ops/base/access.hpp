@@ -59,6 +59,7 @@ struct detail::Access {
   static auto fields(const Generator& generator) {
     return std::tie(generator.state_, generator.key_, generator.batch_);
   }
+  static void set_scope(Generator& generator, const Generator& like) { generator.batch_ = like.batch_; }
   static void advance(Generator& generator) { ++generator.state_.counter; }
   static const auto& value(const Index& index) { return index.value_; }
   static auto fields(const image::Footprint& footprint) {
