@@ -85,7 +85,10 @@ void detail::decline(std::string_view function, const std::string& reason, const
   distributed::Agenda agenda{function};
   if (!ranks) agenda = distributed::agenda_of(function, group);
   for (const int other : ranks.value_or(std::vector<int>())) {
-    if (other >= 0 && other < group.size() && other != group.rank()) agenda.pairs[group.ranks()[other]];
+    if (other >= 0 && other < group.size() && other != group.rank()) {
+      distributed::InParts::check(function, {group.ranks()[other]});
+      agenda.pairs[group.ranks()[other]];
+    }
   }
   distributed::Meeting::decline(agenda, Error(reason));
 } catch (const Error&) {

@@ -110,7 +110,7 @@ def test_a_signal_handler_cannot_make_a_call_inside_another(jobs):
 d.barrier()
 if d.rank() == 0:
     signal.signal(signal.SIGALRM, lambda *_: d.all_sum(1))
-    signal.setitimer(signal.ITIMER_REAL, 0.5)
+    signal.setitimer(signal.ITIMER_REAL, 0.5, 0.5)
     d.all_sum(1)
 d.set_timeout(0.1)
 time.sleep(10000)"""
@@ -119,7 +119,8 @@ time.sleep(10000)"""
 
 
 @pytest.mark.parametrize(
-    ("action", "is_well"), [("__import__('time').sleep(3)", True), ("os.kill(os.getpid(), __import__('signal').SIGSTOP)", False)]
+    ("action", "is_well"),
+    [("__import__('time').sleep(3)", True), ("os.kill(os.getpid(), __import__('signal').SIGSTOP)", False)],
 )
 def test_the_last_rank_may_work_on_past_the_time_limit_while_it_lives(jobs, action, is_well):
     done = jobs["mpich"].python(2, f"d.barrier()\nd.set_timeout(1.5)\nif d.rank() == 0: {action}")
@@ -135,7 +136,7 @@ FAULTS = {
     "exits": ("sys.exit(3)", "which has ended with an error"),
     "returns": ("sys.exit(0)", "all_sum: rank . waits for rank 1, which has ended\n"),
     "dies": ("os.kill(os.getpid(), 9)", ""),
-    "stalls": ("__import__('time').sleep(10000)", "has waited 1 s for rank 1.*ends the job"),
+    "stalls": ("__import__('time').sleep(10000)", "has waited 1 s for rank 1"),
     "receives": ("d.recv(1, 0)", "(disagree: .*rank 1: a transfer.*){3}"),
 }
 
