@@ -2,7 +2,7 @@
 
     ISOBIT_THREADS=1 mpirun -n 2 python scripts/bench_ranks.py
 
-It needs mpi4py. The two sides of each line take turns in one job, and a time is the median of the slowest rank's.
+It needs mpi4py. The sides of each line take turns in one job, and a time is the median of the slowest rank's.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def compare(title: str, runs: int, sides: dict[str, Work], calls: int = 1) -> No
             seconds = distributed.all_max(time.perf_counter() - start) / calls
             if run >= 0:
                 times[name].append(seconds)
-    first, second = medians = [statistics.median(each) for each in times.values()]
+    first, second, *_ = medians = [statistics.median(each) for each in times.values()]
     if distributed.rank() == 0:
         parts = [f"{name} {1e3 * seconds:.3f} ms" for name, seconds in zip(sides, medians, strict=True)]
         print(f"{title}: {', '.join(parts)}; ratio {first / second:.2f}", flush=True)
@@ -66,8 +66,10 @@ def training(parts: int, runs: int) -> None:
 
     plain = ib.value_and_grad(model.loss_of)
     together = step_by(distributed.data_parallel(plain, parts), False)
-    alone = step_by(distributed.data_parallel(plain, parts, group=distributed.split(distributed.rank())), True)
-    compare(f"a step in {parts} parts", runs, {"one rank": alone, "all ranks": together}, calls=5)
+    apart = distributed.data_parallel(plain, parts, group=distributed.split(distributed.rank()))
+    # Where the ranks share a core or its caches, the last side is slower than the first, and bounds the speed-up.
+    sides = {"one rank": step_by(apart, True), "all ranks": together, "each by itself, at once": step_by(apart, False)}
+    compare(f"a step in {parts} parts", runs, sides, calls=5)
     compare("against a step with no parts", runs, {"one rank": step_by(plain, True), "all ranks": together}, calls=5)
 
 

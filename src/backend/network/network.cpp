@@ -273,6 +273,8 @@ void Network::leave(int status) noexcept {
     }
     const auto watched = watch_scope("the end of MPI");
     while (failure_.empty() && !outgoing_.empty()) read_notices();
+    // Over TCP, MPICH 4.0 never ends if a rank starts to while another still polls.
+    std::this_thread::sleep_for(100ms);
     // After a failure MPI still has requests, with which it cannot end.
     if (failure_.empty()) return;
   } catch (const Error& error) {
