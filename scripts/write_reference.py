@@ -18,7 +18,7 @@ import isobit
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"
-MODULES = ["", "linalg", "fft", "image", "nn", "onnx", "distributed", "tree", "tune", "lanes"]
+MODULES = ["", "linalg", "sparse", "fft", "image", "nn", "onnx", "distributed", "tree", "tune", "lanes"]
 
 TITLES = {
     "array": "Arrays",
@@ -33,6 +33,7 @@ TITLES = {
     "manipulation": "Shapes and rearranging",
     "reduction": "Reductions",
     "scan": "Scans",
+    "segments": "Reductions by key",
     "folds": "Folds by any function",
     "sorting": "Sorting and sets",
     "histogram": "Histograms and scatters",
@@ -40,6 +41,7 @@ TITLES = {
     "numerical": "Sampled functions and polynomials",
     "product": "Products",
     "linalg": "Linear algebra",
+    "sparse": "Sparse matrices",
     "fft": "Fourier transforms",
     "image": "Images",
     "nn": "Networks",

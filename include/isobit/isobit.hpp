@@ -29,7 +29,9 @@
 #include <isobit/random.hpp>
 #include <isobit/reduction.hpp>
 #include <isobit/scan.hpp>
+#include <isobit/segments.hpp>
 #include <isobit/sorting.hpp>
+#include <isobit/sparse.hpp>
 #include <isobit/statistics.hpp>
 #include <isobit/transforms.hpp>
 #include <isobit/tree.hpp>

@@ -14,6 +14,9 @@ struct CumulativeOptions {
   std::optional<DType> dtype = {};  ///< The type to work in; by default that of `sum`, `prod`, `min` or `max`.
   Flag include_initial = false;     ///< The result starts with that of no elements, and so is one longer.
   Flag exclusive = false;           ///< Each result leaves its own element out.
+  /// One for each element, or a vector along the axis. The scan starts again wherever a key differs from the one
+  /// before.
+  std::optional<Array> keys = {};
 };
 
 /// The sum up to each element, in an order that is the same for every device, layout and thread count.

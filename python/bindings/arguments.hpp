@@ -172,6 +172,7 @@ void bind_lanes(nb::module_& package);
 void bind_nn(nb::module_& package);
 void bind_onnx(nb::module_& package);
 void bind_distributed(nb::module_& package);
+void bind_sparse(nb::module_& package);
 void bind_tune(nb::module_& package);
 void bind_transforms(nb::module_& module);
 void bind_exchange(nb::module_& module, nb::class_<ib::Array>& array);

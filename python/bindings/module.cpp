@@ -97,6 +97,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_nn(module);
   bind_onnx(module);
   bind_distributed(module);
+  bind_sparse(module);
   bind_tune(module);
   bind_transforms(module);
   shorten_complaints(module);

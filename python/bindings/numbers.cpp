@@ -41,7 +41,9 @@ void bind_folds(nb::module_& module) {
   module.def(
       "_fold_at",
       [](std::string_view name, const Input& x, const Input& places, const Input& values) {
-        return ib::fold_at(x, places, values, associative(name));
+        if (name != "maximum" && name != "minimum") return ib::fold_at(x, places, values, associative(name));
+        const ib::Array best = (name == "maximum" ? ib::segment_max : ib::segment_min)(values, places, {x.shape(0)});
+        return ib::astype(associative(name)(x, best), x.dtype());
       },
       Unlocked());
 }

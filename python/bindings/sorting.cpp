@@ -10,17 +10,34 @@ void bind_scans(nb::module_& module) {
                         const char* meaning) {
     module.def(
         name,
-        [=](const Input& x, std::optional<int> axis, DTypeOption dtype, bool include_initial, bool exclusive) {
-          return function(x, {axis, dtype, include_initial, exclusive});
+        [=](const Input& x, std::optional<int> axis, DTypeOption dtype, bool include_initial, bool exclusive,
+            const std::optional<Input>& keys) {
+          return function(x, {axis, dtype, include_initial, exclusive, array_of(keys)});
         },
         "x"_a, nb::kw_only(), "axis"_a = nb::none(), "dtype"_a = nb::none(), "include_initial"_a = false,
-        "exclusive"_a = false, Unlocked(), meaning);
+        "exclusive"_a = false, "keys"_a = nb::none(), Unlocked(), meaning);
   };
   scan("cumulative_sum", ib::cumulative_sum,
        "The sum up to each element, in an order that is the same on every device.");
   scan("cumulative_prod", ib::cumulative_prod, "The product up to each element.");
   scan("cumulative_min", ib::cumulative_min, "The least element so far. NaN is passed on.");
   scan("cumulative_max", ib::cumulative_max, "The greatest element so far. NaN is passed on.");
+}
+
+void bind_segments(nb::module_& module) {
+  const auto by_id = [&](const char* name, decltype(&ib::segment_sum) function, const char* meaning) {
+    module.def(
+        name,
+        [=](const Input& data, const Input& ids, std::optional<std::int64_t> count, bool are_sorted) {
+          return function(data, ids, {count, are_sorted});
+        },
+        "data"_a, "segment_ids"_a, "num_segments"_a = nb::none(), nb::kw_only(), "indices_are_sorted"_a = false,
+        Unlocked(), meaning);
+  };
+  by_id("segment_sum", ib::segment_sum, "For each id from 0 up, the sum of the slices of `data` that have it.");
+  by_id("segment_prod", ib::segment_prod, "For each id from 0 up, the product of the slices of `data` that have it.");
+  by_id("segment_min", ib::segment_min, "For each id from 0 up, the least elements of the slices that have it.");
+  by_id("segment_max", ib::segment_max, "For each id from 0 up, the greatest elements of the slices that have it.");
 }
 
 void bind_order(nb::module_& module) {
@@ -122,6 +139,7 @@ void bind_counting(nb::module_& module) {
 
 void bind_sorting(nb::module_& module) {
   bind_scans(module);
+  bind_segments(module);
   bind_order(module);
   bind_counting(module);
 }

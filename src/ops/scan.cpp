@@ -123,14 +123,6 @@ Array scanned(const Array& x, int axis, Reduction reduction, ScanResult result) 
   return x.size() == 0 ? x : ops::perform(Cumulation{axis, reduction, result}, x);
 }
 
-Scalar of_no_elements(Reduction reduction, DType dtype) {
-  const bool greatest = reduction == Reduction::min;
-  if (reduction <= Reduction::prod) return reduction == Reduction::prod;
-  if (is_floating(dtype)) return std::numeric_limits<double>::infinity() * (greatest ? 1 : -1);
-  if (dtype == bool_) return greatest;
-  return greatest ? Scalar(iinfo(dtype).max) : Scalar(iinfo(dtype).min);
-}
-
 Array cumulative(std::string_view function, Reduction reduction, const Array& x, const CumulativeOptions& options) {
   if (!options.axis && x.ndim() != 1)
     fail<ValueError>("{}: the shape {} is no vector's; give an axis", function, describe(x.shape()));
@@ -141,16 +133,29 @@ Array cumulative(std::string_view function, Reduction reduction, const Array& x,
   const DType dtype = options.dtype.value_or(orders ? x.dtype() : ops::total_type(x.dtype()));
   if (orders) ops::check_ordered(function, dtype);
   if (!orders && dtype == bool_) fail<TypeError>("{}: the result cannot be bool; use cumulative_max or _min", function);
+  if (options.keys) {
+    if (options.include_initial)
+      fail<ValueError>("{}: with keys there is no one initial value; use exclusive", function);
+    return ops::scanned_by_key(function, reduction, astype(x, dtype), *options.keys, axis, options.exclusive);
+  }
 
   Array result =
       scanned(astype(x, dtype), axis, reduction, options.exclusive ? ScanResult::exclusive : ScanResult::inclusive);
   if (!options.include_initial) return result;
   std::vector<std::pair<std::int64_t, std::int64_t>> widths(x.shape().size());
   widths[axis].first = 1;
-  return pad(result, widths, {.constant_values = of_no_elements(reduction, dtype)});
+  return pad(result, widths, {.constant_values = ops::of_no_elements(reduction, dtype)});
 }
 
 }  // namespace
+
+Scalar ops::of_no_elements(Reduction reduction, DType dtype) {
+  const bool greatest = reduction == Reduction::min;
+  if (reduction <= Reduction::prod) return reduction == Reduction::prod;
+  if (is_floating(dtype)) return std::numeric_limits<double>::infinity() * (greatest ? 1 : -1);
+  if (dtype == bool_) return greatest;
+  return greatest ? Scalar(iinfo(dtype).max) : Scalar(iinfo(dtype).min);
+}
 
 Array cumulative_sum(const Array& x, const CumulativeOptions& options) {
   return cumulative("cumulative_sum", Reduction::sum, x, options);

@@ -1,54 +1,39 @@
 // Adding by index, with no atomics: the values are sorted by their places, and each place's run is added up in order.
 #include <isobit/isobit.hpp>
 
-#include "backend/cpu/add_rows.hpp"
-#include "kernels/order/sort.hpp"
 #include "ops/base/apply.hpp"
 #include "ops/base/common.hpp"
 #include "ops/base/mixed.hpp"
 #include "ops/base/selection.hpp"
 #include "ops/rules/operation.hpp"
+#include "ops/segments.hpp"
 
 namespace isobit {
 namespace {
 
 /// The matrix `x`, with each row of `values` added to the row that `places` names. Those are in range.
 Array summed_by_runs(const Array& x, const Array& places, const Array& values) {
-  const std::int64_t count = places.size();
   const Array order = argsort(places);
-  const Array keys = take(places, order);
-  const Array turn = ops::positions({count}, *node_of(x).device);
-  const Array first = cumulative_max(where(keys != roll(keys, 1), turn, 0));
-  const Array ranks = turn - first;
-
-  const DType dtype = values.dtype();
-  Array sums = take(values, order, {0});
-  for (std::int64_t stride = 1; stride < count; stride *= 32)
-    sums = ops::call(kernels::add_runs(count, x.shape(1), dtype, stride), {sums, ranks})[0];
+  const Array keys = ops::barrier(ops::slices_at(places, order));
+  const Array is_new = keys != concat({keys.at(slice(0, 1)), keys.at(slice(0, -1))});
+  const Array runs = ops::barrier(cumulative_sum(is_new, {.dtype = places.size() > INT32_MAX ? int64 : int32}));
+  const Array sums =
+      ops::fold_sorted("add_at", kernels::Reduction::sum, {values, order}, runs, std::min(places.size(), x.shape(0)));
   // All the members of a run write the same value.
-  const Array updated = astype(astype(take(x, keys, {0}), dtype) + take(sums, first, {0}), x.dtype());
+  const Array updated = astype(astype(ops::slices_at(x, keys), values.dtype()) + ops::slices_at(sums, runs), x.dtype());
   return ops::scatter(x, ops::barrier(updated), {broadcast_to(expand_dims(keys, 1), values.shape())},
                       {{.index = 0}, {.axis = 1}}, false);
-}
-
-/// The same in one pass, by the host's own code, where the places are few enough to keep a sum for each.
-std::optional<Array> summed_on_host(const Array& x, const Array& places, const Array& values) {
-  const DType dtype = values.dtype();
-  if (!ops::machine_of(x).is_host() || x.size() > 4 * values.size() + 4096 ||
-      std::max(x.size(), places.size()) > INT32_MAX || (dtype != float32 && itemsize(dtype) != 8) || is_complex(dtype))
-    return {};
-  const backend::cpu::RowsToAdd rows{dtype, places.size(), x.shape(1), x.shape(0)};
-  kernels::Routine routine("scatter_add", 0);
-  routine.outputs = {{dtype, x.shape()}};
-  routine.native = [rows](std::span<void* const> blocks) { add_rows(rows, blocks[0], blocks[1], blocks[2]); };
-  return astype(astype(x, dtype) + ops::call(std::move(routine), {astype(places, int32), values})[0], x.dtype());
 }
 
 struct AddRows {
   static constexpr std::string_view name = "add_at";
 
   static Array lower(const Array& x, const Array& places, const Array& values) {
-    if (std::optional<Array> sums = summed_on_host(x, places, values)) return *std::move(sums);
+    // The host keeps a sum for each place, unless few of them are named.
+    if (x.size() <= 4 * values.size() + 4096) {
+      if (const std::optional<Array> sums = ops::fold_on_host(kernels::Reduction::sum, values, places, x.shape(0)))
+        return astype(astype(x, values.dtype()) + *sums, x.dtype());
+    }
     return summed_by_runs(x, places, values);
   }
   static Array vjp(const ops::Vjp& p) { return p.input == 0 ? p.g : take(p.g, p[1], {0}); }

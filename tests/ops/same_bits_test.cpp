@@ -32,6 +32,15 @@ Arrays attended(const Device& device, DType dtype) {
   return results;
 }
 
+/// The ids' segments have from 1 to 2500 elements.
+Arrays segmented(const Device& device) {
+  const Array x = drawn_on(device, {5000});
+  const Array ids = astype(5000 / arange(5000, 0, -1, {.device = device}), int32);
+  const sparse::CsrArray matrix = sparse::from_coordinates(x, ids, arange(5000, {.device = device}), {5001, 5000});
+  return {segment_sum(x, ids), segment_prod(x / 64 + 1, flip(ids)), cumulative_sum(x, {.keys = ids}),
+          sparse::matmul(matrix, x), sparse::matmul(sparse::transpose(matrix), concat({x, x.at(slice(0, 1))}))};
+}
+
 Digests family_digests(const Device& device) {
   const auto drawn = [&](const Shape& shape, DType dtype = float32) { return drawn_on(device, shape, dtype); };
   const Array matrix = drawn({300, 300});
@@ -46,16 +55,15 @@ Digests family_digests(const Device& device) {
                               fft::fft(drawn({6000}, complex128)), fft::fft(drawn({67}))})},
           {"lu", digest_of({lu.permutation, lu.L, lu.U, linalg::solve(matrix, drawn({300}))})},
           {"cholesky", digest_of({linalg::cholesky(matrix + 300 * eye(300, {.device = device}))})},
+          {"segments", digest_of(segmented(device))},
           {"qr", digest_of({qr.Q, qr.R})}};
 }
 
-const Digests committed{{"attention", "41621f9f3a7b93ee2c4fec30e35e6bb0"},
-                        {"cholesky", "28087efeaaa1cf57a97cecdb9523f484"},
-                        {"convolutions", "f1a369361673e5d11900df0870315252"},
-                        {"ffts", "7d526ea4efce6b3838098c0c17a81ac7"},
-                        {"lu", "b8176371bde27ad0601a97ad723387bb"},
-                        {"products", "64e6c45cad01b79dace1d1a4f8485650"},
-                        {"qr", "89274c203e1c82bc974bdc3a7dca5d5d"}};
+const Digests committed{
+    {"attention", "41621f9f3a7b93ee2c4fec30e35e6bb0"},    {"cholesky", "28087efeaaa1cf57a97cecdb9523f484"},
+    {"convolutions", "f1a369361673e5d11900df0870315252"}, {"ffts", "7d526ea4efce6b3838098c0c17a81ac7"},
+    {"lu", "b8176371bde27ad0601a97ad723387bb"},           {"products", "64e6c45cad01b79dace1d1a4f8485650"},
+    {"qr", "89274c203e1c82bc974bdc3a7dca5d5d"},           {"segments", "TODO"}};
 
 ISOBIT_ON_EVERY_DEVICE(SameBits);
 

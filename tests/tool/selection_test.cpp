@@ -33,9 +33,9 @@ TEST(Selection, TakesGlobsFamiliesAndGroups) {
   EXPECT_EQ(numbers("Sum_?D_f64"), (Numbers{159, 161}));
   EXPECT_EQ(numbers("ELWISE"), numbers("25-106"));
   EXPECT_EQ(numbers("suite"), numbers("1-163"));
-  EXPECT_EQ(
-      numbers("suite,axes,lines,programs,overhead,extremes,ints,conv,loops,products,tokens,ffts,factorisations,models"),
-      numbers("*"));
+  EXPECT_EQ(numbers("suite,axes,lines,programs,overhead,extremes,ints,conv,loops,products,tokens,ffts,factorisations,"
+                    "models,sparse"),
+            numbers("*"));
 }
 
 TEST(Selection, RefusesWhatPicksNothing) {

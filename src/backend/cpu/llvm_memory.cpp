@@ -265,7 +265,8 @@ void LlvmMemory::for_each_set(const std::string& mask, const std::function<void(
   const std::string type = fmt::format("i{}", out_.width);
   const std::string slot = out_.stack_slot(type);
   const std::array labels{out_.new_label(), out_.new_label(), out_.new_label()};
-  out_.line("store {} {}, ptr {}", type, out_.let("bitcast <{} x i1> {} to {}", out_.width, mask, type), slot);
+  out_.line("store {} {}, ptr {}", type, out_.let("bitcast {} {} to {}", name_of(Type::b1, out_.width), mask, type),
+            slot);
   out_.line("br label %{}", labels[0]);
   out_.start_block(labels[0]);
   const std::string left = out_.let("load {}, ptr {}", type, slot);

@@ -145,37 +145,4 @@ Routine search_sorted(std::int64_t sorted_length, const Shape& shape, DType dtyp
   return routine;
 }
 
-Routine add_runs(std::int64_t count, std::int64_t row_width, DType dtype, std::int64_t distance) {
-  Routine routine("scatter_add", 32 * count * row_width);
-  routine.grid = {count * row_width, 1};
-  routine.work = 30 * routine.grid.x;
-  routine.outputs = {{dtype, {count, row_width}}};
-  const Word length = routine.index(count);
-  const Word stride = routine.index(distance);
-  const Divisor width = routine.divisor(row_width);
-  routine.body = [=](Scope& scope) {
-    ir::Builder& builder = scope.builder;
-    const Value row = scope.divide(builder.x(), width)[0];
-    const auto rank_at = [&](Value at, Value live) {
-      return convert(builder.load(scope.input(1), at, live), row.type());
-    };
-    const Value rank = rank_at(row, {});
-    const Value leads = (rank & (32 * scope[stride] - 1)) == 0;
-    const Element own = scope.read(0, builder.x());
-    const ir::Variable real(own.real);
-    const ir::Variable imag(own.imag.present() ? own.imag : own.real);
-    builder.loop(31, [&](Value turn) {
-      const Value step = (turn + 1) * scope[stride];
-      const Value exists = leads & (row + step < scope[length]);
-      const Value belongs = exists & (rank_at(row + step, exists) == rank + step);
-      builder.exit_unless(belongs);
-      const Element next = scope.read(0, builder.x() + step * scope[width.value], belongs);
-      real.set(select(belongs, real.get() + next.real, real.get()));
-      if (next.imag.present()) imag.set(select(belongs, imag.get() + next.imag, imag.get()));
-    });
-    scope.write(0, builder.x(), {own.dtype, real.get(), own.imag.present() ? imag.get() : Value()});
-  };
-  return routine;
-}
-
 }  // namespace isobit::kernels

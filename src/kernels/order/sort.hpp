@@ -51,8 +51,4 @@ Routine place_by_digit(const SortRows& rows, const Order& order, int byte);
 /// For each element of the second input, how many of the sorted first come before it; with `after`, or tie with it.
 Routine search_sorted(std::int64_t length, const Shape& shape, DType dtype, bool after);
 
-/// Of (count, row_width) values in the order of their sorted keys, with each one's rank among those of its key: every
-/// value whose rank is a multiple of `32 * distance` gets the next 31 that far apart added to it, in turn.
-Routine add_runs(std::int64_t count, std::int64_t row_width, DType dtype, std::int64_t distance);
-
 }  // namespace isobit::kernels

@@ -175,6 +175,10 @@ std::vector<Case> all_cases() {
   table.start_group("models");
   table.add_in(cases::model_rows(), ib::float32, "f32");
   table.add_in(cases::model_rows(), ib::bfloat16, "bf16");
+  table.start_group("sparse");
+  table.add_in(cases::sparse_rows(), ib::float32, "f32");
+  table.add_in(cases::sparse_rows(), ib::float64, "f64");
+  table.add(cases::segment_rows());
 
   return table.cases();
 }

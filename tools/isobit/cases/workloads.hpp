@@ -53,6 +53,10 @@ Benchmark histogram_of_one_bin(Inputs& inputs);
 Benchmark histogram_of_image(Inputs& inputs);
 Prepare sort(bool descending);
 
+// sparse.cpp
+std::vector<Row> sparse_rows();
+std::vector<Row> segment_rows();
+
 // images.cpp
 enum class Subject : std::uint8_t { matrix, image };
 Prepare convolve(Subject subject, int side);

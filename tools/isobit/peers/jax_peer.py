@@ -5,6 +5,7 @@ import os
 from importlib import import_module
 from typing import Any
 
+import sparse_ways
 from peer import Peer, Routine, Way
 
 jax = import_module("jax")
@@ -60,6 +61,7 @@ class Jax(Peer):
         # The key must be an argument, or the numbers would be constants.
         self.key = jax.random.key(0)
         self.add_elementwise(jnp, import_module("jax.scipy.special"))
+        sparse_ways.add_jax(self)
         for operation in ("ones", "eye", "arange"):
             self.add(operation, lambda *, size, bits, name=operation: getattr(jnp, name)(size, dtype=f"float{bits}"))
         self.add("uniform", lambda *, size, bits: jax.random.uniform(self.key, (size,), f"float{bits}"))

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+import sparse_ways
 from peer import Peer
 
 
@@ -50,6 +51,7 @@ class NumpyLike(Peer):
             return ndimage.zoom(x, (rows / x.shape[0], columns / x.shape[1]), out, bilinear, "nearest", grid_mode=True)
 
         self.add_elementwise(xp, special)
+        sparse_ways.add_numpy_like(self, scipy)
         self.add("ones", fill)
         self.add("eye", lambda *, size, bits: xp.eye(size, dtype=f"float{bits}"))
         self.add("arange", lambda *, size, bits: xp.arange(size, dtype=f"float{bits}"))

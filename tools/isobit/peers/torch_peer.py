@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
+import sparse_ways
 from peer import Peer, Routine, Way
 from torch_gpt2 import Model
 
@@ -73,6 +74,7 @@ class Eager(Peer):
         self.compiles |= gpu >= 0
         on = {"device": self.device}
         self.add_elementwise(torch)
+        sparse_ways.add_torch(self)
         # These two take no `out`.
         self.routines["isinf"] = [lambda x: torch.isinf(x)]
         self.routines["isnan"] = [lambda x: torch.isnan(x)]

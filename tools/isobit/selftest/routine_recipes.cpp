@@ -38,6 +38,39 @@ Proposal counted(const ib::Array& x, Dice& dice) {
   return proposal;
 }
 
+/// The ids are uneven, so that some segments have several levels.
+Proposal keyed(const ib::Array& x, Dice& dice) {
+  const std::int64_t length = x.shape(0);
+  const int count = dice.pick({1, 3, 40});
+  const auto ids = [=](const ib::Array& a) {
+    const ib::Array turns = ib::arange(length, {.device = a.device()});
+    return floor_divide(turns * turns * count, length * length);
+  };
+  const std::string text = fmt::format("ib.arange({0}, device=device) ** 2 * {1} // {0} ** 2", length, count);
+  using Reduce = std::pair<const char*, decltype(&ib::segment_sum)>;
+  using Scan = std::pair<const char*, decltype(&ib::cumulative_sum)>;
+  const auto reduce =
+      dice.pick<Reduce>({{"sum", ib::segment_sum}, {"prod", ib::segment_prod}, {"min", ib::segment_min}});
+  const auto scan =
+      dice.pick<Scan>({{"sum", ib::cumulative_sum}, {"prod", ib::cumulative_prod}, {"max", ib::cumulative_max}});
+  const auto product = [=](Operands a) {
+    const ib::Array columns = ib::arange(length, {.device = a[0].device()});
+    return matmul(ib::sparse::from_coordinates(a[1], ids(a[0]), columns, {count, length}), a[0]);
+  };
+  return dice.pick<Proposal>(
+      {{{fmt::format("ib.segment_{}({{0}}, {}, {}, indices_are_sorted=True)", reduce.first, text, count),
+         [=](Operands a) {
+           return reduce.second(a[0], ids(a[0]), {count, true});
+         }}},
+       {{fmt::format("ib.segment_{}({{0}}, ib.flip({}), {})", reduce.first, text, count),
+         [=](Operands a) { return reduce.second(a[0], flip(ids(a[0])), {count}); }}},
+       {{fmt::format("ib.cumulative_{}({{0}}, axis=0, keys={})", scan.first, text),
+         [=](Operands a) { return scan.second(a[0], {.axis = 0, .keys = ids(a[0])}); }}},
+       {{fmt::format("ib.sparse.csr_array(({{1}}, ({0}, range({2}))), ({1}, {2})) @ {{0}}", text, count, length),
+         product},
+        {{length}}}});
+}
+
 Proposal multiplied(const ib::Array& x, Dice& dice) {
   return {{"{0} @ {1}", [](Operands a) { return matmul(a[0], a[1]); }}, {{x.shape(-1), dice.pick({1, 3, 17, 70})}}};
 }
@@ -207,8 +240,9 @@ Proposal looped(const ib::Array& /*x*/, Dice& dice) {
 }  // namespace
 
 const std::vector<Recipe>& routine_recipes() {
-  static const std::vector<Recipe> list{ordered,    ordered,   counted,  multiplied, multiplied, solved, fourier,
-                                        normalised, convolved, filtered, filtered,   stenciled,  looped, looped};
+  static const std::vector<Recipe> list{ordered,  ordered,   counted,    multiplied, multiplied,
+                                        solved,   fourier,   normalised, convolved,  filtered,
+                                        filtered, stenciled, looped,     looped,     keyed};
   return list;
 }
 
