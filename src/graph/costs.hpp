@@ -86,6 +86,8 @@ inline constexpr std::int64_t few_in_short_rows_on_host = 1 << 9;
 /// Rows shorter than this would leave most lanes idle, so x then runs over all the axes. [lines]
 inline constexpr std::int64_t shortest_row = 32;
 inline constexpr std::int64_t shortest_walked_row = 6;
+/// A CPU moves up to so many interleaved channels by whole vectors, in a kernel for each number of them. [photos]
+inline constexpr std::int64_t most_channels = 4;
 /// The most instructions of a tile's rows together. [Transpose]
 inline constexpr int tile_instructions = 384;
 /// A reduction of no more elements than this is left to one lane. [lines]

@@ -13,16 +13,22 @@ class Channels {
     if (x.shape(axis_) != 3 && !(allows_alpha && x.shape(axis_) == 4))
       fail<ValueError>("{}: axis {} of {} does not have 3 channels; slice it, or set channel_axis", function,
                        options.channel_axis, describe(x.shape()));
-    const std::vector<Array> all = unstack(astype(x, mixing_type(x)), {axis_});
-    values = {all[0], all[1], all[2]};
+    // They keep their axis, so that the channels of a result share their work.
+    const Array all = astype(x, mixing_type(x));
+    std::vector<Index> part(axis_ + 1, slice());
+    for (int i = 0; i < 3; ++i) {
+      part.back() = slice(i, i + 1);
+      values[i] = all.at(part);
+    }
     if (is_integer(dtype_)) white = static_cast<double>(iinfo(dtype_).max);
     turn = is_integer(dtype_) ? white + 1 : 1;
   }
 
   Array pixel(const Array& value) const { return astype(is_integer(dtype_) ? round(value) : value, dtype_); }
   Array joined(const Array& a, const Array& b, const Array& c) const {
-    return stack({pixel(a), pixel(b), pixel(c)}, {axis_});
+    return concat({pixel(a), pixel(b), pixel(c)}, {axis_});
   }
+  Array alone(const Array& value) const { return squeeze(pixel(value), axis_); }
   bool is_whole() const { return is_integer(dtype_); }
 
   std::array<Array, 3> values;
@@ -48,7 +54,7 @@ Array luma(const Channels& rgb) {
 
 Array rgb_to_gray(const Array& x, const ColorOptions& options) {
   const Channels rgb("rgb_to_gray", x, options, true);
-  return rgb.pixel(luma(rgb));
+  return rgb.alone(luma(rgb));
 }
 
 Array gray_to_rgb(const Array& x, const ColorOptions& options) {

@@ -20,6 +20,12 @@ Value saturate(Value x, Type type) {
   const int value_bits = ir::bit_width(type) - (ir::is_signed(type) ? 1 : 0);
   const double past = std::ldexp(1.0, value_bits);
   const double least = ir::is_signed(type) ? -past : 0;
+  if (ir::bit_width(type) <= 16) {
+    // Both ends are floats, and these choices are a processor's maximum and minimum.
+    const Value number = ir::is_signed(type) ? ir::select(x == x, x, 0) : x;  // NOLINT(misc-redundant-expression)
+    const Value raised = ir::select(number > least, number, least);
+    return convert(convert(ir::select(raised < past - 1, raised, past - 1), Type::i32), type);
+  }
   const Value greatest = x.builder().bits(type, ~std::uint64_t{0} >> (64 - value_bits));
   const Value inside = convert(ir::select((x >= least) & (x < past), x, 0), type);
   return ir::select(x >= past, greatest, ir::select(x < least, ~greatest, inside));

@@ -1,6 +1,7 @@
 #include "backend/cpu/llvm_memory.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "backend/cpu/target.hpp"
@@ -19,6 +20,30 @@ constexpr int page_bytes = 4096;
 bool is_always_whole(const ir::Program& program) { return program.team > 1 || program.group != 0; }
 
 bool has_masked_access(Type type) { return ir::byte_width(type) >= host_target().masked_element_bytes; }
+
+/// An index as the values that add up to it.
+struct Addends {
+  std::vector<Id> values = {};
+  std::uint64_t constant = 0;
+};
+
+Addends addends_of(const LlvmValues& out, Id index) {
+  constexpr std::size_t most = 32;
+  Addends sum;
+  for (std::vector<Id> left{index}; !left.empty();) {
+    const Id id = left.back();
+    const Instruction& it = out.program[id];
+    left.pop_back();
+    if (it.op == ir::Op::constant) {
+      sum.constant += it.immediate;
+    } else if (it.op == ir::Op::add && left.size() + sum.values.size() < most) {
+      left.insert(left.end(), {it.a, it.b});
+    } else {
+      sum.values.push_back(id);
+    }
+  }
+  return sum;
+}
 
 }  // namespace
 
@@ -49,7 +74,7 @@ std::string LlvmMemory::is_plain(Id index, Id mask, int count) {
     const int lanes = out_.forms[mask].count;
     plain = out_.let("and i1 {}, {}", plain, out_.all(out_.get(mask, lanes), lanes));
   }
-  if (out_.forms[index].consecutive) return plain;
+  if (out_.forms[index].consecutive || out_.steps[index] != 0) return plain;
   // Rolls, reshapes and padding give indices that are consecutive nearly everywhere.
   const std::string expected = out_.ramp(out_.get(index, 1), index_, count, 1);
   const std::string same = out_.let("icmp eq {} {}, {}", name_of(index_, count), out_.get(index, count), expected);
@@ -161,8 +186,25 @@ std::string LlvmMemory::load_part(const Instruction& access, int count) {
         out_.let("load {}, ptr {}, align {}", name_of(access.type, 2 * count), first, ir::byte_width(access.type));
     return out_.shuffle(pairs, "undef", access.type, 2 * count, lanes);
   };
+  if (out_.steps[pair] != 0) return gather(access, count);
   return either(is_plain(descends ? position.b : pair, access.b, count), name_of(access.type, count), whole,
                 [&] { return gather(access, count); });
+}
+
+/// Two loads that overlap reach from the first lane's element to the last one's, and no further.
+std::string LlvmMemory::load_channel(const Instruction& access, int step) {
+  const int span = (out_.width - 1) * step + 1;
+  const auto length = static_cast<int>(std::bit_floor(static_cast<unsigned>(span)));
+  const std::string start = pointer(access, out_.get(access.a, 1));
+  const auto part = [&](int first) {
+    return out_.let("load {}, ptr {}, align 1", name_of(access.type, length),
+                    out_.let("getelementptr {}, ptr {}, i64 {}", name_of(access.type), start, first));
+  };
+  std::vector<int> lanes(out_.width);
+  for (int lane = 0; lane < out_.width; ++lane)
+    lanes[lane] = lane * step + (lane * step < length ? 0 : 2 * length - span);
+  const std::string lower = part(0);
+  return out_.shuffle(lower, part(span - length), access.type, length, lanes);
 }
 
 std::string LlvmMemory::load(Id id) {
@@ -200,8 +242,9 @@ std::string LlvmMemory::load(Id id) {
     return either(out_.any(out_.get(access.b, lanes), lanes), type, masked,
                   [] { return std::string("zeroinitializer"); });
   };
-  return either(
-      is_plain(access.a, access.b, count), type, [&] { return plain(out_.get(access.a, 1)); }, partly);
+  const int step = out_.steps[access.a];
+  const auto whole = [&] { return step != 0 ? load_channel(access, step) : plain(out_.get(access.a, 1)); };
+  return either(is_plain(access.a, access.b, count), type, whole, partly);
 }
 
 /// Swaps the off-diagonal blocks of a square of vectors, from the largest blocks to single lanes.
@@ -223,12 +266,44 @@ void LlvmMemory::transpose(std::vector<std::string>& rows, Type type) {
   }
 }
 
+/// A run of up to 8 bytes is one integer in each lane, whose parts are shifted out.
+std::vector<std::string> LlvmMemory::load_short_run(const Instruction& access, int count) {
+  const int bits = ir::bit_width(access.type);
+  const Type whole = access.count * bits == 64 ? Type::u64 : access.count * bits == 32 ? Type::u32 : Type::u16;
+  std::string runs = "undef";
+  for (int lane = 0; lane < count; ++lane) {
+    // LLVM would otherwise take each index out of its register, which is slower.
+    const std::string index =
+        out_.let("load volatile {}, ptr {}", name_of(index_),
+                 out_.let("getelementptr {}, ptr {}, i64 {}", name_of(index_), index_slot_, lane));
+    runs = out_.let("insertelement {} {}, {} {}, i32 {}", name_of(whole, count), runs, name_of(whole),
+                    out_.let("load {}, ptr {}, align 1", name_of(whole), pointer(access, index)), lane);
+  }
+  const Type word = whole == Type::u64 ? Type::u32 : whole;
+  const std::string words = name_of(word, count);
+  std::vector<std::string> elements;
+  for (int first = 0; first < access.count * bits; first += bits) {
+    std::string part = runs;
+    if (whole != word) {
+      std::vector<int> lanes(count);
+      for (int lane = 0; lane < count; ++lane) lanes[lane] = 2 * lane + first / 32;
+      part = out_.shuffle(out_.let("bitcast {} {} to {}", name_of(whole, count), runs, name_of(word, 2 * count)),
+                          "undef", word, 2 * count, lanes);
+    }
+    part = out_.let("lshr {} {}, {}", words, part, LlvmValues::constant(word, first % 32, count));
+    elements.push_back(
+        out_.let("{} {} {} to {}", bits == 32 ? "bitcast" : "trunc", words, part, name_of(access.type, count)));
+  }
+  return elements;
+}
+
 std::vector<std::string> LlvmMemory::load_run(Id id) {
   const Instruction& access = out_.program[id];
   const int count = out_.forms[id].count;
   const int side =
       std::min({count, static_cast<int>(access.count), host_target().vector_bytes / ir::byte_width(access.type)});
   spill(index_slot_, index_, count, indices_or_zero(access, count));
+  if (count > 1 && access.count * ir::byte_width(access.type) <= 8) return load_short_run(access, count);
 
   std::vector<std::vector<std::string>> pieces(access.count);
   for (int first_lane = 0; first_lane < count; first_lane += side) {
@@ -306,8 +381,10 @@ void LlvmMemory::scatter(const Instruction& access) {
 }
 
 /// An ordinary store reads its cache line first, which costs a large result a third of the memory bus or more.
-void LlvmMemory::store_whole(const Instruction& access, const std::string& vector, int count, bool consecutive) {
-  const std::string address = pointer(access, out_.get(access.a, 1));
+void LlvmMemory::store_whole(const Instruction& access, const std::string& vector, int count, bool consecutive,
+                             int offset) {
+  const std::string address = out_.let("getelementptr {}, ptr {}, i64 {}", name_of(access.type),
+                                       pointer(access, out_.get(access.a, 1)), offset);
   const std::string value = fmt::format("{} {}", name_of(access.type, count), vector);
   const int alignment = std::min(host_target().vector_bytes, count * ir::byte_width(access.type));
   const auto store = [&](int bytes, const char* hint) {
@@ -346,7 +423,60 @@ void LlvmMemory::store_pair(const Instruction& first, const Instruction& second)
     const std::string pairs = out_.shuffle(real, out_.get(second.b, count), first.type, count, lanes);
     return store_whole(first, pairs, 2 * count, out_.forms[pair].consecutive), "";
   };
+  if (out_.steps[pair] != 0) return scatter(first), scatter(second);
   either(is_plain(pair, first.c, count), "", whole, [&] { return scatter(first), scatter(second), ""; });
+}
+
+std::vector<Id> LlvmMemory::channels_from(Id first) const {
+  const ir::Program& program = out_.program;
+  const Instruction& head = program[first];
+  const Addends start = addends_of(out_, head.a);
+  const int step = out_.steps[head.a];
+  std::vector<Id> stores;
+  for (Id id = first, depth = 0; id < program.size() && depth >= 0 && std::ssize(stores) < step; ++id) {
+    const Instruction& it = program[id];
+    depth += it.op == ir::Op::loop || it.op == ir::Op::branch ? 1 : it.op == ir::Op::end ? -1 : 0;
+    if (it.op == ir::Op::exit_unless) break;
+    if (it.op < ir::Op::load || it.op > ir::Op::atomic_max || it.op == ir::Op::pick || it.immediate != head.immediate)
+      continue;
+    const Addends next = addends_of(out_, it.a);
+    if (it.op != ir::Op::store || depth != 0 || it.c != head.c || next.values != start.values ||
+        next.constant != start.constant + stores.size())
+      break;
+    stores.push_back(id);
+  }
+  return std::ssize(stores) == step && step <= 4 ? stores : std::vector<Id>();
+}
+
+void LlvmMemory::store_channels(const std::vector<Id>& stores) {
+  const Instruction& first = out_.program[stores[0]];
+  const int count = out_.width;
+  const auto step = static_cast<int>(stores.size());
+  // LLVM takes a shuffle of many registers apart into single lanes, so each register of the result is made alone.
+  const int side = std::min(count, host_target().vector_bytes / ir::byte_width(first.type));
+  const auto whole = [&] {
+    std::vector<int> lanes(side);
+    for (int start = 0; start < count; start += side) {
+      std::vector<std::string> channels(step);
+      std::iota(lanes.begin(), lanes.end(), start);
+      for (int i = 0; i < step; ++i)
+        channels[i] = out_.shuffle(out_.get(out_.program[stores[i]].b, count), "undef", first.type, count, lanes);
+      for (int at = 0; at < step * side; at += side) {
+        std::string pixels = channels[0];
+        for (int i = 1; i < step; ++i) {
+          for (int lane = 0; lane < side; ++lane)
+            lanes[lane] = (at + lane) % step == i ? side + (at + lane) / step : i == 1 ? (at + lane) / step : lane;
+          pixels = out_.shuffle(pixels, channels[i], first.type, side, lanes);
+        }
+        store_whole(first, pixels, side, side * ir::byte_width(first.type) >= line_bytes, start * step + at);
+      }
+    }
+    return "";
+  };
+  either(is_plain(first.a, first.c, count), "", whole, [&] {
+    for (const Id id : stores) scatter(out_.program[id]);
+    return "";
+  });
 }
 
 void LlvmMemory::store(Id id) {
@@ -359,6 +489,13 @@ void LlvmMemory::store(Id id) {
   if (access.op != ir::Op::store || index.uniform()) return scatter(access);
   if (access.count == 1) return;
   if (access.count == 2) return store_pair(out_.program[id - 1], access);
+  if (out_.steps[access.a] != 0) {
+    const std::vector<Id> stores = channels_.contains(id) ? channels_[id] : channels_from(id);
+    for (const Id each : stores) channels_[each] = stores;
+    if (stores.empty()) scatter(access);
+    if (!stores.empty() && id == stores.back()) store_channels(stores);
+    return;
+  }
   const int count = out_.width;
   either(
       is_plain(access.a, access.c, count), "",

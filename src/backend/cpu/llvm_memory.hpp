@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -37,16 +38,23 @@ class LlvmMemory {
   void prefetch(const std::string& address, int distance);
   void prefetch_page(const std::string& address, int bytes);
   std::string load_part(const ir::Instruction& access, int count);
+  std::string load_channel(const ir::Instruction& access, int step);
+  std::vector<std::string> load_short_run(const ir::Instruction& access, int count);
   std::string gather(const ir::Instruction& access, int count);
   void scatter(const ir::Instruction& access);
-  void store_whole(const ir::Instruction& access, const std::string& vector, int count, bool consecutive);
+  void store_whole(const ir::Instruction& access, const std::string& vector, int count, bool consecutive,
+                   int offset = 0);
   void store_pair(const ir::Instruction& first, const ir::Instruction& second);
+  /// The stores from `first` on that fill the gaps between its lanes, in order; none if there are not all of them.
+  std::vector<ir::Id> channels_from(ir::Id first) const;
+  void store_channels(const std::vector<ir::Id>& stores);
   void transpose(std::vector<std::string>& rows, ir::Type type);
 
   LlvmValues& out_;
   ir::Type index_;
   std::string index_slot_;
   std::string value_slot_;
+  std::map<ir::Id, std::vector<ir::Id>> channels_;  // Of each store that is written with others.
 };
 
 }  // namespace isobit::backend::cpu

@@ -102,7 +102,7 @@ done:
   void pin(Id id) {
     const int count = out_.forms[id].count;
     const std::string type = name_of(program_[id].type, count);
-    out_.line("store volatile {} {}, ptr {}", type, out_.names[id], out_.stack_slot(type));
+    out_.line("store volatile {} {}, ptr {}", type, out_.get(id, count), out_.stack_slot(type));
   }
 
   std::string open_loop(const std::string& begin, const std::string& end, int step) {
@@ -181,7 +181,7 @@ done:
       case Op::partner:
       case Op::slide: return shuffle(it, count);
       case Op::permute: return permute(it);
-      default: return arithmetic(it, count);
+      default: return arithmetic(it, out_.steps[id] != 0 ? 1 : count);
     }
     return {};
   }

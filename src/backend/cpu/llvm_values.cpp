@@ -6,6 +6,22 @@ namespace isobit::backend::cpu {
 
 using ir::Type;
 
+LlvmValues::LlvmValues(const ir::Program& lane_program, int group_width)
+    : program(lane_program),
+      width(group_width),
+      forms(ir::analyze_lanes(program, width)),
+      steps(program.code.size()),
+      names(program.code.size()) {
+  constexpr std::uint64_t longest_step = 8;
+  for (ir::Id id = 0; id < program.size(); ++id) {
+    const ir::Instruction& it = program[id];
+    if (it.op == ir::Op::mul && forms[it.a].consecutive && program[it.b].op == ir::Op::constant &&
+        program[it.b].immediate <= longest_step)
+      steps[id] = static_cast<int>(program[it.b].immediate);
+    if (it.op == ir::Op::add) steps[id] = forms[it.a].uniform() ? steps[it.b] : forms[it.b].uniform() ? steps[it.a] : 0;
+  }
+}
+
 void LlvmValues::append(fmt::string_view format, fmt::format_args args) {
   body += "  " + fmt::vformat(format, args) + '\n';
 }
@@ -93,10 +109,10 @@ std::string LlvmValues::splat(const std::string& scalar, Type type, int count) {
 
 std::string LlvmValues::ramp(const std::string& first, Type type, int count, int step) {
   if (count == 1) return first;
-  std::string steps;
+  std::string offsets;
   for (int lane = 0; lane < count; ++lane)
-    steps += fmt::format("{}{} {}", lane == 0 ? "" : ", ", type_name(type), lane * step);
-  return let("add {} {}, <{}>", type_name(type, count), splat(first, type, count), steps);
+    offsets += fmt::format("{}{} {}", lane == 0 ? "" : ", ", type_name(type), lane * step);
+  return let("add {} {}, <{}>", type_name(type, count), splat(first, type, count), offsets);
 }
 
 std::string LlvmValues::get(ir::Id id, int count) {
@@ -104,6 +120,7 @@ std::string LlvmValues::get(ir::Id id, int count) {
   const ir::LaneForm form = forms[id];
   if (instruction.op == ir::Op::constant) return constant(instruction.type, instruction.immediate, count);
   if (form.consecutive) return ramp(names[id], instruction.type, count, width / count);
+  if (steps[id] != 0) return ramp(names[id], instruction.type, count, steps[id] * width / count);
   if (form.count == count) return names[id];
   if (form.count == 1) return splat(names[id], instruction.type, count);
   std::vector<int> lanes(count);

@@ -15,11 +15,7 @@ namespace isobit::backend::cpu {
 /// vector, however many registers that takes: splitting it is what interleaves independent chains of work.
 class LlvmValues {
  public:
-  LlvmValues(const ir::Program& lane_program, int group_width)
-      : program(lane_program),
-        width(group_width),
-        forms(ir::analyze_lanes(program, width)),
-        names(program.code.size()) {}
+  LlvmValues(const ir::Program& lane_program, int group_width);
 
   /// Appends an instruction that has no result.
   template <class... Args>
@@ -63,6 +59,8 @@ class LlvmValues {
   const ir::Program& program;
   const int width;
   const std::vector<ir::LaneForm> forms;
+  /// If not 0, the value grows by this much from lane to lane, which is more than 1, and only lane 0 is held.
+  std::vector<int> steps;
   std::vector<std::string> names;
   std::string declarations;
   std::string stack;

@@ -202,6 +202,9 @@ TermId IndexSpace::emit(const Output& output, int form_id, int along, int alignm
     const TermId term = emit_variable(output, variable);
     if (form[variable] == 1) {
       sum = output.writer.add(TermKind::plus, sum, term);
+    } else if (variable == along && form[variable] > 1 && form[variable] <= output.longest_step) {
+      const auto step = static_cast<std::uint8_t>(form[variable]);
+      sum = output.writer.add({.kind = TermKind::stepped, .detail = step, .operands = {sum, term, no_term, no_term}});
     } else {
       sum = output.writer.add({.kind = TermKind::scaled, .detail = aligned, .operands = {sum, term, no_term, no_term}});
       output.writer.argument(form[variable]);

@@ -96,6 +96,7 @@ class IndexSpace {
   struct Output {
     TermWriter& writer;
     const std::vector<kernels::TermId>& elements;  ///< The term of each `gathered` element.
+    std::int64_t longest_step = 1;                 ///< From lane to lane, that is written into the kernel.
   };
 
   /// Appends the terms of a form. If it steps by 1 along `along`, if that is a variable, and otherwise by multiples of

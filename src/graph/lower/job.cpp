@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "graph/costs.hpp"
+
 namespace isobit::graph {
 
 using kernels::no_term;
@@ -63,6 +65,34 @@ void join_neighbours(Expression& expression) {
   }
 }
 
+/// Whether the results are pixels of a few channels, and all that is read for neighbouring pixels lies as close.
+bool has_channels(const Expression& expression) {
+  const IndexSpace& space = expression.space;
+  const IndexSpace::Digits& axes = space.result_digits();
+  if (axes.size() < 2 || space.extent(axes.back()) > costs::most_channels) return false;
+  return std::ranges::all_of(expression.drafts, [&](const Expression::Draft& draft) {
+    if (draft.form < 0) return true;
+    const std::int64_t step = space[draft.form][axes[axes.size() - 2]];
+    if (!space.is_affine(draft.form) || draft.term.dtype == complex128 || draft.term.kind == TermKind::position)
+      return false;
+    return is_store(draft.term.kind) ? step == space.extent(axes.back()) : step >= 0 && step <= costs::most_channels;
+  });
+}
+
+/// Joins the stores of a pixel's channels, as the pieces of a concatenation along the last axis are.
+void join_channels(Expression& expression) {
+  const Expression::Draft* before = nullptr;
+  for (Expression::Draft& draft : expression.drafts) {
+    if (draft.term.kind != TermKind::store || draft.term.detail != 0) continue;
+    const LinearForm& form = expression.space[draft.form];
+    if (before != nullptr && before->extent == draft.extent && form[IndexSpace::x] > 1 &&
+        form[IndexSpace::x] <= costs::most_channels &&
+        follows(expression.lowered, expression.space[before->form], form, 1))
+      draft.term.operands[2] = static_cast<TermId>(before - expression.drafts.data());
+    before = &draft;
+  }
+}
+
 /// A random number's block is shared by four positions; a vector is read whole if it is aligned.
 int wanted_alignment(const kernels::Term& term, const backend::Traits& traits) {
   if (term.kind == TermKind::position) return 2;
@@ -86,6 +116,7 @@ LaneLayout lay_out(Expression& expression, const backend::Traits& traits) {
     profile.reads.push_back({draft.form, can_share_tile(draft) ? static_cast<int>(itemsize(draft.term.dtype)) : 0});
   }
   expression.space.collapse();
+  profile.has_channels = has_channels(expression);
   return choose_layout(expression.space, profile, traits);
 }
 
@@ -109,6 +140,8 @@ Job make_job(Expression& expression, const LaneLayout& layout, const backend::Tr
   const std::int64_t stores = lanes * (layout.tiled >= 0 ? layout.extent.length : layout.extent.parts);
   launch.grid = {layout.schedule.team > 1 ? layout.schedule.team_lanes() : launch.grid.x,
                  launch.grid.y * layout.extent.parts};
+  const bool knows_steps = traits.walks_short_rows && job.elements * costs::most_channels >= costs::many_results;
+  if (knows_steps && !reduces) join_channels(expression);
   const bool in_halves = std::ranges::any_of(drafts, [](const auto& draft) { return draft.term.dtype == complex128; });
   const bool has_long_axis = std::ranges::any_of(drafts, [](const auto& draft) { return draft.extent > INT32_MAX; });
   kernels::Signature& signature = command.signatures.emplace_back(kernels::Signature{layout.schedule, {}, {}});
@@ -121,13 +154,15 @@ Job make_job(Expression& expression, const LaneLayout& layout, const backend::Tr
     const Expression::Draft& draft = drafts[i];
     kernels::Term term = draft.term;
     for (TermId& input : term.operands) input = input == no_term ? no_term : terms[input];
-    if (draft.form >= 0) {
+    const bool is_joined = term.kind == TermKind::store && term.operands[2] != no_term;
+    if (draft.form >= 0 && !is_joined) {
       const bool in_runs = term.kind == TermKind::load_row;
       const int along = term.kind == TermKind::load_run       ? IndexSpace::no_variable
                         : in_runs && !reduces                 ? IndexSpace::part
                         : in_runs || layout.schedule.team > 1 ? IndexSpace::reduced
                                                               : IndexSpace::x;
-      term.operands[0] = space.emit({writer, terms}, draft.form, along, wanted_alignment(term, traits));
+      term.operands[0] = space.emit({writer, terms, knows_steps ? costs::most_channels : 1}, draft.form, along,
+                                    wanted_alignment(term, traits));
     }
     terms[i] = writer.add(term);
 
@@ -143,9 +178,10 @@ Job make_job(Expression& expression, const LaneLayout& layout, const backend::Tr
     const bool loads = term.kind >= TermKind::load && term.kind <= TermKind::load_run;
     if (!loads && !is_store(term.kind) && term.kind != TermKind::checked) continue;
     Job::Port port{terms[i], draft.node, is_store(term.kind) ? static_cast<int>(draft.extent) : -1};
-    port.in_place = term.kind == TermKind::load && !reduces && layout.tiled < 0 && is_store(drafts.back().term.kind) &&
+    port.in_place = term.kind == TermKind::load && !reduces && !layout.schedule.has_parts &&
+                    is_store(drafts.back().term.kind) &&
                     follows(lowered, space[draft.form], space[drafts.back().form], 0);
-    job.ports.push_back(port);
+    if (!is_joined) job.ports.push_back(port);
     (loads ? launch.bytes_read : command.bytes_written) += loads ? draft.node->bytes() : stores * itemsize(term.dtype);
   }
   kernels::append_extent(launch.words, signature.schedule, layout.extent);

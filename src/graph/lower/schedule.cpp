@@ -36,6 +36,19 @@ void choose_tile(const IndexSpace& space, const KernelProfile& profile, const ba
   }
 }
 
+/// A lane takes a pixel with all its channels, so nothing is divided by their number.
+void choose_channels(const IndexSpace& space, const KernelProfile& profile, LaneLayout& layout) {
+  const IndexSpace::Digits& axes = space.result_digits();
+  const std::int64_t channels = space.extent(axes.back());
+  if (space.extent(axes[axes.size() - 2]) < costs::shortest_row || product(space, axes) < costs::many_results ||
+      channels * profile.instructions > costs::tile_instructions)
+    return;
+  layout.tiled = axes.back();
+  layout.fast_axes = 2;
+  layout.schedule.tile = static_cast<std::uint8_t>(channels);
+  layout.extent.length = channels;
+}
+
 void choose_short_rows(const IndexSpace& space, LaneLayout& layout) {
   const std::int64_t length = space.extent(space.result_digits().back());
   if (length < costs::shortest_walked_row || length > costs::shortest_row ||
@@ -113,6 +126,8 @@ LaneLayout choose_layout(const IndexSpace& space, const KernelProfile& profile, 
     choose_reduction(space, profile, traits, layout);
   } else if (long_rows && axes.size() > 1) {
     choose_tile(space, profile, traits, layout);
+  } else if (traits.walks_short_rows && profile.has_channels) {
+    choose_channels(space, profile, layout);
   }
   if (traits.walks_short_rows && profile.reductions == 0 && layout.tiled < 0 && axes.size() > 1)
     choose_short_rows(space, layout);

@@ -19,6 +19,7 @@ struct KernelProfile {
   int instructions = 0;
   int epilogue = 0;  ///< Those of them that follow a reduction, and so run once for each result.
   int reductions = 0;
+  bool has_channels = false;  ///< The last axis is very short, and vectors can move what lies along the one before.
 };
 
 struct LaneLayout {

@@ -43,7 +43,7 @@ ir::Program generate(const Signature& signature) {
     }
   }
   ir::Program program = builder.finish();
-  program.transposes = schedule.span == 0 && schedule.tile > 1;
+  program.transposes = schedule.span == 0 && schedule.tile > 1 && schedule.has_parts;
   program.widest = schedule.widest;
   program.residents = schedule.is_sparse ? 1 : 0;
   return program;

@@ -182,8 +182,33 @@ class Walk {
     return combine(first, unrolled(column + stride, 2 * stride));
   }
 
-  /// The rows of one column, added in turn.
+  /// The term of one byte that a sum takes in a wider type, if there is one.
+  TermId byte_of(const Reducer& reducer) const {
+    const std::vector<Term>& terms = signature_.terms;
+    const TermId input = terms[reducer.id].operands[0];
+    if (reducer.reduction != Reduction::sum || terms[input].kind != TermKind::apply || is_half(reducer.input))
+      return no_term;
+    const auto earlier = std::ranges::count(std::span(terms).first(input), TermKind::apply, &Term::kind);
+    const TermId source = terms[input].operands[0];
+    return signature_.functions[earlier]->name == "astype" && itemsize(terms[source].dtype) == 1 ? source : no_term;
+  }
+
+  /// The rows of one column. Those of bytes add up exactly in any type, and a vector holds the most of 16 bits.
   States rows(Value column) {
+    const auto adds_bytes = [&](const Reducer& it) { return byte_of(it) != no_term; };
+    if (!schedule_.on_host || !std::ranges::all_of(reducers_, adds_bytes)) return rows_in_turn(column);
+    const std::vector<Reducer> wide = reducers_;
+    for (Reducer& it : reducers_) it.input = it.result = int16;
+    adds_bytes_ = true;
+    States states = rows_in_turn(column);
+    adds_bytes_ = false;
+    reducers_ = wide;
+    for (std::size_t i = 0; i < states.size(); ++i)
+      states[i] = wide[i].lifted(math::cast({int16, states[i][0]}, wide[i].input));
+    return states;
+  }
+
+  States rows_in_turn(Value column) {
     const auto rows_reaching = [&](Value last_column) { return (length_ - last_column + (row_length - 1)) >> 7; };
     const auto row = [&](Value first, bool ragged) {
       return [this, first, ragged](Value counter) { return leaf(first + counter * row_length, ragged); };
@@ -210,7 +235,7 @@ class Walk {
     States states;
     for (const Reducer& reducer : reducers_) {
       const auto& operands = signature_.terms[reducer.id].operands;
-      State state = reducer.lifted(terms_[operands[0]]);
+      State state = reducer.lifted(adds_bytes_ ? math::cast(terms_[byte_of(reducer)], int16) : terms_[operands[0]]);
       if (finds_position(reducer.reduction)) state[1] = terms_[operands[1]].real;
       if (reducer.is_scaled() && reducer.takes_exponents) state[2] = state[2] + terms_[operands[1]].real;
       states.push_back(may_be_missing ? Reducer::choose(place.live, state, reducer.identity(builder_)) : state);
@@ -243,6 +268,7 @@ class Walk {
   Value start_;   // The chunk's first element.
   Value length_;  // The chunk's.
   std::vector<Reducer> reducers_;
+  bool adds_bytes_ = false;
 };
 
 }  // namespace

@@ -37,6 +37,7 @@ enum class TermKind : std::uint8_t {
   offset,     ///< [offset]
   plus,       ///< a + b
   scaled,     ///< a + b * [stride]
+  stepped,    ///< a + b * the detail
   quotient,   ///< a / [multiplier, shift]
   remainder,  ///< a - b * [divisor]
   wrapped,    ///< a, less [extent] if it has reached that.
@@ -61,7 +62,7 @@ enum class TermKind : std::uint8_t {
   reduce,
   best,  ///< The best value that the argmax a found; of a scaled product the mantissa, or as int64 the exponent.
   // Effects.
-  store,      ///< Writes the element b at index a of [buffer].
+  store,      ///< Writes the element b at index a of [buffer]; with no a, just after what the store c wrote.
   store_max,  ///< The same, atomically keeping the greater int32.
 };
 
@@ -83,7 +84,8 @@ struct Term {
 /// that results whose elements are interleaved read them at about the same time.
 struct Schedule {
   ir::Type index_type = ir::Type::i32;
-  std::uint8_t tile = 1;     ///< The rows that a lane of a map computes; the length of a reduction that is unrolled.
+  /// The rows that a lane of a map computes, or with no parts the channels; the length of a reduction that is unrolled.
+  std::uint8_t tile = 1;
   bool ragged_tile = false;  ///< The rows are no multiple of that, so the last tile overlaps the one before.
   std::uint8_t span = 0;     ///< A power of two that bounds a reduction's length or its rows' length; 0 for a map.
   bool has_rows = false;     ///< The length is above `row_length`.

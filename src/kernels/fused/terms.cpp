@@ -70,10 +70,15 @@ void Terms::declare(const Term& term, Slot& slot) {
       slot.parameters[0] = builder_.parameter(index);
       slot.buffer = builder_.buffer(Type::i64);
       break;
+    case TermKind::store:
+      if (term.operands[2] != no_term) {
+        slot.buffer = slots_[term.operands[2]].buffer;
+        break;
+      }
+      [[fallthrough]];
     case TermKind::load:
     case TermKind::load_row:
     case TermKind::load_run:
-    case TermKind::store:
     case TermKind::store_max:
       slot.buffer = term.kind != TermKind::load_run && term.detail != 0
                         ? builder_.texture()
@@ -118,6 +123,7 @@ Value Terms::index_or_mask(const Term& term, const Slot& slot, const Place& plac
     case TermKind::offset: return argument;
     case TermKind::plus: return a + b;
     case TermKind::scaled: return a + b * argument;
+    case TermKind::stepped: return a + b * term.detail;
     case TermKind::quotient: return divide(a, argument, slot.parameters[1]);
     case TermKind::remainder: return a - b * argument;
     // Below the extent the difference wraps round to a huge number.
@@ -168,7 +174,11 @@ Element Terms::element(const Term& term, Slot& slot, const Place& place) {
       builder_.branch(faulty, [&] { builder_.store(slot.buffer, 0, convert(given, Type::i64), faulty); });
       return {term.dtype, convert(ir::select(valid, position, 0), math::lane_type(term.dtype))};
     }
-    case TermKind::store: math::store(slot.buffer, a, input(1), place.live); return {};
+    case TermKind::store: {
+      const Value index = a.present() ? a : operand(term, 2) + 1;
+      math::store(slot.buffer, index, input(1), place.live);
+      return {.real = index};
+    }
     case TermKind::store_max: builder_.atomic_max(slot.buffer, a, b); return {};
     default: internal_error("an element term");
   }
