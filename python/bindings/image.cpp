@@ -11,17 +11,37 @@ image::Interpolation interpolation_of(std::string_view text) {
   return named<image::Interpolation>("interpolation", text, {"nearest", "bilinear", "bicubic"});
 }
 
+/// One number for all of a filter's axes, or one for each.
+template <class T>
+using Each = std::variant<T, std::vector<T>>;
+
+template <class T>
+std::vector<T> each_of(const Each<T>& given, const ib::Axes& axes) {
+  const std::optional<std::vector<int>>& listed = axes.list();
+  return given.index() == 0 ? std::vector<T>(listed ? listed->size() : 2, std::get<0>(given)) : std::get<1>(given);
+}
+
+image::FilterOptions with_origin(image::FilterOptions options, const Each<std::int64_t>& given) {
+  options.origins = each_of(given, options.axes);
+  if (options.axes.list()) return options;
+  if (options.origins.size() != 2) throw ib::ValueError("origin has two values for an image; give axes for others");
+  options.origin = {options.origins[0], options.origins[1]};
+  options.origins.clear();
+  return options;
+}
+
 /// Binds `function(x, own..., options)`, with the options as keywords.
 template <class... Own, class Function, class... Names>
 void bind_filter(nb::module_& module, const char* name, Function function, const char* meaning, const Names&... names) {
   module.def(
       name,
-      [=](const Input& x, const Own&... own, std::string_view mode, double cval, const Both<std::int64_t>& origin,
-          std::optional<bool> channels_last, DTypeOption dtype) {
-        return function(x, own..., image::FilterOptions{border_of(mode), cval, pair_of(origin), channels_last, dtype});
+      [=](const Input& x, const Own&... own, std::string_view mode, double cval, const Each<std::int64_t>& origin,
+          std::optional<bool> channels_last, DTypeOption dtype, const AxesOption& axes) {
+        return function(x, own...,
+                        with_origin({border_of(mode), cval, {}, channels_last, dtype, axes_of(axes)}, origin));
       },
       "x"_a, names..., nb::kw_only(), "mode"_a = "reflect", "cval"_a = 0.0, "origin"_a = 0,
-      "channels_last"_a = nb::none(), "dtype"_a = nb::none(), Unlocked(), meaning);
+      "channels_last"_a = nb::none(), "dtype"_a = nb::none(), "axes"_a = nb::none(), Unlocked(), meaning);
 }
 
 template <class Own, class Function>
@@ -57,12 +77,11 @@ void bind_filters(nb::module_& module) {
       },
       "The mean of each window, in which a pixel counts by how near and how alike it is.", "size"_a, "sigma_space"_a,
       "sigma_range"_a);
-  using Footprint = std::variant<Input, Both<std::int64_t>>;
+  using Footprint = std::variant<Input, ShapeLike>;
   const auto rank = [&](const char* name, decltype(&image::erode) function, const char* meaning) {
     const auto call = [=](const Input& x, const Footprint& given, const image::FilterOptions& options) {
       if (given.index() == 0) return function(x, image::Footprint(std::get<0>(given)), options);
-      const image::Size size = size_of(std::get<1>(given));
-      return function(x, {size.rows, size.columns}, options);
+      return function(x, image::Footprint(shape_of(std::get<1>(given))), options);
     };
     bind_filter<Footprint>(module, name, call, meaning, "footprint"_a);
   };
@@ -71,25 +90,30 @@ void bind_filters(nb::module_& module) {
   rank("median_filter", image::median_filter, "The middle pixel under a footprint, or the mean of the two.");
   module.def(
       "gaussian_filter",
-      [](const Input& x, const Both<double>& sigma, std::string_view mode, double cval, double truncate,
-         std::optional<std::int64_t> radius, std::optional<bool> channels_last, DTypeOption dtype) {
-        return image::gaussian_filter(x, pair_of(sigma),
-                                      {border_of(mode), cval, truncate, radius, channels_last, dtype});
+      [](const Input& x, const Each<double>& sigma, std::string_view mode, double cval, double truncate,
+         std::optional<std::int64_t> radius, std::optional<bool> channels_last, DTypeOption dtype,
+         const AxesOption& axes) {
+        return image::gaussian_filter(x, each_of(sigma, axes_of(axes)),
+                                      {border_of(mode), cval, truncate, radius, channels_last, dtype, axes_of(axes)});
       },
       "x"_a, "sigma"_a, nb::kw_only(), "mode"_a = "reflect", "cval"_a = 0.0, "truncate"_a = 4.0,
-      "radius"_a = nb::none(), "channels_last"_a = nb::none(), "dtype"_a = nb::none(), Unlocked(),
-      "A blur with the standard deviation `sigma`, in pixels.");
+      "radius"_a = nb::none(), "channels_last"_a = nb::none(), "dtype"_a = nb::none(), "axes"_a = nb::none(),
+      Unlocked(), "A blur with the standard deviation `sigma`, in pixels.");
 }
 
 void bind_geometry(nb::module_& module) {
   module.def(
       "resize",
       [](const Input& x, const Both<std::int64_t>& size, std::string_view interpolation,
-         std::optional<bool> channels_last) {
-        return image::resize(x, size_of(size), {interpolation_of(interpolation), channels_last});
+         std::optional<bool> channels_last, bool antialias) {
+        return image::resize(x, size_of(size), {interpolation_of(interpolation), channels_last, antialias});
       },
-      "x"_a, "size"_a, nb::kw_only(), "interpolation"_a = "bilinear", "channels_last"_a = nb::none(), Unlocked(),
-      "The image at a size of (rows, columns), with half-pixel centres and no smoothing.");
+      "x"_a, "size"_a, nb::kw_only(), "interpolation"_a = "bilinear", "channels_last"_a = nb::none(),
+      "antialias"_a = false, Unlocked(),
+      "The image at a size of (rows, columns), with half-pixel centres. Only `antialias` smooths what shrinks.");
+  bind_warp<image::Perspective>(
+      module, "perspective_transform", image::perspective_transform,
+      "Reads each pixel at a 3 by 3 matrix times its (row, column, 1), over the last of that.", "matrix"_a);
   bind_warp<image::Affine>(module, "affine_transform", image::affine_transform,
                            "Reads each pixel at a 2 by 3 matrix times its (row, column, 1).", "matrix"_a);
   bind_warp<double>(module, "rotate", image::rotate, "The image turned anticlockwise about its centre.", "degrees"_a);
@@ -127,7 +151,68 @@ void bind_colors(nb::module_& module) {
   conversion("ycbcr_to_rgb", image::ycbcr_to_rgb, "The reverse of `rgb_to_ycbcr`.");
 }
 
+void bind_analysis(nb::module_& module) {
+  module.def(
+      "_label",
+      [](const Input& x, const std::optional<Input>& structure) {
+        const image::Labels found = image::label(x, {array_of(structure)});
+        return std::tuple(found.labels, found.count);
+      },
+      "x"_a, "structure"_a.none(), Unlocked());
+  module.def(
+      "canny",
+      [](const Input& x, double low, double high, bool l2_gradient) {
+        return image::canny(x, low, high, {l2_gradient});
+      },
+      "x"_a, "low"_a, "high"_a, nb::kw_only(), "l2_gradient"_a = false, Unlocked(),
+      "uint8 edges: the ridges of Sobel's gradient above `low` that are connected to one above `high`.");
+  module.def(
+      "equalize_histogram",
+      [](const Input& x, std::optional<bool> channels_last) { return image::equalize_histogram(x, {channels_last}); },
+      "x"_a, nb::kw_only(), "channels_last"_a = nb::none(), Unlocked(),
+      "Spreads the uint8 or uint16 values of each image over the type's range.");
+  module.def(
+      "moments",
+      [](const Input& x, int order, bool central, DTypeOption dtype) {
+        return image::moments(x, {order, central, dtype.value_or(ib::float64)});
+      },
+      "x"_a, nb::kw_only(), "order"_a = 3, "central"_a = false, "dtype"_a = nb::none(), Unlocked(),
+      "A matrix whose element (p, q) is the sum of the pixels times `row**p * column**q`; by default in float64.");
+  module.def(
+      "match_template",
+      [](const Input& x, const Input& pattern, std::string_view method, std::optional<bool> channels_last) {
+        const auto named_method = named<image::TemplateMethod>(
+            "method", method, {"sqdiff", "sqdiff_normed", "ccorr", "ccorr_normed", "ccoeff", "ccoeff_normed"});
+        return image::match_template(x, pattern, {named_method, channels_last});
+      },
+      "x"_a, "template"_a, nb::kw_only(), "method"_a = "ccoeff_normed", "channels_last"_a = nb::none(), Unlocked(),
+      "Compares the template with each window that lies inside the image, by one of OpenCV's methods.");
+}
+
 void bind_features(nb::module_& module) {
+  module.def(
+      "harris_response",
+      [](const Input& x, std::int64_t size, double k, std::string_view mode) {
+        return image::harris_response(x, {size, k, border_of(mode)});
+      },
+      "x"_a, nb::kw_only(), "size"_a = 3, "k"_a = 0.04, "mode"_a = "mirror", Unlocked(),
+      "Harris's measure at each pixel.");
+  module.def(
+      "_harris",
+      [](const Input& x, std::int64_t size, double k, std::string_view mode, double quality) {
+        const image::Corners found = image::harris(x, {size, k, border_of(mode), quality});
+        return std::tuple(found.points, found.responses);
+      },
+      Unlocked());
+  module.def(
+      "_find_homography",
+      [](const Input& source, const Input& target, double threshold, std::int64_t iterations, double confidence,
+         std::uint64_t seed) {
+        const image::Homography found =
+            image::find_homography(source, target, {threshold, iterations, confidence, seed});
+        return std::tuple(found.matrix, found.inliers);
+      },
+      Unlocked());
   module.def(
       "_fast",
       [](const Input& x, double threshold, bool suppress) {
@@ -161,6 +246,7 @@ void bind_image(nb::module_& package) {
   bind_filters(module);
   bind_geometry(module);
   bind_colors(module);
+  bind_analysis(module);
   bind_features(module);
   module.def(
       "read",
@@ -173,6 +259,26 @@ void bind_image(nb::module_& package) {
       "write", [](const std::filesystem::path& path, const Input& x, int quality) { image::write(path, x, {quality}); },
       "path"_a, "x"_a, nb::kw_only(), "quality"_a = image::WriteOptions().quality, Unlocked(),
       "Writes a .png, .jpg or .jpeg file. A failure leaves the old one.");
+  module.def(
+      "_decode",
+      [](const nb::bytes& data, const DeviceOption& device, std::int64_t max_pixels) {
+        const std::string_view bytes(data.c_str(), data.size());
+        const WithoutGil unlocked;
+        return image::decode(bytes, {chosen(device), max_pixels});
+      },
+      "data"_a, "device"_a.none(), "max_pixels"_a);
+  module.def(
+      "encode",
+      [](const Input& x, std::string_view format, int quality) {
+        const auto kind = named<image::Format>("format", format, {"png", "jpeg"});
+        const std::string bytes = [&] {
+          const WithoutGil unlocked;
+          return image::encode(x, kind, {quality});
+        }();
+        return nb::bytes(bytes.data(), bytes.size());
+      },
+      "x"_a, "format"_a, nb::kw_only(), "quality"_a = image::WriteOptions().quality,
+      "The bytes of a file in the format 'png' or 'jpeg'.");
 }
 
 }  // namespace bindings

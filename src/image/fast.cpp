@@ -20,14 +20,17 @@ Array corner_scores(std::string_view function, const Array& x, const FastOptions
   return where(scores > dilate(scores, ring, {.mode = Border::constant}), scores, 0);
 }
 
-Corners fast(const Array& x, const FastOptions& options) {
-  check_grey("fast", x);
-  const Array scores = corner_scores("fast", x, options);
+Corners corners_in(const Array& scores) {
   const std::vector<Array> places = nonzero(scores);
   // Evaluating the responses lets go of the image of scores.
   Corners corners{stack(places, {1}), astype(scores.at(std::vector<Index>(places.begin(), places.end())), float32)};
   eval(corners.responses);
   return corners;
+}
+
+Corners fast(const Array& x, const FastOptions& options) {
+  check_grey("fast", x);
+  return corners_in(corner_scores("fast", x, options));
 }
 
 }  // namespace isobit::image

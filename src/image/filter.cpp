@@ -24,6 +24,12 @@ kernels::TileSize chosen_tile(const backend::Device& device, kernels::Routine& r
 
 }  // namespace
 
+int before_centre(std::string_view function, std::int64_t extent, std::int64_t origin, bool turned) {
+  if (origin < -(extent / 2) || origin > (extent - 1) / 2)
+    fail<ValueError>("{}: the origin {} lies outside a window of {}", function, origin, extent);
+  return static_cast<int>(turned ? (extent - 1) / 2 - origin : extent / 2 + origin);
+}
+
 Filter::Filter(std::string_view function, const Array& x, const Size& size, const FilterOptions& options, DType working,
                bool turned)
     : filtering{ops::machine_of(x),
@@ -40,17 +46,14 @@ Filter::Filter(std::string_view function, const Array& x, const Size& size, cons
   ops::check_supported(function, x, working);
   if (size.rows < 1 || size.columns < 1 || size.rows > most_window_pixels / size.columns)
     fail<ValueError>("{}: the window is {} by {}; it must have 1 to 2^24 pixels", function, size.rows, size.columns);
-  const auto before_centre = [&](std::int64_t extent, std::int64_t origin) {
-    if (origin < -(extent / 2) || origin > (extent - 1) / 2)
-      fail<ValueError>("{}: the origin {} lies outside a window of {}", function, origin, extent);
-    return static_cast<int>(turned ? (extent - 1) / 2 - origin : extent / 2 + origin);
-  };
+  if (!options.origins.empty()) fail<ValueError>("{}: origins go with axes; give origin for an image's two", function);
   filtering.images = layout_.images();
   filtering.choose_tile = [device = node_of(x).device](auto&&... arguments) {
     return chosen_tile(*device, arguments...);
   };
   filtering.window = {static_cast<int>(size.rows), static_cast<int>(size.columns),
-                      before_centre(size.rows, options.origin[0]), before_centre(size.columns, options.origin[1])};
+                      before_centre(function, size.rows, options.origin[0], turned),
+                      before_centre(function, size.columns, options.origin[1], turned)};
 }
 
 bool Filter::fits_tiles() const {

@@ -10,6 +10,9 @@ inline PadMode pad_mode(Border mode) {
                     PadMode::wrap}[static_cast<int>(mode)];
 }
 
+/// The pixels of a window's side that lie before its centre. It throws a ValueError if the origin lies outside.
+int before_centre(std::string_view function, std::int64_t extent, std::int64_t origin, bool turned);
+
 /// One call of a filter, with its arguments checked.
 class Filter {
  public:

@@ -1,8 +1,10 @@
 #include <cmath>
 #include <numbers>
+#include <variant>
 
 #include <isobit/product.hpp>
 #include "core/float_mode.hpp"
+#include "image/antialias.hpp"
 #include "image/filter.hpp"
 #include "image/layout.hpp"
 #include "kernels/image/resample.hpp"
@@ -48,10 +50,12 @@ Array resampled(std::string_view function, const Array& x, const WarpOptions& op
   });
 }
 
+using MatrixFor = std::function<std::variant<Affine, Perspective>(const kernels::Resampling&)>;
+
 struct Warp {
   std::string_view name;
   WarpOptions options;
-  std::function<Affine(const kernels::Resampling&)> matrix_for;
+  MatrixFor matrix_for;
 
   Array lower(const Array& x) const {
     return resampled(name, x, options, {}, [&](const kernels::Resampling& job) {
@@ -59,14 +63,14 @@ struct Warp {
       const bool is_long = std::max(job.height, job.width) > 1 << 22;
       if (is_long && !x.device().supports(float64))
         fail<TypeError>(R"({}: a side past 2^22 needs float64, which device "{}" lacks)", name, x.device().name());
-      return warp(job, matrix_for(job), is_long || job.read_type() == float64 ? float64 : float32);
+      const DType precision = is_long || job.read_type() == float64 ? float64 : float32;
+      return std::visit([&](const auto& matrix) { return warp(job, matrix, precision); }, matrix_for(job));
     });
   }
   Array batch(const ops::Batched& b) const { return ops::perform(Warp{name, for_batch(options), matrix_for}, b[0]); }
 };
 
-Array warped(std::string_view function, const Array& x, const WarpOptions& options,
-             const std::function<Affine(const kernels::Resampling&)>& matrix_for) {
+Array warped(std::string_view function, const Array& x, const WarpOptions& options, const MatrixFor& matrix_for) {
   return ops::perform(Warp{function, options, matrix_for}, x);
 }
 
@@ -113,6 +117,7 @@ struct Resize {
 
 Array resize(const Array& x, const Size& size, const ResizeOptions& options) {
   if (std::max(size.rows, size.columns) > INT32_MAX) fail<ValueError>("resize: a side is at most 2^31 - 1");
+  if (options.antialias) return resize_smoothly(x, size, options);
   return ops::perform(Resize{size, options}, x);
 }
 
@@ -124,6 +129,24 @@ Array affine_transform(const Array& x, const Affine& matrix, const WarpOptions& 
     }
   }
   return warped("affine_transform", x, options, [matrix](const kernels::Resampling&) { return matrix; });
+}
+
+Array perspective_transform(const Array& x, const Perspective& matrix, const WarpOptions& options) {
+  const DefaultFloatMode mode;
+  double largest = 0;
+  for (const auto& row : matrix) {
+    for (const double entry : row) {
+      if (!std::isfinite(entry)) fail<ValueError>("perspective_transform: the matrix holds {}", entry);
+      largest = std::max(largest, std::abs(entry));
+    }
+  }
+  if (matrix[2] == std::array<double, 3>{}) fail<ValueError>("perspective_transform: the matrix's last row is all 0");
+  // Its scale means nothing, and must not leave the range of float32.
+  Perspective scaled = matrix;
+  for (auto& row : scaled) {
+    for (double& entry : row) entry = std::ldexp(entry, -std::ilogb(largest));
+  }
+  return warped("perspective_transform", x, options, [scaled](const kernels::Resampling&) { return scaled; });
 }
 
 Array rotate(const Array& x, double degrees, const WarpOptions& options) {

@@ -6,11 +6,6 @@
 #include "core/float_mode.hpp"
 
 namespace isobit::image {
-namespace {
-
-constexpr std::int64_t most_interleaved = 4;
-
-}  // namespace
 
 ImageAxes::ImageAxes(std::string_view function, const Array& x, ChannelsLast given)
     : are_pending_(node_of(x).kind() == graph::Kind::apply && !node_of(x).is_evaluated()) {
@@ -67,6 +62,11 @@ Scalar nearest_pixel(double value, DType dtype) {
   if (value >= static_cast<double>(range.max)) return range.max;
   if (value <= static_cast<double>(range.min)) return range.min;
   return value > 0 ? Scalar(static_cast<std::uint64_t>(std::rint(value))) : Scalar(value < 0 ? std::llrint(value) : 0);
+}
+
+Array as_pixels(const Array& values, DType dtype) {
+  if (!is_floating(values.dtype()) || is_floating(dtype)) return astype(values, dtype);
+  return dtype == bool_ ? values > 0.5 : astype(round(values), dtype);
 }
 
 void check_real(std::string_view function, DType dtype) {

@@ -8,6 +8,8 @@
 namespace isobit::image {
 
 inline constexpr std::int64_t most_window_pixels = 1 << 24;
+/// The most channels that a kernel takes side by side.
+inline constexpr std::int64_t most_interleaved = 4;
 
 inline bool looks_coloured(const Array& x) { return x.ndim() >= 3 && x.shape(-1) >= 2 && x.shape(-1) <= 4; }
 
@@ -46,6 +48,9 @@ DType mixing_type(const Array& x);
 
 /// What the nearest pixel of `dtype` to `value` is.
 Scalar nearest_pixel(double value, DType dtype);
+
+/// `values` for an image of `dtype`: floats are rounded to the nearest integer, and saturate.
+Array as_pixels(const Array& values, DType dtype);
 
 void check_real(std::string_view function, DType dtype);
 

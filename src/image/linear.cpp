@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "core/float_mode.hpp"
-#include "image/filter.hpp"
 #include "image/linear_rules.hpp"
+#include "image/volume.hpp"
 #include "kernels/image/filters.hpp"
 #include "ops/rules/operation.hpp"
 
@@ -31,11 +31,17 @@ DType summing_type(const Array& x, const FilterOptions& options) {
   return real_type(options.dtype.value_or(float32)) == float64 ? float64 : mixing_type(x);
 }
 
+/// What is kept between the steps of a filter over a volume.
+DType carried_type(const Array& x, DType result) {
+  const bool is_wide = real_type(result) == float64 || x.dtype() == complex128 || mixing_type(x) == float64;
+  return is_complex(result) ? (is_wide ? complex128 : complex64) : is_wide ? float64 : float32;
+}
+
 void check_weights(std::string_view function, const Array& x, const Array& weights, int rank) {
   ops::check_same_device(function, node_of(x), node_of(weights));
   if (weights.ndim() != rank)
-    fail<ValueError>("{}: the weights must be a {}, not of shape {}", function, rank == 1 ? "vector" : "matrix",
-                     describe(weights.shape()));
+    fail<ValueError>("{}: the weights must be a {}, not of shape {}{}", function, rank == 1 ? "vector" : "matrix",
+                     describe(weights.shape()), rank == 1 ? "" : "; give axes for others");
 }
 
 /// A linear filter of a real or a complex image.
@@ -45,18 +51,40 @@ Array of_each_part(std::string_view function, const Array& x, const FilterOption
   if (is_complex(x.dtype()) && !is_complex(result))
     fail<TypeError>("{}: a complex result does not fit in {}", function, name(result));
   const Array filtered = by_parts(x, options.cval, [&](const Array& part, double cval) {
-    return filter(part, {options.mode, cval, options.origin, options.channels_last, real_type(result)});
+    FilterOptions own = options;
+    own.cval = cval;
+    own.dtype = real_type(result);
+    return filter(part, own);
   });
   return astype(filtered, result);
 }
 
+DType weighed_type(const Array& x, const Array& weights, const FilterOptions& options) {
+  if (!is_complex(weights.dtype())) return options.dtype.value_or(x.dtype());
+  return options.dtype.value_or(real_type(x.dtype()) == float64 ? complex128 : weights.dtype());
+}
+
 Array weighed(std::string_view function, const Array& x, const Array& weights, const FilterOptions& options,
               bool turned) {
+  if (options.axes.list()) {
+    const Volume volume(function, x, options, weights.shape());
+    const DType result = weighed_type(x, weights, options);
+    if (weights.ndim() != volume.rank())
+      fail<ValueError>("{}: {} axes are filtered, but the weights are {}", function, volume.rank(),
+                       describe(weights.shape()));
+    if ((is_complex(x.dtype()) || is_complex(weights.dtype())) && !is_complex(result))
+      fail<TypeError>("{}: a complex result does not fit in {}", function, name(result));
+    const Array planes = reshape(weights, {-1, volume.side(volume.rank() - 2), weights.shape(-1)});
+    const auto filter = [&](const Array& images, std::int64_t plane, const FilterOptions& own) {
+      return weighed(function, images, planes.at(plane), own, turned);
+    };
+    return volume.plane_by_plane(carried_type(x, result), result, turned, filter, std::plus());
+  }
   check_weights(function, x, weights, 2);
   if (is_complex(weights.dtype())) {
     // A correlation takes their conjugates.
     FilterOptions wide = options;
-    wide.dtype = options.dtype.value_or(real_type(x.dtype()) == float64 ? complex128 : weights.dtype());
+    wide.dtype = weighed_type(x, weights, options);
     const Array of_real = weighed(function, astype(x, *wide.dtype), real(weights), wide, turned);
     const Array of_imag =
         weighed(function, astype(x, *wide.dtype), turned ? imag(weights) : -imag(weights), wide, turned);
@@ -115,27 +143,67 @@ Array separable_filter(const Array& x, const Array& vertical, const Array& horiz
     check_weights("separable_filter", x, weights, 1);
     check_real("separable_filter", weights.dtype());
   }
+  if (options.axes.list()) {
+    return Volume("separable_filter", x, options, {vertical.size(), horizontal.size()})
+        .as_images(
+            [&](const Array& images, const auto& own) { return separable_filter(images, vertical, horizontal, own); });
+  }
   return separably("separable_filter", x, {vertical.size(), horizontal.size()}, options,
                    [&](int axis, DType dtype) { return astype(axis == 0 ? vertical : horizontal, dtype); });
 }
 
 Array sobel(const Array& x, int axis, const FilterOptions& options) {
-  if (axis < -2 || axis > 1)
-    fail<ValueError>("sobel: the axis is {}; give 0 or -2 for the image's rows, or 1 or -1 for its columns", axis);
-  FilterOptions wide = options;
-  if (!options.dtype && !is_floating(x.dtype()))
-    wide.dtype = itemsize(x.dtype()) == 1 ? int16 : itemsize(x.dtype()) == 2 ? int32 : int64;
-  return separably("sobel", x, 3, wide, [&](int along, DType dtype) {
-    const Array offsets = arange(-1, 2, {dtype, x.device()});
-    return along == (axis + 2) % 2 ? offsets : 2 - abs(offsets);
-  });
+  const DType wider = itemsize(x.dtype()) == 1 ? int16 : itemsize(x.dtype()) == 2 ? int32 : int64;
+  const DType result = options.dtype.value_or(is_floating(x.dtype()) ? x.dtype() : wider);
+  // It takes the derivative along the axis numbered `derived`, and leaves one numbered -1 as it is.
+  const auto filter = [&](const Array& images, std::array<int, 2> axes, int derived, const FilterOptions& own) {
+    return separably("sobel", images, {axes[0] < 0 ? 1 : 3, axes[1] < 0 ? 1 : 3}, own, [&](int along, DType dtype) {
+      if (axes[along] < 0) return ones({1}, {dtype, x.device()});
+      const Array offsets = arange(-1, 2, {dtype, x.device()});
+      return axes[along] == derived ? offsets : 2 - abs(offsets);
+    });
+  };
+  if (!options.axes.list()) {
+    if (axis < -2 || axis > 1)
+      fail<ValueError>("sobel: the axis is {}; give 0 or -2 for the image's rows, or 1 or -1 for its columns", axis);
+    FilterOptions wide = options;
+    wide.dtype = result;
+    return filter(x, {0, 1}, (axis + 2) % 2, wide);
+  }
+  const Volume volume("sobel", x, options, {3});
+  const int derived = volume.place_of(axis);
+  if (derived < 0) fail<ValueError>("sobel: the axis {} is not one of axes", axis);
+  double outside = options.cval;  // What the passes so far make of a constant border.
+  return volume.axis_by_axis(carried_type(x, result), result,
+                             [&](const Array& images, int down, int across, FilterOptions own) {
+                               own.cval = outside;
+                               for (const int place : {down, across})
+                                 outside *= place < 0 ? 1 : place == derived ? 0 : 4;
+                               return filter(images, {down, across}, derived, own);
+                             });
 }
 
 Array gaussian_filter(const Array& x, double sigma, const GaussianOptions& options) {
-  return gaussian_filter(x, {sigma, sigma}, options);
+  const std::optional<std::vector<int>>& axes = options.axes.list();
+  return gaussian_filter(x, std::vector(axes ? axes->size() : 2, sigma), options);
+}
+
+Array gaussian_filter(const Array& x, std::span<const double> sigma, const GaussianOptions& options) {
+  const std::optional<std::vector<int>>& axes = options.axes.list();
+  if (const std::size_t rank = axes ? axes->size() : 2; sigma.size() != rank)
+    fail<ValueError>("gaussian_filter: {} axes are filtered, but sigma has {} values", rank, sigma.size());
+  if (!axes) return gaussian_filter(x, {sigma[0], sigma[1]}, options);
+  const Volume volume("gaussian_filter", x, {options.mode, options.cval, {}, options.channels_last, {}, *axes}, {1});
+  const DType result = options.dtype.value_or(x.dtype());
+  return volume.axis_by_axis(
+      carried_type(x, result), result, [&](const Array& images, int down, int across, const auto& own) {
+        return gaussian_filter(images, {down < 0 ? 0 : sigma[down], across < 0 ? 0 : sigma[across]},
+                               {own.mode, own.cval, options.truncate, options.radius, own.channels_last, own.dtype});
+      });
 }
 
 Array gaussian_filter(const Array& x, const std::array<double, 2>& sigma, const GaussianOptions& options) {
+  if (options.axes.list()) return gaussian_filter(x, std::span<const double>(sigma), options);
   const DefaultFloatMode mode;
   std::array<std::int64_t, 2> radius{};
   for (std::size_t axis = 0; axis < 2; ++axis) {
@@ -162,6 +230,12 @@ Array bilateral_filter(const Array& x, const Size& size, double sigma_space, dou
                      sigma_range);
   if (std::max(size.rows, size.columns) > 1 << 15)
     fail<ValueError>("bilateral_filter: a window's side is at most 2^15");
+  if (options.axes.list()) {
+    return Volume("bilateral_filter", x, options, {size.rows, size.columns})
+        .as_images([&](const Array& images, const auto& own) {
+          return bilateral_filter(images, size, sigma_space, sigma_range, own);
+        });
+  }
   return ops::perform(Bilateral{size, sigma_space, sigma_range, options}, x);
 }
 

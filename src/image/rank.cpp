@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "image/filter.hpp"
+#include "image/volume.hpp"
 #include "kernels/image/filters.hpp"
 #include "ops/rules/operation.hpp"
 
@@ -11,12 +11,17 @@ namespace {
 
 /// A footprint on the host.
 struct Pattern {
-  Pattern(std::string_view function, const Footprint& footprint) : size(Access::fields(footprint).first) {
-    const std::optional<Array>& given = Access::fields(footprint).second;
-    if (!given) return;
+  Pattern(std::string_view function, const Footprint& footprint) {
+    const auto [sides, given] = Access::fields(footprint);
+    if (!given) {
+      if (sides.empty() || sides.size() > 2)
+        fail<ValueError>("{}: an image's window has two sides, not {}; give axes for more", function, describe(sides));
+      size = {sides.front(), sides.back()};
+      return;
+    }
     if (given->ndim() != 2 || given->size() > most_window_pixels)
-      fail<ValueError>("{}: a footprint is a matrix of up to 2^24 pixels, not of shape {}", function,
-                       describe(given->shape()));
+      fail<ValueError>("{}: a footprint is a matrix of up to 2^24 pixels, not of shape {}; give axes for more",
+                       function, describe(given->shape()));
     size = {given->shape(0), given->shape(1)};
     const std::vector<bool> values = given->to_vector<bool>();
     if (std::find(values.begin(), values.end(), true) == values.end())
@@ -30,7 +35,7 @@ struct Pattern {
     return mask.empty() ? std::vector<Array>() : std::vector{asarray(mask, {.device = x.device()})};
   }
 
-  Size size;
+  Size size = 0;
   kernels::Mask mask;
 };
 
@@ -82,7 +87,31 @@ struct RankFilter {
 };
 
 Array ranked(std::string_view function, const Array& x, const Footprint& footprint, const FilterOptions& options) {
-  return ops::perform(RankFilter{function, footprint, options}, x);
+  if (!options.axes.list()) return ops::perform(RankFilter{function, footprint, options}, x);
+  const std::optional<Array>& mask = std::get<1>(Access::fields(footprint));
+  const Volume volume(function, x, options, mask ? mask->shape() : std::get<0>(Access::fields(footprint)));
+  const DType result = options.dtype.value_or(x.dtype());
+  check_real(function, x.dtype());
+  check_real(function, result);
+  if (mask && mask->ndim() != volume.rank())
+    fail<ValueError>("{}: {} axes are filtered, but the footprint is {}", function, volume.rank(),
+                     describe(mask->shape()));
+  if (function == "median_filter") return volume.interleaved(mask, median_filter);
+  if (!mask) {
+    return volume.axis_by_axis(x.dtype(), result, [&](const Array& images, int down, int across, const auto& own) {
+      return ranked(function, images, {volume.side(down), volume.side(across)}, own);
+    });
+  }
+  const Array planes =
+      reshape(mask->to("interp"), {-1, volume.side(volume.rank() - 2), volume.side(volume.rank() - 1)});
+  const auto filter = [&](const Array& images, std::int64_t plane, const FilterOptions& own) {
+    return any(planes.at(plane)).item<bool>() ? std::optional(ranked(function, images, planes.at(plane), own))
+                                              : std::nullopt;
+  };
+  const bool greatest = function == "dilate";
+  return volume.plane_by_plane(x.dtype(), result, greatest, filter, [&](const Array& a, const Array& b) {
+    return greatest ? maximum(a, b) : minimum(a, b);
+  });
 }
 
 }  // namespace

@@ -35,52 +35,81 @@ Array upright(Array x, unsigned orientation) {
   return copy(flip(x, {flips[(orientation - 1) % 4]}));
 }
 
-}  // namespace
+/// Throws a FileError for the start of anything but the two formats.
+Format format_of(std::string_view start) {
+  if (start.starts_with("\x89PNG")) return Format::png;
+  if (start.starts_with("\xFF\xD8\xFF")) return Format::jpeg;
+  fail<FileError>("{}", start.empty() ? "it is empty" : "it is neither a PNG nor a JPEG");
+}
 
-Array read(const std::string& path, const ReadOptions& options) try {
-  io::InputFile file(path);
-  const std::string start = file.peek(0, 4);
-  const bool is_png = start == "\x89PNG";
-  if (!is_png && !start.starts_with("\xFF\xD8\xFF"))
-    fail<FileError>("{}", start.empty() ? "it is empty" : "it is neither a PNG nor a JPEG");
+Array decoded(std::string_view bytes, const ReadOptions& options) {
   const io::Picture picture =
-      (is_png ? io::decode_png : io::decode_jpeg)(file.read_up_to(file.remaining()), options.max_pixels);
+      (format_of(bytes) == Format::png ? io::decode_png : io::decode_jpeg)(bytes, options.max_pixels);
   Shape shape{picture.rows, picture.columns};
   if (picture.channels > 1) shape.push_back(picture.channels);
   return upright(
       from_host(picture.pixels.get(), shape, picture.sample_bytes == 1 ? uint8 : uint16, {.device = options.device}),
       exif_orientation(picture.exif));
+}
+
+std::string encoded(std::string_view function, const Array& x, Format format, const WriteOptions& options) {
+  const bool is_png = format == Format::png;
+  if (x.dtype() != uint8 && !(is_png && x.dtype() == uint16))
+    fail<TypeError>("{}: a {}, not {}; scale it and convert with astype", function,
+                    is_png ? "PNG holds uint8 or uint16" : "JPEG holds uint8", name(x.dtype()));
+  const std::int64_t channels = x.ndim() == 2 ? 1 : x.ndim() == 3 ? x.shape(2) : 0;
+  if (x.size() == 0 || channels < 1 || channels > 4 || (!is_png && channels % 2 == 0) ||
+      std::max(x.shape(0), x.shape(1)) > INT32_MAX)
+    fail<ValueError>("{}: the shape {} is not (rows, columns), or that with {} channels last", function,
+                     describe(x.shape()), is_png ? "1 to 4" : "1 or 3");
+  if (options.quality < 1 || options.quality > 100)
+    fail<ValueError>("{}: the quality is {}; give 1 to 100", function, options.quality);
+  io::Picture picture{x.shape(0), x.shape(1), static_cast<int>(channels), static_cast<int>(itemsize(x.dtype()))};
+  picture.allocate();
+  x.to_host(picture.pixels.get(), x.nbytes());
+  return is_png ? io::encode_png(picture) : io::encode_jpeg(picture, options.quality);
+}
+
+}  // namespace
+
+Array read(const std::string& path, const ReadOptions& options) try {
+  io::InputFile file(path);
+  format_of(file.peek(0, 4));
+  return decoded(file.read_up_to(file.remaining()), options);
 } catch (const FileError& error) {
   io::rethrow_for("read", path, error);
 } catch (const std::bad_alloc&) {
   fail<MemoryError>("read: \"{}\": out of host memory", path.c_str());
 }
 
+Array decode(std::string_view bytes, const ReadOptions& options) try {
+  return decoded(bytes, options);
+} catch (const FileError& error) {
+  fail<FileError>("decode: {}", error.what());
+} catch (const std::bad_alloc&) {
+  fail<MemoryError>("decode: out of host memory");
+}
+
 void write(const std::string& path, const Array& x, const WriteOptions& options) try {
   std::string ending = std::filesystem::path(path).extension();
   std::transform(ending.begin(), ending.end(), ending.begin(),
                  [](unsigned char letter) { return std::tolower(letter); });
-  const bool is_png = ending == ".png";
-  if (!is_png && ending != ".jpg" && ending != ".jpeg")
+  if (ending != ".png" && ending != ".jpg" && ending != ".jpeg")
     fail<ValueError>("write: \"{}\" must end in .png, .jpg or .jpeg", path.c_str());
-  if (x.dtype() != uint8 && !(is_png && x.dtype() == uint16))
-    fail<TypeError>("write: a {}, not {}; scale it and convert with astype",
-                    is_png ? "PNG holds uint8 or uint16" : "JPEG holds uint8", name(x.dtype()));
-  const std::int64_t channels = x.ndim() == 2 ? 1 : x.ndim() == 3 ? x.shape(2) : 0;
-  if (x.size() == 0 || channels < 1 || channels > 4 || (!is_png && channels % 2 == 0) ||
-      std::max(x.shape(0), x.shape(1)) > INT32_MAX)
-    fail<ValueError>("write: the shape {} is not (rows, columns), or that with {} channels last", describe(x.shape()),
-                     is_png ? "1 to 4" : "1 or 3");
-  if (options.quality < 1 || options.quality > 100)
-    fail<ValueError>("write: the quality is {}; give 1 to 100", options.quality);
-  io::Picture picture{x.shape(0), x.shape(1), static_cast<int>(channels), static_cast<int>(itemsize(x.dtype()))};
-  picture.allocate();
-  x.to_host(picture.pixels.get(), x.nbytes());
-  io::replace_file(path, {is_png ? io::encode_png(picture) : io::encode_jpeg(picture, options.quality)});
+  io::replace_file(path, {encoded("write", x, ending == ".png" ? Format::png : Format::jpeg, options)});
 } catch (const FileError& error) {
   io::rethrow_for("write", path, error);
 } catch (const std::bad_alloc&) {
   fail<MemoryError>("write: \"{}\": out of host memory", path.c_str());
+}
+
+std::string encode(const Array& x, Format format, const WriteOptions& options) try {
+  if (format > Format::jpeg) fail<ValueError>("encode: the format is none of Format's");
+  return encoded("encode", x, format, options);
+} catch (const FileError& error) {
+  fail<FileError>("encode: {}", error.what());
+} catch (const std::bad_alloc&) {
+  fail<MemoryError>("encode: out of host memory");
 }
 
 }  // namespace isobit::image

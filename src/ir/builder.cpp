@@ -179,6 +179,10 @@ Value Builder::fetch_add(int buffer, Value index, Value value, Value mask) {
   return write(Op::fetch_add, buffer, index, typed(Type::i32, value), mask);
 }
 
+Value Builder::fetch_max(int buffer, Value index, Value value, Value mask) {
+  return write(Op::fetch_max, buffer, index, typed(Type::i32, value), mask);
+}
+
 Value Builder::poll(int buffer, Value index) {
   program_.buffers.at(buffer).polled = true;
   return load(buffer, index);

@@ -90,6 +90,8 @@ class Builder {
   void atomic_add(int buffer, Value index, Value value, Value mask = {});
   /// `atomic_add`, which returns what was there.
   Value fetch_add(int buffer, Value index, Value value, Value mask);
+  /// `atomic_max`, which does too.
+  Value fetch_max(int buffer, Value index, Value value, Value mask);
   /// Loads what another team may be storing.
   Value poll(int buffer, Value index);
   void prefetch(int buffer, Value index, Value mask);

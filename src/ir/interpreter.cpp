@@ -76,6 +76,7 @@ class Interpreter {
         case Op::store: store(instruction); break;
         case Op::atomic_add:
         case Op::fetch_add:
+        case Op::fetch_max:
         case Op::atomic_max: update(instruction, result); break;
         case Op::variable:
         case Op::read: std::copy_n(a, count, result); break;
@@ -227,13 +228,14 @@ class Interpreter {
       if (lanes(instruction.c)[i] == 0) continue;
       const std::atomic_ref element(elements[index(lanes(instruction.a)[i])]);
       const auto value = static_cast<std::int32_t>(lanes(instruction.b)[i]);
-      if (instruction.op != Op::atomic_max) {
+      if (instruction.op <= Op::fetch_add) {
         result[i] = static_cast<std::uint32_t>(element.fetch_add(value, std::memory_order_relaxed));
         continue;
       }
       std::int32_t seen = element.load(std::memory_order_relaxed);
       while (seen < value && !element.compare_exchange_weak(seen, value, std::memory_order_relaxed)) {
       }
+      result[i] = static_cast<std::uint32_t>(seen);
     }
   }
 

@@ -94,6 +94,7 @@ std::vector<LaneForm> analyze_lanes(const Program& program, int width) {
         case Op::matrix:
         case Op::peers:
         case Op::fetch_add:
+        case Op::fetch_max:
         case Op::slide:
         case Op::permute: form.count = width; break;
         default:

@@ -82,7 +82,8 @@ enum class Op : std::uint8_t {
   pick,        ///< Element `immediate` of the run a, or that block of the sums of the matrix instruction a.
   store,       ///< Writes b to element a of buffer `immediate`, where the optional mask c holds.
   atomic_add,  ///< The same, for i32, adding to what is there.
-  fetch_add,   ///< The same, and is what was there. The host's compiler lacks it.
+  fetch_add,   ///< The same, and is what was there.
+  fetch_max,   ///< The same, keeping the greater value.
   atomic_max,  ///< As `atomic_add`, keeping the greater value.
   prefetch,    ///< Hints that element a will be read soon, where the mask b holds. A CPU needs no mask.
   /// Starts a thread's copy of `count` elements, from b of the buffer in the low half of `immediate` to a of the local

@@ -6,14 +6,15 @@ namespace isobit::ir {
 namespace {
 
 constexpr std::array op_names{
-    "constant", "parameter",     "lane_x",     "lane_y",     "add",       "sub",         "mul",      "div",
-    "mul_high", "dot_pair",      "neg",        "abs",        "sqrt",      "fma",         "floor",    "ceil",
-    "trunc",    "rint",          "min",        "max",        "bit_and",   "bit_or",      "bit_xor",  "shl",
-    "shr",      "leading_zeros", "count_ones", "eq",         "ne",        "lt",          "le",       "select",
-    "convert",  "bitcast",       "builtin",    "to_half",    "from_half", "load",        "load_run", "pick",
-    "store",    "atomic_add",    "fetch_add",  "atomic_max", "prefetch",  "copy",        "commit",   "await",
-    "barrier",  "variable",      "read",       "assign",     "loop",      "exit_unless", "branch",   "end",
-    "join",     "matrix",        "lower_half", "upper_half", "partner",   "peers",       "slide",    "permute"};
+    "constant", "parameter",     "lane_x",     "lane_y",     "add",        "sub",      "mul",         "div",
+    "mul_high", "dot_pair",      "neg",        "abs",        "sqrt",       "fma",      "floor",       "ceil",
+    "trunc",    "rint",          "min",        "max",        "bit_and",    "bit_or",   "bit_xor",     "shl",
+    "shr",      "leading_zeros", "count_ones", "eq",         "ne",         "lt",       "le",          "select",
+    "convert",  "bitcast",       "builtin",    "to_half",    "from_half",  "load",     "load_run",    "pick",
+    "store",    "atomic_add",    "fetch_add",  "fetch_max",  "atomic_max", "prefetch", "copy",        "commit",
+    "await",    "barrier",       "variable",   "read",       "assign",     "loop",     "exit_unless", "branch",
+    "end",      "join",          "matrix",     "lower_half", "upper_half", "partner",  "peers",       "slide",
+    "permute"};
 static_assert(op_names.size() == static_cast<std::size_t>(Op::permute) + 1);
 
 }  // namespace

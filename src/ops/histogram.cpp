@@ -1,3 +1,5 @@
+#include "ops/histogram.hpp"
+
 #include <algorithm>
 #include <cmath>
 
@@ -150,6 +152,8 @@ HistogramResult in_given_bins(const Array& x, const Array& edges, const std::opt
 }
 
 }  // namespace
+
+Array ops::count_numbers(const Array& numbers, std::int64_t bins) { return tally("bincount", numbers, bins, {}); }
 
 HistogramResult histogram(const Array& x, const HistogramOptions& options) {
   ops::check_ordered("histogram", x.dtype());

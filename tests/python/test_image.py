@@ -6,7 +6,9 @@ import cv2
 import isobit as ib
 import numpy as np
 import pytest
+from gradients import check_batch, check_gradient
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from scipy import ndimage
 
 pytestmark = pytest.mark.usefixtures("on_device")
@@ -259,3 +261,50 @@ def test_a_colour_image_must_be_called_one():
     with pytest.raises(ValueError, match="rgb_to_gray"):
         ib.image.orb(photo)
     assert ib.image.resize(photo, 4, channels_last=False).shape == (8, 4, 4)
+
+
+def test_perspective():
+    a = drawn((40, 70, 3))
+    matrix = np.array([[0.9, 0.2, -3], [-0.1, 1.1, 2], [4e-3, -2e-3, 1]])
+    places = np.tensordot(matrix, [*np.indices((45, 66)), np.ones((45, 66))], 1)
+    planes = [
+        ndimage.map_coordinates(a[..., i], places[:2] / places[2], order=1, mode="grid-constant", cval=7)
+        for i in range(3)
+    ]
+    for scale in (1, -1e-60):
+        found = ib.image.perspective_transform(
+            ib.asarray(a), (matrix * scale).tolist(), cval=7, size=(45, 66), channels_last=True
+        )
+        near(found, np.stack(planes, -1), 1e-2)
+    # The first row is the horizon.
+    horizon = ib.image.perspective_transform(ib.ones((3, 5)), [[1, 0, 0], [0, 1, 0], [1, 0, 0]], cval=7)
+    same(horizon, np.float32([[7] * 5, [1] * 5, [1] * 5]))
+    with pytest.raises(ValueError, match="perspective_transform: the matrix holds nan"):
+        ib.image.perspective_transform(ib.ones((3, 5)), [[np.nan] * 3] * 3)
+
+
+@pytest.mark.parametrize("how", ["bilinear", "bicubic"])
+@pytest.mark.many_kernels
+def test_antialiasing_is_pillows(how):
+    a = drawn((41, 67, 2))
+    for size in ((9, 20), (1, 1), (41, 100), (70, 66)):
+        planes = [Image.fromarray(a[..., i]).resize(size[::-1], Image.Resampling[how.upper()]) for i in range(2)]
+        near(
+            ib.image.resize(ib.asarray(a), size, interpolation=how, antialias=True, channels_last=True),
+            np.stack(planes, -1),
+        )
+    whole = ib.asarray(a[..., 0].astype(np.uint8))
+    exact = ib.image.resize(ib.astype(whole, ib.float32), (9, 20), interpolation=how, antialias=True)
+    same(
+        ib.image.resize(whole, (9, 20), interpolation=how, antialias=True), np.rint(np.asarray(exact)).astype(np.uint8)
+    )
+
+
+@pytest.mark.many_kernels
+def test_antialiasing_has_a_gradient_and_keeps_nan_local():
+    for check in (check_gradient, check_batch):
+        check(lambda x: ib.image.resize(x, (2, 3), antialias=True), drawn((7, 8), np.float64) / 256)
+    found = ib.image.resize(ib.asarray([[1, 1, 1, np.nan, 1, 1, 1, 1]]), (1, 4), antialias=True)
+    same(ib.isnan(found), np.array([[False, True, True, False]]))
+    with pytest.raises(ValueError, match="not nearest"):
+        ib.image.resize(ib.ones((4, 5)), 2, interpolation="nearest", antialias=True)

@@ -107,3 +107,20 @@ def test_stray_bytes_in_a_jpeg_are_damage_only_if_they_could_be_pixels(tmp_path)
     path.write_bytes(whole[:-2] + whole[-300:-200] + whole[-2:])
     with pytest.raises(OSError, match="extraneous"):
         read(path)
+
+
+@pytest.mark.parametrize("kind", ["png", "jpeg"])
+def test_bytes_are_those_of_a_file(tmp_path, kind):
+    x, path = ib.asarray(np.asarray(PHOTO)), tmp_path / f"photo.{kind}"
+    ib.image.write(path, x, quality=70)
+    encoded = ib.image.encode(x, kind, quality=70)
+    assert encoded == path.read_bytes()
+    for given in (encoded, bytearray(encoded), memoryview(encoded)):
+        assert_array_equal(np.asarray(ib.image.decode(given)), read(path), strict=True)
+    for damaged, cause in ((encoded[:200], "damaged"), (b"", "it is empty"), (b"GIF89a", "neither")):
+        with pytest.raises(OSError, match=f"decode: .*{cause}"):
+            ib.image.decode(damaged)
+    with pytest.raises(OSError, match="max_pixels is 9"):
+        ib.image.decode(encoded, max_pixels=9)
+    with pytest.raises(TypeError, match="encode: a .* not float32"):
+        ib.image.encode(ib.ones((2, 2)), kind)

@@ -370,14 +370,21 @@ void LlvmMemory::scatter(const Instruction& access) {
     if (access.op == ir::Op::atomic_add && out_.program.buffers[access.immediate].local != 0) {
       value = out_.let("add i32 {}, {}", out_.let("load i32, ptr {}", address), value);
     } else if (access.op != ir::Op::store) {
-      out_.let("atomicrmw {} ptr {}, i32 {} monotonic", access.op == ir::Op::atomic_add ? "add" : "max", address,
-               value);
+      const std::string old = out_.let("atomicrmw {} ptr {}, i32 {} monotonic",
+                                       access.op <= ir::Op::fetch_add ? "add" : "max", address, value);
+      if (access.op == ir::Op::fetch_add || access.op == ir::Op::fetch_max)
+        out_.line("store i32 {}, ptr {}", old, out_.let("getelementptr i32, ptr {}, i64 {}", value_slot_, lane));
       return;
     }
     out_.line("store {} {}, ptr {}", name_of(access.type), value, address);
   };
   if (access.c == ir::no_value && is_always_whole(out_.program)) return for_each_lane(count, std::min(count, 8), write);
   for_each_set(lane_mask(access.c, count), write);
+}
+
+std::string LlvmMemory::fetch(Id id) {
+  scatter(out_.program[id]);
+  return out_.let("load {}, ptr {}, align 64", name_of(Type::i32, out_.width), value_slot_);
 }
 
 /// An ordinary store reads its cache line first, which costs a large result a third of the memory bus or more.

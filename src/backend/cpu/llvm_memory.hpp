@@ -21,6 +21,8 @@ class LlvmMemory {
   /// Returns each element of the run, for all the lanes.
   std::vector<std::string> load_run(ir::Id id);
   void store(ir::Id id);
+  /// An atomic update, which returns what was there.
+  std::string fetch(ir::Id id);
   void prefetch(ir::Id id);
 
  private:

@@ -161,6 +161,8 @@ done:
       case Op::store:
       case Op::atomic_add:
       case Op::atomic_max: memory_.store(id); break;
+      case Op::fetch_add:
+      case Op::fetch_max: return memory_.fetch(id);
       case Op::prefetch: memory_.prefetch(id); break;
       case Op::barrier: break;
       case Op::variable:

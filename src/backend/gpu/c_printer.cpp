@@ -356,9 +356,11 @@ class Body {
       case Op::atomic_add:
       case Op::atomic_max: return store(id);
       case Op::fetch_add:
+      case Op::fetch_max:
         return define(id, [&](int lane, int count) {
-          return fmt::format("{}{} ? atomic_add(&m{}[{}], {}) : 0", program_.team > 1 ? "live & " : "",
-                             it.c == ir::no_value ? "1" : get(it.c, lane, count), it.immediate, get(it.a, lane, count),
+          return fmt::format("{}{} ? atomic_{}(&m{}[{}], {}) : 0", program_.team > 1 ? "live & " : "",
+                             it.c == ir::no_value ? "1" : get(it.c, lane, count),
+                             it.op == Op::fetch_add ? "add" : "max", it.immediate, get(it.a, lane, count),
                              get(it.b, lane, count));
         });
       case Op::prefetch: return prefetch(it);

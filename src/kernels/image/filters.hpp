@@ -28,4 +28,10 @@ Routine median_loop(const Filtering& filtering, bool has_mask, std::int64_t coun
 /// For each FAST corner the threshold at which it stops being one, and 0 elsewhere. The window is 7 by 7.
 Routine corner_scores(const Filtering& filtering, const Scalar& least_difference);
 
+/// The size of each pixel's gradient, or its square, times 4, plus which of four ways it points. A size that is not
+/// whole is given as the bits of a float32. The window is 3 by 3.
+Routine gradient_keys(const Filtering& filtering, bool is_squared, bool is_whole);
+/// From those: 1 on a ridge whose size is above `low`, 2 if it is above `high` too, and 0 elsewhere.
+Routine ridge_levels(const Filtering& filtering, std::int64_t low, std::int64_t high);
+
 }  // namespace isobit::kernels

@@ -271,6 +271,20 @@ int whole_factor(const Resampling& job) {
              : 0;
 }
 
+Routine warping(std::string_view name, const Resampling& job) {
+  Routine routine(name, largest_index(job));
+  routine.group = job.machine.is_host() ? 32 : 1;
+  routine.strip = job.machine.is_host() ? 128 : 16;
+  return routine;
+}
+
+/// Three numbers times the lane's (row, column, 1).
+Value warped(const Scope& scope, const ResultTile& tile, Value row, const Word* words) {
+  const ir::Type real = scope[words[0]].type();
+  const Value column = convert(tile.column(scope.builder.x()), real);
+  return fma(convert(row, real), scope[words[0]], fma(column, scope[words[1]], scope[words[2]]));
+}
+
 }  // namespace
 
 Routine resize(const Resampling& job) {
@@ -340,9 +354,7 @@ Routine resize(const Resampling& job) {
 
 Routine warp(const Resampling& job, const image::Affine& matrix, DType precision) {
   const DefaultFloatMode mode;
-  Routine routine("warp", largest_index(job));
-  routine.group = job.machine.is_host() ? 32 : 1;
-  routine.strip = job.machine.is_host() ? 128 : 16;
+  Routine routine = warping("warp", job);
   const Sampler sampler(routine, job,
                         job.interpolation == Interpolation::nearest && Runs::length_for(job) == 0 ? 4 : 1);
   // The high parts lie on a grid so coarse that sums of their multiples are exact.
@@ -359,15 +371,26 @@ Routine warp(const Resampling& job, const image::Affine& matrix, DType precision
     }
   }
   routine.body = [=](Scope& scope) {
-    const ir::Type real = scope[parts[0][0]].type();
-    const Value column = convert(sampler.tile.column(scope.builder.x()), real);
     sampler.tile.fill(scope, [&](Value row) {
-      const auto sum = [&](const Word* words) {
-        return fma(convert(row, real), scope[words[0]], fma(column, scope[words[1]], scope[words[2]]));
-      };
+      const auto sum = [&](const Word* words) { return warped(scope, sampler.tile, row, words); };
       const auto coordinate = [&](int axis) {
         return sampler.split(scope, sum(parts[axis].data()), sum(&parts[axis][3]));
       };
+      return sampler.read(scope, coordinate(0), coordinate(1));
+    });
+  };
+  return routine;
+}
+
+Routine warp(const Resampling& job, const image::Perspective& matrix, DType precision) {
+  Routine routine = warping("perspective_warp", job);
+  const Sampler sampler(routine, job, 1);
+  std::array<std::array<Word, 3>, 3> words;
+  for (std::size_t i = 0; i < 9; ++i) words[i / 3][i % 3] = routine.number(precision, matrix[i / 3][i % 3]);
+  routine.body = [=](Scope& scope) {
+    sampler.tile.fill(scope, [&](Value row) {
+      const auto sum = [&](int axis) { return warped(scope, sampler.tile, row, words[axis].data()); };
+      const auto coordinate = [&](int axis) { return sampler.split(scope, sum(axis) / sum(2), {}); };
       return sampler.read(scope, coordinate(0), coordinate(1));
     });
   };

@@ -25,6 +25,8 @@ struct Resampling {
 Routine resize(const Resampling& job);
 /// Coordinates are computed in two parts of `precision`, so that they keep their fractions however large they are.
 Routine warp(const Resampling& job, const image::Affine& matrix, DType precision);
+/// Its coordinates are single numbers of `precision`.
+Routine warp(const Resampling& job, const image::Perspective& matrix, DType precision);
 /// The result has one row. The second input has the source's rows for its pixels, and the third their columns.
 Routine sample_at(const Resampling& job);
 

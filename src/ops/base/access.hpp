@@ -62,9 +62,7 @@ struct detail::Access {
   static void set_scope(Generator& generator, const Generator& like) { generator.batch_ = like.batch_; }
   static void advance(Generator& generator) { ++generator.state_.counter; }
   static const auto& value(const Index& index) { return index.value_; }
-  static auto fields(const image::Footprint& footprint) {
-    return std::make_pair(footprint.size_, std::cref(footprint.mask_));
-  }
+  static auto fields(const image::Footprint& footprint) { return std::tie(footprint.sides_, footprint.mask_); }
   /// Of an `nn::Padding`.
   static bool is_same(const auto& padding) { return padding.is_same_; }
   static const Scalar& literal(const lanes::Value& value) { return value.literal_; }

@@ -179,6 +179,8 @@ std::vector<Case> all_cases() {
   table.add_in(cases::sparse_rows(), ib::float32, "f32");
   table.add_in(cases::sparse_rows(), ib::float64, "f64");
   table.add(cases::segment_rows());
+  table.start_group("photos");
+  table.add(cases::photo_rows());
 
   return table.cases();
 }

@@ -66,6 +66,9 @@ Prepare bilateral(Subject subject, int side);
 Prepare resize(Subject subject, double factor, bool bilinear);
 Benchmark rotate(Inputs& inputs);
 
+// photos.cpp
+std::vector<Row> photo_rows();
+
 // features.cpp
 Benchmark fast(Inputs& inputs);
 Benchmark orb(Inputs& inputs);

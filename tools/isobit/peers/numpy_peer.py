@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import sparse_ways
+import photos
 from peer import Peer
 
 
@@ -72,6 +73,7 @@ class NumpyLike(Peer):
             "cholesky", lambda a: linalg.cholesky(a, True, check_finite=False) if xp is np else xp.linalg.cholesky(a)
         )
         self.add("lu", lu_factor)
+        photos.add_scipy(self, ndimage)
         self.add("product", _product)
         self.add("qr", lambda a: linalg.qr(a, check_finite=False) if xp is np else xp.linalg.qr(a))
         if xp is np:

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
+import photos
 from peer import Peer, Routine
 
 cv = import_module("cv2")
@@ -72,4 +73,5 @@ def start(variant: str, gpu: int) -> Peer:
         "fast", lambda x, *, threshold: cv.FastFeatureDetector.create(threshold, False).detect(cv.convertScaleAbs(x))
     )
     peer.add("orb", lambda x: cv.ORB.create().detectAndCompute(cv.convertScaleAbs(x), None))
+    photos.add_opencv(peer, cv)
     return peer

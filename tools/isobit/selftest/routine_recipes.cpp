@@ -160,6 +160,19 @@ Proposal filtered(const ib::Array& /*x*/, Dice& dice) {
          }}}});
 }
 
+Proposal analysed(const ib::Array& /*x*/, Dice& dice) {
+  namespace image = ib::image;
+  const auto plane = [](Operands a) { return reshape(a[0], {-1, a[0].shape(-1)}); };
+  const std::string text = "ib.reshape({0}, (-1, {0}.shape[-1]))";
+  const auto warped = [=](Operands a) {
+    return image::perspective_transform(plane(a), {{{1, 0.25, -1}, {0, 1, 2}, {0.01, 0.02, 1}}});
+  };
+  return {dice.pick<Call>(
+      {{"ib.image.label({0} > 0).labels", [](Operands a) { return image::label(a[0] > 0).labels; }},
+       {"ib.image.canny(" + text + ", 4, 40)", [=](Operands a) { return image::canny(plane(a), 4, 40); }},
+       {"ib.image.perspective_transform(" + text + ", [[1, 0.25, -1], [0, 1, 2], [0.01, 0.02, 1]])", warped}})};
+}
+
 /// A formula of a lane program, in which numbers are constants that the compiler sees.
 struct LaneFormula {
   using Value = ib::lanes::Value;
@@ -242,7 +255,7 @@ Proposal looped(const ib::Array& /*x*/, Dice& dice) {
 const std::vector<Recipe>& routine_recipes() {
   static const std::vector<Recipe> list{ordered,  ordered,   counted,    multiplied, multiplied,
                                         solved,   fourier,   normalised, convolved,  filtered,
-                                        filtered, stenciled, looped,     looped,     keyed};
+                                        filtered, stenciled, looped,     looped, keyed, analysed};
   return list;
 }
 
