@@ -22,8 +22,8 @@ constexpr ops::Row set_bits("set_bits", [](const kernels::FunctionCall& call) {
 
 /// Bools, whose rows are whole words long, as a vector of words.
 Array as_words(const Array& x) {
-  return sum(astype(reshape(x, {-1, word_bits}), uint32) << arange(word_bits, {uint32, x.device()}),
-             {.axis = 1, .dtype = uint32});
+  const Array bits = astype(reshape(x, {-1, x.shape(-1) / word_bits, word_bits}), uint32);
+  return reshape(sum(bits << arange(word_bits, {uint32, x.device()}), {.axis = 2, .dtype = uint32}), {-1});
 }
 
 /// The bits before each word, and then all of them.
