@@ -26,7 +26,7 @@ foreach(module IN LISTS modules)
   file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/isobit/${module} ${package}/${module} SYMBOLIC)
 endforeach()
-set(stubs __init__ _distributed _fft _image _lanes _linalg _nn _numpy _onnx _sparse _tune)
+set(stubs __init__ _distributed _fft _image _lanes _linalg _nn _numpy _onnx _signal _sparse _tune)
 list(TRANSFORM stubs REPLACE ".+" "${package}/_core/\\0.pyi")
 add_custom_command(
   OUTPUT ${stubs}

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
 
-layers=(core ir math kernels backend tune graph ops algebra image nn lanes transforms ndarray io sparse distributed onnx testing tuner)
+layers=(core ir math kernels backend tune graph ops algebra image signal nn lanes transforms ndarray io sparse distributed onnx testing tuner)
 vendor_header='^(cuda|nvrtc|cublas|cudnn|cufft|cusolver|nccl|mpi\.h|CL/|OpenCL/|llvm)'
 
 declare -A height

@@ -18,7 +18,7 @@ import isobit
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"
-MODULES = ["", "linalg", "sparse", "fft", "image", "nn", "onnx", "distributed", "tree", "tune", "lanes"]
+MODULES = ["", "linalg", "sparse", "fft", "image", "signal", "nn", "onnx", "distributed", "tree", "tune", "lanes"]
 
 TITLES = {
     "array": "Arrays",
@@ -43,6 +43,7 @@ TITLES = {
     "linalg": "Linear algebra",
     "sparse": "Sparse matrices",
     "fft": "Fourier transforms",
+    "signal": "Signals",
     "image": "Images",
     "nn": "Networks",
     "transforms": "Gradients, batches and capture",

@@ -45,7 +45,7 @@ add_custom_command(
 
 # The tests link these objects, to reach what the shared library hides.
 add_library(isobit_objects OBJECT ${sources} source_hash.cpp)
-isobit_unite_folders(isobit_objects kernels+core+ir+math graph+transforms+lanes+testing ops+algebra+image+nn io+sparse+tune+tuner)
+isobit_unite_folders(isobit_objects kernels+core+ir+math graph+transforms+lanes+testing ops+algebra+image+nn io+signal+sparse+tune+tuner)
 # These hot loops are not generated, and need the vectoriser.
 set_source_files_properties(backend/cpu/sort_rows.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 set_source_files_properties(backend/cpu/loops.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-math-errno" SKIP_UNITY_BUILD_INCLUSION ON)

@@ -30,6 +30,7 @@
 #include <isobit/reduction.hpp>
 #include <isobit/scan.hpp>
 #include <isobit/segments.hpp>
+#include <isobit/signal.hpp>
 #include <isobit/sorting.hpp>
 #include <isobit/sparse.hpp>
 #include <isobit/statistics.hpp>

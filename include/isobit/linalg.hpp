@@ -67,6 +67,40 @@ struct SolveTriangularOptions {
 /// `solve` for a triangular `a`.
 Array solve_triangular(const Array& a, const Array& b, const SolveTriangularOptions& options = {});
 
+/// The result of `lu_factor`, as SciPy has it.
+struct LuFactors {
+  Array lu;   ///< `U`, and below the diagonal `L`.
+  Array piv;  ///< int32. Row `i` was exchanged with row `piv[i]`, in ascending order of `i`.
+};
+
+/// `lu` in the form for `lu_solve`.
+LuFactors lu_factor(const Array& x);
+
+/// The options of `lu_solve`.
+struct LuSolveOptions {
+  int trans = 0;  ///< 1 solves for the transpose of the matrix, and 2 for its conjugate transpose.
+};
+
+/// `solve` for a square matrix that has been factored.
+Array lu_solve(const LuFactors& factors, const Array& b, const LuSolveOptions& options = {});
+
+/// The result of `cho_factor`.
+struct CholeskyFactor {
+  Array c;             ///< The factor. `cho_solve` reads only its triangle.
+  Flag lower = false;  ///< Which triangle that is.
+};
+
+/// The options of `cho_factor`.
+struct ChoFactorOptions {
+  Flag lower = false;  ///< Which triangle of `x` is read, and which factor is given.
+};
+
+/// `cholesky` in the form for `cho_solve`. As in SciPy, it defaults to the upper triangle.
+CholeskyFactor cho_factor(const Array& x, const ChoFactorOptions& options = {});
+
+/// `solve` for a positive definite matrix that has been factored.
+Array cho_solve(const CholeskyFactor& factor, const Array& b);
+
 /// The inverse. A singular `x` is a LinAlgError.
 Array inv(const Array& x);
 

@@ -87,6 +87,25 @@ void bind_factorisations(nb::module_& module) {
   module.def(
       "_lu", [=](const Input& x) { return three(la::lu(x)); }, Unlocked());
   module.def(
+      "_lu_factor", [=](const Input& x) { return two(la::lu_factor(x)); }, Unlocked());
+  module.def(
+      "lu_solve",
+      [](const std::pair<Input, Input>& factors, const Input& b, int trans) {
+        return la::lu_solve({factors.first, factors.second}, b, {trans});
+      },
+      "lu_and_piv"_a, "b"_a, "trans"_a = 0, Unlocked(),
+      "`solve` with the result of `lu_factor`. A `trans` of 1 transposes the matrix, and 2 conjugates it too.");
+  module.def(
+      "cho_factor", [](const Input& x, bool lower) { return std::pair(la::cho_factor(x, {lower}).c, lower); }, "a"_a,
+      "lower"_a = false, Unlocked(),
+      "The Cholesky factor from one triangle of a matrix, and `lower`, for `cho_solve`.");
+  module.def(
+      "cho_solve",
+      [](const std::pair<Input, bool>& factor, const Input& b) {
+        return la::cho_solve({factor.first, factor.second}, b);
+      },
+      "c_and_lower"_a, "b"_a, Unlocked(), "`solve` with the result of `cho_factor`.");
+  module.def(
       "_slogdet", [=](const Input& x) { return two(la::slogdet(x)); }, Unlocked());
   module.def(
       "_eigh", [=](const Input& x) { return two(la::eigh(x)); }, Unlocked());

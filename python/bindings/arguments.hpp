@@ -168,6 +168,7 @@ void bind_sorting(nb::module_& module);
 void bind_numerical(nb::module_& module);
 void bind_algebra(nb::module_& package, nb::class_<ib::Array>& array);
 void bind_image(nb::module_& package);
+void bind_signal(nb::module_& package);
 void bind_lanes(nb::module_& package);
 void bind_nn(nb::module_& package);
 void bind_onnx(nb::module_& package);

@@ -93,6 +93,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_exchange(module, array);
   bind_algebra(module, array);
   bind_image(module);
+  bind_signal(module);
   bind_lanes(module);
   bind_nn(module);
   bind_onnx(module);

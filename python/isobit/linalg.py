@@ -20,6 +20,13 @@ class LuResult(_typing.NamedTuple):
     U: _Array
 
 
+class LuFactors(_typing.NamedTuple):
+    """Both triangles in one matrix, and the row that each row was exchanged with, as SciPy has them."""
+
+    lu: _Array
+    piv: _Array
+
+
 class SlogdetResult(_typing.NamedTuple):
     """The determinant is `sign * exp(logabsdet)`."""
 
@@ -61,6 +68,11 @@ class LstsqResult(_typing.NamedTuple):
 def lu(x: _Array, /) -> LuResult:
     """Factor a matrix of any shape and rank by elimination with partial pivoting."""
     return LuResult(*_linalg._lu(x))
+
+
+def lu_factor(x: _Array, /) -> LuFactors:
+    """Factor a matrix as `lu` does, in the form for `lu_solve`."""
+    return LuFactors(*_linalg._lu_factor(x))
 
 
 def slogdet(x: _Array, /) -> SlogdetResult:

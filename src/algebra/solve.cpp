@@ -6,7 +6,9 @@
 #include <isobit/linalg.hpp>
 #include <isobit/sorting.hpp>
 
+#include "algebra/transforms.hpp"
 #include "algebra/vendor.hpp"
+#include "kernels/factoring/elimination.hpp"
 #include "ops/base/scaling.hpp"
 #include "ops/rules/operation.hpp"
 
@@ -85,7 +87,7 @@ struct Solve {
 Array solved(std::string_view function, const Array& a, const Array& b) { return ops::perform(Solve{function}, a, b); }
 
 struct TriangularSolve {
-  static constexpr std::string_view name = "solve_triangular";
+  std::string_view name;
   Triangle form;
 
   Array lower(const Array& a, const Array& b) const {
@@ -94,7 +96,7 @@ struct TriangularSolve {
     return form.unit_diagonal ? x : if_regular(name, x, a);
   }
   Array vjp(const ops::Vjp& p) const {
-    const TriangularSolve turned{{!form.lower, form.unit_diagonal}};
+    const TriangularSolve turned{name, {!form.lower, form.unit_diagonal}};
     const Array whole = vjp_of_system(p, ops::perform(turned, matrix_transpose(p[0]), p.g));
     const int gap = form.unit_diagonal ? 1 : 0;
     return p.input == 1 ? whole : form.lower ? tril(whole, {-gap}) : triu(whole, {gap});
@@ -104,8 +106,8 @@ struct TriangularSolve {
   }
 };
 
-Array solved_by_triangle(const Array& a, const Array& b, Triangle form) {
-  return ops::perform(TriangularSolve{form}, a, b);
+Array solved_by_triangle(std::string_view function, const Array& a, const Array& b, Triangle form) {
+  return ops::perform(TriangularSolve{function, form}, a, b);
 }
 
 /// Only the lower triangle is read, so an element below the diagonal also stands for the one above it.
@@ -113,11 +115,49 @@ Array vjp_of_cholesky(const ops::Vjp& p) {
   const Array on_diagonal = eye(p.y.shape(-1), {.dtype = bool_, .device = p.y.device()});
   const auto halved_triangle = [&](const Array& x) { return where(on_diagonal, x * 0.5, tril(x)); };
   const auto divided = [&](const Array& x) {
-    return solved_by_triangle(adjoint(p.y), x, {.lower = false, .unit_diagonal = false});
+    return solved_by_triangle("cholesky", adjoint(p.y), x, {.lower = false, .unit_diagonal = false});
   };
   const Array inner = halved_triangle(matmul(adjoint(p.y), tril(conj(p.g))));
   return conj(halved_triangle(divided(adjoint(divided(inner + adjoint(inner))))));
 }
+
+/// The rows of `x` in `order`, of which each broadcasts with the other's batch.
+Array rows_in(const Array& x, const Array& order) {
+  return reordered(with_batch(x, common_batch("lu", x, order.at(ellipsis, newaxis))), order);
+}
+
+/// Factors that are not square are part of square ones, whose rest is the identity.
+Array vjp_of_lu(std::string_view function, const PackedLu& lu, const Array& cotangent) {
+  const std::int64_t rows = cotangent.shape(-2);
+  const std::int64_t columns = cotangent.shape(-1);
+  const std::int64_t side = std::max(rows, columns);
+  const auto squared = [&](const Array& x) { return fitted(fitted(x, x.ndim() - 2, side), x.ndim() - 1, side); };
+  const Array g = squared(cotangent);
+  const Array identity = identities(g, side);
+  const Array beyond = arange(side, {int32, g.device()}) >= std::min(rows, columns);
+  const Array factors = where(beyond & (identity != 0), 1, squared(lu.factors));
+  const Array turned = matrix_transpose(factors);
+  const Array inner =
+      tril(matmul(triu(turned, {1}) + identity, tril(g, {-1})), {-1}) + triu(matmul(triu(g), tril(turned)));
+  const Array halfway = solved_by_triangle(function, turned, inner, {.lower = false, .unit_diagonal = true});
+  const Array whole = matrix_transpose(
+      solved_by_triangle(function, factors, matrix_transpose(halfway), {.lower = false, .unit_diagonal = false}));
+  return rows_in(whole.at(ellipsis, slice(0, rows), slice(0, columns)), argsort(lu.order));
+}
+
+/// Between the order of the rows and the exchanges that lead to it, which count from 0.
+struct Exchanges {
+  static constexpr std::string_view name = "lu_factor";
+  bool gives_order;
+
+  Array lower(const Array& x) const {
+    if (x.size() == 0) return astype(x, int32);
+    const std::int64_t rows = x.shape(-1);
+    if (gives_order) return order_after(reshape(astype(x, int64) + 1, {-1, rows}), x.shape());
+    return ops::reshaped(ops::call(kernels::find_pivots(x.size() / rows, rows), {x})[0], x.shape());
+  }
+  Array batch(const ops::Batched& b) const { return ops::perform(*this, b[0]); }
+};
 
 struct Lu {
   std::string_view name;
@@ -125,6 +165,9 @@ struct Lu {
   Arrays lower(const Array& x) const {
     const PackedLu lu = eliminated(name, x);
     return {lu.factors, lu.order};
+  }
+  ops::Cotangents vjp(const ops::Pullback& p) const {
+    return {astype(vjp_of_lu(name, {p.outputs[0], p.outputs[1]}, p.g(0)), p.inputs[0].dtype())};
   }
   Arrays batch(const ops::Batched& b) const { return ops::perform(*this, b[0]); }
 };
@@ -226,7 +269,47 @@ Array solve(const Array& a, const Array& b) {
 Array solve_triangular(const Array& a, const Array& b, const SolveTriangularOptions& options) {
   check_square("solve_triangular", a);
   const std::array system = as_system("solve_triangular", a, b);
-  const Array x = solved_by_triangle(system[0], system[1], {options.lower, options.unit_diagonal});
+  const Array x = solved_by_triangle("solve_triangular", system[0], system[1], {options.lower, options.unit_diagonal});
+  return b.ndim() == 1 ? x.at(ellipsis, 0) : x;
+}
+
+LuFactors lu_factor(const Array& x) {
+  check_matrices("lu_factor", x);
+  const PackedLu packed = packed_lu("lu_factor", x);
+  return {packed.factors, ops::perform(Exchanges{false}, packed.order).at(ellipsis, slice(0, x.shape(-1)))};
+}
+
+Array lu_solve(const LuFactors& factors, const Array& b, const LuSolveOptions& options) {
+  constexpr std::string_view name = "lu_solve";
+  const auto& [lu, piv] = factors;
+  check_square(name, lu);
+  ops::check_same_device(name, node_of(lu), node_of(piv));
+  if (options.trans < 0 || options.trans > 2) fail<ValueError>("lu_solve: trans is {}; give 0, 1 or 2", options.trans);
+  if (!is_integer(piv.dtype()))
+    fail<TypeError>("lu_solve: the pivots must be integers, not {}", isobit::name(piv.dtype()));
+  if (const Shape shape = extended(batch_of(lu), {lu.shape(-1)}); piv.shape() != shape)
+    fail<ValueError>("lu_solve: the pivots have the shape {}, but factors of {} need {}", describe(piv.shape()),
+                     describe(lu.shape()), describe(shape));
+  const std::array system = as_system(name, lu, b);
+  const Array order = ops::perform(Exchanges{true}, ops::checked(name, piv, lu.shape(-1), true));
+  const bool is_turned = options.trans != 0;
+  const Array both = options.trans == 2 ? adjoint(system[0]) : is_turned ? matrix_transpose(system[0]) : system[0];
+  Array x = is_turned ? system[1] : rows_in(system[1], order);
+  for (const bool lower : {true, false}) x = solved_by_triangle(name, both, x, {lower, lower != is_turned});
+  if (is_turned) x = rows_in(x, argsort(order));
+  return b.ndim() == 1 ? x.at(ellipsis, 0) : x;
+}
+
+CholeskyFactor cho_factor(const Array& x, const ChoFactorOptions& options) {
+  check_square("cho_factor", x);
+  return {cholesky(x, {!options.lower}), options.lower};
+}
+
+Array cho_solve(const CholeskyFactor& factor, const Array& b) {
+  check_square("cho_solve", factor.c);
+  auto [triangle, x] = as_system("cho_solve", factor.c, b);
+  for (const bool lower : {true, false})
+    x = solved_by_triangle("cho_solve", lower == factor.lower ? triangle : adjoint(triangle), x, {lower, false});
   return b.ndim() == 1 ? x.at(ellipsis, 0) : x;
 }
 

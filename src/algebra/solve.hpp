@@ -17,7 +17,6 @@ Equilibrated equilibrated(const Array& x);
 /// `x` over 2 to the `exponents`, which broadcast with it.
 Array scaled_down(const Array& x, const Array& exponents);
 
-/// It has no gradient.
 PackedLu packed_lu(std::string_view function, const Array& x);
 
 /// The solution for the sides `b`. Zero pivots are not checked for.

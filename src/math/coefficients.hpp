@@ -175,6 +175,28 @@ inline constexpr Table<3, 6> cosh{{0x1p-1, 0x1.5554e4p-5, 0x1.6d5152p-10},
                                   {0x1p-1, 0x1.5555555555558p-5, 0x1.6c16c16c1500dp-10, 0x1.a01a01ad75f66p-16,
                                    0x1.27e4cc29e48b9p-22, 0x1.1f8bb03c26457p-29}};
 
+/// Where tanh changes from a polynomial to the exponential.
+inline constexpr double tanh_split = 0x1p0;
+
+/// tanh(a) = a + a^3 P(a^2), up to the split.
+/// The errors are below 2^-27 and 2^-59.
+inline constexpr Table<7, 16> tanh_near{
+    {-0x1.55553cp-2, 0x1.110be6p-3, -0x1.b96288p-5, 0x1.600bd6p-6, -0x1.04675p-7, 0x1.2db79ep-9, -0x1.7806d8p-12},
+    {-0x1.555555555554fp-2, 0x1.1111111110b23p-3, -0x1.ba1ba1b9dd9c7p-5, 0x1.664f4878775c3p-6, -0x1.226e345914f35p-7,
+     0x1.d6d3aedc90b9ep-9, -0x1.7da1da8afa141p-10, 0x1.354b4ba34fdfbp-11, -0x1.f4dea8f8bcc84p-13, 0x1.939baa0db74b2p-14,
+     -0x1.3f4c41b6dc37dp-15, 0x1.df2057cec5f04p-17, -0x1.3f43cf5d84324p-18, 0x1.553301f1ed002p-20,
+     -0x1.f442e4093f6e4p-23, 0x1.6deadb46036ap-26}};
+
+/// log(2)/2 in as many parts as tanh needs.
+inline constexpr Table<1, 2> half_ln2{{0x1.62e43p-2}, {0x1.62e42fefa39efp-2, 0x1.abc9e3b39803fp-57}};
+
+/// exp(2 r) = 1 + r P(r), for |r| up to log(2)/4.
+/// The errors are below 2^-27 and 2^-57.
+inline constexpr Table<6, 11> tanh_exp{
+    {0x1p1, 0x1.fffff8p0, 0x1.55548cp0, 0x1.555b84p-1, 0x1.123d0cp-2, 0x1.6868b4p-4},
+    {0x1p1, 0x1.000000000000cp1, 0x1.555555555551ap0, 0x1.555555554fe4bp-1, 0x1.111111111fdcdp-2, 0x1.6c16c185f34c4p-4,
+     0x1.a01a01545ba4fp-6, 0x1.a01995f303408p-8, 0x1.71dec889d2a2dp-10, 0x1.28b0c41283e0ep-12, 0x1.ae11094c536fcp-15}};
+
 /// log((2 + t) / (2 - t)) = t + t^3 P(t^2), for a ratio from sqrt(1/2) to sqrt(2).
 /// The errors are below 2^-30 and 2^-59.
 inline constexpr Table<3, 7> log_odd{
@@ -234,17 +256,17 @@ inline constexpr Table<2, 2> sinc_low{{-0x1.4014ep-28, 0x1.788858p-26}, {0x1.672
 /// log(gamma(2 + t)) = t P(t), for |t| up to 1/2.
 /// The errors are below 2^-31 and 2^-62.
 inline constexpr Table<10, 20> lgamma{
-    {0x1.b0ee6p-2, 0x1.4a34ccp-2, -0x1.13dffcp-4, 0x1.5131dcp-6, -0x1.e40f3p-8, 0x1.7b062ap-9, -0x1.36e42ep-10,
-     0x1.06f604p-11, -0x1.09f1cp-12, 0x1.00784ap-13},
-    {0x1.b0ee6072093cep-2,   0x1.4a34cc4a60fa6p-2,  -0x1.13e001a55760ap-4,  0x1.51322ac7d84fp-6,
-     -0x1.e404fc218dcc6p-8,  0x1.7add6eada7189p-9,  -0x1.38ac5c2d3ce83p-10, 0x1.0b36af8e86c8p-11,
-     -0x1.d3fd4b6ed210fp-13, 0x1.a127ac1c60a08p-14, -0x1.78de996a1bdfbp-15, 0x1.580ea698058f9p-16,
-     -0x1.3cb3e18be183cp-17, 0x1.25803919a3cddp-18, -0x1.1274bcd61d40ep-19, 0x1.01fb0924ee0cfp-20,
-     -0x1.ce3c94f978171p-22, 0x1.a65af90513996p-23, -0x1.1fc787503230dp-23, 0x1.29085d60f78b7p-24}};
+    {0x1.b0ee6p-2, 0x1.4a34ccp-2, -0x1.13dffcp-4, 0x1.5131dep-6, -0x1.e40fd2p-8, 0x1.7b04dcp-9, -0x1.36d574p-10,
+     0x1.0716c4p-11, -0x1.0a601ap-12, 0x1.fef18ap-14},
+    {0x1.b0ee6072093cep-2,   0x1.4a34cc4a60fa6p-2,  -0x1.13e001a55760ap-4,  0x1.51322ac7d84edp-6,
+     -0x1.e404fc218da4cp-8,  0x1.7add6eada794fp-9,  -0x1.38ac5c2d5288cp-10, 0x1.0b36af8e436d3p-11,
+     -0x1.d3fd4b62788bcp-13, 0x1.a127ac42a0e75p-14, -0x1.78de9b733c241p-15, 0x1.580ea050ab415p-16,
+     -0x1.3cb3ae241721ap-17, 0x1.2580d71f34f9ap-18, -0x1.1277bb82ff851p-19, 0x1.01f1daebf1988p-20,
+     -0x1.ce0bee90c701p-22,  0x1.a6efc1a04649bp-23, -0x1.201a7994ba712p-23, 0x1.280b35d182ae5p-24}};
 
 /// What its first coefficients lack.
-inline constexpr Table<3, 3> lgamma_low{{0x1.c1ce28p-28, 0x1.7f60dp-28, -0x1.2e1ba8p-29},
-                                        {0x1.708ba35afe7fp-58, 0x1.f94c9c5edc77cp-57, 0x1.e2cf3e87369dcp-58}};
+inline constexpr Table<2, 2> lgamma_low{{0x1.c03758p-28, 0x1.7f6638p-28},
+                                        {0x1.71a964d8576c8p-58, 0x1.fa3a496fb14cp-57}};
 
 /// 1 / gamma(2 + t) = 1 + t P(t), on the same range.
 /// The errors are below 2^-29 and 2^-60.

@@ -55,7 +55,7 @@ Hyperbolic hyperbolic(Value a);
 Decomposed decompose_any(Value x);
 
 /// `log(x * 2^exponent)` to 4 bits more than a float, for a normal pair of a normal positive number. Near 1, the error
-/// is instead that of the pair. The result is not normal.
+/// is instead that of the pair. The low part of `x` may be absent. The result is not normal.
 Pair logarithm(Pair x, Value exponent = {});
 
 /// The logarithm of a float to 10 bits more, as a normal pair.

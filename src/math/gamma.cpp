@@ -23,21 +23,22 @@ Shifted shift(Value x, Value small) {
   const Value rises = n >= 2;
   // All factors are exact but 1 + t, so the product starts as t (1 + t).
   const Pair first = select(n <= 0, fast_two_fma(t, t, t), {select(rises, 1, x), like(x, 0)});
-  const Value last = select(small, select(rises, x - 1, x), 0);
-  const Value step = select(rises, -1, like(x, 1));
-  const Value end = select(rises, t + 1, select(n < 0, t, last));
-
   const ir::Variable high(first.high);
   const ir::Variable low(first.low);
-  const ir::Variable next(last);
-  x.builder().loop(static_cast<int>(coefficients::stirling_start), [&](Value /*counter*/) {
-    const Value factor = next.get();
-    const Value unfinished = small & (factor != end);
-    x.builder().exit_unless(unfinished);
-    const Pair product = Pair{high.get(), low.get()} * select(unfinished, factor, 1);
-    high.set(product.high);
-    low.set(product.low);
-    next.set(select(unfinished, factor + step, factor));
+  x.builder().branch(abs(n - 1) > 1, [&] {
+    const Value last = select(small, select(rises, x - 1, x), 0);
+    const Value step = select(rises, -1, like(x, 1));
+    const Value end = select(rises, t + 1, select(n < 0, t, last));
+    const ir::Variable next(last);
+    x.builder().loop(static_cast<int>(coefficients::stirling_start), [&](Value /*counter*/) {
+      const Value factor = next.get();
+      const Value unfinished = small & (factor != end);
+      x.builder().exit_unless(unfinished);
+      const Pair product = Pair{high.get(), low.get()} * select(unfinished, factor, 1);
+      high.set(product.high);
+      low.set(product.low);
+      next.set(select(unfinished, factor + step, factor));
+    });
   });
   return {t, {high.get(), low.get()}, rises};
 }
@@ -74,21 +75,28 @@ Value lgamma(Value x) {
   const Value small = a < coefficients::stirling_start;
   const auto [t, product, rises] = shift(x, small);
   const Pair near = precise_horner({t, {}}, coefficients::lgamma.of(x), coefficients::lgamma_low.of(x)) * t;
-  const Pair logged = logarithm(magnitude(product));
-  const Value usual = sum(near, select(rises, logged, -logged));
+  const Value size = abs(product.high);
+  const Pair logged = logarithm({size, {}});
+  // The product has a low part only where the result is large, so a rough quotient serves for its share.
+  const Value logged_low = fma(product.low, rough_reciprocal(product.high), logged.low);
+  // The logarithm is 0 or the larger term, but for some negative arguments, whose error counts absolutely.
+  const Value sign = select(rises, 1, like(x, -1));
+  const Value head = fma(sign, logged.high, near.high);
+  const Value usual = head + ((fma(sign, logged.high, -head) + near.high) + fma(sign, logged_low, near.low));
 
-  const Value tiny = a < 0x1p-60;
-  const Value pole = (x <= 0) & (t == 0);
+  // The product is tiny where the argument is, and 0 at a pole.
+  const Value tiny = size < 0x1p-60;
   const auto other = [&] {
     const Pair half = half_stirling(a);
     const auto reflected = [&] { return -sum({half.high * 2, half.low * 2}, logarithm(magnitude(reflector(a)))); };
     const Value large = rarely((!small) & (x < 0), reflected, half.high * 2);
+    const Value pole = (x <= 0) & (t == 0);
     const Value overflows = a > format_of(x).choose(0x1p122, 0x1p1015);
     return select(pole | overflows, infinity,
                   rarely(
-                      tiny, [&] { return -log(a); }, large));
+                      small & tiny, [&] { return -log(a); }, large));
   };
-  return rarely((!small) | tiny | pole, other, usual);
+  return rarely((!small) | tiny, other, usual);
 }
 
 Value tgamma(Value x) {

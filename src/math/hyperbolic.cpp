@@ -1,4 +1,6 @@
 // The hyperbolic functions and their inverses.
+#include <numbers>
+
 #include "math/coefficients.hpp"
 #include "math/cores.hpp"
 #include "math/elementary.hpp"
@@ -49,18 +51,17 @@ Value cosh(Value x) {
   return scale(h.cosine, h.power);
 }
 
-// (exp(2a) - 1) / (exp(2a) + 1), with both divided by 2^k.
+// From the split on it is 1 - 2 / (exp(2a) + 1), whose quotient is too small for its own roundings to count for much.
 Value tanh(Value x) {
   const Value a = at_most(abs(x), format_of(x).choose(10, 20));
-  const Exponential e = exponential({a + a, {}});
-  const Pair excess = normal(e.excess);
-  const auto shifted = [&](Value by) {
-    const Pair one = fast_two_sum(1, by);
-    const Pair sum = fast_sum(one.high, excess);
-    return Pair{sum.high, sum.low + one.low};
-  };
-  const Value w = Power::nearest(e.power.k(), -1).value();
-  return with_sign_of(x, (shifted(-w) / shifted(w)).rounded());
+  const Value square = a * a;
+  const Value near = fma(horner(square, coefficients::tanh_near.of(x)), a * square, a);
+
+  const Power power = Power::nearest(a, 2 * std::numbers::log2e);
+  Value r = a;
+  for (const double part : coefficients::half_ln2.of(x)) r = fma(power.k(), -part, r);
+  const Value divisor = fma(horner(r, coefficients::tanh_exp.of(x)), r * power.value(), power.value() + 1);
+  return with_sign_of(x, select(a < coefficients::tanh_split, near, 1 - 2 / divisor));
 }
 
 Value asinh(Value x) {

@@ -51,7 +51,8 @@ Decomposed decompose_any(Value x) {
 
 Pair logarithm(Pair x, Value exponent) {
   const auto [mantissa, k] = decompose(x.high);
-  const Pair f = fast_two_sum(mantissa - 1, x.low * Power::nearest(at_most(k, format_of(k).bias), -1).value());
+  Pair f{mantissa - 1, {}};
+  if (x.low.present()) f = fast_two_sum(f.high, x.low * Power::nearest(at_most(k, format_of(k).bias), -1).value());
   return multiple_plus(exponent.present() ? k + exponent : k, coefficients::ln2.of(k), log_of_one_plus(f));
 }
 
@@ -71,13 +72,18 @@ Pair precise_logarithm(Decomposed x) {
 
 using namespace toolkit;
 
-// One rounding of the series in f is good enough here, and spares the division.
+// Both forms leave log(1 + f) - f with about one rounding, which is good enough here.
 Value log(Value x) {
   const auto ln2 = coefficients::ln2.of(x);
   const auto [mantissa, k] = decompose_any(x);
   const Value f = mantissa - 1;
-  const Value tail = fma(horner(f, coefficients::log.of(x)), f * f, k * ln2[1]);
-  return fma(k, ln2[0], f + tail);
+  if (x.type() == Type::f32) return fma(k, ln2[0], f + fma(horner(f, coefficients::log.of(x)), f * f, k * ln2[1]));
+  // In f64 the series in f is so long that a division is quicker. With h = f/2, the odd variable is f - h f + t h^2.
+  const Value h = f * 0.5;
+  const Value t = f / (h + 1);
+  const Value square = t * t;
+  const Value small = fma(fma(horner(square, coefficients::log_odd.of(x)), square, h * h), t, k * ln2[1]);
+  return fma(k, ln2[0], f + fma(-h, f, small));
 }
 
 Value log2(Value x) { return log_in_base(x, std::array{1.0, 0.0}, coefficients::log2_e.of(x)); }

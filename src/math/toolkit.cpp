@@ -44,11 +44,16 @@ Value is_at_least(Value x, double least) {
   return to_bits(x) - first < format_of(x).exponent_mask() - first;
 }
 
+Value rough_reciprocal(Value x) {
+  const Format format = format_of(x);
+  // Negating the bits negates the exponent, and the offset centres the mantissa's error.
+  const auto offset = static_cast<std::uint64_t>(std::ldexp(0.101, format.fraction));
+  return from_bits(format.exponent_field(2 * format.bias) - offset - to_bits(x));
+}
+
 Value reciprocal(Value x) {
   const Format format = format_of(x);
-  // Negating the bits negates the exponent, and the offset centres the mantissa's error, which is then 5.1% at most.
-  const auto offset = static_cast<std::uint64_t>(std::ldexp(0.101, format.fraction));
-  Value guess = from_bits(format.exponent_field(2 * format.bias) - offset - to_bits(x));
+  Value guess = rough_reciprocal(x);
   // Each of these steps cubes the error, and the last one squares it.
   for (int step = format.choose(1, 2); step > 0; --step) {
     const Value error = fma(-x, guess, 1);

@@ -78,6 +78,8 @@ Value at_most(Value x, double limit);
 /// Whether `x` is finite and at least the positive `least`, in one unsigned comparison.
 Value is_at_least(Value x, double least);
 
+/// `1 / x` to within 5.1%, in one instruction, for an `x` far from both ends of the range.
+Value rough_reciprocal(Value x);
 /// `1 / x` to within 1 ULP, for an `x` far from both ends of the range. It is cheaper than a division.
 Value reciprocal(Value x);
 /// `1 / sqrt(x)` to half the precision, for any normal `x`. It is finite for 0.

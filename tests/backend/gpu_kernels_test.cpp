@@ -102,6 +102,11 @@ std::vector<Array> one_of_each_kind(const Device& device) {
           convolved("direct", nn::Layout::nhwc),
           convolved("product", nn::Layout::nchw),
           nn::max_pool2d(images, 3, {.stride = 2, .padding = 1}),
+          signal::convolve(x.at(slice(0, 3)), small.at(slice(0, 2)), {Overlap::same}),
+          signal::lfilter(x.at(0, slice(0, 2)), input({2}, float32) * 0.01 + 1, tall.at(slice(), 0)),
+          signal::lfilter(x.at(0, slice(0, 2)), small.at(0) * 0.01 + 1, small.at(slice(0, 2))),
+          signal::medfilt(small, {1, 5}),
+          linalg::lu_factor(small).piv,
           fft::irfft(fft::rfft(small)),
           fft::rfftn(x.at(slice(0, 12), slice(0, 40)))};
 }
@@ -128,6 +133,7 @@ TEST(SmallBlocks, GiveTheInterpretersBits) {
                        histogram(x, {.bins = 30, .range = {{-2, 2}}}).counts,
                        matmul(input({20, 6}), input({6, 20})),
                        linalg::cholesky(square),
+                       signal::lfilter(input({2}), input({2}) * 0.01 + 1, input({3, 20})),
                        nn::conv2d(input({2, 1, 9, 9}), input({4, 1, 1, 2}), {.choice = tune::parse_choice("direct")}),
                        fft::fft(input({9, 64}, complex64))};
   };

@@ -19,7 +19,7 @@ def test_the_reference_is_up_to_date():
 
 @pytest.mark.parametrize(
     "module",
-    [ib, ib.image, ib.linalg, ib.sparse, ib.fft, ib.nn, ib.onnx, ib.distributed, ib.tune, ib.lanes, ib.tree],
+    [ib, ib.image, ib.linalg, ib.sparse, ib.fft, ib.signal, ib.nn, ib.onnx, ib.distributed, ib.tune, ib.lanes, ib.tree],
     ids=lambda it: it.__name__,
 )
 def test_the_reference_has_every_python_name(module):

@@ -167,7 +167,6 @@ def test_products_with_zeros(function):
 
 RULELESS = {
     "eigvals": lambda x: ib.abs(linalg.eigvals(x)),
-    "lu": lambda x: linalg.lu(x).U,
     "median_filter": lambda x: image.median_filter(x, 3),
     "erode": lambda x: image.erode(x, 3),
     "bilateral_filter": lambda x: image.bilateral_filter(x, 3, 1, 1),

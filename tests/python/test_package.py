@@ -181,7 +181,7 @@ def test_the_standards_positional_parameters_take_no_keywords():
 
 
 @pytest.mark.parametrize(
-    "module", [ib, ib.fft, ib.image, ib.lanes, ib.linalg, ib.nn, ib.tune], ids=lambda it: it.__name__
+    "module", [ib, ib.fft, ib.image, ib.lanes, ib.linalg, ib.nn, ib.signal, ib.tune], ids=lambda it: it.__name__
 )
 def test_a_module_shows_only_its_own_public_names(module):
     imported = {}

@@ -34,7 +34,7 @@ TEST(Selection, TakesGlobsFamiliesAndGroups) {
   EXPECT_EQ(numbers("ELWISE"), numbers("25-106"));
   EXPECT_EQ(numbers("suite"), numbers("1-163"));
   EXPECT_EQ(numbers("suite,axes,lines,programs,overhead,extremes,ints,conv,loops,products,tokens,ffts,factorisations,"
-                    "models,sparse,photos"),
+                    "solves,signals,models,sparse,photos"),
             numbers("*"));
 }
 

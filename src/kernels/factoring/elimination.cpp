@@ -240,4 +240,28 @@ Routine follow_pivots(std::int64_t batch, std::int64_t rows, std::int64_t pivots
   return routine;
 }
 
+// Earlier steps have moved the row that step `i` wants, each time to the place of the row that they wanted themselves.
+Routine find_pivots(std::int64_t batch, std::int64_t rows) {
+  Routine routine("find_pivots", batch * rows);
+  routine.grid = {rows, batch};
+  routine.work = 64 * batch * rows;
+  routine.outputs = {{int32, {batch, rows}}};
+  const Word length = routine.index(rows);
+  routine.body = [=](Scope& scope) {
+    ir::Builder& builder = scope.builder;
+    const Value first = builder.y() * scope[length];
+    const auto wanted = [&](Value step, Value mask) {
+      return convert(scope.read(0, first + step, mask).real, first.type());
+    };
+    const ir::Variable place(wanted(builder.x(), {}));
+    builder.loop(scope[length], [&](Value /*turn*/) {
+      const Value has_moved = (place.get() < builder.x()) & (builder.x() < scope[length]);
+      builder.exit_unless(has_moved);
+      place.set(select(has_moved, wanted(place.get(), has_moved), place.get()));
+    });
+    scope.write(0, first + builder.x(), {int32, convert(place.get(), ir::Type::i32)});
+  };
+  return routine;
+}
+
 }  // namespace isobit::kernels

@@ -32,5 +32,7 @@ Routine substitute(const Panels& sides, bool unit_diagonal);
 
 /// The order of `rows` rows after LAPACK's int64 pivots, which are the input.
 Routine follow_pivots(std::int64_t batch, std::int64_t rows, std::int64_t pivots);
+/// The reverse, from an int32 order to int32 pivots that count from 0.
+Routine find_pivots(std::int64_t batch, std::int64_t rows);
 
 }  // namespace isobit::kernels

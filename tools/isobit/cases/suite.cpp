@@ -172,6 +172,10 @@ std::vector<Case> all_cases() {
   table.add(cases::fft_rows());
   table.start_group("factorisations");
   table.add(cases::factorisation_rows());
+  table.start_group("solves");
+  table.add(cases::solve_rows());
+  table.start_group("signals");
+  table.add(cases::signal_rows());
   table.start_group("models");
   table.add_in(cases::model_rows(), ib::float32, "f32");
   table.add_in(cases::model_rows(), ib::bfloat16, "bf16");

@@ -93,6 +93,10 @@ std::vector<Row> factorisation_rows();
 // convolution.cpp
 std::vector<Row> convolution_rows();
 
+// signals.cpp
+std::vector<Row> signal_rows();
+std::vector<Row> solve_rows();
+
 // finance.cpp
 Benchmark black_scholes(Inputs& inputs);
 Benchmark monte_carlo(Inputs& inputs);

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import sparse_ways
 import photos
+import signals
 from peer import Peer
 
 
@@ -76,6 +77,7 @@ class NumpyLike(Peer):
         photos.add_scipy(self, ndimage)
         self.add("product", _product)
         self.add("qr", lambda a: linalg.qr(a, check_finite=False) if xp is np else xp.linalg.qr(a))
+        signals.add_scipys(self, scipy)
         if xp is np:
             # The matrix is symmetric, and its transpose is in LAPACK's order already.
             self.add("cholesky", lambda a: linalg.cholesky(a.T, True, check_finite=False))

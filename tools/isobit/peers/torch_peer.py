@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import sparse_ways
+import signals
 from peer import Peer, Routine, Way
 from torch_gpt2 import Model
 
@@ -113,6 +114,7 @@ class Eager(Peer):
         self.add("causal_attention", _causal_attention)
         self.add("transforms", _transforms)
         self.add("qr", lambda a: torch.linalg.qr(a))
+        signals.add_torchs(self)
 
     def ways(
         self, operation: str, paths: list[str], settings: dict[str, Any]

@@ -82,6 +82,10 @@ Proposal solved(const ib::Array& x, Dice& dice) {
   const std::string text = "ib.tanh({1}) + 200 * ib.eye({1}.shape[0], device=device)";
   return {dice.pick<Call>({{"ib.linalg.solve(" + text + ", {0})",
                             [=](Operands a) { return ib::linalg::solve(matrix(a[1]), a[0]); }},
+                           {"ib.linalg.lu_solve(ib.linalg.lu_factor(ib.roll(" + text + ", 1, axis=0)), {0})",
+                            [=](Operands a) {
+                              return ib::linalg::lu_solve(ib::linalg::lu_factor(roll(matrix(a[1]), {1}, {0})), a[0]);
+                            }},
                            {"ib.linalg.cholesky(" + text + ") @ {0}",
                             [=](Operands a) { return matmul(ib::linalg::cholesky(matrix(a[1])), a[0]); }}}),
           {{rows, rows}}};
@@ -173,6 +177,37 @@ Proposal analysed(const ib::Array& /*x*/, Dice& dice) {
        {"ib.image.perspective_transform(" + text + ", [[1, 0.25, -1], [0, 1, 2], [0.01, 0.02, 1]])", warped}})};
 }
 
+Proposal slid(const ib::Array& x, Dice& dice) {
+  const bool is_direct = !dice.one_in(3);
+  ib::Shape window(x.ndim(), 1 + dice.below(2));
+  window.back() = dice.pick({2, 7, 21, 300});
+  const std::int64_t size = dice.pick({3, 9, 51});
+  const ib::signal::Method method = is_direct ? ib::signal::Method::direct : ib::signal::Method::fft;
+  return dice.pick<Proposal>(
+      {{{fmt::format(R"(ib.signal.convolve({{0}}, {{1}}, "same", "{}"))", is_direct ? "direct" : "fft"),
+         [=](Operands a) {
+           return ib::signal::convolve(a[0], a[1], {ib::Overlap::same, method});
+         }},
+        {window}},
+       {{fmt::format("ib.signal.medfilt(ib.reshape({{0}}, (-1,)), {})", size),
+         [=](Operands a) { return ib::signal::medfilt(reshape(a[0], {-1}), {size}); }}}});
+}
+
+/// The heavy first coefficient keeps the filter stable. A line of more than 4096 samples is cut into pieces.
+Proposal fed_back(const ib::Array& x, Dice& dice) {
+  const std::int64_t copies = dice.one_in(2) ? 1 : 1 + 4500 / std::max<std::int64_t>(x.size(), 1);
+  const auto filter = [=](Operands a) {
+    const ib::Array heavy = 40 * ib::eye(1, a[2].size(), {.device = a[2].device()}).at(0);
+    return ib::signal::lfilter(a[1], tanh(a[2]) + heavy, tile(reshape(a[0], {-1}), {copies}))
+        .at(ib::slice(-a[0].size(), ib::none));
+  };
+  return {{fmt::format("ib.signal.lfilter({{1}}, ib.tanh({{2}}) + 40 * ib.eye(1, {{2}}.size, device=device)[0], "
+                       "ib.tile(ib.reshape({{0}}, (-1,)), ({},)))[-{{0}}.size:]",
+                       copies),
+           filter},
+          {{dice.pick({1, 3})}, {dice.pick({2, 3, 5, 20})}}};
+}
+
 /// A formula of a lane program, in which numbers are constants that the compiler sees.
 struct LaneFormula {
   using Value = ib::lanes::Value;
@@ -253,9 +288,9 @@ Proposal looped(const ib::Array& /*x*/, Dice& dice) {
 }  // namespace
 
 const std::vector<Recipe>& routine_recipes() {
-  static const std::vector<Recipe> list{ordered,  ordered,   counted,    multiplied, multiplied,
-                                        solved,   fourier,   normalised, convolved,  filtered,
-                                        filtered, stenciled, looped,     looped, keyed, analysed};
+  static const std::vector<Recipe> list{ordered, ordered,    counted,   multiplied, multiplied, solved,
+                                        fourier, normalised, convolved, filtered,   filtered,   stenciled,
+                                        looped,  looped,     slid,      fed_back,   keyed,      analysed};
   return list;
 }
 

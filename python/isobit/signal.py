@@ -1,0 +1,65 @@
+"""Convolutions and filters of signals, with the meanings of `scipy.signal`."""
+
+import typing as _typing
+
+import numpy as _np
+import numpy.typing as _npt
+
+from . import _namespace
+from ._core import Array as _Array
+from ._core import DType as _DType
+from ._core import _signal
+from ._core._signal import *  # noqa: F403
+from ._exchange import asarray as _asarray
+
+_Numbers = _Array | _npt.ArrayLike
+
+
+class FilterResult(_typing.NamedTuple):
+    """The filtered signal, and the state after it, which is the `zi` for the samples that follow."""
+
+    y: _Array
+    zf: _Array
+
+
+def _beside(function: str, x: _Array, given: _Numbers) -> _Array:
+    """Return numbers on the device of `x`. Python's own take the precision that `x` is filtered in."""
+    if not isinstance(x, _Array):
+        raise TypeError(f"{function}: x must be an isobit array, not {type(x).__name__}; use asarray")
+    if isinstance(given, _Array):
+        return given
+    numbers = _np.asarray(given)
+    narrow = (_DType.float32, _DType.complex64, _DType.float16, _DType.bfloat16, _DType.bool)
+    narrow_integers = (_DType.int8, _DType.uint8, _DType.int16, _DType.uint16)
+    if not hasattr(given, "dtype") and x.dtype in narrow + narrow_integers and numbers.dtype.kind in "biufc":
+        numbers = numbers.astype(_np.complex64 if numbers.dtype.kind == "c" else _np.float32)
+    return _asarray(numbers, device=x.device)
+
+
+@_typing.overload
+def lfilter(b: _Numbers, a: _Numbers, x: _Array, axis: int = -1, zi: None = None) -> _Array: ...
+@_typing.overload
+def lfilter(b: _Numbers, a: _Numbers, x: _Array, axis: int = -1, *, zi: _Numbers) -> FilterResult: ...
+@_typing.overload
+def lfilter(b: _Numbers, a: _Numbers, x: _Array, axis: int, zi: _Numbers) -> FilterResult: ...
+def lfilter(b: _Numbers, a: _Numbers, x: _Array, axis: int = -1, zi: _Numbers | None = None) -> _Array | FilterResult:
+    """Filter along an axis by the numerator `b` and the denominator `a`. Given a state, also return the last one."""
+    state = None if zi is None else _beside("lfilter", x, zi)
+    found = _signal._lfilter(_beside("lfilter", x, b), _beside("lfilter", x, a), x, axis, state)
+    return found[0] if zi is None else FilterResult(*found)
+
+
+@_typing.overload
+def sosfilt(sos: _Numbers, x: _Array, axis: int = -1, zi: None = None) -> _Array: ...
+@_typing.overload
+def sosfilt(sos: _Numbers, x: _Array, axis: int = -1, *, zi: _Numbers) -> FilterResult: ...
+@_typing.overload
+def sosfilt(sos: _Numbers, x: _Array, axis: int, zi: _Numbers) -> FilterResult: ...
+def sosfilt(sos: _Numbers, x: _Array, axis: int = -1, zi: _Numbers | None = None) -> _Array | FilterResult:
+    """Filter along an axis by each second-order section in turn. Given a state, also return the last one."""
+    state = None if zi is None else _beside("sosfilt", x, zi)
+    found = _signal._sosfilt(_beside("sosfilt", x, sos), x, axis, state)
+    return found[0] if zi is None else FilterResult(*found)
+
+
+_namespace.publish(globals())
