@@ -98,24 +98,35 @@ inline constexpr Table<7, 19> erf_far{
 // erfc(a) = 2 exp(P(y) - a^2 - c) (a + p) / d, where d = a (a + p) + q and y = (a + s) / d - 1/2.
 inline constexpr double erfc_p = 0x1.dp0;
 inline constexpr double erfc_q = 0x1.1p0;
-inline constexpr double erfc_s = 0x1.fp-1;
 inline constexpr double erfc_c = 0x1.3ep0;
+
+/// That s.
+inline constexpr Table<1, 1> erfc_s{{0x1.fp-1}, {0x1.1p0}};
 
 /// Where erfc has reached 0.
 inline constexpr Table<1, 1> erfc_limit{{0x1.44p3}, {0x1.b4p4}};
 
-/// That P, up to the limit.
+/// Where float64 changes to a second P.
+inline constexpr double erfc_split = 0x1p2;
+
+/// That P, up to the limit or the split.
 /// The errors are below 2^-28 and 2^-58.
-inline constexpr Table<13, 34> erfc{
+inline constexpr Table<13, 26> erfc{
     {0x1.40237ap-6, 0x1.80bbcap-5, -0x1.725be2p-3, 0x1.530686p-6, 0x1.12f306p-2, -0x1.4ce806p-2, 0x1.1cf1fap-2,
      0x1.330024p-4, -0x1.440f6ap-2, 0x1.4d9304p-1, -0x1.81c3fcp-2, -0x1.bde1cp-2, 0x1.8e93b4p0},
-    {0x1.40237955088f7p-6,  0x1.80bbc730c631p-5,   -0x1.725bd02662527p-3, 0x1.530afb75dda16p-6,  0x1.12f0544d61fc7p-2,
-     -0x1.4cfcd5f3eea9fp-2, 0x1.1d53d6e4444f9p-2,  0x1.3e0b9303db284p-4,  -0x1.4b6855cd1fa61p-2, 0x1.3689d86626fc6p-1,
-     -0x1.31f34bc5ae8a8p-2, -0x1.0a1891f0866fep-4, 0x1.124b68e1be606p0,   -0x1.4afd46794fc52p0,  0x1.99902b601d55ep0,
-     0x1.08b223666be5bp-2,  -0x1.98d18e8d10a0dp0,  0x1.45fa3a3489a5ap2,   -0x1.1d787b0e819e5p2,  0x1.961b7c28d0aa3p2,
-     0x1.23434d78b3e8ap1,   -0x1.2a0797e21e6aep4,  0x1.2371eb2668533p5,   0x1.57dc8bb218e44p5,   -0x1.7d4aa8cc895cep4,
-     -0x1.ebf580e2d46bbp7,  0x1.6b68bd88b40a8p6,   0x1.801d6461e8c37p9,   -0x1.5a44538bf37a3p7,  -0x1.0147626b18067p7,
-     -0x1.16eb8e238e285p9,  -0x1.4a2c9bf0abcc9p11, 0x1.1f52e292877a5p11,  0x1.26c808858d9cp12}};
+    {0x1.2e51fc6abae83p-6,  0x1.9a8d112dd1288p-5,  -0x1.411aeb35fc19fp-3, 0x1.90269bf67a05fp-6,  0x1.bd758d6cd0ba3p-3,
+     -0x1.384b803cadce1p-2, 0x1.0cae1cf7dc7p-2,    -0x1.9fa25210cff0bp-6, -0x1.f2c4d994602a3p-3, 0x1.cbff101aabd76p-2,
+     -0x1.87c85616a35c4p-2, 0x1.aa583de7c8519p-6,  0x1.2bb7347a5c21p-1,   -0x1.22753ba12c69ap0,  0x1.481237edcd0bep0,
+     -0x1.3f43d9a73750ep-1, -0x1.c34b54693df9dp-1, 0x1.774435cdca41fp1,   -0x1.29444e10329fbp2,  0x1.2c29655b2a044p2,
+     -0x1.111a0c610e85p0,   -0x1.b592d97070d84p2,  0x1.d6e86271055b6p3,   -0x1.e31f714f98db1p3,  0x1.fb752dac547c4p2,
+     -0x1.8fe05678c29aep0}};
+
+/// The second P, with 1/8 for the 1/2 in y. Its error is below 2^-59.
+inline constexpr std::array<double, 16> erfc_far{
+    -0x1.0ede0caaf147dp-6, 0x1.7fc6a30049c3dp-4, 0x1.a13bc5d77c865p-3,  -0x1.9ffdb98c45eap-1,
+    0x1.573d9525d51fap-1,  0x1.b625bb865c5cfp-2, -0x1.338bdec0df46fp-1, -0x1.189ba2cdf65dcp1,
+    0x1.29123f601772fp2,   0x1.914bd28952467p1,  -0x1.396ae7311e5b7p4,  0x1.a5fdbba27b16fp1,
+    0x1.6d9a445e54649p6,   -0x1.02e216580ab4fp7, -0x1.2fbbfa60e07d9p8,  0x1.e10dc46ec6997p9};
 
 /// As `exp`, with room for that P.
 /// The errors are below 2^-27 and 2^-62.

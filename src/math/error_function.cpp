@@ -1,4 +1,4 @@
-// The error function and its complement. Arguments of every size are common, so neither has a branch.
+// The error function and its complement. Arguments of every size are common, so neither has a costly branch.
 #include <numbers>
 
 #include "math/coefficients.hpp"
@@ -8,6 +8,17 @@
 namespace isobit::math {
 
 using namespace toolkit;
+
+namespace {
+
+/// For a float64 in float32's range. A GPU's float64 units then take only the last step, which cubes the error.
+Value reciprocal_from_single(Value x) {
+  const Value guess = convert(reciprocal(convert(x, Type::f32)), Type::f64);
+  const Value error = fma(-x, guess, 1);
+  return fma(guess, fma(error, error, error), guess);
+}
+
+}  // namespace
 
 Value erf(Value x) {
   const Format format = format_of(x);
@@ -31,17 +42,21 @@ Value erf(Value x) {
 // are cheap to carry to twice the precision, and the polynomial that corrects them is too small for its own rounding
 // errors to matter. That polynomial joins the exponent, so the result is one product, which is rounded once.
 Value erfc(Value x) {
-  using coefficients::erfc_c, coefficients::erfc_p, coefficients::erfc_q, coefficients::erfc_s;
+  using coefficients::erfc_c, coefficients::erfc_p, coefficients::erfc_q;
   const Format format = format_of(x);
+  const bool is_single = x.type() == Type::f32;
   const Value a = at_most(abs(x), coefficients::erfc_limit.of(x)[0]);
 
   // The fraction n / d. The constants are short enough for the fast sums to be exact.
   const Pair n = fast_two_sum(erfc_p, a);
   const Pair d = fast_two_fma(a, n.high, erfc_q);
-  const Value inverse = reciprocal(d.high);
+  const Value inverse = is_single ? reciprocal(d.high) : reciprocal_from_single(d.high);
   const Value fraction = n.high * inverse;
   const Value residual = fma(-fraction, fma(a, n.low, d.low), fma(-fraction, d.high, n.high) + n.low);
-  const Value correction = horner(fma(a + erfc_s, inverse, -0.5), coefficients::erfc.of(x));
+  const Value shifted = a + coefficients::erfc_s.of(x)[0];
+  const auto far = [&] { return horner(fma(shifted, inverse, -0.125), coefficients::erfc_far); };
+  const Value near = horner(fma(shifted, inverse, -0.5), coefficients::erfc.of(x));
+  const Value correction = is_single ? near : rarely(a > coefficients::erfc_split, far, near);
 
   // The exponential, as 2^k (head + tail). The square is above 1, which makes `exact` and `head` exact.
   const auto ln2 = coefficients::ln2.of(x);
