@@ -27,7 +27,8 @@ struct Script {
   /// One launch.
   struct Command {
     struct Operand {
-      enum class Use : std::uint8_t { read, written, verdict };
+      /// A verdict, or a routine's scratch memory, is `cleared` before the launch.
+      enum class Use : std::uint8_t { read, written, cleared };
       int value;
       int slot;
       Use use;

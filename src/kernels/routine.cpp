@@ -49,7 +49,7 @@ Routine Routine::described() const {
 
 Hash Routine::structure() const {
   Routine rest = described();
-  rest.depends_on(wide_, row_axes, column_axis, writes_texels, static_cast<bool>(body));
+  rest.depends_on(wide_, scratch, row_axes, column_axis, writes_texels, static_cast<bool>(body));
   for (const Output& output : outputs) {
     rest.depends_on(output.starts_as, output.shape.size());
     for (const std::int64_t extent : output.shape) rest.depends_on(extent);
@@ -88,6 +88,7 @@ ir::Program Routine::generate(std::span<const Signature> fused) const {
                             : !is_passed(i)        ? -1
                             : texture_axis(i) != 0 ? builder.texture()
                                                    : builder.buffer(math::memory_type(scope.input_type(i))));
+  if (scratch != 0) scope.scratch_ = builder.buffer(ir::Type::i32);
   for (const Output& output : outputs)
     scope.outputs_.push_back(
         fuses_output() ? -1 : builder.buffer(math::memory_type(writes_parts ? real_type(output.dtype) : output.dtype)));

@@ -95,6 +95,8 @@ class Routine {
   std::string_view name;
   std::vector<Input> inputs;
   std::vector<Output> outputs;
+  /// So many int32, which start as zeros, are for this launch alone.
+  std::int64_t scratch = 0;
   /// If not -1, the one output goes to `Scope::finish`, and what is computed from it may be fused into the kernel.
   /// So many of its last axes make a row.
   int row_axes = -1;
@@ -147,6 +149,7 @@ class Scope {
   /// The numbers of the buffers.
   int input(int number) const { return inputs_[number]; }
   int output(int number) const { return outputs_[number]; }
+  int scratch() const { return scratch_; }
   int outputs() const { return static_cast<int>(routine_.outputs.size()); }
   DType input_type(int number) const { return routine_.inputs[number].dtype.value_or(bool_); }
   DType output_type(int number) const { return routine_.outputs[number].dtype; }
@@ -173,6 +176,7 @@ class Scope {
   std::vector<std::array<Value, 3>> words_;  // A divisor has its multiplier and shift too.
   std::vector<int> inputs_;                  // Buffers, or for fused inputs places in `fused_`.
   std::vector<int> outputs_;
+  int scratch_ = -1;
 };
 
 }  // namespace isobit::kernels

@@ -33,12 +33,25 @@ class Scanner {
 
   Arrays run(ScanResult result, const Shape& shape, const Arrays& known_totals = {}) const {
     if (tiling_.chunks == 1) return pass(result, shape, {});
+    if (is_relayed(result)) {
+      kernels::Routine routine = relayed_scan(lines_.outer, lines_.length, inputs_[0].dtype(), reduction_, result);
+      routine.outputs = {{inputs_[0].dtype(), shape}};
+      routine.row_axes = static_cast<int>(shape.size());
+      return ops::call(std::move(routine), inputs_);
+    }
     const Arrays parts = known_totals.empty() ? totals() : known_totals;
     const Scanner upper(parts, {lines_.outer, tiling_.chunks, lines_.inner}, reduction_);
     return pass(result, shape, upper.run(ScanResult::carries, parts[0].shape()));
   }
 
  private:
+  bool is_relayed(ScanResult result) const {
+    const DType dtype = inputs_[0].dtype();
+    return ops::machine_of(inputs_[0]).has_warps() && lines_.inner == 1 && dtype != bool_ &&
+           !kernels::is_scaled(reduction_, dtype) &&
+           (result == ScanResult::inclusive || result == ScanResult::exclusive);
+  }
+
   Arrays pass(ScanResult result, const Shape& shape, const Arrays& carries) const {
     const Array& x = inputs_[0];
     kernels::Routine routine =

@@ -63,13 +63,39 @@ const Digests committed{
     {"attention", "41621f9f3a7b93ee2c4fec30e35e6bb0"},    {"cholesky", "28087efeaaa1cf57a97cecdb9523f484"},
     {"convolutions", "f1a369361673e5d11900df0870315252"}, {"ffts", "7d526ea4efce6b3838098c0c17a81ac7"},
     {"lu", "b8176371bde27ad0601a97ad723387bb"},           {"products", "64e6c45cad01b79dace1d1a4f8485650"},
-    {"qr", "89274c203e1c82bc974bdc3a7dca5d5d"},           {"segments", "TODO"}};
+    {"qr", "89274c203e1c82bc974bdc3a7dca5d5d"},           {"segments", "81014b51b42a6fc12f28eb70938a6064"}};
 
 ISOBIT_ON_EVERY_DEVICE(SameBits);
 
 TEST_P(SameBits, OfEachFamilyAreTheCommittedOnes) { EXPECT_EQ(family_digests(device()), committed); }
 
 TEST(SimulatedHopper, GivesTheCommittedDigests) { EXPECT_EQ(family_digests(simulated_hopper()), committed); }
+
+/// A GPU with warps scans these in one pass, in tiles of 32 KiB. The last has enough for three levels of totals.
+Arrays long_scans(const Device& device) {
+  const Array x = drawn_on(device, {2, 300'001});
+  const Array small = astype(x.at(0) * 20, int8);
+  return {cumulative_sum(x, {1}) * 2,
+          cumulative_sum(astype(x.at(0), float16), {.exclusive = true}),
+          cumulative_sum(small),
+          cumulative_min(small),
+          cumulative_max(astype(x.at(1), float64)),
+          cumulative_sum(x.at(0, slice(0, 5000)) * -0.0),
+          cumulative_sum(drawn_on(device, {2'200'000}, complex128) * std::complex(0.3, 0.7))};
+}
+
+TEST(LongScans, HaveTheCpusBitsInOnePass) {
+  std::vector<Device> others = devices();
+  std::erase_if(others, [](const Device& it) { return !it.info().is_gpu; });
+  if (others.empty()) others.push_back(simulated_hopper());
+  const Arrays expected = long_scans("cpu");
+  for (const Device& device : others) {
+    const Arrays actual = long_scans(device);
+    for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "scan " << i;
+  }
+  const Array x = drawn_on(simulated_hopper(), {100'000});
+  EXPECT_TRUE(explain(cumulative_sum(x * x) + 1).starts_with("1 launch"));
+}
 
 TEST(Bfloat16, HasAnH100sDigestThereAndOnACpuThatIsAsked) {
   for (const Device& device : devices()) {

@@ -393,6 +393,8 @@ class Lowering {
                           Operand::Use::read);
       command.launch.bytes_read += input.bytes();
     }
+    if (routine.scratch != 0)
+      writer_.add_operand(command, writer_.new_value(int32, {routine.scratch}, {}), Operand::Use::cleared);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       writer_.add_operand(command, outputs[i], Operand::Use::written);
       if (routine.outputs[i].starts_as < 0)

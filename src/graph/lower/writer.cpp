@@ -86,7 +86,7 @@ void ScriptWriter::append(Script::Command& command, Job job) {
       const auto [extent, counts_from_start] = port.node->as<op::Check>();
       const int word = new_value(int64, {}, {});
       batch().checks.push_back({word, extent, is_unsigned_integer(port.node->inputs[0]->dtype) && !counts_from_start});
-      add_operand(command, word, Use::verdict);
+      add_operand(command, word, Use::cleared);
     }
   }
   for (auto& [word, offset] : part.patches) command.patches.emplace_back(command.words + word, std::move(offset));

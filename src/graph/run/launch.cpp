@@ -121,7 +121,7 @@ void fill_words(Script::Command& command, const Bindings& bindings) {
 void enqueue(Script::Command& command, const Bindings& bindings, backend::Device& device) {
   const std::vector<backend::Buffer*>& buffers = command.launch.buffers;
   for (std::size_t i = 0; i < buffers.size(); ++i) {
-    if (command.operands[i].use == Script::Command::Operand::Use::verdict) device.clear(*buffers[i]);
+    if (command.operands[i].use == Script::Command::Operand::Use::cleared) device.clear(*buffers[i]);
   }
   const Callee* callee = callee_of(command, bindings);
   for (std::size_t i = 0, count = callee != nullptr ? callee->routine.outputs.size() : 0; i < count; ++i) {

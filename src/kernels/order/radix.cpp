@@ -5,6 +5,7 @@
 
 #include "kernels/order/count.hpp"
 #include "kernels/order/sort.hpp"
+#include "kernels/order/ticket.hpp"
 #include "kernels/plane.hpp"
 
 namespace isobit::kernels {
@@ -113,15 +114,8 @@ class Relay {
     routine.outputs = {{int32, {}, true}, {routine.is_wide() ? int64 : int32, {tiles, digits}, true}};
   }
 
-  /// Teams take the tiles in the order in which they start. So one waits only for teams that have started, and CUDA
-  /// promises that those go on. NVIDIA's OpenCL promises nothing, but it runs the same PTX on the same scheduler.
-  explicit Relay(Scope& scope) : builder_(scope.builder), words_(scope.output(1)) {
-    const int taken = builder_.local_buffer(Type::i32, 1);
-    const Value leads = builder_.x() == 0;
-    builder_.store(taken, 0, builder_.fetch_add(scope.output(0), 0, 1, leads), leads);
-    builder_.barrier();
-    tile_ = convert(builder_.load(taken, 0), builder_.index_type());
-  }
+  explicit Relay(Scope& scope)
+      : builder_(scope.builder), words_(scope.output(1)), tile_(take_ticket(builder_, scope.output(0))) {}
 
   Value tile() const { return tile_; }
 

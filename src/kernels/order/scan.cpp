@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/fused/reducer.hpp"
+#include "kernels/order/scan_tree.hpp"
 #include "kernels/plane.hpp"
 
 namespace isobit::kernels {
@@ -13,12 +13,6 @@ namespace {
 constexpr int chunk_levels = 8;
 /// The most columns that a team on the host goes across before it goes down.
 constexpr int widest_sweep = 1024;
-
-/// A block of elements whose total is known, and which still waits for what comes before it.
-struct Swept {
-  State total;
-  std::function<void(const State&)> finish;
-};
 
 /// The blocks of tiles that lie before the next one: one for each set bit of its number, and the identity elsewhere.
 class TileStack {
@@ -96,35 +90,6 @@ class TileStack {
   std::vector<Stored> parts_;
 };
 
-Swept joined(const Reducer& reducer, const Swept& first, const Swept& second) {
-  return {reducer.combine(first.total, second.total), [=](const State& before) {
-            first.finish(before);
-            second.finish(reducer.combine(before, first.total));
-          }};
-}
-
-/// Joins the blocks of all the lanes of a team that are a multiple of `distance` apart.
-Swept across_lanes(const Reducer& reducer, Swept block, int distance, int team) {
-  for (; distance < team; distance *= 2) {
-    State lower;
-    State upper;
-    for (std::size_t i = 0; i < lower.size(); ++i) {
-      if (block.total[i].present()) std::tie(lower[i], upper[i]) = std::tuple_cat(partners(block.total[i], distance));
-    }
-    const Value is_upper = ((lower[0].builder().x() >> std::countr_zero(static_cast<unsigned>(distance))) & 1) != 0;
-    block = {reducer.combine(lower, upper), [=, finish = block.finish](const State& before) {
-               finish(Reducer::choose(is_upper, reducer.combine(before, lower), before));
-             }};
-  }
-  return block;
-}
-
-Swept tree_of(const Reducer& reducer, int first, int count, const std::function<Swept(int)>& leaf) {
-  if (count == 1) return leaf(first);
-  const Swept lower = tree_of(reducer, first, count / 2, leaf);
-  return joined(reducer, lower, tree_of(reducer, first + count / 2, count / 2, leaf));
-}
-
 /// A state for another pass. A scaled product's exponent is a second output, or the input after that of its mantissa.
 void write_state(const Scope& scope, const Reducer& reducer, Value position, Value live, State state) {
   if (reducer.is_scaled() && !is_complex(reducer.input)) state = Reducer::moderated(state);
@@ -152,11 +117,7 @@ void emit_result(Scope& scope, const Reducer& reducer, ScanResult result, Value 
     const Element element{scope.output_type(0), convert(position, math::lane_type(scope.output_type(0)))};
     return scope.builder.branch(chosen, [&] { scope.write(0, place, element, chosen); });
   }
-  State state = result == ScanResult::inclusive ? reducer.combine(before, own) : before;
-  // The identity of a sum is -0, but the sum of no elements is +0.
-  for (Value& part : state) {
-    if (result == ScanResult::exclusive && reducer.reduction == Reduction::sum && part.present()) part = part + 0;
-  }
+  const State state = state_for(reducer, result, before, own);
   if (result == ScanResult::carries) return write_state(scope, reducer, position, live, state);
   scope.write(0, position, reducer.finished(state), live);
 }

@@ -40,4 +40,8 @@ ScanTiling tile_scan(const Machine& machine, const ScanLines& lines, DType dtype
 Routine scan(const Machine& machine, const ScanLines& lines, const ScanTiling& tiling, Reduction reduction,
              ScanResult result, bool takes_exponents);
 
+/// The inclusive or exclusive scan of long rows in one pass, for a GPU with warps. `dtype` is the input's, and no bool,
+/// and a product is not scaled. The caller adds the output.
+Routine relayed_scan(std::int64_t rows, std::int64_t length, DType dtype, Reduction reduction, ScanResult result);
+
 }  // namespace isobit::kernels
