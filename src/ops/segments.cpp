@@ -136,9 +136,10 @@ std::optional<Array> fold_on_host(Reduction reduction, const Array& values, cons
   shape[0] = count;
   const backend::cpu::KeyedRows rows{reduction, total_type(dtype), keys.size(), values.size() / keys.size(), count};
   kernels::Routine routine("segments", 0);
-  routine.outputs = {{rows.dtype, shape}};
+  routine.outputs = {{rows.dtype, {count, rows.stride()}}};
   routine.native = [rows](std::span<void* const> blocks) { combine_rows(rows, blocks[0], blocks[1], blocks[2]); };
-  const Array totals = call(std::move(routine), {astype(keys, int32), astype(values, rows.dtype)})[0];
+  const Array table = call(std::move(routine), {astype(keys, int32), astype(values, rows.dtype)})[0];
+  const Array totals = reshape(table.at(slice(), slice(0, rows.width)), shape);
   return reduction == Reduction::sum ? astype(totals, dtype) : saturated(totals, dtype);
 }
 

@@ -9,7 +9,6 @@ namespace {
 /// The terms that a lane reads at once, where lanes run in lockstep.
 constexpr int terms_at_once = 8;
 constexpr int staging_team = 128;
-int knob(const char* name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
 
 using StateAt = std::function<State(Value position, Value live)>;
 
@@ -29,10 +28,10 @@ class Folder {
   Element element(Value position, Value live) const {
     const Value row = source_ == SegmentFold::Source::rows
                           ? position
-                          : convert(scope_.read(3, position, live).real, builder_.index_type());
+                          : convert(listed(3, position, live).real, builder_.index_type());
     Element own = math::cast(scope_.read(2, row * width_ + column_, live), reducer_.input);
     if (source_ != SegmentFold::Source::weighted) return own;
-    const Element weight = math::cast(scope_.read(4, position, live), reducer_.input);
+    const Element weight = math::cast(listed(4, position, live), reducer_.input);
     if (!is_complex(own.dtype)) return {own.dtype, weight.real * own.real};
     const math::Complex product = math::complex_multiply({weight.real, weight.imag}, {own.real, own.imag});
     return {own.dtype, product.real, product.imag};
@@ -84,8 +83,8 @@ class Folder {
   }
 
   /// The same for any lanes, with a few loads under way at once.
-  State in_batches(const StateAt& at, Value first, Value count) const {
-    const Sum sum(reducer_.identity(builder_));
+  State in_batches(const StateAt& at, Value first, Value count, const State& before) const {
+    const Sum sum(before);
     builder_.loop(segment_run / terms_at_once, [&](Value batch) {
       const Value done = batch * terms_at_once;
       builder_.exit_unless(done < count);
@@ -112,41 +111,62 @@ class Folder {
     return sum.get();
   }
 
-  /// The same for a GPU's threads, whose runs lie too far apart to read side by side. Each `piece` neighbours read that
-  /// many terms of one run into local memory, from where the thread that owns the run takes them.
-  State staged(Value first, Value count, int piece) const {
-    const Value lane = builder_.x();
-    const int firsts = builder_.local_buffer(builder_.index_type(), staging_team);
-    const int counts = builder_.local_buffer(builder_.index_type(), staging_team);
-    const Plane plane(builder_, reducer_.input, staging_team * (piece + 1));
-    builder_.store(firsts, lane, first);
-    builder_.store(counts, lane, count);
-    Value longest = count;
-    for (int distance = 1; distance < ir::warp_threads; distance *= 2)
-      longest = std::apply(ir::max, partners(longest, distance));
+  /// The same for a GPU's threads, whose runs are uneven or lie far apart. A warp lays its runs end to end, and reads
+  /// them side by side into local memory, a window at a time. From there each thread takes its own terms.
+  State staged(Value first, Value count) const {
+    constexpr int window = terms_at_once * ir::warp_threads;
+    const Value lane = builder_.x() & (ir::warp_threads - 1);
+    const Value warp = builder_.x() - lane;
+    Value offset = like(count, 0);
+    Value total = count;
+    for (int distance = 1; distance < ir::warp_threads; distance *= 2) {
+      const auto [lower, upper] = ir::partners(total, distance);
+      offset = offset + select((lane & distance) != 0, lower, 0);
+      total = lower + upper;
+    }
+    const int offsets = builder_.local_buffer(builder_.index_type(), staging_team);
+    const int shifts = builder_.local_buffer(builder_.index_type(), staging_team);
+    builder_.store(offsets, builder_.x(), offset);
+    builder_.store(shifts, builder_.x(), select(count > 0, first - offset, 0));
+    const auto position_of = [&](Value term) {
+      Value owner = warp;
+      for (int step = ir::warp_threads / 2; step > 0; step /= 2)
+        owner = select(builder_.load(offsets, owner + step) <= term, owner + step, owner);
+      return max(builder_.load(shifts, owner) + term, 0);
+    };
+
+    // A gap after each run's worth keeps whole runs in different banks.
+    const Plane plane(builder_, reducer_.input, staging_team * terms_at_once / segment_run * (segment_run + 1));
+    const auto slot_of = [&](Value place) {
+      const Value slot = warp * terms_at_once + (place & (window - 1));
+      return slot + (slot >> segment_run_bits);
+    };
+    const StateAt staged_term = [&](Value place, Value) { return reducer_.lifted(plane.load(slot_of(place))); };
     const Sum sum(reducer_.identity(builder_));
-    builder_.loop(segment_run / piece, [&](Value turn) {
-      const Value done = turn * piece;
-      builder_.exit_unless(done < longest);
+    builder_.loop(segment_run / terms_at_once, [&](Value turn) {
+      const Value done = turn * window;
+      builder_.exit_unless(done < total);
       builder_.warp_barrier();
-      const Value place = lane & (piece - 1);
-      const Value first_owner = lane - place;
-      std::vector<Element> loaded;
-      for (int i = 0; i < piece; ++i) {
-        loaded.push_back(element(builder_.load(firsts, first_owner + i) + done + place,
-                                 done + place < builder_.load(counts, first_owner + i)));
-      }
-      for (int i = 0; i < piece; ++i) plane.store((first_owner + i) * (piece + 1) + place, loaded[i]);
+      std::array<Element, terms_at_once> loaded;
+      for (int i = 0; i < terms_at_once; ++i)
+        loaded[i] = element(position_of(min(done + lane + i * ir::warp_threads, total - 1)), {});
+      for (int i = 0; i < terms_at_once; ++i) plane.store(slot_of(lane + i * ir::warp_threads), loaded[i]);
       builder_.warp_barrier();
-      State state = sum.get();
-      for (int i = 0; i < piece; ++i)
-        state = with(state, reducer_.lifted(plane.load(lane * (piece + 1) + i)), done + i < count);
-      sum.set(state);
+      const Value from = max(offset, done);
+      sum.set(in_batches(staged_term, from, min(offset + count, done + window) - from, sum.get()));
     });
     return sum.get();
   }
 
  private:
+  /// The picks and the weights pass by once, and must not drive the rows out of the caches.
+  Element listed(int input, Value position, Value live) const {
+    Element found;
+    if (!getenv("LONG")) return scope_.read(input, position, live);
+    builder_.streaming([&] { found = scope_.read(input, position, live); });
+    return found;
+  }
+
   const Scope& scope_;
   ir::Builder& builder_;
   Reducer reducer_;
@@ -162,14 +182,17 @@ Routine fold_segments(const Machine& machine, const SegmentFold& fold, const Sha
   using Source = SegmentFold::Source;
   const bool is_wide = fold.width > 1;
   const bool is_host = machine.is_host();
-  const bool stages = machine.has_warps() && !is_wide && !fold.is_running && fold.source != Source::totals;
-  const int piece = !stages ? 0 : fold.has_long_runs ? knob("LONG", 16) : knob("SHORT", 0);
+  const bool gathers = fold.source == Source::picked || fold.source == Source::weighted;
+  const bool stages = machine.has_warps() && !is_wide && gathers && (fold.has_long_runs || fold.levels > 0);
   const int parts = is_scaled(fold.reduction, fold.dtype) ? 2 : 1;
   const int first_level = 2 + std::array{1, 2, 3, parts}[static_cast<int>(fold.source)];
 
-  Routine routine("segments", std::max(fold.elements, fold.segments * fold.width));
+  // A CPU's scalar loops are quickest with indices as wide as its addresses.
+  Routine routine("segments", is_host && !is_wide && !fold.is_running
+                                  ? INT64_MAX
+                                  : std::max(fold.elements, fold.segments * fold.width));
   routine.depends_on(fold.reduction, fold.dtype, fold.source, fold.levels, fold.gives_totals, fold.is_running, is_wide,
-                     is_host, piece);
+                     is_host, stages, !getenv("LONG"));
   routine.input(0).access = routine.input(1).access = Access::fused;
   if (fold.source < Source::weighted)
     routine.input(2).access = fold.is_running ? Access::fused_if_cheap : Access::fused;
@@ -178,11 +201,11 @@ Routine fold_segments(const Machine& machine, const SegmentFold& fold, const Sha
   routine.outputs = {{fold.dtype, shape}};
   if (fold.gives_totals && parts == 2) routine.outputs.push_back({int64, shape});
   if (!fold.gives_totals) routine.row_axes = static_cast<int>(shape.size()) - (is_wide ? 1 : 0);
-  // With a segment for each y, a CPU walks it by a scalar loop, or across its columns by vectors.
-  routine.grid = piece != 0        ? ir::Grid{staging_team, ceil_div(fold.segments, staging_team)}
-                 : fold.is_running ? ir::Grid{fold.segments, 1}
-                                   : ir::Grid{fold.width, fold.segments};
-  routine.team = piece != 0 ? staging_team : 1;
+  // A CPU walks a segment by a scalar loop, or across its columns by vectors.
+  routine.grid = stages    ? ir::Grid{staging_team, ceil_div(fold.segments, staging_team)}
+                 : is_wide ? ir::Grid{fold.width, fold.segments}
+                           : ir::Grid{fold.segments, 1};
+  routine.team = stages ? staging_team : 1;
   routine.group = is_wide || (fold.is_running && is_host) ? 0 : 1;
   routine.work = 32 * (fold.elements + fold.segments * fold.width);
   const Word segments = routine.index(fold.segments);
@@ -190,10 +213,8 @@ Routine fold_segments(const Machine& machine, const SegmentFold& fold, const Sha
 
   routine.body = [=](Scope& scope) {
     ir::Builder& builder = scope.builder;
-    const Value own = piece != 0        ? builder.y() * staging_team + builder.x()
-                      : fold.is_running ? builder.x()
-                                        : builder.y();
-    const Value live = piece != 0 ? own < scope[segments] : Value();
+    const Value own = stages ? builder.y() * staging_team + builder.x() : is_wide ? builder.y() : builder.x();
+    const Value live = stages ? own < scope[segments] : Value();
     const Value columns = is_wide ? scope[width] : scope.index(1);
     const Value column = is_wide ? builder.x() : scope.index(0);
     const Folder folder(scope, fold, columns, column);
@@ -202,12 +223,13 @@ Routine fold_segments(const Machine& machine, const SegmentFold& fold, const Sha
     const Value stop = convert(scope.read(1, own, live).real, builder.index_type());
     const Value length = select(both(start < stop, live), stop - start, 0);
     const auto run = [&](const StateAt& at, Value first, Value count) {
-      return is_host ? folder.in_turn(at, first, count) : folder.in_batches(at, first, count);
+      return is_host ? folder.in_turn(at, first, count)
+                     : folder.in_batches(at, first, count, reducer.identity(builder));
     };
 
     // The elements after the last whole run come first, and then the whole groups of each level that no higher one has.
     const Value rest = fold.levels == 0 ? length : length & (segment_run - 1);
-    const Folder::Sum sum(piece != 0        ? folder.staged(stop - rest, rest, piece)
+    const Folder::Sum sum(stages            ? folder.staged(stop - rest, rest)
                           : fold.is_running ? folder.up_to(folder.terms(), stop, rest)
                                             : run(folder.terms(), stop - rest, rest));
     for (int level = 1; level <= fold.levels; ++level) {
