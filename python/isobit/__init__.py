@@ -10,8 +10,8 @@ from . import lanes as lanes
 from . import linalg as linalg
 from . import nn as nn
 from . import onnx as onnx
-from . import sparse as sparse
 from . import signal as signal
+from . import sparse as sparse
 from . import tree as tree
 from . import tune as tune
 from ._core import *  # noqa: F403

@@ -183,14 +183,6 @@ Value Builder::fetch_max(int buffer, Value index, Value value, Value mask) {
   return write(Op::fetch_max, buffer, index, typed(Type::i32, value), mask);
 }
 
-void Builder::streaming(const std::function<void()>& body) {
-  const std::size_t first = program_.code.size();
-  body();
-  for (const Instruction& it : std::span(program_.code).subspan(first)) {
-    if (it.op == Op::load) program_.buffers[it.immediate].streamed = true;
-  }
-}
-
 Value Builder::poll(int buffer, Value index) {
   program_.buffers.at(buffer).polled = true;
   return load(buffer, index);

@@ -94,8 +94,6 @@ class Builder {
   Value fetch_max(int buffer, Value index, Value value, Value mask);
   /// Loads what another team may be storing.
   Value poll(int buffer, Value index);
-  /// Marks the buffers that `body` loads from as `streamed`.
-  void streaming(const std::function<void()>& body);
   void prefetch(int buffer, Value index, Value mask);
   /// Starts to copy `count` elements, of 4, 8 or 16 bytes in all, into a local buffer. The indices are multiples of
   /// that.

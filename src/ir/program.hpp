@@ -157,8 +157,6 @@ struct BufferSlot {
   bool texture = false;
   /// Teams that run at once see each other's stores to it, in no order with other accesses.
   bool polled = false;
-  /// Its elements are read once, so a cache may drop them first.
-  bool streamed = false;
 
   bool operator==(const BufferSlot&) const = default;
 };

@@ -162,8 +162,6 @@ class Body {
               ? element_at(it, get(it.a, lane, count))
               : fmt::format("({}).s{}", vector_at(it, 2, get(it.count == 1 ? it.a : program_[it.a].a, lane, count), 0),
                             it.count - 1);
-      if (it.count == 0 && program_.buffers[it.immediate].streamed && !is_texture(it))
-        element = fmt::format("STREAMED({})", element);
       return it.b == ir::no_value
                  ? element
                  : fmt::format("({}) ? {} : 0", count == 1 ? any(it.b) : get(it.b, lane, count), element);

@@ -28,7 +28,6 @@ typedef float f32; typedef double f64;
 #define leading_zeros_u32(x) __clz((i32)(x))
 #define leading_zeros_u64(x) __clzll((i64)(x))
 #define atomic_max atomicMax
-#define STREAMED(element) __ldcs(&(element))
 #define atomic_add(address, x) atomicAdd(const_cast<i32*>(address), x)
 #define popcount __popc
 #define LOCAL __shared__
@@ -51,7 +50,6 @@ TYPES(u8, uchar) TYPES(u16, ushort) TYPES(u32, uint) TYPES(u64, ulong) TYPES(f32
 #define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define RESIDENT_KERNEL(threads, blocks) KERNEL(threads)
 #define AWAIT_TURN
-#define STREAMED(element) element
 #define GLOBAL __global
 #define INLINE static inline
 #define LOCAL __local

@@ -28,10 +28,10 @@ class Folder {
   Element element(Value position, Value live) const {
     const Value row = source_ == SegmentFold::Source::rows
                           ? position
-                          : convert(listed(3, position, live).real, builder_.index_type());
+                          : convert(scope_.read(3, position, live).real, builder_.index_type());
     Element own = math::cast(scope_.read(2, row * width_ + column_, live), reducer_.input);
     if (source_ != SegmentFold::Source::weighted) return own;
-    const Element weight = math::cast(listed(4, position, live), reducer_.input);
+    const Element weight = math::cast(scope_.read(4, position, live), reducer_.input);
     if (!is_complex(own.dtype)) return {own.dtype, weight.real * own.real};
     const math::Complex product = math::complex_multiply({weight.real, weight.imag}, {own.real, own.imag});
     return {own.dtype, product.real, product.imag};
@@ -159,14 +159,6 @@ class Folder {
   }
 
  private:
-  /// The picks and the weights pass by once, and must not drive the rows out of the caches.
-  Element listed(int input, Value position, Value live) const {
-    Element found;
-    if (!getenv("LONG")) return scope_.read(input, position, live);
-    builder_.streaming([&] { found = scope_.read(input, position, live); });
-    return found;
-  }
-
   const Scope& scope_;
   ir::Builder& builder_;
   Reducer reducer_;
@@ -192,7 +184,7 @@ Routine fold_segments(const Machine& machine, const SegmentFold& fold, const Sha
                                   ? INT64_MAX
                                   : std::max(fold.elements, fold.segments * fold.width));
   routine.depends_on(fold.reduction, fold.dtype, fold.source, fold.levels, fold.gives_totals, fold.is_running, is_wide,
-                     is_host, stages, !getenv("LONG"));
+                     is_host, stages);
   routine.input(0).access = routine.input(1).access = Access::fused;
   if (fold.source < Source::weighted)
     routine.input(2).access = fold.is_running ? Access::fused_if_cheap : Access::fused;

@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-import sparse_ways
 import photos
 import signals
+import sparse_ways
 from peer import Peer
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
-import sparse_ways
 import signals
+import sparse_ways
 from peer import Peer, Routine, Way
 from torch_gpt2 import Model
 
