@@ -31,7 +31,7 @@ _MANY_ITEMS = 1000
 _ARRAYS = (Array, ndarray)
 _PLAIN = (type(None), int, float, complex, str, bytes)
 _CONTAINERS = (dict, list, tuple, set, collections.deque)
-_LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"isobit", "numpy"}
+_LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"isobit", "numpy", "scipy"}
 _UNFOLLOWED = ("__init__", "__post_init__", "__repr__", "__str__", "__del__", "__getstate__", "__setstate__")
 
 
@@ -65,10 +65,16 @@ def _holds(container: Any, items: list[Any]) -> bool:
     return len(now) == len(items) and (all(map(operator.is_, now, items)) or all(map(_is_alike, now, items)))
 
 
+def _entries_of(matrix: Any) -> Any:
+    return matrix.shape, matrix.row.tobytes(), matrix.col.tobytes(), matrix.data.tobytes()
+
+
 def _state_of(thing: Any) -> Callable[[], Any] | None:
     """Return what reads the state of an object that keeps it out of sight."""
     if isinstance(thing, np.ndarray):
-        return thing.tobytes
+        return functools.partial(np.ndarray.tobytes, thing)
+    if _is_library(type(thing).__module__) and hasattr(thing, "tocoo"):
+        return lambda: _entries_of(thing.tocoo())
     if isinstance(thing, np.random.Generator):
         return lambda: repr(thing.bit_generator.state)
     if isinstance(thing, np.random.RandomState):
