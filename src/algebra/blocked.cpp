@@ -70,13 +70,14 @@ kernels::Matrices column_major(const Array& x) {
   return matrices;
 }
 
-/// Calls the passes that `list` gives, which depend on the device, the name, `matrices` and `variant` alone.
+/// Calls the passes that `list` gives, which depend on the device, the name, `matrices`, `variant` and `place` alone.
 Arrays in_passes(std::string_view name, const kernels::Matrices& matrices, std::int64_t variant, const Arrays& inputs,
-                 const std::function<kernels::Passes(const kernels::Machine&)>& list) {
+                 const std::function<kernels::Passes(const kernels::Machine&)>& list,
+                 const kernels::Placement& place = {}) {
   constexpr std::size_t most_kept = 16;
-  using Key = std::tuple<const backend::Device*, std::string_view, kernels::Matrices, std::int64_t>;
+  using Key = std::tuple<const backend::Device*, std::string_view, kernels::Matrices, std::int64_t, kernels::Placement>;
   thread_local std::list<std::pair<Key, std::shared_ptr<const kernels::Passes>>> latest;
-  const Key key{node_of(inputs[0]).device, name, matrices, variant};
+  const Key key{node_of(inputs[0]).device, name, matrices, variant, place};
   if (const auto known = std::ranges::find(latest, key, &decltype(latest)::value_type::first); known != latest.end()) {
     latest.splice(latest.begin(), latest, known);
   } else {
@@ -84,7 +85,7 @@ Arrays in_passes(std::string_view name, const kernels::Matrices& matrices, std::
     if (latest.size() > most_kept) latest.pop_back();
   }
   kernels::Routine routine(name, 0);
-  routine.depends_on(matrices.rows, matrices.columns, variant);
+  routine.depends_on(matrices.rows, matrices.columns, variant, place);
   routine.passes = latest.front().second;
   for (const kernels::Passes::Kernel& kernel : routine.passes->kernels) routine.depends_on(kernel.key);
   routine.outputs = routine.passes->outputs;
@@ -126,9 +127,15 @@ Array blocked_solve(const Array& triangle, const Array& sides, Triangle form) {
     return flip(blocked_solve(flip(triangle, {{-2, -1}}), flip(sides, {-2}), {true, form.unit_diagonal}), {-2});
   if (triangle.shape(-1) <= panel_width) return solve_panel(triangle, sides, form.unit_diagonal);
   const kernels::Matrices matrices = row_major(sides);
-  const auto list = [&](const auto& machine) { return solve_passes(machine, matrices, form.unit_diagonal); };
-  return unpitched(in_passes("solve_triangular", matrices, form.unit_diagonal ? 1 : 0,
-                             {triangle, pitched(sides, matrices)}, list)[0],
+  const std::int64_t size = matrices.rows;
+  // The host reads a transposed or reversed triangle where it lies, since a copy would take as long as the solve.
+  const auto [base, offset, strides] = ops::machine_of(triangle).is_host()
+                                           ? ops::strided(ops::reshaped(triangle, {matrices.batch, size, size}))
+                                           : ops::Strided{triangle, 0, {size * size, size, 1}};
+  const kernels::Placement place{offset, strides[0], strides[1], strides[2]};
+  const auto list = [&](const auto& machine) { return solve_passes(machine, place, matrices, form.unit_diagonal); };
+  return unpitched(in_passes("solve_triangular", matrices, form.unit_diagonal ? 1 : 0, {base, pitched(sides, matrices)},
+                             list, place)[0],
                    sides);
 }
 

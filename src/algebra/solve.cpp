@@ -173,29 +173,35 @@ struct Lu {
 };
 
 struct Cholesky {
-  static constexpr std::string_view name = "cholesky";
+  std::string_view name;
 
-  static Array lower(const Array& x) {
+  Array lower(const Array& x) const {
     Array factor = as_working(name, x);
-    const Factoring request = request_for("cholesky", Kind::cholesky, factor);
+    const Factoring request = request_for(name, Kind::cholesky, factor);
     std::optional<Array> info;
     if (own_solver(x, request) == nullptr) {
       factor = blocked_cholesky(factor);
     } else {
       const Array columns = triu(matrix_transpose(factor));
-      const std::vector<Array> results =
-          factored("cholesky", request, {columns}, {in_place(columns), {int32, batch_of(x)}});
+      const std::vector<Array> results = factored(name, request, {columns}, {in_place(columns), {int32, batch_of(x)}});
       factor = matrix_transpose(results[0]);
       info = results[1];
     }
     // Not every library minds a NaN.
     const Array failed = first_of(!(real(linalg::diagonal(factor)) > 0));
-    return checked("cholesky", factor, info ? where(*info != 0, *info, failed) : failed,
+    return checked(name, factor, info ? where(*info != 0, *info, failed) : failed,
                    "is not positive definite: pivot {} is not above zero");
   }
   static Array vjp(const ops::Vjp& p) { return vjp_of_cholesky(p); }
-  static Array batch(const ops::Batched& b) { return linalg::cholesky(b[0]); }
+  Array batch(const ops::Batched& b) const { return b.size == 0 ? as_working(name, b[0]) : ops::perform(*this, b[0]); }
 };
+
+Array cholesky_factor(std::string_view function, const Array& x, bool upper) {
+  check_square(function, x);
+  // The transpose of a Hermitian matrix is its conjugate, and so has the conjugate factor.
+  if (upper) return matrix_transpose(cholesky_factor(function, matrix_transpose(x), false));
+  return x.size() == 0 ? as_working(function, x) : ops::perform(Cholesky{function}, x);
+}
 
 }  // namespace
 
@@ -243,12 +249,7 @@ namespace isobit::linalg {
 
 using namespace algebra;
 
-Array cholesky(const Array& x, const CholeskyOptions& options) {
-  check_square("cholesky", x);
-  // The transpose of a Hermitian matrix is its conjugate, and so has the conjugate factor.
-  if (options.upper) return matrix_transpose(cholesky(matrix_transpose(x)));
-  return x.size() == 0 ? as_working("cholesky", x) : ops::perform(Cholesky(), x);
-}
+Array cholesky(const Array& x, const CholeskyOptions& options) { return cholesky_factor("cholesky", x, options.upper); }
 
 LuResult lu(const Array& x) {
   check_matrices("lu", x);
@@ -301,8 +302,7 @@ Array lu_solve(const LuFactors& factors, const Array& b, const LuSolveOptions& o
 }
 
 CholeskyFactor cho_factor(const Array& x, const ChoFactorOptions& options) {
-  check_square("cho_factor", x);
-  return {cholesky(x, {!options.lower}), options.lower};
+  return {cholesky_factor("cho_factor", x, !options.lower), options.lower};
 }
 
 Array cho_solve(const CholeskyFactor& factor, const Array& b) {

@@ -6,7 +6,7 @@ import pytest
 import scipy.linalg
 from gradients import check_batch, check_gradient
 from isobit import linalg
-from samples import drawn, near, same
+from samples import drawn, near, same, wide
 
 
 def definite(shape, dtype):
@@ -59,6 +59,27 @@ def test_factored_solves_have_gradients_and_batches(on_interpreter, dtype):
         check_gradient(lambda a: linalg.lu(a).L @ (2 + linalg.lu(a).U), drawn(shape, dtype))
 
 
+@pytest.mark.parametrize("dtype, columns", [(np.float32, 1), (np.float32, 19), (np.complex128, 5)])
+def test_a_triangle_is_read_where_it_lies(on_cpu, dtype, columns):
+    size = 300
+    whole = drawn((2, size + 3, size + 3), dtype) / size + np.eye(size + 3, dtype=dtype)
+    stored, b = ib.asarray(whole), drawn((2, size, columns), dtype, 1)
+    for view in lambda x: x[:, 3:, 3:], lambda x: x[:, :size, :size].mT, lambda x: x[1, -2:1:-1, -2:1:-1]:
+        for lower in True, False:
+            triangle = (np.tril if lower else np.triu)(np.asarray(view(stored)))
+            found = linalg.solve_triangular(view(stored), ib.asarray(b), lower=lower)
+            near(found, np.linalg.solve(wide(triangle), wide(b)), dtype, 16)
+            # An upper triangle is solved as the lower one that is its reverse, which here lies packed.
+            turn = (lambda x, axes: x) if lower else np.flip
+            packed = ib.asarray(turn(triangle, (-2, -1))), ib.asarray(turn(b, -2))
+            same(found, turn(np.asarray(linalg.solve_triangular(*packed, lower=True)), -2))
+
+
+def test_a_solve_copies_no_factor(on_cpu):
+    plan = ib.explain(linalg.cho_solve((ib.asarray(drawn((50, 50))), True), ib.ones(50)))
+    assert "50, 50), as" not in plan and plan.count("solve_triangular") == 2
+
+
 def test_empty_systems_have_empty_solutions(on_interpreter):
     for shape in [(0, 0), (0, 3, 3)]:
         a = ib.zeros(shape)
@@ -69,6 +90,8 @@ def test_unfit_factors_are_named(on_interpreter):
     ones = ib.ones((2, 2))
     with pytest.raises(linalg.LinAlgError, match="lu_solve: the matrix is singular: pivot 1"):
         linalg.lu_solve(linalg.lu_factor(ones), ones).tolist()
+    with pytest.raises(linalg.LinAlgError, match="cho_factor: the matrix is not positive definite"):
+        linalg.cho_factor(-ones)[0].tolist()
     with pytest.raises(IndexError, match="index 2 is out of range"):
         linalg.lu_solve((ones, ib.asarray([0, 2])), ones).tolist()
     with pytest.raises(ValueError, match=r"lu_solve: the pivots have the shape \(3,\)"):

@@ -21,6 +21,16 @@ struct Matrices {
   auto operator<=>(const Matrices&) const = default;
 };
 
+/// Where a batch of matrices lies in its buffer, in elements.
+struct Placement {
+  std::int64_t offset = 0;
+  std::int64_t batch_stride = 0;
+  std::int64_t row_stride = 0;
+  std::int64_t column_stride = 0;
+
+  auto operator<=>(const Placement&) const = default;
+};
+
 /// A pitch for the rows of a row-major matrix: aligned, and no power of two, with which a column would crowd one set of
 /// a cache.
 std::int64_t pitch_for(std::int64_t length);
@@ -31,8 +41,9 @@ Passes lu_passes(const Machine& machine, const Matrices& matrices);
 /// Of column-major matrices, whose upper triangle is not read. The second output is the factor.
 Passes cholesky_passes(const Machine& machine, const Matrices& matrices);
 
-/// The first input is lower triangles, with the pitch of their size. The output starts as the second, which is `sides`.
-Passes solve_passes(const Machine& machine, const Matrices& sides, bool unit_diagonal);
+/// The first input is lower triangles, which only the host takes other than packed. The output starts as the second,
+/// which is `sides`.
+Passes solve_passes(const Machine& machine, const Placement& triangles, const Matrices& sides, bool unit_diagonal);
 
 /// Of column-major matrices. The outputs start as the inputs: the matrices, whose upper triangle becomes R, and the
 /// first `kept` columns of the identity, which become those of Q.

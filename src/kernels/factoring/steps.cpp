@@ -129,7 +129,12 @@ void Steps::multiply(const Product& product, const Region& target, const Region&
 }
 
 void Steps::subtract(const Region& target, const Region& left, const Region& right, std::array<std::int64_t, 3> sizes) {
+  // The rows are independent, so the host takes them in the order in which it can load them.
+  if (machine.is_host() && left.row_stride == -1)
+    return subtract(target.upside_down(sizes[0]), left.upside_down(sizes[0]), right, sizes);
   Product update = product(target, left, right, sizes);
+  update.left.descends = machine.is_host() && left.column_stride == -1;
+  if (update.left.descends) update.sizes.along_depth[0] = true;
   update.sizes.is_update = true;
   multiply(update, target, left, right);
 }
@@ -172,11 +177,12 @@ void Steps::substitute(const Region& triangle, const Region& sides, std::int64_t
   passes.add(std::move(routine), {operand(triangle), operand(diagonal)}, {operand(sides)});
 }
 
-Passes solve_passes(const Machine& machine, const Matrices& sides, bool unit_diagonal) {
+Passes solve_passes(const Machine& machine, const Placement& triangles, const Matrices& sides, bool unit_diagonal) {
   const std::int64_t size = sides.rows;
   Steps steps(machine, sides, sides.batch * size * std::max(size, sides.pitch));
-  steps.solve({0, size * size, size}, {1, size * sides.pitch, sides.pitch}, size, sides.columns,
-              unit_diagonal ? Diagonal::unit : Diagonal::divides, {0, size * size, size + 1});
+  const auto [offset, between, down, across] = triangles;
+  steps.solve({0, between, down, across, offset}, {1, size * sides.pitch, sides.pitch}, size, sides.columns,
+              unit_diagonal ? Diagonal::unit : Diagonal::divides, {0, between, down + across, 1, offset});
   steps.passes.outputs = {{sides.dtype, {sides.batch, size, sides.pitch}, false, 1}};
   return std::move(steps.passes);
 }

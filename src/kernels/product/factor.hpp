@@ -25,6 +25,7 @@ class FactorWords {
  private:
   bool by_depth_;
   bool by_lines_;
+  bool descends_;
   int piece_;
   Word offset_;
   Word line_stride_;

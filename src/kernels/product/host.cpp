@@ -124,8 +124,10 @@ class HostTask {
     builder_.loop(tiling_.rows, [&](Value row) {
       builder_.loop((length + (tiling_.team - 1)) >> log2_of(tiling_.team), [&](Value number) {
         const Value k = number * tiling_.team + builder_.x();
-        row_plane_.store(row * row_pitch_ + k,
-                         factor.read(rows_.first + min(top + row, rows_.count - 1), first + k, k < length));
+        const Value line = rows_.first + min(top + row, rows_.count - 1);
+        row_plane_.store(row * row_pitch_ + k, factor.read_behind
+                                                   ? factor.read_behind(line, 1 - (first + length) + k, k < length)
+                                                   : factor.read(line, first + k, k < length));
       });
     });
   }
@@ -134,7 +136,8 @@ class HostTask {
     return iterate(length, start, [&](Value k, const Values& before) {
       std::vector<Element> rows(tiling_.rows);
       const Element columns = column_plane_.load(column_at(panel, k));
-      for (int row = 0; row < tiling_.rows; ++row) rows[row] = row_plane_.load(k * depth_pitch_ + row * row_pitch_);
+      const Value place = access_.rows.read_behind ? length - 1 - k : k * depth_pitch_;
+      for (int row = 0; row < tiling_.rows; ++row) rows[row] = row_plane_.load(place + row * row_pitch_);
       return sums_.added(before, rows, {columns});
     });
   }

@@ -11,6 +11,8 @@ struct Factor {
   std::int64_t depth_stride = 0;
   Strides batch_strides;
   bool is_padded = false;  ///< Its lines start at multiples of 16 bytes, and zeros follow each up to the next.
+  /// Its depth stride is -1, and it counts as lying along the depth. Only the left factor of an update on the host may.
+  bool descends = false;
 };
 
 /// Products of strided matrices, with packed results.

@@ -43,6 +43,8 @@ struct FactorReader {
   int buffer = -1;
   std::function<Value(Value line, Value depth)> at = {};
   int piece = 1;
+  /// If the depth descends in memory: the element at the depth `-steps`, so that neighbouring lanes make one load.
+  std::function<Element(Value line, Value steps, Value mask)> read_behind = {};
 };
 
 struct ProductAccess {
