@@ -9,7 +9,9 @@ from . import _namespace
 from ._core import Array as _Array
 from ._core import DType as _DType
 from ._core import _signal
+from ._core import result_type as _result_type
 from ._core._signal import *  # noqa: F403
+from ._exchange import _leaves
 from ._exchange import asarray as _asarray
 
 _Numbers = _Array | _npt.ArrayLike
@@ -25,15 +27,18 @@ class FilterResult(_typing.NamedTuple):
 def _beside(function: str, x: _Array, given: _Numbers) -> _Array:
     """Return numbers on the device of `x`. Python's own take the precision that `x` is filtered in."""
     if not isinstance(x, _Array):
-        raise TypeError(f"{function}: x must be an isobit array, not {type(x).__name__}; use asarray")
+        kind = f"{type(x).__module__}.{type(x).__name__}".removeprefix("builtins.")
+        raise TypeError(f"{function}: x must be an isobit array, not {kind}; convert with isobit.asarray")
     if isinstance(given, _Array):
         return given
-    numbers = _np.asarray(given)
-    narrow = (_DType.float32, _DType.complex64, _DType.float16, _DType.bfloat16, _DType.bool)
-    narrow_integers = (_DType.int8, _DType.uint8, _DType.int16, _DType.uint16)
-    if not hasattr(given, "dtype") and x.dtype in narrow + narrow_integers and numbers.dtype.kind in "biufc":
-        numbers = numbers.astype(_np.complex64 if numbers.dtype.kind == "c" else _np.float32)
-    return _asarray(numbers, device=x.device)
+    if hasattr(given, "dtype"):
+        return _asarray(given, device=x.device)
+    is_wide = x.dtype.name in ("float64", "complex128", "int32", "uint32", "int64", "uint64")
+    # A list may hold arrays too, whose type counts and whose gradients must be kept.
+    arrays = list(_leaves(given, _Array))
+    is_complex = next(_leaves(given, complex | _np.complexfloating), None) is not None
+    dtype = _result_type(_DType.float64 if is_wide else _DType.float32, 1j if is_complex else 1.0, *arrays)
+    return _asarray(given, dtype=dtype, device=x.device)
 
 
 @_typing.overload

@@ -53,13 +53,17 @@ struct Median {
     std::vector<int> axes;
     std::vector<int> last;
     Shape sizes;
+    std::int64_t most_inside = 1;
     for (int axis = 0; axis < x.ndim(); ++axis) {
       if (window[axis] == 1) continue;
       axes.push_back(axis);
       last.insert(last.begin(), -static_cast<int>(axes.size()));
       sizes.push_back(window[axis]);
+      most_inside *= std::min(window[axis], x.shape(axis));
     }
     if (axes.empty() || x.size() == 0) return x;
+    // If most of every window lies outside, nothing need be sorted.
+    if (2 * most_inside < element_count(window)) return zeros(x.shape(), {x.dtype(), x.device()});
     const Array moved = moveaxis(x.dtype() == bool_ ? astype(x, uint8) : x, axes, last);
     const Array result = medians(moved, sizes);
     return astype(moveaxis(ops::reshaped(result, moved.shape()), last, axes), x.dtype());

@@ -3,6 +3,7 @@
 
 #include "algebra/common.hpp"
 #include "algebra/transforms.hpp"
+#include "ops/base/scaling.hpp"
 #include "signal/convolution.hpp"
 
 namespace isobit::signal {
@@ -55,7 +56,10 @@ class Spectra {
   }
 
   Array of_floats(const Array& samples, const Array& weights) const {
-    return inverse(spectrum(in_blocks(samples)) * spectrum(as_block(weights)), is_complex(samples.dtype()));
+    const Array first = excess_of(samples);
+    const Array second = excess_of(weights);
+    const Array product = spectrum(in_blocks(samples * (1 / first))) * spectrum(as_block(weights * (1 / second)));
+    return inverse(product, is_complex(samples.dtype())) * first * second;
   }
 
   Array of_integers(const Array& samples, const Array& weights) const {
@@ -80,6 +84,15 @@ class Spectra {
  private:
   static Array with_last(const Array& x, int replaced, const Shape& sizes) {
     return reshape(x, algebra::extended({x.shape().begin(), x.shape().end() - replaced}, sizes));
+  }
+
+  /// For each signal, the power of two to take out of it so that the product of spectra, which is far larger than the
+  /// result, stays in range. It is 1 for ordinary signals.
+  Array excess_of(const Array& x) const {
+    constexpr int harmless_bits = 24;
+    const Array sizes = is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x);
+    const Array greatest = ops::widened(max(sizes, {algebra::range_of(-stretch_.rank(), 0), true}));
+    return ops::ldexp(ones_like(greatest), maximum(ops::exponent_of(greatest) - harmless_bits, 0));
   }
 
   Array as_block(const Array& x) const { return blocks_ == 1 ? x : expand_dims(x, -2); }

@@ -76,6 +76,15 @@ def test_a_direct_convolution_keeps_an_infinity_to_its_own_terms(on_interpreter)
         same(signal.convolve(ib.asarray(x), ib.asarray(b)), np.convolve(x, b))
 
 
+@pytest.mark.parametrize("dtype, large", [(np.float32, 1e18), (np.complex128, 1e153)])
+def test_spectra_that_are_out_of_range_spoil_no_result(on_interpreter, dtype, large):
+    a, b = np.full((2, 500), large, dtype), np.full((1, 40), large, dtype)
+    a[1] = drawn(500, dtype)
+    found = signal.convolve(ib.asarray(a), ib.asarray(b), method="fft")
+    for i in range(2):
+        near(found[i], np.convolve(wide(a[i]), wide(b[0])), dtype, 16)
+
+
 def test_a_long_direct_sum_stays_accurate(on_cpu):
     x = ib.ones(20_000_000)
     same(signal.correlate(x, x, "valid", "direct"), np.float32([2e7]))
@@ -192,6 +201,18 @@ def test_a_filter_computes_in_the_widest_type(on_interpreter):
     same(signal.lfilter(0.1, 1, ib.arange(3)), np.arange(3) * 0.1)
 
 
+def test_a_list_of_coefficients_may_hold_arrays(on_interpreter):
+    def smoothed(pole, x):
+        return signal.lfilter([1 - pole], [1, -pole, 0.1], x)
+
+    arguments = np.array(0.3), drawn(9, np.float64)
+    near(
+        smoothed(*map(ib.asarray, arguments)), scipy.signal.lfilter([0.7], [1, -0.3, 0.1], arguments[1]), np.float64, 4
+    )
+    check_gradient(smoothed, *arguments)
+    check_batch(smoothed, *arguments)
+
+
 @pytest.mark.parametrize("sizes", [(3, 3), (2, 4), (4, 2), (3, 1), (2, 19)], ids=str)
 def test_lfilter_has_gradients_and_batches(on_interpreter, sizes):
     def both(b, a, x, zi):
@@ -222,6 +243,7 @@ def test_sosfilt_has_gradients_and_batches(on_cpu, length):
         ((3, 700), (1, 51)),
         ((200,), 5),
         ((10,), 61),
+        ((31,), 61),
         ((60, 2), (19, 1)),
         ((9, 11), (3, 5)),
         ((2, 12, 11), (1, 9, 7)),
@@ -237,6 +259,12 @@ def test_medfilt_has_scipys_meaning(on_interpreter, shape, size):
         x = drawn(shape, dtype)
         same(signal.medfilt(ib.asarray(x), size), scipy.signal.medfilt(x, size))
     check_batch(lambda x: signal.medfilt(x, size), drawn(shape, np.float64))
+
+
+def test_a_window_that_lies_mostly_outside_gives_zeros_at_once(on_cpu):
+    assert signal.medfilt(ib.ones(5), 9).tolist() == [1] * 5
+    for size in 11, 1_000_001:
+        assert signal.medfilt(ib.ones(5), size).tolist() == [0] * 5
 
 
 @pytest.mark.parametrize("size", [3, 51])
