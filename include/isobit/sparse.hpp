@@ -73,6 +73,8 @@ CsrArray matmul(const CsrArray& a, const CsrArray& b);
 CsrArray multiply(const CsrArray& a, const Operand& factors);
 /// Each entry over the same.
 CsrArray divide(const CsrArray& a, const Operand& divisors);
+/// The product element by element, which has an entry wherever both have one.
+CsrArray multiply(const CsrArray& a, const CsrArray& b);
 /// The sum, which has an entry wherever either has one.
 CsrArray add(const CsrArray& a, const CsrArray& b);
 /// The difference, likewise.

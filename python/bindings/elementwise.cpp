@@ -53,7 +53,9 @@ void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
               [](nb::handle /*self*/, nb::handle other) {
                 const bool is_data = PyLong_Check(other.ptr()) || PyList_Check(other.ptr()) ||
                                      PyTuple_Check(other.ptr()) || nb::hasattr(other, "__array__");
-                if (is_data && !numpy::is_ndarray(other))
+                // That is NumPy's sign for an operand that does the work itself, such as a sparse matrix.
+                const bool takes_over = nb::getattr(other, "__array_ufunc__", nb::bool_(false)).is_none();
+                if (is_data && !takes_over && !numpy::is_ndarray(other))
                   throw ib::TypeError(
                       "an operator takes isobit arrays and numbers of up to 64 bits; convert with asarray or float");
                 return nb::not_implemented();

@@ -48,6 +48,8 @@ void bind_sparse(nb::module_& package) {
       .def(
           "multiply", [](Matrix a, const Value& x) { return sp::multiply(a, x.get()); }, Unlocked())
       .def(
+          "multiply_sparse", [](Matrix a, Matrix b) { return sp::multiply(a, b); }, Unlocked())
+      .def(
           "divide", [](Matrix a, const Value& x) { return sp::divide(a, x.get()); }, Unlocked())
       .def("add", sp::add, Unlocked())
       .def("subtract", sp::subtract, Unlocked())

@@ -115,7 +115,9 @@ class csr_array:
         return self._matrix.sum(axis)
 
     def multiply(self, other: _Any, /) -> "csr_array":
-        """Multiply each entry by a number, or by its element of a dense array that broadcasts to the shape."""
+        """Multiply element by element: by a number, a dense array that broadcasts to the shape, or a sparse matrix."""
+        if _is_sparse(other):
+            return csr_array(self._matrix.multiply_sparse(self._matrix_beside(other)))
         return csr_array(self._matrix.multiply(self._operand(other)))
 
     __mul__ = __rmul__ = multiply
@@ -129,17 +131,19 @@ class csr_array:
     def __add__(self, other: _Any, /) -> _Any:
         if _is_sparse(other):
             return csr_array(self._matrix.add(self._matrix_beside(other)))
-        return self if isinstance(other, int) and other == 0 else self.toarray() + self._operand(other)
+        return self if _is_zero(other) else _like(other, self.toarray() + self._operand(other))
 
     __radd__ = __add__
 
     def __sub__(self, other: _Any, /) -> _Any:
         if _is_sparse(other):
             return csr_array(self._matrix.subtract(self._matrix_beside(other)))
-        return self.toarray() - self._operand(other)
+        return self if _is_zero(other) else _like(other, self.toarray() - self._operand(other))
 
-    def __rsub__(self, other: _Any, /) -> _core.Array:
-        return _core.subtract(self._operand(other), self.toarray())
+    def __rsub__(self, other: _Any, /) -> _Any:
+        if _is_sparse(other):
+            return csr_array(self._matrix_beside(other).subtract(self._matrix))
+        return -self if _is_zero(other) else _like(other, _core.subtract(self._operand(other), self.toarray()))
 
     def __matmul__(self, other: _Any, /) -> _Any:
         if _is_sparse(other):
@@ -159,7 +163,7 @@ class csr_array:
         return f"<csr_array of {self.dtype} with {self.nnz} entries and the shape {self.shape} on {self.device}>"
 
     def _dense(self, x: _Any) -> _core.Array:
-        return _beside(x, self.device)
+        return _beside(x, self.data)
 
     def _operand(self, x: _Any) -> _Any:
         return x if isinstance(x, _numbers.Number) else self._dense(x)
@@ -172,9 +176,19 @@ def _is_sparse(x: _Any) -> bool:
     return isinstance(x, csr_array) or (not isinstance(x, _core.Array) and hasattr(x, "tocsr"))
 
 
-def _beside(x: _Any, device: _Device) -> _core.Array:
-    """Return `x` as an array: on that device, unless it is one of isobit's and so has its own."""
-    return _asarray(x, device=None if isinstance(x, _core.Array | _core._numpy.ndarray) else device)
+def _is_zero(x: _Any) -> bool:
+    return isinstance(x, _numbers.Number) and x == 0
+
+
+def _beside(x: _Any, model: _core.Array) -> _core.Array:
+    """Return `x` as an array. What has no device of its own takes the model's, and a list of floats its precision."""
+    if isinstance(x, _core.Array | _core._numpy.ndarray):
+        return _asarray(x)
+    found = _asarray(x, device=model.device)
+    if isinstance(x, list | tuple) and "floating" in found.dtype.kind and "floating" in model.dtype.kind:
+        precise = _core.result_type(found.dtype, _core.real(model).dtype)
+        return found if precise == found.dtype else _asarray(x, dtype=precise, device=model.device)
+    return found
 
 
 def _like(model: _Any, x: _core.Array) -> _Any:
@@ -210,10 +224,18 @@ def _matrix_of(given: _Any, shape: _Any, dtype: _Any, device: _Device) -> _spars
     return _sparse.from_coordinates(data, first, second, shape or (_extent(first), _extent(second)))
 
 
-def _operator(given: _Any, device: _core.Device) -> _Callable[[_core.Array], _core.Array]:
+def _as_matrix(given: _Any, model: _core.Array) -> csr_array | _core.Array:
+    if isinstance(given, csr_array):
+        return given
+    return csr_array(given, device=model.device) if _is_sparse(given) else _beside(given, model)
+
+
+def _operator(given: _Any, model: _core.Array) -> _Callable[[_core.Array], _core.Array]:
+    if type(given).__module__.startswith("scipy.sparse.linalg"):
+        raise TypeError("cg: SciPy's operators cannot run on a device; pass a matrix, or a function of isobit arrays")
     if callable(given):
         return lambda x: _asarray(given(x))
-    matrix = csr_array(given, device=device) if _is_sparse(given) else _beside(given, device)
+    matrix = _as_matrix(given, model)
     return lambda x: matrix @ x
 
 
@@ -232,14 +254,18 @@ def cg(
     `A`, and the preconditioner `M` that approximates its inverse, are matrices or functions of a vector. It returns
     `x`, and an integer array that is 0 if the residual came within the tolerance and else the number of steps.
     """
-    target = _beside(b, A.device if isinstance(A, csr_array | _core.Array) else None)
-    device = target.device
-    if _is_sparse(A):
-        matrix: _Any = _matrix_of(A, None, None, None if isinstance(A, csr_array) else device)
+    if callable(A):
+        target = _asarray(b)
+        system: _Any = _operator(A, target)
     else:
-        matrix = _operator(A, device)
-    start = None if x0 is None else _beside(x0, device)
-    x, info = _sparse.cg(matrix, target, start, rtol, atol, maxiter, None if M is None else _operator(M, device))
+        matrix = _as_matrix(A, _asarray(b))
+        target = _beside(b, matrix.data if isinstance(matrix, csr_array) else matrix)
+        if isinstance(matrix, csr_array):
+            system = matrix._matrix
+        else:
+            system, target = _operator(matrix, target), _core.astype(target, _core.result_type(target, matrix))
+    start = None if x0 is None else _beside(x0, target)
+    x, info = _sparse.cg(system, target, start, rtol, atol, maxiter, None if M is None else _operator(M, target))
     return _like(b, x), info
 
 

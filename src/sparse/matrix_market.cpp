@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cmath>
 
 #include <isobit/isobit.hpp>
 
@@ -14,25 +15,46 @@
 namespace isobit::sparse {
 namespace {
 
-enum class Field : std::uint8_t { real, complex, integer, unsigned_integer, pattern };
+enum class Field : std::uint8_t { real, complex, integer, unsigned_integer, pattern, double_real };
 enum class Symmetry : std::uint8_t { general, symmetric, skew, hermitian };
 
-constexpr std::array<std::string_view, 5> field_names{"real", "complex", "integer", "unsigned-integer", "pattern"};
+constexpr std::array<std::string_view, 6> field_names{"real",    "complex", "integer", "unsigned-integer",
+                                                      "pattern", "double"};
 constexpr std::array field_types{float64, complex128, int64, uint64, float64};
+
+template <class Number>
+std::optional<Number> spelt_by(std::string_view word) {
+  if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
+  Number value = 0;
+  const auto [stop, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+  return error == std::errc() && stop == word.data() + word.size() ? std::optional(value) : std::nullopt;
+}
+
+/// Also with Fortran's D before the exponent, or so small that it rounds to 0.
+std::optional<double> loosely_spelt_by(std::string_view given) {
+  std::string word(given);
+  std::ranges::replace_if(
+      word, [](char letter) { return letter == 'D' || letter == 'd'; }, 'e');
+  if (const std::optional<double> value = spelt_by<double>(word)) return value;
+  const std::optional<long double> wide = spelt_by<long double>(word);
+  return wide && std::abs(*wide) < 1 ? std::optional(static_cast<double>(*wide)) : std::nullopt;
+}
 
 /// The words of a text, line by line.
 class Words {
  public:
-  explicit Words(std::string_view text) : rest_(text) {}
+  explicit Words(std::string_view text)
+      : rest_(text), line_end_(text.find('\n') == std::string_view::npos ? '\r' : '\n') {}
 
-  /// Moves to the next line, which must be there.
-  void start_line() {
-    line_ = rest_.substr(0, rest_.find('\n'));
-    rest_.remove_prefix(std::min(line_.size() + 1, rest_.size()));
-    ++number_;
+  /// Moves to the first line that is not blank, or else to the last.
+  void start() {
+    do {
+      start_line();
+      skip_blanks();
+    } while (line_.empty() && !rest_.empty());
   }
 
-  /// The same, past blank lines and comments. Returns whether there is one.
+  /// Moves on, past blank lines and comments. Returns whether there is one.
   bool find_line() {
     if (const std::string_view more = word(); !more.empty() && more[0] != '%') refuse(more, "the line's end");
     while (!rest_.empty()) {
@@ -55,15 +77,17 @@ class Words {
     return static_cast<Enum>(found - names.begin());
   }
 
+  /// An integer may be written as a float, as by programs that print a whole table in one format.
   template <class Number>
   Number number() {
     const std::string_view given = word();
-    Number value = 0;
-    const char* const end = given.data() + given.size();
-    const auto [stop, error] = std::from_chars(given.data() + (given.starts_with('+') ? 1 : 0), end, value);
-    if (error != std::errc() || stop != end)
-      refuse(given, fmt::format("a number that {} holds", name(dtype_of<Number>())));
-    return value;
+    if (const std::optional<Number> value = spelt_by<Number>(given)) return *value;
+    if (const std::optional<double> value = loosely_spelt_by(given)) {
+      const bool is_whole = std::abs(*value) < 0x1p53 && *value == std::trunc(*value);
+      if (std::is_floating_point_v<Number> || (is_whole && (std::is_signed_v<Number> || *value >= 0)))
+        return static_cast<Number>(*value);
+    }
+    refuse(given, fmt::format("a number that {} holds", name(dtype_of<Number>())));
   }
 
   std::int64_t between(std::int64_t least, std::int64_t most) {
@@ -74,6 +98,12 @@ class Words {
   }
 
  private:
+  void start_line() {
+    line_ = rest_.substr(0, rest_.find(line_end_));
+    rest_.remove_prefix(std::min(line_.size() + 1, rest_.size()));
+    ++number_;
+  }
+
   static bool is_blank(char letter) { return letter == ' ' || letter == '\t' || letter == '\r'; }
   void skip_blanks() { line_.remove_prefix(std::ranges::find_if_not(line_, is_blank) - line_.begin()); }
 
@@ -89,6 +119,7 @@ class Words {
   }
 
   std::string_view rest_;
+  char line_end_;
   std::string_view line_;
   std::int64_t number_ = 0;
 };
@@ -107,20 +138,33 @@ struct Entries {
     for (int part = 0; part < (field == Field::complex ? 2 : 1); ++part)
       words.push_back(std::bit_cast<std::uint64_t>(field == Field::pattern ? 1.0 : text.number<double>()));
   }
+
+  void drop_last_if_zero() {
+    const auto first = words.end() - (field == Field::complex ? 2 : 1);
+    const bool has_sign_bit = field <= Field::complex;
+    if (std::any_of(first, words.end(), [&](std::uint64_t word) { return (has_sign_bit ? word << 1 : word) != 0; }))
+      return;
+    words.erase(first, words.end());
+    rows.pop_back();
+    columns.pop_back();
+  }
 };
 
 Entries parsed(std::string_view contents) {
   using Names = std::initializer_list<std::string_view>;
   if (contents.starts_with("\x1F\x8B")) throw FileError("it is compressed; unpack it with gunzip");
+  if (contents.starts_with("BZh")) throw FileError("it is compressed; unpack it with bunzip2");
   if (contents.starts_with("\xFF\xFE") || contents.starts_with("\xFE\xFF"))
     throw FileError("it is UTF-16; save it as UTF-8");
   if (contents.starts_with("\xEF\xBB\xBF")) contents.remove_prefix(3);
   Words text(contents);
-  text.start_line();
-  text.choice<int>(Names{"%%MatrixMarket"});
+  text.start();
+  text.choice<int>(Names{"%%MatrixMarket", "%MatrixMarket"});
   text.choice<int>(Names{"matrix"});
   const bool is_dense = text.choice<bool>(Names{"coordinate", "array"});
-  Entries found{text.choice<Field>(std::span(field_names).first(is_dense ? 4 : 5)),
+  const auto field = text.choice<Field>(field_names);
+  if (is_dense && field == Field::pattern) throw FileError("a pattern must have the coordinate format");
+  Entries found{field == Field::double_real ? Field::real : field,
                 text.choice<Symmetry>(Names{"general", "symmetric", "skew-symmetric", "hermitian"}),
                 {}};
   if (!text.find_line()) throw FileError("it ends before the matrix's sizes");
@@ -140,6 +184,7 @@ Entries parsed(std::string_view contents) {
     found.rows.push_back(is_dense ? row : text.between(1, rows) - 1);
     found.columns.push_back(is_dense ? column : text.between(1, columns) - 1);
     found.read_value(text);
+    if (is_dense) found.drop_last_if_zero();
     if (++row == rows) {
       ++column;
       row = is_mirrored ? column + skipped : 0;

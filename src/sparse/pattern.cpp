@@ -13,6 +13,11 @@ void check_matrix_shape(std::string_view function, const MatrixShape& shape) {
     fail<ValueError>("{}: the shape ({}, {}) must have from 0 to below 2^63 places", function, rows, columns);
 }
 
+void check_positions(std::string_view kind, std::int64_t least, std::int64_t greatest, std::int64_t extent) {
+  if (least < 0) fail<IndexError>("csr_array: the {} {} is negative", kind, least);
+  if (greatest >= extent) fail<IndexError>("csr_array: the {} {} is outside the {} {}s", kind, greatest, extent, kind);
+}
+
 Array picked(const Array& x, const Array& positions) {
   if (x.size() != 0 && positions.size() != 0) return ops::slices_at(x, positions);
   Shape shape = x.shape();
@@ -43,8 +48,7 @@ Pattern::Pattern(const Array& given_indices, const Array& given_indptr, const Ma
   if (facts[0] != 0 || facts[1] != count || facts[2] != 0)
     fail<ValueError>("csr_array: indptr must ascend from 0 to the {} entries, but it goes {}from {} to {}", count,
                      facts[2] != 0 ? "up and down " : "", facts[0], facts[1]);
-  if (count != 0 && (facts[4] < 0 || facts[5] >= shape[1]))
-    fail<IndexError>("csr_array: the column {} is outside the {} columns", facts[facts[4] < 0 ? 4 : 5], shape[1]);
+  if (count != 0) check_positions("column", facts[4], facts[5], shape[1]);
 
   const DType dtype = std::max({count, shape[0], shape[1]}) < INT32_MAX ? int32 : int64;
   indices = copy(astype(given_indices, dtype));

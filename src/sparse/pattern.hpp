@@ -38,6 +38,9 @@ class Pattern {
 /// Throws a ValueError that names `function` for a negative size, or for more places than an int64 can number.
 void check_matrix_shape(std::string_view function, const MatrixShape& shape);
 
+/// Throws an IndexError unless the least and the greatest "row" or "column" lie within `extent`.
+void check_positions(std::string_view kind, std::int64_t least, std::int64_t greatest, std::int64_t extent);
+
 inline std::string shape_text(const CsrArray& a) { return describe(Shape{a.shape()[0], a.shape()[1]}); }
 
 /// As `ops::slices_at`, for arrays that may be empty.

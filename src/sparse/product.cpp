@@ -56,6 +56,12 @@ void check_vector_or_matrix(const Array& x) {
                      describe(x.shape()));
 }
 
+/// `x` in the type in which a product with `other` rounds neither of them first.
+Array as_factor(const Array& x, const Array& other) {
+  const DType dtype = promote("matmul", x.dtype(), other.dtype());
+  return ops::converted_for("matmul", x, dtype == bool_ ? int64 : ops::holding_type(dtype, x.dtype(), other.dtype()));
+}
+
 }  // namespace
 
 Array matmul(const CsrArray& a, const Array& x) {
@@ -68,8 +74,7 @@ Array matmul(const CsrArray& a, const Array& x) {
     shape[0] = a.shape()[0];
     return zeros(shape, {dtype, x.device()});
   }
-  const DType working = dtype == bool_ ? int64 : dtype;
-  return astype(ops::perform(SparseProduct{Pattern::of(a)}, astype(a.data(), working), astype(x, working)), dtype);
+  return astype(ops::perform(SparseProduct{Pattern::of(a)}, as_factor(a.data(), x), as_factor(x, a.data())), dtype);
 }
 
 Array matmul(const Array& x, const CsrArray& a) {
@@ -86,9 +91,10 @@ CsrArray matmul(const CsrArray& a, const CsrArray& b) {
   const Array counts = stops - picked(b.indptr(), a.indices());
   const Array left = repeat(arange(a.nnz(), {int64, stops.device()}), counts);
   const Array right = arange(left.size(), {int64, left.device()}) + picked(stops - cumulative_sum(counts), left);
+  const Array terms = picked(ops::widened(as_factor(a.data(), b.data())), left) *
+                      picked(ops::widened(as_factor(b.data(), a.data())), right);
   const CsrArray product =
-      from_coordinates(picked(ops::widened(a.data()), left) * picked(ops::widened(b.data()), right),
-                       picked(a.row_indices(), left), picked(b.indices(), right), {a.shape()[0], b.shape()[1]});
+      from_coordinates(terms, picked(a.row_indices(), left), picked(b.indices(), right), {a.shape()[0], b.shape()[1]});
   return product.with_data(astype(product.data(), promote("matmul", a.data().dtype(), b.data().dtype())));
 }
 

@@ -64,6 +64,7 @@ def test_extremes_keep_the_type_pass_nan_on_and_order_the_zeros(on_device, dtype
             assert "float" not in dtype or np.signbit(found[3]) == (name == "min")
 
 
+@pytest.mark.many_kernels
 def test_a_product_may_leave_the_range_on_its_way(on_device):
     x = np.float32([1e30] * 40 + [1e-30] * 40 + [3, -2, 0, 5])
     ids = ids_of([81, 0, 1, 2], True)

@@ -48,6 +48,11 @@ def test_arithmetic_is_scipys(on_interpreter, dtype):
     assert_matrix(ours.T, a.T)
     assert_matrix(ours + other, a + b)
     assert_matrix(ours - b, a - b)
+    assert_matrix(b - ours, b - a)
+    assert_matrix(0 - (ours - 0.0), -a)
+    assert_matrix(ours * other, a * b)
+    assert_matrix(ours * ours, a * a)
+    assert_matrix(ib.asarray(dense) * ours, a.multiply(dense))
     assert_matrix(sum([ours, ours * 2, -ours.conj()]), 3 * a - a.conj())
     assert_matrix(ours @ other.T, a @ b.T)
     for factors in dense, dense[0], dense[:, :1], dense[:1, :1]:
@@ -58,14 +63,17 @@ def test_arithmetic_is_scipys(on_interpreter, dtype):
         (ib.asarray(dense[:, 0]) @ ours, dense[:, 0] @ a),
         (ours + dense, a + dense),
         (dense - ours, dense - a),
+        (ib.asarray(dense) - ours, dense - a),
         (ours.diagonal(), a.diagonal()),
         (ours.T.diagonal(), a.diagonal()),
         *((ours.sum(axis), a.sum(axis)) for axis in (None, 0, -1)),
     ):
         assert_allclose(found, expected, 1e-13, 1e-13, strict=True)
-    assert isinstance(ours @ ibnp.asarray(dense[0]), ibnp.ndarray)
+    for found in ours @ ibnp.asarray(dense[0]), ibnp.asarray(dense) + ours:
+        assert isinstance(found, ibnp.ndarray)
 
 
+@pytest.mark.many_kernels
 def test_every_way_to_make_one_gives_scipys_entries(on_device):
     a = with_rows([4, 0, 50, 2, 0], 7).tocoo()
     shuffled = np.random.default_rng(0).permutation(a.nnz)
@@ -89,6 +97,7 @@ def test_a_matrix_may_have_no_entries(on_interpreter, shape):
     for a in sparse.csr_array(shape), sparse.csr_array(ib.zeros(shape)):
         assert (a @ ib.ones(shape[1])).tolist() == a.sum(1).tolist() == [0] * shape[0]
         assert ((a + a * ib.ones(shape[1])).T @ a).toarray().tolist() == [[0] * shape[1]] * shape[1]
+        assert (a * a).nnz == (a * sparse.csr_array(ib.ones(shape)) - sparse.csr_array(shape)).nnz == 0
         assert a.diagonal().shape == (min(shape),)
 
 
@@ -96,6 +105,22 @@ def test_narrow_types_are_summed_in_wide_ones(on_interpreter):
     ones = np.ones((1, 4096))
     assert (sparse.csr_array(ones, dtype=ib.bfloat16) @ ib.ones(4096, dtype=ib.bfloat16)).tolist() == [4096]
     assert (sparse.csr_array(ones > 0) @ (ones[0] > 0)).tolist() == [True]
+    assert (sparse.csr_array(ones > 0) @ sparse.csr_array(ones.T > 0)).data.tolist() == [True]
+
+
+def test_no_operand_is_rounded_first(on_interpreter):
+    signs, times = sparse.csr_array(np.float32([[1, -1]])), np.int64([[1700000001], [1700000000]])
+    rounded = sparse.csr_array(times.astype(np.float32))
+    for found in (
+        signs @ times,
+        (signs @ sparse.csr_array(times)).toarray(),
+        (sparse.csr_array(times) - rounded).toarray()[:1],
+    ):
+        assert_array_equal(found, np.float32([[1]]), strict=True)
+    a = sparse.csr_array(np.eye(1))
+    for found in a @ [0.1], (a * [0.1]).data, a.with_data([0.1]).data, sparse.cg(a, [0.1])[0]:
+        assert found.tolist() == [0.1]
+    assert sparse.cg(np.eye(1) * 10, ib.ones(1))[0].tolist() == [0.1]
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
@@ -106,6 +131,7 @@ def test_gradients_and_batches_of_a_product(on_interpreter, dtype, row):
     arguments = a.data / 8, terms((6, *row), dtype) / 8
     check_gradient(lambda data, x: ours.with_data(data) @ x, *arguments, order=2)
     check_gradient(lambda data: (ours.with_data(data).T + ours.T).toarray(), a.data)
+    check_gradient(lambda data: (ours.with_data(data) * ours).toarray(), a.data / 8)
     check_batch(lambda data, x: ours.with_data(data) @ x, *arguments)
 
 
@@ -117,6 +143,15 @@ def test_a_short_rowed_product_is_one_kernel_with_what_follows(on_cpu):
         assert_array_equal(step(matrix.data, x), matrix.T @ (a @ x))
 
 
+def test_a_captured_function_may_close_over_scipys_matrix(on_interpreter):
+    a, x = with_rows([2, 1], 3), terms(3, "float64")
+    step = ib.capture(lambda x: sparse.csr_array(a) @ x)
+    for _ in range(3):
+        assert_allclose(step(ib.asarray(x)), a @ x, 1e-14)
+        a.data[0] += 1
+
+
+@pytest.mark.many_kernels
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
 def test_cg_takes_scipys_steps(on_device, dtype):
     a, b = positive_definite(60, dtype), terms(60, dtype)
@@ -128,6 +163,7 @@ def test_cg_takes_scipys_steps(on_device, dtype):
         assert_allclose(x, expected, 1e-8, 1e-9)
 
 
+@pytest.mark.many_kernels
 def test_cg_has_one_answer_on_every_device_and_at_every_scale(device):
     a, b = positive_definite(200, "float32"), terms(200)
     expected = sparse.cg(sparse.csr_array(a, device="interp"), b)[0]
@@ -145,6 +181,15 @@ def test_cg_says_when_it_fails(on_interpreter):
         assert int(sparse.cg(matrix, b)[1]) > 0
     with pytest.raises(ValueError, match="solve for the gradient has not converged"):
         ib.grad(lambda b: ib.sum(sparse.cg(a, b, maxiter=1)[0]))(ib.ones(9)).tolist()
+    with pytest.raises(TypeError, match="cg: SciPy's operators"):
+        sparse.cg(scipy.sparse.linalg.aslinearoperator(a), np.ones(9))
+
+
+@pytest.mark.parametrize("scale", [0, 1e-20, 1, 1e20])
+def test_the_gradient_of_cg_is_as_exact_as_atol_asks(on_interpreter, scale):
+    a, b = positive_definite(60), ib.asarray(terms(60, "float64"))
+    gradient = ib.grad(lambda b: scale * ib.sum(sparse.cg(a, b, rtol=0, atol=1e-11)[0]))(b)
+    assert_allclose(gradient, scale * np.linalg.solve(a.toarray(), np.ones(60)), 1e-10)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
@@ -169,8 +214,8 @@ def test_cg_has_the_gradient_of_a_solve(on_interpreter, dtype):
         (([1, 2], [0, 1], [0, 2]), ValueError, "indptr have 3 elements"),
         (([1], [0, 1], [0, 1, 2]), ValueError, r"2 entries, but the data has the shape \(1,\)"),
         (([1, 2], [0.0, 1.0], [0, 1, 2]), TypeError, "must be integers"),
-        (([1, 2], ([0, 2], [0, 0])), IndexError, "2"),
-        (([1, 2], ([0, -1], [0, 0])), IndexError, "-1"),
+        (([1, 2], ([0, 2], [0, 0])), IndexError, "csr_array: the row 2 is outside the 2 rows"),
+        (([1, 2], ([0, -1], [0, 0])), IndexError, "csr_array: the row -1 is negative"),
         (([1, 2], ([0], [0, 0])), ValueError, "vectors of one length"),
         (np.ones((3, 3)), ValueError, r"given as \(2, 3\)"),
     ],
@@ -192,6 +237,7 @@ def test_matrix_market_files_are_scipys(on_interpreter, tmp_path, dtype, symmetr
     path = tmp_path / "a.mtx"
     scipy.io.mmwrite(path, a.toarray() if is_dense else a, "a remark", symmetry=symmetry)
     assert_array_equal(sparse.mmread(path).toarray(), a.toarray(), strict=True)
+    assert sparse.mmread(path).nnz == a.nnz
     sparse.mmwrite(path, a)
     assert_array_equal(scipy.io.mmread(path).toarray(), a.toarray(), strict=True)
 
@@ -203,10 +249,27 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(on_interpreter, tmp_path
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "%%MatrixMarket matrix coordinate real general\r2 2 1\r2 1 15\r",
+        "\n%MatrixMarket matrix coordinate double general\n2 2 2\n2 1 0.15D+02\n1 1 1e-400\n",
+        "%%MatrixMarket matrix coordinate integer general\n2 2 1\n2.000000e+00 1.000000e+00 1.500000e+01\n",
+    ],
+    ids=["old Macintosh", "Fortran", "savetxt"],
+)
+def test_files_of_other_programs_are_read(on_interpreter, tmp_path, text):
+    (tmp_path / "a").write_bytes(text.encode())
+    assert sparse.mmread(tmp_path / "a").toarray().tolist() == [[0, 0], [15, 0]]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("2 2 1\n3 1 1.5\n", 'line 3 has "3" in place of a number from 1 to 2'),
         ("2 2 1\n1 1 1,5\n", 'line 3 has "1,5" in place of a number'),
+        ("2 2 1\n1 1 +-1\n", 'has "[+]-1" in place of a number'),
+        ("2 2 1\n1 1 1e400\n", "in place of a number that float64 holds"),
+        ("2 2 1\n1.5 1 1\n", "in place of a number that int64 holds"),
         ("2 2 1\n1 1 1 2\n", "in place of the line's end"),
         ("2 2 99999999999\n1 1 1\n", "ends after 1 of its 99999999999 entries"),
         ("2 2 1\n1 1 1\n2 2 2\n", "more than the 1 entries"),
