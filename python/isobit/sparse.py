@@ -4,6 +4,7 @@ import numbers as _numbers
 import os as _os
 import typing as _typing
 from collections.abc import Callable as _Callable
+from collections.abc import Sized as _Sized
 from importlib import import_module as _import_module
 
 import numpy as _np
@@ -177,7 +178,7 @@ def _is_sparse(x: _Any) -> bool:
 
 
 def _is_zero(x: _Any) -> bool:
-    return isinstance(x, _numbers.Number) and x == 0
+    return isinstance(x, _numbers.Number) and not x
 
 
 def _beside(x: _Any, model: _core.Array) -> _core.Array:
@@ -213,7 +214,7 @@ def _matrix_of(given: _Any, shape: _Any, dtype: _Any, device: _Device) -> _spars
         return _sparse.from_dense(_asarray(given, dtype=dtype, device=device))
     if len(given) == 2 and all(isinstance(it, _numbers.Integral) for it in given):
         given, shape = ([], ([], [])), given
-    if not (len(given) == 3 or (len(given) == 2 and _np.iterable(given[1]) and len(given[1]) == 2)):
+    if not (len(given) == 3 or (len(given) == 2 and isinstance(given[1], _Sized) and len(given[1]) == 2)):
         raise TypeError("csr_array: a tuple is (data, indices, indptr), (data, (rows, columns)) or a shape")
     if shape is not None and len(shape) != 2:
         raise ValueError(f"csr_array: a matrix has two axes, not the shape {tuple(shape)}")

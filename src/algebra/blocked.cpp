@@ -70,6 +70,17 @@ kernels::Matrices column_major(const Array& x) {
   return matrices;
 }
 
+/// The host reads transposed or reversed triangles where they lie, since a copy would take as long as the solve. But
+/// slices of a larger stack are copied, or a loop over them would list the passes anew for each offset.
+ops::Strided for_substitution(const Array& triangles) {
+  const std::int64_t size = triangles.shape(-1);
+  if (ops::machine_of(triangles).is_host()) {
+    ops::Strided seen = ops::strided(reshape(triangles, {-1, size, size}));
+    if (seen.base.size() < 2 * triangles.size()) return seen;
+  }
+  return {triangles, 0, {size * size, size, 1}};
+}
+
 /// Calls the passes that `list` gives, which depend on the device, the name, `matrices`, `variant` and `place` alone.
 Arrays in_passes(std::string_view name, const kernels::Matrices& matrices, std::int64_t variant, const Arrays& inputs,
                  const std::function<kernels::Passes(const kernels::Machine&)>& list,
@@ -127,11 +138,7 @@ Array blocked_solve(const Array& triangle, const Array& sides, Triangle form) {
     return flip(blocked_solve(flip(triangle, {{-2, -1}}), flip(sides, {-2}), {true, form.unit_diagonal}), {-2});
   if (triangle.shape(-1) <= panel_width) return solve_panel(triangle, sides, form.unit_diagonal);
   const kernels::Matrices matrices = row_major(sides);
-  const std::int64_t size = matrices.rows;
-  // The host reads a transposed or reversed triangle where it lies, since a copy would take as long as the solve.
-  const auto [base, offset, strides] = ops::machine_of(triangle).is_host()
-                                           ? ops::strided(ops::reshaped(triangle, {matrices.batch, size, size}))
-                                           : ops::Strided{triangle, 0, {size * size, size, 1}};
+  const auto [base, offset, strides] = for_substitution(triangle);
   const kernels::Placement place{offset, strides[0], strides[1], strides[2]};
   const auto list = [&](const auto& machine) { return solve_passes(machine, place, matrices, form.unit_diagonal); };
   return unpitched(in_passes("solve_triangular", matrices, form.unit_diagonal ? 1 : 0, {base, pitched(sides, matrices)},

@@ -64,7 +64,12 @@ def test_a_triangle_is_read_where_it_lies(on_cpu, dtype, columns):
     size = 300
     whole = drawn((2, size + 3, size + 3), dtype) / size + np.eye(size + 3, dtype=dtype)
     stored, b = ib.asarray(whole), drawn((2, size, columns), dtype, 1)
-    for view in lambda x: x[:, 3:, 3:], lambda x: x[:, :size, :size].mT, lambda x: x[1, -2:1:-1, -2:1:-1]:
+    for view in (
+        lambda x: x[:, 3:, 3:],
+        lambda x: x[:, :size, :size].mT,
+        lambda x: x[:, -2:1:-1, -2:1:-1],
+        lambda x: x[1, 3:, 3:],
+    ):
         for lower in True, False:
             triangle = (np.tril if lower else np.triu)(np.asarray(view(stored)))
             found = linalg.solve_triangular(view(stored), ib.asarray(b), lower=lower)

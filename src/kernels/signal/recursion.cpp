@@ -128,6 +128,7 @@ class PieceFilter {
       return ((filter * cascade_.size() + i) * scope[lines_] + own.line) * scope[slots_] + own.number;
     };
     std::vector<ir::Variable> state;
+    state.reserve(cascade_.size());
     for (int i = 0; i < cascade_.size(); ++i)
       state.emplace_back(from_rest_ ? builder.typed(math::lane_type(cascade_.dtype), 0)
                                     : scope.read(2, slot(i), own.samples > 0).real);
