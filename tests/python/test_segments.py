@@ -135,6 +135,7 @@ def test_sorted_segments_fuse_with_their_input_and_their_result(on_cpu):
     assert ib.explain(ib.sqrt(ib.segment_sum(x * x, ids, 2, indices_are_sorted=True))).count("float32(20,), as") == 0
 
 
+@pytest.mark.many_kernels
 def test_bad_ids_are_errors(on_device):
     x = ib.ones(100)
     for are_sorted in (True, False):
