@@ -147,6 +147,14 @@ std::vector<Value> Builder::load_run(int buffer, Value index, int count) {
   return picked(run, count);
 }
 
+Value Builder::load_near(int buffer, Value start, Value offset) {
+  return emit({.op = Op::load,
+               .type = program_.buffers.at(buffer).element,
+               .a = typed(index_type(), start).id(),
+               .c = convert(offset, Type::i32).id(),
+               .immediate = static_cast<std::uint64_t>(buffer)});
+}
+
 std::vector<Value> Builder::picked(Value run, int count) {
   std::vector<Value> elements;
   elements.reserve(count);

@@ -83,6 +83,9 @@ class Builder {
   Value load(int buffer, Value index, Value mask = {});
   /// `count` consecutive elements from `index`; a power of two from 2 to 16.
   std::vector<Value> load_run(int buffer, Value index, int count);
+  /// The byte `offset` after `start`, in a fixed group of at least 8 on the host. Each `near_lanes` lanes have one
+  /// start, from which `near_bytes` bytes exist, and the offset is below that.
+  Value load_near(int buffer, Value start, Value offset);
   void store(int buffer, Value index, Value value, Value mask = {});
   /// Elements `2 * index` and the next.
   std::array<Value, 2> load_pair(int buffer, Value index, Value mask = {});

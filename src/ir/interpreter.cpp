@@ -154,6 +154,10 @@ class Interpreter {
     const Word* at = lanes(instruction.a);
     const Word* mask = lanes(instruction.b);
     with_elements(buffers_[instruction.immediate], instruction.type, [&, count = count_](auto* elements) {
+      if (instruction.c != no_value) {
+        for (std::size_t i = 0; i < count; ++i) result[i] = elements[index(at[i]) + lanes(instruction.c)[i]];
+        return;
+      }
       for (std::size_t i = 0; i < count; ++i)
         result[i] = mask[i] != 0 ? std::atomic_ref(elements[index(at[i]) + offset]).load(std::memory_order_relaxed) : 0;
     });

@@ -73,6 +73,7 @@ std::vector<LaneForm> analyze_lanes(const Program& program, int width) {
         case Op::lane_x: form = {1, width > 1, std::countr_zero(static_cast<unsigned>(width))}; break;
         case Op::load:
           form.count = forms[instruction.a].uniform() ? 1 : std::max(spread(instruction.a), spread(instruction.b));
+          if (instruction.c != no_value) form.count = width;
           break;
         case Op::load_run:
         case Op::pick:

@@ -77,7 +77,8 @@ enum class Op : std::uint8_t {
   to_half,    ///< f32 to the u16 bits of the nearest IEEE half.
   from_half,  ///< The reverse.
 
-  load,        ///< Element a of buffer `immediate`; where the optional mask b holds.
+  /// Element a of buffer `immediate`; where the optional mask b holds. With c, element a + c: see `Builder::load_near`.
+  load,
   load_run,    ///< `count` elements from a, which `pick` hands out. It lets a back end read across its lanes.
   pick,        ///< Element `immediate` of the run a, or that block of the sums of the matrix instruction a.
   store,       ///< Writes b to element a of buffer `immediate`, where the optional mask c holds.
@@ -122,6 +123,10 @@ inline constexpr int warp_threads = 32;
 inline constexpr int block_threads = 256;
 /// How far ahead to prefetch for later threads: about what those that run at once on a large GPU read.
 inline constexpr int prefetched_bytes = 3 << 20;
+
+/// So many lanes of a CPU's register can each pick one of so many bytes, by one instruction.
+inline constexpr int near_lanes = 4;
+inline constexpr int near_bytes = 16;
 
 /// Whether the result depends on the operands alone.
 constexpr bool is_arithmetic(Op op) { return op >= Op::add && op <= Op::from_half; }

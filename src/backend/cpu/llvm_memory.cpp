@@ -1,7 +1,6 @@
 #include "backend/cpu/llvm_memory.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "backend/cpu/target.hpp"
@@ -14,36 +13,11 @@ using ir::Type;
 
 namespace {
 
-constexpr int line_bytes = 64;
 constexpr int page_bytes = 4096;
 
 bool is_always_whole(const ir::Program& program) { return program.team > 1 || program.group != 0; }
 
 bool has_masked_access(Type type) { return ir::byte_width(type) >= host_target().masked_element_bytes; }
-
-/// An index as the values that add up to it.
-struct Addends {
-  std::vector<Id> values = {};
-  std::uint64_t constant = 0;
-};
-
-Addends addends_of(const LlvmValues& out, Id index) {
-  constexpr std::size_t most = 32;
-  Addends sum;
-  for (std::vector<Id> left{index}; !left.empty();) {
-    const Id id = left.back();
-    const Instruction& it = out.program[id];
-    left.pop_back();
-    if (it.op == ir::Op::constant) {
-      sum.constant += it.immediate;
-    } else if (it.op == ir::Op::add && left.size() + sum.values.size() < most) {
-      left.insert(left.end(), {it.a, it.b});
-    } else {
-      sum.values.push_back(id);
-    }
-  }
-  return sum;
-}
 
 }  // namespace
 
@@ -51,7 +25,9 @@ LlvmMemory::LlvmMemory(LlvmValues& values)
     : out_(values),
       index_(values.program.index_type),
       index_slot_(values.stack_slot(name_of(Type::i64, values.width))),
-      value_slot_(values.stack_slot(name_of(Type::i64, values.width))) {}
+      value_slot_(values.stack_slot(name_of(Type::i64, values.width))) {
+  join_channels();
+}
 
 std::string LlvmMemory::pointer(const Instruction& access, const std::string& index) {
   return out_.let("getelementptr {}, ptr %buffer{}, {} {}", name_of(access.type), access.immediate, name_of(index_),
@@ -68,12 +44,28 @@ std::string LlvmMemory::lane_mask(Id mask, int count) {
                               : out_.let("and {} {}, {}", name_of(Type::b1, count), present, out_.get(mask, count));
 }
 
+/// A bound on consecutive lanes needs no vector.
+std::string LlvmMemory::holds_in_all(Id mask, int depth) {
+  const Instruction& it = out_.program[mask];
+  const int lanes = out_.forms[mask].count;
+  if (lanes > 1 && it.op == ir::Op::bit_and && depth > 0) {
+    const std::string first = holds_in_all(it.a, depth - 1);
+    return out_.let("and i1 {}, {}", first, holds_in_all(it.b, depth - 1));
+  }
+  if (lanes == 1 || it.op != ir::Op::lt || !out_.forms[it.a].consecutive || !out_.forms[it.b].uniform())
+    return out_.all(out_.get(mask, lanes), lanes);
+  const Type type = out_.program[it.a].type;
+  const std::string first = out_.get(it.a, 1);
+  const std::string end = out_.get(it.b, 1);
+  const std::string below =
+      out_.let("icmp {} {} {}, {}", ir::is_signed(type) ? "slt" : "ult", name_of(type), first, end);
+  const std::string room = out_.let("sub {} {}, {}", name_of(type), end, first);
+  return out_.let("and i1 {}, {}", below, out_.let("icmp uge {} {}, {}", name_of(type), room, out_.width));
+}
+
 std::string LlvmMemory::is_plain(Id index, Id mask, int count) {
   std::string plain = is_always_whole(out_.program) ? "true" : "%whole";
-  if (mask != ir::no_value) {
-    const int lanes = out_.forms[mask].count;
-    plain = out_.let("and i1 {}, {}", plain, out_.all(out_.get(mask, lanes), lanes));
-  }
+  if (mask != ir::no_value) plain = out_.let("and i1 {}, {}", plain, holds_in_all(mask, 3));
   if (out_.forms[index].consecutive || out_.steps[index] != 0) return plain;
   // Rolls, reshapes and padding give indices that are consecutive nearly everywhere.
   const std::string expected = out_.ramp(out_.get(index, 1), index_, count, 1);
@@ -191,24 +183,10 @@ std::string LlvmMemory::load_part(const Instruction& access, int count) {
                 [&] { return gather(access, count); });
 }
 
-/// Two loads that overlap reach from the first lane's element to the last one's, and no further.
-std::string LlvmMemory::load_channel(const Instruction& access, int step) {
-  const int span = (out_.width - 1) * step + 1;
-  const auto length = static_cast<int>(std::bit_floor(static_cast<unsigned>(span)));
-  const std::string start = pointer(access, out_.get(access.a, 1));
-  const auto part = [&](int first) {
-    return out_.let("load {}, ptr {}, align 1", name_of(access.type, length),
-                    out_.let("getelementptr {}, ptr {}, i64 {}", name_of(access.type), start, first));
-  };
-  std::vector<int> lanes(out_.width);
-  for (int lane = 0; lane < out_.width; ++lane)
-    lanes[lane] = lane * step + (lane * step < length ? 0 : 2 * length - span);
-  const std::string lower = part(0);
-  return out_.shuffle(lower, part(span - length), access.type, length, lanes);
-}
-
 std::string LlvmMemory::load(Id id) {
   const Instruction& access = out_.program[id];
+  if (copied_.contains(id)) return {};
+  if (access.c != ir::no_value) return narrowed(id, load_near(access));
   const int count = out_.forms[id].count;
   const std::string type = name_of(access.type, count);
   const auto plain = [&](const std::string& index) {
@@ -243,6 +221,12 @@ std::string LlvmMemory::load(Id id) {
                   [] { return std::string("zeroinitializer"); });
   };
   const int step = out_.steps[access.a];
+  if (step != 0 && is_only_widened(id)) {
+    const std::string wide = name_of(Type::i32, count);
+    const auto whole = [&] { return load_wide_channel(access, step); };
+    return narrowed(id, either(is_plain(access.a, access.b, count), wide, whole,
+                               [&] { return out_.let("zext {} {} to {}", type, partly(), wide); }));
+  }
   const auto whole = [&] { return step != 0 ? load_channel(access, step) : plain(out_.get(access.a, 1)); };
   return either(is_plain(access.a, access.b, count), type, whole, partly);
 }
@@ -271,13 +255,19 @@ std::vector<std::string> LlvmMemory::load_short_run(const Instruction& access, i
   const int bits = ir::bit_width(access.type);
   const Type whole = access.count * bits == 64 ? Type::u64 : access.count * bits == 32 ? Type::u32 : Type::u16;
   std::string runs = "undef";
-  for (int lane = 0; lane < count; ++lane) {
+  // Where the 64 bits of a lane go, so that the words can be parted without crossing between halves of registers.
+  const bool swaps = whole == Type::u64 && count >= 8 && host_target().shuffles_in_halves;
+  const auto place = [&](int lane) { return swaps ? (lane & ~6) | (lane >> 1 & 2) | (lane << 1 & 4) : lane; };
+  for (int first = 0; first < count; first += 2) {
     // LLVM would otherwise take each index out of its register, which is slower.
-    const std::string index =
-        out_.let("load volatile {}, ptr {}", name_of(index_),
-                 out_.let("getelementptr {}, ptr {}, i64 {}", name_of(index_), index_slot_, lane));
-    runs = out_.let("insertelement {} {}, {} {}, i32 {}", name_of(whole, count), runs, name_of(whole),
-                    out_.let("load {}, ptr {}, align 1", name_of(whole), pointer(access, index)), lane);
+    std::array<std::string, 2> indices;
+    for (int i = 0; i < 2; ++i)
+      indices[i] = out_.let("load volatile {}, ptr {}", name_of(index_),
+                            out_.let("getelementptr {}, ptr {}, i64 {}", name_of(index_), index_slot_, first + i));
+    for (int i = 0; i < 2; ++i)
+      runs =
+          out_.let("insertelement {} {}, {} {}, i32 {}", name_of(whole, count), runs, name_of(whole),
+                   out_.let("load {}, ptr {}, align 1", name_of(whole), pointer(access, indices[i])), place(first + i));
   }
   const Type word = whole == Type::u64 ? Type::u32 : whole;
   const std::string words = name_of(word, count);
@@ -286,7 +276,7 @@ std::vector<std::string> LlvmMemory::load_short_run(const Instruction& access, i
     std::string part = runs;
     if (whole != word) {
       std::vector<int> lanes(count);
-      for (int lane = 0; lane < count; ++lane) lanes[lane] = 2 * lane + first / 32;
+      for (int lane = 0; lane < count; ++lane) lanes[lane] = 2 * place(lane) + first / 32;
       part = out_.shuffle(out_.let("bitcast {} {} to {}", name_of(whole, count), runs, name_of(word, 2 * count)),
                           "undef", word, 2 * count, lanes);
     }
@@ -321,18 +311,20 @@ std::vector<std::string> LlvmMemory::load_run(Id id) {
     }
   }
 
-  std::vector<std::string> elements;
-  for (std::vector<std::string>& parts : pieces) {
-    for (int lanes = side; lanes < count; lanes *= 2) {
-      std::vector<int> both(std::size_t{2} * lanes);
-      std::iota(both.begin(), both.end(), 0);
-      for (std::size_t i = 0; i < parts.size() / 2; ++i)
-        parts[i] = out_.shuffle(parts[2 * i], parts[2 * i + 1], access.type, lanes, both);
-      parts.resize(parts.size() / 2);
-    }
-    elements.push_back(parts[0]);
-  }
+  std::vector<std::string> elements(pieces.size());
+  std::ranges::transform(pieces, elements.begin(), [&](const auto& parts) { return joined(parts, access.type, side); });
   return elements;
+}
+
+std::string LlvmMemory::joined(std::vector<std::string> parts, Type type, int lanes) {
+  for (; parts.size() > 1; lanes *= 2) {
+    std::vector<int> both(std::size_t{2} * lanes);
+    std::iota(both.begin(), both.end(), 0);
+    for (std::size_t i = 0; i < parts.size() / 2; ++i)
+      parts[i] = out_.shuffle(parts[2 * i], parts[2 * i + 1], type, lanes, both);
+    parts.resize(parts.size() / 2);
+  }
+  return parts[0];
 }
 
 /// Going from one set bit to the next costs one unforeseen branch a group, not one a lane.
@@ -359,10 +351,10 @@ void LlvmMemory::for_each_set(const std::string& mask, const std::function<void(
   out_.start_block(labels[2]);
 }
 
-void LlvmMemory::scatter(const Instruction& access) {
+void LlvmMemory::scatter(const Instruction& access, const std::string& values) {
   const int count = out_.width;
   spill(index_slot_, index_, count, out_.get(access.a, count));
-  spill(value_slot_, access.type, count, out_.get(access.b, count));
+  spill(value_slot_, access.type, count, values);
   const auto write = [&](const std::string& lane) {
     const std::string address = pointer(access, lane_of(index_slot_, index_, lane));
     std::string value =
@@ -434,58 +426,6 @@ void LlvmMemory::store_pair(const Instruction& first, const Instruction& second)
   either(is_plain(pair, first.c, count), "", whole, [&] { return scatter(first), scatter(second), ""; });
 }
 
-std::vector<Id> LlvmMemory::channels_from(Id first) const {
-  const ir::Program& program = out_.program;
-  const Instruction& head = program[first];
-  const Addends start = addends_of(out_, head.a);
-  const int step = out_.steps[head.a];
-  std::vector<Id> stores;
-  for (Id id = first, depth = 0; id < program.size() && depth >= 0 && std::ssize(stores) < step; ++id) {
-    const Instruction& it = program[id];
-    depth += it.op == ir::Op::loop || it.op == ir::Op::branch ? 1 : it.op == ir::Op::end ? -1 : 0;
-    if (it.op == ir::Op::exit_unless) break;
-    if (it.op < ir::Op::load || it.op > ir::Op::atomic_max || it.op == ir::Op::pick || it.immediate != head.immediate)
-      continue;
-    const Addends next = addends_of(out_, it.a);
-    if (it.op != ir::Op::store || depth != 0 || it.c != head.c || next.values != start.values ||
-        next.constant != start.constant + stores.size())
-      break;
-    stores.push_back(id);
-  }
-  return std::ssize(stores) == step && step <= 4 ? stores : std::vector<Id>();
-}
-
-void LlvmMemory::store_channels(const std::vector<Id>& stores) {
-  const Instruction& first = out_.program[stores[0]];
-  const int count = out_.width;
-  const auto step = static_cast<int>(stores.size());
-  // LLVM takes a shuffle of many registers apart into single lanes, so each register of the result is made alone.
-  const int side = std::min(count, host_target().vector_bytes / ir::byte_width(first.type));
-  const auto whole = [&] {
-    std::vector<int> lanes(side);
-    for (int start = 0; start < count; start += side) {
-      std::vector<std::string> channels(step);
-      std::iota(lanes.begin(), lanes.end(), start);
-      for (int i = 0; i < step; ++i)
-        channels[i] = out_.shuffle(out_.get(out_.program[stores[i]].b, count), "undef", first.type, count, lanes);
-      for (int at = 0; at < step * side; at += side) {
-        std::string pixels = channels[0];
-        for (int i = 1; i < step; ++i) {
-          for (int lane = 0; lane < side; ++lane)
-            lanes[lane] = (at + lane) % step == i ? side + (at + lane) / step : i == 1 ? (at + lane) / step : lane;
-          pixels = out_.shuffle(pixels, channels[i], first.type, side, lanes);
-        }
-        store_whole(first, pixels, side, side * ir::byte_width(first.type) >= line_bytes, start * step + at);
-      }
-    }
-    return "";
-  };
-  either(is_plain(first.a, first.c, count), "", whole, [&] {
-    for (const Id id : stores) scatter(out_.program[id]);
-    return "";
-  });
-}
-
 void LlvmMemory::store(Id id) {
   const Instruction& access = out_.program[id];
   const ir::LaneForm index = out_.forms[access.a];
@@ -496,13 +436,8 @@ void LlvmMemory::store(Id id) {
   if (access.op != ir::Op::store || index.uniform()) return scatter(access);
   if (access.count == 1) return;
   if (access.count == 2) return store_pair(out_.program[id - 1], access);
-  if (out_.steps[access.a] != 0) {
-    const std::vector<Id> stores = channels_.contains(id) ? channels_[id] : channels_from(id);
-    for (const Id each : stores) channels_[each] = stores;
-    if (stores.empty()) scatter(access);
-    if (!stores.empty() && id == stores.back()) store_channels(stores);
-    return;
-  }
+  if (channels_.contains(id)) return id == channels_[id].back() ? store_channels(channels_[id]) : void();
+  if (out_.steps[access.a] != 0) return scatter(access);
   const int count = out_.width;
   either(
       is_plain(access.a, access.c, count), "",

@@ -60,7 +60,7 @@ class Printer {
       if (it.op == Op::store && program_.group != 0 && ir::is_arithmetic(program_[it.b].op)) pinned[it.b] = true;
     }
     for (Id id = 0; id < program_.size(); ++id) {
-      if (program_[id].op > Op::parameter) out_.names[id] = instruction(id);
+      if (program_[id].op > Op::parameter) out_.set(id, instruction(id));
       if (pinned[id]) pin(id);
     }
     while (!regions_.empty()) close_region();
@@ -252,6 +252,14 @@ done:
     return result;
   }
 
+  /// The condition of a select. Outside a loop LLVM keeps a uniform one as bytes, and widens them at each use.
+  std::string condition(const Instruction& it, int count) {
+    if (count == 1 || !out_.forms[it.a].uniform() || it.type == Type::b1) return out_.get(it.a, count);
+    const Type mask = ir::signed_type(it.type);
+    const std::string all = out_.splat(out_.let("sext i1 {} to {}", out_.get(it.a, 1), name_of(mask)), mask, count);
+    return out_.let("icmp slt {} {}, zeroinitializer", name_of(mask, count), all);
+  }
+
   std::string arithmetic(const Instruction& it, int count) {
     const Type source = program_[it.a].type;
     const std::string type = name_of(source, count);
@@ -308,8 +316,12 @@ done:
       case Op::max: return call(by_type("", "smax", "umax"), {{type, a}, {type, b}});
       case Op::count_ones: return call("ctpop", {{type, a}});
       case Op::leading_zeros: return call("ctlz", {{type, a}, {"i1", "false"}});
-      case Op::select: return out_.let("select {0} {1}, {2} {3}, {2} {4}", type, a, result, b, c);
-      case Op::convert: return out_.let("{} {} {} to {}", conversion(source, it.type), type, a, result);
+      case Op::select: return out_.let("select {0} {1}, {2} {3}, {2} {4}", type, condition(it, count), result, b, c);
+      case Op::convert:
+        if (out_.widened.contains(it.a) && ir::byte_width(it.type) == 4)
+          return out_.let("{} {} {} to {}", conversion(Type::i32, it.type), name_of(Type::i32, count),
+                          out_.widened[it.a], result);
+        return out_.let("{} {} {} to {}", conversion(source, it.type), type, a, result);
       case Op::bitcast: return out_.let("bitcast {} {} to {}", type, a, result);
       case Op::to_half:
         return out_.let("bitcast {} {} to {}", vector_of("half"),

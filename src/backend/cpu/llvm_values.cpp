@@ -1,5 +1,6 @@
 #include "backend/cpu/llvm_values.hpp"
 
+#include "backend/cpu/target.hpp"
 #include "ir/arithmetic.hpp"
 
 namespace isobit::backend::cpu {
@@ -115,17 +116,33 @@ std::string LlvmValues::ramp(const std::string& first, Type type, int count, int
   return let("add {} {}, <{}>", type_name(type, count), splat(first, type, count), offsets);
 }
 
+/// Between blocks, LLVM takes a mask that no register can hold apart into single lanes.
+bool LlvmValues::is_held_as_bytes(ir::Id id) const {
+  const ir::Instruction& it = program[id];
+  return it.type == Type::b1 && ir::is_arithmetic(it.op) && forms[id].count > host_target().vector_bytes;
+}
+
+void LlvmValues::set(ir::Id id, const std::string& name) {
+  const int count = forms[id].count;
+  names[id] = is_held_as_bytes(id)
+                  ? let("sext {} {} to {}", type_name(Type::b1, count), name, type_name(Type::i8, count))
+                  : name;
+}
+
 std::string LlvmValues::get(ir::Id id, int count) {
   const ir::Instruction& instruction = program[id];
   const ir::LaneForm form = forms[id];
   if (instruction.op == ir::Op::constant) return constant(instruction.type, instruction.immediate, count);
   if (form.consecutive) return ramp(names[id], instruction.type, count, width / count);
   if (steps[id] != 0) return ramp(names[id], instruction.type, count, steps[id] * width / count);
-  if (form.count == count) return names[id];
+  const std::string held = is_held_as_bytes(id)
+                               ? let("icmp slt {} {}, zeroinitializer", type_name(Type::i8, form.count), names[id])
+                               : names[id];
+  if (form.count == count) return held;
   if (form.count == 1) return splat(names[id], instruction.type, count);
   std::vector<int> lanes(count);
   for (int lane = 0; lane < count; ++lane) lanes[lane] = lane * form.count / count;
-  return shuffle(names[id], "undef", instruction.type, form.count, lanes);
+  return shuffle(held, "undef", instruction.type, form.count, lanes);
 }
 
 std::string LlvmValues::any(const std::string& mask, int count) {

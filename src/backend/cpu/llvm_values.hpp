@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,6 +42,8 @@ class LlvmValues {
 
   /// The value `id` in `count` lanes.
   std::string get(ir::Id id, int count);
+  /// Makes `name` the value `id`.
+  void set(ir::Id id, const std::string& name);
   std::string splat(const std::string& scalar, ir::Type type, int count);
   /// `first` plus 0, `step`, `2 * step`, and so on.
   std::string ramp(const std::string& first, ir::Type type, int count, int step);
@@ -62,6 +65,8 @@ class LlvmValues {
   /// If not 0, the value grows by this much from lane to lane, which is more than 1, and only lane 0 is held.
   std::vector<int> steps;
   std::vector<std::string> names;
+  /// The narrow unsigned values that were loaded straight into lanes of 32 bits, in that form.
+  std::map<ir::Id, std::string> widened;
   std::string declarations;
   std::string stack;
   std::string body;
@@ -70,6 +75,7 @@ class LlvmValues {
  private:
   void append(fmt::string_view format, fmt::format_args args);
   std::string define(fmt::string_view format, fmt::format_args args);
+  bool is_held_as_bytes(ir::Id id) const;
 
   int counter_ = 0;
 };

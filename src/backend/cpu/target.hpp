@@ -26,6 +26,10 @@ struct Target {
   bool prefetches_in_tiles = false;
   /// The intrinsics that permute a register of f32 and one of f64 by a register of integers; empty if there is none.
   std::array<std::string_view, 2> permutations;
+  /// The intrinsic that fills each half of 32 bytes from the same half of others, and gives 0 for a negative position.
+  std::string_view byte_shuffle;
+  /// Whether that is much quicker than a shuffle across a whole register.
+  bool shuffles_in_halves = false;
   /// What the processor lacks for kernels that call no library; empty if nothing.
   std::string_view missing;
 };

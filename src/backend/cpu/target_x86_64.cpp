@@ -26,6 +26,8 @@ const Target& host_target() {
                   .prefetches_in_tiles = avx512,
                   .permutations = {avx512 ? "x86.avx512.permvar.sf.512" : "x86.avx2.permps",
                                    avx512 ? "x86.avx512.permvar.df.512" : ""},
+                  .byte_shuffle = "x86.avx2.pshuf.b",
+                  .shuffles_in_halves = !avx512,
                   .missing = enough ? "" : "AVX2 and FMA"};
   }();
   return target;
