@@ -20,10 +20,9 @@ constexpr ops::Row set_bits("set_bits", [](const kernels::FunctionCall& call) {
   return math::Element{int32, convert(count_ones(call.operands[0].real), ir::Type::i32)};
 });
 
-/// Bools, whose rows are whole words long, as a vector of words.
-Array as_words(const Array& x) {
-  const Array bits = astype(reshape(x, {-1, x.shape(-1) / word_bits, word_bits}), uint32);
-  return reshape(sum(bits << arange(word_bits, {uint32, x.device()}), {.axis = 2, .dtype = uint32}), {-1});
+/// Bytes or bools, whose rows are whole words long, as a vector of words for each of their lowest bits.
+Arrays packed_bits(const Array& x, int planes) {
+  return ops::call(kernels::pack_bits(ops::machine_of(x), x.size() / word_bits, planes), {x});
 }
 
 /// The bits before each word, and then all of them.
@@ -67,7 +66,7 @@ class Regions {
   }
 
   const kernels::Bitmap& bitmap() const { return bitmap_; }
-  Array words_of(const Array& x) const { return as_words(pad(x, widths_)); }
+  Arrays words_of(const Array& x, int planes) const { return packed_bits(pad(x, widths_), planes); }
 
   /// The first three inputs of the routines.
   Arrays runs_of(const Array& bits) const {
@@ -129,9 +128,9 @@ struct Labelling {
   Arrays lower(const Array& x) const {
     if (x.size() <= 1) return {astype(x, int32), sum(x, {.dtype = int32})};
     const Regions regions(name, x.shape(), connections, false);
-    const Arrays runs = regions.runs_of(regions.words_of(x));
+    const Arrays runs = regions.runs_of(regions.words_of(x, 1)[0]);
     const Array forest = regions.forest_of(runs, {});
-    const Array roots = as_words(forest == 0);
+    const Array roots = packed_bits(forest == 0, 1)[0];
     const Array earlier = bits_before(roots);
     const Array numbers =
         ops::call(resolve_runs(ops::machine_of(x), regions.bitmap(), true), {forest, runs[2], roots, earlier})[1];
@@ -180,8 +179,9 @@ struct Canny {
                 {-1, x.shape(-2), x.shape(-1)});
 
     const Regions regions(name, levels.shape(), {{0, -1, -1}, {0, -1, 0}, {0, -1, 1}, {0, 0, -1}}, true);
-    const Array weak = regions.words_of(levels == 1);
-    const Array strong = regions.words_of(levels == 2);
+    const Arrays planes = regions.words_of(levels, 2);
+    const Array& weak = planes[0];
+    const Array& strong = planes[1];
     const Array beside = strong | earlier_bits(strong) | later_bits(strong);
     const std::int64_t row = regions.bitmap().row_words();
     const Arrays runs = regions.runs_of(weak);

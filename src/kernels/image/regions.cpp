@@ -77,6 +77,28 @@ Routine over_forest(std::string_view name, const Machine& machine, const Bitmap&
 
 }  // namespace
 
+Routine pack_bits(const Machine& machine, std::int64_t words, int planes) {
+  Routine routine("pack_bits", words * word_bits);
+  routine.input(0).dtype = uint32;
+  routine.grid = {words, 1};
+  routine.work = words * 16 * planes;
+  routine.outputs.assign(planes, {uint32, {words}});
+  routine.body = [run = machine.is_host() ? 8 : 4](Scope& scope) {
+    const Value word = scope.builder.x();
+    std::vector<Value> fours;
+    for (int i = 0; i < 8; i += run)
+      std::ranges::copy(scope.builder.load_run(scope.input(0), word * 8 + i, run), std::back_inserter(fours));
+    for (int plane = 0; plane < scope.outputs(); ++plane) {
+      const auto bits = [&](int i) { return (fours[i] >> plane) & 0x01010101; };
+      Value all = like(fours[0], 0);
+      // The product moves bits 0 and 4 of each byte n to bits 24 + n and 28 + n, with no carry.
+      for (int i = 0; i < 8; i += 2) all = all | ((((bits(i) | (bits(i + 1) << 4)) * 0x01020408) >> 24) << (4 * i));
+      scope.write(plane, word, {uint32, all});
+    }
+  };
+  return routine;
+}
+
 Routine join_runs(const Machine& machine, const Bitmap& bitmap, std::int64_t neighbours, bool has_seeds) {
   Routine routine = over_forest("join_runs", machine, bitmap, bitmap.words());
   routine.depends_on(bitmap.has_runs, has_seeds);
@@ -155,29 +177,42 @@ Routine paint_runs(const Machine& machine, const Bitmap& bitmap, bool has_marks)
   Routine routine("paint_runs", bitmap.words() * word_bits);
   const bool is_host = machine.is_host();
   const int lanes = routine.group = machine.vector_bytes / 4;
+  // On the host a group paints a whole word, so that it looks at the word once.
+  const int span = is_host ? word_bits : lanes;
   routine.depends_on(has_marks);
-  routine.grid = {ceil_div(bitmap.columns, lanes) * lanes, bitmap.rows};
+  routine.grid = {ceil_div(bitmap.columns, span) * lanes, bitmap.rows};
   routine.work = bitmap.rows * bitmap.columns * 16;
   routine.outputs = {{has_marks ? uint8 : int32, {bitmap.rows, bitmap.columns}}};
   const Word columns = routine.index(bitmap.columns, is_host ? 1 : lanes);
   const Word row_words = routine.index(bitmap.row_words());
   routine.body = [=](Scope& scope) {
-    const Value x = scope.builder.x();
-    const Value start = group_start(scope.builder, lanes);
-    const auto word = [&](int input) {
-      return scope.read(input, scope.builder.y() * scope[row_words] + (start >> 5)).real;
+    ir::Builder& builder = scope.builder;
+    const Value start = group_start(builder, lanes) * (span / lanes);
+    const Value lane = builder.x() & (lanes - 1);
+    const auto word = [&](int input) { return scope.read(input, builder.y() * scope[row_words] + (start >> 5)).real; };
+    const auto run_at = [&](Value bit) { return word(runs_before) + ones_in(word(run_starts) & bits_through(bit)); };
+    // `found(first)` gives the values of the runs at the lanes' bits, which start from that one.
+    const auto paint = [&](const std::function<Value(Value)>& found) {
+      for (int i = 0; i < span; i += lanes) {
+        const Value first = is_host ? scope.index(i) : start & (word_bits - 1);
+        const auto has_bit = [&](int input) { return (word(input) & (1 << convert(first + lane, Type::u32))) != 0; };
+        Value value = select(has_bit(run_bits), found(first), 0);
+        if (has_marks) value = select((value != 0) | has_bit(run_marks), like(value, 255), 0);
+        const Value x = start + i + lane;
+        scope.write(0, builder.y() * scope[columns] + x, {int32, value}, x < scope[columns]);
+      }
     };
-    const auto has_bit = [&](int input) { return (word(input) & (1 << convert(x & (word_bits - 1), Type::u32))) != 0; };
-    const auto run_at = [&](Value column) {
-      return word(runs_before) + ones_in(word(run_starts) & bits_through(column));
-    };
+    if (!is_host) return paint([&](Value first) { return scope.read(run_table, run_at(first + lane)).real; });
+    const auto of_one_run = [&] { paint([&](Value) { return scope.read(run_table, run_at(scope.index(31))).real; }); };
     // The runs of a vector's pixels are neighbours in the table.
-    const Value found =
-        is_host ? permute(scope.read(run_table, run_at(start) + (x & (lanes - 1))).real, run_at(x) - run_at(start))
-                : scope.read(run_table, run_at(x)).real;
-    Value value = select(has_bit(run_bits), found, 0);
-    if (has_marks) value = select((value != 0) | has_bit(run_marks), like(value, 255), 0);
-    scope.write(0, scope.builder.y() * scope[columns] + x, {int32, value}, x < scope[columns]);
+    const auto of_several = [&] {
+      paint([&](Value first) {
+        return permute(scope.read(run_table, run_at(first) + lane).real, run_at(first + lane) - run_at(first));
+      });
+    };
+    // The starts, with that of a run which goes on from the word before.
+    const Value firsts = word(run_starts) | (word(run_bits) & 1);
+    builder.either((firsts & (firsts - 1)) == 0, of_one_run, of_several);
   };
   return routine;
 }

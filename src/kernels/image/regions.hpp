@@ -22,6 +22,9 @@ struct Bitmap {
   }
 };
 
+/// From bytes in whole words, an output for each of their lowest `planes` bits: the words of that bit.
+Routine pack_bits(const Machine& machine, std::int64_t words, int planes);
+
 /// A pixel in an earlier row that each pixel is connected to.
 struct Neighbour {
   std::int32_t words;       ///< How far back its row lies.

@@ -105,7 +105,11 @@ class Tiler {
       const Value along = x + (lanes - start_);
       if (is_constant_) {
         const Value inside = down.inside & is_within(along, length);
-        return select(inside, pixel(scope, row_start + along, inside), math::decode(working_, scope[fill_]).real);
+        // AVX2 has no masks for narrow elements, so it reads on into the next row wherever there is one.
+        const bool reads_on = slides_slowly_ && itemsize(scope.input_type(0)) < 4;
+        const Value found =
+            pixel(scope, row_start + along, reads_on ? is_within(row_start + along, scope[size_]) : inside);
+        return select(inside, found, math::decode(working_, scope[fill_]).real);
       }
       // Division rounds towards zero, so it is done on a positive number.
       const Value column = channels == 1 ? along : (along + start_ * channels) / channels - start_;
