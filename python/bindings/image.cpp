@@ -203,7 +203,7 @@ void bind_features(nb::module_& module) {
         const image::Corners found = image::harris(x, {size, k, border_of(mode), quality});
         return std::tuple(found.points, found.responses);
       },
-      Unlocked());
+      "x"_a, "size"_a, "k"_a, "mode"_a, "quality"_a, Unlocked());
   module.def(
       "_find_homography",
       [](const Input& source, const Input& target, double threshold, std::int64_t iterations, double confidence,
@@ -212,7 +212,7 @@ void bind_features(nb::module_& module) {
             image::find_homography(source, target, {threshold, iterations, confidence, seed});
         return std::tuple(found.matrix, found.inliers);
       },
-      Unlocked());
+      "source"_a, "target"_a, "threshold"_a, "iterations"_a, "confidence"_a, "seed"_a, Unlocked());
   module.def(
       "_fast",
       [](const Input& x, double threshold, bool suppress) {

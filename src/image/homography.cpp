@@ -15,14 +15,25 @@ using Pairs = std::vector<std::size_t>;
 /// The first eight elements of a matrix whose last is 1.
 using Mapping = std::array<double, 8>;
 
-/// Points that are moved and scaled to lie about 1 from the origin, which keeps the equations well conditioned.
+/// Points that are moved and scaled to lie about 1 from the origin, which keeps the equations well conditioned. It goes
+/// by medians, which an outlier cannot drag away.
 struct Cloud {
   Cloud(const std::vector<double>& values, const Pairs& usable) : points(values.size() / 2) {
-    const auto count = static_cast<double>(usable.size());
-    for (const std::size_t i : usable)
-      centre = {centre[0] + values[2 * i] / count, centre[1] + values[2 * i + 1] / count};
-    for (const std::size_t i : usable)
-      size += (std::abs(values[2 * i] - centre[0]) + std::abs(values[2 * i + 1] - centre[1])) / (2 * count);
+    std::vector<double> numbers(usable.size());
+    const auto middle = [&] {
+      const auto place = numbers.begin() + std::ssize(numbers) / 2;
+      std::ranges::nth_element(numbers, place);
+      return *place + 0.0;  // Of two zeros, either may come to lie there.
+    };
+    for (std::size_t axis = 0; axis < 2; ++axis) {
+      std::ranges::transform(usable, numbers.begin(), [&](std::size_t i) { return values[2 * i + axis]; });
+      centre[axis] = middle();
+    }
+    std::ranges::transform(usable, numbers.begin(), [&](std::size_t i) {
+      return std::max(std::abs(values[2 * i] - centre[0]), std::abs(values[2 * i + 1] - centre[1]));
+    });
+    std::erase(numbers, 0.0);
+    if (!numbers.empty()) size = middle();
     for (const std::size_t i : usable)
       points[i] = {(values[2 * i] - centre[0]) / size, (values[2 * i + 1] - centre[1]) / size};
   }
@@ -35,7 +46,7 @@ struct Cloud {
 
   std::vector<Point> points;
   Point centre = {};
-  double size = 0;
+  double size = 1;
 };
 
 double depth_of(const Mapping& map, const Point& point) { return map[6] * point[0] + map[7] * point[1] + 1; }
