@@ -30,9 +30,24 @@ class InnerWindows {
             .mode = Border::constant, .origin = {-(window_.rows / 2), -(window_.columns / 2)}, .channels_last = false} {
   }
 
-  Array sums(const Array& x) const {
-    const CreateOptions like{x.dtype(), x.device()};
-    return inside(separable_filter(x, ones({window_.rows}, like), ones({window_.columns}, like), from_corner_));
+  /// The float64 sums of `term` of the pixels, which is at most their square.
+  Array sums(const Array& x, Array (*term)(const Array&)) const {
+    if (itemsize(x.dtype()) > 1 || window_.rows * window_.columns > 1 << 15) {
+      const CreateOptions like{float64, x.device()};
+      return inside(separable_filter(term(astype(x, float64)), ones({window_.rows}, like),
+                                     ones({window_.columns}, like), from_corner_));
+    }
+    // Running sums cost the same for any window. They wrap round, but the differences of those of bytes are exact.
+    const auto along = [](const Array& terms, int axis) {
+      return cumulative_sum(terms, {.axis = axis, .dtype = int32, .include_initial = true});
+    };
+    const Array all = along(along(term(astype(x, int32)), -1), -2);
+    const auto corner = [&](std::int64_t row, std::int64_t column) {
+      return all.at(ellipsis, slice(row, row + places_.rows), slice(column, column + places_.columns));
+    };
+    return astype(
+        corner(window_.rows, window_.columns) - corner(window_.rows, 0) - corner(0, window_.columns) + corner(0, 0),
+        float64);
   }
 
   /// Summed over the channels.
@@ -89,8 +104,8 @@ Array match_template(const Array& x, const Array& pattern, const TemplateOptions
 
   const Array level = mean(weights, {{1, 2}, true});
   const Array centred = weights - level;
-  const Array sums = windows.sums(astype(planes, float64));
-  const Array squares = of_channels(windows.sums(square(astype(planes, float64))));
+  const Array sums = windows.sums(planes, [](const Array& it) { return it; });
+  const Array squares = of_channels(windows.sums(planes, [](const Array& it) { return square(it); }));
   // The centred weights add up to 0, so the pixels may lose any constant, and small ones are rounded less.
   const Array offset = astype(where(isfinite(level), stop_gradient(level), 0), dtype);
   const Array covariance =

@@ -141,7 +141,9 @@ def test_harris(on_device, size):
 def test_template_matching(on_device, method):
     colour = data.astronaut()[100:160, 200:271]
     for a, pattern in ((CAMERA, CAMERA[30:37, 50:58]), (colour, colour[9:30, 20:44])):
-        theirs = cv2.matchTemplate(a, pattern, getattr(cv2, "TM_" + method.upper()))
+        # Constants make no difference to this method, but OpenCV rounds its products before it takes them away.
+        given = [np.float32(it - it.mean((0, 1))) if method == "ccoeff" else it for it in (a, pattern)]
+        theirs = cv2.matchTemplate(*given, getattr(cv2, "TM_" + method.upper()))
         ours = ib.image.match_template(ib.asarray(a), ib.asarray(pattern), method=method, channels_last=a.ndim == 3)
         assert ours.dtype == ib.float32
         # OpenCV's own correlation is in float32, which shows where a window is nearly flat.
@@ -165,7 +167,13 @@ def test_templates_on_flat_and_spoilt_windows(on_cpu, side):
         ib.image.match_template(ib.asarray(a), ib.ones((51, 2)))
 
 
-def test_gradient_of_template_matching(on_cpu):
+def test_templates_on_bytes_whose_running_sums_wrap(on_interpreter):
+    a = np.random.default_rng(0).integers(240, 256, (200, 190), np.uint8)
+    found = [ib.image.match_template(ib.asarray(it), ib.asarray(it[:3, :4])) for it in (a, a.astype(np.uint16))]
+    same(found[0], np.asarray(found[1]))
+
+
+def test_gradient_of_template_matching(on_interpreter):
     generator = np.random.default_rng(0)
     check_gradient(ib.image.match_template, generator.random((6, 7)), generator.random((2, 3)))
     check_batch(
@@ -191,6 +199,15 @@ def test_homography_among_outliers(on_cpu):
     assert_allclose(mapped(matrix, source[~wrong]), mapped(least_squares, source[~wrong]), atol=1e-3)
     four = source[~wrong][:4]
     assert_allclose(ib.image.find_homography(ib.asarray(four), ib.asarray(mapped(truth, four))).matrix, truth, 1e-7)
+
+
+def test_a_far_outlier_does_not_spoil_a_homography(on_cpu):
+    source = np.random.default_rng(0).random((50, 2)) * 500
+    target = source + 5
+    source[0], target[1] = 1e9, -1e300
+    matrix, inliers = ib.image.find_homography(ib.asarray(source), ib.asarray(target))
+    same(inliers, np.arange(50) > 1)
+    assert_allclose(matrix, [[1, 0, 5], [0, 1, 5], [0, 0, 1]], atol=1e-9)
 
 
 def test_points_that_give_no_homography(on_cpu):
