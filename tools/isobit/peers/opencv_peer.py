@@ -52,6 +52,10 @@ class OpenCv(Peer):
     def candidates(self, operation: str) -> list[Routine]:
         return self.routines.get(operation, [])
 
+    def tolerance(self, result: Any) -> float:
+        """It mixes bytes in fixed point, and rounds halves up."""
+        return 2**-7 if result.dtype == np.uint8 else super().tolerance(result)
+
 
 def start(variant: str, gpu: int) -> Peer:
     """Return OpenCV. Its detectors take bytes, so their time includes making those."""

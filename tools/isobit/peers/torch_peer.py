@@ -42,6 +42,11 @@ def _interpolate(x: Any, *, rows: int, columns: int, bilinear: int) -> Any:
     ]
 
 
+def _antialias(x: Any) -> Any:
+    size = [side // 4 for side in x.shape[:2]]
+    return functional.interpolate(x.permute(2, 0, 1)[None], size, mode="bilinear", antialias=True)[0].permute(1, 2, 0)
+
+
 def _causal_attention(queries: Any, keys: Any, values: Any, *, bits: int) -> Any:
     return functional.scaled_dot_product_attention(queries, keys, values, is_causal=queries.shape[2] > 1)
 
@@ -99,6 +104,7 @@ class Eager(Peer):
             lambda x, weights: functional.conv2d(x[None, None], weights.flip(0, 1)[None, None], padding="same")[0, 0],
         )
         self.add("resize", _interpolate)
+        self.add("photo_ANTIALIAS", _antialias)
         self.add("fft", lambda x, out=None: torch.fft.fftn(x, out=out))
         self.add("matmul", lambda a, out=None: torch.matmul(a, a, out=out))
         self.add("cholesky", lambda a: torch.linalg.cholesky_ex(a)[0])
@@ -153,7 +159,7 @@ class Eager(Peer):
         return functools.partial(self.compiled(operation, routine), *inputs)
 
     def tolerance(self, result: Any) -> float:
-        return 2**-7 if result.dtype == torch.bfloat16 else super().tolerance(result)
+        return 2**-7 if result.dtype in (torch.bfloat16, torch.uint8) else super().tolerance(result)
 
     def compiled(self, operation: str, routine: Routine) -> Routine:
         """Return the routine as this peer runs it."""
