@@ -7,17 +7,16 @@
 #include "image/antialias.hpp"
 #include "image/filter.hpp"
 #include "image/layout.hpp"
-#include "kernels/image/resample.hpp"
+#include "image/warp_rules.hpp"
 #include "ops/rules/operation.hpp"
 
 namespace isobit::image {
 namespace {
 
-/// The images of `x` read at each of `plane` by a routine.
+/// The images of `x` read at each of `plane` by a routine, which may take `more` inputs.
 Array resampled(std::string_view function, const Array& x, const WarpOptions& options,
-                const std::optional<Shape>& plane,
-                const std::function<kernels::Routine(const kernels::Resampling&)>& routine,
-                const std::vector<Array>& more = {}) {
+                const std::optional<Shape>& plane, const RoutineFor& routine,
+                const std::function<Arrays(const kernels::Resampling&)>& more = {}) {
   check_border(function, options.mode);
   if (options.size) check_shape(function, Shape{options.size->rows, options.size->columns});
   if (options.interpolation > Interpolation::bicubic)
@@ -42,11 +41,11 @@ Array resampled(std::string_view function, const Array& x, const WarpOptions& op
     kernels::Resampling job{ops::machine_of(x),    source,       size.rows, size.columns,
                             options.interpolation, part.dtype(), working,   options.mode};
     job.fill = nearest_pixel(cval, job.read_type());
-    std::vector<Array> inputs = more;
+    job.is_finite = is_integer(job.dtype) && std::abs(cval) < 1e30;
+    job.is_pending = layout.are_pending();
+    std::vector<Array> inputs = more ? more(job) : Arrays();
     inputs.insert(inputs.begin(), layout.pixels());
-    kernels::Routine made = routine(job);
-    if (layout.are_pending()) made.input(0).access = kernels::Routine::Input::Access::fused_if_cheap;
-    return layout.run(std::move(made), inputs, own);
+    return layout.run(routine(job), inputs, own);
   });
 }
 
@@ -55,24 +54,50 @@ using MatrixFor = std::function<std::variant<Affine, Perspective>(const kernels:
 struct Warp {
   std::string_view name;
   WarpOptions options;
-  MatrixFor matrix_for;
+  RoutineFor routine;
 
-  Array lower(const Array& x) const {
-    return resampled(name, x, options, {}, [&](const kernels::Resampling& job) {
-      // Past this, float32 has no bits left for a coordinate's fraction.
-      const bool is_long = std::max(job.height, job.width) > 1 << 22;
-      if (is_long && !x.device().supports(float64))
-        fail<TypeError>(R"({}: a side past 2^22 needs float64, which device "{}" lacks)", name, x.device().name());
-      const DType precision = is_long || job.read_type() == float64 ? float64 : float32;
-      return std::visit([&](const auto& matrix) { return warp(job, matrix, precision); }, matrix_for(job));
-    });
-  }
-  Array batch(const ops::Batched& b) const { return ops::perform(Warp{name, for_batch(options), matrix_for}, b[0]); }
+  Array lower(const Array& x) const { return resampled(name, x, options, {}, routine); }
+  Array vjp(const ops::Vjp& p) const { return vjp_of_warp(p, options, routine); }
+  Array batch(const ops::Batched& b) const { return ops::perform(Warp{name, for_batch(options), routine}, b[0]); }
 };
 
 Array warped(std::string_view function, const Array& x, const WarpOptions& options, const MatrixFor& matrix_for) {
-  return ops::perform(Warp{function, options, matrix_for}, x);
+  const auto routine = [=, device = x.device()](const kernels::Resampling& job) {
+    // Past this, float32 has no bits left for a coordinate's fraction.
+    const bool is_long = std::max(job.height, job.width) > 1 << 22;
+    if (is_long && !device.supports(float64))
+      fail<TypeError>(R"({}: a side past 2^22 needs float64, which device "{}" lacks)", function, device.name());
+    const DType precision = is_long || job.read_type() == float64 ? float64 : float32;
+    return std::visit([&](const auto& matrix) { return warp(job, matrix, precision); }, matrix_for(job));
+  };
+  return ops::perform(Warp{function, options, routine}, x);
 }
+
+/// Its inputs are the images, and the coordinates as float32 or float64.
+struct MapCoordinates {
+  static constexpr std::string_view name = "map_coordinates";
+  WarpOptions options;
+
+  Array lower(const Array& x, const Array& places) const {
+    return resampled(name, x, options, Shape(places.shape().begin() + 1, places.shape().end()), kernels::sample_at,
+                     [&](const kernels::Resampling&) { return unstack(places); });
+  }
+  Array vjp(const ops::Vjp& p) const { return vjp_of_warp(p, options, kernels::sample_at); }
+  Array batch(const ops::Batched& b) const {
+    const MapCoordinates each{for_batch(options)};
+    if (!b.has_axis[1]) return ops::perform(each, b[0], b.inputs[1]);
+    if (b.has_axis[0] && b.size > 0) {
+      Arrays results(b.size);
+      for (std::int64_t i = 0; i < b.size; ++i) results[i] = ops::perform(each, b[0].at(i), b[1].at(i));
+      return stack(results);
+    }
+    // An empty batch has no image of its own to read.
+    const Extents shape = b.inputs[0].shape();
+    const Array x =
+        b.has_axis[0] ? zeros(Shape(shape.begin() + 1, shape.end()), {b[0].dtype(), b[0].device()}) : b.inputs[0];
+    return moveaxis(ops::perform(each, x, moveaxis(b[1], 0, 1)), x.ndim() - (*each.options.channels_last ? 3 : 2), 0);
+  }
+};
 
 /// A resize is a matrix for each axis, which is what it makes of an identity.
 Array vjp_of_resize(const ops::Vjp& p, const ResizeOptions& options) {
@@ -106,8 +131,12 @@ struct Resize {
   ResizeOptions options;
 
   Array lower(const Array& x) const {
+    const auto columns = [&](const kernels::Resampling& job) {
+      std::optional<kernels::Routine> routine = resize_columns(job);
+      return routine ? ops::call(std::move(*routine), {}, *node_of(x).device) : Arrays();
+    };
     return resampled(name, x, {options.interpolation, Border::nearest, 0, options.channels_last, size}, {},
-                     kernels::resize);
+                     kernels::resize, columns);
   }
   Array vjp(const ops::Vjp& p) const { return vjp_of_resize(p, options); }
   Array batch(const ops::Batched& b) const { return resize(b[0], size, for_batch(options)); }
@@ -179,9 +208,8 @@ Array map_coordinates(const Array& x, const Array& coordinates, const MapCoordin
   if (coordinates.ndim() == 0 || coordinates.shape(0) != 2)
     fail<ValueError>("{}: the coordinates' first axis has the rows and the columns, not the shape {}", function,
                      describe(coordinates.shape()));
-  const Array places = astype(coordinates, coordinates.dtype() == float64 ? float64 : float32);
-  return resampled(function, x, {options.interpolation, options.mode, options.cval, options.channels_last},
-                   Shape(places.shape().begin() + 1, places.shape().end()), kernels::sample_at, unstack(places));
+  return ops::perform(MapCoordinates{{options.interpolation, options.mode, options.cval, options.channels_last}}, x,
+                      astype(coordinates, coordinates.dtype() == float64 ? float64 : float32));
 }
 
 }  // namespace isobit::image

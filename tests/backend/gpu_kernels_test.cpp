@@ -84,6 +84,7 @@ std::vector<Array> one_of_each_kind(const Device& device) {
           image::bilateral_filter(small, 3, 1, 2),
           image::resize(small, {7, 31}),
           image::rotate(small, 30, {image::Interpolation::bicubic}),
+          grad([](const Array& it) { return sum(image::rotate(it, 30)); })(small),
           image::fast(small, {5, false}).responses,
           image::label(small > 0).labels,
           image::canny(small, 5, 30),

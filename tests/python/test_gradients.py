@@ -170,7 +170,6 @@ RULELESS = {
     "median_filter": lambda x: image.median_filter(x, 3),
     "erode": lambda x: image.erode(x, 3),
     "bilateral_filter": lambda x: image.bilateral_filter(x, 3, 1, 1),
-    "rotate": lambda x: image.rotate(x, 30),
 }
 
 

@@ -7,7 +7,7 @@ from gradients import check_batch, check_gradient
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-pytestmark = pytest.mark.usefixtures("on_cpu")
+pytestmark = pytest.mark.usefixtures("on_interpreter")
 
 GENERATOR = np.random.default_rng(0)
 VOLUME = (GENERATOR.random((6, 7, 9, 3)) * 256).astype(np.float32)
@@ -61,7 +61,7 @@ def test_order_filters(axes, mode):
     )
 
 
-def test_types_are_rounded_once():
+def test_types_are_rounded_once(on_cpu):
     a = VOLUME.astype(np.uint8)
     blurred = np.asarray(ib.image.gaussian_filter(ib.asarray(a), 0.5, axes=(0, 1, 2)))
     assert blurred.dtype == np.uint8

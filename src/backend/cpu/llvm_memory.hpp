@@ -22,6 +22,8 @@ class LlvmMemory {
   /// Returns each element of the run, for all the lanes.
   std::vector<std::string> load_run(ir::Id id);
   void store(ir::Id id);
+  /// Whether a store is written together with those of the other channels.
+  bool is_joined(ir::Id store) const { return channels_.contains(store); }
   /// An atomic update, which returns what was there.
   std::string fetch(ir::Id id);
   void prefetch(ir::Id id);

@@ -56,8 +56,10 @@ class Printer {
     out_.line("%left = {} {} {} to i32", conversion(program_.index_type, Type::i32), index_, left);
     out_.line("%whole = icmp eq i32 %left, {}", out_.width);
     std::vector<bool> pinned(program_.code.size());
-    for (const Instruction& it : program_.code) {
-      if (it.op == Op::store && program_.group != 0 && ir::is_arithmetic(program_[it.b].op)) pinned[it.b] = true;
+    for (Id id = 0; id < program_.size(); ++id) {
+      const Instruction& it = program_[id];
+      if (it.op == Op::store && program_.group != 0 && ir::is_arithmetic(program_[it.b].op) && !memory_.is_joined(id))
+        pinned[it.b] = true;
     }
     for (Id id = 0; id < program_.size(); ++id) {
       if (program_[id].op > Op::parameter) out_.set(id, instruction(id));
