@@ -222,7 +222,7 @@ void LlvmMemory::store_interleaved(const std::vector<Id>& stores) {
     if (!copied_.contains(value)) {
       const int start = at / (step * side) * side;
       std::iota(lanes.begin(), lanes.end(), start);
-      const std::string part = out_.shuffle(out_.get(value, out_.width), "undef", first.type, out_.width, lanes);
+      std::string part = out_.shuffle(out_.get(value, out_.width), "undef", first.type, out_.width, lanes);
       for (int lane = 0; lane < side; ++lane) lanes[lane] = (at + lane) / step - start;
       return part;
     }

@@ -135,9 +135,9 @@ std::string LlvmValues::get(ir::Id id, int count) {
   if (instruction.op == ir::Op::constant) return constant(instruction.type, instruction.immediate, count);
   if (form.consecutive) return ramp(names[id], instruction.type, count, width / count);
   if (steps[id] != 0) return ramp(names[id], instruction.type, count, steps[id] * width / count);
-  const std::string held = is_held_as_bytes(id)
-                               ? let("icmp slt {} {}, zeroinitializer", type_name(Type::i8, form.count), names[id])
-                               : names[id];
+  std::string held = is_held_as_bytes(id)
+                         ? let("icmp slt {} {}, zeroinitializer", type_name(Type::i8, form.count), names[id])
+                         : names[id];
   if (form.count == count) return held;
   if (form.count == 1) return splat(names[id], instruction.type, count);
   std::vector<int> lanes(count);

@@ -213,21 +213,28 @@ Routine resize(const Resampling& job) {
             across, [&](int right) { return tile.mixed(place, [&](int down) { return neighbour(down, right); }); });
       };
 
-      if (reading == Reading::stepped || reading == Reading::apart) {
-        // With a whole factor, every result lies between its pixels as the first does.
-        const Coordinate across = columns.axis.find(scope, factor != 0 ? scope.index(0) : tile.column(x));
-        const auto one_by_one = [&](Value channel) {
-          return [&, channel](int down, int right) {
+      if (reading == Reading::stepped) {
+        // Each result lies in the middle of its pixels: on one of an odd number, or else between two.
+        const int whole = columns.taps == 1 ? factor / 2 : (factor - 1) / 2;
+        const Coordinate across{{}, columns.taps == 1 ? Value() : like(place.fraction, factor % 2 == 0 ? 0.5 : 0.0)};
+        return tile.each_channel(scope, [&](Value channel) {
+          return mix(across, [&](int down, int right) {
+            return tile.read(scope, row_start(down) + x * (factor * tile.channels()) +
+                                        (channel + (whole + right) * tile.channels()));
+          });
+        });
+      }
+
+      if (reading == Reading::apart) {
+        const Coordinate across = columns.axis.find(scope, tile.column(x));
+        const auto of_channel = [&](Value channel) {
+          return mix(across, [&](int down, int right) {
             const Value column = columns.axis.clamped(scope, across.whole + right);
-            return tile.read(scope,
-                             row_start(down) + (column * tile.channels() + channel + x * (factor * tile.channels())));
-          };
+            return tile.read(scope, row_start(down) + column * tile.channels() + channel);
+          });
         };
-        const auto singly = [&] {
-          return tile.each_channel(scope, [&](Value channel) { return mix(across, one_by_one(channel)); });
-        };
-        if (factor != 0) return singly();
-        return runs.read(scope, tile, row_start, {}, across.whole, std::bind_front(mix, across), singly);
+        return runs.read(scope, tile, row_start, {}, across.whole, std::bind_front(mix, across),
+                         [&] { return tile.each_channel(scope, of_channel); });
       }
 
       const Columns::Place shared = is_listed ? columns.look_up(scope, x) : columns.find(scope, x);
