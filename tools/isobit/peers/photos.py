@@ -25,28 +25,25 @@ def add_opencv(peer: Peer, cv: Any) -> None:
     def label(x: Any, out: Any = None) -> Any:
         return cv.connectedComponents(cv.compare(x, 128, cv.CMP_GT), out, 4)[1]
 
-    routines: dict[str, Routine] = {
-        "GREY": lambda x, out=None: cv.cvtColor(x, cv.COLOR_RGB2GRAY, out),
-        "SWAP": lambda x, out=None: cv.cvtColor(x, cv.COLOR_RGB2BGR, out),
-        "HSV": lambda x, out=None: cv.cvtColor(x, cv.COLOR_RGB2HSV_FULL, out),
-        "MEAN": lambda x: np.array(cv.mean(x)[:3]),
-        "ROTATE": rotate,
-        "RESIZE_HALF": resize(1, 2),
-        "RESIZE_TWO_THIRDS": resize(2, 3),
-        "RESIZE_DOUBLE": resize(2, 1),
-        "SOBEL": lambda x, out=None: cv.Sobel(x, cv.CV_16S, 1, 0, out, borderType=cv.BORDER_REFLECT),
-        "DILATE": lambda x, out=None: cv.dilate(x, None, out),
-        "LABEL": label,
-        "CANNY": lambda x, out=None: cv.Canny(x, 50, 150, out),
-        "EQUALIZE": lambda x, out=None: cv.equalizeHist(x, out),
-        "HARRIS": lambda x, out=None: cv.cornerHarris(x, 3, 3, 0.04, out, cv.BORDER_REPLICATE),
-        "TEMPLATE": lambda x, out=None: cv.matchTemplate(x, x[:32, :32], cv.TM_CCORR_NORMED, out),
-        "PERSPECTIVE": lambda x, out=None: cv.warpPerspective(
-            x, TILT, x.shape[1::-1], out, cv.INTER_LINEAR | cv.WARP_INVERSE_MAP
-        ),
-    }
-    for name, routine in routines.items():
-        peer.add(f"photo_{name}", routine)
+    peer.add("photo_GREY", lambda x, out=None: cv.cvtColor(x, cv.COLOR_RGB2GRAY, out))
+    peer.add("photo_SWAP", lambda x, out=None: cv.cvtColor(x, cv.COLOR_RGB2BGR, out))
+    peer.add("photo_HSV", lambda x, out=None: cv.cvtColor(x, cv.COLOR_RGB2HSV_FULL, out))
+    peer.add("photo_MEAN", lambda x: np.array(cv.mean(x)[:3]))
+    peer.add("photo_ROTATE", rotate)
+    peer.add("photo_RESIZE_HALF", resize(1, 2))
+    peer.add("photo_RESIZE_TWO_THIRDS", resize(2, 3))
+    peer.add("photo_RESIZE_DOUBLE", resize(2, 1))
+    peer.add("photo_SOBEL", lambda x, out=None: cv.Sobel(x, cv.CV_16S, 1, 0, out, borderType=cv.BORDER_REFLECT))
+    peer.add("photo_DILATE", lambda x, out=None: cv.dilate(x, None, out))
+    peer.add("photo_LABEL", label)
+    peer.add("photo_CANNY", lambda x, out=None: cv.Canny(x, 50, 150, out))
+    peer.add("photo_EQUALIZE", lambda x, out=None: cv.equalizeHist(x, out))
+    peer.add("photo_HARRIS", lambda x, out=None: cv.cornerHarris(x, 3, 3, 0.04, out, cv.BORDER_REPLICATE))
+    peer.add("photo_TEMPLATE", lambda x, out=None: cv.matchTemplate(x, x[:32, :32], cv.TM_CCORR_NORMED, out))
+    peer.add(
+        "photo_PERSPECTIVE",
+        lambda x, out=None: cv.warpPerspective(x, TILT, x.shape[1::-1], out, cv.INTER_LINEAR | cv.WARP_INVERSE_MAP),
+    )
     peer.add("homography", lambda source, target: cv.findHomography(source, target, cv.RANSAC)[0])
 
 
