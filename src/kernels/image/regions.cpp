@@ -116,7 +116,9 @@ Routine join_runs(const Machine& machine, const Bitmap& bitmap, std::int64_t nei
     const auto shifted = [&](int input, Value word, Value step) {
       const Value own = at(input, word);
       const Value side = at(input, word + step);
-      return select(step < 0, (own << 1) | (side >> 31), select(step > 0, (own >> 1) | (side << 31), own));
+      // Constant shifts would compile to a funnel shift, which Oclgrind cannot run.
+      const Value kept = own << convert(step < 0, Type::u32) >> convert(step > 0, Type::u32);
+      return kept | select(step < 0, side >> 31, select(step > 0, side << 31, 0));
     };
     const Value word = builder.x();
     const Value bits = at(run_bits, word);
