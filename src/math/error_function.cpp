@@ -9,17 +9,6 @@ namespace isobit::math {
 
 using namespace toolkit;
 
-namespace {
-
-/// For a float64 in float32's range. A GPU's float64 units then take only the last step, which cubes the error.
-Value reciprocal_from_single(Value x) {
-  const Value guess = convert(reciprocal(convert(x, Type::f32)), Type::f64);
-  const Value error = fma(-x, guess, 1);
-  return fma(guess, fma(error, error, error), guess);
-}
-
-}  // namespace
-
 Value erf(Value x) {
   const Format format = format_of(x);
   const Value a = at_most(abs(x), coefficients::erf_limit.of(x)[0]);
@@ -44,19 +33,18 @@ Value erf(Value x) {
 Value erfc(Value x) {
   using coefficients::erfc_c, coefficients::erfc_p, coefficients::erfc_q;
   const Format format = format_of(x);
-  const bool is_single = x.type() == Type::f32;
   const Value a = at_most(abs(x), coefficients::erfc_limit.of(x)[0]);
 
   // The fraction n / d. The constants are short enough for the fast sums to be exact.
   const Pair n = fast_two_sum(erfc_p, a);
   const Pair d = fast_two_fma(a, n.high, erfc_q);
-  const Value inverse = is_single ? reciprocal(d.high) : reciprocal_from_single(d.high);
+  const Value inverse = reciprocal(d.high);
   const Value fraction = n.high * inverse;
   const Value residual = fma(-fraction, fma(a, n.low, d.low), fma(-fraction, d.high, n.high) + n.low);
   const Value shifted = a + coefficients::erfc_s.of(x)[0];
   const auto far = [&] { return horner(fma(shifted, inverse, -0.125), coefficients::erfc_far); };
   const Value near = horner(fma(shifted, inverse, -0.5), coefficients::erfc.of(x));
-  const Value correction = is_single ? near : rarely(a > coefficients::erfc_split, far, near);
+  const Value correction = x.type() == Type::f32 ? near : rarely(a > coefficients::erfc_split, far, near);
 
   // The exponential, as 2^k (head + tail). The square is above 1, which makes `exact` and `head` exact.
   const auto ln2 = coefficients::ln2.of(x);

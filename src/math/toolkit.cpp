@@ -52,13 +52,12 @@ Value rough_reciprocal(Value x) {
 }
 
 Value reciprocal(Value x) {
-  const Format format = format_of(x);
-  Value guess = rough_reciprocal(x);
-  // Each of these steps cubes the error, and the last one squares it.
-  for (int step = format.choose(1, 2); step > 0; --step) {
-    const Value error = fma(-x, guess, 1);
-    guess = fma(guess, fma(error, error, error), guess);
-  }
+  // In f64 a CPU's divider works beside its multipliers, and a GPU's division takes no more steps than these would.
+  if (x.type() == Type::f64) return 1 / x;
+  const Value rough = rough_reciprocal(x);
+  // This step cubes the error, and the next squares it.
+  const Value error = fma(-x, rough, 1);
+  const Value guess = fma(rough, fma(error, error, error), rough);
   return fma(guess, fma(-x, guess, 1), guess);
 }
 

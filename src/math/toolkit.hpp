@@ -80,7 +80,7 @@ Value is_at_least(Value x, double least);
 
 /// `1 / x` to within 5.1%, in one instruction, for an `x` far from both ends of the range.
 Value rough_reciprocal(Value x);
-/// `1 / x` to within 1 ULP, for an `x` far from both ends of the range. It is cheaper than a division.
+/// `1 / x` to within 1 ULP, for an `x` far from both ends of the range.
 Value reciprocal(Value x);
 /// `1 / sqrt(x)` to half the precision, for any normal `x`. It is finite for 0.
 Value inverse_root(Value x);
