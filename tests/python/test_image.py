@@ -187,6 +187,13 @@ def test_resize(shape):
         )
 
 
+def test_halving_takes_the_mean_of_four_and_a_centre_ignores_its_neighbours():
+    a = np.arange(6 * 96, dtype=np.float32).reshape(6, 96) % 37
+    a[0, 0] = np.inf
+    assert_array_equal(ib.image.resize(ib.asarray(a), (3, 48)), a.reshape(3, 2, 48, 2).mean((1, 3)))
+    assert_array_equal(ib.image.resize(ib.asarray(a), (2, 32)), a[1::3, 1::3])
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_warps(mode):
     a = drawn((2, 20, 30, 3))

@@ -10,11 +10,14 @@ class ScaledAxis {
  public:
   ScaledAxis(Routine& routine, std::int64_t from, std::int64_t to, const Resampling& job)
       : is_nearest_(job.interpolation == Interpolation::nearest),
+        is_off_centre_((from + to) / std::gcd(from, to) % 2 != 0),
         last_(routine.index(from - 1)),
         from_(routine.index(from / std::gcd(from, to))),
         to_(routine.index(to / std::gcd(from, to))),
         divisor_(routine.divisor(2 * to / std::gcd(from, to))),
-        inverse_(routine.number(job.working, static_cast<double>(std::gcd(from, to)) / static_cast<double>(2 * to))) {}
+        inverse_(routine.number(job.working, static_cast<double>(std::gcd(from, to)) / static_cast<double>(2 * to))) {
+    routine.depends_on(is_off_centre_);
+  }
 
   static std::int64_t largest_index(std::int64_t from, std::int64_t to) {
     return static_cast<std::int64_t>(
@@ -25,13 +28,14 @@ class ScaledAxis {
     const Value scaled = (2 * position + 1) * scope[from_];
     if (is_nearest_) return {scope.divide(scaled, divisor_)[0], {}};
     const auto [next, rest] = scope.divide(scaled + scope[to_], divisor_);
-    return {next - 1, convert(rest, scope[inverse_].type()) * scope[inverse_]};
+    return {next - 1, convert(rest, scope[inverse_].type()) * scope[inverse_], is_off_centre_};
   }
 
   Value clamped(const Scope& scope, Value position) const { return min(max(position, 0), scope[last_]); }
 
  private:
   bool is_nearest_;
+  bool is_off_centre_;  // No result lies on a pixel's centre.
   Word last_;
   Word from_;
   Word to_;
@@ -76,7 +80,9 @@ Reading reading_for(const Resampling& job) {
 /// The lanes that run in lockstep; 0 leaves that to the back end.
 int group_for(const Resampling& job, Reading reading) {
   if (!job.machine.is_host()) return job.width >= job.source.width ? register_lanes(job) : 2;
-  return reading == Reading::near ? 16 : reading == Reading::stepped ? 0 : register_lanes(job);
+  if (reading != Reading::stepped) return reading == Reading::near ? 16 : register_lanes(job);
+  // Where no group is partial, no load has to ask whether it is.
+  return itemsize(job.dtype) >= 4 && job.width % (2 * register_lanes(job)) == 0 ? 2 * register_lanes(job) : 0;
 }
 
 /// Whether the Columns are worth a launch of their own, which lists them once for all the rows.
@@ -193,7 +199,8 @@ Routine resize(const Resampling& job) {
   const Reading reading = reading_for(job);
   const bool is_listed = lists_columns(job, reading);
   const int factor = reading == Reading::stepped ? static_cast<int>(job.source.width / job.width) : 0;
-  routine.depends_on(reading, is_listed, factor);
+  const bool reads_pairs = factor == 2 && job.source.channels == 1 && itemsize(job.dtype) >= 4 && !job.is_pending;
+  routine.depends_on(reading, is_listed, factor, reads_pairs);
   routine.group = group_for(job, reading);
   if (job.is_pending && reading != Reading::near && (reading != Reading::apart || Runs::length_for(job) == 0))
     routine.input(0).access = Routine::Input::Access::fused_if_cheap;
@@ -219,6 +226,10 @@ Routine resize(const Resampling& job) {
         const Coordinate across{{}, columns.taps == 1 ? Value() : like(place.fraction, factor % 2 == 0 ? 0.5 : 0.0)};
         return tile.each_channel(scope, [&](Value channel) {
           return mix(across, [&](int down, int right) {
+            if (reads_pairs) {
+              const Value bits = scope.builder.load_pair(scope.input(0), (row_start(down) >> 1) + x)[whole + right];
+              return math::cast(math::decode(scope.input_type(0), bits), tile.read_type()).real;
+            }
             return tile.read(scope, row_start(down) + x * (factor * tile.channels()) +
                                         (channel + (whole + right) * tile.channels()));
           });

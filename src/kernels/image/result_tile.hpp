@@ -12,6 +12,7 @@ namespace isobit::kernels {
 struct Coordinate {
   Value whole;
   Value fraction;
+  bool is_off_centre = false;  ///< The fraction is known not to be 0.
 };
 
 /// One channel of the pixel so far below and to the right of a position's whole part.
@@ -81,7 +82,9 @@ class ResultTile {
     const Value second = pixel(1);
     const Value u = 1 - t;
     // At a pixel's centre the neighbours do not count, even if they are infinite.
-    const auto off_centre = [&](Value mix) { return is_finite_ ? mix : select(t == 0, first, mix); };
+    const auto off_centre = [&](Value mix) {
+      return is_finite_ || at.is_off_centre ? mix : select(t == 0, first, mix);
+    };
     if (interpolation_ == Interpolation::bilinear) return off_centre(fma(t, second, u * first));
     // The weights add up to 1, so that of the first pixel is implied.
     const Value outer = t * u * -0.75;
@@ -161,7 +164,7 @@ class Runs {
   /// 0 if no runs are read.
   static int length_for(const Resampling& job) {
     const auto length = static_cast<int>(std::bit_ceil(0U + taps_of(job.interpolation) * job.source.channels));
-    return job.machine.is_host() && length > 1 && length <= job.source.row_length() ? length : 0;
+    return job.machine.is_host() && (length > 1 || !job.is_pending) && length <= job.source.row_length() ? length : 0;
   }
 
   /// `mix` of each channel. Where a run would leave the image, `slowly` gives them all instead.
@@ -182,6 +185,7 @@ class Runs {
           const ir::Type type = ir::unsigned_type(column.type());
           const Value wanted = convert(row_start(down) + (column - before_) * tile.channels(), type);
           const Value start = convert(min(wanted, convert(scope[last_], type)), column.type());
+          if (length_ == 1) return tile.read(scope, start);
           const std::vector<Element> run = math::load_run(scope.input_type(0), scope.input(0), start, length_);
           return math::cast(run[(before_ + right) * tile.channels() + channel], tile.read_type()).real;
         }));
