@@ -63,6 +63,7 @@ TEST_F(BenchPeers, KeepFreedMemoryAndAgreeInEveryWay) {
   const Finished finished = bench("KMeans,Cholesky_f32 --only-peers numpy --json");
   ASSERT_EQ(finished.status, 0) << finished.err;
   EXPECT_TRUE(has(finished.err, "glibc.malloc.mmap_max=0"));
+  EXPECT_FALSE(has(finished.err, ":\n"));
   const Json cases = Json::parse(finished.out).at("runs").at(0).at("cases");
   for (const Json& result : cases) EXPECT_TRUE(result.at("peers").at("numpy").at("message").is_null()) << result;
 }

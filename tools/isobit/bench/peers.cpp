@@ -60,11 +60,13 @@ Peers::Peers(const Plan& plan, const DeviceSummary& device)
 void Peers::launch(Process& process) const {
   std::map<std::string, std::string> variables;
   // Like isobit's pool, malloc is to keep freed memory and ask for huge pages. Otherwise a peer spends most of a large
-  // operation on page faults. The user's own settings come last, and so count.
+  // operation on page faults. The user's own settings come last, and so count. glibc 2.39 ignores a list that ends in a
+  // colon.
   if (gpu_ == "-1") {
     const char* own = std::getenv("GLIBC_TUNABLES");
-    variables["GLIBC_TUNABLES"] = fmt::format(
-        "glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x10000000000:glibc.malloc.hugetlb=1:{}", own ? own : "");
+    variables["GLIBC_TUNABLES"] =
+        fmt::format("glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0x10000000000:glibc.malloc.hugetlb=1{}{}",
+                    own && *own ? ":" : "", own ? own : "");
   }
   if (process.summary.name == "numpy-avx2") variables["NPY_DISABLE_CPU_FEATURES"] = "X86_V4 AVX512_ICL AVX512_SPR";
   process.worker.emplace(std::vector{plan_.python, plan_.problem_folder + "/worker.py", process.summary.name, gpu_},
