@@ -73,6 +73,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nb::register_exception_translator(translate);
   const nb::exception<ib::DeviceError> device_error(module, "DeviceError", PyExc_RuntimeError);
   const nb::exception<ib::DistributedError> distributed_error(module, "DistributedError", PyExc_RuntimeError);
+  device_error.attr("__doc__") = "A device or its driver has failed, or cannot do what was asked.";
+  distributed_error.attr("__doc__") = "The ranks disagree, or one of them has failed or has not answered in time.";
   ib::set_interrupt_check(answer_signals);
   // Any thread may import the module. This runs on the one that ends Python.
   Py_AtExit(ib::expect_exit);

@@ -56,7 +56,7 @@ def test_control(tmp_path):
 
 def test_everything_public_has_a_docstring():
     for name in dir(ib):
-        if not name.startswith("_") and callable(it := getattr(ib, name)) and it is not ib.DeviceError:
+        if not name.startswith("_") and callable(it := getattr(ib, name)):
             assert it.__doc__.rstrip().endswith("."), name
 
 

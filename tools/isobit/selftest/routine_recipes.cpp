@@ -80,15 +80,14 @@ Proposal solved(const ib::Array& x, Dice& dice) {
   const std::int64_t rows = x.shape(x.ndim() == 1 ? 0 : -2);
   const auto matrix = [](const ib::Array& a) { return tanh(a) + 200 * ib::eye(a.shape(0), {.device = a.device()}); };
   const std::string text = "ib.tanh({1}) + 200 * ib.eye({1}.shape[0], device=device)";
-  return {dice.pick<Call>({{"ib.linalg.solve(" + text + ", {0})",
-                            [=](Operands a) { return ib::linalg::solve(matrix(a[1]), a[0]); }},
-                           {"ib.linalg.lu_solve(ib.linalg.lu_factor(ib.roll(" + text + ", 1, axis=0)), {0})",
-                            [=](Operands a) {
-                              return ib::linalg::lu_solve(ib::linalg::lu_factor(roll(matrix(a[1]), {1}, {0})), a[0]);
-                            }},
-                           {"ib.linalg.cholesky(" + text + ") @ {0}",
-                            [=](Operands a) { return matmul(ib::linalg::cholesky(matrix(a[1])), a[0]); }}}),
-          {{rows, rows}}};
+  return {
+      dice.pick<Call>(
+          {{"ib.linalg.solve(" + text + ", {0})", [=](Operands a) { return ib::linalg::solve(matrix(a[1]), a[0]); }},
+           {"ib.linalg.lu_solve(ib.linalg.lu_factor(ib.roll(" + text + ", 1, axis=0)), {0})",
+            [=](Operands a) { return ib::linalg::lu_solve(ib::linalg::lu_factor(roll(matrix(a[1]), 1, {0})), a[0]); }},
+           {"ib.linalg.cholesky(" + text + ") @ {0}",
+            [=](Operands a) { return matmul(ib::linalg::cholesky(matrix(a[1])), a[0]); }}}),
+      {{rows, rows}}};
 }
 
 Proposal fourier(const ib::Array& x, Dice& dice) {
