@@ -27,6 +27,12 @@ const char* conversion(Type from, Type to) {
   return ir::bit_width(to) < ir::bit_width(from) ? "trunc" : ir::is_signed(from) ? "sext" : "zext";
 }
 
+std::vector<int> numbers_from(int first, int count) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
 class Printer {
  public:
   explicit Printer(const ir::Program& program)
@@ -64,6 +70,7 @@ class Printer {
     for (Id id = 0; id < program_.size(); ++id) {
       if (program_[id].op > Op::parameter) out_.set(id, instruction(id));
       if (pinned[id]) pin(id);
+      if (ends_two_steps(id)) keep_abreast(id);
     }
     while (!regions_.empty()) close_region();
 
@@ -105,6 +112,41 @@ done:
     const int count = out_.forms[id].count;
     const std::string type = name_of(program_[id].type, count);
     out_.line("store volatile {} {}, ptr {}", type, out_.get(id, count), out_.stack_slot(type));
+  }
+
+  /// Whether this is the second step of a chain of FMAs since it was last kept abreast.
+  bool ends_two_steps(Id id) {
+    const Instruction& it = program_[id];
+    if (it.op != Op::fma) return false;
+    // A tile's sums are interleaved as they are.
+    const bool is_second = starts_chain_[it.a] || starts_chain_[it.b] || (program_.group == 0 && starts_chain_[it.c]);
+    starts_chain_[id] = !is_second;
+    return is_second;
+  }
+
+  /// LLVM would finish a polynomial in one register of a value before it starts on the next, and each step would wait
+  /// for the one before. An empty piece of assembly that takes and gives all the registers keeps them in step.
+  void keep_abreast(Id id) {
+    const Type type = program_[id].type;
+    const int lanes = host_target().vector_bytes / ir::byte_width(type);
+    const int count = out_.forms[id].count;
+    if (host_target().register_constraint.empty() || count <= lanes) return;
+    const std::string part = name_of(type, lanes);
+    std::vector<std::string> parts;
+    std::vector<std::string> constraints(count / lanes, fmt::format("={}", host_target().register_constraint));
+    for (int i = 0; i < count / lanes; ++i) {
+      parts.push_back(part + ' ' + out_.shuffle(out_.names[id], "undef", type, count, numbers_from(i * lanes, lanes)));
+      constraints.push_back(std::to_string(i));
+    }
+    const std::string all = fmt::format("{{{}}}", fmt::join(std::vector(parts.size(), part), ", "));
+    const std::string tied = out_.let(R"(call {} asm "", "{}"({}) nounwind readnone)", all, fmt::join(constraints, ","),
+                                      fmt::join(parts, ", "));
+    for (std::size_t i = 0; i < parts.size(); ++i) parts[i] = out_.let("extractvalue {} {}, {}", all, tied, i);
+    for (int held = lanes; held < count; held *= 2) {
+      for (std::size_t i = 0; i < static_cast<std::size_t>(count / held / 2); ++i)
+        parts[i] = out_.shuffle(parts[2 * i], parts[2 * i + 1], type, held, numbers_from(0, 2 * held));
+    }
+    out_.names[id] = parts[0];
   }
 
   std::string open_loop(const std::string& begin, const std::string& end, int step) {
@@ -370,6 +412,7 @@ done:
   std::string y_;
   std::vector<Region> regions_;
   std::map<Id, std::vector<std::string>> runs_;
+  std::vector<bool> starts_chain_ = std::vector<bool>(program_.code.size());
 };
 
 }  // namespace

@@ -30,6 +30,9 @@ struct Target {
   std::string_view byte_shuffle;
   /// Whether that is much quicker than a shuffle across a whole register.
   bool shuffles_in_halves = false;
+  /// A vector register in the constraints of inline assembly, where registers are so few that LLVM has to be told to
+  /// interleave polynomials; else empty.
+  std::string_view register_constraint;
   /// What the processor lacks for kernels that call no library; empty if nothing.
   std::string_view missing;
 };

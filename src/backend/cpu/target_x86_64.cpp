@@ -28,6 +28,7 @@ const Target& host_target() {
                                    avx512 ? "x86.avx512.permvar.df.512" : ""},
                   .byte_shuffle = "x86.avx2.pshuf.b",
                   .shuffles_in_halves = !avx512,
+                  .register_constraint = avx512 ? "" : "x",
                   .missing = enough ? "" : "AVX2 and FMA"};
   }();
   return target;
