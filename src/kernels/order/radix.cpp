@@ -5,7 +5,7 @@
 
 #include "kernels/order/count.hpp"
 #include "kernels/order/sort.hpp"
-#include "kernels/order/ticket.hpp"
+#include "kernels/order/warps.hpp"
 #include "kernels/plane.hpp"
 
 namespace isobit::kernels {
@@ -87,13 +87,8 @@ class Ranker {
 
   /// The sum of `count` over the threads with lower numbers.
   Value sum_before(Value count) const {
-    Value before = like(count, 0);
-    for (int distance = 1; distance < warp_threads; distance *= 2) {
-      const auto [lower, upper] = partners(count, distance);
-      before = before + select((lane_ & distance) != 0, lower, 0);
-      count = lower + upper;
-    }
-    builder_.store(sums_, warp_, count, lane_ == 0);
+    auto [before, total] = sums_in_warp(count, lane_);
+    builder_.store(sums_, warp_, total, lane_ == 0);
     builder_.barrier();
     for (int warp = 0; warp + 1 < warps; ++warp) before = before + select(warp_ > warp, builder_.load(sums_, warp), 0);
     return before;

@@ -5,7 +5,7 @@
 // of each 32 tiles also posts their total, the last of each 1024 theirs, and so on. A tile reads at most 31 totals of
 // each level, which make up the scan's own tree, and no chain of waits is longer than the number of levels.
 #include "kernels/order/scan_tree.hpp"
-#include "kernels/order/ticket.hpp"
+#include "kernels/order/warps.hpp"
 #include "kernels/plane.hpp"
 
 namespace isobit::kernels {

@@ -2,6 +2,7 @@
 
 #include "kernels/fused/reducer.hpp"
 #include "kernels/plane.hpp"
+#include "kernels/order/warps.hpp"
 
 namespace isobit::kernels {
 namespace {
@@ -117,13 +118,9 @@ class Folder {
     constexpr int window = terms_at_once * ir::warp_threads;
     const Value lane = builder_.x() & (ir::warp_threads - 1);
     const Value warp = builder_.x() - lane;
-    Value offset = like(count, 0);
-    Value total = count;
-    for (int distance = 1; distance < ir::warp_threads; distance *= 2) {
-      const auto [lower, upper] = ir::partners(total, distance);
-      offset = offset + select((lane & distance) != 0, lower, 0);
-      total = lower + upper;
-    }
+    const std::array<Value, 2> sums = sums_in_warp(count, lane);
+    const Value offset = sums[0];
+    const Value total = sums[1];
     const int offsets = builder_.local_buffer(builder_.index_type(), staging_team);
     const int shifts = builder_.local_buffer(builder_.index_type(), staging_team);
     builder_.store(offsets, builder_.x(), offset);
