@@ -84,18 +84,39 @@ Arrays long_scans(const Device& device) {
           cumulative_sum(drawn_on(device, {2'200'000}, complex128) * std::complex(0.3, 0.7))};
 }
 
-TEST(LongScans, HaveTheCpusBitsInOnePass) {
+/// On each GPU, or where there is none on a simulated one.
+void expect_the_cpus_bits(Arrays (*results)(const Device&)) {
   std::vector<Device> others = devices();
   std::erase_if(others, [](const Device& it) { return !it.info().is_gpu; });
   if (others.empty()) others.push_back(simulated_hopper());
-  const Arrays expected = long_scans("cpu");
+  const Arrays expected = results("cpu");
   for (const Device& device : others) {
-    const Arrays actual = long_scans(device);
-    for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "scan " << i;
+    const Arrays actual = results(device);
+    for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "result " << i;
   }
+}
+
+TEST(LongScans, HaveTheCpusBitsInOnePass) {
+  expect_the_cpus_bits(long_scans);
   const Array x = drawn_on(simulated_hopper(), {100'000});
   EXPECT_TRUE(explain(cumulative_sum(x * x) + 1).starts_with("1 launch"));
 }
+
+/// A GPU spreads these columns over many warps. The first has two rows a thread, ties, zeros and a NaN.
+Arrays tall_factors(const Device& device) {
+  Array tied = round(drawn_on(device, {8300, 34}) * 2);
+  tied.set({slice(), 2}, 0);
+  tied.set({77, 33}, NAN);
+  Arrays results;
+  for (const Array& x : {tied, drawn_on(device, {2, 2070, 35}, float64),
+                         drawn_on(device, {1100, 33}, complex128) + drawn_on(device, {33}) * std::complex(0.0, 0.7)}) {
+    const auto factors = linalg::lu_factor(x);
+    results.insert(results.end(), {factors.lu, factors.piv});
+  }
+  return results;
+}
+
+TEST(TallMatrices, HaveTheCpusFactors) { expect_the_cpus_bits(tall_factors); }
 
 TEST(Bfloat16, HasAnH100sDigestThereAndOnACpuThatIsAsked) {
   for (const Device& device : devices()) {

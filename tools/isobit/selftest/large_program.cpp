@@ -142,7 +142,8 @@ class LargeWriter {
 
   void factor() {
     using Sizes = std::array<std::int64_t, 2>;
-    const auto [rows, columns] = dice_.pick<Sizes>({{33, 33}, {70, 130}, {150, 150}, {600, 70}, {2400, 36}});
+    const auto [rows, columns] =
+        dice_.pick<Sizes>({{33, 33}, {70, 130}, {150, 150}, {600, 70}, {2400, 36}, {8300, 35}});
     // A heavy diagonal makes a square corner regular.
     const auto heavy = [](const ib::Array& x) {
       const std::int64_t side = std::min(x.shape(1), x.shape(2));
