@@ -36,18 +36,26 @@ Routine correlate_tiles(const Filtering& filtering) {
   Routine routine("correlate", largest_index(filtering));
   const WindowShape window = filtering.window;
   const DType dtype = filtering.working;
-  tile_windows(routine, filtering, {filtering.machine.is_host() ? 2 : 4, 4}, [=](Scope& scope, const Tile& tile) {
-    Line sums = negative_zeros(scope.builder, dtype, tile.height());
-    // Going by the image's rows uses each pixel for all its results at once.
-    for (int row = 0; row < tile.height() + window.rows - 1; ++row) {
-      for (int column = 0; column < window.columns; ++column) {
-        const Value pixel = tile.pixel(row, column);
-        for (int i = std::max(0, row - window.rows + 1); i <= std::min(row, tile.height() - 1); ++i)
-          sums[i] = fma(scope.read(1, scope.index((row - i) * window.columns + column)).real, pixel, sums[i]);
-      }
-    }
-    return as_elements(dtype, sums);
-  });
+  // A GPU loads the weights for each tile. Past some size of window, a taller tile's code outgrows the cache.
+  const bool is_tall = window.area() > 49 && window.area() <= (dtype == float64 ? 121 : 81);
+  tile_windows(routine, filtering,
+               {filtering.machine.is_host() ? 2
+                : is_tall                   ? 6
+                                            : 4,
+                4},
+               [=](Scope& scope, const Tile& tile) {
+                 Line sums = negative_zeros(scope.builder, dtype, tile.height());
+                 // Going by the image's rows uses each pixel for all its results at once.
+                 for (int row = 0; row < tile.height() + window.rows - 1; ++row) {
+                   for (int column = 0; column < window.columns; ++column) {
+                     const Value pixel = tile.pixel(row, column);
+                     for (int i = std::max(0, row - window.rows + 1); i <= std::min(row, tile.height() - 1); ++i)
+                       sums[i] =
+                           fma(scope.read(1, scope.index((row - i) * window.columns + column)).real, pixel, sums[i]);
+                   }
+                 }
+                 return as_elements(dtype, sums);
+               });
   return routine;
 }
 

@@ -165,7 +165,8 @@ Routine median_tiles(const Filtering& filtering, const Mask& mask) {
   Routine routine = masked_routine("median_filter", filtering, mask);
   const WindowShape window = filtering.window;
   const DType dtype = filtering.working;
-  tile_windows(routine, filtering, {window.area() <= 16 ? 2 : 1, 1}, [=](Scope& scope, const Tile& tile) {
+  const int rows = window.area() > 16 ? 1 : filtering.machine.has_warps() && itemsize(dtype) < 8 ? 4 : 2;
+  tile_windows(routine, filtering, {rows, 1}, [=](Scope& scope, const Tile& tile) {
     std::vector<Element> results;
     for (int i = 0; i < tile.height(); ++i) {
       std::vector<std::vector<Line>> columns(window.columns);
