@@ -98,7 +98,6 @@ class CommandGraph {
   struct Step {
     std::size_t number;
     std::span<const std::size_t> after;  ///< The steps that it follows.
-    bool is_brief = false;               ///< Launching it takes a good part of its time.
   };
 
   /// Takes what `enqueue` gives the device as the next step. Once it has run, this instead gives a step other buffers.

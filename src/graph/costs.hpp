@@ -124,8 +124,6 @@ inline constexpr int runs_until_hot = 4;
 inline constexpr std::size_t least_graph_launches = 4;
 inline constexpr std::size_t most_graph_bytes = std::size_t{4} << 20;
 inline constexpr std::size_t most_hot_scripts = 8;
-/// A launch of fewer instructions is brief. [models]
-inline constexpr std::int64_t brief_work = std::int64_t{1} << 27;
 /// A traced function computes equal arrays of up to so many integers once. [models]
 inline constexpr std::int64_t most_merged_elements = 4096;
 /// About so many launches of a scan's steps are one command graph. [Heat_128x128_SCAN]

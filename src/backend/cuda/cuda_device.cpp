@@ -158,7 +158,7 @@ class CudaDevice final : public gpu::GpuDevice {
   void* native_queue() override { return stream_; }
 
   std::unique_ptr<CommandGraph> new_command_graph() override {
-    return api().has_graphs() ? std::make_unique<Graph>(context_, stream_, compiler_.architecture() >= 90) : nullptr;
+    return api().has_graphs() ? std::make_unique<Graph>(context_, stream_) : nullptr;
   }
 
   void make_wait(void* queue) override {
@@ -259,9 +259,26 @@ class CudaDevice final : public gpu::GpuDevice {
       grid[axis] = static_cast<unsigned>(std::min<std::size_t>(threads.global[axis] / block[axis], ~0U));
     }
     CUfunction function = static_cast<const CudaKernel&>(kernel).function;
-    if (Graph* graph = Graph::being_written())
-      return graph->launch(function, grid, block, kernel.layout.local_bytes, pointers.data());
+    Graph* const graph = Graph::being_written();
+    // A brief kernel starts while the one before it runs. A long one's blocks would crowd onto the processors that come
+    // free first. Outside a graph the host sets the pace, so there is less to gain.
+    const std::int64_t brief_work = std::int64_t{1} << (graph != nullptr ? 27 : 22);
+    const bool starts_early = threads.work.value_or(brief_work) < brief_work && compiler_.architecture() >= 90 &&
+                              api().starts_kernels_early();
+    if (graph != nullptr)
+      return graph->launch(function, grid, block, kernel.layout.local_bytes, pointers.data(), starts_early);
     const InContext scope(context_);
+#if CUDA_VERSION >= 12030
+    if (starts_early) {
+      CUlaunchAttribute early{};
+      early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+      early.value.programmaticStreamSerializationAllowed = 1;
+      const CUlaunchConfig config{
+          grid[0], grid[1], grid[2], block[0], block[1], block[2], static_cast<unsigned>(kernel.layout.local_bytes),
+          stream_, &early,  1};
+      return check(api().cuLaunchKernelEx(&config, function, pointers.data(), nullptr), "launching a kernel");
+    }
+#endif
     check(api().cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
                                kernel.layout.local_bytes, stream_, pointers.data(), nullptr),
           "launching a kernel");

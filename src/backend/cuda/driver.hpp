@@ -67,6 +67,12 @@ struct Driver {
   ISOBIT_IMPORT_OPTIONAL(cuGraphLaunch);
 #if CUDA_VERSION >= 12030
   ISOBIT_IMPORT_OPTIONAL(cuGraphAddDependencies_v2);
+  ISOBIT_IMPORT_OPTIONAL(cuLaunchKernelEx);
+
+  /// CUDA's programmatic dependent launch, in streams and in graphs.
+  bool starts_kernels_early() const { return cuGraphAddDependencies_v2 != nullptr && cuLaunchKernelEx != nullptr; }
+#else
+  bool starts_kernels_early() const { return false; }
 #endif
 
   bool has_graphs() const {

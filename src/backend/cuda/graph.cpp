@@ -11,8 +11,6 @@ thread_local Graph* open_graph = nullptr;
 constexpr const char* writing = "writing a graph";
 
 #if CUDA_VERSION >= 12030
-bool can_start_early() { return api().cuGraphAddDependencies_v2 != nullptr; }
-
 /// CUDA's programmatic dependent launch.
 CUresult add_early_start(CUgraph graph, CUgraphNode from, CUgraphNode to) {
   CUgraphEdgeData edge{};
@@ -21,14 +19,12 @@ CUresult add_early_start(CUgraph graph, CUgraphNode from, CUgraphNode to) {
   return api().cuGraphAddDependencies_v2(graph, &from, &to, &edge, 1);
 }
 #else
-bool can_start_early() { return false; }
 CUresult add_early_start(CUgraph, CUgraphNode, CUgraphNode) { return CUDA_ERROR_NOT_SUPPORTED; }
 #endif
 
 }  // namespace
 
-Graph::Graph(CUcontext context, CUstream stream, bool overlaps)
-    : context_(context), stream_(stream), overlaps_(overlaps) {
+Graph::Graph(CUcontext context, CUstream stream) : context_(context), stream_(stream) {
   const InContext scope(context_);
   check(api().cuGraphCreate(&graph_, 0), writing);
 }
@@ -55,7 +51,6 @@ void Graph::write(const Step& step, const std::function<void()>& enqueue) {
     for (const std::size_t earlier : step.after) before_.push_back(steps_[earlier].back());
   }
   step_ = step.number;
-  is_brief_ = step.is_brief;
   node_ = 0;
   const InContext scope(context_);
   const std::unique_ptr<Graph, void (*)(Graph*)> open(open_graph = this, [](Graph*) { open_graph = nullptr; });
@@ -81,7 +76,7 @@ void Graph::place(Add add, Update update) {
 }
 
 void Graph::launch(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
-                   unsigned local_bytes, void** arguments) {
+                   unsigned local_bytes, void** arguments, bool may_start_early) {
   CUDA_KERNEL_NODE_PARAMS kernel{};
   kernel.func = function;
   std::tie(kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ) = std::tuple_cat(grid);
@@ -89,8 +84,7 @@ void Graph::launch(CUfunction function, std::array<unsigned, 3> grid, std::array
   kernel.sharedMemBytes = local_bytes;
   kernel.kernelParams = arguments;
   const auto add = [&](CUgraphNode* node, CUgraph graph, const CUgraphNode* before, std::size_t count) {
-    // A long kernel's blocks would crowd onto the processors that come free first.
-    const bool starts_early = overlaps_ && is_brief_ && can_start_early() && count == 1 && *before == last_kernel_;
+    const bool starts_early = may_start_early && count == 1 && *before == last_kernel_;
     const CUresult result = api().cuGraphAddKernelNode(node, graph, before, starts_early ? 0 : count, &kernel);
     last_kernel_ = *node;
     return result == CUDA_SUCCESS && starts_early ? add_early_start(graph, *before, *node) : result;

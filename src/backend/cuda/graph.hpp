@@ -11,8 +11,7 @@ namespace isobit::backend::cuda {
 
 class Graph final : public CommandGraph {
  public:
-  /// With `overlaps`, each kernel waits by itself for the one before it, so its launch need not.
-  Graph(CUcontext context, CUstream stream, bool overlaps);
+  Graph(CUcontext context, CUstream stream);
   ~Graph() override;
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
@@ -26,7 +25,7 @@ class Graph final : public CommandGraph {
   static void refuse(const char* work);
 
   void launch(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block, unsigned local_bytes,
-              void** arguments);
+              void** arguments, bool may_start_early);
   void clear(const Buffer& buffer);
   /// Takes what a library enqueues in the stream that `enqueue` is given. These run in turn.
   void capture(const std::function<void(CUstream)>& enqueue);
@@ -43,8 +42,6 @@ class Graph final : public CommandGraph {
 
   CUcontext context_;
   CUstream stream_;
-  bool overlaps_;
-  bool is_brief_ = false;
   CUgraphNode last_kernel_ = nullptr;
   CUstream capturing_ = nullptr;
   CUgraph graph_ = nullptr;

@@ -53,7 +53,7 @@ class Body {
 
   std::string print(std::size_t depth) {
     depth_ = depth;
-    // In a CUDA graph a kernel may start while the one before it still runs. Until its turn it may only prefetch.
+    // On CUDA a kernel may start while the one before it still runs. Until its turn it may only prefetch.
     bool has_turn = false;
     for (Id id = 0; id < program_.size(); ++id) {
       const Op op = program_[id].op;

@@ -107,7 +107,8 @@ void GpuDevice::launch(const Kernel& kernel, const Launch& arguments) {
   for (const std::uint64_t& word : words) list.push_back({&word, sizeof word, false});
   enqueue(compiled, list,
           {.global = {geometry.blocks[0] * compiled.layout.threads, geometry.blocks[1], geometry.blocks[2]},
-           .local = {compiled.layout.threads, 1, 1}});
+           .local = {compiled.layout.threads, 1, 1},
+           .work = arguments.work});
   ++launches_;
 }
 

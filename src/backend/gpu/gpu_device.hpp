@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,8 @@ class GpuDevice : public Device {
     std::size_t axes = 3;
     std::array<std::size_t, 3> global{1, 1, 1};
     std::array<std::size_t, 3> local{};
+    /// Of a generated kernel, which itself waits for the one before it. A raw one does not.
+    std::optional<std::int64_t> work = {};
   };
 
   struct Toolchain {

@@ -228,9 +228,8 @@ bool Replay::run_as_graph(Run& run, const Bindings& bindings) {
         if (memory.in_graph[number] == arguments) {
           ++unchanged;
         } else {
-          graph->write(
-              {number, waits.empty() ? std::span<std::size_t>() : waits[number], launch.work < costs::brief_work},
-              [&] { enqueue(command, bindings, device_); });
+          graph->write({number, waits.empty() ? std::span<std::size_t>() : waits[number]},
+                       [&] { enqueue(command, bindings, device_); });
           memory.in_graph[number] = arguments;
         }
         ++number;
