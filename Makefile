@@ -1,4 +1,4 @@
-# Short cuts that install what is missing, build with CMake, and run. docs/install.md describes them.
+# Short cuts that install what is missing, build with CMake, and run. docs/start/install.md describes them.
 
 BUILD ?= build
 PYTHON ?= /usr/bin/python3

@@ -89,11 +89,11 @@ INTRODUCTION = """\
 <!-- Written by scripts/write_reference.py. Change the headers' comments or the docstrings, and run it again. -->
 
 Every public name of C++ and Python. C++ names are in the namespace `isobit`, and `<isobit/isobit.hpp>` includes all
-headers but `testing.hpp`. [api.md](api.md) and [python.md](python.md) have the rules that they share.
+headers but `testing.hpp`. [api.md](guide/api.md) and [python.md](guide/python.md) have the rules that they share.
 
 Python takes the fields of an options struct as keywords and an enumerator as its name in a string, and gives a result
 of several arrays as a named tuple. Its operators are among the special methods of [`Array`](#array), and most errors
-arrive as [its own](python.md#threads-signals-and-errors).
+arrive as [its own](guide/python.md#threads-signals-and-errors).
 """
 
 

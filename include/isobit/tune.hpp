@@ -1,7 +1,7 @@
 // Convolutions, matrix products and filters can each be run in many ways. A search times them and appends what it
 // finds to a log, and every later call takes the best record for its workload, device and numerics.
 //
-// A workload is a line of text, such as "conv2d c=64 h=56 w=56 oc=64 kh=3 kw=3". docs/tuning.md lists the fields.
+// A workload is a line of text, such as "conv2d c=64 h=56 w=56 oc=64 kh=3 kw=3". docs/tools/tuning.md lists the fields.
 #pragma once
 
 #include <cstdint>

@@ -42,7 +42,7 @@ def test_a_declaration_with_no_comment_is_refused(tmp_path):
 
 
 def test_the_names_offered_for_arrayfires_exist():
-    page = (ROOT / "docs/arrayfire.md").read_text("utf-8").partition("\n## Names\n")[2].partition("\n## ")[0]
+    page = (ROOT / "docs/start/arrayfire.md").read_text("utf-8").partition("\n## Names\n")[2].partition("\n## ")[0]
     offered = " ".join(re.findall(r"`([^`]+)`", " ".join(re.findall(r"(?m)^\| .*? \| (.*?) \|", page))))
     declared = " ".join(re.findall(r"\*\*`(.*?)`\*\*", PAGE) + re.findall(r"### `(.*)`", PAGE))
     # Variables have one letter there.

@@ -1,8 +1,8 @@
 """Runs the code samples of README.md and docs/, as the pages have them now.
 
 A page's Python blocks are one program, after `import isobit as ib`. A C++ block stands alone, after the two lines that
-open docs/api.md: statements are run, and a function is compiled. A block that quotes the tool's source is compiled
-there. The device "cuda" becomes "interp", and the working folder has a photo.jpg.
+open docs/guide/api.md: statements are run, and a function is compiled. A block that quotes the tool's source is
+compiled there. The device "cuda" becomes "interp", and the working folder has a photo.jpg.
 """
 
 import os
@@ -16,7 +16,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 # The reference has declarations only, and test_reference.py holds it to the headers.
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/reference.md"})]
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/reference.md"})]
 LIBRARY = Path(os.environ.get("ISOBIT_TEST_LIBRARY", ROOT / "build/src/libisobit.so"))
 
 # What the functions that a page defines must do.

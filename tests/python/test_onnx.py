@@ -47,7 +47,7 @@ def network():
 def test_the_node_tests():
     script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/onnx_node_tests.py"))
     outcomes = {case.name: script["outcome"](case, "interp")[0] for case in script["cases"]()}
-    # docs/onnx.md says why each of these differs.
+    # docs/guide/onnx.md says why each of these differs.
     differing = {
         "test_attention_4d_causal_fp16_expanded",
         "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",

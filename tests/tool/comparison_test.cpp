@@ -236,7 +236,7 @@ TEST_F(BenchCompare, FailsWhereThereIsNothingToCompare) {
 }
 
 TEST_F(BenchCompare, NeedsTheSameImage) {
-  const std::string image = "--image '" SOURCE "/docs/heat.png'";
+  const std::string image = "--image '" SOURCE "/docs/guide/heat.png'";
   const Json old = json(std::string(brief_bench) + "Overhead_Cached --numerics standard " + image);
   EXPECT_EQ(old.at("runs").at(0).at("image"), "heat.png");
   const Finished same = compare(old.dump(), image);

@@ -1,4 +1,4 @@
-// The work behind the rows of suite.cpp. docs/tool.md says what each case does.
+// The work behind the rows of suite.cpp. docs/tools/tool.md says what each case does.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// Runs the OpenCL program tests of Piglit through the raw-kernel API. docs/piglit.md has the format and the rules.
+// Runs the OpenCL program tests of Piglit through the raw-kernel API. docs/tools/piglit.md has the format.
 #pragma once
 
 #include <string>
