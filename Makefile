@@ -8,7 +8,7 @@ CONFIGURE = CMAKE_GENERATOR=$${CMAKE_GENERATOR:-$$(command -v ninja >/dev/null &
 	CMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
 JOBS ?= $(shell nproc)
 
-.PHONY: all run tests test clean
+.PHONY: all run wheel tests test clean
 .NOTPARALLEL:
 
 all:
@@ -19,6 +19,12 @@ all:
 run: all
 	$(BUILD)/examples/black_scholes $(if $(OPTIONS),"$(OPTIONS)")
 	$(BUILD)/isobit bench suite,axes,programs --size quick
+
+wheel:
+	@scripts/install_packages.sh wheel
+	$(PYTHON) -m venv $(BUILD)/pip
+	CMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) $(BUILD)/pip/bin/pip wheel --no-deps --wheel-dir dist \
+		--config-settings build-dir=$(BUILD)/wheel .
 
 tests:
 	@scripts/install_packages.sh test

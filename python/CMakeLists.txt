@@ -33,13 +33,3 @@ add_custom_command(
   COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${package}
   DEPENDS isobit_python write_stubs.py stub_patterns.txt _numpy.pyi isobit/_signatures.py)
 add_custom_target(isobit_stubs ALL DEPENDS ${stubs})
-
-if(SKBUILD)
-  # A wheel holds no links, so the library is there once, under a name with no version.
-  set_property(TARGET isobit PROPERTY VERSION)
-  set_property(TARGET isobit PROPERTY SOVERSION)
-  set_target_properties(isobit_python PROPERTIES INSTALL_RPATH $ORIGIN)
-  set_target_properties(isobit_tool PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS isobit isobit_python isobit_tool DESTINATION isobit)
-  install(DIRECTORY ${package}/_core DESTINATION isobit)
-endif()

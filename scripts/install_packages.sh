@@ -1,19 +1,21 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for a job: run, test or ci. Where it cannot, it lists them and lets
+# Installs the system packages that are missing for a job: run, wheel, test or ci. Where it cannot, it lists them and lets
 # the build try with what is there.
 set -euo pipefail
 
 packages=(g++ cmake ninja-build ccache libfmt-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libmpfr-dev python3-dev
   libpng-dev libjpeg-dev libzip-dev libprotozero-dev
   opencl-c-headers ocl-icd-libopencl1 pocl-opencl-icd libllvm16 libopenblas0-pthread)
-for_tests=(git libgtest-dev oclgrind locales python3-venv openmpi-bin mpich dataset-fashion-mnist)
+for_wheel=(llvm-15-dev python3-venv)
+for_tests=("${for_wheel[@]}" dpkg-dev file git libgtest-dev oclgrind locales openmpi-bin mpich dataset-fashion-mnist)
 for_ci=(make clang-format-16 clang-tidy-16 shellcheck)
 case "${1:-}" in
   run) ;;
+  wheel) packages+=("${for_wheel[@]}") ;;
   test) packages+=("${for_tests[@]}") ;;
   ci) packages+=("${for_tests[@]}" "${for_ci[@]}") ;;
   *)
-    echo "usage: $0 run|test|ci" >&2
+    echo "usage: $0 run|wheel|test|ci" >&2
     exit 2
     ;;
 esac
@@ -30,6 +32,7 @@ installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package} ${Pro
 is_installed() {
   case "$1" in
     libllvm16) grep -qE '^libllvm(1[5-9]|[2-9][0-9])(t64)?$' <<<"$installed" ;;
+    llvm-15-dev) grep -qE '^llvm-(1[5-9]|[2-9][0-9])-dev$' <<<"$installed" ;;
     libopenblas0-pthread) grep -qE '^libopenblas0-' <<<"$installed" ;;
     ocl-icd-libopencl1) grep -qxF libopencl1 <<<"$installed" ;; # A GPU vendor's loader serves too.
     *) grep -qxF -- "$1" <<<"$installed" ;;

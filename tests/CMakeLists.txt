@@ -1,6 +1,3 @@
-find_package(GTest REQUIRED)
-find_library(ISOBIT_MPFR_LIBRARY mpfr REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp ir/*.cpp math/*.cpp kernels/*.cpp backend/*.cpp graph/*.cpp ops/*.cpp nn/*.cpp io/*.cpp testing/*.cpp
   tuner/*.cpp transforms/*.cpp ndarray/*.cpp support/*.cpp)
@@ -55,7 +52,10 @@ if(ISOBIT_OPENCL_INCLUDE AND NOT ISOBIT_SANITIZE)
 endif()
 
 add_subdirectory(fuzz)
-if(ISOBIT_CUDA_INCLUDE)
+# These tests hold the CUDA back end to NVIDIA's own headers and compiler.
+find_path(ISOBIT_CUDA_INCLUDE cusolverDn.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
+if(ISOBIT_CUDA_INCLUDE AND NOT CMAKE_CROSSCOMPILING)
+  target_compile_definitions(isobit_tests PRIVATE ISOBIT_HAS_TOOLKIT)
   add_subdirectory(cuda)
 endif()
 if(ISOBIT_BUILD_TOOL AND ISOBIT_BUILD_EXAMPLES)

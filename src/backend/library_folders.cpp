@@ -50,7 +50,7 @@ class FolderList {
   /// PyTorch bring their own copies.
   void add_wheels(const std::filesystem::path& packages) {
     for (const std::filesystem::path& wheel : entries_like(packages / "nvidia", "*")) add(wheel / "lib");
-    add(packages / "torch/lib");
+    for (const char* inside : {"torch/lib", "scipy_openblas32/lib"}) add(packages / inside);
   }
 
   /// A toolkit, a Python environment, a folder of Python's packages, or one of libraries.
@@ -70,14 +70,6 @@ class FolderList {
   Folders folders;
 };
 
-/// If pip installed this library, it lies in a package's folder among the wheels.
-Folders packages_around_isobit() {
-  Dl_info self{};
-  if (dladdr(reinterpret_cast<const void*>(&added_folders), &self) == 0) return {};
-  const std::filesystem::path package = std::filesystem::path(self.dli_fname).parent_path();
-  return package.filename() == "isobit" ? Folders{package.parent_path()} : Folders{};
-}
-
 /// The prefixes that `pip install` may use when no environment is active.
 Folders python_prefixes() {
   Folders prefixes;
@@ -91,6 +83,12 @@ Folders python_prefixes() {
 }
 
 }  // namespace
+
+std::filesystem::path own_folder() {
+  Dl_info self{};
+  if (dladdr(reinterpret_cast<const void*>(&added_folders), &self) == 0) return {};
+  return std::filesystem::path(self.dli_fname).parent_path();
+}
 
 void add_library_folder(std::string_view folder) {
   // The program may change its working folder before anything is loaded.
@@ -110,7 +108,8 @@ std::vector<std::filesystem::path> library_folders() {
     const std::lock_guard lock(added.mutex);
     return added.roots;
   }());
-  for (const std::filesystem::path& packages : packages_around_isobit()) list.add_wheels(packages);
+  // If pip installed this library, it lies in a package's folder among the wheels.
+  if (own_folder().filename() == "isobit") list.add_wheels(own_folder().parent_path());
   for (const std::filesystem::path& folder : listed_in("LD_LIBRARY_PATH")) list.add(folder);
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"})
     list.add_roots(listed_in(variable));

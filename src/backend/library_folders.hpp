@@ -7,6 +7,9 @@
 
 namespace isobit::backend {
 
+/// The folder of this library itself.
+std::filesystem::path own_folder();
+
 void add_library_folder(std::string_view folder);
 
 /// The folders to look in, the best first. An empty path stands for the loader's own search.

@@ -15,14 +15,6 @@
 
 namespace isobit::backend {
 
-#ifndef ISOBIT_WITH_CUDA
-const Backend cuda_backend{
-    "cuda",
-    []() -> int {
-      fail<DeviceError>("this isobit was built without the CUDA headers; install the CUDA toolkit and build it again");
-    },
-    nullptr, nullptr, [] { return has_nvidia_gpu() ? 1 : 0; }};
-#endif
 #ifndef ISOBIT_WITH_OPENCL
 const Backend opencl_backend{
     "opencl",

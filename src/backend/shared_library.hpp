@@ -47,12 +47,3 @@ class SharedLibrary {
 };
 
 }  // namespace isobit::backend
-
-// Declares a member that points to the vendor's function `name`, in a struct with a SharedLibrary called `library`.
-// The second step lets the vendor's header rename the function, as cuda.h does to pick a version.
-#define ISOBIT_IMPORT(name) ISOBIT_IMPORT_AS(name)
-#define ISOBIT_IMPORT_AS(name) decltype(&::name) name = library[#name]  // NOLINT(bugprone-macro-parentheses)
-// The same for a function that an old version lacks, whose pointer is then null.
-#define ISOBIT_IMPORT_OPTIONAL(name) ISOBIT_IMPORT_OPTIONAL_AS(name)
-#define ISOBIT_IMPORT_OPTIONAL_AS(name) \
-  decltype(&::name) name = library.if_present(#name)  // NOLINT(bugprone-macro-parentheses)

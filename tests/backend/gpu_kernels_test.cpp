@@ -2,14 +2,11 @@
 #include <algorithm>
 
 #include "backend/cpu/host_device.hpp"
+#include "backend/cuda/nvrtc.hpp"
 #include "backend/gpu/gpu_device.hpp"
 #include "kernels/order/sort.hpp"
 #include "ops/base/access.hpp"
 #include "support/devices.hpp"
-
-#ifdef ISOBIT_WITH_CUDA
-#include "backend/cuda/nvrtc.hpp"
-#endif
 
 namespace isobit::test {
 namespace {
@@ -143,7 +140,7 @@ TEST(SmallBlocks, GiveTheInterpretersBits) {
   for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
 }
 
-#ifdef ISOBIT_WITH_CUDA
+#ifdef ISOBIT_HAS_TOOLKIT
 /// Lays its kernels out as a GPU does and has NVRTC compile each, then interprets it.
 class CompilingDevice final : public backend::cpu::HostDevice {
  public:
@@ -167,7 +164,7 @@ class CompilingDevice final : public backend::cpu::HostDevice {
 #endif
 
 TEST(Nvrtc, CompilesEveryKindOfKernel) {
-#ifdef ISOBIT_WITH_CUDA
+#ifdef ISOBIT_HAS_TOOLKIT
   static auto* const device = new CompilingDevice;
   const NumericsScope scope(Numerics::hopper);
   const auto kinds = [](const Device& on) {
@@ -189,11 +186,11 @@ TEST(Nvrtc, CompilesEveryKindOfKernel) {
   for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(identical(actual[i], expected[i])) << "kind " << i;
   EXPECT_GE(device->compiled, std::ssize(expected));
 #else
-  GTEST_SKIP() << "built without the CUDA headers";
+  GTEST_SKIP() << "there is no CUDA toolkit";
 #endif
 }
 
-#ifdef ISOBIT_WITH_CUDA
+#ifdef ISOBIT_HAS_TOOLKIT
 // These rows are too long to sort in a test. NVRTC refuses a kernel with more than 48 KiB of local memory.
 TEST(Nvrtc, CompilesTheSortsLargestTiles) {
   for (const kernels::Order order : {kernels::Order{float64}, {int8, false, true}, {float64, false, true}}) {

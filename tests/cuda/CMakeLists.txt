@@ -16,10 +16,14 @@ add_executable(isobit_cuda_tests capture_test.cpp compiler_test.cpp finding_test
 isobit_unite_folders(isobit_cuda_tests)
 target_compile_options(isobit_cuda_tests PRIVATE -O0)
 target_compile_definitions(isobit_cuda_tests PRIVATE MOCKS="${CMAKE_CURRENT_BINARY_DIR}/mocks")
-target_compile_definitions(isobit_cuda_tests PRIVATE $<TARGET_PROPERTY:isobit_objects,INTERFACE_COMPILE_DEFINITIONS>)
 target_include_directories(isobit_cuda_tests SYSTEM PRIVATE ${ISOBIT_CUDA_INCLUDE})
 target_link_libraries(isobit_cuda_tests PRIVATE isobit::isobit GTest::gtest_main ${CMAKE_DL_LIBS})
 add_test(NAME cuda_mocks COMMAND isobit_cuda_tests --gtest_brief=1)
+
+# It only has to compile.
+add_library(isobit_cuda_declarations OBJECT declarations.cpp)
+target_include_directories(isobit_cuda_declarations PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(isobit_cuda_declarations SYSTEM PRIVATE ${ISOBIT_CUDA_INCLUDE})
 
 # Under the real name, the real NVRTC would take it for the driver and call functions that it lacks.
 isobit_add_mock(mock_cuda libmockcuda.so driver.cpp)

@@ -12,14 +12,10 @@ namespace {
 /// The mocks of CUDA 12, each with the folder of its wheel.
 const std::vector<std::pair<std::string, std::string>> wheel_files{
     {"libnvrtc.so.12", "cuda_nvrtc"},    {"libnvrtc-builtins.so.12.1", "cuda_nvrtc"},
-#ifdef ISOBIT_WITH_CUDA_LIBRARIES
     {"libcublas.so.12", "cublas"},       {"libcublasLt.so.12", "cublas"},
     {"libcusolver.so.11", "cusolver"},   {"libcufft.so.11", "cufft"},
-    {"libnvJitLink.so.12", "nvjitlink"},
-#endif
-#ifdef ISOBIT_WITH_CUDNN
-    {"libcudnn.so.9", "cudnn"},          {"libcudnn_graph.so.9", "cudnn"},
-#endif
+    {"libnvJitLink.so.12", "nvjitlink"}, {"libcudnn.so.9", "cudnn"},
+    {"libcudnn_graph.so.9", "cudnn"},
 };
 
 void install(const std::string& file, const std::filesystem::path& folder) {

@@ -1,5 +1,4 @@
 // What cuBLAS and cuSOLVER are asked for when the environment would have them compute in less precision.
-#ifdef ISOBIT_WITH_CUDA_LIBRARIES
 #include <cublas_v2.h>
 
 #include <vector>
@@ -74,4 +73,3 @@ TEST(OldGpus, LeaveBfloat16ToGeneratedKernels) {
 
 }  // namespace
 }  // namespace isobit::test
-#endif

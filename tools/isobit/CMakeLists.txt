@@ -1,9 +1,3 @@
-find_package(Threads REQUIRED)
-find_package(fmt 8 REQUIRED)
-find_package(CLI11 2 REQUIRED)
-find_package(nlohmann_json 3.9 REQUIRED)
-find_library(ISOBIT_MPFR_LIBRARY mpfr REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 

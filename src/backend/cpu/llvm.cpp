@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/cpu/target.hpp"
+#include "backend/library_folders.hpp"
 #include "backend/shared_library.hpp"
 #include "core/check.hpp"
 #include "core/room.hpp"
@@ -12,6 +13,8 @@ namespace isobit::backend::cpu {
 namespace {
 
 std::vector<std::string> library_names() {
+  // A wheel has its own.
+  for (const std::filesystem::path& file : entries_like(own_folder(), "libisobit-LLVM-*.so")) return {file};
   // The oldest version comes first: it is the quickest to load and to compile with.
   std::vector<std::string> names{"libLLVM-15.so.1", "libLLVM-16.so.1", "libLLVM-17.so.1"};
   for (int version = 18; version <= 30; ++version) names.push_back(fmt::format("libLLVM.so.{}.1", version));

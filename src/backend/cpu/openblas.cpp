@@ -19,6 +19,7 @@
 #include "backend/cpu/thread_pool.hpp"
 #include "backend/exit.hpp"
 #include "backend/fork.hpp"
+#include "backend/library_folders.hpp"
 #include "core/check.hpp"
 #include "core/float_mode.hpp"
 #include "core/room.hpp"
@@ -57,6 +58,16 @@ class VariableScope {
   std::optional<std::string> before_;
 };
 
+/// The system's copy and those of scipy-openblas32, in the order of the folders.
+std::vector<std::string> openblas_names() {
+  std::vector<std::string> names;
+  for (const std::filesystem::path& folder : library_folders()) {
+    if (folder.empty()) names.emplace_back("libopenblas.so.0");
+    for (const std::filesystem::path& file : entries_like(folder, "libscipy_openblas.so")) names.push_back(file);
+  }
+  return names;
+}
+
 /// It reads these variables as it loads, and offers no other way to set them in time.
 SharedLibrary load_openblas() {
   // One buffer is the caller's, and an OpenMP build takes another at once.
@@ -75,7 +86,7 @@ SharedLibrary load_openblas() {
     openmp_threads.emplace("OMP_NUM_THREADS", "1");
   }
   const DefaultFloatMode mode;  // Its threads inherit this.
-  return {"ISOBIT_BLAS", {"libopenblas.so.0"}, "install OpenBLAS (the package libopenblas0)"};
+  return {"ISOBIT_BLAS", openblas_names(), "install OpenBLAS (the package libopenblas0, or pip's scipy-openblas32)"};
 }
 
 }  // namespace

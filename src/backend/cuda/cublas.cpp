@@ -1,38 +1,13 @@
-#include <cublas_v2.h>
-
+#include "backend/cuda/api/cublas.hpp"
 #include "backend/cuda/libraries.hpp"
-#include "backend/shared_library.hpp"
 #include "core/check.hpp"
 
 namespace isobit::backend::cuda {
 namespace {
 
-struct CublasApi {
-  // The header overloads this name.
-  using Gemm = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
-                              const void*, cudaDataType, int, long long, const void*, cudaDataType, int, long long,
-                              const void*, void*, cudaDataType, int, long long, int, cublasComputeType_t,
-                              cublasGemmAlgo_t);
-
-  explicit CublasApi(int toolkit) : library(best_copy(Component::cublas, toolkit)) {}
-
-  SharedLibrary library;
-  ISOBIT_IMPORT(cublasCreate);
-  ISOBIT_IMPORT(cublasGetVersion);
-  ISOBIT_IMPORT(cublasGetStatusString);
-  ISOBIT_IMPORT(cublasSetStream);
-  ISOBIT_IMPORT(cublasSetWorkspace);
-  ISOBIT_IMPORT(cublasSetMathMode);
-  ISOBIT_IMPORT(cublasStrsm);
-  ISOBIT_IMPORT(cublasDtrsm);
-  ISOBIT_IMPORT(cublasCtrsm);
-  ISOBIT_IMPORT(cublasZtrsm);
-  decltype(static_cast<Gemm*>(&::cublasGemmStridedBatchedEx)) gemm = library["cublasGemmStridedBatchedEx"];
-};
-
 class Cublas final : public Blas {
  public:
-  explicit Cublas(Place place) : api_(place.toolkit), place_(place) {
+  explicit Cublas(Place place) : api_{best_copy(Component::cublas, place.toolkit)}, place_(place) {
     place_.enter([&] {
       check(api_.cublasCreate(&handle_));
       check(api_.cublasGetVersion(handle_, &version_));
@@ -65,41 +40,40 @@ class Cublas final : public Blas {
     const DType dtype = sizes.dtype;
     const auto bytes = static_cast<std::int64_t>(itemsize(dtype));
     const std::array<BlasOperand, 2> operands = blas_operands(product).value();
-    const cublasComputeType_t compute = real_type(dtype) == float64 ? CUBLAS_COMPUTE_64F
-                                        : is_half(dtype)            ? CUBLAS_COMPUTE_32F
-                                                                    : CUBLAS_COMPUTE_32F_FAST_TF32;
+    const int compute = real_type(dtype) == float64 ? CUBLAS_COMPUTE_64F
+                        : is_half(dtype)            ? CUBLAS_COMPUTE_32F
+                                                    : CUBLAS_COMPUTE_32F_FAST_TF32;
     const std::int64_t together = per_call(product);
     const auto stride = [&](const kernels::Factor& factor) { return together == 1 ? 0 : factor.batch_strides.back(); };
-    static constexpr cuDoubleComplex zero{};
+    static constexpr std::array<double, 2> zero{};
     place_.enqueue([&](CUstream stream) {
       use(stream);
       for (std::int64_t entry = 0; entry < sizes.batch; entry += together) {
         const auto [left_at, right_at] = factor_offsets(product, entry);
         // A row-major product is the column-major one of the same factors in the other order.
-        check(api_.gemm(handle_, operands[1].along_depth ? CUBLAS_OP_T : CUBLAS_OP_N,
-                        operands[0].along_depth ? CUBLAS_OP_N : CUBLAS_OP_T, static_cast<int>(sizes.columns),
-                        static_cast<int>(sizes.rows), static_cast<int>(sizes.depth), one_of(dtype),
-                        static_cast<const char*>(right) + right_at * bytes, data_type(dtype), operands[1].leading,
-                        stride(product.right), static_cast<const char*>(left) + left_at * bytes, data_type(dtype),
-                        operands[0].leading, stride(product.left), &zero,
-                        static_cast<char*>(result) + entry * sizes.rows * sizes.columns * itemsize(product.result),
-                        data_type(product.result), static_cast<int>(sizes.columns), sizes.rows * sizes.columns,
-                        static_cast<int>(together), compute, CUBLAS_GEMM_DEFAULT));
+        check(api_.cublasGemmStridedBatchedEx(
+            handle_, operands[1].along_depth ? CUBLAS_OP_T : CUBLAS_OP_N,
+            operands[0].along_depth ? CUBLAS_OP_N : CUBLAS_OP_T, static_cast<int>(sizes.columns),
+            static_cast<int>(sizes.rows), static_cast<int>(sizes.depth), one_of(dtype),
+            static_cast<const char*>(right) + right_at * bytes, data_type(dtype), operands[1].leading,
+            stride(product.right), static_cast<const char*>(left) + left_at * bytes, data_type(dtype),
+            operands[0].leading, stride(product.left), &zero,
+            static_cast<char*>(result) + entry * sizes.rows * sizes.columns * itemsize(product.result),
+            data_type(product.result), static_cast<int>(sizes.columns), sizes.rows * sizes.columns,
+            static_cast<int>(together), compute, CUBLAS_GEMM_DEFAULT));
       }
     });
   }
 
   void solve(const Factoring& request, std::span<const Slab> slabs) const {
     use(place_.stream);
-    const std::tuple routines(api_.cublasStrsm, api_.cublasDtrsm, api_.cublasCtrsm, api_.cublasZtrsm);
+    const auto trsm =
+        typed(request.dtype, std::array{api_.cublasStrsm, api_.cublasDtrsm, api_.cublasCtrsm, api_.cublasZtrsm});
     for (std::int64_t entry = 0; entry < request.batch; ++entry) {
-      check(with_typed(request.dtype, routines, [&](auto trsm) {
-        return trsm(handle_, CUBLAS_SIDE_LEFT, request.lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER,
-                    request.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-                    request.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, request.rows, request.others,
-                    AnyPointer{one_of(request.dtype)}, AnyPointer{slabs[0][entry]}, request.rows,
-                    AnyPointer{slabs[1][entry]}, request.rows);
-      }));
+      check(trsm(handle_, CUBLAS_SIDE_LEFT, request.lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER,
+                 request.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
+                 request.unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, request.rows, request.others,
+                 one_of(request.dtype), slabs[0][entry], request.rows, slabs[1][entry], request.rows));
     }
   }
 
@@ -120,14 +94,14 @@ class Cublas final : public Blas {
     check(api_.cublasSetWorkspace(handle_, work->block(), work->bytes()));
   }
 
-  void check(cublasStatus_t status) const {
+  void check(int status) const {
     if (status == CUBLAS_STATUS_ALLOC_FAILED) fail<MemoryError>("cuBLAS ran out of memory");
     if (status != CUBLAS_STATUS_SUCCESS) fail<DeviceError>("cuBLAS failed: {}", api_.cublasGetStatusString(status));
   }
 
   CublasApi api_;
   Place place_;
-  cublasHandle_t handle_ = nullptr;
+  void* handle_ = nullptr;
   int version_ = 0;
 };
 

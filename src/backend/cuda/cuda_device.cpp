@@ -16,7 +16,7 @@
 namespace isobit::backend::cuda {
 namespace {
 
-int attribute(CUdevice device, CUdevice_attribute which) {
+int attribute(CUdevice device, int which) {
   int value = 0;
   check(api().cuDeviceGetAttribute(&value, which, device), "describing the device");
   return value;
@@ -64,7 +64,7 @@ Traits cuda_traits(CUdevice device, const Compiler& compiler, const DeviceInfo& 
   return traits;
 }
 
-using Event = std::unique_ptr<CUevent_st, decltype(Driver::cuEventDestroy)>;
+using Event = std::unique_ptr<StreamEvent, decltype(Driver::cuEventDestroy)>;
 
 /// An event that comes after all that `stream` holds now.
 Event recorded(CUstream stream, const char* doing) {
@@ -199,17 +199,13 @@ class CudaDevice final : public gpu::GpuDevice {
     return make(Place{context_, stream_, pool(), architecture_, toolkit});
   }
 
-#ifdef ISOBIT_WITH_CUDA_LIBRARIES
   Blas* load_blas() override { return loaded(load_cublas); }
   Solver* load_solver() override {
     if (blas() == nullptr) return nullptr;
     return loaded([&](const Place& place) { return load_cusolver(place, *blas()); });
   }
   FftLibrary* load_fft_library() override { return loaded(load_cufft); }
-#endif
-#ifdef ISOBIT_WITH_CUDNN
   Convolver* load_convolver() override { return loaded(load_cudnn); }
-#endif
   Interconnect* load_interconnect() override { return loaded(load_nccl); }
 
   // The kernels' declarations are stored before their code, with a zero byte between.
@@ -265,22 +261,16 @@ class CudaDevice final : public gpu::GpuDevice {
     const std::int64_t brief_work = std::int64_t{1} << (graph != nullptr ? 27 : 22);
     const bool starts_early = threads.work.value_or(brief_work) < brief_work && compiler_.architecture() >= 90 &&
                               api().starts_kernels_early();
-    if (graph != nullptr)
-      return graph->launch(function, grid, block, kernel.layout.local_bytes, pointers.data(), starts_early);
+    const unsigned local_bytes = kernel.layout.local_bytes;
+    if (graph != nullptr) return graph->launch({function, grid, block, local_bytes, pointers.data()}, starts_early);
     const InContext scope(context_);
-#if CUDA_VERSION >= 12030
     if (starts_early) {
-      CUlaunchAttribute early{};
-      early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-      early.value.programmaticStreamSerializationAllowed = 1;
-      const CUlaunchConfig config{
-          grid[0], grid[1], grid[2], block[0], block[1], block[2], static_cast<unsigned>(kernel.layout.local_bytes),
-          stream_, &early,  1};
+      const LaunchAttribute early{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
+      const LaunchConfig config{grid, block, local_bytes, stream_, &early, 1};
       return check(api().cuLaunchKernelEx(&config, function, pointers.data(), nullptr), "launching a kernel");
     }
-#endif
-    check(api().cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                               kernel.layout.local_bytes, stream_, pointers.data(), nullptr),
+    check(api().cuLaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], local_bytes, stream_,
+                               pointers.data(), nullptr),
           "launching a kernel");
   }
 
@@ -325,7 +315,7 @@ Device& open(int ordinal) {
 Device& adopt(void* queue, const std::string& suffix) {
   auto* const stream = static_cast<CUstream>(queue);
   // That handle means another stream on each thread, and isobit's work must stay in order whichever thread enqueues it.
-  if (stream == CU_STREAM_PER_THREAD)
+  if (reinterpret_cast<std::uintptr_t>(stream) == per_thread_stream)
     fail<ValueError>("adopt_cuda_stream: it takes one stream, not cudaStreamPerThread");
   CUcontext context = nullptr;
   CUdevice device = 0;

@@ -1,42 +1,16 @@
-#include <cudnn.h>
-
 #include <map>
 
+#include "backend/cuda/api/cudnn.hpp"
 #include "backend/cuda/libraries.hpp"
 #include "backend/cuda/precision.hpp"
-#include "backend/shared_library.hpp"
 #include "core/check.hpp"
 
 namespace isobit::backend::cuda {
 namespace {
 
-struct CudnnApi {
-  explicit CudnnApi(int toolkit) : library(best_copy(Component::cudnn, toolkit)) {}
-
-  SharedLibrary library;
-  ISOBIT_IMPORT(cudnnGetVersion);
-  ISOBIT_IMPORT(cudnnGetErrorString);
-  ISOBIT_IMPORT(cudnnCreate);
-  ISOBIT_IMPORT(cudnnSetStream);
-  ISOBIT_IMPORT(cudnnCreateTensorDescriptor);
-  ISOBIT_IMPORT(cudnnDestroyTensorDescriptor);
-  ISOBIT_IMPORT(cudnnSetTensor4dDescriptor);
-  ISOBIT_IMPORT(cudnnCreateFilterDescriptor);
-  ISOBIT_IMPORT(cudnnDestroyFilterDescriptor);
-  ISOBIT_IMPORT(cudnnSetFilter4dDescriptor);
-  ISOBIT_IMPORT(cudnnCreateConvolutionDescriptor);
-  ISOBIT_IMPORT(cudnnDestroyConvolutionDescriptor);
-  ISOBIT_IMPORT(cudnnSetConvolution2dDescriptor);
-  ISOBIT_IMPORT(cudnnSetConvolutionGroupCount);
-  ISOBIT_IMPORT(cudnnSetConvolutionMathType);
-  ISOBIT_IMPORT(cudnnGetConvolutionForwardAlgorithm_v7);
-  ISOBIT_IMPORT(cudnnGetConvolutionForwardWorkspaceSize);
-  ISOBIT_IMPORT(cudnnConvolutionForward);
-};
-
 class Cudnn final : public Convolver {
  public:
-  explicit Cudnn(Place place) : api_(place.toolkit), place_(place) {
+  explicit Cudnn(Place place) : api_{best_copy(Component::cudnn, place.toolkit)}, place_(place) {
     place_.enter([&] { check(api_.cudnnCreate(&handle_)); });
   }
 
@@ -68,20 +42,19 @@ class Cudnn final : public Convolver {
 
  private:
   struct Plan {
-    std::shared_ptr<cudnnTensorStruct> images;
-    std::shared_ptr<cudnnTensorStruct> result;
-    std::shared_ptr<cudnnFilterStruct> weights;
-    std::shared_ptr<cudnnConvolutionStruct> window;
-    std::vector<std::pair<cudnnConvolutionFwdAlgo_t, std::size_t>> ways = {};  ///< Each with its workspace.
+    std::shared_ptr<void> images;
+    std::shared_ptr<void> result;
+    std::shared_ptr<void> weights;
+    std::shared_ptr<void> window;
+    std::vector<std::pair<int, std::size_t>> ways = {};  ///< Each with its workspace.
   };
 
-  void check(cudnnStatus_t status) const {
+  void check(int status) const {
     if (status != CUDNN_STATUS_SUCCESS) fail<DeviceError>("cuDNN failed: {}", api_.cudnnGetErrorString(status));
   }
 
-  template <class T>
-  std::shared_ptr<T> created(cudnnStatus_t (*create)(T**), cudnnStatus_t (*destroy)(T*)) const {
-    T* descriptor = nullptr;
+  std::shared_ptr<void> created(int (*create)(void**), int (*destroy)(void*)) const {
+    void* descriptor = nullptr;
     check(create(&descriptor));
     return {descriptor, destroy};
   }
@@ -94,7 +67,7 @@ class Cudnn final : public Convolver {
              : dtype == float32  ? CUDNN_DATA_FLOAT
                                  : CUDNN_DATA_DOUBLE;
     };
-    const cudnnTensorFormat_t format = c.channels_last() ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
+    const int format = c.channels_last() ? CUDNN_TENSOR_NHWC : CUDNN_TENSOR_NCHW;
     const auto tensor = [&](std::int64_t channels, std::int64_t height, std::int64_t width) {
       auto made = created(api_.cudnnCreateTensorDescriptor, api_.cudnnDestroyTensorDescriptor);
       check(api_.cudnnSetTensor4dDescriptor(made.get(), format, type_of(c.dtype), narrow(c.batch), narrow(channels),
@@ -118,23 +91,24 @@ class Cudnn final : public Convolver {
 
   Plan planned(const kernels::Convolution& convolution) const {
     Plan plan = described(convolution);
-    std::array<cudnnConvolutionFwdAlgoPerf_t, CUDNN_CONVOLUTION_FWD_ALGO_COUNT> guesses{};
+    std::array<AlgorithmGuess, CUDNN_CONVOLUTION_FWD_ALGO_COUNT> guesses{};
     int count = 0;
     check(api_.cudnnGetConvolutionForwardAlgorithm_v7(handle_, plan.images.get(), plan.weights.get(), plan.window.get(),
                                                       plan.result.get(), guesses.size(), &count, guesses.data()));
-    for (const cudnnConvolutionFwdAlgoPerf_t& guess : std::span(guesses).first(count)) {
+    for (const AlgorithmGuess& guess : std::span(guesses).first(count)) {
       // The algorithms from FFT on transform their inputs, and keep what they make of 16-bit floats in 16 bits.
       if (guess.status != CUDNN_STATUS_SUCCESS ||
-          (is_half(convolution.dtype) && guess.algo >= CUDNN_CONVOLUTION_FWD_ALGO_FFT))
+          (is_half(convolution.dtype) && guess.algorithm >= CUDNN_CONVOLUTION_FWD_ALGO_FFT))
         continue;
       // The others may multiply through cuBLAS, which heeds the environment and not the math type.
-      if (is_precision_overridden(convolution.dtype) && guess.algo > CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM)
+      if (is_precision_overridden(convolution.dtype) &&
+          guess.algorithm > CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM)
         continue;
       std::size_t bytes = 0;
       if (api_.cudnnGetConvolutionForwardWorkspaceSize(handle_, plan.images.get(), plan.weights.get(),
-                                                       plan.window.get(), plan.result.get(), guess.algo,
+                                                       plan.window.get(), plan.result.get(), guess.algorithm,
                                                        &bytes) == CUDNN_STATUS_SUCCESS)
-        plan.ways.emplace_back(guess.algo, bytes);
+        plan.ways.emplace_back(guess.algorithm, bytes);
     }
     if (plan.ways.empty()) fail<DeviceError>("cuDNN has no way to run this convolution; choose another algorithm");
     return plan;
@@ -142,7 +116,7 @@ class Cudnn final : public Convolver {
 
   CudnnApi api_;
   Place place_;
-  cudnnHandle_t handle_ = nullptr;
+  void* handle_ = nullptr;
   std::map<kernels::Convolution, Plan> plans_;
 };
 

@@ -1,32 +1,18 @@
-#include <cufftXt.h>
-
 #include <algorithm>
 #include <list>
 
+#include "backend/cuda/api/cufft.hpp"
 #include "backend/cuda/libraries.hpp"
-#include "backend/shared_library.hpp"
 #include "core/check.hpp"
 
 namespace isobit::backend::cuda {
 namespace {
 
-struct CufftApi {
-  explicit CufftApi(int toolkit) : library(best_copy(Component::cufft, toolkit)) {}
-
-  SharedLibrary library;
-  ISOBIT_IMPORT(cufftGetVersion);
-  ISOBIT_IMPORT(cufftCreate);
-  ISOBIT_IMPORT(cufftDestroy);
-  ISOBIT_IMPORT(cufftSetAutoAllocation);
-  ISOBIT_IMPORT(cufftSetStream);
-  ISOBIT_IMPORT(cufftSetWorkArea);
-  ISOBIT_IMPORT(cufftXtMakePlanMany);
-  ISOBIT_IMPORT(cufftXtExec);
-};
-
 class Cufft final : public FftLibrary {
  public:
-  explicit Cufft(Place place) : api_(place.toolkit), place_(place) { check(api_.cufftGetVersion(&version_)); }
+  explicit Cufft(Place place) : api_{best_copy(Component::cufft, place.toolkit)}, place_(place) {
+    check(api_.cufftGetVersion(&version_));
+  }
 
   std::string description() const override {
     return fmt::format("cuFFT {}.{}.{}", version_ / 1000, version_ / 100 % 10, version_ % 100);
@@ -60,13 +46,13 @@ class Cufft final : public FftLibrary {
 
   struct Plan {
     Transform request;
-    cufftHandle handle = 0;
+    int handle = 0;
     std::size_t work_bytes = 0;
   };
 
-  static void check(cufftResult result) {
+  static void check(int result) {
     if (result == CUFFT_ALLOC_FAILED) fail<MemoryError>("cuFFT ran out of memory");
-    if (result != CUFFT_SUCCESS) fail<DeviceError>("cuFFT failed with status {}", static_cast<int>(result));
+    if (result != CUFFT_SUCCESS) fail<DeviceError>("cuFFT failed with status {}", result);
   }
 
   const std::shared_ptr<const Plan>& plan_for(const Transform& request) {
@@ -77,7 +63,7 @@ class Cufft final : public FftLibrary {
       return plans_.front();
     }
     if (plans_.size() == most_plans) plans_.pop_back();
-    cufftHandle handle = 0;
+    int handle = 0;
     check(api_.cufftCreate(&handle));
     const std::shared_ptr<Plan> shared(new Plan{request, handle}, [this](const Plan* unused) {
       if (fork_generation() == api().generation) {
@@ -91,8 +77,8 @@ class Cufft final : public FftLibrary {
     std::vector<long long> lengths(request.lengths.begin(), request.lengths.end());
     // Without an embedding the strides are not read, and the arrays are packed.
     long long* const embedding = request.inner == 1 ? nullptr : lengths.data();
-    const cudaDataType complex = data_type(request.dtype);
-    const cudaDataType real = data_type(real_type(request.dtype));
+    const int complex = data_type(request.dtype);
+    const int real = data_type(real_type(request.dtype));
     check(api_.cufftXtMakePlanMany(plan.handle, static_cast<int>(lengths.size()), lengths.data(), embedding,
                                    request.inner, 1, request.kind == Kind::from_real ? real : complex, embedding,
                                    request.inner, 1, request.kind == Kind::to_real ? real : complex,

@@ -1,60 +1,18 @@
-#include <cusolverDn.h>
-
+#include "backend/cuda/api/cusolver.hpp"
+#include "backend/cuda/api/cublas.hpp"
 #include "backend/cuda/libraries.hpp"
 #include "backend/cuda/precision.hpp"
-#include "backend/shared_library.hpp"
 #include "core/check.hpp"
-
-// The version that has the general eigenproblem, and batches of symmetric ones.
-#define ISOBIT_HAS_GEEV (CUSOLVER_VERSION >= 11701)
-
-#define ISOBIT_IMPORT_OPTIONAL_SOLVER(name) \
-  ISOBIT_IMPORT_OPTIONAL(cusolverDn##name); \
-  ISOBIT_IMPORT_OPTIONAL(cusolverDn##name##_bufferSize)
-
-#define ISOBIT_IMPORT_SOLVER(name) \
-  ISOBIT_IMPORT(cusolverDn##name); \
-  ISOBIT_IMPORT(cusolverDn##name##_bufferSize)
 
 namespace isobit::backend::cuda {
 namespace {
-
-struct CusolverApi {
-  explicit CusolverApi(int toolkit) : library(best_copy(Component::cusolver, toolkit)) {}
-
-  SharedLibrary library;
-  ISOBIT_IMPORT(cusolverGetVersion);
-  ISOBIT_IMPORT(cusolverDnCreate);
-  ISOBIT_IMPORT(cusolverDnCreateParams);
-  ISOBIT_IMPORT(cusolverDnCreateGesvdjInfo);
-  ISOBIT_IMPORT(cusolverDnSetStream);
-  ISOBIT_IMPORT_SOLVER(Xgetrf);
-  ISOBIT_IMPORT_SOLVER(Xpotrf);
-  ISOBIT_IMPORT_SOLVER(Xgeqrf);
-  ISOBIT_IMPORT_SOLVER(Xgesvd);
-  ISOBIT_IMPORT_SOLVER(Xsyevd);
-  ISOBIT_IMPORT_SOLVER(Sorgqr);
-  ISOBIT_IMPORT_SOLVER(Dorgqr);
-  ISOBIT_IMPORT_SOLVER(Cungqr);
-  ISOBIT_IMPORT_SOLVER(Zungqr);
-  ISOBIT_IMPORT_SOLVER(SgesvdjBatched);
-  ISOBIT_IMPORT_SOLVER(DgesvdjBatched);
-  ISOBIT_IMPORT_SOLVER(CgesvdjBatched);
-  ISOBIT_IMPORT_SOLVER(ZgesvdjBatched);
-#if ISOBIT_HAS_GEEV
-  ISOBIT_IMPORT_OPTIONAL_SOLVER(Xgeev);
-  ISOBIT_IMPORT_OPTIONAL_SOLVER(XsyevBatched);
-  bool has_geev = cusolverDnXgeev != nullptr && cusolverDnXsyevBatched != nullptr;
-#else
-  bool has_geev = false;
-#endif
-};
 
 #define ISOBIT_SOLVER(name) std::pair(api_.cusolverDn##name##_bufferSize, api_.cusolverDn##name)
 
 class Cusolver final : public Solver {
  public:
-  Cusolver(Place place, Blas& cublas) : api_(place.toolkit), place_(place), cublas_(cublas) {
+  Cusolver(Place place, Blas& cublas)
+      : api_{best_copy(Component::cusolver, place.toolkit)}, place_(place), cublas_(cublas) {
     place_.enter([&] {
       check(api_.cusolverGetVersion(&version_));
       check(api_.cusolverDnCreate(&handle_));
@@ -72,7 +30,7 @@ class Cusolver final : public Solver {
     // These take one matrix a call, where the generated kernels take the whole batch.
     if (request.kind < Kind::qr)
       return request.batch < 4 || request.rows > 32 * std::min<std::int64_t>(request.batch, 32);
-    return api_.has_geev || request.kind != Kind::eig;
+    return has_geev_ || request.kind != Kind::eig;
   }
 
   // It multiplies with a cuBLAS handle of its own, which cannot be made pedantic.
@@ -84,9 +42,7 @@ class Cusolver final : public Solver {
     place_.enter([&] {
       if (request.kind == Kind::triangular_solve) return solve_triangles(cublas_, request, slabs);
       if (request.kind == Kind::svd && is_small_batch(request)) return small_svd(request, slabs);
-#if ISOBIT_HAS_GEEV
-      if (request.kind == Kind::eigh && request.batch > 1 && api_.has_geev) return batched_eigh(request, slabs);
-#endif
+      if (request.kind == Kind::eigh && request.batch > 1 && has_geev_) return batched_eigh(request, slabs);
       for (std::int64_t entry = 0; entry < request.batch; ++entry) factor_one(request, slabs, entry);
     });
   }
@@ -98,14 +54,13 @@ class Cusolver final : public Solver {
     return request.batch > 1 && request.batch <= INT32_MAX && request.rows <= 32;
   }
 
-  static cusolverEigMode_t mode_of(const Factoring& request) {
+  static int mode_of(const Factoring& request) {
     return request.others == 0 ? CUSOLVER_EIG_MODE_NOVECTOR : CUSOLVER_EIG_MODE_VECTOR;
   }
 
-  static void check(cusolverStatus_t status) {
+  static void check(int status) {
     if (status == CUSOLVER_STATUS_ALLOC_FAILED) fail<MemoryError>("cuSOLVER ran out of memory");
-    if (status != CUSOLVER_STATUS_SUCCESS)
-      fail<DeviceError>("cuSOLVER failed with status {}", static_cast<int>(status));
+    if (status != CUSOLVER_STATUS_SUCCESS) fail<DeviceError>("cuSOLVER failed with status {}", status);
   }
 
   BufferRef workspace(std::size_t bytes) const { return place_.pool.allocate(std::max<std::size_t>(bytes, 16)); }
@@ -130,8 +85,8 @@ class Cusolver final : public Solver {
 
   void factor_one(const Factoring& request, std::span<const Slab> slabs, std::int64_t entry) {
     const auto at = [&](std::size_t slab) { return slab < slabs.size() ? slabs[slab][entry] : nullptr; };
-    const cudaDataType type = data_type(request.dtype);
-    const cudaDataType real = data_type(real_type(request.dtype));
+    const int type = data_type(request.dtype);
+    const int real = data_type(real_type(request.dtype));
     const int m = request.rows;
     const int n = request.columns;
     const BufferRef unread_info = workspace(sizeof(int));
@@ -148,7 +103,7 @@ class Cusolver final : public Solver {
         return run(ISOBIT_SOLVER(Xpotrf), std::tuple(CUBLAS_FILL_MODE_LOWER, n, type, at(0), n, type), at(1));
       case Kind::qr:
         return run(ISOBIT_SOLVER(Xgeqrf), std::tuple(m, n, type, at(0), m, type, at(1), type), unread_info->block());
-      case Kind::orthogonal: return orthogonal(request, {at(1)}, {at(0)}, {unread_info->block()});
+      case Kind::orthogonal: return orthogonal(request, at(1), at(0), unread_info->block());
       case Kind::svd: {
         const signed char job = request.others == 0 ? 'N' : request.others == n ? 'S' : 'A';
         return run(ISOBIT_SOLVER(Xgesvd),
@@ -158,33 +113,27 @@ class Cusolver final : public Solver {
       case Kind::eigh:
         return run(ISOBIT_SOLVER(Xsyevd),
                    std::tuple(mode_of(request), CUBLAS_FILL_MODE_LOWER, n, type, at(0), n, real, at(1), type), at(2));
-#if ISOBIT_HAS_GEEV
       case Kind::eig:
         return run(ISOBIT_SOLVER(Xgeev),
                    std::tuple(CUSOLVER_EIG_MODE_NOVECTOR, mode_of(request), n, type, at(0), n,
                               data_type(complex_type(request.dtype)), at(1), type, nullptr, n, type, at(3), n, type),
                    at(2));
-#endif
       default: internal_error("a routine of cuSOLVER");
     }
   }
 
-  void orthogonal(const Factoring& request, AnyPointer q, AnyPointer factors, AnyPointer info) const {
-    const std::tuple routines(ISOBIT_SOLVER(Sorgqr), ISOBIT_SOLVER(Dorgqr), ISOBIT_SOLVER(Cungqr),
-                              ISOBIT_SOLVER(Zungqr));
+  void orthogonal(const Factoring& request, void* q, void* factors, void* info) const {
+    const auto [query, routine] = typed(request.dtype, std::array{ISOBIT_SOLVER(Sorgqr), ISOBIT_SOLVER(Dorgqr),
+                                                                  ISOBIT_SOLVER(Cungqr), ISOBIT_SOLVER(Zungqr)});
     const int m = request.rows;
-    check(with_typed(request.dtype, routines, [&](auto typed) {
-      int size = 0;
-      check(typed.first(handle_, m, request.columns, request.others, q, m, factors, &size));
-      const BufferRef work = workspace(size * itemsize(request.dtype));
-      return typed.second(handle_, m, request.columns, request.others, q, m, factors, AnyPointer{work->block()}, size,
-                          info);
-    }));
+    int size = 0;
+    check(query(handle_, m, request.columns, request.others, q, m, factors, &size));
+    const BufferRef work = workspace(size * itemsize(request.dtype));
+    check(routine(handle_, m, request.columns, request.others, q, m, factors, work->block(), size, info));
   }
 
-#if ISOBIT_HAS_GEEV
   void batched_eigh(const Factoring& request, std::span<const Slab> slabs) {
-    const cudaDataType type = data_type(request.dtype);
+    const int type = data_type(request.dtype);
     const int n = request.rows;
     // The workspace is several times the matrices of one call, whose elements an int must count.
     const std::int64_t most = std::clamp<std::int64_t>((1 << 26) / n / n, 1, 1 << 14);
@@ -195,11 +144,11 @@ class Cusolver final : public Solver {
           slabs[2][entry], std::min(most, request.batch - entry));
     }
   }
-#endif
 
   void small_svd(const Factoring& request, std::span<const Slab> slabs) const {
-    const std::tuple routines(ISOBIT_SOLVER(SgesvdjBatched), ISOBIT_SOLVER(DgesvdjBatched),
-                              ISOBIT_SOLVER(CgesvdjBatched), ISOBIT_SOLVER(ZgesvdjBatched));
+    const auto [query, routine] =
+        typed(request.dtype, std::array{ISOBIT_SOLVER(SgesvdjBatched), ISOBIT_SOLVER(DgesvdjBatched),
+                                        ISOBIT_SOLVER(CgesvdjBatched), ISOBIT_SOLVER(ZgesvdjBatched)});
     const int m = request.rows;
     const int n = request.columns;
     const auto count = static_cast<int>(request.batch);
@@ -208,25 +157,24 @@ class Cusolver final : public Solver {
       return workspace(request.others != 0 ? 0 : itemsize(request.dtype) * count * side * side);
     };
     const std::array spare{unwanted(m), unwanted(n)};
-    const AnyPointer a{slabs[0].block};
-    const AnyPointer s{slabs[1].block};
-    const AnyPointer u{request.others != 0 ? slabs[3].block : spare[0]->block()};
-    const AnyPointer v{request.others != 0 ? slabs[4].block : spare[1]->block()};
-    check(with_typed(request.dtype, routines, [&](auto typed) {
-      int size = 0;
-      check(typed.first(handle_, mode_of(request), m, n, a, m, s, u, m, v, n, &size, jacobi_, count));
-      const BufferRef work = workspace(size * itemsize(request.dtype));
-      return typed.second(handle_, mode_of(request), m, n, a, m, s, u, m, v, n, AnyPointer{work->block()}, size,
-                          AnyPointer{slabs[2].block}, jacobi_, count);
-    }));
+    void* const a = slabs[0].block;
+    void* const s = slabs[1].block;
+    void* const u = request.others != 0 ? slabs[3].block : spare[0]->block();
+    void* const v = request.others != 0 ? slabs[4].block : spare[1]->block();
+    int size = 0;
+    check(query(handle_, mode_of(request), m, n, a, m, s, u, m, v, n, &size, jacobi_, count));
+    const BufferRef work = workspace(size * itemsize(request.dtype));
+    check(routine(handle_, mode_of(request), m, n, a, m, s, u, m, v, n, work->block(), size, slabs[2].block, jacobi_,
+                  count));
   }
 
   CusolverApi api_;
+  bool has_geev_ = api_.cusolverDnXgeev != nullptr && api_.cusolverDnXsyevBatched != nullptr;
   Place place_;
   Blas& cublas_;
-  cusolverDnHandle_t handle_ = nullptr;
-  cusolverDnParams_t params_ = nullptr;
-  gesvdjInfo_t jacobi_ = nullptr;
+  void* handle_ = nullptr;
+  void* params_ = nullptr;
+  void* jacobi_ = nullptr;
   std::vector<char> host_work_;
   int version_ = 0;
 };

@@ -10,17 +10,11 @@ thread_local Graph* open_graph = nullptr;
 
 constexpr const char* writing = "writing a graph";
 
-#if CUDA_VERSION >= 12030
 /// CUDA's programmatic dependent launch.
 CUresult add_early_start(CUgraph graph, CUgraphNode from, CUgraphNode to) {
-  CUgraphEdgeData edge{};
-  edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
-  edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-  return api().cuGraphAddDependencies_v2(graph, &from, &to, &edge, 1);
+  const GraphEdge edge{CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 0, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+  return api().cuGraphAddDependencies(graph, &from, &to, &edge, 1);
 }
-#else
-CUresult add_early_start(CUgraph, CUgraphNode, CUgraphNode) { return CUDA_ERROR_NOT_SUPPORTED; }
-#endif
 
 }  // namespace
 
@@ -75,14 +69,7 @@ void Graph::place(Add add, Update update) {
   ++node_;
 }
 
-void Graph::launch(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
-                   unsigned local_bytes, void** arguments, bool may_start_early) {
-  CUDA_KERNEL_NODE_PARAMS kernel{};
-  kernel.func = function;
-  std::tie(kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ) = std::tuple_cat(grid);
-  std::tie(kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ) = std::tuple_cat(block);
-  kernel.sharedMemBytes = local_bytes;
-  kernel.kernelParams = arguments;
+void Graph::launch(const KernelNode& kernel, bool may_start_early) {
   const auto add = [&](CUgraphNode* node, CUgraph graph, const CUgraphNode* before, std::size_t count) {
     const bool starts_early = may_start_early && count == 1 && *before == last_kernel_;
     const CUresult result = api().cuGraphAddKernelNode(node, graph, before, starts_early ? 0 : count, &kernel);
@@ -93,8 +80,12 @@ void Graph::launch(CUfunction function, std::array<unsigned, 3> grid, std::array
 }
 
 void Graph::clear(const Buffer& buffer) {
-  const CUDA_MEMSET_NODE_PARAMS fill{
-      .dst = address(buffer.block()), .pitch = 0, .value = 0, .elementSize = 1, .width = buffer.bytes(), .height = 1};
+  const MemsetNode fill{.destination = address(buffer.block()),
+                        .pitch = 0,
+                        .value = 0,
+                        .element_bytes = 1,
+                        .width = buffer.bytes(),
+                        .height = 1};
   place([&](auto... where) { return api().cuGraphAddMemsetNode(where..., &fill, context_); },
         [&](CUgraphNode node) { return api().cuGraphExecMemsetNodeSetParams(executable_, node, &fill, context_); });
 }
@@ -111,7 +102,7 @@ void Graph::capture(const std::function<void(CUstream)>& enqueue) {
   }
   CUgraph child = nullptr;
   const CUresult ending = api().cuStreamEndCapture(capturing_, &child);
-  const std::unique_ptr<CUgraph_st, decltype(Driver::cuGraphDestroy)> owner(child, api().cuGraphDestroy);
+  const std::unique_ptr<NativeGraph, decltype(Driver::cuGraphDestroy)> owner(child, api().cuGraphDestroy);
   if (failure) std::rethrow_exception(failure);
   check(ending, writing);
   if (last_captured_ != nullptr && std::ranges::count(before_, last_captured_) == 0) before_.push_back(last_captured_);

@@ -24,8 +24,7 @@ class Graph final : public CommandGraph {
   /// Throws if there is one.
   static void refuse(const char* work);
 
-  void launch(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block, unsigned local_bytes,
-              void** arguments, bool may_start_early);
+  void launch(const KernelNode& kernel, bool may_start_early);
   void clear(const Buffer& buffer);
   /// Takes what a library enqueues in the stream that `enqueue` is given. These run in turn.
   void capture(const std::function<void(CUstream)>& enqueue);

@@ -1,12 +1,10 @@
 // cuBLAS, cuSOLVER, cuFFT, cuDNN and NCCL in one device's stream. Each is loaded when it is first asked for.
 #pragma once
 
-#include <cuda.h>
-#include <library_types.h>
-
 #include <functional>
 #include <memory>
 
+#include "backend/cuda/api/types.hpp"
 #include "backend/cuda/graph.hpp"
 #include "backend/cuda/toolkit.hpp"
 #include "backend/libraries.hpp"
@@ -52,28 +50,15 @@ Interconnect* load_nccl(const Place& place);
 /// cuSOLVER leaves this one to cuBLAS, which is what `load_cublas` made.
 void solve_triangles(Blas& cublas, const Factoring& request, std::span<const Slab> slabs);
 
-constexpr cudaDataType data_type(DType dtype) {
+constexpr int data_type(DType dtype) {
   return std::array{CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}[static_cast<int>(dtype) -
                                                                                              static_cast<int>(float16)];
 }
 
-/// Converts to whichever pointer a routine of one element type takes.
-struct AnyPointer {
-  const void* address;
-
-  template <class T>
-  operator T*() const {
-    return static_cast<T*>(const_cast<void*>(address));
-  }
-};
-
-/// Calls `call` with the one of four routines that takes `dtype`.
-template <class Call, class... Routines>
-auto with_typed(DType dtype, const std::tuple<Routines...>& routines, Call call) {
-  return dtype == float32     ? call(std::get<0>(routines))
-         : dtype == float64   ? call(std::get<1>(routines))
-         : dtype == complex64 ? call(std::get<2>(routines))
-                              : call(std::get<3>(routines));
+/// The one of a routine's forms for float32, float64, complex64 and complex128 that takes `dtype`.
+template <class Routine>
+Routine typed(DType dtype, const std::array<Routine, 4>& routines) {
+  return routines[static_cast<int>(dtype) - static_cast<int>(float32)];
 }
 
 }  // namespace isobit::backend::cuda

@@ -1,37 +1,21 @@
 #include "backend/cuda/nvrtc.hpp"
 
-#include <nvrtc.h>
-
 #include <algorithm>
 #include <climits>
 #include <utility>
 
+#include "backend/cuda/api/nvrtc.hpp"
 #include "backend/cuda/toolkit.hpp"
 #include "core/check.hpp"
 
 namespace isobit::backend::cuda {
 
-struct Compiler::Api {
-  explicit Api(SharedLibrary copy) : library(std::move(copy)) {}
+struct Compiler::Api : NvrtcApi {
+  explicit Api(SharedLibrary copy) : NvrtcApi{std::move(copy)} {}
 
-  void check(nvrtcResult result) const {
+  void check(int result) const {
     if (result != NVRTC_SUCCESS) fail<DeviceError>("NVRTC failed: {}", nvrtcGetErrorString(result));
   }
-
-  SharedLibrary library;
-  ISOBIT_IMPORT(nvrtcVersion);
-  ISOBIT_IMPORT(nvrtcGetErrorString);
-  ISOBIT_IMPORT(nvrtcCreateProgram);
-  ISOBIT_IMPORT(nvrtcDestroyProgram);
-  ISOBIT_IMPORT(nvrtcCompileProgram);
-  ISOBIT_IMPORT(nvrtcGetProgramLogSize);
-  ISOBIT_IMPORT(nvrtcGetProgramLog);
-  ISOBIT_IMPORT(nvrtcGetCUBINSize);
-  ISOBIT_IMPORT(nvrtcGetCUBIN);
-  ISOBIT_IMPORT_OPTIONAL(nvrtcGetPTXSize);
-  ISOBIT_IMPORT_OPTIONAL(nvrtcGetPTX);
-  ISOBIT_IMPORT_OPTIONAL(nvrtcGetNumSupportedArchs);
-  ISOBIT_IMPORT_OPTIONAL(nvrtcGetSupportedArchs);
 };
 
 std::vector<std::string> exact_options() {
@@ -112,9 +96,9 @@ std::string Compiler::version() const { return fmt::format("NVRTC {}.{}", versio
 std::string Compiler::target() const { return fmt::format("{}_{}", makes_ptx_ ? "compute" : "sm", architecture_); }
 
 Compiler::Output Compiler::compile(const std::string& source, const std::vector<std::string>& options) const {
-  nvrtcProgram program = nullptr;
+  void* program = nullptr;
   api_->check(api_->nvrtcCreateProgram(&program, source.c_str(), "kernel.cu", 0, nullptr, nullptr));
-  const std::unique_ptr<nvrtcProgram, decltype(Api::nvrtcDestroyProgram)> owner(&program, api_->nvrtcDestroyProgram);
+  const std::unique_ptr<void*, decltype(Api::nvrtcDestroyProgram)> owner(&program, api_->nvrtcDestroyProgram);
   const auto fetch = [&](auto get_size, auto get) {
     std::size_t size = 0;
     api_->check(get_size(program, &size));

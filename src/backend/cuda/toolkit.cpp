@@ -1,10 +1,5 @@
 #include "backend/cuda/toolkit.hpp"
 
-#include <cuda.h>
-#ifdef ISOBIT_WITH_CUDNN
-#include <cudnn_version.h>
-#endif
-
 #include <algorithm>
 #include <filesystem>
 #include <optional>
@@ -19,11 +14,7 @@ namespace isobit::backend::cuda {
 namespace {
 
 constexpr int oldest_toolkit = 11;
-#ifdef ISOBIT_WITH_CUDNN
-constexpr int cudnn_major = CUDNN_MAJOR;
-#else
-constexpr int cudnn_major = 9;
-#endif
+constexpr int newest_toolkit = 13;
 
 struct Package {
   const char* stem;      ///< As in lib<stem>.so.
@@ -63,7 +54,7 @@ int major_in(Component component, int toolkit) {
     case Component::cusolver: return std::max(toolkit - 1, 11);
     case Component::cufft: return toolkit - 1;
     case Component::cusparse: return std::min(toolkit, 12);
-    case Component::cudnn: return cudnn_major;
+    case Component::cudnn: return 9;
     case Component::nccl: return 2;
     default: return toolkit;
   }
@@ -128,14 +119,12 @@ bool search_copies(Component component, Toolkits toolkits, const Suits& suits) {
 
 }  // namespace
 
-int newest_known_toolkit() { return std::max(CUDA_VERSION / 1000, 13); }
-
 bool offer_copies(Component component, int newest, const Suits& suits) {
   const Package package = package_of(component);
-  newest = std::clamp(newest, oldest_toolkit, newest_known_toolkit());
+  newest = std::clamp(newest, oldest_toolkit, newest_toolkit);
   if (const auto named = environment(package.variable)) {
     const std::filesystem::path file = *named;
-    for (int toolkit = newest_known_toolkit(); toolkit >= oldest_toolkit; --toolkit) {
+    for (int toolkit = newest_toolkit; toolkit >= oldest_toolkit; --toolkit) {
       if (file.filename().string().starts_with(soname_in(component, toolkit))) {
         load_companions(component, toolkit, file.parent_path());
         break;
@@ -150,8 +139,7 @@ bool offer_copies(Component component, int newest, const Suits& suits) {
   };
   if (search_copies(component, {newest}, offer)) return true;
   // An NVRTC that is too new for the driver is of no use, but that is a better reason to give than "not found".
-  if (!has_copies && component == Component::nvrtc &&
-      search_copies(component, {newest_known_toolkit(), newest + 1}, offer))
+  if (!has_copies && component == Component::nvrtc && search_copies(component, {newest_toolkit, newest + 1}, offer))
     return true;
   if (has_copies) return false;
   // NVRTC's functions do not change, so a version that is not known yet will do as well.

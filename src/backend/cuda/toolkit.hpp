@@ -1,5 +1,5 @@
 // Finds the libraries of NVIDIA's toolkit. The functions that isobit calls are the same in CUDA 11, 12 and 13, so any
-// version that the driver can run will do, whichever headers isobit was built with.
+// version that the driver can run will do.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,6 @@
 namespace isobit::backend::cuda {
 
 enum class Component : std::uint8_t { nvrtc, cublas, cusolver, cufft, cudnn, nccl, cusparse, nvjitlink };
-
-/// The major version of the newest CUDA whose libraries are looked for.
-int newest_known_toolkit();
 
 /// Loads copies of `component` from CUDA `newest` or an older one, the best first, until `suits` takes one. It returns
 /// whether any was taken, and throws a DeviceError that says what to install if there are none.

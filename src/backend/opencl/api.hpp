@@ -11,6 +11,12 @@
 #include "backend/fork.hpp"
 #include "backend/shared_library.hpp"
 
+// A member that points to the function `name`, in a struct with a SharedLibrary called `library`.
+#define ISOBIT_IMPORT(name) decltype(&::name) name = library[#name]  // NOLINT(bugprone-macro-parentheses)
+// The same for a function that an old version lacks, whose pointer is then null.
+#define ISOBIT_IMPORT_OPTIONAL(name) \
+  decltype(&::name) name = library.if_present(#name)  // NOLINT(bugprone-macro-parentheses)
+
 namespace isobit::backend::opencl {
 
 struct Api {
