@@ -165,6 +165,7 @@ def main() -> None:
         "--limit", type=int, default=600, help="a peer's call that takes longer counts as so many seconds"
     )
     parser.add_argument("--jobs", type=int, default=1, help="kernels that prepare at once; one is timed at a time")
+    parser.add_argument("--json", type=Path, help="also writes each kernel's seconds to this file")
     parser.add_argument("--only", help=argparse.SUPPRESS)
     parser.add_argument("--lock", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -173,7 +174,11 @@ def main() -> None:
     names = options.kernels or sorted(path.stem for path in (options.checkout / "bench_info").glob("*.json"))
     print(f"{'kernel':25}{'error':>8}{options.peer + ' ms':>11}{'warm ms':>11}{'cold ms':>11}{'speed-up':>10}")
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
-        rows = [row for row in pool.map(lambda name: in_process(options, name, folder), names) if row]
+        kernels = dict(zip(names, pool.map(lambda name: in_process(options, name, folder), names), strict=True))
+    if options.json:
+        peer = f"{options.peer} {import_module(options.peer).__version__}"
+        options.json.write_text(json.dumps({"peer": peer, "preset": options.preset, "kernels": kernels}), "utf-8")
+    rows = [row for row in kernels.values() if row]
     speed_ups = [row["peer"] / row["warm"] for row in rows]
     cold = statistics.geometric_mean(row["cold"] / row["peer"] for row in rows)
     print(

@@ -1,4 +1,8 @@
-foreach(way installed fetched)
+set(ways installed fetched bare)
+if(EXISTS /etc/debian_version)
+  list(APPEND ways debian)
+endif()
+foreach(way IN LISTS ways)
   add_test(NAME package_${way}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/consume.sh ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   set_tests_properties(package_${way} PROPERTIES ENVIRONMENT

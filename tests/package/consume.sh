@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds and runs a user's project outside the checkout, with isobit installed, or fetched from a git URL by CMake or pip.
+# Builds and runs a user's project outside the checkout, with isobit installed, unpacked from its Debian package, or
+# fetched from a git URL by CMake or pip. `bare` checks what a machine without the dependencies is told.
 set -euo pipefail
 way=$1 source=$2 build=$3
 
@@ -27,10 +28,30 @@ if [[ $way == pip ]]; then
   # Optimising would take twice as long, and test no more of the packaging.
   venv/bin/pip install --quiet --config-settings cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0 "git+file://$scratch/isobit"
   rm -rf isobit
-  venv/bin/isobit cache
+  grep -q 'Tag: .*manylinux' venv/lib/python*/site-packages/isobit-*.dist-info/WHEEL
+  # Only the C and C++ runtimes and zlib may come from the system.
+  [[ -z $(ldd venv/lib/python*/site-packages/isobit/{isobit,*.so} | grep -vE "$scratch|:$|vdso|ld-linux|lib(c|m|z|stdc\+\+|gcc_s)\.so") ]]
+  venv/bin/isobit selftest --device cpu --cases 20 --programs 2
+  ISOBIT_JIT=always venv/bin/python -c 'import isobit as ib
+assert ib.linalg.svdvals(ib.eye(2, device="cpu") * 2).tolist() == [2, 2]
+print(open("/proc/self/maps").read())' >maps
+  grep -q libisobit-LLVM maps
+  grep -q libscipy_openblas maps
   [[ $(venv/bin/python -c 'import isobit as ib; print(ib.arange(3, device="cpu") + 2)') == "[2 3 4]" ]]
   grep -q 'def sum' venv/lib/python*/site-packages/isobit/_core/__init__.pyi
   exit
+elif [[ $way == bare ]]; then
+  # With an empty root, CMake finds no header and no library.
+  cmake -S "$source" -B build -DCMAKE_FIND_ROOT_PATH="$scratch" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY \
+    2>said && exit 1
+  grep -q 'apt-get install libfmt-dev .*libzip-dev .*libmpfr-dev' said
+  exit
+elif [[ $way == debian ]]; then
+  cpack --config "$build/CPackConfig.cmake" -B .
+  dpkg-deb --field isobit_*.deb Depends | grep -q 'libllvm.*libzip'
+  dpkg-deb --extract isobit_*.deb root
+  root/usr/bin/isobit cache
+  cmake -S consumer -B build -DCMAKE_PREFIX_PATH="$scratch/root/usr"
 elif [[ $way == installed ]]; then
   cmake --install "$build" --prefix "$scratch/staged"
   mv staged prefix # Nothing may remember where it was installed.
