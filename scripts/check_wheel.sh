@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Installs the wheel and the Debian package, each in a bare Debian of its own, and runs isobit selftest there. It needs
-# root, for debootstrap and chroot.
+# root, for debootstrap and chroot. The last argument is a pip of the Python that the wheel is for.
 set -euo pipefail
-wheel=$(realpath "$1") package=$(realpath "$2")
+wheel=$(realpath "$1") package=$(realpath "$2") pip=$(realpath --no-symlinks "$3")
+cd "$(dirname "$0")/.."
 
 at_most() {
   echo "$1 has $(stat --format %s "$1") bytes"
@@ -28,18 +29,27 @@ inside() {
     exec chroot "$0" env -i HOME=/root PATH=/usr/sbin:/usr/bin bash -euo pipefail -c "$1"' "$scratch/$1" "$2"
 }
 
-python3 -m pip download --quiet --dest "$scratch/python/wheels" "$wheel"
-inside python 'python3 -m venv /venv && /venv/bin/pip install --quiet --no-index --find-links /wheels isobit
+mapfile -t to_build < <(python3 -c 'import tomllib
+print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], "cmake", "ninja", sep="\n")')
+"$pip" download --quiet --dest "$scratch/python/wheels" "$wheel" "${to_build[@]}"
+git archive --prefix=source/ HEAD | tar --extract --directory "$scratch/python"
+inside python 'python3 -m venv /venv
+  if /venv/bin/pip install --no-index --find-links /wheels /source >/tmp/said 2>&1; then exit 1; fi
+  grep "apt-get install g++ .* llvm-15-dev" /tmp/said || { cat /tmp/said && exit 1; }
+  /venv/bin/pip install --quiet --no-index --find-links /wheels isobit
   /venv/bin/isobit devices | tee /tmp/devices
-  grep -q libisobit-LLVM /tmp/devices && grep -q OpenBLAS /tmp/devices
-  /venv/bin/isobit selftest --device cpu --seconds 30
+  grep -q libisobit-LLVM /tmp/devices
+  grep -q OpenBLAS /tmp/devices
+  /venv/bin/isobit selftest --device cpu --seconds 30 2>/dev/null
   ISOBIT_JIT=always /venv/bin/python -c "
 import isobit as ib
 assert abs(ib.linalg.svdvals(ib.eye(3) * 2).sum().item() - 6) < 1e-5
 assert ib.stats().compiles > 0"'
 
 cp "$package" "$scratch/apt/isobit.deb"
-inside apt 'apt-get update >/dev/null && apt-get install --yes --no-install-recommends /isobit.deb >/dev/null
+inside apt 'apt-get update >/dev/null
+  apt-get install --yes --no-install-recommends /isobit.deb >/dev/null
   isobit devices | tee /tmp/devices
-  grep -q libLLVM /tmp/devices && grep -q OpenBLAS /tmp/devices
-  isobit selftest --device cpu --seconds 10'
+  grep -q libLLVM /tmp/devices
+  grep -q OpenBLAS /tmp/devices
+  isobit selftest --device cpu --seconds 10 2>/dev/null'

@@ -30,7 +30,8 @@ if [[ $way == pip ]]; then
   rm -rf isobit
   grep -q 'Tag: .*manylinux' venv/lib/python*/site-packages/isobit-*.dist-info/WHEEL
   # Only the C and C++ runtimes and zlib may come from the system.
-  [[ -z $(ldd venv/lib/python*/site-packages/isobit/{isobit,*.so} | grep -vE "$scratch|:$|vdso|ld-linux|lib(c|m|z|stdc\+\+|gcc_s)\.so") ]]
+  ldd venv/lib/python*/site-packages/isobit/{isobit,*.so} >linked
+  if grep -vE "$scratch|:$|vdso|ld-linux|lib(c|m|z|stdc\+\+|gcc_s)\.so" linked; then exit 1; fi
   venv/bin/isobit selftest --device cpu --cases 20 --programs 2
   ISOBIT_JIT=always venv/bin/python -c 'import isobit as ib
 assert ib.linalg.svdvals(ib.eye(2, device="cpu") * 2).tolist() == [2, 2]
