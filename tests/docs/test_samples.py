@@ -1,10 +1,12 @@
-"""Runs the code samples of README.md and docs/, as the pages have them now.
+"""Runs the code samples of README.md, CONTRIBUTING.md and docs/, as the pages have them now.
 
-A page's Python blocks are one program, after `import isobit as ib`. A C++ block stands alone, after the two lines that
-open docs/guide/api.md: statements are run, and a function is compiled. A block that quotes the tool's source is
-compiled there. The device "cuda" becomes "interp", and the working folder has a photo.jpg.
+A page's Python blocks are one program, after `import isobit as ib`. A `text` block right after one is what it must
+print, where a line of "..." stands for any lines. A C++ block stands alone, after the two lines that open
+docs/guide/api.md: statements are run, and a function is compiled. A block that quotes the tool's source is compiled
+there. The device "cuda" becomes "interp", and the working folder has a photo.jpg.
 """
 
+import itertools
 import os
 import re
 import subprocess
@@ -16,7 +18,9 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 # The reference has declarations only, and test_reference.py holds it to the headers.
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/reference.md"})]
+PAGES = sorted(
+    {ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/**/*.md")} - {ROOT / "docs/reference.md"}
+)
 LIBRARY = Path(os.environ.get("ISOBIT_TEST_LIBRARY", ROOT / "build/src/libisobit.so"))
 
 # What the functions that a page defines must do.
@@ -38,6 +42,17 @@ def samples(page, language):
     ]
 
 
+def on_any_devices(output):
+    """Machines have different devices, so lines in a row that differ only in the device that starts them become one."""
+    lines = re.sub(r"(?m)^(cpu|interp|(cuda|opencl):\d+) +", "DEVICE ", output).splitlines(keepends=True)
+    return "".join(it if it.startswith("DEVICE ") else "".join(run) for it, run in itertools.groupby(lines))
+
+
+def is_shown_by(printed, shown):
+    pattern = "(.*\n)*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n", on_any_devices(shown))))
+    return re.fullmatch(pattern, on_any_devices(printed)) is not None
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("samples")
@@ -57,14 +72,28 @@ def run(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", [it for it in PAGES if samples(it, "python")], ids=lambda page: page.name)
-def test_python_samples_run(run, page):
+def test_python_samples_run_and_print_what_is_shown(run, page):
+    blocks, outputs = samples(page, "python"), dict(samples(page, "text"))
     program = "import isobit as ib\n"
-    for line, code in samples(page, "python"):
+    for line, code in blocks:
         placed = "\n" * (line - 1) + code
         program += f"exec(compile({placed!r}, {str(page)!r}, 'exec'))\n"
         # Arrays are lazy, and some errors come only with the values.
         program += "[ib.digest(it) for it in list(globals().values()) if isinstance(it, ib.Array)]\n"
-    assert run(sys.executable, "-", text=program + "print('done')").endswith("done\n")
+        program += "print(end='\\f')\n"
+    for (line, code), printed in zip(blocks, run(sys.executable, "-", text=program).split("\f")[:-1], strict=True):
+        # A closing fence, an empty line and an opening fence lie between a sample and its output.
+        shown = outputs.get(line + code.count("\n") + 3)
+        if shown is not None:
+            assert is_shown_by(printed, shown), f"{page}:{line} prints:\n{printed}"
+        elif page.parent.name == "start":
+            assert printed == "", f"{page}:{line} does not show what it prints"
+
+
+def test_wrong_output_is_noticed():
+    assert is_shown_by("cpu 1\ncuda:0 1\ninterp 1\na\nb\n", "cpu 1\ninterp 1\n...\nb\n")
+    assert not is_shown_by("cpu 1\ncuda:0 2\ninterp 1\n", "cpu 1\ninterp 1\n")
+    assert not is_shown_by("1\n1\n", "1\n")
 
 
 def test_cpp_samples_compile_and_run(run):

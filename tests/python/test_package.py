@@ -89,7 +89,7 @@ def test_the_readme_example_runs_and_exits_cleanly():
     example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
     kept = "import numpy\nkept = ib.from_dlpack(numpy.ones(3), copy=False) + 1"
     output = subprocess.run([sys.executable, "-c", example + kept], check=True, capture_output=True, text=True)
-    assert output.stdout.startswith("[") and output.stderr == ""
+    assert "interp" in output.stdout and output.stderr == ""
 
 
 def test_the_examples_are_right(monkeypatch):
