@@ -84,16 +84,17 @@ MEANINGS = {
 }
 
 INTRODUCTION = """\
-# Reference
+# API reference
 
 <!-- Written by scripts/write_reference.py. Change the headers' comments or the docstrings, and run it again. -->
 
 Every public name of C++ and Python. C++ names are in the namespace `isobit`, and `<isobit/isobit.hpp>` includes all
-headers but `testing.hpp`. [api.md](guide/api.md) and [python.md](guide/python.md) have the rules that they share.
+headers but `testing.hpp`. [Arrays, devices and C++](guide/api.md) and [Python](guide/python.md) have the general rules.
 
-Python takes the fields of an options struct as keywords and an enumerator as its name in a string, and gives a result
-of several arrays as a named tuple. Its operators are among the special methods of [`Array`](#array), and most errors
-arrive as [its own](guide/python.md#threads-signals-and-errors).
+Each entry gives the C++ declaration and then the Python signature. In Python, the fields of an options struct are
+keywords, an enumerator is its name as a string, and a result of several arrays is a named tuple. Python's operators are
+listed under [`Array`](#array), and most errors arrive as
+[its built-in exceptions](guide/python.md#threads-signals-and-errors).
 """
 
 
@@ -150,8 +151,10 @@ def read_scope(lines: Iterator[str], scope: str, kind: str) -> list[Entry]:
             break
         if text in ("public:", "private:"):
             public = text == "public:"
-        elif not public or re.fullmatch(r"|//|#.*|\}  // namespace.*|(class|struct) \w+;|/// @\{", text):
+        elif not public or re.fullmatch(r"|//|#.*|\}  // namespace.*|/// @\{", text):
             pass
+        elif re.fullmatch(r"(class|struct) \w+;", text):
+            comment = []
         elif text.startswith(("/// @name ", "/// @}")):
             group = text.partition("@name ")[2]
         elif text.startswith("///"):
@@ -338,7 +341,7 @@ def reference(folder: Path = ROOT / "include/isobit") -> str:
         "## Python only",
         *table([Entry(it, "", docstring(it), python=python_form(it)) for it in unpaired], set()),
     ]
-    return "\n\n".join(blocks) + "\n"
+    return re.sub(r"\bdocs/([\w/-]+\.md)", r"[\1](\1)", "\n\n".join(blocks)) + "\n"
 
 
 if __name__ == "__main__":

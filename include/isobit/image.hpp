@@ -78,7 +78,7 @@ struct FilterOptions {
 
 /// The sum of each window weighted by a matrix, or by its conjugate if that is complex.
 Array correlate(const Array& x, const Array& weights, const FilterOptions& options = {});
-/// `correlate` with the weights turned by half a circle, and not conjugated.
+/// `correlate` with the weights flipped along both axes, and not conjugated.
 Array convolve(const Array& x, const Array& weights, const FilterOptions& options = {});
 /// `correlate` with the outer product of two vectors, down the columns first and with no rounding in between.
 Array separable_filter(const Array& x, const Array& vertical, const Array& horizontal,
@@ -107,7 +107,7 @@ Array gaussian_filter(const Array& x, std::span<const double> sigma, const Gauss
 
 /// The least pixel of each window, as by `minimum`.
 Array erode(const Array& x, const Footprint& footprint, const FilterOptions& options = {});
-/// The greatest pixel of each window, as by `maximum`. The footprint is turned as `convolve` turns its weights.
+/// The greatest pixel of each window, as by `maximum`. The footprint is flipped, as the weights of `convolve` are.
 Array dilate(const Array& x, const Footprint& footprint, const FilterOptions& options = {});
 /// The middle pixel of each window in the order of `sort`, or the mean of the two.
 Array median_filter(const Array& x, const Footprint& footprint, const FilterOptions& options = {});
@@ -149,7 +149,7 @@ using Affine = std::array<std::array<double, 3>, 2>;
 /// The image read through an affine map. Pixels' centres have whole coordinates.
 Array affine_transform(const Array& x, const Affine& matrix, const WarpOptions& options = {});
 
-/// Three rows of three. It maps (row, column) to the first two of its product with (row, column, 1), over the third.
+/// A 3 by 3 matrix. If its product with (row, column, 1) is (r, c, w), it maps that pixel to (r / w, c / w).
 using Perspective = std::array<std::array<double, 3>, 3>;
 
 /// The image read where a perspective map takes each pixel of the result.
@@ -183,7 +183,7 @@ Array gray_to_rgb(const Array& x, const ColorOptions& options = {});
 Array rgb_to_hsv(const Array& x, const ColorOptions& options = {});
 /// The reverse of `rgb_to_hsv`.
 Array hsv_to_rgb(const Array& x, const ColorOptions& options = {});
-/// JPEG's full-range BT.601, in which grey has chroma of half a turn of hue: 0.5, or 128 for uint8.
+/// JPEG's full-range BT.601, in which grey has its Cb and Cr at mid-range: 0.5, or 128 for uint8.
 Array rgb_to_ycbcr(const Array& x, const ColorOptions& options = {});
 /// The reverse of `rgb_to_ycbcr`.
 Array ycbcr_to_rgb(const Array& x, const ColorOptions& options = {});
@@ -274,7 +274,7 @@ struct HarrisOptions {
 
 /// Harris's measure at each pixel, as a float. White is 1 in a float image, and the greatest value in an integer one.
 Array harris_response(const Array& x, const HarrisOptions& options = {});
-/// The pixels at which that is positive, and no less than at their eight neighbours.
+/// The pixels at which `harris_response` is positive, and no less than at their eight neighbours.
 Corners harris(const Array& x, const HarrisOptions& options = {});
 
 /// The options of `orb`.

@@ -152,7 +152,7 @@ NdArray where(const Argument& condition, const Argument& a, const Argument& b);
 /// The matrix product, of stacks too.
 NdArray matmul(const NdArray& a, const NdArray& b);
 
-/// The same of two short vectors that are on the host, with no array made for it. Of any others, nothing.
+/// The dot product of two short vectors that are on the host, with no array made for it. Empty for any others.
 std::optional<Scalar> known_dot(const NdArray& a, const NdArray& b);
 
 /// What `reduce` computes.

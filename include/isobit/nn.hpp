@@ -269,7 +269,7 @@ BatchNormResult batch_norm(const Array& x, const Array& running_mean, const Arra
 struct AttentionOptions {
   std::optional<Array> attn_mask = {};  ///< Which keys each query sees, or floats to add to the scores.
   Flag is_causal = false;               ///< A query sees no key after its own position.
-  std::optional<double> scale = {};     ///< Of the scores; by default one over the root of a query's length.
+  std::optional<double> scale = {};     ///< The factor on the scores; by default `1 / sqrt(width)`.
   /// The keys may have fewer heads than the queries, along the third axis from the end. Neighbouring heads share one.
   Flag enable_gqa = false;
   /// With `is_causal`, the position of the first query: the number of keys that a cache held before it. An array of
@@ -317,7 +317,7 @@ struct SGD {
   std::pair<NamedArrays, NamedArrays> step(const NamedArrays& parameters, const NamedArrays& gradients,
                                            const NamedArrays& state, const Operand& learning_rate) const;
 
-  /// Both, for parameters and gradients in trees. The state has their arrays by their paths.
+  /// `init` and `step` for parameters and gradients in trees. The state names their arrays by their paths.
   template <detail::Nested Tree>
   NamedArrays init(const Tree& parameters) const {
     return init(tree::named(parameters));
@@ -345,7 +345,7 @@ struct AdamW {
   std::pair<NamedArrays, NamedArrays> step(const NamedArrays& parameters, const NamedArrays& gradients,
                                            const NamedArrays& state, const Operand& learning_rate) const;
 
-  /// Both, for parameters and gradients in trees. The state has their arrays by their paths.
+  /// `init` and `step` for parameters and gradients in trees. The state names their arrays by their paths.
   template <detail::Nested Tree>
   NamedArrays init(const Tree& parameters) const {
     return init(tree::named(parameters));

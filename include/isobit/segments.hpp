@@ -16,13 +16,13 @@ struct SegmentOptions {
   Flag indices_are_sorted = false;  ///< The ids ascend, which is quicker. If they do not, reading the result throws.
 };
 
-/// For each id from 0 up, the sum of the slices of `data` that have it, in the type that `sum` gives; 0 of none.
+/// For each id from 0 up, the sum of the slices of `data` that have it, in the type of `sum`. An unused id gives 0.
 Array segment_sum(const Array& data, const Array& segment_ids, const SegmentOptions& options = {});
-/// The same for their product, which is 1 of none. It has no gradient.
+/// The product of each segment. An unused id gives 1. It has no gradient.
 Array segment_prod(const Array& data, const Array& segment_ids, const SegmentOptions& options = {});
-/// The same for their least elements, as by `minimum`. Of none, it is the type's greatest value.
+/// The minimum of each segment, as by `minimum`. An unused id gives the type's greatest value.
 Array segment_min(const Array& data, const Array& segment_ids, const SegmentOptions& options = {});
-/// The same for their greatest elements, as by `maximum`. Of none, it is the type's least value.
+/// The maximum of each segment, as by `maximum`. An unused id gives the type's least value.
 Array segment_max(const Array& data, const Array& segment_ids, const SegmentOptions& options = {});
 
 }  // namespace isobit

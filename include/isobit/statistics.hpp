@@ -39,7 +39,7 @@ struct QuantileOptions {
 
 /// The value below which the share `q` of the elements lies. It is NaN if any element is, or there are none.
 Array quantile(const Array& x, double q, const QuantileOptions& options = {});
-/// As above, for several shares, which a new first axis counts.
+/// As above, for several values of `q`. The results lie along a new first axis.
 Array quantile(const Array& x, const std::vector<double>& q, const QuantileOptions& options = {});
 /// `quantile` of the elements that are not NaN.
 Array nanquantile(const Array& x, double q, const QuantileOptions& options = {});
