@@ -8,7 +8,7 @@ CONFIGURE = CMAKE_GENERATOR=$${CMAKE_GENERATOR:-$$(command -v ninja >/dev/null &
 	CMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) cmake -S . -B $(BUILD) $(CMAKE_FLAGS)
 JOBS ?= $(shell nproc)
 
-.PHONY: all run wheel tests test clean
+.PHONY: all run wheel tests test docs clean
 .NOTPARALLEL:
 
 all:
@@ -35,6 +35,11 @@ tests:
 
 test: tests
 	ctest --test-dir $(BUILD) -j 2 --output-on-failure
+
+docs:
+	@test -x $(BUILD)/venv/bin/pip || $(PYTHON) -m venv $(BUILD)/venv
+	$(BUILD)/venv/bin/pip install --quiet --requirement docs/requirements.txt
+	$(BUILD)/venv/bin/mkdocs build --strict --site-dir $(abspath $(BUILD))/site
 
 clean:
 	cmake --build $(BUILD) --target clean
