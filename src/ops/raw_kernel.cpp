@@ -58,8 +58,9 @@ std::vector<Array> launch(const RawKernel& kernel, const std::vector<KernelArgum
     const auto& [array, output, bytes] = Access::fields(argument);
     if (array && !place) place = array->device();
     if (array && place && array->device() != *place) {
-      fail<ValueError>(R"(launch: an array is on "{}", but the kernel runs on "{}"; move it with to())",
-                       array->device().name(), place->name());
+      fail<ValueError>(
+          R"(launch: an array is on "{}", but the kernel runs on "{}"; move it with to(), in Python to_device())",
+          array->device().name(), place->name());
     }
   }
   backend::Device& device = ops::device_or_default(place);

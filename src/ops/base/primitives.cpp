@@ -39,8 +39,8 @@ backend::Device& device_or_default(const std::optional<Device>& device) {
 
 void check_same_device(std::string_view function, const Node& a, const Node& b) {
   if (a.device != b.device) {
-    fail<ValueError>(R"({}: the arrays are on "{}" and "{}"; move one of them with to())", function, a.device->name(),
-                     b.device->name());
+    fail<ValueError>(R"({}: the arrays are on "{}" and "{}"; move one of them with to(), in Python to_device())",
+                     function, a.device->name(), b.device->name());
   }
 }
 

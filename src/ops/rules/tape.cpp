@@ -197,8 +197,8 @@ void detail::check_constant(std::string_view function, const Array& x) {
   if (is_floating(x.dtype()) && (is_elsewhere || ops::Tape::carries_gradient(x))) {
     fail<ValueError>(
         "{}: this value has a gradient, which would be lost outside isobit; use isobit's functions on it, or pass it "
-        "through stop_gradient. To look at it, use item or print it.",
-        function);
+        "through stop_gradient. To look at it, {}print it.",
+        function, function == "item" || function == "tolist" ? "" : "use item or ");
   }
 }
 
