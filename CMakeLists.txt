@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(isobit VERSION 0.1.0 DESCRIPTION "Fused, reproducible array programs for the CPU, CUDA and OpenCL" LANGUAGES NONE)
+project(isobit VERSION 0.2.0 DESCRIPTION "Fused, reproducible array programs for the CPU, CUDA and OpenCL" LANGUAGES NONE)
 
 if(PROJECT_IS_TOP_LEVEL)
   option(CMAKE_UNITY_BUILD "Compile a few folders at a time as one file, which is quicker from scratch" ON)

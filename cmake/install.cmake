@@ -9,7 +9,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/isobit TYPE INCLUDE)
 
 # Every dependency is private to the shared library, so the exported target is the whole configuration.
 install(EXPORT isobit NAMESPACE isobit:: FILE isobitConfig.cmake DESTINATION ${package_folder})
-write_basic_package_version_file(${PROJECT_BINARY_DIR}/isobitConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/isobitConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/isobitConfigVersion.cmake DESTINATION ${package_folder})
 
 if(ISOBIT_BUILD_TOOL)

@@ -93,7 +93,7 @@ CacheInfo cache_info();
 /// Removes every kernel from the disk cache, and no other file.
 void clear_cache();
 
-/// The library's version, such as "0.1.0".
+/// The library's version, such as "0.2.0".
 std::string_view version();
 
 }  // namespace isobit

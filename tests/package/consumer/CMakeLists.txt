@@ -6,6 +6,7 @@ if(ISOBIT_URL)
   FetchContent_Declare(isobit GIT_REPOSITORY ${ISOBIT_URL} GIT_TAG main)
   FetchContent_MakeAvailable(isobit)
 else()
+  # A project written for an earlier release still finds it.
   find_package(isobit 0.1 REQUIRED)
 endif()
 
