@@ -6,6 +6,7 @@ Run it on an idle machine, with a Python that has isobit and the peers. A part w
 import argparse
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 # Each part's groups of `isobit bench`, and its peers on a CPU and on a GPU. The others have no way, or only slow ones.
@@ -44,7 +45,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--npbench", type=Path, required=True, help="a checkout of spcl/npbench")
     parser.add_argument("--parts", nargs="+", choices=[*PARTS, "npbench"], default=[*PARTS, "npbench"])
-    parser.add_argument("--tool", default=str(Path(sys.executable).with_name("isobit")), help="the isobit command")
+    parser.add_argument("--tool", default=sysconfig.get_path("scripts") + "/isobit", help="the isobit command")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     for part in options.parts:
