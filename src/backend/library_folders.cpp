@@ -59,7 +59,8 @@ class FolderList {
     for (const std::filesystem::path& python : entries_like(root / "lib", "python3*")) {
       for (const char* packages : {"site-packages", "dist-packages"}) add_wheels(python / packages);
     }
-    for (const char* inside : {"lib64", "lib", "targets/x86_64-linux/lib"}) add(root / inside);
+    for (const char* inside : {"lib64", "lib", "targets/x86_64-linux/lib", "targets/sbsa-linux/lib"})
+      add(root / inside);
     add(root);
   }
 

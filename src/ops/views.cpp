@@ -159,7 +159,8 @@ Array roll(const Array& x, std::int64_t shift, const AxesOptions& options) {
 }
 
 Array roll(const Array& x, const std::vector<std::int64_t>& shifts, const AxesOptions& options) {
-  const std::vector<int> list = options.axis.list().value_or(ops::listed_axes("roll", {}, x.shape().size()));
+  const std::vector<int> list =
+      options.axis.list() ? *options.axis.list() : ops::listed_axes("roll", options.axis, x.shape().size());
   if (shifts.size() != list.size())
     fail<ValueError>("roll: {} shifts are given for {} axes; give one for each", shifts.size(), list.size());
   ops::AxisMaps axes = ops::identity_maps(x.shape().size());

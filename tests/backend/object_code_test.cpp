@@ -27,7 +27,7 @@ struct ObjectFile {
     };
     describe(code, SHT_PROGBITS, offsetof(ObjectFile, instructions), sizeof instructions);
     describe(constants, SHT_PROGBITS, offsetof(ObjectFile, constant), sizeof constant);
-    describe(relocations, SHT_RELA, offsetof(ObjectFile, relocation), sizeof relocation);
+    describe(relocations, SHT_RELA, offsetof(ObjectFile, patches), sizeof patches);
     describe(symbol_table, SHT_SYMTAB, offsetof(ObjectFile, symbols), sizeof symbols);
     describe(strings, SHT_STRTAB, offsetof(ObjectFile, names), sizeof names);
     sections[relocations].sh_info = code;
@@ -37,9 +37,16 @@ struct ObjectFile {
   std::string bytes() const { return {reinterpret_cast<const char*>(this), sizeof *this}; }
 
   Elf64_Ehdr header{};
+#ifdef __x86_64__
   std::array<std::uint8_t, 8> instructions{0x48, 0x8B, 0x05, 0, 0, 0, 0, 0xC3};  // mov rax, [rip + constant]; ret
+  std::array<Elf64_Rela, 1> patches{{{3, ELF64_R_INFO(1, R_X86_64_PC32), -4}}};
+#else
+  // adrp x0, constant; ldr x0, [x0, :lo12:constant]; ret; nop
+  std::array<std::uint32_t, 4> instructions{0x90000000, 0xF9400000, 0xD65F03C0, 0xD503201F};
+  std::array<Elf64_Rela, 2> patches{
+      {{0, ELF64_R_INFO(1, R_AARCH64_ADR_PREL_PG_HI21), 0}, {4, ELF64_R_INFO(1, R_AARCH64_LDST64_ABS_LO12_NC), 0}}};
+#endif
   std::int64_t constant = 163;
-  Elf64_Rela relocation{3, ELF64_R_INFO(1, R_X86_64_PC32), -4};
   std::array<Elf64_Sym, 2> symbols{{{0, STT_FUNC, 0, code, 0, 0}, {1, STT_OBJECT, 0, constants, 0, 0}}};
   std::array<char, 8> names{"\0expf"};
   std::array<Elf64_Shdr, section_count> sections{};
@@ -54,6 +61,26 @@ testing::AssertionResult is_refused(const std::string& bytes, const std::string&
 TEST(ObjectFiles, AreLinkedAndRun) {
   const backend::cpu::ObjectCode linked(ObjectFile().bytes());
   EXPECT_EQ(reinterpret_cast<std::int64_t (*)()>(linked.entry())(), 163);
+}
+
+TEST(ObjectFiles, ReachConstantsOnOtherPages) {
+  // The constant follows the file's other contents, after so many bytes of its section.
+  for (const std::size_t before : {4072, 4080, 4088, 3 * 4096 + 8, 70'000}) {
+    ObjectFile file;
+    file.sections[ObjectFile::constants].sh_offset = sizeof file;
+    file.sections[ObjectFile::constants].sh_size = before + sizeof file.constant;
+    file.symbols[1].st_value = before;
+    const std::string constant(reinterpret_cast<const char*>(&file.constant), sizeof file.constant);
+    const backend::cpu::ObjectCode linked(file.bytes() + std::string(before, '\0') + constant);
+    EXPECT_EQ(reinterpret_cast<std::int64_t (*)()>(linked.entry())(), 163) << before;
+  }
+}
+
+TEST(ObjectFiles, AreRefusedWhenAnInstructionCannotExpressAnAddress) {
+  // That is too far for x86-64, and no multiple of 8 for AArch64.
+  ObjectFile file;
+  file.patches.back().r_addend = INT32_MAX;
+  EXPECT_TRUE(is_refused(file.bytes(), "cannot be applied"));
 }
 
 TEST(ObjectFiles, AreRefusedWhenCutShort) {
@@ -84,10 +111,11 @@ TEST(ObjectFiles, AreRefusedForAnyNumberOutOfRange) {
   EXPECT_TRUE(is_refused(with(file.sections[symbol_table].sh_size, sizeof file.symbols - 1)));
   EXPECT_TRUE(is_refused(with(file.sections[symbol_table].sh_link, section_count)));
   EXPECT_TRUE(is_refused(with(file.sections[relocations].sh_info, section_count)));
-  EXPECT_TRUE(is_refused(with(file.relocation.r_offset, sizeof file.instructions - 3)));
-  EXPECT_TRUE(is_refused(with(file.relocation.r_offset, UINT64_MAX)));
-  EXPECT_TRUE(is_refused(with(file.relocation.r_addend, 1ULL << 31)));
-  EXPECT_TRUE(is_refused(with(file.relocation.r_info, ELF64_R_INFO(2, R_X86_64_PC32))));
+  EXPECT_TRUE(is_refused(with(file.patches[0].r_offset, sizeof file.instructions - 3)));
+  EXPECT_TRUE(is_refused(with(file.patches[0].r_offset, UINT64_MAX)));
+  EXPECT_TRUE(is_refused(with(file.patches[0].r_addend, 1ULL << 31)));
+  EXPECT_TRUE(is_refused(with(file.patches[0].r_info, ELF64_R_INFO(2, ELF64_R_TYPE(file.patches[0].r_info)))));
+  EXPECT_TRUE(is_refused(with(file.patches[0].r_info, ELF64_R_INFO(1, 999)), "relocation of type 999"));
   for (Elf64_Sym& symbol : file.symbols) {
     EXPECT_TRUE(is_refused(with(symbol.st_shndx, section_count)));
     EXPECT_TRUE(is_refused(with(symbol.st_shndx, strings)));

@@ -1,6 +1,7 @@
 #include <cfenv>
 
 #include "support/devices.hpp"
+#include "support/float_modes.hpp"
 
 namespace isobit::test {
 namespace {
@@ -40,6 +41,25 @@ TEST(NdArraysOnTheHost, IgnoreItsRoundingMode) {
   std::fesetround(FE_TONEAREST);
   EXPECT_EQ(mode, FE_DOWNWARD);
   EXPECT_EQ(third.value().at(8).item<float>(), 0x1.555556p-2F);
+}
+
+TEST(NdArraysOnTheHost, KeepSubnormalsThatItFlushes) {
+  const NdArray x = numpy::full(Shape{9}, 0x1p-140, float32, Device("cpu"));
+  femode_t before;
+  fegetmode(&before);
+  const femode_t mode = flushing(before);
+  fesetmode(&mode);
+  const NdArray twice = numpy::Function("add")(std::array<Argument, 2>{x, x});
+  fesetmode(&before);
+  EXPECT_EQ(twice.value().at(8).item<float>(), 0x1p-139F);
+}
+
+TEST(NdArraysOnTheHost, RoundEachProductOfAComplexOne) {
+  // An FMA would leave the rounding error of the square in the real part.
+  constexpr float part = 1 + 0x1p-12F;
+  const NdArray z(stored(full({33}, std::complex(part, part), {.device = Device("cpu")})));
+  const NdArray square = numpy::Function("multiply")(std::array<Argument, 2>{z, z});
+  EXPECT_TRUE(holds(real(square.value()), std::vector<double>(33, 0)));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cfenv>
 
 #include "support/devices.hpp"
+#include "support/float_modes.hpp"
 
 namespace isobit::test {
 namespace {
@@ -59,6 +60,36 @@ TEST_P(Elementwise, CastsRoundOnceAndSaturate) {
             (std::vector<std::uint64_t>{0, UINT64_MAX, 0, 300, 0, 3'000'000'000}));
 }
 
+// In float64 each of these would become a tie, which float32 would then round the wrong way.
+TEST_P(Elementwise, RoundsLongIntegersOnceToFloat32) {
+  std::vector<std::int64_t> integers;
+  std::vector<double> nearest;
+  for (int shift = 31; shift < 40; ++shift) {
+    for (const std::int64_t sign : {1, -1}) {
+      const std::int64_t odd = (1 << 23) + 1;
+      for (const std::int64_t offset : {(1L << (shift - 1)) - 1, 1 - (1L << (shift - 1))}) {
+        integers.push_back(sign * ((odd << shift) + offset));
+        nearest.push_back(static_cast<double>(sign * (odd << shift)));
+      }
+    }
+  }
+  const Array x = asarray(integers);
+  EXPECT_TRUE(holds(astype(x, float32), nearest));
+  for (double& each : nearest) each = 2 * std::abs(each);
+  EXPECT_TRUE(holds(astype(astype(abs(x), uint64) * 2, float32), nearest));
+}
+
+// Arm's instructions for a minimum or maximum are not the same as these selections.
+TEST_P(Elementwise, SelectsByComparisonWhateverTheNaNOrZero) {
+  constexpr float signalling = std::numeric_limits<float>::signaling_NaN();
+  const Array x = asarray({signalling, not_a_number, -0.0F, 0.0F, 2.0F});
+  EXPECT_TRUE(holds(astype(x, uint8), {0, 0, 0, 0, 2}));
+  EXPECT_TRUE(holds(astype(x, uint16), {0, 0, 0, 0, 2}));
+  EXPECT_TRUE(holds(where(x < 1, x, 1), {1, 1, -0.0, 0, 1}));
+  EXPECT_TRUE(holds(where(x > 0, x, 0), {0, 0, 0, 0, 2}));
+  EXPECT_TRUE(holds(where(x < 0, 0, x), {not_a_number, not_a_number, -0.0, 0, 2}));
+}
+
 TEST_P(Elementwise, DefinesEveryIntegerOperation) {
   const Array a = asarray({9, -9, INT32_MIN, -7, 7});
   const Array b = asarray({0, 0, -1, 2, -2});
@@ -113,16 +144,16 @@ TEST_P(Elementwise, DoesComplexArithmetic) {
 TEST_P(Elementwise, IgnoresAndKeepsTheHostsFloatingPointMode) {
   const Array x = asarray(std::vector<float>(300'000, 0x1p-140F));
   femode_t before;
-  femode_t after;
   fegetmode(&before);
-  femode_t flushing = before;
-  flushing.__mxcsr |= 0x8040 | 0x4000;  // Flush to zero, read subnormals as zero, and round upwards.
-  fesetmode(&flushing);
+  const femode_t mode = flushing(before);
+  fesetmode(&mode);
+  std::fesetround(FE_UPWARD);
+  const unsigned chosen = float_controls();
   const Array y = x * 0.75 + 0x1p-149F + x / 3;
   synchronize(y);
-  fegetmode(&after);
+  const unsigned after = float_controls();
   fesetmode(&before);
-  EXPECT_EQ(after.__mxcsr & ~0x3FU, flushing.__mxcsr & ~0x3FU);
+  EXPECT_EQ(after, chosen);
   EXPECT_TRUE(holds(y, std::vector<double>(300'000, (384 + 1 + 171) * 0x1p-149)));
 }
 

@@ -3,6 +3,7 @@
 #include <isobit/testing.hpp>
 
 #include "support/devices.hpp"
+#include "support/float_modes.hpp"
 
 namespace isobit::test {
 namespace {
@@ -71,9 +72,8 @@ TEST(Compare, SeesSubnormalsWhenTheHostFlushesThem) {
   const Array tiny = asarray({1e-310});
   femode_t before;
   fegetmode(&before);
-  femode_t flushing = before;
-  flushing.__mxcsr |= 0x8040;
-  fesetmode(&flushing);
+  const femode_t mode = flushing(before);
+  fesetmode(&mode);
   const bool passed = compare(zero, tiny, 1).passed;
   fesetmode(&before);
   EXPECT_FALSE(passed);

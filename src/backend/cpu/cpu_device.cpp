@@ -2,6 +2,7 @@
 // compiles it. A launch that would take longer to interpret than to compile waits for the compiler.
 #include "backend/cpu/background.hpp"
 #include "backend/cpu/host_device.hpp"
+#include "backend/cpu/host_memory.hpp"
 #include "backend/cpu/llvm.hpp"
 #include "backend/cpu/llvm_printer.hpp"
 #include "backend/cpu/sort_rows.hpp"
@@ -118,7 +119,7 @@ class CpuDevice final : public HostDevice {
       auto kernel = std::make_unique<HostKernel>();
       kernel->strip = static_cast<std::uint8_t>(stored.front());
       kernel->code.emplace(stored.substr(1));
-      kernel->bytes = stored.size() + 4096;
+      kernel->bytes = stored.size() + whole_pages(1);
       return kernel;
     };
     kernels_.get(key, {compiler_.llvm->target(), compile, load});

@@ -45,8 +45,15 @@ bool streams(const HostKernel& kernel, const Launch& launch) {
 
 std::string processor_name() {
   std::ifstream file("/proc/cpuinfo");
+  std::string implementer;
   for (std::string line; std::getline(file, line);) {
-    if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
+    const std::size_t colon = line.find(": ");
+    if (colon == std::string::npos) continue;
+    std::string value = line.substr(colon + 2);
+    if (line.starts_with("model name")) return value;
+    // Arm's processors have only numbers, which are enough to keep their tuning records apart.
+    if (line.starts_with("CPU implementer")) implementer = value;
+    if (line.starts_with("CPU part")) return fmt::format("Arm processor {} of implementer {}", value, implementer);
   }
   return "unknown processor";
 }

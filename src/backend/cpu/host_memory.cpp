@@ -1,6 +1,7 @@
 #include "backend/cpu/host_memory.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -22,9 +23,11 @@ constexpr std::size_t stagger_steps = 32;
 
 std::size_t round_up(std::size_t bytes, std::size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
-std::size_t mapped_bytes(std::size_t bytes) { return round_up(bytes + stagger * stagger_steps, 4096); }
+std::size_t mapped_bytes(std::size_t bytes) { return whole_pages(bytes + stagger * stagger_steps); }
 
 }  // namespace
+
+std::size_t whole_pages(std::size_t bytes) { return round_up(bytes, sysconf(_SC_PAGESIZE)); }
 
 void* allocate_host(std::size_t bytes) {
   if (bytes < huge_page) return std::aligned_alloc(64, round_up(std::max<std::size_t>(bytes, 1), 64));

@@ -17,7 +17,7 @@ using ir::Type;
 
 namespace {
 
-/// The lanes of 32 bits, and the bytes, that `Target::byte_shuffle` takes.
+/// The lanes of 32 bits, and the bytes, that `LlvmMemory::shuffled` takes.
 constexpr int shuffled_lanes = 2 * near_lanes;
 constexpr int shuffled_bytes = 2 * near_bytes;
 
@@ -77,8 +77,19 @@ std::string LlvmMemory::load_channel(const Instruction& access, int step) {
 }
 
 std::string LlvmMemory::shuffled(const std::string& bytes, const std::string& positions) {
-  const std::string type = name_of(Type::u8, shuffled_bytes);
-  return out_.intrinsic(std::string(host_target().byte_shuffle), type, {{type, bytes}, {type, positions}});
+  const int length = host_target().byte_shuffle_bytes;
+  const std::string type = name_of(Type::u8, length);
+  std::vector<std::string> parts;
+  for (int first = 0; first < shuffled_bytes; first += length) {
+    std::vector<int> lanes(length);
+    std::iota(lanes.begin(), lanes.end(), first);
+    const auto part = [&](const std::string& all) {
+      return length == shuffled_bytes ? all : out_.shuffle(all, "undef", Type::u8, shuffled_bytes, lanes);
+    };
+    parts.push_back(
+        out_.intrinsic(std::string(host_target().byte_shuffle), type, {{type, part(bytes)}, {type, part(positions)}}));
+  }
+  return joined(parts, Type::u8, length);
 }
 
 std::string LlvmMemory::load_halves(const std::function<std::string(int)>& address) {

@@ -276,12 +276,39 @@ done:
     return out_.let("bitcast {} {} to {}", moved, result, type);
   }
 
+  /// Where one byte shuffle spans the register, a lane moves as its bytes.
+  std::string permute_bytes(const Instruction& it) {
+    const int count = out_.width;
+    const int size = ir::byte_width(it.type);
+    const Type index = ir::signed_type(it.type);
+    const Type given = program_[it.b].type;
+    std::string lanes = out_.let("{} {} {} to {}", conversion(given, index), name_of(given, count),
+                                 out_.get(it.b, count), name_of(index, count));
+    const auto with = [&](const char* operation, std::uint64_t bits) {
+      lanes = out_.let("{} {} {}, {}", operation, name_of(index, count), lanes,
+                       LlvmValues::constant(index, bits & ~std::uint64_t{0} >> (64 - 8 * size), count));
+    };
+    with("and", count - 1);
+    with("mul", 0x0101010101010101 * size);
+    with("or", 0x0706050403020100);
+    const std::string type = name_of(it.type, count);
+    const std::string bytes = name_of(Type::u8, count * size);
+    const std::string source = out_.let("bitcast {} {} to {}", type, out_.get(it.a, count), bytes);
+    lanes = out_.let("bitcast {} {} to {}", name_of(index, count), lanes, bytes);
+    const std::string result =
+        out_.intrinsic(std::string(host_target().byte_shuffle), bytes, {{bytes, source}, {bytes, lanes}});
+    return out_.let("bitcast {} {} to {}", bytes, result, type);
+  }
+
   /// LLVM has no variable shuffle. It finds the processor's own in this long form only at times.
   std::string permute(const Instruction& it) {
     const int count = out_.width;
     if (!host_target().permutations[0].empty() && ir::byte_width(it.type) >= 4 &&
         count * ir::byte_width(it.type) == host_target().vector_bytes)
       return permute_register(it);
+    if (host_target().byte_shuffle_bytes == ir::near_bytes && it.type != Type::b1 &&
+        count * ir::byte_width(it.type) == ir::near_bytes)
+      return permute_bytes(it);
     const Type index = program_[it.b].type;
     const std::string type = name_of(it.type, count);
     const std::string source = out_.get(it.a, count);
@@ -302,6 +329,31 @@ done:
     const Type mask = ir::signed_type(it.type);
     const std::string all = out_.splat(out_.let("sext i1 {} to {}", out_.get(it.a, 1), name_of(mask)), mask, count);
     return out_.let("icmp slt {} {}, zeroinitializer", name_of(mask, count), all);
+  }
+
+  /// The instruction for one integer rounds once.
+  std::string convert_each_lane(const Instruction& it, const std::string& integers, int count) {
+    const Type source = program_[it.a].type;
+    std::string result = "undef";
+    for (int i = 0; i < count; ++i) {
+      const std::string real = out_.let("{} {} {} to {}", conversion(source, it.type), name_of(source),
+                                        out_.shuffle(integers, "undef", source, count, {i}), name_of(it.type));
+      result =
+          out_.let("insertelement {} {}, {} {}, i32 {}", name_of(it.type, count), result, name_of(it.type), real, i);
+    }
+    return result;
+  }
+
+  /// LLVM finds no minimum or maximum in a selection between the bits of two floats.
+  std::string select_bits(const Instruction& it, const std::string& chosen, const std::string& other, int count) {
+    const std::string type = name_of(it.type, count);
+    const std::string bits = name_of(ir::signed_type(it.type), count);
+    const std::string first = out_.let("bitcast {} {} to {}", type, chosen, bits);
+    const std::string second = out_.let("bitcast {} {} to {}", type, other, bits);
+    return out_.let("bitcast {} {} to {}", bits,
+                    out_.let("select {0} {1}, {2} {3}, {2} {4}", name_of(Type::b1, count), condition(it, count), bits,
+                             first, second),
+                    type);
   }
 
   std::string arithmetic(const Instruction& it, int count) {
@@ -360,11 +412,16 @@ done:
       case Op::max: return call(by_type("", "smax", "umax"), {{type, a}, {type, b}});
       case Op::count_ones: return call("ctpop", {{type, a}});
       case Op::leading_zeros: return call("ctlz", {{type, a}, {"i1", "false"}});
-      case Op::select: return out_.let("select {0} {1}, {2} {3}, {2} {4}", type, condition(it, count), result, b, c);
+      case Op::select:
+        if (host_target().misreads_selections && ir::is_float(it.type)) return select_bits(it, b, c, count);
+        return out_.let("select {0} {1}, {2} {3}, {2} {4}", type, condition(it, count), result, b, c);
       case Op::convert:
         if (out_.widened.contains(it.a) && ir::byte_width(it.type) == 4)
           return out_.let("{} {} {} to {}", conversion(Type::i32, it.type), name_of(Type::i32, count),
                           out_.widened[it.a], result);
+        if (host_target().rounds_long_integers_twice && count > 1 && it.type == Type::f32 &&
+            (source == Type::i64 || source == Type::u64))
+          return convert_each_lane(it, a, count);
         return out_.let("{} {} {} to {}", conversion(source, it.type), type, a, result);
       case Op::bitcast: return out_.let("bitcast {} {} to {}", type, a, result);
       case Op::to_half:

@@ -145,11 +145,20 @@ std::string LlvmValues::get(ir::Id id, int count) {
   return shuffle(held, "undef", instruction.type, form.count, lanes);
 }
 
+std::string LlvmValues::folded(const char* operation, const std::string& mask, int count) {
+  const std::string type = type_name(Type::u8, count);
+  const std::string bytes = let("sext {} {} to {}", type_name(Type::b1, count), mask, type);
+  return let("icmp ne i8 {}, 0",
+             intrinsic(fmt::format("vector.reduce.{}.{}", operation, mangled(Type::u8, count)), "i8", {{type, bytes}}));
+}
+
 std::string LlvmValues::any(const std::string& mask, int count) {
+  if (count > 1 && !host_target().has_mask_bits) return folded("umax", mask, count);
   return count == 1 ? mask : let("icmp ne i{} {}, 0", count, let("bitcast <{0} x i1> {1} to i{0}", count, mask));
 }
 
 std::string LlvmValues::all(const std::string& mask, int count) {
+  if (count > 1 && !host_target().has_mask_bits) return folded("umin", mask, count);
   return count == 1 ? mask : let("icmp eq i{} {}, -1", count, let("bitcast <{0} x i1> {1} to i{0}", count, mask));
 }
 

@@ -73,6 +73,8 @@ class LlvmValues {
   std::string block = "entry";
 
  private:
+  /// Whether the greatest or the least of a vector of conditions holds, as `operation` is "umax" or "umin".
+  std::string folded(const char* operation, const std::string& mask, int count);
   void append(fmt::string_view format, fmt::format_args args);
   std::string define(fmt::string_view format, fmt::format_args args);
   bool is_held_as_bytes(ir::Id id) const;

@@ -8,7 +8,7 @@
 
 #include "backend/cpu/target.hpp"
 
-// Only products may have FMAs: GCC 12's vectoriser fuses a complex product, even with contraction off.
+// Only products need FMAs, and `rounded` is not proof against them under every compiler.
 #ifdef __x86_64__
 #define ISOBIT_VECTORISED [[gnu::target("avx2")]]
 #define ISOBIT_WITH_FMA [[gnu::target("avx2,fma")]]
@@ -20,6 +20,17 @@
 namespace isobit::backend::cpu {
 namespace {
 
+/// A product that stays rounded. Where the build's flags allow FMAs, or AArch64's complex arithmetic, GCC 12's
+/// vectoriser would otherwise fuse it into a complex product, even with contraction off.
+template <class T>
+T rounded(T product) {
+#if __has_builtin(__builtin_assoc_barrier)
+  return __builtin_assoc_barrier(product);
+#else
+  return product;
+#endif
+}
+
 /// Unlike std::complex, it has the kernels' formulas.
 template <class T>
 struct Pair {
@@ -28,7 +39,7 @@ struct Pair {
   friend Pair operator+(Pair a, Pair b) { return {a.real + b.real, a.imag + b.imag}; }
   friend Pair operator-(Pair a, Pair b) { return {a.real - b.real, a.imag - b.imag}; }
   friend Pair operator*(Pair a, Pair b) {
-    return {a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real};
+    return {rounded(a.real * b.real) - rounded(a.imag * b.imag), rounded(a.real * b.imag) + rounded(a.imag * b.real)};
   }
 };
 
@@ -266,14 +277,7 @@ ISOBIT_WITH_FMA [[gnu::flatten]] void multiply(const SmallProduct& p, const void
 
 }  // namespace
 
-bool LoopMode::is_default() {
-#ifdef __x86_64__
-  // All but the flags of what has happened.
-  return (__builtin_ia32_stmxcsr() & 0xFFC0) == 0x1F80;
-#else
-  return false;
-#endif
-}
+bool LoopMode::is_default() { return has_default_float_mode(); }
 
 bool has_loops() { return host_target().missing.empty(); }
 

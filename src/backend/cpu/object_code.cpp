@@ -14,8 +14,6 @@
 namespace isobit::backend::cpu {
 namespace {
 
-constexpr std::size_t largest_alignment = 4096;
-
 /// The object may come from the disk cache, so none of its numbers is taken on trust.
 void check_object(bool holds) {
   if (!holds) fail<DeviceError>("a CPU kernel's object file is damaged");
@@ -57,7 +55,7 @@ ObjectCode::ObjectCode(std::string_view object) {
     if (!is_loaded(section)) continue;
     const std::size_t alignment = std::max<std::size_t>(section.sh_addralign, 1);
     loaded_bytes += std::min(section.sh_size, object.size());
-    check_object(alignment <= largest_alignment && loaded_bytes <= object.size());
+    check_object(std::cmp_less_equal(alignment, image_alignment) && loaded_bytes <= object.size());
     section.sh_addr = (image.size() + alignment - 1) / alignment * alignment;
     image.resize(section.sh_addr);
     const std::vector<std::byte> contents = records<std::byte>(object, section.sh_offset, section.sh_size);
@@ -80,10 +78,11 @@ ObjectCode::ObjectCode(std::string_view object) {
       check_object(patched.sh_size >= sizeof(std::int32_t) &&
                    relocation.r_offset <= patched.sh_size - sizeof(std::int32_t) &&
                    std::in_range<std::int32_t>(relocation.r_addend));
-      const std::byte* value =
-          image.data() + offset_of(record_at(symbols, ELF64_R_SYM(relocation.r_info))) + relocation.r_addend;
-      std::byte* place = image.data() + patched.sh_addr + relocation.r_offset;
-      expect(relocate(ELF64_R_TYPE(relocation.r_info), place, value), "only relative relocations in a kernel");
+      const auto symbol = static_cast<std::int64_t>(offset_of(record_at(symbols, ELF64_R_SYM(relocation.r_info))));
+      const auto place = static_cast<std::int64_t>(patched.sh_addr + relocation.r_offset);
+      const std::uint32_t type = ELF64_R_TYPE(relocation.r_info);
+      if (!relocate(type, image.data(), place, symbol + relocation.r_addend))
+        fail<DeviceError>("a CPU kernel's object file has a relocation of type {} that cannot be applied", type);
     }
   }
   const auto function = std::find_if(symbols.begin(), symbols.end(),

@@ -130,7 +130,9 @@ OpenBlas::OpenBlas() : library_(load_openblas()), generation_(fork_generation())
   const auto among = [&](std::initializer_list<const char*> names) {
     return std::ranges::any_of(names, [&](const char* name) { return strcasecmp(name, core_()) == 0; });
   };
-  suits_processor_ = !host_target().missing.empty() || among({"SkylakeX", "Cooperlake", "SapphireRapids"}) ||
+  // All its AArch64 kernels use NEON.
+  suits_processor_ = !host_target().missing.empty() || host_target().vector_bytes == 16 ||
+                     among({"SkylakeX", "Cooperlake", "SapphireRapids"}) ||
                      (host_target().vector_bytes < 64 && among({"Haswell", "Zen"}));
 
   const std::string config = config_();

@@ -1,6 +1,7 @@
 #include <elf.h>
 
 #include <cstring>
+#include <utility>
 
 #include "backend/cpu/target.hpp"
 
@@ -34,13 +35,18 @@ const Target& host_target() {
   return target;
 }
 
-bool relocate(std::uint32_t type, std::byte* place, const std::byte* value) {
+bool relocate(std::uint32_t type, std::byte* image, std::int64_t place, std::int64_t value) {
   if (type != R_X86_64_PC32 && type != R_X86_64_PLT32) return false;
   const auto distance = static_cast<std::int32_t>(value - place);
-  std::memcpy(place, &distance, sizeof distance);
-  return true;
+  std::memcpy(image + place, &distance, sizeof distance);
+  return std::in_range<std::int32_t>(value - place);
 }
 
 void spin_pause() { __builtin_ia32_pause(); }
+
+bool has_default_float_mode() {
+  // All but the flags of what has happened.
+  return (__builtin_ia32_stmxcsr() & 0xFFC0) == 0x1F80;
+}
 
 }  // namespace isobit::backend::cpu

@@ -195,8 +195,8 @@ class HostTask {
 
 ProductTiles usual_host_tiles(const Machine& machine, const ProductSizes& sizes) {
   const Sums sums(sizes.dtype);
-  // There are half as many registers as one has bytes, and the sums take three quarters of them.
-  const int most_rows = machine.vector_bytes * 3 / 16 - (sums.parts() - 1);
+  // AVX2 has 16 registers, and AVX-512 and NEON have 32. The sums take three quarters of them, two for each row.
+  const int most_rows = (machine.vector_bytes == 32 ? 6 : 12) - (sums.parts() - 1);
   const bool is_low = sizes.rows <= 4 || sizes.rows == 8;
   return {.rows = sizes.rows == 1 ? 1
                   : is_low        ? std::min(4, most_rows)
