@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for a job: run, wheel, test or ci. Where it cannot, it lists them and lets
-# the build try with what is there.
+# Installs the system packages that are missing for a job: run, wheel, test, ci or aarch64. Where it cannot, it lists them
+# and lets the build try with what is there.
 set -euo pipefail
 
 packages=(g++ cmake ninja-build ccache libfmt-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libmpfr-dev python3-dev
@@ -14,8 +14,9 @@ case "${1:-}" in
   wheel) packages+=("${for_wheel[@]}") ;;
   test) packages+=("${for_tests[@]}") ;;
   ci) packages+=("${for_tests[@]}" "${for_ci[@]}") ;;
+  aarch64) packages+=(g++-aarch64-linux-gnu qemu-user locales) ;;
   *)
-    echo "usage: $0 run|wheel|test|ci" >&2
+    echo "usage: $0 run|wheel|test|ci|aarch64" >&2
     exit 2
     ;;
 esac

@@ -8,6 +8,13 @@ target_include_directories(isobit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(isobit_tests PRIVATE -O0)
 target_link_libraries(isobit_tests PRIVATE isobit_objects GTest::gtest ${ISOBIT_MPFR_LIBRARY})
 
+# In a cross build, the words that go before a program which a test starts.
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+if(emulator)
+  set(emulator "'${emulator}'")
+endif()
+target_compile_definitions(isobit_tests PRIVATE EMULATOR="${emulator}")
+
 add_library(mock_openblas MODULE mocks/openblas.cpp)
 add_dependencies(isobit_tests mock_openblas)
 target_compile_definitions(isobit_tests PRIVATE ISOBIT_MOCK_OPENBLAS="$<TARGET_FILE:mock_openblas>")

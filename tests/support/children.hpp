@@ -25,7 +25,7 @@ class Scratch {
   std::string run(const std::string& variables = "", const std::string& test = "ComputesAndCounts") const {
     const std::string command = "env -u GTEST_TOTAL_SHARDS -u GTEST_SHARD_INDEX ISOBIT_JIT=always ISOBIT_CACHE_DIR='" +
                                 folder.string() + "' ISOBIT_DEVICE=" + default_device().name() + " " + variables +
-                                " '" + std::filesystem::read_symlink("/proc/self/exe").string() +
+                                " " EMULATOR " '" + std::filesystem::read_symlink("/proc/self/exe").string() +
                                 "' --gtest_filter=Child." + test + " 2>&1; echo status $?";
     FILE* pipe = popen(command.c_str(), "r");
     std::string output;
