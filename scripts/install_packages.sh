@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for a job: run, wheel, test, ci or aarch64. Where it cannot, it lists them
-# and lets the build try with what is there.
+# Installs the system packages that are missing for a job: run, wheel, test, ci, aarch64 or roots. Where it cannot, it
+# lists them and lets the build try with what is there.
 set -euo pipefail
 
 packages=(g++ cmake ninja-build ccache libfmt-dev libxxhash-dev nlohmann-json3-dev libcli11-dev libmpfr-dev python3-dev
@@ -15,8 +15,9 @@ case "${1:-}" in
   test) packages+=("${for_tests[@]}") ;;
   ci) packages+=("${for_tests[@]}" "${for_ci[@]}") ;;
   aarch64) packages+=(g++-aarch64-linux-gnu qemu-user locales) ;;
+  roots) packages+=(debootstrap) ;;
   *)
-    echo "usage: $0 run|wheel|test|ci|aarch64" >&2
+    echo "usage: $0 run|wheel|test|ci|aarch64|roots" >&2
     exit 2
     ;;
 esac

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any
 
 LOSS = 0.8
@@ -97,14 +97,15 @@ def hardware(machines: list[Machine]) -> str:
 
 
 def summary(machines: list[Machine], *labelled: str) -> str:
-    """Give a row to each argument, such as `suite=The_suite`: the mean, the worst case, and how many cases are lost."""
+    """Give a row to each argument, such as `suite=The_suite`: the mean, the median, the worst and the losses."""
 
     def cell(cases: list[Case]) -> str:
         speedups = [case.speedup for case in cases if case.speedup]
         if not speedups:
             return "no peer"
         lost = sum(speedup < 1 for speedup in speedups)
-        return f"**{ratio(mean(speedups))}**; slower in {lost} of {len(speedups)}, at worst {ratio(min(speedups))}"
+        spread = f"median {ratio(median(speedups))}, worst {ratio(min(speedups))}"
+        return f"**{ratio(mean(speedups))}** ({spread}; slower in {lost} of {len(speedups)})"
 
     rows = [text.split("=") for text in labelled]
     header = [f"{it.title}: {it.suite['hardware']}" for it in machines]
