@@ -64,7 +64,7 @@ Traits cuda_traits(CUdevice device, const Compiler& compiler, const DeviceInfo& 
   return traits;
 }
 
-using Event = std::unique_ptr<StreamEvent, decltype(Driver::cuEventDestroy)>;
+using Event = std::unique_ptr<NativeEvent, decltype(Driver::cuEventDestroy)>;
 
 /// An event that comes after all that `stream` holds now.
 Event recorded(CUstream stream, const char* doing) {

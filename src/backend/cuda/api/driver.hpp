@@ -10,14 +10,14 @@ namespace isobit::backend::cuda {
 using CUresult = int;
 using CUdevice = int;
 using CUdeviceptr = unsigned long long;
-using CUcontext = struct Context*;
-using CUstream = struct Stream*;
-using CUevent = struct StreamEvent*;
-using CUmodule = struct Module*;
-using CUfunction = struct Function*;
+using CUcontext = struct NativeContext*;
+using CUstream = struct NativeStream*;
+using CUevent = struct NativeEvent*;
+using CUmodule = struct NativeModule*;
+using CUfunction = struct NativeFunction*;
 using CUgraph = struct NativeGraph*;
-using CUgraphExec = struct ExecutableGraph*;
-using CUgraphNode = struct GraphNode*;
+using CUgraphExec = struct NativeExecutable*;
+using CUgraphNode = struct NativeNode*;
 
 ISOBIT_CONSTANT(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804);
 ISOBIT_CONSTANT(CUDA_ERROR_NOT_READY, 600);
