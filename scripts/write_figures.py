@@ -38,6 +38,9 @@ class Machine:
         self.npbench = files.pop("npbench")
         self.suite = files["suite"]["runs"][0]
         self.title = "CPU" if self.suite["device"] == "cpu" else "GPU"
+        self.hardware = self.suite["hardware"] + (
+            f", {self.suite['host_threads']} cores" if self.title == "CPU" else ""
+        )
         self.cases = [self._benchmark(case) for file in files.values() for case in file["runs"][0]["cases"]]
         self.cases += [self._kernel(*item) for item in self.npbench["kernels"].items()]
 
@@ -89,10 +92,9 @@ def hardware(machines: list[Machine]) -> str:
     rows = []
     for machine in machines:
         run = machine.suite
-        cores = f", {run['host_threads']} cores" if machine.title == "CPU" else ""
         peers = dict.fromkeys(part for peer in run["peers"] for part in (peer.get("version") or "").split(", ") if part)
         floor = f"{max(run['bytes_per_second']['copy']) / 1e9:.0f} GB/s"
-        rows.append([machine.title, run["hardware"] + cores, floor, run["driver"], ", ".join(peers)])
+        rows.append([machine.title, machine.hardware, floor, run["driver"], ", ".join(peers)])
     return table(["", "hardware", "copy floor", "compiler", "peers"], rows)
 
 
@@ -108,7 +110,7 @@ def summary(machines: list[Machine], *labelled: str) -> str:
         return f"**{ratio(mean(speedups))}** ({spread}; slower in {lost} of {len(speedups)})"
 
     rows = [text.split("=") for text in labelled]
-    header = [f"{it.title}: {it.suite['hardware']}" for it in machines]
+    header = [f"{it.title}: {it.hardware}" for it in machines]
     return table(
         ["speed-up", *header],
         ([label.replace("_", " "), *(cell(it.of([group])) for it in machines)] for group, label in rows),

@@ -16,7 +16,7 @@ def measured(folder, device, speedups, status="ok", error=0.0):
         | {"speedup": speedup, "fastest_peer": "torch"}
         for i, speedup in enumerate(speedups)
     ]
-    run = {"device": device, "hardware": "H", "cases": cases}
+    run = {"device": device, "hardware": "H", "host_threads": 2, "cases": cases}
     kernels = {"gemm": {"warm": 1, "peer": 3, "cold": 6, "error": error}}
     folder.mkdir()
     (folder / "suite.json").write_text(json.dumps({"runs": [run]}))

@@ -1,8 +1,8 @@
 #include "kernels/order/segments.hpp"
 
 #include "kernels/fused/reducer.hpp"
-#include "kernels/plane.hpp"
 #include "kernels/order/warps.hpp"
+#include "kernels/plane.hpp"
 
 namespace isobit::kernels {
 namespace {
