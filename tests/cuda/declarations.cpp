@@ -16,6 +16,7 @@ constexpr bool passes_alike() {
   if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs> && std::is_arithmetic_v<Target>) {
     return passes_alike<Target, std::remove_pointer_t<Theirs>>();
   } else {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression)
     return sizeof(Ours) == sizeof(Theirs) && std::is_pointer_v<Ours> == std::is_pointer_v<Theirs> &&
            std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs> && !std::is_class_v<Theirs>;
   }
