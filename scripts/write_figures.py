@@ -1,17 +1,22 @@
 """Write the figures of README.md and docs/performance.md, from the folders that measure_figures.py made.
 
 A page has `<!-- figures: NAME ARGUMENT... -->` and `<!-- end -->` around each table. The rest of it is left as it is.
+Arguments are split as a shell splits them. One that selects cases is a group of `isobit bench`, or a glob of names.
 """
 
 import argparse
 import json
 import math
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
+
+from measure_figures import PARTS
 
 LOSS = 0.8
 TOLERANCE = 1e-5  # NPBench's own.
@@ -35,8 +40,10 @@ class Machine:
 
     def __init__(self, folder: Path) -> None:
         files = {path.stem: json.loads(path.read_text("utf-8")) for path in sorted(folder.glob("*.json"))}
-        self.npbench = files.pop("npbench")
         self.suite = files["suite"]["runs"][0]
+        if absent := set(PARTS[self.suite["device"].split(":")[0]]) - set(files):
+            raise SystemExit(f"{folder} lacks {', '.join(sorted(absent))}")
+        self.npbench, self.ranks, self.build = (files.pop(part, {}) for part in ("npbench", "ranks", "build"))
         self.title = "CPU" if self.suite["device"] == "cpu" else "GPU"
         self.hardware = self.suite["hardware"] + (
             f", {self.suite['host_threads']} cores" if self.title == "CPU" else ""
@@ -58,11 +65,17 @@ class Machine:
         peer = self.npbench["peer"].split()[0]
         return Case(name, "npbench", "NPBench", row["warm"], row["peer"] / row["warm"], peer)
 
-    def of(self, groups: Iterable[str]) -> list[Case]:
-        """Return the cases of some groups, each of which must have been measured."""
-        if absent := set(groups) - {case.group for case in self.cases}:
-            raise SystemExit(f"the {self.title}'s results lack {', '.join(absent)}")
-        return [case for case in self.cases if case.group in groups]
+    def of(self, *selections: str) -> list[Case]:
+        """Return the cases that are in any of these groups, or match any of these globs."""
+        return [it for it in self.cases if any(it.group == one or fnmatchcase(it.name, one) for one in selections)]
+
+
+def with_cases(machines: list[Machine], *selections: str) -> list[Machine]:
+    """Return the machines that ran some of these cases. Each selection must have run on one."""
+    for selection in selections:
+        if not any(machine.of(selection) for machine in machines):
+            raise SystemExit(f"no case matches {selection}")
+    return [machine for machine in machines if machine.of(*selections)]
 
 
 def ratio(value: float) -> str:
@@ -99,28 +112,29 @@ def hardware(machines: list[Machine]) -> str:
 
 
 def summary(machines: list[Machine], *labelled: str) -> str:
-    """Give a row to each argument, such as `suite=The_suite`: the mean, the median, the worst and the losses."""
+    """Give a row to each argument, such as `suite="The suite"`: the mean, the median, the worst and the losses."""
 
     def cell(cases: list[Case]) -> str:
         speedups = [case.speedup for case in cases if case.speedup]
         if not speedups:
-            return "no peer"
+            return "no peer" if cases else ""
         lost = sum(speedup < 1 for speedup in speedups)
         spread = f"median {ratio(median(speedups))}, worst {ratio(min(speedups))}"
         return f"**{ratio(mean(speedups))}** ({spread}; slower in {lost} of {len(speedups)})"
 
     rows = [text.split("=") for text in labelled]
+    machines = with_cases(machines, *(selection for selection, _ in rows))
     header = [f"{it.title}: {it.hardware}" for it in machines]
     return table(
         ["speed-up", *header],
-        ([label.replace("_", " "), *(cell(it.of([group])) for it in machines)] for group, label in rows),
+        ([label, *(cell(it.of(selection)) for it in machines)] for selection, label in rows),
     )
 
 
 def by_family(machine: Machine, group: str) -> dict[str, list[Case]]:
     """Return a group's cases by their family."""
     families: dict[str, list[Case]] = {}
-    for case in machine.of([group]):
+    for case in machine.of(group):
         families.setdefault(case.family, []).append(case)
     return families
 
@@ -138,19 +152,46 @@ def families(machines: list[Machine], group: str) -> str:
     return table(["family", "cases", *header], rows)
 
 
-def cases(machines: list[Machine], *groups: str, keep: Callable[[Case], bool] = lambda _: True) -> str:
+def cases(machines: list[Machine], *selections: str, keep: Callable[[Case], bool] = lambda _: True) -> str:
     """Give each case's time, and its speed-up over the peer that is named."""
+    machines = with_cases(machines, *selections)
     rows = []
-    for row in zip(*(machine.of(groups) for machine in machines), strict=True):
+    for row in zip(*(machine.of(*selections) for machine in machines), strict=True):
         if any(map(keep, row)):
             cells = [(duration(it.seconds), f"{ratio(it.speedup)} ({it.peer})" if it.speedup else "") for it in row]
             rows.append([row[0].name, *(cell for pair in cells for cell in pair)])
     return table(["case", *(title for it in machines for title in (it.title, "speed-up"))], rows)
 
 
-def losses(machines: list[Machine], *groups: str) -> str:
+def losses(machines: list[Machine], *selections: str) -> str:
     """Give the cases that are well behind a peer on either machine."""
-    return cases(machines, *groups, keep=lambda case: 0 < case.speedup < LOSS)
+    return cases(machines, *selections, keep=lambda case: 0 < case.speedup < LOSS)
+
+
+def times(machines: list[Machine], *labelled: str) -> str:
+    """Give a row to each argument, such as `Overhead_Compile="A first result"`, with that case's time."""
+    rows = [text.split("=") for text in labelled]
+    return table(
+        ["", *(it.title for it in machines)],
+        ([label, *(duration(it.of(name)[0].seconds) for it in machines)] for name, label in rows),
+    )
+
+
+def ranks(machines: list[Machine]) -> str:
+    """Give the CPU's times with two ranks: of the first two sides of each comparison."""
+    results, rows = machines[-1].ranks, []
+    for title, sides in results["times"].items():
+        (name, ours), (peer, theirs), *_ = sides.items()
+        rows.append([title, f"{duration(ours)} ({name})", f"{duration(theirs)} ({peer})", ratio(theirs / ours)])
+    return table([results["mpi"], "time", "against", "speed-up"], rows)
+
+
+def build(machines: list[Machine]) -> str:
+    """Give the time of a clean build on the CPU's machine, and the library's size."""
+    results = machines[-1].build
+    return table(
+        ["a clean build", "the stripped library"], [[duration(results["seconds"]), f"{results['bytes'] / 1e6:.2f} MB"]]
+    )
 
 
 def npbench(machines: list[Machine]) -> str:
@@ -193,7 +234,7 @@ def chart(machines: list[Machine]) -> str:
 
 
 TABLES: dict[str, Callable[..., str]] = {
-    it.__name__: it for it in (hardware, summary, families, cases, losses, npbench)
+    it.__name__: it for it in (hardware, summary, families, cases, losses, times, npbench, ranks, build)
 }
 
 
@@ -201,10 +242,10 @@ def rewritten(page: str, machines: list[Machine]) -> str:
     """Return a page with new tables."""
 
     def fill(block: re.Match[str]) -> str:
-        name, *arguments = block[2].split()
+        name, *arguments = shlex.split(block[2])
         return f"{block[1]}\n\n{TABLES[name](machines, *arguments)}\n<!-- end -->"
 
-    return re.sub(r"(<!-- figures: (.*?) -->).*?<!-- end -->", fill, page, flags=re.DOTALL)
+    return re.sub(r"(<!-- figures: (.*?)\s-->).*?<!-- end -->", fill, page, flags=re.DOTALL)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ import pytest
 SCRIPT = Path(__file__).parents[2] / "scripts/write_figures.py"
 
 
-def measured(folder, device, speedups, status="ok", error=0.0):
+def measured(folder, device, speedups, status="ok", error=0.0, without=None):
     cases = [
         {"name": f"Case{i}", "group": "suite", "family": "Sum", "status": status, "median_us": 1500, "over_floor": 2}
         | {"speedup": speedup, "fastest_peer": "torch"}
@@ -19,6 +19,11 @@ def measured(folder, device, speedups, status="ok", error=0.0):
     run = {"device": device, "hardware": "H", "host_threads": 2, "cases": cases}
     kernels = {"gemm": {"warm": 1, "peer": 3, "cold": 6, "error": error}}
     folder.mkdir()
+    for part in {"models", "programs", "algebra", "sparse", "photos", "signals", "overhead"} - {without}:
+        (folder / f"{part}.json").write_text(json.dumps({"runs": [{"cases": []}]}))
+    sides = {"all_sum": 0.002, "MPI": 0.005}
+    (folder / "ranks.json").write_text(json.dumps({"mpi": "MPICH 4.0", "times": {"a sum": sides}}))
+    (folder / "build.json").write_text(json.dumps({"seconds": 200, "bytes": 5_500_000}))
     (folder / "suite.json").write_text(json.dumps({"runs": [run]}))
     (folder / "npbench.json").write_text(json.dumps({"peer": "numpy 2", "preset": "S", "kernels": kernels}))
     return folder
@@ -34,7 +39,7 @@ def written(root, block, **cpu):
 
 
 def test_a_summary_leaves_out_the_cases_without_a_peer(tmp_path):
-    page, _ = written(tmp_path, "summary suite=The_suite")
+    page, _ = written(tmp_path, 'summary suite="The suite"')
     gpu, cpu = (
         "**2.00** (median 2.00, worst 0.50; slower in 1 of 3)",
         "**2.00** (median 2.50, worst 1.00; slower in 0 of 2)",
@@ -49,9 +54,23 @@ def test_losses_are_those_of_either_machine(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("block", "row"),
+    [
+        ('summary Case[02]="Two of them"', "| Two of them | **2.00** (median 4.25, worst 0.50; slower in 1 of 2) |"),
+        ("times Case1=Second", "| Second | 1.50 ms | 1.50 ms |"),
+        ("ranks", "| a sum | 2.00 ms (all_sum) | 5.00 ms (MPI) | 2.50 |"),
+        ("build", "| 200 s | 5.50 MB |"),
+    ],
+)
+def test_a_table_has_its_row(tmp_path, block, row):
+    assert row in written(tmp_path, block)[0]
+
+
+@pytest.mark.parametrize(
     ("block", "fault", "said"),
     [
-        ("cases models", {}, "lack models"),
+        ("cases models", {}, "no case matches models"),
+        ("cases suite", {"without": "photos"}, "lacks photos"),
         ("npbench", {"status": "wrong"}, "no time"),
         ("npbench", {"error": 1}, "differs"),
     ],
