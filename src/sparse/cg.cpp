@@ -23,6 +23,17 @@ Array real_dot(const Array& a, const Array& b) { return real(vecdot(a, b)); }
 
 Array in_floats(const Array& x) { return ops::widened(astype(x, ops::statistics_type(x.dtype()))); }
 
+/// The first solution and its residual. The residual is only ever updated, so it would not show the rounding errors
+/// that come of a huge guess. Zero replaces a guess that is worse than zero, if those errors could exceed `enough`.
+std::pair<Array, Array> start_from(const Array& guess, const LinearOperator& times, const Array& target,
+                                   const Array& enough) {
+  const Array residual = target - times(guess);
+  const Array distance = sqrt(real_dot(residual, residual));
+  const Array helps =
+      (distance <= sqrt(real_dot(target, target))) | (distance * (16 * finfo(distance.dtype()).eps) < enough);
+  return {where(helps, guess, 0), where(helps, residual, target)};
+}
+
 /// For a `b` of 32- or 64-bit floats. `rtol` stands for that of the options.
 CgResult iterated(const LinearOperator& a, const Array& b, const Array& rtol, const CgOptions& options) {
   if (b.ndim() != 1)
@@ -44,8 +55,9 @@ CgResult iterated(const LinearOperator& a, const Array& b, const Array& rtol, co
   const Array target = ops::ldexp(b, -exponent);
   const Array size = real_dot(target, target);
   const Array enough = maximum(rtol * sqrt(size), ops::ldexp(full_like(size, options.atol), -exponent));
-  const Array guess =
-      options.x0 ? where(size == 0, 0, ops::ldexp(astype(*options.x0, target.dtype()), -exponent)) : zeros_like(target);
+  const auto [guess, first_residual] =
+      options.x0 ? start_from(ops::ldexp(astype(*options.x0, b.dtype()), -exponent), times, target, enough)
+                 : std::pair(zeros_like(target), target);
 
   enum : std::uint8_t { solution, residual, direction, rho, norm, steps };
   const auto state_of = [&](const Array& x, const Array& r, const Arrays& last) {
@@ -61,7 +73,7 @@ CgResult iterated(const LinearOperator& a, const Array& b, const Array& rtol, co
     return state_of(it[solution] + length * it[direction], it[residual] - length * turned, it);
   };
   const Arrays end = while_loop([&](const Arrays& it) { return (it[norm] > enough) & (it[steps] < most); }, step,
-                                state_of(guess, options.x0 ? target - times(guess) : target, {}));
+                                state_of(guess, first_residual, {}));
   const Array has_converged = (end[norm] <= enough) & isfinite(end[norm]);
   return {ops::ldexp(end[solution], exponent), where(has_converged, 0, maximum(end[steps], 1)), end[steps]};
 }

@@ -173,6 +173,13 @@ def test_cg_has_one_answer_on_every_device_and_at_every_scale(device):
         assert (int(info), ib.digest(x / scale)) == (0, ib.digest(expected))
 
 
+@pytest.mark.parametrize("guess", [1e4, 1e10, 1e30])
+def test_cg_is_not_misled_by_a_huge_guess(on_interpreter, guess):
+    a, b = positive_definite(9, "float32"), np.ones(9, np.float32)
+    x, info = sparse.cg(a, b, guess * b)
+    assert int(info) == 0 and np.linalg.norm(a @ np.asarray(x) - b) <= 2e-5 * np.linalg.norm(b)
+
+
 def test_cg_says_when_it_fails(on_interpreter):
     a = positive_definite(9)
     x, info = sparse.cg(a, np.zeros(9), np.ones(9))
