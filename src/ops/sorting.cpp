@@ -81,18 +81,20 @@ Array sorted_along(std::string_view function, const Array& x, const SortOptions&
   return ops::perform(Sort{function, axis, options.descending, positions}, x);
 }
 
-/// Both have one type.
+/// Both inputs have one type. Under `vmap` the line may have leading axes, with which the values then begin too.
 struct SearchSorted {
   static constexpr std::string_view name = "searchsorted";
   Side side;
 
   Array lower(const Array& line, const Array& wanted) const {
-    return ops::call(kernels::search_sorted(line.size(), wanted.shape(), line.dtype(), side == Side::right),
+    if (wanted.size() == 0) return zeros_like(wanted, {int64});
+    const std::int64_t length = line.shape(-1);
+    const bool after = side == Side::right;
+    return ops::call(kernels::search_sorted(line.size() / length, length, wanted.shape(), line.dtype(), after),
                      {line, wanted})[0];
   }
   Array batch(const ops::Batched& b) const {
-    if (b.has_axis[0]) fail<ValueError>("vmap: searchsorted can batch its values, but not the sorted vector");
-    return ops::perform(*this, b.inputs[0], b[1]);
+    return ops::perform(*this, b.has_axis[0] || b.inputs[0].ndim() > 1 ? b[0] : b.inputs[0], b[1]);
   }
 };
 

@@ -127,6 +127,14 @@ def test_searching():
             same(found, expected)
 
 
+def test_each_example_of_a_batch_searches_its_own_line():
+    lines, wanted = np.sort(with_specials((3, 40), np.float32)), with_specials((2, 3, 7), np.float32)
+    expected = np.array([[np.searchsorted(*pair) for pair in zip(lines, batch, strict=True)] for batch in wanted])
+    same(ib.vmap(ib.vmap(ib.searchsorted), in_axes=(None, 0))(ib.asarray(lines), ib.asarray(wanted)), expected)
+    shared = ib.vmap(ib.isin, in_axes=(None, 0))(ib.asarray(wanted), ib.asarray(lines))
+    same(shared, np.array([np.isin(wanted, line) for line in lines]))
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.float32, np.complex64])
 def test_unique(dtype):
     a = np.round(with_specials((30, 20), dtype) * 2)

@@ -124,20 +124,23 @@ Routine rank_rows(const Machine& machine, const SortRows& rows, std::int64_t k) 
   return routine;
 }
 
-Routine search_sorted(std::int64_t sorted_length, const Shape& shape, DType dtype, bool after) {
-  Routine routine("searchsorted", std::max(sorted_length, element_count(shape)));
+Routine search_sorted(std::int64_t lines, std::int64_t sorted_length, const Shape& shape, DType dtype, bool after) {
+  Routine routine("searchsorted", std::max(lines * sorted_length, element_count(shape)));
   routine.depends_on(after);
+  routine.depends_on(lines > 1);
   routine.grid = {element_count(shape), 1};
   routine.work = 20 * routine.grid.x * search_steps(sorted_length);
   routine.outputs = {{int64, shape}};
   const SortKey key_of(routine, {dtype, false, true});
   const Word length = routine.index(sorted_length);
   const Word steps = routine.index(search_steps(sorted_length));
+  const Divisor values_per_line = routine.divisor(element_count(shape) / lines);
   routine.body = [=](Scope& scope) {
     ir::Builder& builder = scope.builder;
     const Value key = key_of(scope, builder.load(scope.input(1), builder.x()));
+    const Value start = lines > 1 ? scope.divide(builder.x(), values_per_line)[0] * scope[length] : scope.index(0);
     const Value place = first_failing(scope.index(0), scope[length], scope[steps], [&](Value i, Value live) {
-      const Value other = key_of(scope, builder.load(scope.input(0), i, live));
+      const Value other = key_of(scope, builder.load(scope.input(0), start + i, live));
       return after ? other <= key : other < key;
     });
     builder.store(scope.output(0), builder.x(), convert(place, ir::Type::i64));

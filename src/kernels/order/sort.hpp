@@ -49,6 +49,7 @@ Routine count_digits(const Machine& machine, const SortRows& rows, const Order& 
 Routine place_by_digit(const SortRows& rows, const Order& order, int byte);
 
 /// For each element of the second input, how many of the sorted first come before it; with `after`, or tie with it.
-Routine search_sorted(std::int64_t length, const Shape& shape, DType dtype, bool after);
+/// The first may hold several sorted `lines`, each of which serves an equal part of the second.
+Routine search_sorted(std::int64_t lines, std::int64_t length, const Shape& shape, DType dtype, bool after);
 
 }  // namespace isobit::kernels
