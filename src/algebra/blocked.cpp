@@ -15,9 +15,9 @@ kernels::Panels panels_of(const Array& x, std::int64_t lanes_otherwise) {
   return {x.dtype(), batch, x.shape(-2), x.shape(-1), x.shape(-2) <= panel_width && batch >= lanes_otherwise};
 }
 
-/// A stack with `rank` axes of its own as the kernels take it, with one axis for the batch.
-Array laid_out(const Array& x, const kernels::Panels& panels, int rank) {
-  const Array flat = ops::reshaped(x, extended({panels.batch}, Shape(x.shape().end() - rank, x.shape().end())));
+/// A stack of matrices as the kernels take it, with one axis for the batch.
+Array laid_out(const Array& x, const kernels::Panels& panels) {
+  const Array flat = ops::reshaped(x, {panels.batch, x.shape(-2), x.shape(-1)});
   return panels.interleaved ? moveaxis(flat, 0, -1) : flat;
 }
 
@@ -29,7 +29,7 @@ Array restored(const Array& x, const kernels::Panels& panels, const Shape& batch
 PackedLu factor_panel(const Array& x, bool pivots) {
   const kernels::Panels panels =
       panels_of(x, (ops::machine_of(x).is_host() ? 1 : 32) * std::max<std::int64_t>(x.shape(-2), 8));
-  const Array columns = laid_out(matrix_transpose(x), panels, 2);
+  const Array columns = laid_out(matrix_transpose(x), panels);
   kernels::Routine routine =
       pivots ? kernels::lu_panel(ops::machine_of(x), panels) : kernels::cholesky_panel(ops::machine_of(x), panels);
   routine.outputs = {{x.dtype(), columns.shape(), false, 0}};
@@ -43,10 +43,10 @@ PackedLu factor_panel(const Array& x, bool pivots) {
 
 Array solve_panel(const Array& triangle, const Array& sides, bool unit_diagonal) {
   const kernels::Panels panels = panels_of(sides, sides.shape(-1) < 16 ? sides.shape(-1) + 1 : INT64_MAX);
-  const Array given = laid_out(sides, panels, 2);
+  const Array given = laid_out(sides, panels);
   kernels::Routine routine = kernels::substitute(panels, unit_diagonal);
   routine.outputs = {{sides.dtype(), given.shape(), false, 1}};
-  return restored(ops::call(std::move(routine), {laid_out(triangle, panels, 2), given})[0], panels, batch_of(sides));
+  return restored(ops::call(std::move(routine), {laid_out(triangle, panels), given})[0], panels, batch_of(sides));
 }
 
 /// The matrices of `x` in one axis, with their rows as long as the passes want.

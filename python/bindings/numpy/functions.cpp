@@ -116,7 +116,6 @@ void bind_arrays(nb::module_& module) {
       "value", [](nb::handle x) { return array_of(x).value(); }, "x"_a.none());
   module.def("wrap", [](const Input& x) { return as_ndarray(NdArray(x)); });
   module.def("result", [](const Input& x) { return as_result(NdArray(x)); });
-  module.def("core_type", dtype_of, "dtype"_a.none());
   module.def(
       "concatenate",
       [](const nb::iterable& given, int axis) {

@@ -21,7 +21,6 @@ using kernels::FunctionCall;
 using math::Arithmetic;
 using math::Element;
 using math::Value;
-using Argument = Recipe::Argument;
 using Operands = std::span<const Given>;
 
 constexpr const Row& row_of(Named name) { return function_table[name.number]; }
