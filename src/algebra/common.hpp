@@ -39,7 +39,7 @@ constexpr DType working_type(DType dtype) { return is_half(dtype) ? float32 : op
 inline Array as_working(std::string_view function, const Array& x) {
   return ops::converted_for(function, x, working_type(x.dtype()));
 }
-inline Array adjoint(const Array& x) { return matrix_transpose(is_complex(x.dtype()) ? conj(x) : x); }
+inline Array adjoint(const Array& x) { return matrix_transpose(ops::conjugated(x)); }
 
 /// The greatest or least of some magnitudes. The greatest of none is 0.
 Array extreme_size(std::string_view function, const Array& sizes, const ReduceOptions& options, bool greatest);

@@ -3,7 +3,7 @@
 
 #include <isobit/isobit.hpp>
 
-#include "ops/base/common.hpp"
+#include "algebra/common.hpp"
 
 namespace isobit {
 
@@ -11,11 +11,10 @@ Array cov(const Array& x, const CovOptions& options) {
   if (x.ndim() != 2) fail<ValueError>("cov: it takes a matrix, not the shape {}", describe(x.shape()));
   const DType dtype = ops::statistics_type(x.dtype());
   const Array values = ops::widened(astype(x, dtype));
-  const auto adjoint = [&](const Array& it) { return matrix_transpose(is_complex(dtype) ? conj(it) : it); };
   if (!options.fweights && !options.aweights) {
     const Array centred = values - mean(values, {1, true});
     const double freedom = std::max(static_cast<double>(x.shape(1)) - options.correction, 0.0);
-    return astype(matmul(centred, adjoint(centred)) / freedom, dtype);
+    return astype(matmul(centred, algebra::adjoint(centred)) / freedom, dtype);
   }
   const auto weights_from = [&](const std::optional<Array>& given) {
     const CreateOptions real{real_type(values.dtype()), x.device()};
@@ -29,7 +28,7 @@ Array cov(const Array& x, const CovOptions& options) {
   const Array total = sum(weights);
   const Array centred = values - sum(values * weights, {1, true}) / total;
   const Array freedom = maximum(total - options.correction * sum(weights * trust) / total, 0);
-  return astype(matmul(centred, adjoint(centred * weights)) / freedom, dtype);
+  return astype(matmul(centred, algebra::adjoint(centred * weights)) / freedom, dtype);
 }
 
 Array corrcoef(const Array& x) {

@@ -198,7 +198,7 @@ Array rfftn(const Array& x, const FftnOptions& options) {
 Array irfftn(const Array& x, const FftnOptions& options) { return spectrum_of("irfftn", to_real, x, options, true); }
 
 Array hfft(const Array& x, const FftOptions& options) {
-  return spectrum_of("hfft", to_real, is_complex(x.dtype()) ? conj(x) : x, one_axis("hfft", options), false);
+  return spectrum_of("hfft", to_real, ops::conjugated(x), one_axis("hfft", options), false);
 }
 
 Array ihfft(const Array& x, const FftOptions& options) {

@@ -5,15 +5,15 @@
 #include <isobit/elementwise.hpp>
 #include <isobit/linalg.hpp>
 
-#include "core/types.hpp"
+#include "ops/base/common.hpp"
 #include "ops/rules/tape.hpp"
 
 namespace isobit::algebra {
 
 using Cotangent = std::optional<Array>;
 
+using ops::conjugated;
 /// Between a tape's cotangents and these.
-inline Array conjugated(const Array& x) { return is_complex(x.dtype()) ? conj(x) : x; }
 inline Cotangent conjugated(const Cotangent& g) { return g ? Cotangent(conjugated(*g)) : g; }
 
 Array vjp_of_qr(const Array& x, const linalg::QrResult& factors, const Cotangent& of_q, const Cotangent& of_r);

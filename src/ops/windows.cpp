@@ -111,7 +111,7 @@ Array vector_convolve(const Array& a, const Array& b, Overlap mode) {
 
 Array vector_correlate(const Array& a, const Array& b, Overlap mode) {
   check_signals("correlate", a, b);
-  const Array turned = is_complex(b.dtype()) ? conj(b) : b;
+  const Array turned = ops::conjugated(b);
   if (a.size() < b.size()) return flip(sliding_sums("correlate", turned, a, mode, a.size() / 2));
   return sliding_sums("correlate", a, turned, mode, b.size() / 2);
 }

@@ -135,7 +135,7 @@ Array slid(std::string_view function, const Array& a, const Array& b, const Conv
   const DType holding = dtype == bool_ ? int32 : ops::holding_type(dtype, a.dtype(), b.dtype());
   const Array first = ops::converted_for(function, a, holding);
   Array second = ops::converted_for(function, b, holding);
-  if (turned) second = flip(is_complex(holding) ? conj(second) : second, {axes});
+  if (turned) second = flip(ops::conjugated(second), {axes});
 
   // Leading axes along which `b` has one element are a batch. So is a short last one, such as that of channels.
   while (!axes.empty() && b.shape(axes.front()) == 1) axes.erase(axes.begin());

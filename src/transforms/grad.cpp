@@ -3,17 +3,15 @@
 
 #include "core/types.hpp"
 #include "graph/run/flush.hpp"
-#include "ops/base/primitives.hpp"
+#include "ops/base/common.hpp"
 #include "ops/rules/operation.hpp"
 #include "transforms/transposing.hpp"
 
 namespace isobit {
 namespace {
 
+using ops::conjugated;  // The users' cotangents are the conjugates of the rules'.
 using ops::Cotangents;
-
-/// Between the users' cotangents and the rules'.
-Array conjugated(const Array& x) { return is_complex(x.dtype()) ? conj(x) : x; }
 
 /// A function's run, with its tape.
 class Recorded {

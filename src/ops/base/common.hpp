@@ -35,6 +35,9 @@ constexpr DType total_type(DType dtype) {
 /// `x` with 16-bit floats made float32.
 inline Array widened(const Array& x) { return is_half(x.dtype()) ? astype(x, float32) : x; }
 
+/// `conj`, but any array that is not complex is returned as it is.
+inline Array conjugated(const Array& x) { return is_complex(x.dtype()) ? conj(x) : x; }
+
 /// As `astype`, but an integer that does not fit becomes the nearest that does.
 Array saturated(const Array& x, DType dtype);
 
