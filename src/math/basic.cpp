@@ -2,12 +2,13 @@
 
 #include <limits>
 
+#include "math/toolkit.hpp"
+
 namespace isobit::math {
 namespace {
 
 using ir::Type;
-
-Value bits_of(Value x) { return bitcast(x, ir::unsigned_type(x.type())); }
+using toolkit::to_bits;
 
 std::uint64_t sign_mask(Type type) { return std::uint64_t{1} << (ir::bit_width(type) - 1); }
 
@@ -20,14 +21,14 @@ Value never(Value x) { return x.builder().bits(Type::b1, 0); }
 Value minimum(Value a, Value b) {
   if (a.type() == Type::b1) return a & b;
   if (!ir::is_float(a.type())) return min(a, b);
-  return bitcast(bits_of(select(a < b, a, b)) | bits_of(select(b < a, b, a)), a.type());
+  return bitcast(to_bits(select(a < b, a, b)) | to_bits(select(b < a, b, a)), a.type());
 }
 
 Value maximum(Value a, Value b) {
   if (a.type() == Type::b1) return a | b;
   if (!ir::is_float(a.type())) return max(a, b);
-  const Value one_way = bits_of(select(a > b, a, b));
-  const Value other_way = bits_of(select(b > a, b, a));
+  const Value one_way = to_bits(select(a > b, a, b));
+  const Value other_way = to_bits(select(b > a, b, a));
   return bitcast((one_way | other_way) ^ ((one_way ^ other_way) & sign_mask(a.type())), a.type());
 }
 
@@ -40,7 +41,7 @@ Value signbit(Value x) {
   return ir::is_signed(x.type()) ? x < 0 : never(x);
 }
 
-Value copysign(Value a, Value b) { return bitcast(bits_of(abs(a)) | (bits_of(b) & sign_mask(a.type())), a.type()); }
+Value copysign(Value a, Value b) { return bitcast(to_bits(abs(a)) | (to_bits(b) & sign_mask(a.type())), a.type()); }
 
 Value isnan(Value x) { return ir::is_float(x.type()) ? x != x : never(x); }  // NOLINT(misc-redundant-expression)
 
@@ -48,12 +49,12 @@ Value isinf(Value x) { return ir::is_float(x.type()) ? abs(x) == std::numeric_li
 
 Value shift_left(Value x, Value count) {
   const int width = ir::bit_width(x.type());
-  return select(bits_of(count) < width, x << (count & (width - 1)), 0);
+  return select(to_bits(count) < width, x << (count & (width - 1)), 0);
 }
 
 Value shift_right(Value x, Value count) {
   const int width = ir::bit_width(x.type());
-  const Value shifted = x >> convert(min(bits_of(count), width - 1), x.type());
+  const Value shifted = x >> convert(min(to_bits(count), width - 1), x.type());
   return ir::is_signed(x.type()) ? shifted : select(count < width, shifted, 0);
 }
 

@@ -57,7 +57,7 @@ struct Table {
 /// The polynomial with these coefficients, the constant term first, as one chain of FMAs.
 Value horner(Value x, std::span<const double> coefficients);
 
-/// The bits of a float, as an unsigned integer.
+/// The bits of a number, as an unsigned integer.
 Value to_bits(Value x);
 /// The float with the bits of this integer.
 Value from_bits(Value bits);
