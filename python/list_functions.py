@@ -15,7 +15,8 @@ def main(header: str, output: str) -> None:
         # Python's `complex` is a type, which the stubs need under that name.
         exported = "_complex" if name == "complex" else name
         meaning = json.dumps(" ".join(comment.replace("/// ", "").split()))
-        lines.append(f'{"binary" if "," in parameters else "unary"}("{exported}", ib::{name}, {meaning});\n')
+        arity = "binary" if "," in parameters else "unary"
+        lines.append(f'define_{arity}(module, "{exported}", ib::{name}, {meaning});\n')
     Path(output).write_text("".join(lines), encoding="utf-8")
 
 

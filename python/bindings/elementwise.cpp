@@ -1,21 +1,22 @@
-#include "assignment.hpp"
+#include "elementwise.hpp"
+
 #include "numpy/objects.hpp"
 
 namespace bindings {
 
+void define_unary(nb::module_& module, const char* name, Unary function, const char* meaning) {
+  module.def(
+      name, [=](const Input& x) { return function(x); }, Unlocked(), Copies(), meaning,
+      nb::sig((std::string("def ") + name + "(x: Array, /) -> Array").c_str()));
+}
+
+void define_binary(nb::module_& module, const char* name, Binary function, const char* meaning) {
+  module.def(
+      name, [=](const Value& a, const Value& b) { return function(a.get(), b.get()); }, Unlocked(), Copies(), meaning,
+      nb::sig((std::string("def ") + name + "(a: Array | complex, b: Array | complex, /) -> Array").c_str()));
+}
+
 void bind_elementwise(nb::module_& module, nb::class_<ib::Array>& array) {
-  using Unary = ib::Array (*)(const ib::Array&);
-  using Binary = ib::Array (*)(const ib::Operand&, const ib::Operand&);
-  const auto unary = [&](const char* name, Unary function, const char* meaning) {
-    module.def(
-        name, [=](const Input& x) { return function(x); }, Unlocked(), Copies(), meaning,
-        nb::sig((std::string("def ") + name + "(x: Array, /) -> Array").c_str()));
-  };
-  const auto binary = [&](const char* name, Binary function, const char* meaning) {
-    module.def(
-        name, [=](const Value& a, const Value& b) { return function(a.get(), b.get()); }, Unlocked(), Copies(), meaning,
-        nb::sig((std::string("def ") + name + "(a: Array | complex, b: Array | complex, /) -> Array").c_str()));
-  };
 #include "elementwise_functions.inc"
 
   module.def(

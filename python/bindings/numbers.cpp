@@ -1,28 +1,26 @@
 // The functions of numbers.hpp, and for NumPy's ufuncs those of folds.hpp.
 #include <map>
 
-#include "assignment.hpp"
+#include "elementwise.hpp"
 
 namespace bindings {
 namespace {
 
-using OfTwo = ib::Array (*)(const ib::Operand&, const ib::Operand&);
-
 ib::Combine associative(std::string_view name) {
-  const std::map<std::string_view, OfTwo> functions{{"add", ib::add},
-                                                    {"bitwise_and", ib::bitwise_and},
-                                                    {"bitwise_or", ib::bitwise_or},
-                                                    {"bitwise_xor", ib::bitwise_xor},
-                                                    {"fmax", ib::fmax},
-                                                    {"fmin", ib::fmin},
-                                                    {"gcd", ib::gcd},
-                                                    {"hypot", ib::hypot},
-                                                    {"lcm", ib::lcm},
-                                                    {"logaddexp", ib::logaddexp},
-                                                    {"logaddexp2", ib::logaddexp2},
-                                                    {"maximum", ib::maximum},
-                                                    {"minimum", ib::minimum},
-                                                    {"multiply", ib::multiply}};
+  const std::map<std::string_view, Binary> functions{{"add", ib::add},
+                                                     {"bitwise_and", ib::bitwise_and},
+                                                     {"bitwise_or", ib::bitwise_or},
+                                                     {"bitwise_xor", ib::bitwise_xor},
+                                                     {"fmax", ib::fmax},
+                                                     {"fmin", ib::fmin},
+                                                     {"gcd", ib::gcd},
+                                                     {"hypot", ib::hypot},
+                                                     {"lcm", ib::lcm},
+                                                     {"logaddexp", ib::logaddexp},
+                                                     {"logaddexp2", ib::logaddexp2},
+                                                     {"maximum", ib::maximum},
+                                                     {"minimum", ib::minimum},
+                                                     {"multiply", ib::multiply}};
   return functions.at(name);
 }
 
@@ -51,24 +49,16 @@ void bind_folds(nb::module_& module) {
 }  // namespace
 
 void bind_numbers(nb::module_& module) {
-  const auto of_one = [&](const char* name, ib::Array (*function)(const ib::Array&), const char* meaning) {
-    module.def(
-        name, [=](const Input& x) { return function(x); }, Unlocked(), Copies(), meaning,
-        nb::sig((std::string("def ") + name + "(x: Array, /) -> Array").c_str()));
-  };
-  const auto of_two = [&](const char* name, OfTwo function, const char* meaning) {
-    module.def(
-        name, [=](const Value& a, const Value& b) { return function(a.get(), b.get()); }, Unlocked(), Copies(), meaning,
-        nb::sig((std::string("def ") + name + "(a: Array | complex, b: Array | complex, /) -> Array").c_str()));
-  };
-  of_one("bitwise_count", ib::bitwise_count, "How many bits of an integer's magnitude are set, as uint8.");
-  of_one("spacing", ib::spacing, "The step from a real float to the next that is further from 0.");
-  of_two("gcd", ib::gcd, "The greatest common divisor of two integers' magnitudes.");
-  of_two("lcm", ib::lcm, "The least common multiple of two integers' magnitudes, which wraps.");
-  of_two("fmin", ib::fmin, "As `minimum`, but NaN only if both are.");
-  of_two("fmax", ib::fmax, "As `maximum`, but NaN only if both are.");
-  of_two("heaviside", ib::heaviside, "0 where `a` is negative, 1 where it is positive, and `b` where it is 0.");
-  of_two("logaddexp2", ib::logaddexp2, "`log2(exp2(a) + exp2(b))`, with no overflow on the way.");
+  define_unary(module, "bitwise_count", ib::bitwise_count,
+               "How many bits of an integer's magnitude are set, as uint8.");
+  define_unary(module, "spacing", ib::spacing, "The step from a real float to the next that is further from 0.");
+  define_binary(module, "gcd", ib::gcd, "The greatest common divisor of two integers' magnitudes.");
+  define_binary(module, "lcm", ib::lcm, "The least common multiple of two integers' magnitudes, which wraps.");
+  define_binary(module, "fmin", ib::fmin, "As `minimum`, but NaN only if both are.");
+  define_binary(module, "fmax", ib::fmax, "As `maximum`, but NaN only if both are.");
+  define_binary(module, "heaviside", ib::heaviside,
+                "0 where `a` is negative, 1 where it is positive, and `b` where it is 0.");
+  define_binary(module, "logaddexp2", ib::logaddexp2, "`log2(exp2(a) + exp2(b))`, with no overflow on the way.");
   module.def(
       "ldexp", [](const Input& x, const Value& exponent) { return ib::ldexp(x, exponent.get()); }, Unlocked(), Copies(),
       "`x` times 2 to the power of the integers `exponent`, rounded once.",
