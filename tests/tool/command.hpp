@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "bench/scratch_folder.hpp"
+#include "scratch_folder.hpp"
 
 namespace tool {
 

@@ -5,7 +5,7 @@
 
 #include <csignal>
 
-#include "bench/scratch_folder.hpp"
+#include "scratch_folder.hpp"
 
 namespace tool {
 namespace {

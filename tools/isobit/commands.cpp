@@ -13,10 +13,10 @@
 #include "bench/peers.hpp"
 #include "bench/report.hpp"
 #include "bench/runner.hpp"
-#include "bench/scratch_folder.hpp"
 #include "bench/selection.hpp"
 #include "cases/suite.hpp"
 #include "console.hpp"
+#include "scratch_folder.hpp"
 
 namespace tool {
 namespace {

@@ -6,12 +6,12 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "bench/scratch_folder.hpp"
 #include "bench/selection.hpp"
 #include "bench/worker.hpp"
 #include "cases/suite.hpp"
 #include "commands.hpp"
 #include "console.hpp"
+#include "scratch_folder.hpp"
 
 namespace tool {
 namespace {

@@ -6,8 +6,8 @@
 #include <stdexcept>
 
 #include "bench/peers.hpp"
-#include "bench/scratch_folder.hpp"
 #include "bench/timing.hpp"
+#include "scratch_folder.hpp"
 
 namespace tool {
 namespace {

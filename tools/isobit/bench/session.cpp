@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "bench/measure.hpp"
-#include "bench/scratch_folder.hpp"
+#include "scratch_folder.hpp"
 
 namespace tool {
 namespace {

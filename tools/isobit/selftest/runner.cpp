@@ -10,8 +10,8 @@
 
 #include <isobit/control.hpp>
 
-#include "bench/scratch_folder.hpp"
 #include "bench/timing.hpp"
+#include "scratch_folder.hpp"
 #include "selftest/compare.hpp"
 #include "selftest/crew.hpp"
 #include "selftest/functions.hpp"
