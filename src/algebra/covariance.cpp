@@ -1,4 +1,4 @@
-// Covariances, and the Kronecker product.
+// Covariances and correlations.
 #include <algorithm>
 
 #include <isobit/isobit.hpp>
@@ -39,21 +39,6 @@ Array corrcoef(const Array& x) {
   // Rounding may leave one just outside.
   if (is_complex(x.dtype())) return complex(clip(real(ratios), -1, 1), clip(imag(ratios), -1, 1));
   return astype(clip(ratios, -1, 1), ops::statistics_type(x.dtype()));
-}
-
-Array kron(const Array& a, const Array& b) {
-  Shape outer;
-  Shape inner;
-  Shape shape;
-  for (int axis = -std::max(a.ndim(), b.ndim()); axis < 0; ++axis) {
-    const std::int64_t blocks = axis < -a.ndim() ? 1 : a.shape(axis);
-    const std::int64_t within = axis < -b.ndim() ? 1 : b.shape(axis);
-    outer.insert(outer.end(), {blocks, 1});
-    inner.insert(inner.end(), {1, within});
-    shape.push_back(blocks * within);
-  }
-  const auto times = a.dtype() == bool_ && b.dtype() == bool_ ? logical_and : multiply;
-  return reshape(times(reshape(a, outer), reshape(b, inner)), shape);
 }
 
 }  // namespace isobit

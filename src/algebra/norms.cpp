@@ -1,4 +1,4 @@
-// Matrix norms, diagonals and the small products, which are ordinary fused expressions.
+// Matrix norms, diagonals and traces, which are ordinary fused expressions.
 #include <cmath>
 
 #include <isobit/linalg.hpp>
@@ -39,25 +39,6 @@ Array diagonal(const Array& x, const DiagonalOptions& options) {
 Array trace(const Array& x, const TraceOptions& options) {
   algebra::check_matrices("trace", x);
   return sum(diagonal(x, {options.offset}), {.axis = -1, .dtype = options.dtype});
-}
-
-Array outer(const Array& a, const Array& b) {
-  ops::check_same_device("outer", node_of(a), node_of(b));
-  if (a.ndim() != 1 || b.ndim() != 1)
-    fail<ValueError>("outer: it takes two vectors, not {} and {}", describe(a.shape()), describe(b.shape()));
-  return a.at(slice(), newaxis) * b;
-}
-
-Array cross(const Array& a, const Array& b, const VectorOptions& options) {
-  const std::array vectors = algebra::as_vectors("cross", a, b, options.axis);
-  if (vectors[0].shape(-1) != 3)
-    fail<ValueError>("cross: the vectors of {} have {} elements, not 3", describe(a.shape()), vectors[0].shape(-1));
-  const DType dtype = promote("cross", a.dtype(), b.dtype());
-  const DType wide = ops::holding_type(is_half(dtype) ? float32 : dtype, a.dtype(), b.dtype());
-  const auto turned = [&](int i, int steps) {
-    return roll(ops::converted_for("cross", vectors[i], wide), -steps, {-1});
-  };
-  return moveaxis(astype(turned(0, 1) * turned(1, 2) - turned(0, 2) * turned(1, 1), dtype), -1, options.axis);
 }
 
 }  // namespace isobit::linalg
