@@ -6,6 +6,7 @@
 #include "ndarray/rows.hpp"
 #include "ndarray/writes.hpp"
 #include "ops/base/function_table.hpp"
+#include "ops/base/squaring.hpp"
 
 namespace isobit::numpy {
 
@@ -122,13 +123,6 @@ NdArray as_array(const Argument& x, DType dtype) {
   return x.array->dtype() == dtype ? *x.array : astype(*x.array, dtype);
 }
 
-/// From 1 up, by squaring, as `pow` does it.
-NdArray repeated_product(const NdArray& x, int power) {
-  if (power == 1) return x;
-  return power % 2 == 0 ? called("square", {repeated_product(x, power / 2)})
-                        : called("multiply", {repeated_product(x, power - 1), x});
-}
-
 /// The commonest plain exponents are one correctly rounded operation.
 std::optional<NdArray> special_power(const Argument& base, const Argument& exponent, DType dtype) {
   if (is_signed_integer(dtype) && is_signed_integer(type_of(exponent))) {
@@ -147,7 +141,11 @@ std::optional<NdArray> special_power(const Argument& base, const Argument& expon
   if (power == -1) return called("reciprocal", {as_array(base, dtype)});
   if (power == 0.5) return called("sqrt", {as_array(base, dtype)});
   if (!is_complex(dtype) || power == 0 || std::abs(power) > 16 || power != std::round(power)) return {};
-  const NdArray product = repeated_product(as_array(base, dtype), static_cast<int>(std::abs(power)));
+  const NdArray product = ops::repeated_product(
+      as_array(base, dtype), static_cast<int>(std::abs(power)), [](const NdArray& x) { return called("square", {x}); },
+      [](const NdArray& a, const NdArray& b) {
+        return called("multiply", {a, b});
+      });
   return power < 0 ? called("reciprocal", {product}) : product;
 }
 

@@ -10,6 +10,7 @@
 #include "ops/base/common.hpp"
 #include "ops/base/function_table.hpp"
 #include "ops/base/mixed.hpp"
+#include "ops/base/squaring.hpp"
 #include "ops/rules/tape.hpp"
 
 namespace isobit {
@@ -46,12 +47,6 @@ Array clip_bound(const Array& x, const Operand& given, bool is_lower) {
   const IntegerInfo range = iinfo(dtype);
   const Array moves = astype(is_outside & (is_lower ? nearest != range.max : nearest != range.min), dtype);
   return is_lower ? where(isnan(*array), range.min, nearest + moves) : where(isnan(*array), range.max, nearest - moves);
-}
-
-/// `x` to a power from 1 up, by squaring.
-Array repeated_product(const Array& x, int power) {
-  if (power == 1) return x;
-  return power % 2 == 0 ? square(repeated_product(x, power / 2)) : repeated_product(x, power - 1) * x;
 }
 
 constexpr ops::Row astype_function("astype", ops::formulas::cast, [](const ops::Vjp& p) { return p.g; });
@@ -149,7 +144,7 @@ Array pow(const Operand& a, const Operand& b) {
   if (exponent == 1) return x;
   if (exponent == 2 && (x.dtype() == base->dtype() || !is_wide_integer(base->dtype()))) return square(x);
   if (is_complex(x.dtype()) && exponent != 0 && std::abs(exponent) <= 16 && exponent == std::round(exponent)) {
-    const Array product = repeated_product(x, static_cast<int>(std::abs(exponent)));
+    const Array product = ops::repeated_product(x, static_cast<int>(std::abs(exponent)), square, multiply);
     return exponent < 0 ? reciprocal(product) : product;
   }
   if (exponent == -1 && is_real_floating(x.dtype()))

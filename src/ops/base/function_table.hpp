@@ -1,4 +1,4 @@
-// Every element-wise function, as one row: its name, its typing, its instructions, its derivative, and the name of
+// Each function of elementwise.hpp, as one row: its name, its typing, its instructions, its derivative, and the name of
 // the devices' own.
 #pragma once
 
