@@ -37,5 +37,17 @@ Array heaviside(const Operand& a, const Operand& b);
 /// `log2(exp2(a) + exp2(b))`, with no overflow on the way. A result below 1 in size is within a few ULP of 1.
 Array logaddexp2(const Operand& a, const Operand& b);
 
+/// The options of `isclose` and `allclose`.
+struct CloseOptions {
+  double rtol = 1e-5;      ///< The tolerance, as a share of `abs(b)`.
+  double atol = 1e-8;      ///< The tolerance that is added to that.
+  bool equal_nan = false;  ///< Whether NaN is close to NaN.
+};
+
+/// Whether `abs(a - b)` is at most `atol + rtol * abs(b)`, for floats `a`. An infinity is close only to itself.
+Array isclose(const Array& a, const Operand& b, const CloseOptions& options = {});
+/// Whether `isclose` holds everywhere. It waits for the answer.
+bool allclose(const Array& a, const Operand& b, const CloseOptions& options = {});
+
 }  // namespace isobit
 #pragma GCC visibility pop

@@ -70,6 +70,24 @@ void bind_numbers(nb::module_& module) {
         return std::tuple(parts.mantissa, parts.exponent);
       },
       Unlocked(), "Real floats as their mantissas, from 0.5 to below 1 in size, and their int32 exponents.");
+  const auto define_closeness = [&](const char* name, auto function, const char* result, const char* meaning) {
+    module.def(
+        name,
+        [=](const Input& a, const Value& b, double rtol, double atol, bool equal_nan) {
+          return function(a, b.get(), {rtol, atol, equal_nan});
+        },
+        nb::arg(), nb::arg(), nb::kw_only(), "rtol"_a = ib::CloseOptions().rtol, "atol"_a = ib::CloseOptions().atol,
+        "equal_nan"_a = false, Unlocked(), Copies(), meaning,
+        nb::sig((std::string("def ") + name +
+                 "(a: Array, b: Array | complex, /, *, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = "
+                 "False) -> " +
+                 result)
+                    .c_str()));
+  };
+  define_closeness(
+      "isclose", ib::isclose, "Array",
+      "Whether `abs(a - b)` is at most `atol + rtol * abs(b)`, for floats `a`. An infinity is close only to itself.");
+  define_closeness("allclose", ib::allclose, "bool", "Whether `isclose` holds everywhere.");
   bind_folds(module);
 }
 

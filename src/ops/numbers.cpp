@@ -1,6 +1,7 @@
 #include <numbers>
 
 #include <isobit/numbers.hpp>
+#include <isobit/reduction.hpp>
 
 #include "math/division.hpp"
 #include "math/scaling.hpp"
@@ -93,6 +94,22 @@ constexpr Row logaddexp2_row("logaddexp2", Typing::real_floating, rounded<log2_o
 });
 
 }  // namespace digits
+
+Array closeness(std::string_view function, const Array& a, const Operand& b, const CloseOptions& options) {
+  if (!is_floating(a.dtype()))
+    fail<TypeError>("{}: it compares floats, not {}; use == or astype", function, name(a.dtype()));
+  if (!(options.rtol >= 0 && options.atol >= 0))
+    fail<ValueError>("{}: rtol and atol cannot be negative, but are {} and {}", function, options.rtol, options.atol);
+  if (const Array* array = Access::array(b)) {
+    ops::check_same_device(function, node_of(a), node_of(*array));
+    broadcast(function, a.shape(), array->shape());
+  }
+  const Array wide = ops::widened(a);
+  const Array other = add(zeros({}, {wide.dtype(), a.device()}), b);
+  const Array is_near = (abs(subtract(wide, b)) <= options.atol + options.rtol * abs(other)) & isfinite(other);
+  return is_near | equal(wide, b) | (isnan(wide) & isnan(other) & options.equal_nan);
+}
+
 }  // namespace
 
 Array gcd(const Operand& a, const Operand& b) { return ops::apply(digits::gcd_row, {&a, &b}); }
@@ -128,6 +145,14 @@ Array spacing(const Array& x) {
   ops::check_floats("spacing", x);
   const Array away = full_like(x, HUGE_VAL);
   return nextafter(x, where(x < 0, -away, away)) - x;
+}
+
+Array isclose(const Array& a, const Operand& b, const CloseOptions& options) {
+  return closeness("isclose", a, b, options);
+}
+
+bool allclose(const Array& a, const Operand& b, const CloseOptions& options) {
+  return all(closeness("allclose", a, b, options)).item<bool>();
 }
 
 }  // namespace isobit

@@ -67,6 +67,28 @@ def test_gradients(on_interpreter):
         assert_allclose(ib.grad(lambda x, f=function: f(x).sum())(x), expected, 1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "complex64"])
+@pytest.mark.parametrize("options", [{}, {"rtol": 0.8, "atol": 0}, {"atol": 7, "equal_nan": True}])
+def test_isclose_agrees_with_numpy(on_interpreter, dtype, options):
+    a = floats(np.finfo(dtype).dtype).astype(dtype)
+    wide = a.astype(np.promote_types(dtype, "float32"))
+    with np.errstate(all="ignore"):
+        expected = np.isclose(wide[:, None], wide, **options)
+    assert_array_equal(ib.isclose(ib.asarray(a[:, None]), ib.asarray(a), **options), expected)
+    assert ib.allclose(ib.asarray(a), ib.asarray(a), **options) == options.get("equal_nan", False)
+
+
+def test_isclose_does_not_round_its_operands(on_interpreter):
+    x = ib.asarray([2.0**24, np.inf])
+    assert ib.isclose(x, 2**24 + 1, rtol=0, atol=0.5).tolist() == [False, False]
+    assert ib.isclose(x, ib.asarray(2**24 + 1), rtol=0, atol=1).tolist() == [True, False]
+    assert ib.isclose(x, 1e300).tolist() == [False, False]
+    with pytest.raises(TypeError, match="allclose: it compares floats"):
+        ib.allclose(ib.arange(3), 1)
+    with pytest.raises(ValueError, match="isclose: .*(2,).*(3,)"):
+        ib.isclose(x, ib.ones(3))
+
+
 def test_wrong_types_are_refused():
     for call in lambda x: ib.gcd(x, 2), lambda x: ib.ldexp(x, x), ib.bitwise_count, lambda x: ib.frexp(x > 0):
         with pytest.raises(TypeError, match="integer|floats"):
