@@ -1,8 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cpp ir/*.cpp math/*.cpp kernels/*.cpp backend/*.cpp graph/*.cpp ops/*.cpp nn/*.cpp io/*.cpp testing/*.cpp
-  tuner/*.cpp transforms/*.cpp ndarray/*.cpp support/*.cpp)
+# The other folders have tests of their own kind, which are added below.
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(cuda|distributed|fuzz|mocks|package|tool)/[^/]*$")
 add_executable(isobit_tests ${sources})
-isobit_unite_folders(isobit_tests backend+core+ir+math+kernels+support ops+graph+nn+io+testing+tuner+transforms+ndarray)
+isobit_unite_folders(isobit_tests backend+math+support ops+graph+nn+io+testing+tuner+transforms+ndarray)
 target_include_directories(isobit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Optimising the tests would take longer than running them.
 target_compile_options(isobit_tests PRIVATE -O0)
