@@ -175,6 +175,12 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
           nb::sig("def __index__(self) -> int"))
       .def(
           "__copy__", [](const Array& x) { return x; }, Copies())
+      .def(
+          "__round__",
+          [](nb::handle self, nb::handle digits) {
+            return nb::module_::import_("builtins").attr("round")(self.attr("item")(), digits);
+          },
+          "ndigits"_a.none() = nb::none(), nb::sig("def __round__(self, ndigits: int | None = None) -> float"))
       .def("__format__",
            [](nb::handle self, const nb::str& spec) {
              return nb::len(spec) == 0 ? nb::str(self) : nb::str(self.attr("item")().attr("__format__")(spec));
@@ -247,13 +253,15 @@ nb::class_<ib::Array> bind_array(nb::module_& module) {
       "digest",
       [](nb::handle x) {
         if (!nb::isinstance<Array>(x) && !numpy::is_ndarray(x) && !numpy::is_scalar(x))
-          return unlocked([arrays = named_arrays(x)] { return ib::digest(arrays); });
+          return nb::cast<std::string>(nb::module_::import_("isobit._trees").attr("digest")(x));
         return unlocked([own = nb::isinstance<Array>(x) ? nb::cast<Array>(x) : numpy::array_of(x).value()] {
           return ib::digest(own);
         });
       },
-      "A hash of the type, the shape and every bit, with all NaNs made alike. Of a tree, it covers the arrays' paths "
-      "too.");
+      "A hash of the type, the shape and every bit, with all NaNs made alike. Of a tree, it also covers the paths, "
+      "and any plain numbers and texts.");
+  module.def(
+      "_digest_by_names", [](const ib::NamedArrays& arrays) { return ib::digest(arrays); }, Unlocked());
   return array;
 }
 

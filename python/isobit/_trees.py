@@ -1,12 +1,13 @@
 """Arrays in nested tuples, lists and dicts."""
 
+import hashlib
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from ._core import Array
+from ._core import Array, _digest_by_names
 from ._core._numpy import ndarray, result, value, wrap
 
 Form = Any
@@ -121,19 +122,32 @@ def with_numbers(tree: Any, convert: Callable[[Any], Any]) -> Any:
     return convert(tree) if isinstance(tree, numbers.Number | np.bool) else tree
 
 
-def paths(form: Form, path: str = "") -> Iterator[str]:
-    """Yield the path of each array, such as "layers.0.weight"."""
-    if not isinstance(form, tuple):
-        yield path
-    elif len(form) != 1:
+def _branches(form: Form, path: str = "") -> Iterator[tuple[str, Form]]:
+    """Yield the path and the form of each leaf, whether it is an array or not."""
+    if not isinstance(form, tuple) or len(form) == 1:
+        yield path, form
+    else:
         kind, keys, forms = form
         for key, branch in zip(keys or getattr(kind, "_fields", range(len(forms))), forms, strict=True):
-            yield from paths(branch, f"{path}.{key}" if path else str(key))
+            yield from _branches(branch, f"{path}.{key}" if path else str(key))
+
+
+def paths(form: Form) -> Iterator[str]:
+    """Yield the path of each array, such as "layers.0.weight"."""
+    return (path for path, leaf in _branches(form) if not isinstance(leaf, tuple))
+
+
+def plain_text(form: Form) -> str:
+    """Return the leaves that are no arrays, with their paths, as text. The order of a dict's keys does not show."""
+    return "".join(sorted(repr((path, *leaf)) for path, leaf in _branches(form) if isinstance(leaf, tuple)))
 
 
 def named(tree: Any) -> dict[str, Array]:
     """Return the arrays of a tree by their paths."""
-    arrays, form = flatten(tree, counts_scalars(tree))
+    return _by_paths(*flatten(tree, counts_scalars(tree)))
+
+
+def _by_paths(arrays: list[Array], form: Form) -> dict[str, Array]:
     for leaf in others(form):
         if leaf is not None and not isinstance(leaf, numbers.Number | str):
             raise TypeError(f"a tree holds a {type(leaf).__name__}; use asarray, in tuples, lists or dicts")
@@ -143,6 +157,13 @@ def named(tree: Any) -> dict[str, Array]:
             raise ValueError(f"two arrays of the tree have the path {path!r}; rename a key that has a dot")
         found[path] = x
     return found
+
+
+def digest(tree: Any) -> str:
+    """Hash every leaf of a tree. One that holds only arrays has the digest that it has in C++."""
+    arrays, form = flatten(tree, scalars=True)
+    of_arrays, plain = _digest_by_names(_by_paths(arrays, form)), plain_text(form)
+    return hashlib.blake2b((of_arrays + plain).encode(), digest_size=16).hexdigest() if plain else of_arrays
 
 
 def with_named(like: Any, arrays: Mapping[str, Array]) -> Any:

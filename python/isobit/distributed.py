@@ -200,8 +200,8 @@ def save_checkpoint(
     When the call returns on any rank, the file is whole.
     """
     with _Call("save_checkpoint", group) as chosen:
-        plain = sorted(map(repr, _trees.others(_trees.flatten(dict(checkpoint))[1])))
-        hashed = _asarray(list(_hashlib.sha256(repr(plain).encode()).digest()), device="cpu")
+        plain = _trees.plain_text(_trees.flatten(dict(checkpoint))[1])
+        hashed = _asarray(list(_hashlib.sha256(plain.encode()).digest()), device="cpu")
         named = _parcels.arrays_in(dict(checkpoint)) | {"list of numbers and texts": hashed}
         _calls._saved_once(named, lambda: _checkpoints.save_checkpoint(path, checkpoint), chosen)
 

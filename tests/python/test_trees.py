@@ -3,6 +3,7 @@
 import collections
 
 import isobit as ib
+import numpy as np
 import pytest
 
 pytestmark = pytest.mark.usefixtures("on_interpreter")
@@ -40,7 +41,15 @@ def test_an_optimiser_steps_a_tree_as_it_does_its_names(optimiser):
     moved, state = optimiser.step(tree, tree, optimiser.init(tree), 0.1)
     expected, expected_state = optimiser.step(flat, flat, optimiser.init(flat), 0.1)
     assert isinstance(moved["layers"][0], Layer)
-    assert (ib.digest(moved), ib.digest(state)) == (ib.digest(expected), ib.digest(expected_state))
+    assert ib.digest([ib.tree.named(moved), state]) == ib.digest([expected, expected_state])
+
+
+def test_a_digest_covers_every_leaf():
+    w = ib.ones(2)
+    trees = [0.5, 0.7, [None], "0.5", [0.0], [-0.0], [0], [1, 2], [2, 1], {"w": w}, {"a": 1, "b": 2}, {"a": 2, "b": 1}]
+    trees += [{"w": w, "loss": it} for it in (0.5, 0.7, np.float32(0.5), np.float32(0.7))]
+    assert len(set(map(ib.digest, trees))) == len(trees)
+    assert ib.digest({"a": 1, "b": np.nan, "w": w}) == ib.digest({"w": w, "b": -np.nan, "a": 1})
 
 
 def test_a_checkpoint_keeps_its_nesting(tmp_path):
