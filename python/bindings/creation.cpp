@@ -11,8 +11,8 @@ void bind_generator(nb::module_& module) {
   using State = std::pair<std::uint64_t, std::uint64_t>;
   const auto state_of = [](const Generator& it) { return State(it.state().seed, it.state().counter); };
   nb::class_<Generator>(module, "Generator", "Random arrays that are the same on every device and in every release.")
-      .def(nb::init<const ib::Array&>(), "key"_a, "Goes on from what `key` gave, on that array's device.")
       .def(nb::init<std::uint64_t>(), "seed"_a)
+      .def(nb::init<const ib::Array&>(), "key"_a, "Goes on from what `key` gave, on that array's device.")
       .def(
           "key",
           [](const Generator& it, const DeviceOption& device) {

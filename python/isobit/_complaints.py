@@ -97,6 +97,9 @@ _KEYWORDS = {
     "size": "shape",
 }
 
+# What other libraries' users are likely to have passed.
+_HINTS = dict.fromkeys(["SGD", "AdamW"], "; the learning rate is an argument of step")
+
 
 def missing_names(module: str, names: list[str]) -> Callable[[str], Any]:
     """Return a `__getattr__` for a public module."""
@@ -156,6 +159,21 @@ def _brief(value: Any) -> str:
     return repr(value) if is_short else "..."
 
 
+def _too_many(name: str, parameters: list[Parameter], args: list[Any], kwargs: dict[str, Any]) -> str:
+    """Name the keyword for an extra argument only if its value shows which that is: a wrong guess would run."""
+    positional = [it.name for it in parameters if it.kind is not it.KEYWORD_ONLY]
+    free = [it.name for it in parameters if it.kind is it.KEYWORD_ONLY and it.name not in kwargs]
+    extra, *more = args[len(positional) :]
+    is_axis = free[:1] in (["axis"], ["axes"]) and isinstance(extra, int | tuple | None)
+    keyword = "dtype" if "dtype" in free and _is_type(extra) else free[0] if is_axis else None
+    if keyword and not more:
+        written = ", ".join([*positional, f"{keyword}={_brief(extra)}"])
+        return f"pass {keyword} by name, as in {name.rpartition('.')[2]}({written})"
+    takes = f"only {', '.join(positional)}" if positional else "nothing"
+    by_name = f"; pass {', '.join(free)} by name" if free else ""
+    return f"it takes {takes} by position, but was given {len(args)}{by_name}{_HINTS.get(name, '')}"
+
+
 def _class_name(value: Any) -> str:
     """Two classes are called ndarray, so those are named in full."""
     kind = type(value)
@@ -168,6 +186,8 @@ def _wrong_value(given: dict[str, Any], parameters: list[Parameter]) -> str:
     for name, value in given.items():
         wanted, found = kinds[name], _class_name(value)
         label = "an argument" if re.fullmatch(r"arg\d?", name) else name
+        if "Array" in wanted and type(value).__module__.endswith("lanes"):
+            return f"{label} is a value of a formula, so use the functions of isobit.lanes"
         items = value if "Sequence[Array]" in wanted and isinstance(value, list | tuple) else [value]
         is_data = any(
             isinstance(it, list | tuple) or hasattr(it, "__array__") for it in items if type(it) is not _core.Array
@@ -190,17 +210,10 @@ def complaint(function: Any, args: list[Any], kwargs: dict[str, Any]) -> str:
         parameters, args = parameters[1:], args[1:]
     for keyword in kwargs:
         if keyword not in signature.parameters:
-            return f"{name}: {_wrong_keyword(keyword, parameters)}"
+            return f"{name}: {_wrong_keyword(keyword, parameters)}{_HINTS.get(name, '')}"
     positional = [it for it in parameters if it.kind is not it.KEYWORD_ONLY]
     if len(args) > len(positional) and not any(it.kind is it.VAR_POSITIONAL for it in positional):
-        extra = args[len(positional) :]
-        free = [it.name for it in parameters if it.kind is it.KEYWORD_ONLY and it.name not in kwargs]
-        if len(extra) > len(free):
-            return f"{name}: it takes {len(positional)} by position, but {len(args)} arguments were given"
-        # NumPy's order may differ from ours, but a type is known by sight.
-        names = ["dtype" if "dtype" in free and _is_type(it) else own for own, it in zip(free, extra, strict=False)]
-        written = [it.name for it in positional] + [f"{n}={_brief(it)}" for n, it in zip(names, extra, strict=True)]
-        return f"{name}: pass {' and '.join(names)} by name, as in {function.__name__}({', '.join(written)})"
+        return f"{name}: {_too_many(name, parameters, args, kwargs)}"
     given = dict(zip((it.name for it in positional), args, strict=False))
     if twice := given.keys() & kwargs.keys():
         return f"{name}: {min(twice)} was given twice"

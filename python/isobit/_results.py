@@ -76,6 +76,8 @@ def histogram(
     density: bool = False,
 ) -> HistogramResult:
     """Count the elements in equal bins, or between the edges in `bins`, by NumPy's rules."""
+    if isinstance(bins, str):
+        raise TypeError(f"histogram: bins must be a count or edges, not {bins!r}; isobit.numpy has NumPy's named rules")
     if isinstance(bins, Sequence) or getattr(bins, "ndim", 0) > 0:
         # Plain floats are float32 only beside float32, as in a comparison.
         is_plain = isinstance(bins, Sequence) and any(isinstance(edge, float) for edge in bins)

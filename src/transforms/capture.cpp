@@ -158,7 +158,9 @@ Replays::Replays() : state_(std::make_shared<State>()) {}
 Replays::Traced Replays::run(const std::string& form, const Arrays& arguments,
                              const std::function<Traced(const Arrays&)>& trace) const {
   if (arguments.empty())
-    fail<ValueError>("capture: the function has no array among its arguments, so its results would never change");
+    fail<ValueError>(
+        "capture: the function has no array among its arguments, so its results would never change; convert other "
+        "libraries' arrays with asarray");
   // Another transform must see the operations themselves.
   if (is_transforming()) return trace(arguments);
   const std::string signature = signature_of(form, arguments);

@@ -77,6 +77,12 @@ def test_what_is_no_type_equals_none():
         ("ib.column_stack", "import isobit.numpy"),
         ("ib.sum(x, 0)", "sum(x, axis=0)"),
         ("ib.zeros(3, float)", "pass dtype by name"),
+        ("ib.zeros(3, 4)", "it takes only shape by position, but was given 2; pass dtype, device by name"),
+        ("ib.nn.SGD(0.1)", "the learning rate is an argument of step"),
+        ("ib.nn.AdamW(lr=0.1)", "the learning rate is an argument of step"),
+        ("ib.Generator()", "seed is missing"),
+        ("ib.histogram(x, 'auto')", "a count or edges"),
+        ("ib.lanes.compute((2,), lambda i: ib.exp(i))", "use the functions of isobit.lanes"),
         ("ib.std(x, ddof=1)", "write correction= for ddof="),
         ("ib.add(x, x, out=x)", "out[...] = result"),
         ("x.sum(spam=1)", "it takes axis, dtype, keepdims"),
@@ -94,6 +100,10 @@ def test_a_wrong_spelling_gets_one_line_with_ours(expression, advice):
     with pytest.raises((AttributeError, TypeError)) as caught:
         eval(expression, {"ib": ib, "np": np, "x": ib.ones(3)})
     assert advice in str(caught.value) and "\n" not in str(caught.value)
+
+
+def test_a_number_is_rounded_as_pythons_is():
+    assert (round(ib.asarray(2.5)), round(ib.asarray([0.125, 1.0]).sum(), 2)) == (2, 1.12)
 
 
 def test_every_advised_name_exists():
