@@ -81,7 +81,7 @@ void expect_exit();
 
 /// The state of the disk cache of compiled kernels.
 struct CacheInfo {
-  std::string directory;         ///< `ISOBIT_CACHE_DIR`, else `isobit` in the XDG cache.
+  std::string directory;         ///< `ISOBIT_CACHE_DIR`, else `isobit` in the XDG cache. With no `HOME`, none.
   std::int64_t entries = 0;      ///< Kernels stored.
   std::int64_t bytes = 0;        ///< Their size.
   std::int64_t limit_bytes = 0;  ///< The size past which the least recently used ones are removed.

@@ -158,7 +158,11 @@ void bind_control(nb::module_& module) {
 
   nb::class_<ib::CacheInfo>(module, "CacheInfo", "The state of the disk cache of compiled kernels.")
       .def("__repr__", fields_text)
-      .def_prop_ro("directory", [](const ib::CacheInfo& info) { return std::filesystem::path(info.directory); })
+      .def_prop_ro("directory",
+                   [](const ib::CacheInfo& info) {
+                     return info.directory.empty() ? std::nullopt
+                                                   : std::optional<std::filesystem::path>(info.directory);
+                   })
       .def_ro("entries", &ib::CacheInfo::entries)
       .def_ro("bytes", &ib::CacheInfo::bytes)
       .def_ro("limit_bytes", &ib::CacheInfo::limit_bytes);

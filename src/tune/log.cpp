@@ -151,6 +151,7 @@ std::vector<SkippedLine> read_lines(std::string_view function, const std::string
 std::string anchored(const std::string& path) { return path.empty() ? path : std::filesystem::absolute(path).string(); }
 
 void append_line(const std::string& path, const std::string& line) {
+  if (path.empty()) fail<ValueError>("tune: the log has no place, as HOME is not set; set it or ISOBIT_TUNING_LOG");
   std::error_code ignored;  // Opening the file reports it.
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
   // A writer that was killed may have left half a line.

@@ -41,6 +41,7 @@ std::string devices(const Inventory& inventory) {
 }
 
 std::string cache(const ib::CacheInfo& info) {
+  if (info.directory.empty()) return "There is no cache, as HOME is not set. Set it or ISOBIT_CACHE_DIR.\n";
   return fmt::format("folder   {}\nkernels  {}\nsize     {} of at most {}\n", info.directory, info.entries,
                      memory(info.bytes), memory(info.limit_bytes));
 }
