@@ -22,9 +22,9 @@ run: all
 
 wheel:
 	@scripts/install_packages.sh wheel
-	$(PYTHON) -m venv $(BUILD)/pip
+	$(PYTHON) -m venv --clear $(BUILD)/pip
 	CMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) $(BUILD)/pip/bin/pip wheel --no-deps --wheel-dir dist \
-		--config-settings build-dir=$(BUILD)/wheel .
+		--config-settings 'build-dir=$(BUILD)/wheel-{cache_tag}' .
 
 tests:
 	@scripts/install_packages.sh test

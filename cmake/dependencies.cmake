@@ -1,6 +1,7 @@
 # Finds all that this configuration needs, and names every missing package at once, before anything is compiled.
 
 set(missing "")
+set(remarks "")
 
 # Looks for a header, and with LIBRARY also for a library, which Debian has in `package`.
 macro(isobit_need name package header)
@@ -33,6 +34,9 @@ if(CMAKE_CXX_COMPILER OR compiler)
   find_package(Threads REQUIRED)
 else()
   list(APPEND missing g++)
+  if(DEFINED ENV{CXX})
+    string(APPEND remarks "The compiler that CXX names, $ENV{CXX}, was not found, so this list may name too much.\n")
+  endif()
 endif()
 
 isobit_need_package(libfmt-dev fmt 8)
@@ -73,6 +77,7 @@ if(SKBUILD)
   find_program(ISOBIT_LLVM_CONFIG NAMES ${programs} llvm-config VALIDATOR isobit_check_llvm)
   if(NOT ISOBIT_LLVM_CONFIG)
     list(APPEND missing llvm-15-dev)
+    string(APPEND remarks "Any later version of LLVM will do too.\n")
   endif()
 else()
   find_path(ISOBIT_OPENCL_INCLUDE CL/cl.h)
@@ -81,5 +86,5 @@ endif()
 if(missing)
   list(JOIN missing " " missing)
   message(FATAL_ERROR "isobit cannot be built until more packages are installed. On Debian or Ubuntu, run:\n"
-    "  sudo apt-get install ${missing}\n")
+    "  sudo apt-get install ${missing}\n" "${remarks}")
 endif()

@@ -27,7 +27,9 @@ foreach(part TargetInfo Target TargetMC AsmPrinter)
   list(APPEND functions LLVMInitialize${architecture}${part})
 endforeach()
 file(CONFIGURE OUTPUT llvm.map CONTENT "{ global: ${functions}; local: *; };")
-file(CONFIGURE OUTPUT llvm.cpp CONTENT "")
+# glibc has had arc4random only since 2.36. With its own, the wheel also suits Ubuntu 22.04.
+file(CONFIGURE OUTPUT llvm.cpp CONTENT
+  "#include <random>\nextern \"C\" unsigned arc4random() noexcept { return std::random_device()(); }\n")
 list(TRANSFORM functions PREPEND LINKER:--require-defined=)
 
 add_library(isobit_llvm MODULE ${PROJECT_BINARY_DIR}/llvm.cpp)
@@ -44,6 +46,7 @@ install(TARGETS isobit isobit_llvm isobit_python isobit_tool DESTINATION isobit)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/python/isobit/_core DESTINATION isobit)
 
 # The notices of the others' code in the wheel, where the system has them as Debian does.
+set(notices_folder ${SKBUILD_METADATA_DIR}/licenses/bundled)
 foreach(pattern llvm-*-dev libbz2-* libcli11-dev libfmt-dev libgmp10 libjpeg*-turbo* libmpfr-dev libpng-dev libprotozero-dev
     libssl3* libtinfo6 libxxhash-dev libzip-dev nlohmann-json3-dev)
   file(GLOB notices /usr/share/doc/${pattern}/copyright)
@@ -51,6 +54,12 @@ foreach(pattern llvm-*-dev libbz2-* libcli11-dev libfmt-dev libgmp10 libjpeg*-tu
     list(GET notices -1 notice)
     file(REAL_PATH ${notice} notice)
     string(REGEX REPLACE "[-*0-9].*" "" name ${pattern})
-    install(FILES ${notice} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled RENAME ${name})
+    install(FILES ${notice} DESTINATION ${notices_folder} RENAME ${name})
   endif()
 endforeach()
+# Debian's notices only point at these texts.
+foreach(text Apache-2.0 GPL-3 LGPL-3)
+  install(FILES /usr/share/common-licenses/${text} DESTINATION ${notices_folder} OPTIONAL)
+endforeach()
+file(GLOB notice ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)
+install(FILES ${notice} DESTINATION ${notices_folder} RENAME nanobind)

@@ -16,6 +16,13 @@ at_most "$wheel" 40000000
 dpkg-deb --extract "$package" "$scratch/files"
 at_most "$(find "$scratch/files" -type f -name 'libisobit.so.*')" 6000000
 
+# Each library that the wheel holds has its notice, under the start of its name. libcrypto is a part of libssl.
+python3 -m zipfile --extract "$wheel" "$scratch/wheel"
+for library in "$scratch"/wheel/isobit.libs/* llvm nanobind; do
+  name=$(basename "$library" | sed 's/[-0-9].*//; s/libcrypto/libssl/')
+  ls "$scratch"/wheel/*.dist-info/licenses/bundled/"$name" >/dev/null
+done
+
 # The machine's own release and mirror.
 # shellcheck disable=SC2016
 read -r release mirror < <(apt-get indextargets --format '$(RELEASE) $(REPO_URI)' 'Identifier: Packages' 'Label: Debian')
@@ -37,7 +44,7 @@ inside python 'python3 -m venv /venv
   if /venv/bin/pip install --no-index --find-links /wheels /source >/tmp/said 2>&1; then exit 1; fi
   grep "apt-get install g++ .* llvm-15-dev" /tmp/said || { cat /tmp/said && exit 1; }
   /venv/bin/pip install --quiet --no-index --find-links /wheels isobit
-  /venv/bin/isobit devices | tee /tmp/devices
+  /venv/bin/python -m isobit devices | tee /tmp/devices
   grep -q libisobit-LLVM /tmp/devices
   grep -q OpenBLAS /tmp/devices
   /venv/bin/isobit selftest --device cpu --seconds 30 2>/dev/null

@@ -36,7 +36,7 @@ class HostImage {
     std::complex<double> total;
     for (int down = -15; down <= 15; ++down) {
       for (int right = -15; right <= 15; ++right) {
-        if (std::hypot(down, right) < 15.5)
+        if (down * down + right * right < 15.5 * 15.5)
           total += std::complex<double>(right, down) * double{at(row + down, column + right)};
       }
     }
