@@ -31,19 +31,20 @@ fi
 installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package} ${Provides}\n' |
   sed -n 's/^installed //p' | tr -s ' ,' '\n')
 
-is_installed() {
+# Prints a regular expression for the packages that serve in place of one.
+pattern_of() {
   case "$1" in
-    libllvm16) grep -qE '^libllvm(1[5-9]|[2-9][0-9])(t64)?$' <<<"$installed" ;;
-    llvm-15-dev) grep -qE '^llvm-(1[5-9]|[2-9][0-9])-dev$' <<<"$installed" ;;
-    libopenblas0-pthread) grep -qE '^libopenblas0-' <<<"$installed" ;;
-    ocl-icd-libopencl1) grep -qxF libopencl1 <<<"$installed" ;; # A GPU vendor's loader serves too.
-    *) grep -qxF -- "$1" <<<"$installed" ;;
+    libllvm16) echo '^libllvm(1[5-9]|[2-9][0-9])(t64)?$' ;;
+    llvm-15-dev) echo '^llvm-(1[5-9]|[2-9][0-9])-dev$' ;;
+    libopenblas0-pthread) echo '^libopenblas0-' ;;
+    ocl-icd-libopencl1) echo '^libopencl1$' ;; # A GPU vendor's loader serves too.
+    *) echo "^${1//+/[+]}$" ;;
   esac
 }
 
 missing=()
 for package in "${packages[@]}"; do
-  is_installed "$package" || missing+=("$package")
+  grep -qE "$(pattern_of "$package")" <<<"$installed" || missing+=("$package")
 done
 ((${#missing[@]} > 0)) || exit 0
 
@@ -52,6 +53,13 @@ apt=(env DEBIAN_FRONTEND=noninteractive apt-get --yes --quiet -o DPkg::Lock::Tim
 
 echo "Installing ${missing[*]}" >&2
 "${apt[@]}" update || true # One unreachable third-party source must not stop the rest.
+
+# Each release of Debian or Ubuntu has other versions of LLVM, and one unknown name would stop apt altogether.
+for index in "${!missing[@]}"; do
+  [[ ${missing[index]} == *llvm* ]] || continue
+  offered=$(apt-cache pkgnames | grep -E "$(pattern_of "${missing[index]}")" | sort --version-sort) || continue
+  grep -qxF -- "${missing[index]}" <<<"$offered" || missing[index]=$(head -n 1 <<<"$offered")
+done
 if ! "${apt[@]}" install --no-install-recommends --no-remove "${missing[@]}"; then
   echo "Could not install. Should the build fail, run as root: apt-get install ${missing[*]}" >&2
 fi
