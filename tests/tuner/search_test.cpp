@@ -208,8 +208,9 @@ TEST_F(Tuning, TvmsDirectAndDepthwiseRecordsSelectTextures) {
   EXPECT_TRUE(mentions(explain(nn::conv2d(x, weights, {.padding = 1, .choice = tune::parse_choice("texture")})),
                        "tile_y=4 (forced, imported)"));
   const NumericsScope fast(Numerics::fast);
-  EXPECT_TRUE(mentions(explain(nn::conv2d(x, weights, {.padding = 1})),
-                       "group_x=12 group_y=2 tile_rc=1 tile_x=3 tile_y=4 (imported)"));
+  // The record has no tile_rc, which lies between these and so takes the device's default.
+  for (const char* knobs : {"group_x=12 group_y=2 ", " tile_x=3 tile_y=4 (imported)"})
+    EXPECT_TRUE(mentions(explain(nn::conv2d(x, weights, {.padding = 1})), knobs));
   EXPECT_TRUE(mentions(explain(nn::conv2d(x, ones({8, 1, 3, 3}, {float32, "opencl"}), {.padding = 1, .groups = 8})),
                        "direct texture auto_unroll_max_step=0 group_x=12 group_y=2 tile_x=6 (imported)"));
 }
