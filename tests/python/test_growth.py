@@ -74,14 +74,17 @@ def test_coupled_arrays_take_the_kernel_of_one_step():
 
 
 @pytest.mark.counts_kernels
-def test_operations_at_random_stop_compiling():
-    chooser, x, other = random.Random(1), stored(100), stored(100)
-    steps = [lambda x: -x, abs, lambda x: x + other, lambda x: x * 0.5]
-    for _ in range(14_000):
-        x = chooser.choice(steps)(x)
-    with counted() as used:
+def test_operations_at_random_stop_compiling(device):
+    steps = [lambda x, _: -x, lambda x, _: abs(x), lambda x, other: x + other, lambda x, _: x * 0.5]
+    # That another device has run the same program must not matter.
+    for each in "interp", device:
+        chooser, x, other = random.Random(1), stored(100).to_device(each), stored(100).to_device(each)
         for _ in range(14_000):
-            x = chooser.choice(steps)(x)
+            x = chooser.choice(steps)(x, other)
+        with counted() as used:
+            for _ in range(14_000):
+                x = chooser.choice(steps)(x, other)
+        ib.eval(x)
     assert used.kernels <= len(steps)
 
 

@@ -61,7 +61,9 @@ bool pins_too_much(const std::vector<Node*>& nodes, backend::Device& device) {
 }
 
 /// Operations that a program picks at random would make every flush a new kernel.
-bool is_endlessly_new(std::uint64_t digest) {
+bool is_endlessly_new(const Cuts& cuts, const backend::Device& device) {
+  // A graph that another device has run is still new to this one.
+  const std::uint64_t digest = cuts.digest() ^ std::hash<const void*>()(&device);
   const bool is_new = std::ranges::count(flushing.flushed, digest) == 0;
   flushing.flushed[flushing.flushes++ % flushing.flushed.size()] = digest;
   flushing.novel = is_new ? flushing.novel + 1 : 0;
@@ -86,7 +88,7 @@ void flush(Backlog& backlog, backend::Device& device, QueueLock& lock, bool is_e
       if (is_urgent) {
         cuts.cut_near_end();
       } else if (is_due && backlog.count >= costs::hard_node_limit) {
-        is_endlessly_new(cuts.digest()) ? cuts.cut_everywhere() : cuts.cut_in_later_half();
+        is_endlessly_new(cuts, device) ? cuts.cut_everywhere() : cuts.cut_in_later_half();
       }
     }
     groups = cuts.take_groups();
