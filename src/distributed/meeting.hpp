@@ -8,6 +8,7 @@
 
 #include <isobit/distributed.hpp>
 
+#include "backend/libraries.hpp"
 #include "backend/network/network.hpp"
 #include "core/hash.hpp"
 #include "distributed/parts.hpp"

@@ -1,6 +1,7 @@
 #include <isobit/isobit.hpp>
 
 #include "ops/base/common.hpp"
+#include "ops/base/mixed.hpp"
 #include "ops/rules/operation.hpp"
 #include "sparse/pattern.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "core/types.hpp"
 #include "kernels/fused/signature.hpp"
 
 namespace isobit::backend::cpu {
