@@ -274,8 +274,8 @@ def test_python_and_its_command_find_wheels_without_a_gpu(tmp_path: Path) -> Non
         import isobit as ib, isobit._command
         ib.eval(ib.arange(3) + 1)
         print([status.name for status in ib.device_statuses() if status.is_default], flush=True)
-        execve = os.execve
-        os.execve = lambda tool, *rest: execve({str(mocks.parents[2] / "isobit")!r}, *rest)
+        # In a wheel, the extension lies beside the tool.
+        isobit._core.__file__ = {str(mocks.parents[2] / "_core.so")!r}
         sys.argv[1:] = ["devices"]
         isobit._command.main()
     """
