@@ -18,7 +18,7 @@ at_most "$(find "$scratch/files" -type f -name 'libisobit.so.*')" 6000000
 
 # Each library that the wheel holds has its notice, under the start of its name. libcrypto is a part of libssl.
 python3 -m zipfile --extract "$wheel" "$scratch/wheel"
-for library in "$scratch"/wheel/isobit.libs/* llvm nanobind; do
+for library in "$scratch"/wheel/isobit.libs/* llvm nanobind robin_map; do
   name=$(basename "$library" | sed 's/[-0-9].*//; s/libcrypto/libssl/')
   ls "$scratch"/wheel/*.dist-info/licenses/bundled/"$name" >/dev/null
 done
