@@ -31,7 +31,7 @@ ON_CPU = ON_GPU | {
     "photos": ("photos", "opencv,numpy,torch"),
     "signals": ("signals,solves", "numpy"),
 }
-PARTS = {"cuda": [*ON_GPU, "npbench"], "cpu": [*ON_CPU, "npbench", "ranks", "build"]}
+PARTS = {"cuda": [*ON_GPU, "npbench"], "cpu": [*ON_CPU, "npbench", "onnx", "ranks", "build"]}
 
 
 def bench(tool: str, device: str, part: str, results: Path) -> None:
@@ -50,6 +50,12 @@ def npbench(checkout: Path, device: str, results: Path) -> None:
     on_gpu = ["--preset", "L", "--peer", "cupy", "--jobs", "8", "--seconds", "0.4", "--limit", "10"]
     arguments = [str(checkout), "--device", device, *(["--preset", "S"] if device == "cpu" else on_gpu)]
     subprocess.run([sys.executable, ROOT / "scripts/npbench.py", *arguments, "--json", results], check=True)
+
+
+def onnx(models: Path, results: Path) -> None:
+    """Compare a folder's models with ONNX Runtime."""
+    script = ROOT / "scripts/onnx_against_runtime.py"
+    subprocess.run([sys.executable, script, *sorted(models.glob("*.onnx")), "--json", results], check=True)
 
 
 def ranks(results: Path) -> None:
@@ -76,12 +82,17 @@ def main() -> None:
     parser.add_argument("device", choices=PARTS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--npbench", type=Path, required=True, help="a checkout of spcl/npbench")
+    parser.add_argument(
+        "--onnx", type=Path, help="for the CPU, a folder of models as onnx_against_runtime.py takes them"
+    )
     parser.add_argument("--parts", nargs="+", choices=PARTS["cpu"], help="by default all that the device has")
     parser.add_argument("--tool", default=sysconfig.get_path("scripts") + "/isobit", help="the isobit command")
     options = parser.parse_args()
     parts = options.parts or PARTS[options.device]
     if absent := set(parts) - set(PARTS[options.device]):
         parser.error(f"only the CPU has {', '.join(absent)}")
+    if "onnx" in parts and not options.onnx:
+        parser.error("the part onnx needs --onnx")
     options.folder.mkdir(parents=True, exist_ok=True)
     for part in parts:
         results = options.folder / f"{part}.json"
@@ -90,6 +101,8 @@ def main() -> None:
         start = time.perf_counter()
         if part == "npbench":
             npbench(options.npbench, options.device, results)
+        elif part == "onnx":
+            onnx(options.onnx, results)
         elif part == "ranks":
             ranks(results)
         elif part == "build":

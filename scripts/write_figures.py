@@ -43,7 +43,8 @@ class Machine:
         self.suite = files["suite"]["runs"][0]
         if absent := set(PARTS[self.suite["device"].split(":")[0]]) - set(files):
             raise SystemExit(f"{folder} lacks {', '.join(sorted(absent))}")
-        self.npbench, self.ranks, self.build = (files.pop(part, {}) for part in ("npbench", "ranks", "build"))
+        self.npbench = files.pop("npbench")
+        self.onnx, self.ranks, self.build = (files.pop(part, {}) for part in ("onnx", "ranks", "build"))
         self.title = "CPU" if self.suite["device"] == "cpu" else "GPU"
         self.hardware = self.suite["hardware"] + (
             f", {self.suite['host_threads']} cores" if self.title == "CPU" else ""
@@ -177,6 +178,16 @@ def times(machines: list[Machine], *labelled: str) -> str:
     )
 
 
+def onnx(machines: list[Machine]) -> str:
+    """Give the CPU's errors and times for whole ONNX models."""
+    results = machines[-1].onnx
+    rows = (
+        [name, f"{it['error']:.0e}", duration(it["seconds"]), duration(it["peer"]), ratio(it["peer"] / it["seconds"])]
+        for name, it in results["models"].items()
+    )
+    return table(["model", "error", "isobit", results["peer"], "speed-up"], rows)
+
+
 def ranks(machines: list[Machine]) -> str:
     """Give the CPU's times with two ranks: of the first two sides of each comparison."""
     results, rows = machines[-1].ranks, []
@@ -234,7 +245,7 @@ def chart(machines: list[Machine]) -> str:
 
 
 TABLES: dict[str, Callable[..., str]] = {
-    it.__name__: it for it in (hardware, summary, families, cases, losses, times, npbench, ranks, build)
+    it.__name__: it for it in (hardware, summary, families, cases, losses, times, npbench, onnx, ranks, build)
 }
 
 

@@ -23,6 +23,8 @@ def measured(folder, device, speedups, status="ok", error=0.0, without=None):
         (folder / f"{part}.json").write_text(json.dumps({"runs": [{"cases": []}]}))
     sides = {"all_sum": 0.002, "MPI": 0.005}
     (folder / "ranks.json").write_text(json.dumps({"mpi": "MPICH 4.0", "times": {"a sum": sides}}))
+    models = {"Net": {"error": 3e-7, "seconds": 0.004, "peer": 0.003}}
+    (folder / "onnx.json").write_text(json.dumps({"peer": "ONNX Runtime 1", "models": models}))
     (folder / "build.json").write_text(json.dumps({"seconds": 200, "bytes": 5_500_000}))
     (folder / "suite.json").write_text(json.dumps({"runs": [run]}))
     (folder / "npbench.json").write_text(json.dumps({"peer": "numpy 2", "preset": "S", "kernels": kernels}))
@@ -58,6 +60,7 @@ def test_losses_are_those_of_either_machine(tmp_path):
     [
         ('summary Case[02]="Two of them"', "| Two of them | **2.00** (median 4.25, worst 0.50; slower in 1 of 2) |"),
         ("times Case1=Second", "| Second | 1.50 ms | 1.50 ms |"),
+        ("onnx", "| Net | 3e-07 | 4.00 ms | 3.00 ms | 0.75 |"),
         ("ranks", "| a sum | 2.00 ms (all_sum) | 5.00 ms (MPI) | 2.50 |"),
         ("build", "| 200 s | 5.50 MB |"),
     ],
