@@ -41,7 +41,7 @@ Routine::Input& Routine::input(std::size_t number) {
 Routine Routine::described() const {
   Routine rest("", 0);
   rest.key_ = key_;
-  rest.depends_on(team, group, strip, residents, block, inputs.size());
+  rest.depends_on(team, group, strip, widest, residents, block, inputs.size());
   for (const Input& it : inputs) rest.depends_on(it.access, it.texture_axis, it.dtype.value_or(bool_));
   for (const Output& output : outputs) rest.depends_on(output.dtype);
   return rest;
@@ -95,6 +95,7 @@ ir::Program Routine::generate(std::span<const Signature> fused) const {
   body(scope);
   ir::Program program = builder.finish();
   program.strip = strip;
+  program.widest = widest;
   program.residents = residents;
   program.block = block;
   return program;

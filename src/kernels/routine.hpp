@@ -111,6 +111,7 @@ class Routine {
   int team = 1;
   int group = 0;
   int strip = 0;
+  int widest = 0;
   int residents = 0;
   std::array<int, 2> block = {};
   std::int64_t work = 0;  ///< Roughly the instructions of all lanes together.

@@ -135,6 +135,16 @@ def test_sorted_segments_fuse_with_their_input_and_their_result(on_cpu):
     assert ib.explain(ib.sqrt(ib.segment_sum(x * x, ids, 2, indices_are_sorted=True))).count("float32(20,), as") == 0
 
 
+@pytest.mark.parametrize("width", [2, 3, 16, 32, 33])
+def test_narrow_rows_keep_their_bits_with_random_numbers_fused_in(width):
+    def digest(device):
+        random, ids = ib.Generator(3), ib.asarray(ids_of([70, 0, 5], True), device=device)
+        sums = ib.segment_sum(random.uniform((75, width), device=device), ids, 3, indices_are_sorted=True)
+        return ib.digest(sums * random.uniform((3, width), device=device))
+
+    assert digest("cpu") == digest("interp")
+
+
 @pytest.mark.many_kernels
 def test_bad_ids_are_errors(on_device):
     x = ib.ones(100)

@@ -1,5 +1,7 @@
 #include "kernels/order/segments.hpp"
 
+#include <bit>
+
 #include "kernels/fused/reducer.hpp"
 #include "kernels/order/warps.hpp"
 #include "kernels/plane.hpp"
@@ -10,6 +12,7 @@ namespace {
 /// The terms that a lane reads at once, where lanes run in lockstep.
 constexpr int terms_at_once = 8;
 constexpr int staging_team = 128;
+constexpr int few_columns = 32;
 
 using StateAt = std::function<State(Value position, Value live)>;
 
@@ -196,6 +199,9 @@ Routine fold_segments(const Machine& machine, const SegmentFold& fold, const Sha
                            : ir::Grid{fold.segments, 1};
   routine.team = stages ? staging_team : 1;
   routine.group = is_wide || (fold.is_running && is_host) ? 0 : 1;
+  // A CPU gathers rows twice as fast if they fill its lanes, so that no load is masked.
+  if (is_host && is_wide && fold.width <= few_columns)
+    routine.widest = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(fold.width)));
   routine.work = 32 * (fold.elements + fold.segments * fold.width);
   const Word segments = routine.index(fold.segments);
   const Word width = routine.index(fold.width, is_host || !is_wide ? 1 : 4);
